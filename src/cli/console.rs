@@ -1,0 +1,44 @@
+//! Printing that survives a closed pipe, and keeps users' text from steering the terminal.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use crate::error::{IoContext, Result};
+
+/// Writes a result to standard output. A reader that has left is no error.
+pub(super) fn print(text: &str) -> Result<()> {
+    let mut out = io::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.cannot("write to", Path::new("standard output")),
+    }
+}
+
+/// Writes to standard error.
+pub(super) fn tell(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+pub(super) fn error(message: &str) {
+    tell(&format!("perfscribe: error: {}\n", printable(message)));
+}
+
+pub(super) fn warn(warnings: impl IntoIterator<Item = String>) {
+    for warning in warnings {
+        tell(&format!("perfscribe: warning: {}\n", printable(&warning)));
+    }
+}
+
+/// The text with its control characters spelled out.
+pub(super) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if letter.is_control() { shown.extend(letter.escape_debug()) } else { shown.push(letter) }
+    }
+    shown
+}
+
+/// Such as "1 result" or "2 results".
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

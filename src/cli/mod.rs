@@ -1,0 +1,65 @@
+//! The command line. Not part of the library's API.
+
+mod assignments;
+mod console;
+mod doctor;
+mod export;
+mod monitor;
+mod options;
+mod record;
+mod run;
+mod show;
+mod summary;
+mod table;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::process::survive_file_size_limit;
+
+const NEGATIVE_VERDICT: u8 = 1;
+const UNUSABLE: u8 = 2;
+
+/// Records performance tests, the machine and its GPUs as RABBIT files.
+#[derive(Parser)]
+#[command(
+    name = "perfscribe",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Example:
+  perfscribe run --metric 'latency:ms=took ([0-9.]+) ms' -- ./benchmark
+  perfscribe show perf-results"
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(Box<run::Arguments>),
+    Record(record::Arguments),
+    Monitor(monitor::Arguments),
+    Show(show::Arguments),
+    Export(export::Arguments),
+    Doctor(doctor::Arguments),
+}
+
+/// Parses the arguments, runs the subcommand and prints its error.
+pub fn main() -> ExitCode {
+    survive_file_size_limit();
+    let outcome = match Arguments::parse().command {
+        Command::Run(arguments) => run::run(*arguments),
+        Command::Record(arguments) => record::run(arguments),
+        Command::Monitor(arguments) => monitor::run(arguments),
+        Command::Show(arguments) => show::run(&arguments),
+        Command::Export(arguments) => export::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        console::error(&error.to_string());
+        UNUSABLE
+    }))
+}

@@ -1,0 +1,141 @@
+//! Options that several subcommands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::console::printable;
+use crate::gpu::Gpus;
+use crate::model::nearest;
+use crate::process::command_line;
+use crate::rabbit::{Format, Layout};
+use crate::reporter::{Session, SessionBuilder};
+use crate::store::Settings;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Files")]
+pub(super) struct Files {
+    /// The run directory; results are added to what it holds
+    #[arg(short, long = "output", value_name = "DIR", default_value = "perf-results")]
+    pub(super) output: PathBuf,
+    /// The RABBIT formats to write
+    #[arg(long, value_delimiter = ',', default_value = "csv,yaml", value_parser = format_parser())]
+    format: Vec<Format>,
+    /// Write only these source keys of each test
+    #[arg(long, value_name = "KEYS", value_delimiter = ',')]
+    include_keys: Option<Vec<String>>,
+    /// Put PREFIX/ before the name of each metric's row, as CI stages do
+    #[arg(long, value_name = "PREFIX")]
+    test_prefix: Option<String>,
+    /// Keep the whole log in raw_result, past the 131,072 characters that Python's csv reads
+    #[arg(long)]
+    full_raw_result: bool,
+    /// Put no apostrophe before text that a spreadsheet would run
+    #[arg(long)]
+    no_formula_guard: bool,
+    /// Join the run with this id
+    #[arg(long, value_name = "ID", env = "PERFSCRIBE_RUN_ID")]
+    run_id: Option<String>,
+    /// Write only the journal; `export` builds the RABBIT files afterwards
+    #[arg(long)]
+    journal_only: bool,
+}
+
+fn format_parser() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(["csv", "yaml"])
+        .map(|name| if name == "csv" { Format::Csv } else { Format::Yaml })
+}
+
+impl Files {
+    pub(super) fn settings(&self) -> Settings {
+        let standard = Layout::default();
+        let keys = |keys: &Vec<String>| {
+            keys.iter().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty()).collect()
+        };
+        let layout = Layout {
+            formats: standard
+                .formats
+                .iter()
+                .copied()
+                .filter(|format| self.format.contains(format))
+                .collect(),
+            include_keys: self.include_keys.as_ref().map(keys),
+            test_prefix: self.test_prefix.clone(),
+            raw_result_limit: standard.raw_result_limit.filter(|_| !self.full_raw_result),
+            guard_formulas: !self.no_formula_guard,
+            ..standard
+        };
+        let run_id = self.run_id.clone().filter(|id| !id.is_empty());
+        Settings { layout, run_id, rank: None, journal_only: self.journal_only }
+    }
+
+    /// A warning for each of `--include-keys` that is neither a source key nor among `extra`.
+    pub(super) fn unknown_keys<'a>(&self, extra: impl Iterator<Item = &'a String>) -> Vec<String> {
+        let layout = self.settings().layout;
+        let sources = layout.test_description.iter().chain(layout.test_result.iter());
+        let known: Vec<&str> =
+            sources.map(|(source, _)| source).chain(extra.map(|key| &**key)).collect();
+        let unknown =
+            layout.include_keys.iter().flatten().filter(|key| !known.contains(&key.as_str()));
+        let warn = |key: &String| {
+            let advice = nearest(key, &known)
+                .map_or(String::new(), |near| format!("; did you mean `{near}`?"));
+            format!("--include-keys: `{key}` is no source key, so it adds no column{advice}")
+        };
+        unknown.map(warn).collect()
+    }
+
+    /// Says where the results are.
+    pub(super) fn farewell(&self) -> String {
+        let dir = printable(&command_line(&[self.output.clone().into()]));
+        match self.journal_only {
+            true => format!(
+                "Recorded in the journal; `perfscribe export {dir}` builds the RABBIT files\n"
+            ),
+            false => format!("Recorded in {dir}\n"),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "GPUs")]
+pub(super) struct Sampling {
+    /// visible (as CUDA_VISIBLE_DEVICES has it), all, none, or nvidia-smi's indices or UUIDs
+    #[arg(long, value_name = "LIST", default_value = "visible")]
+    gpus: Gpus,
+    /// Milliseconds between samples
+    #[arg(long, value_name = "MS", default_value = "100", value_parser = milliseconds)]
+    interval: Duration,
+    /// Keep every sample in the RABBIT files, not one a second after the first minute
+    #[arg(long)]
+    no_thinning: bool,
+}
+
+impl Sampling {
+    pub(super) fn session(&self, files: &Files) -> SessionBuilder {
+        let Settings { layout, run_id, journal_only, .. } = files.settings();
+        let mut builder = Session::builder(&files.output)
+            .layout(layout)
+            .journal_only(journal_only)
+            .gpus(self.gpus.clone())
+            .interval(self.interval);
+        if self.no_thinning {
+            builder = builder.thin_after(None);
+        }
+        match run_id {
+            Some(id) => builder.run_id(id),
+            None => builder,
+        }
+    }
+}
+
+pub(super) fn seconds(text: &str) -> Result<Duration, String> {
+    let span = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    span.filter(|span| !span.is_zero())
+        .ok_or_else(|| "expected a number above 0, without a unit".to_owned())
+}
+
+fn milliseconds(text: &str) -> Result<Duration, String> {
+    seconds(text).map(|span| span / 1000)
+}

@@ -1,0 +1,183 @@
+//! `perfscribe run`.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::assignments::{self, Assignment};
+use super::options::{Files, Sampling, seconds};
+use super::{NEGATIVE_VERDICT, UNUSABLE, console, summary};
+use crate::error::{Error, IoContext, Result};
+use crate::model::{Number, PerfResult, State, nearest};
+use crate::process::{Extractor, Job, NamedLog, Preset, Reduce, Rule, Signals, command_line};
+
+/// Run a command and record it as one test
+///
+/// The command's output passes through and is saved. The summary goes to standard error. Exits as
+/// the command did: 124 for a timeout, 127 if it was not found, 128 + N for signal N.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  perfscribe run --repeat 5 --metric 'latency:ms=took ([0-9.]+) ms' -- ./benchmark --size 1k
+  perfscribe run --preset trtllm-bench --name 'perf/test_perf.py::test_perf[llama]' -- trtllm-bench ...")]
+pub(super) struct Arguments {
+    /// The test's name, best as path::function[label] [default: PROGRAM[ARGUMENTS]]
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    name: Option<String>,
+    /// Set a field of the result or the session, or a column of your own as extra.NAME
+    #[arg(long, value_name = "FIELD=VALUE")]
+    set: Vec<Assignment>,
+    /// Measure this many runs; each metric is their median and keeps them as its samples
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    repeat: u32,
+    /// Run this many times first, unmeasured
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    warmup: u32,
+    /// End a run's whole process group after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// After a timeout, the time from SIGTERM to SIGKILL
+    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds)]
+    kill_after: Duration,
+    /// Exit 1 when the command exits 0 but its result is not valid
+    #[arg(long)]
+    fail_on_invalid: bool,
+    /// Save the command's output without passing it through
+    #[arg(short, long)]
+    quiet: bool,
+    /// The command and its arguments, after --
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    metrics: Metrics,
+    #[command(flatten)]
+    sampling: Sampling,
+    #[command(flatten)]
+    files: Files,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Metrics")]
+struct Metrics {
+    /// A metric whose value is the first group of REGEX; without a match the result is invalid
+    #[arg(long, value_name = "NAME[:UNIT[:higher|lower]]=REGEX")]
+    metric: Vec<Rule>,
+    /// Like --metric, for one that a healthy run may lack
+    #[arg(long, value_name = "NAME[:UNIT[:higher|lower]]=REGEX")]
+    optional_metric: Vec<Rule>,
+    /// The metrics and thresholds of a TensorRT-LLM benchmark
+    #[arg(long, value_name = "NAME")]
+    preset: Option<Preset>,
+    /// A metric's tolerances, such as latency=0.05,2 [default: 0.1,0]
+    #[arg(long, value_name = "NAME=RELATIVE[,ABSOLUTE]", value_parser = threshold)]
+    threshold: Vec<(String, f64, Option<Number>)>,
+    /// Which value counts when several lines of a run match
+    #[arg(long, value_enum, default_value_t)]
+    reduce: Reduce,
+    /// Also search what the command writes to this file
+    #[arg(long, value_name = "FILE")]
+    log: Vec<PathBuf>,
+    /// Also search all of this file, such as the log of a server that started earlier
+    #[arg(long, value_name = "FILE")]
+    whole_log: Vec<PathBuf>,
+}
+
+fn threshold(text: &str) -> Result<(String, f64, Option<Number>), &'static str> {
+    let parse = || {
+        let (name, numbers) = text.split_once('=')?;
+        let number = |text: &str| {
+            let float =
+                || text.parse().ok().filter(|float: &f64| float.is_finite()).map(Number::Float);
+            text.parse().ok().map(Number::Int).or_else(float)
+        };
+        let (relative, absolute) = match numbers.split_once(',') {
+            Some((relative, absolute)) => (relative, Some(number(absolute)?)),
+            None => (numbers, None),
+        };
+        Some((name.to_owned(), number(relative)?.as_f64(), absolute))
+    };
+    parse().ok_or("write NAME=RELATIVE[,ABSOLUTE], such as latency=0.05,2")
+}
+
+impl Metrics {
+    fn extractor(&self) -> Result<Extractor> {
+        let optional = self.optional_metric.iter().cloned().map(Rule::optional);
+        let own: Vec<Rule> = self.metric.iter().cloned().chain(optional).collect();
+        let mut rules = Preset::with_own(self.preset, own)?;
+        for (name, relative, absolute) in &self.threshold {
+            let Some(Rule { metric, .. }) =
+                rules.iter_mut().find(|rule| rule.metric.name.eq_ignore_ascii_case(name))
+            else {
+                let names: Vec<&str> = rules.iter().map(|rule| rule.metric.name.as_str()).collect();
+                let advice = nearest(name, &names)
+                    .map_or("define it with --metric".to_owned(), |near| {
+                        format!("did you mean {near}?")
+                    });
+                return Err(Error::Usage(format!(
+                    "--threshold names no metric with {name:?}; {advice}"
+                )));
+            };
+            (metric.threshold, metric.absolute_threshold) =
+                (Some(*relative), absolute.or(metric.absolute_threshold));
+        }
+        Extractor::new(rules, self.preset.map(|_| Preset::FAILURE), self.reduce)
+    }
+
+    fn logs(&self) -> Vec<NamedLog> {
+        let named = |whole| move |path: &PathBuf| NamedLog { path: path.clone(), whole };
+        self.log.iter().map(named(false)).chain(self.whole_log.iter().map(named(true))).collect()
+    }
+}
+
+/// In pytest's form, so that the arguments become the label of each metric's row.
+fn default_name(command: &[OsString]) -> String {
+    let program = Path::new(&command[0]).file_name().unwrap_or("command".as_ref()).display();
+    match &command[1..] {
+        [] => program.to_string(),
+        arguments => format!("{program}[{}]", command_line(arguments)),
+    }
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
+    let Arguments { name, command, metrics, sampling, files, .. } = arguments;
+    let mut description = PerfResult::new(name.unwrap_or_else(|| default_name(&command)));
+    description.command_str = Some(command_line(&command));
+    let job = Job {
+        argv: command,
+        warmup: arguments.warmup,
+        repeat: arguments.repeat,
+        timeout: arguments.timeout,
+        kill_after: arguments.kill_after,
+        extractor: metrics.extractor()?,
+        logs: metrics.logs(),
+        echo: !arguments.quiet,
+    };
+    let builder = assignments::apply(&arguments.set, sampling.session(&files), &mut description)?;
+    files.settings().layout.check_result(&description)?;
+    console::warn(files.unknown_keys(description.extra.keys()));
+    let session = builder.open()?;
+    console::warn(session.take_warnings());
+
+    let mut signals = Signals::for_a_child().cannot("catch signals to record in", &files.output)?;
+    let mut test = session.start(description)?;
+    let mut verdict = job.run(&mut test, &mut signals)?;
+    let exit_code = verdict.exit_code;
+    let recorded = test.finish_as(verdict.outcome, verdict.reason.clone());
+    let mut warnings = session.take_warnings();
+    let closed = session.close().map(|last| warnings.extend(last));
+    verdict.flush_output(&mut signals);
+    console::warn(verdict.warnings.into_iter().chain(warnings));
+
+    match recorded.and_then(|result| closed.map(|()| result)) {
+        Ok(result) => {
+            console::tell(&format!("\n{}{}", summary::of_result(&result, &[]), files.farewell()));
+            let is_rejected =
+                arguments.fail_on_invalid && exit_code == 0 && result.state != Some(State::Valid);
+            Ok(if is_rejected { NEGATIVE_VERDICT } else { exit_code })
+        }
+        Err(error) => {
+            console::error(&error.to_string());
+            Ok(if exit_code == 0 { UNUSABLE } else { exit_code })
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! `perfscribe show`.
+
+use std::path::PathBuf;
+
+use super::console::{self, counted, printable};
+use super::summary;
+use crate::error::Result;
+use crate::model::SessionProperties;
+use crate::store::{Run, RunDirectory};
+
+/// Print the results in a run directory, changing nothing
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  perfscribe show perf-results
+  perfscribe show perf-results --json | jq '.runs[-1].results[].metrics'")]
+pub(super) struct Arguments {
+    /// The run directory
+    #[arg(default_value = "perf-results")]
+    dir: PathBuf,
+    /// Print everything but logs and GPU samples as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(arguments: &Arguments) -> Result<u8> {
+    let mut contents = RunDirectory::open(&arguments.dir)?.load()?;
+    console::warn(std::mem::take(&mut contents.warnings));
+    let text = if arguments.json {
+        serde_json::to_string_pretty(&contents).expect("results have only text for keys") + "\n"
+    } else if contents.runs.is_empty() {
+        "No results\n".to_owned()
+    } else {
+        contents.runs.iter().map(describe).collect::<Vec<_>>().join("\n")
+    };
+    console::print(&text).map(|()| 0)
+}
+
+fn describe(run: &Run) -> String {
+    let mut facts = vec![counted(run.results.len() as u64, "result")];
+    facts.extend(run.sessions.first().into_iter().flat_map(session_facts));
+    let mut text = printable(&format!("Run {}: {}", run.run_id, facts.join(", "))) + "\n";
+    for test in &run.results {
+        let rank = test.rank.map(|rank| format!("rank {rank}"));
+        let shared = test.shared_gpu.then(|| "shared its GPU".to_owned());
+        text +=
+            &summary::of_result(&test.result, &rank.into_iter().chain(shared).collect::<Vec<_>>());
+    }
+    text
+}
+
+fn session_facts(session: &SessionProperties) -> impl Iterator<Item = String> {
+    let began =
+        session.start_timestamp.map(|time| time.naive().format("%Y-%m-%d %H:%M:%S").to_string());
+    let driver = session.nvidia_driver_version.as_str().map(|version| format!("driver {version}"));
+    [began, session.hostname.clone(), session.device_subtype(), driver].into_iter().flatten()
+}

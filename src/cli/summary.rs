@@ -1,0 +1,85 @@
+//! One result, as `run`, `monitor` and `show` print it.
+
+use super::console::printable;
+use super::table::Align::{Left, Right};
+use super::table::{Table, figure};
+use crate::model::{GpuUsage, Metric, PerfResult};
+
+pub(super) fn of_result(result: &PerfResult, notes: &[String]) -> String {
+    let state =
+        result.state.map(|state| state.as_str()).or(result.outcome.map(|outcome| outcome.as_str()));
+    let notes: Vec<&str> = result.reason.iter().chain(notes).map(String::as_str).collect();
+    let mut heading = result.perf_case_name.clone();
+    heading.extend(state.map(|state| format!(": {state}")));
+    if !notes.is_empty() {
+        heading += &format!(" ({})", notes.join("; "));
+    }
+    format!("{}\n{}{}", printable(&heading), metrics(result), gpus(&result.gpu_usage))
+}
+
+fn metrics(result: &PerfResult) -> String {
+    let mut table = Table::new(&[
+        ("metric", Left),
+        ("value", Right),
+        ("unit", Left),
+        ("min", Right),
+        ("max", Right),
+        ("samples", Right),
+    ]);
+    let fields = [
+        ("perf_time", result.perf_time, "ms"),
+        ("throughput", result.throughput, "qps"),
+        ("total_time", result.total_time, "s"),
+    ];
+    let fields: Vec<Metric> = fields
+        .into_iter()
+        .filter_map(|(name, value, unit)| Some(Metric::new(name, value?).unit(unit)))
+        .collect();
+    for metric in if result.metrics.is_empty() { &fields } else { &result.metrics } {
+        let mut row = vec![
+            metric.name.clone(),
+            figure(metric.value.as_f64()),
+            metric.unit.clone().unwrap_or_default(),
+        ];
+        if metric.samples.len() > 1 {
+            let samples = metric.samples.iter().map(|sample| sample.as_f64());
+            row.extend(
+                [f64::min, f64::max].map(|pick| figure(samples.clone().fold(f64::NAN, pick))),
+            );
+            row.push(metric.samples.len().to_string());
+        }
+        table.add(row);
+    }
+    table.render(2)
+}
+
+fn gpus(usage: &[GpuUsage]) -> String {
+    let mut table = Table::new(&[
+        ("GPU", Left),
+        ("samples", Right),
+        ("energy J", Right),
+        ("mean W", Right),
+        ("peak W", Right),
+        ("peak MiB", Right),
+        ("busy %", Right),
+        ("notes", Left),
+    ]);
+    let reading = |value: Option<f64>| value.map(figure).unwrap_or_default();
+    for gpu in usage {
+        let slowed = (!gpu.throttle_reasons.is_empty())
+            .then(|| format!("throttled: {}", gpu.throttle_reasons.join(", ")));
+        let short = gpu.too_short.then(|| "under 1 s: readings lag".to_owned());
+        let notes: Vec<String> = [gpu.fault.clone(), slowed, short].into_iter().flatten().collect();
+        table.add([
+            gpu.gpu_id.map_or("?".to_owned(), |id| id.to_string()),
+            gpu.sample_count.to_string(),
+            reading(gpu.energy_j),
+            reading(gpu.mean_power_w),
+            reading(gpu.peak_power_w),
+            reading(gpu.peak_memory_mb.map(|megabytes| megabytes as f64)),
+            reading(gpu.mean_utilization_pct),
+            notes.join("; "),
+        ]);
+    }
+    table.render(2)
+}

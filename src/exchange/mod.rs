@@ -1,0 +1,8 @@
+//! The formats in which other programs hand results over.
+
+mod json_lines;
+mod python_json;
+mod record;
+mod record_line;
+
+pub(crate) use record::Intake;

@@ -1,0 +1,95 @@
+//! File operations that several modules need.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::path::Path;
+
+use tempfile::SpooledTempFile;
+
+use crate::error::{IoContext, Result};
+
+/// How the name of a file begins while it waits to replace another.
+pub(crate) const TEMPORARY_PREFIX: &str = ".perfscribe-new-";
+pub(crate) const BUFFER_BYTES: usize = 64 << 10;
+const SPOOL_BYTES: usize = 512 << 10;
+
+/// Replaces `path` in one step, so that a failure or a kill leaves the old file.
+pub(crate) fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
+    let dir = path.parent().unwrap_or(Path::new("."));
+    let new = tempfile::Builder::new()
+        .prefix(TEMPORARY_PREFIX)
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(dir)
+        .cannot("write", path)?;
+    let filled = fill(new.as_file())?;
+    if let Ok(old) = fs::metadata(path) {
+        // Some file systems have no modes to set.
+        let _ = new.as_file().set_permissions(old.permissions());
+    }
+    new.persist(path).map_err(io::Error::from).cannot("replace", path)?;
+    Ok(filled)
+}
+
+pub(crate) fn replace_with(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, |mut file| file.write_all(bytes).cannot("write", path))
+}
+
+/// Turns "no such file" into `None`.
+pub(crate) fn if_present<T>(attempt: io::Result<T>) -> io::Result<Option<T>> {
+    match attempt {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub(crate) fn open_for_append(path: &Path) -> Result<File> {
+    File::options().read(true).append(true).create(true).open(path).cannot("write", path)
+}
+
+/// A buffer that moves to `dir` when it grows; the system's temporary folder is often memory.
+pub(crate) fn spool(dir: &Path) -> SpooledTempFile {
+    tempfile::spooled_tempfile_in(SPOOL_BYTES, dir)
+}
+
+/// Reads part of a file without moving the file's own position.
+pub(crate) struct Span<'a> {
+    file: &'a File,
+    range: Range<u64>,
+}
+
+impl<'a> Span<'a> {
+    pub(crate) fn new(file: &'a File, range: Range<u64>) -> Self {
+        Self { file, range }
+    }
+
+    pub(crate) fn whole(file: &'a File) -> Self {
+        Self::new(file, 0..u64::MAX)
+    }
+
+    pub(crate) fn into_bytes(mut self) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+impl Read for Span<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let left = self.range.end.saturating_sub(self.range.start);
+        let wanted = left.min(buffer.len() as u64) as usize;
+        if wanted == 0 {
+            return Ok(0);
+        }
+        let count = self.file.read_at(&mut buffer[..wanted], self.range.start)?;
+        self.range.start += count as u64;
+        Ok(count)
+    }
+}
+
+/// The last `count` bytes of a file, or all of a shorter one.
+pub(crate) fn tail(file: &File, count: u64) -> io::Result<Vec<u8>> {
+    let length = file.metadata()?.len();
+    Span::new(file, length.saturating_sub(count)..length).into_bytes()
+}

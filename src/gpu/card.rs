@@ -1,0 +1,145 @@
+//! The readings of one card. A call that fails leaves its own reading empty, and no other.
+
+use chrono::Local;
+use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
+use nvml_wrapper::enums::device::SampleValue;
+use nvml_wrapper::error::{Bits, NvmlError};
+use nvml_wrapper::structs::device::FieldId;
+use nvml_wrapper::sys_exports::field_id;
+use nvml_wrapper::{Device, Nvml};
+
+use crate::model::{GpuSample, Number};
+
+const UNKNOWN_PERFORMANCE_STATE: u32 = 32;
+const MIB: u64 = 1 << 20;
+
+/// Totals that the driver keeps, read at a test's edges.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Counters {
+    pub(super) energy_millijoules: Option<u64>,
+    pub(super) power_capped_nanos: Option<u64>,
+    pub(super) thermally_limited_nanos: Option<u64>,
+}
+
+pub(super) struct Memory {
+    pub(super) total_mb: u64,
+    pub(super) used_mb: u64,
+}
+
+/// The card no longer answers on the bus.
+pub(super) struct Lost;
+
+pub(super) fn open(nvml: &Nvml, index: u32) -> Result<Option<Device<'_>>, Lost> {
+    match nvml.device_by_index(index) {
+        Err(NvmlError::GpuLost | NvmlError::Unknown) => Err(Lost),
+        other => Ok(other.ok()),
+    }
+}
+
+pub(super) fn is_missing_function(error: &NvmlError) -> bool {
+    matches!(error, NvmlError::FunctionNotFound | NvmlError::FailedToLoadSymbol(_))
+}
+
+/// `mig_slots` are the instances to ask for what belongs to instances; empty without MIG.
+pub(super) fn sample(device: &Device, index: u32, mig_slots: &[u32]) -> Result<GpuSample, Lost> {
+    let sm_clock = device.clock_info(Clock::SM);
+    if matches!(sm_clock, Err(NvmlError::GpuLost)) {
+        return Err(Lost);
+    }
+    // A clock that is not exposed may read as 0.
+    let clock = |reading: Result<u32, _>| reading.ok().filter(|mhz| *mhz > 0).map(Number::from);
+    let number = |reading: Result<u32, NvmlError>| reading.ok().map(Number::from);
+    let utilization = device.utilization_rates().ok();
+    let instances: Vec<Device> =
+        mig_slots.iter().filter_map(|slot| device.mig_device_by_index(*slot).ok()).collect();
+    let parts = if instances.is_empty() { std::slice::from_ref(device) } else { &instances };
+    let [memory_temperature] = fields(device, [field_id::NVML_FI_DEV_MEMORY_TEMP]);
+    let state = device.performance_state().ok().map(|state| state.as_c());
+    Ok(GpuSample {
+        gpu_id: Some(index),
+        gpu_clock_mhz: clock(sm_clock),
+        memory_clock_mhz: clock(device.clock_info(Clock::Memory)),
+        graphics_clock_mhz: clock(device.clock_info(Clock::Graphics)),
+        gpu_utilization_pct: utilization.as_ref().map(|rates| rates.gpu.into()),
+        memory_utilization_pct: utilization.as_ref().map(|rates| rates.memory.into()),
+        encoder_utilization_pct: number(device.encoder_utilization().map(|rate| rate.utilization)),
+        decoder_utilization_pct: number(device.decoder_utilization().map(|rate| rate.utilization)),
+        gpu_temperature_c: number(device.temperature(TemperatureSensor::Gpu)),
+        memory_temperature_c: memory_temperature.filter(|degrees| *degrees > 0).map(Number::from),
+        fan_speed_pct: number(device.fan_speed(0)),
+        perf_state: state.filter(|state| *state != UNKNOWN_PERFORMANCE_STATE).map(Number::from),
+        power_draw_w: device.power_usage().ok().map(|milliwatts| watts(milliwatts).into()),
+        process_num: parts.iter().map(process_count).sum::<Option<u32>>().map(Number::from),
+        memory_used_mb: parts.iter().map(|part| Some(memory(part)?.used_mb)).sum(),
+        throttle_reasons: throttle_reasons(device),
+        timestamp: Some(Local::now().into()),
+        extra: Default::default(),
+    })
+}
+
+pub(super) fn counters(device: &Device) -> Counters {
+    let [power_capped_nanos, software_thermal, thermal_policy] = fields(
+        device,
+        [
+            field_id::NVML_FI_DEV_PERF_POLICY_POWER,
+            field_id::NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN,
+            field_id::NVML_FI_DEV_PERF_POLICY_THERMAL,
+        ],
+    );
+    Counters {
+        energy_millijoules: device.total_energy_consumption().ok(),
+        power_capped_nanos,
+        thermally_limited_nanos: software_thermal.or(thermal_policy),
+    }
+}
+
+pub(super) fn watts(milliwatts: u32) -> f64 {
+    f64::from(milliwatts) / 1000.0
+}
+
+/// The call succeeds even when a field fails, so each field's own status counts.
+fn fields<const N: usize>(device: &Device, ids: [u32; N]) -> [Option<u64>; N] {
+    let mut samples = device.field_values_for(&ids.map(FieldId)).unwrap_or_default().into_iter();
+    ids.map(|_| match samples.next()?.ok()?.value.ok()? {
+        SampleValue::U32(value) => Some(value.into()),
+        SampleValue::U64(value) => Some(value),
+        SampleValue::I64(value) => value.try_into().ok(),
+        SampleValue::F64(value) => (value >= 0.0).then_some(value.round() as u64),
+    })
+}
+
+fn process_count(device: &Device) -> Option<u32> {
+    match device.running_compute_processes_count() {
+        Err(error) if is_missing_function(&error) => {
+            device.running_compute_processes_count_v2().ok()
+        }
+        other => other.ok(),
+    }
+}
+
+fn throttle_reasons(device: &Device) -> Option<u64> {
+    match device.current_throttle_reasons_strict() {
+        Ok(reasons) => Some(reasons.bits()),
+        // Reasons newer than nvml-wrapper come only this way.
+        Err(NvmlError::IncorrectBits(Bits::U64(bits))) => Some(bits),
+        Err(_) => None,
+    }
+}
+
+pub(super) fn memory(device: &Device) -> Option<Memory> {
+    let (total, used) = match device.memory_info() {
+        Ok(info) => (info.total, info.used),
+        Err(error) if is_missing_function(&error) => {
+            let first_version = device.nvml().lib().nvmlDeviceGetMemoryInfo.as_ref().ok()?;
+            // SAFETY: the handle is live, and the struct is three integers that the call fills.
+            unsafe {
+                let mut info = std::mem::zeroed();
+                (first_version(device.handle(), &mut info) == 0)
+                    .then_some((info.total, info.used))?
+            }
+        }
+        Err(_) => return None,
+    };
+    // Cards that share the host's memory may report success with zeros.
+    (total > 0).then_some(Memory { total_mb: total / MIB, used_mb: used / MIB })
+}

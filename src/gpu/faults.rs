@@ -1,0 +1,94 @@
+//! What can be wrong with a GPU, and how to say so once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nvml_wrapper::error::NvmlError;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fault {
+    Lost,
+    Hung,
+    Refused,
+    OldDriver,
+    Mig,
+}
+
+impl Fault {
+    /// For a test's own record.
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::Lost => "lost",
+            Self::Hung => "hung",
+            Self::Refused => "refused",
+            Self::OldDriver => "old driver",
+            Self::Mig => "MIG",
+        }
+    }
+
+    fn warning(self, gpus: &str, driver: &str) -> String {
+        match self {
+            Self::Lost => format!(
+                "{gpus}: lost (fallen off the bus), so samples stop there; look for Xid errors in dmesg"
+            ),
+            Self::Hung => format!(
+                "{gpus}: a driver call hung for over a second, so samples are missing; check nvidia-smi"
+            ),
+            Self::Refused => format!(
+                "{gpus}: the driver refuses access, so there are no samples; check the permissions of /dev/nvidia*"
+            ),
+            Self::OldDriver => format!(
+                "driver {driver} is old: readings that it lacks stay empty, and memory in use \
+                 includes the driver's own; 535 or later has them all"
+            ),
+            Self::Mig => format!(
+                "{gpus}: MIG is on, so utilisation stays empty, and power and energy are the whole card's"
+            ),
+        }
+    }
+}
+
+/// The faults seen, and those already warned about.
+#[derive(Debug, Default)]
+pub(super) struct Faults {
+    seen: BTreeSet<(Fault, usize)>,
+    told: BTreeSet<(Fault, usize)>,
+}
+
+impl Faults {
+    pub(super) fn note(&mut self, fault: Fault, card: usize) {
+        self.seen.insert((fault, if fault == Fault::OldDriver { 0 } else { card }));
+    }
+
+    /// One warning for each kind of fault that is news.
+    pub(super) fn take_warnings(&mut self, driver: &str) -> Vec<String> {
+        let mut news: BTreeMap<Fault, Vec<String>> = BTreeMap::new();
+        for (fault, card) in std::mem::take(&mut self.seen) {
+            if self.told.insert((fault, card)) {
+                news.entry(fault).or_default().push(card.to_string());
+            }
+        }
+        let warn = |(fault, cards): (Fault, Vec<String>)| {
+            fault.warning(&format!("GPU {}", cards.join(", ")), driver)
+        };
+        news.into_iter().map(warn).collect()
+    }
+}
+
+/// Why NVML did not start, and what to do about it.
+pub(super) fn explain_start_failure(error: &NvmlError) -> String {
+    match error {
+        NvmlError::LibloadingError(_) | NvmlError::LibraryNotFound => {
+            "no NVIDIA driver was found (libnvidia-ml.so.1 does not load); \
+             in a container, pass the GPUs in"
+                .to_owned()
+        }
+        NvmlError::DriverNotLoaded => {
+            "the NVIDIA driver is not loaded; check nvidia-smi".to_owned()
+        }
+        NvmlError::LibRmVersionMismatch => {
+            "the NVIDIA driver and its library differ in version; reboot to finish the upgrade"
+                .to_owned()
+        }
+        other => format!("NVML did not start ({other}); check nvidia-smi"),
+    }
+}

@@ -1,0 +1,59 @@
+//! The machine and the software around a run. Nothing here sends a packet or asks DNS.
+
+mod cpu;
+mod cuda;
+mod git;
+mod network;
+
+use std::env;
+
+use sysinfo::{System, Uid, Users};
+
+use crate::model::{Map, SessionProperties, Timestamp};
+
+/// Everything about a session that needs no GPU. What cannot be found stays unset.
+pub(crate) fn properties() -> SessionProperties {
+    let git = git::ask();
+    let mut session = SessionProperties {
+        username: username(),
+        start_timestamp: Some(Timestamp::now()),
+        hostname: System::host_name().ok(),
+        ip: network::address().map(|address| address.to_string()),
+        os_properties: Some(os_properties()),
+        cpu_properties: Some(cpu::properties()),
+        cublas_version: cuda::cublas_version().into(),
+        cudnn_version: cuda::cudnn_version().into(),
+        ..SessionProperties::default()
+    };
+    if let Some(commit) = git.and_then(git::Question::answer) {
+        session.trt_change_id = commit.id.into();
+        session.trt_branch = commit.branch;
+        session.commit_timestamp = commit.time;
+    }
+    session
+}
+
+fn username() -> Option<String> {
+    // The environment knows users from LDAP, whom /etc/passwd lacks and who take time to look up.
+    let from_passwd = || {
+        let uid = Uid::try_from(rustix::process::getuid().as_raw() as usize).ok()?;
+        Some(Users::new_with_refreshed_list().ok()?.get_user_by_id(&uid)?.name().to_owned())
+    };
+    from_passwd().or_else(|| first_variable(&["USER", "LOGNAME"]))
+}
+
+/// The value of the first of these environment variables that has one.
+pub(crate) fn first_variable(names: &[&str]) -> Option<String> {
+    names.iter().find_map(|name| env::var(name).ok().filter(|value| !value.is_empty()))
+}
+
+fn os_properties() -> Map {
+    let uname = rustix::system::uname();
+    [
+        ("os_name", "posix".into()),
+        ("platform", uname.sysname().to_string_lossy()),
+        ("platform_version", uname.version().to_string_lossy()),
+    ]
+    .map(|(key, text)| (key.to_owned(), text.as_ref().into()))
+    .into()
+}

@@ -1,0 +1,53 @@
+//! Records performance tests: each test's results, the machine's properties and NVML samples of
+//! its GPUs, as a crash-safe journal and as the RABBIT files that TensorRT-LLM's pipelines read.
+//!
+//! ```
+//! use perfscribe::{Metric, Session};
+//!
+//! # let dir = tempfile::tempdir()?;
+//! let session = Session::open(&dir)?;
+//! let mut test = session.start("bench.rs::sum[1k]")?;
+//! let began = std::time::Instant::now();
+//! std::hint::black_box((0..1000).sum::<u64>());
+//! test.metric(Metric::new("latency", began.elapsed().as_secs_f64()).unit("s"));
+//! test.finish()?;
+//! for warning in session.close()? {
+//!     eprintln!("warning: {warning}");
+//! }
+//! # assert!(dir.path().join("perf_script_test_results.csv").exists());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Session`] records, [`RunDirectory`] reads and repairs, and [`rabbit`] writes single files.
+//! The library prints nothing and installs no signal handler.
+
+// Parts of the store serve the command alone; the default build still finds all dead code.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+mod error;
+mod files;
+mod gpu;
+mod host;
+mod model;
+mod reporter;
+mod store;
+mod sync;
+
+pub mod rabbit;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "cli")]
+mod exchange;
+#[cfg(feature = "cli")]
+mod process;
+
+pub use error::{Error, Result};
+pub use gpu::Gpus;
+pub use model::{
+    Better, EnergyMethod, FieldError, Fields, GpuProperties, GpuSample, GpuUsage, Map, Metric,
+    Number, Outcome, PerfResult, SessionProperties, State, Timestamp, Value,
+};
+pub use reporter::{Session, SessionBuilder, Test};
+pub use store::{Contents, LogWriter, RecordedTest, RepairReport, Run, RunDirectory};

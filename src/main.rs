@@ -1,0 +1,5 @@
+//! The `perfscribe` command.
+
+fn main() -> std::process::ExitCode {
+    perfscribe::cli::main()
+}

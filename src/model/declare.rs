@@ -1,0 +1,149 @@
+//! Macros that state a record's fields once and derive everything that goes by their names.
+
+/// Declares a struct whose fields are also reached by key, plus an `extra` map for users' own.
+macro_rules! record {
+    (
+        $(#[$doc:meta])*
+        pub struct $name:ident requires [$($required:literal),*] {
+            $($(#[$field_doc:meta])* $field:ident: $type:ty = $key:literal,)+
+        }
+    ) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Default, PartialEq)]
+        #[non_exhaustive]
+        pub struct $name {
+            $($(#[$field_doc])* #[doc = concat!("\n\nSource key: `", $key, "`.")] pub $field: $type,)+
+            /// Values of your own, which a key table reaches by their names.
+            pub extra: $crate::model::Map,
+        }
+
+        #[allow(dead_code, reason = "no record needs every one of these")]
+        impl $name {
+            pub(crate) const KEYS: &[&str] = &[$($key,)+ "extra"];
+
+            /// Sets a field by its source key. `extra.NAME` sets one value of your own.
+            #[inline]
+            pub fn set(
+                &mut self,
+                key: &str,
+                value: impl Into<$crate::model::Value>,
+            ) -> Result<(), $crate::model::FieldError> {
+                use $crate::model::{FieldError, FieldType, Map};
+                let value = value.into();
+                match key {
+                    $($key => FieldType::from_value(value).map(|value| self.$field = value),)+
+                    "extra" => Option::<Map>::from_value(value)
+                        .map(|own| self.extra.extend(own.unwrap_or_default())),
+                    _ => match key.strip_prefix("extra.") {
+                        Some(own) => FieldType::from_value(value)
+                            .map(|value| drop(self.extra.insert(own.to_owned(), value))),
+                        None => return Err(FieldError::unknown(key, Self::KEYS)),
+                    },
+                }
+                .map_err(|error| error.within(key))
+            }
+
+            /// Calls `visit` with each key and its value in the form for JSON.
+            #[inline]
+            pub(crate) fn each_json(&self, mut visit: impl FnMut(&'static str, $crate::model::Value)) {
+                $(visit($key, $crate::model::FieldType::to_json(&self.$field));)+
+                visit("extra", (!self.extra.is_empty()).then(|| self.extra.clone()).into());
+            }
+        }
+
+        impl $crate::model::Fields for $name {
+            #[inline]
+            fn field(&self, key: &str) -> Option<$crate::model::Value> {
+                match key {
+                    $($key => Some($crate::model::FieldType::to_value(&self.$field)),)+
+                    _ => self.extra.get(key).cloned(),
+                }
+            }
+        }
+
+        impl $crate::model::FieldType for $name {
+            fn from_value(value: $crate::model::Value) -> Result<Self, $crate::model::FieldError> {
+                let $crate::model::Value::Map(map) = value else {
+                    return Err($crate::model::FieldError::mismatch("an object", &value));
+                };
+                let required: &[&str] = &[$($required),*];
+                let absent = required.iter().find(|key| !map.contains_key(**key));
+                let mut record = Self::default();
+                // A misspelt key is the likelier cause of an absent one, so it is reported first.
+                for (key, value) in map {
+                    record.set(&key, value)?;
+                }
+                match absent {
+                    Some(key) => Err($crate::model::FieldError::new("missing; add it").within(key)),
+                    None => Ok(record),
+                }
+            }
+
+            fn to_value(&self) -> $crate::model::Value {
+                let mut map = $crate::model::Map::new();
+                self.each_json(|key, value| {
+                    if !value.is_null() {
+                        map.insert(key.to_owned(), value);
+                    }
+                });
+                map.into()
+            }
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                let mut known = Vec::new();
+                self.each_json(|key, value| known.extend((!value.is_null()).then_some((key, value))));
+                serializer.collect_map(known)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let value = $crate::model::Value::deserialize(deserializer)?;
+                $crate::model::FieldType::from_value(value).map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+/// Declares an enum whose variants are words in the files.
+macro_rules! words {
+    (
+        $(#[$doc:meta])*
+        pub enum $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+ }
+    ) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        pub enum $name { $($(#[$variant_doc])* $variant,)+ }
+
+        impl $name {
+            /// The word that the files use.
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $word,)+ }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                formatter.pad(self.as_str())
+            }
+        }
+
+        impl $crate::model::FieldType for $name {
+            fn from_value(value: $crate::model::Value) -> Result<Self, $crate::model::FieldError> {
+                match value.as_str() {
+                    $(Some($word) => Ok(Self::$variant),)+
+                    _ => {
+                        let expected = format!("one of {}", [$($word),+].join(", "));
+                        Err($crate::model::FieldError::mismatch(&expected, &value))
+                    }
+                }
+            }
+
+            fn to_value(&self) -> $crate::model::Value {
+                self.as_str().into()
+            }
+        }
+    };
+}

@@ -1,0 +1,263 @@
+//! Access to a record's fields by name, which key tables, `record` and the journal all need.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::{Map, Number, Timestamp, Value};
+
+/// Deeper values would not fit within the JSON parser's own limit once they are in the journal.
+const MAX_DEPTH: usize = 32;
+
+/// Anything that a key table can take a row from. Implement it to write your own types.
+pub trait Fields {
+    /// The value under a source key, or `None` if there is no such key.
+    fn field(&self, key: &str) -> Option<Value>;
+}
+
+impl Fields for Map {
+    fn field(&self, key: &str) -> Option<Value> {
+        self.get(key).cloned()
+    }
+}
+
+/// A field that does not exist, or a value that does not suit its field.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FieldError {
+    path: String,
+    problem: String,
+}
+
+impl FieldError {
+    pub(crate) fn new(problem: impl Into<String>) -> Self {
+        Self { path: String::new(), problem: problem.into() }
+    }
+
+    pub(crate) fn mismatch(expected: &str, found: &Value) -> Self {
+        let found = serde_json::to_string(found).unwrap_or_default();
+        let shown: String = found.chars().take(60).collect();
+        let cut = if shown.len() < found.len() { "..." } else { "" };
+        Self::new(format!("expected {expected}, found {shown}{cut}"))
+    }
+
+    pub(crate) fn unknown(key: &str, known: &[&str]) -> Self {
+        let advice = match nearest(key, known) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None if known.contains(&"extra") => "fields of your own go in `extra`".to_owned(),
+            None => format!("the fields are {}", known.join(", ")),
+        };
+        Self::new(format!("unknown field; {advice}")).within(key)
+    }
+
+    /// Puts the name of the enclosing field in front of the path.
+    pub(crate) fn within(mut self, name: &str) -> Self {
+        let dot = if self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
+        self.path = format!("{}{dot}{}", name.escape_debug(), self.path);
+        self
+    }
+}
+
+impl fmt::Display for FieldError {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        if !self.path.is_empty() {
+            write!(formatter, "{}: ", self.path)?;
+        }
+        formatter.write_str(&self.problem)
+    }
+}
+
+impl std::error::Error for FieldError {}
+
+/// The known name that `given` most likely stands for.
+pub(crate) fn nearest<'a>(given: &str, known: &[&'a str]) -> Option<&'a str> {
+    // Output keys that resemble another source key more than their own.
+    const RENAMED: [(&str, &str); 3] =
+        [("run_time__msec", "perf_time"), ("raw_result", "log_file"), ("name", "perf_case_name")];
+    let given: String = given.to_lowercase().chars().take(100).collect();
+    if let Some((_, source)) = RENAMED.iter().find(|(output, _)| *output == given)
+        && known.contains(source)
+    {
+        return Some(source);
+    }
+    known
+        .iter()
+        .map(|name| (strsim::jaro_winkler(&given, &name.to_lowercase()), *name))
+        .filter(|(score, _)| *score > 0.8)
+        .max_by(|left, right| left.0.total_cmp(&right.0))
+        .map(|(_, name)| name)
+}
+
+/// A type that a field can have.
+pub(crate) trait FieldType: Sized {
+    fn from_value(value: Value) -> Result<Self, FieldError>;
+
+    fn to_value(&self) -> Value;
+
+    /// The form for JSON, where a field's type is known and needs no tag. Null is left out.
+    fn to_json(&self) -> Value {
+        self.to_value()
+    }
+}
+
+impl FieldType for Value {
+    fn from_value(value: Value) -> Result<Self, FieldError> {
+        if value.depth() > MAX_DEPTH {
+            return Err(FieldError::new(format!("nested more than {MAX_DEPTH} deep; flatten it")));
+        }
+        Ok(value)
+    }
+
+    fn to_value(&self) -> Value {
+        self.clone()
+    }
+}
+
+impl FieldType for Map {
+    fn from_value(value: Value) -> Result<Self, FieldError> {
+        match Value::from_value(value)? {
+            Value::Map(map) => Ok(map),
+            other => Err(FieldError::mismatch("an object", &other)),
+        }
+    }
+
+    fn to_value(&self) -> Value {
+        self.clone().into()
+    }
+}
+
+impl FieldType for String {
+    fn from_value(value: Value) -> Result<Self, FieldError> {
+        match value {
+            Value::Text(text) => Ok(text),
+            other => Err(FieldError::mismatch("text", &other)),
+        }
+    }
+
+    fn to_value(&self) -> Value {
+        self.clone().into()
+    }
+}
+
+impl FieldType for PathBuf {
+    fn from_value(value: Value) -> Result<Self, FieldError> {
+        String::from_value(value).map(Into::into)
+    }
+
+    fn to_value(&self) -> Value {
+        self.to_string_lossy().as_ref().into()
+    }
+}
+
+impl FieldType for bool {
+    fn from_value(value: Value) -> Result<Self, FieldError> {
+        match value {
+            Value::Bool(flag) => Ok(flag),
+            other => Err(FieldError::mismatch("true or false", &other)),
+        }
+    }
+
+    fn to_value(&self) -> Value {
+        (*self).into()
+    }
+}
+
+impl FieldType for Number {
+    #[inline]
+    fn from_value(value: Value) -> Result<Self, FieldError> {
+        match value {
+            Value::Int(_) => i64::from_value(value).map(Self::Int),
+            Value::Float(float) => Ok(Self::Float(float)),
+            other => Err(FieldError::mismatch("a number", &other)),
+        }
+    }
+
+    fn to_value(&self) -> Value {
+        (*self).into()
+    }
+}
+
+impl FieldType for f64 {
+    fn from_value(value: Value) -> Result<Self, FieldError> {
+        Number::from_value(value).map(Number::as_f64)
+    }
+
+    fn to_value(&self) -> Value {
+        (*self).into()
+    }
+}
+
+macro_rules! integer_fields {
+    ($($int:ty),+) => {$(
+        impl FieldType for $int {
+            #[inline]
+            fn from_value(value: Value) -> Result<Self, FieldError> {
+                let Value::Int(int) = value else {
+                    return Err(FieldError::mismatch("an integer", &value));
+                };
+                int.try_into().map_err(|_| {
+                    FieldError::new(format!("{int} is outside {} to {}", Self::MIN, Self::MAX))
+                })
+            }
+
+            fn to_value(&self) -> Value {
+                (*self).into()
+            }
+        }
+    )+};
+}
+
+integer_fields!(i64, u32, u64);
+
+impl FieldType for Timestamp {
+    fn from_value(value: Value) -> Result<Self, FieldError> {
+        match value {
+            Value::Timestamp(time) => Ok(time),
+            Value::Text(text) => text.parse(),
+            other => Err(FieldError::mismatch("an ISO 8601 time in quotes", &other)),
+        }
+    }
+
+    fn to_value(&self) -> Value {
+        (*self).into()
+    }
+
+    fn to_json(&self) -> Value {
+        self.to_string().into()
+    }
+}
+
+impl<T: FieldType> FieldType for Option<T> {
+    #[inline]
+    fn from_value(value: Value) -> Result<Self, FieldError> {
+        if value.is_null() { Ok(None) } else { T::from_value(value).map(Some) }
+    }
+
+    fn to_value(&self) -> Value {
+        self.as_ref().map_or(Value::Null, T::to_value)
+    }
+
+    fn to_json(&self) -> Value {
+        self.as_ref().map_or(Value::Null, T::to_json)
+    }
+}
+
+impl<T: FieldType> FieldType for Vec<T> {
+    fn from_value(value: Value) -> Result<Self, FieldError> {
+        let item = |(index, item)| T::from_value(item).map_err(|e| e.within(&format!("[{index}]")));
+        match value {
+            Value::Null => Ok(Vec::new()),
+            Value::List(items) => items.into_iter().enumerate().map(item).collect(),
+            other => Err(FieldError::mismatch("a list", &other)),
+        }
+    }
+
+    fn to_value(&self) -> Value {
+        Value::List(self.iter().map(T::to_value).collect())
+    }
+
+    fn to_json(&self) -> Value {
+        if self.is_empty() {
+            return Value::Null;
+        }
+        Value::List(self.iter().map(T::to_json).collect())
+    }
+}

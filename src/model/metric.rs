@@ -1,0 +1,110 @@
+//! One measured quantity of a test.
+
+use super::Number;
+
+/// The tolerance that a metric has when none is given.
+const DEFAULT_THRESHOLD: f64 = 0.1;
+
+words! {
+    /// Which way a metric improves.
+    pub enum Better {
+        /// As for a latency.
+        Lower = "lower",
+        /// As for a throughput.
+        Higher = "higher",
+    }
+}
+
+impl Default for Number {
+    fn default() -> Self {
+        Self::Float(f64::NAN)
+    }
+}
+
+record! {
+    /// One measured quantity of a test.
+    ///
+    /// ```
+    /// use perfscribe::{Better, Metric};
+    ///
+    /// let rate = Metric::from_samples("throughput", [910.0, 930.0, 905.0])
+    ///     .unit("tok/s")
+    ///     .better(Better::Higher);
+    /// assert_eq!(rate.value.as_f64(), 910.0);
+    /// assert_eq!(rate.signed_threshold(), -0.1);
+    /// ```
+    pub struct Metric requires ["name", "value"] {
+        /// RABBIT's `metric_type`. Unique within a test, whatever its case.
+        name: String = "name",
+        /// The one figure that stands for the metric.
+        value: Number = "value",
+        /// The unit of the value, its samples and its absolute threshold.
+        unit: Option<String> = "unit",
+        /// Which way it improves. If unset, lower, unless the threshold is negative.
+        better: Option<Better> = "better",
+        /// The single measurements behind the value.
+        samples: Vec<Number> = "samples",
+        /// The relative change that a gate tolerates; 0.1 if unset.
+        threshold: Option<f64> = "threshold",
+        /// The change that a gate tolerates on top of that; 0 if unset.
+        absolute_threshold: Option<Number> = "absolute_threshold",
+    }
+}
+
+impl Metric {
+    /// A metric with one value.
+    pub fn new(name: impl Into<String>, value: impl Into<Number>) -> Self {
+        Self { name: name.into(), value: value.into(), ..Self::default() }
+    }
+
+    /// A metric whose value is the median of `samples`: NaN if there are none or one is NaN.
+    pub fn from_samples(name: impl Into<String>, samples: impl IntoIterator<Item = f64>) -> Self {
+        let mut sorted: Vec<f64> = samples.into_iter().collect();
+        let samples = sorted.iter().copied().map(Number::Float).collect();
+        sorted.sort_by(f64::total_cmp);
+        let median = match sorted.len() {
+            count if count == 0 || sorted.iter().any(|sample| sample.is_nan()) => f64::NAN,
+            count => sorted[(count - 1) / 2].midpoint(sorted[count / 2]),
+        };
+        Self { samples, ..Self::new(name, median) }
+    }
+
+    /// Sets the unit.
+    #[must_use]
+    pub fn unit(self, unit: impl Into<String>) -> Self {
+        Self { unit: Some(unit.into()), ..self }
+    }
+
+    /// Sets which way the metric improves.
+    #[must_use]
+    pub fn better(self, better: Better) -> Self {
+        Self { better: Some(better), ..self }
+    }
+
+    /// Sets the relative tolerance, such as 0.05 for 5%.
+    #[must_use]
+    pub fn threshold(self, threshold: f64) -> Self {
+        Self { threshold: Some(threshold), ..self }
+    }
+
+    /// Sets the absolute tolerance, in the metric's unit.
+    #[must_use]
+    pub fn absolute_threshold(self, threshold: impl Into<Number>) -> Self {
+        Self { absolute_threshold: Some(threshold.into()), ..self }
+    }
+
+    /// The threshold as RABBIT writes it: negative when higher is better.
+    pub fn signed_threshold(&self) -> f64 {
+        let threshold = self.threshold.unwrap_or(DEFAULT_THRESHOLD);
+        match self.better {
+            Some(Better::Higher) => -threshold.abs(),
+            Some(Better::Lower) => threshold.abs(),
+            None => threshold,
+        }
+    }
+
+    /// What two metrics must not share, because their rows would get one name.
+    pub(crate) fn identity(&self) -> String {
+        self.name.to_lowercase()
+    }
+}

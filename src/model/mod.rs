@@ -1,0 +1,24 @@
+//! What every source produces and every output shows. Data only.
+
+#[macro_use]
+mod declare;
+mod fields;
+mod gpu;
+mod json;
+mod metric;
+mod result;
+mod session;
+mod timestamp;
+mod usage;
+mod value;
+
+pub use fields::{FieldError, Fields};
+pub(crate) use fields::{FieldType, nearest};
+pub use gpu::{GpuProperties, GpuSample};
+pub use metric::{Better, Metric};
+pub use result::{Outcome, PerfResult, State};
+pub use session::SessionProperties;
+pub use timestamp::Timestamp;
+pub(crate) use usage::UsageMeter;
+pub use usage::{EnergyMethod, GpuUsage};
+pub use value::{Map, Number, Value};

@@ -1,0 +1,52 @@
+//! The machine and the software that a run used.
+
+use super::{Map, Timestamp, Value};
+
+record! {
+    /// The properties of one session. Whatever is unknown stays unset.
+    pub struct SessionProperties requires [] {
+        /// Who ran the session.
+        username: Option<String> = "username",
+        /// When the session began.
+        start_timestamp: Option<Timestamp> = "start_timestamp",
+        /// The machine's name.
+        hostname: Option<String> = "hostname",
+        /// The machine's address.
+        ip: Option<String> = "ip",
+        /// The NVIDIA driver's version.
+        nvidia_driver_version: Value = "nvidia_driver_version",
+        /// How many GPUs the driver knows.
+        nvidia_device_count: Option<u32> = "nvidia_device_count",
+        /// `os_name`, `platform` and `platform_version`.
+        os_properties: Option<Map> = "os_properties",
+        /// `cpu_count` and `cpu_freq`.
+        cpu_properties: Option<Map> = "cpu_properties",
+        /// The first GPU's properties; see [`GpuProperties::to_map`](crate::GpuProperties::to_map).
+        gpu_properties: Option<Map> = "gpu_properties",
+        /// The commit under test.
+        trt_change_id: Value = "trt_change_id",
+        /// The branch under test.
+        trt_branch: Option<String> = "trt_branch",
+        /// When the commit was made.
+        commit_timestamp: Option<Timestamp> = "commit_timestamp",
+        /// The CUDA version.
+        cuda_version: Value = "cuda_version",
+        /// The cuBLAS version.
+        cublas_version: Value = "cublas_version",
+        /// The cuDNN version.
+        cudnn_version: Value = "cudnn_version",
+        /// When the session ended.
+        end_timestamp: Option<Timestamp> = "end_timestamp",
+    }
+}
+
+impl SessionProperties {
+    /// The first GPU's model as baselines name it.
+    pub(crate) fn device_subtype(&self) -> Option<String> {
+        let text = |key| self.gpu_properties.as_ref()?.get(key)?.as_str();
+        match text("device_subtype") {
+            Some(given) => Some(given.to_owned()),
+            None => text("device_product_name").and_then(super::gpu::device_subtype),
+        }
+    }
+}

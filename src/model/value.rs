@@ -1,0 +1,136 @@
+//! Values as RABBIT's Python consumers know them.
+
+use chrono::TimeDelta;
+use indexmap::IndexMap;
+
+use super::Timestamp;
+
+/// Named values, in the order in which they were inserted.
+pub type Map = IndexMap<String, Value>;
+
+/// A number that remembers whether it is an integer: the files spell `50` and `50.0` differently.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Number {
+    /// Written without a decimal point.
+    Int(i64),
+    /// Written with a decimal point or an exponent. May be NaN or infinite.
+    Float(f64),
+}
+
+impl Number {
+    /// The nearest `f64`.
+    pub fn as_f64(self) -> f64 {
+        match self {
+            Self::Int(int) => int as f64,
+            Self::Float(float) => float,
+        }
+    }
+}
+
+/// The content of a cell, or of a field that may hold anything.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// Unknown: an empty cell in CSV, `null` in YAML.
+    #[default]
+    Null,
+    /// Python's `bool`.
+    Bool(bool),
+    /// Python's `int`.
+    Int(i128),
+    /// Python's `float`.
+    Float(f64),
+    /// Python's `str`.
+    Text(String),
+    /// Python's `datetime`.
+    Timestamp(Timestamp),
+    /// Python's `timedelta`, kept to the microsecond.
+    Duration(TimeDelta),
+    /// Python's `list`.
+    List(Vec<Value>),
+    /// Python's `dict`.
+    Map(Map),
+}
+
+impl Value {
+    /// Whether the value is unknown.
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    /// The text, if the value is text.
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// How many lists and maps lie inside one another.
+    pub(crate) fn depth(&self) -> usize {
+        match self {
+            Self::List(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
+            Self::Map(map) => 1 + map.values().map(Self::depth).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+}
+
+macro_rules! convert {
+    ($($source:ty),+ => $target:ident, $build:expr) => {$(
+        impl From<$source> for $target {
+            fn from(value: $source) -> Self {
+                $build(value.into())
+            }
+        }
+    )+};
+}
+
+convert!(i32, i64, u32 => Number, Number::Int);
+convert!(f32, f64 => Number, Number::Float);
+convert!(bool => Value, Value::Bool);
+convert!(i32, i64, u32, u64 => Value, Value::Int);
+convert!(f32, f64 => Value, Value::Float);
+convert!(&str, String => Value, Value::Text);
+convert!(Timestamp => Value, Value::Timestamp);
+convert!(TimeDelta => Value, Value::Duration);
+convert!(Map => Value, Value::Map);
+
+impl From<u64> for Number {
+    fn from(value: u64) -> Self {
+        i64::try_from(value).map_or(Self::Float(value as f64), Self::Int)
+    }
+}
+
+impl From<usize> for Number {
+    fn from(value: usize) -> Self {
+        (value as u64).into()
+    }
+}
+
+impl From<usize> for Value {
+    fn from(value: usize) -> Self {
+        (value as u64).into()
+    }
+}
+
+impl From<Number> for Value {
+    fn from(number: Number) -> Self {
+        match number {
+            Number::Int(int) => Self::Int(int.into()),
+            Number::Float(float) => Self::Float(float),
+        }
+    }
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
+
+impl<T: Into<Value>> From<Vec<T>> for Value {
+    fn from(items: Vec<T>) -> Self {
+        Self::List(items.into_iter().map(Into::into).collect())
+    }
+}

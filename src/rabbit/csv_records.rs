@@ -1,0 +1,71 @@
+//! Splits a CSV file into its header and rows.
+
+use std::io::{self, Read};
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::{CsvHeader, Record, spreadsheet};
+use crate::model::Value;
+
+pub(crate) struct CsvRecords<R> {
+    reader: csv::Reader<R>,
+    row: csv::ByteRecord,
+    columns: Vec<String>,
+    column_seeds: Vec<u64>,
+}
+
+impl<R: Read> CsvRecords<R> {
+    pub(crate) fn new(source: R) -> io::Result<Self> {
+        let mut reader =
+            csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(source);
+        let mut row = csv::ByteRecord::new();
+        reader.read_byte_record(&mut row)?;
+        let columns: Vec<String> = row.iter().map(text_of).collect();
+        let column_seeds = columns.iter().map(|column| xxh3_64(column.as_bytes())).collect();
+        Ok(Self { reader, row, columns, column_seeds })
+    }
+
+    pub(crate) fn header(&self) -> CsvHeader {
+        CsvHeader::new(&self.columns)
+    }
+
+    /// The end of the record read last. A CRLF is split between two records.
+    pub(crate) fn position(&self) -> u64 {
+        self.reader.position().byte()
+    }
+
+    /// The cells of the row read last, exactly as the file has them.
+    pub(crate) fn cells(&self) -> Vec<Value> {
+        self.row.iter().map(|cell| String::from_utf8_lossy(cell).as_ref().into()).collect()
+    }
+
+    pub(crate) fn next_record(&mut self) -> io::Result<Option<Record>> {
+        let start = self.position();
+        if !self.reader.read_byte_record(&mut self.row)? {
+            return Ok(None);
+        }
+        // A sum, so that neither the order of the columns nor the empty ones matter.
+        let identity = (self.row.iter().zip(&self.column_seeds))
+            .filter(|(cell, _)| !cell.is_empty())
+            .fold(0, |sum: u64, (cell, seed)| sum.wrapping_add(cell_hash(cell, *seed)));
+        Ok(Some(Record {
+            range: start..self.position(),
+            body: start,
+            identity,
+            key: None,
+            malformed: self.row.len() != self.columns.len(),
+            junk: (self.row.len() == 1 && self.columns.len() > 1)
+                || self.row.as_slice().starts_with(&[0; 8]),
+        }))
+    }
+}
+
+fn text_of(cell: &[u8]) -> String {
+    String::from_utf8_lossy(spreadsheet::unguard(cell)).into_owned()
+}
+
+/// Equal for `250.0` and `250`, which is what a spreadsheet saves it as.
+fn cell_hash(cell: &[u8], seed: u64) -> u64 {
+    let cell = spreadsheet::unguard(cell);
+    xxh3_64_with_seed(cell.strip_suffix(b".0").unwrap_or(cell), seed)
+}

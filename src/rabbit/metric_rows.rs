@@ -1,0 +1,112 @@
+//! The 19 columns of `perf_script_test_results`: one row for each metric.
+
+use super::layout::{Row, spell_time};
+use super::python;
+use crate::model::{Metric, Number, PerfResult, State, Value};
+
+pub(super) const COLUMNS: [&str; 19] = [
+    "network_name",
+    "network_hash",
+    "sm_clk",
+    "mem_clk",
+    "gpu_idx",
+    "device_subtype",
+    "hostname",
+    "perf_case_name",
+    "test_name",
+    "original_test_name",
+    "perf_metric",
+    "total_time__sec",
+    "start_timestamp",
+    "end_timestamp",
+    "state",
+    "command",
+    "threshold",
+    "absolute_threshold",
+    "metric_type",
+];
+/// How many of the columns are `test_description` in YAML.
+pub(super) const DESCRIPTION_COLUMNS: usize = 7;
+
+/// A name in the form `path::function[label]`, of which any part may be missing.
+struct CaseName<'a> {
+    /// With its closing `::`.
+    path: &'a str,
+    function: &'a str,
+    /// With its brackets.
+    label: &'a str,
+}
+
+impl<'a> CaseName<'a> {
+    fn parse(name: &'a str) -> Self {
+        // A directory's name may hold brackets, and a label may hold anything.
+        let file_end = name.find(".py::").filter(|at| !name[..*at].contains("::")).unwrap_or(0);
+        let bracket = name[file_end..].find('[').filter(|_| name.ends_with(']'));
+        let (stem, label) = name.split_at(bracket.map_or(name.len(), |at| file_end + at));
+        let (path, function) = stem.split_at(stem.rfind("::").map_or(0, |at| at + 2));
+        Self { path, function, label }
+    }
+}
+
+/// A metric's row and the key of its YAML entry.
+pub(super) fn metric_row(
+    result: &PerfResult,
+    metric: &Metric,
+    prefix: Option<&str>,
+) -> (String, Row<'static>) {
+    let CaseName { path, function, label } = CaseName::parse(&result.perf_case_name);
+    let test_name = format!("{function}_metric_{}{label}", metric.identity());
+    let prefix = prefix.map(|prefix| prefix.trim_end_matches('/')).filter(|text| !text.is_empty());
+    let prefix = prefix.map_or(String::new(), |prefix| format!("{prefix}/"));
+    let bare_label = label.strip_prefix('[').and_then(|label| label.strip_suffix(']'));
+    let values: [Value; 19] = [
+        result.network_name.as_deref().or(bare_label).into(),
+        test_name.as_str().into(),
+        result.sm_clk.into(),
+        result.mem_clk.into(),
+        gpu_list(&result.gpu_idx),
+        result.device_subtype.as_deref().into(),
+        result.hostname.as_deref().into(),
+        format!("{prefix}{path}{test_name}").into(),
+        test_name.as_str().into(),
+        result.perf_case_name.as_str().into(),
+        metric.value.into(),
+        result.total_time.into(),
+        spell_time(result.start_time.into()),
+        spell_time(result.end_time.into()),
+        State::Valid.as_str().into(),
+        result.command_str.as_deref().into(),
+        metric.signed_threshold().into(),
+        metric.absolute_threshold.unwrap_or(Number::Int(0)).into(),
+        metric.name.as_str().into(),
+    ];
+    (test_name, COLUMNS.into_iter().zip(values).collect())
+}
+
+/// This file always has the indices as text, such as `0,1`.
+fn gpu_list(indices: &Value) -> Value {
+    let indices = match indices {
+        Value::Null => return Value::Null,
+        Value::List(items) => items.as_slice(),
+        one => std::slice::from_ref(one),
+    };
+    indices.iter().map(python::cell_text).collect::<Vec<_>>().join(",").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_metric_goes_between_function_and_label() {
+        for (name, prefix, row_name) in [
+            ("p/t.py::test[a:1,2]", Some("Stage-1"), "Stage-1/p/t.py::test_metric_ttft[a:1,2]"),
+            ("t.py::Suite::test[a::b[0]]", None, "t.py::Suite::test_metric_ttft[a::b[0]]"),
+            ("run[2]/t.py::test[a]", Some("s/"), "s/run[2]/t.py::test_metric_ttft[a]"),
+            ("sort", None, "sort_metric_ttft"),
+        ] {
+            let (_, row) = metric_row(&PerfResult::new(name), &Metric::new("TTFT", 1), prefix);
+            assert_eq!(row[7], ("perf_case_name", row_name.into()));
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Text that a spreadsheet would run as a formula.
+
+pub(super) fn would_run(text: &[u8]) -> bool {
+    let calls = |pair: &[u8]| pair[0].is_ascii_alphanumeric() && pair[1] == b'(';
+    match text {
+        [b'=' | b'+' | b'@' | b'\t' | b'\r', ..] => true,
+        [b'-', rest @ ..] => {
+            rest.contains(&b'|') || rest.contains(&b'!') || rest.windows(2).any(calls)
+        }
+        _ => false,
+    }
+}
+
+/// A cell without the apostrophe that a writer put before it.
+pub(super) fn unguard(cell: &[u8]) -> &[u8] {
+    cell.strip_prefix(b"'").filter(|text| would_run(text)).unwrap_or(cell)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn formulas_are_told_from_flags_and_numbers() {
+        for text in ["=1", "+1", "@x", "\tx", "\rx", "-2|cmd", "-Sheet!A1", "-SUM(A1)"] {
+            assert!(would_run(text.as_bytes()), "{text}");
+            assert_eq!(unguard(format!("'{text}").as_bytes()), text.as_bytes());
+        }
+        for text in ["--fp16", "-1.5", "-1e-05", "-1 day, 0:00:05", "--mode (fast)", "a=b", ""] {
+            assert!(!would_run(text.as_bytes()), "{text}");
+        }
+        assert_eq!(unguard(b"'quoted'"), b"'quoted'");
+    }
+}

@@ -1,0 +1,102 @@
+//! A session's settings.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::Session;
+use crate::error::{Error, Result};
+use crate::gpu::{Gpus, Timing};
+use crate::host::first_variable;
+use crate::model::{SessionProperties, Value};
+use crate::rabbit::Layout;
+use crate::store::Settings;
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(86_400);
+
+/// Settings for a [`Session`]; made by [`Session::builder`].
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct SessionBuilder {
+    pub(super) dir: PathBuf,
+    pub(super) store: Settings,
+    pub(super) gpus: Gpus,
+    pub(super) timing: Timing,
+    pub(super) overrides: Vec<(String, Value)>,
+}
+
+impl SessionBuilder {
+    pub(super) fn new(dir: &Path) -> Self {
+        Self {
+            dir: dir.to_owned(),
+            store: Settings {
+                run_id: first_variable(&["PERFSCRIBE_RUN_ID"]),
+                ..Settings::default()
+            },
+            gpus: Gpus::default(),
+            timing: Timing::default(),
+            overrides: Vec::new(),
+        }
+    }
+
+    /// Sets the formats, key tables and other settings of the RABBIT files.
+    pub fn layout(mut self, layout: Layout) -> Self {
+        self.store.layout = layout;
+        self
+    }
+
+    /// Sets the GPUs of tests that name none. By default, those that CUDA would see.
+    pub fn gpus(mut self, gpus: Gpus) -> Self {
+        self.gpus = gpus;
+        self
+    }
+
+    /// Sets the time between GPU samples, from 1 ms to a day. By default, 100 ms.
+    pub fn interval(mut self, interval: Duration) -> Self {
+        self.timing.interval = interval;
+        self
+    }
+
+    /// Sets the age of a test from which the RABBIT files keep one sample a second; `None` keeps
+    /// all. By default, a minute. The journal always keeps all.
+    pub fn thin_after(mut self, age: Option<Duration>) -> Self {
+        self.timing.thin_after = age;
+        self
+    }
+
+    /// Joins the run with this id. By default, `PERFSCRIBE_RUN_ID`, or else a run of its own.
+    pub fn run_id(mut self, id: impl Into<String>) -> Self {
+        self.store.run_id = Some(id.into());
+        self
+    }
+
+    /// Writes only the journal, for file systems whose locks do not span nodes.
+    /// [`RunDirectory::repair`](crate::RunDirectory::repair) builds the RABBIT files afterwards.
+    pub fn journal_only(mut self, journal_only: bool) -> Self {
+        self.store.journal_only = journal_only;
+        self
+    }
+
+    /// Overrides one of the [`SessionProperties`] by its source key.
+    pub fn set(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.overrides.push((key.into(), value.into()));
+        self
+    }
+
+    /// Creates the directory if need be, looks at the machine and records the session's start.
+    pub fn open(self) -> Result<Session> {
+        if !(SHORTEST_INTERVAL..=LONGEST_INTERVAL).contains(&self.timing.interval) {
+            return Err(Error::Usage(
+                "the sampling interval must be from 1 ms to a day".to_owned(),
+            ));
+        }
+        let mut trial = SessionProperties::default();
+        self.apply_overrides(&mut trial)?;
+        self.store.layout.check_session(&trial)?;
+        Session::from_builder(&self)
+    }
+
+    pub(super) fn apply_overrides(&self, properties: &mut SessionProperties) -> Result<()> {
+        Ok(self.overrides.iter().try_for_each(|(key, value)| properties.set(key, value.clone()))?)
+    }
+}

@@ -1,0 +1,12 @@
+//! What a harness links: open a session, start a test, add metrics, finish.
+
+mod builder;
+mod machine;
+mod session;
+mod test;
+
+pub use builder::SessionBuilder;
+pub use session::Session;
+pub use test::Test;
+
+pub(crate) use machine::Machine;

@@ -1,0 +1,206 @@
+//! One test while it runs.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::session::Core;
+use crate::error::{Error, Result};
+use crate::gpu::Measured;
+use crate::model::{Metric, Outcome, PerfResult, State, Timestamp, Value};
+use crate::rabbit::GpuRef;
+use crate::store::{LogWriter, Started, Stream};
+
+/// A running test, whose GPUs are being sampled.
+///
+/// End it with [`finish`](Self::finish) or [`fail`](Self::fail). If it is dropped instead, as by a
+/// panic or `?`, or if the process dies, it is recorded as failed with all that it had so far.
+#[must_use = "a test that is dropped is recorded as failed"]
+pub struct Test {
+    core: Arc<Core>,
+    started: Started,
+    result: PerfResult,
+    cards: Vec<usize>,
+    began: Instant,
+    /// Whether the start time is perfscribe's own, rather than given.
+    owns_start_time: bool,
+    ended: bool,
+}
+
+impl Test {
+    pub(super) fn start(
+        core: &Arc<Core>,
+        mut result: PerfResult,
+        cards: Vec<usize>,
+    ) -> Result<Self> {
+        core.recorder.layout().check_result(&result)?;
+        let (hostname, device_subtype) = &core.labels;
+        result.hostname = result.hostname.or_else(|| hostname.clone());
+        result.device_subtype = result.device_subtype.or_else(|| device_subtype.clone());
+        if result.gpu_idx.is_null() && !cards.is_empty() {
+            result.gpu_idx =
+                cards.iter().map(usize::to_string).collect::<Vec<_>>().join(",").into();
+        }
+        let mut test = Self {
+            core: Arc::clone(core),
+            started: core.recorder.number(),
+            owns_start_time: result.start_time.is_none(),
+            result,
+            cards,
+            began: Instant::now(),
+            ended: true,
+        };
+        test.begin()?;
+        test.ended = false;
+        Ok(test)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        if self.owns_start_time {
+            self.result.start_time = Some(Timestamp::now());
+        }
+        let gpus = self.gpu_refs();
+        self.core.recorder.start(&mut self.started, &self.result, &gpus)?;
+        if let Some(sampler) = self.core.machine.sampler.as_ref().filter(|_| !self.cards.is_empty())
+        {
+            sampler.open(self.started.id, &self.cards);
+        }
+        self.began = Instant::now();
+        Ok(())
+    }
+
+    fn gpu_refs(&self) -> Vec<GpuRef> {
+        let uuid = |card| self.core.machine.sampler.as_ref()?.uuid(card);
+        self.cards
+            .iter()
+            .map(|card| GpuRef { uuid: uuid(*card), index: Some(*card as u32) })
+            .collect()
+    }
+
+    fn stop_sampling(&self) -> Measured {
+        let Some(sampler) = &self.core.machine.sampler else { return Measured::default() };
+        let (measured, warnings) = sampler.close(self.started.id);
+        warnings.into_iter().for_each(|warning| self.core.recorder.warn(warning));
+        measured
+    }
+
+    /// Begins the measurement anew, so that a warm-up counts in neither its time nor its samples.
+    pub fn restart(&mut self) -> Result<()> {
+        self.stop_sampling();
+        self.begin()
+    }
+
+    /// Adds a metric, in the place of any of the same name.
+    ///
+    /// Each call writes to the journal, so call it outside the loop that you time.
+    pub fn metric(&mut self, mut metric: Metric) -> &mut Self {
+        if metric.name.is_empty() {
+            metric.name = "unnamed".to_owned();
+        }
+        self.core.recorder.checkpoint_metric(&self.started, metric.clone());
+        self.result.put_metric(metric);
+        self
+    }
+
+    /// Puts these metrics last, in this order, whichever was found first.
+    pub(crate) fn order_metrics(&mut self, order: &[Metric]) {
+        self.result
+            .metrics
+            .sort_by_key(|metric| order.iter().position(|other| other.name == metric.name));
+    }
+
+    /// Sets a field of the [`PerfResult`] by its source key, or a column of your own as `extra.NAME`.
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) -> Result<&mut Self> {
+        let value = value.into();
+        let mut changed = self.result.clone();
+        changed.set(key, value.clone())?;
+        self.core.recorder.layout().check_result(&changed)?;
+        self.core.recorder.checkpoint_field(&self.started, key, value);
+        self.result = changed;
+        Ok(self)
+    }
+
+    /// The result so far.
+    pub fn result(&self) -> &PerfResult {
+        &self.result
+    }
+
+    /// A writer for the `stdout` section of the test's log.
+    pub fn stdout(&self) -> Result<LogWriter> {
+        self.core.recorder.log_writer(&self.started, &self.result.perf_case_name, Stream::Stdout)
+    }
+
+    /// A writer for the `stderr` section of the test's log.
+    pub fn stderr(&self) -> Result<LogWriter> {
+        self.core.recorder.log_writer(&self.started, &self.result.perf_case_name, Stream::Stderr)
+    }
+
+    /// Records the test as valid, unless you set its `state` otherwise, and returns the result.
+    ///
+    /// Once this returns, the result survives the death of the process.
+    pub fn finish(mut self) -> Result<PerfResult> {
+        self.end(Outcome::Passed, None)
+    }
+
+    /// Records the test as failed.
+    pub fn fail(self, reason: impl Into<String>) -> Result<PerfResult> {
+        self.finish_as(Outcome::Failed, reason)
+    }
+
+    /// Records the test with any outcome but [`Outcome::Running`].
+    pub fn finish_as(mut self, outcome: Outcome, reason: impl Into<String>) -> Result<PerfResult> {
+        if outcome == Outcome::Running {
+            return Err(Error::Usage("a test cannot finish as running".to_owned()));
+        }
+        self.end(outcome, Some(reason.into()).filter(|reason| !reason.is_empty()))
+    }
+
+    fn end(&mut self, outcome: Outcome, reason: Option<String>) -> Result<PerfResult> {
+        self.ended = true;
+        let elapsed = self.began.elapsed();
+        let Measured { usage, last_clocks: (sm_clock, memory_clock) } = self.stop_sampling();
+        let mut result = std::mem::take(&mut self.result);
+        result.total_time.get_or_insert((elapsed.as_micros() as f64 / 1e6).into());
+        result.end_time.get_or_insert_with(Timestamp::now);
+        result.sm_clk = result.sm_clk.or(sm_clock);
+        result.mem_clk = result.mem_clk.or(memory_clock);
+        result.gpu_usage = usage;
+        let outcome = match (outcome, result.state) {
+            (Outcome::Passed, Some(State::Invalid)) => Outcome::Invalid,
+            (Outcome::Passed, Some(State::Failed)) => Outcome::Failed,
+            _ => outcome,
+        };
+        let reason = reason.or(result.reason.take());
+        result.conclude(outcome, reason);
+
+        let recorder = &self.core.recorder;
+        let recorded = recorder.finish(self.started.clone(), result, self.gpu_refs(), None)?;
+        if self.core.has_ended() {
+            recorder.close()?;
+        } else {
+            recorder.publish();
+        }
+        Ok(recorded)
+    }
+}
+
+impl Drop for Test {
+    fn drop(&mut self) {
+        if self.ended {
+            return;
+        }
+        let (outcome, reason) = match std::thread::panicking() {
+            true => (Outcome::Panicked, "the test panicked"),
+            false => (Outcome::Dropped, "the test was dropped without being finished"),
+        };
+        if let Err(error) = self.end(outcome, Some(reason.to_owned())) {
+            self.core.recorder.warn(error.to_string());
+        }
+    }
+}
+
+impl fmt::Debug for Test {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Test").field("result", &self.result).finish_non_exhaustive()
+    }
+}

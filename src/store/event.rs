@@ -1,0 +1,134 @@
+//! The lines of a journal. docs/journal.md describes them for other readers.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{GpuProperties, Metric, PerfResult, SessionProperties, Value};
+use crate::rabbit::{GpuRef, Layout, View};
+
+pub(super) const VERSION: u32 = 1;
+
+/// Every line but `samples`, which has a faster path of its own.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Event {
+    Journal(Header),
+    Session(Box<SessionEntry>),
+    Start(Box<Start>),
+    Metric(MetricAdded),
+    Set(FieldSet),
+    Finish(Box<Finish>),
+    /// How many `session` and `finish` lines have reached the views.
+    Published(usize),
+    Overwrite(Overwrite),
+    Heartbeat(i64),
+}
+
+/// One line, with `kind` naming an [`Event`].
+pub(super) fn line(kind: &str, content: &impl Serialize) -> Vec<u8> {
+    let mut line = format!("{{\"{kind}\":").into_bytes();
+    serde_json::to_writer(&mut line, content).expect("events have only text for keys");
+    line.extend_from_slice(b"}\n");
+    line
+}
+
+/// The first line.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Header {
+    pub(super) version: u32,
+    pub(super) written_by: String,
+    pub(super) run_id: String,
+    pub(super) at: i64,
+    /// Equal for processes under one running kernel, whose locks see each other.
+    pub(super) machine: Option<String>,
+    pub(super) pid: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) rank: Option<u32>,
+    /// Whether the writer holds a lock on this file while it lives.
+    pub(super) locked: bool,
+    pub(super) journal_only: bool,
+    pub(super) sample_columns: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) layout: Option<Box<Layout>>,
+    /// The dead writer's journal whose open tests this one concludes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) recovers: Option<String>,
+}
+
+impl Header {
+    pub(super) fn layout(&self) -> &Layout {
+        self.layout.as_deref().unwrap_or(Layout::standard())
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct SessionEntry {
+    pub(super) at: i64,
+    pub(super) properties: SessionProperties,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) gpus: Vec<GpuProperties>,
+}
+
+/// A live test began. A second `start` of one test begins its measurement anew.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Start {
+    pub(super) test: u64,
+    pub(super) at: i64,
+    pub(super) result: PerfResult,
+    pub(super) gpus: Vec<GpuRef>,
+    /// The stem of its files in `logs/`, should it write any.
+    pub(super) log: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct MetricAdded {
+    pub(super) test: u64,
+    pub(super) metric: Metric,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct FieldSet {
+    pub(super) test: u64,
+    pub(super) key: String,
+    pub(super) value: Value,
+}
+
+/// A whole result. With the test's `samples` lines it is all that the views need.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Finish {
+    pub(super) test: u64,
+    pub(super) at: i64,
+    pub(super) result: PerfResult,
+    pub(super) raw_result: String,
+    pub(super) gpus: Vec<GpuRef>,
+    /// Whether perfscribe itself ran the test and sampled its GPUs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) live: bool,
+    /// The overlapping tests that finished first, and so put shared samples in the CSV file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) after: Vec<u64>,
+    /// For a recovered test, the bytes of the dead writer's journal that hold its samples.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) samples_in: Option<Range<u64>>,
+}
+
+impl Finish {
+    /// Whether tests that overlap this one must leave its samples out of the CSV file.
+    pub(super) fn shares_samples(&self) -> bool {
+        self.live && !self.gpus.is_empty() && self.result.belongs_in_views()
+    }
+}
+
+/// The user had these views emptied: what the journals held by then is no longer shown in them.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Overwrite {
+    pub(super) views: Vec<View>,
+    pub(super) journal_lengths: BTreeMap<String, u64>,
+}
+
+/// Microseconds since 1970, as every `at` is.
+pub(super) fn now() -> i64 {
+    chrono::Utc::now().timestamp_micros()
+}

@@ -1,0 +1,188 @@
+//! Reads a run directory's journals into the model, changing nothing.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::RunDirectory;
+use super::event::Finish;
+use super::recover::{recovery_name, so_far};
+use super::samples::{SampleSource, TestSamples};
+use super::scan::{Entry, Outline, TestEntry};
+use crate::error::{IoContext, Result};
+use crate::model::{GpuProperties, GpuSample, PerfResult, SessionProperties};
+use crate::rabbit::{SampleScope, Samples};
+
+/// Everything that a run directory holds.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Contents {
+    /// The runs, oldest first.
+    pub runs: Vec<Run>,
+    /// Journals, or lines of them, that could not be read.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+/// One pytest invocation, harness session or command, with all its workers and ranks.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// The id that its writers share.
+    pub run_id: String,
+    /// The session of each writer that recorded one.
+    pub sessions: Vec<SessionProperties>,
+    /// Every GPU of those writers' machines.
+    pub gpus: Vec<GpuProperties>,
+    /// Its tests, in the order in which they ended.
+    pub results: Vec<RecordedTest>,
+}
+
+/// A result, with what only the whole directory can tell about it.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct RecordedTest {
+    /// The result itself.
+    #[serde(flatten)]
+    pub result: PerfResult,
+    /// The MPI or Slurm rank of its writer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
+    /// Whether another test used one of its GPUs at the same time.
+    pub shared_gpu: bool,
+    #[serde(skip)]
+    origin: Origin,
+}
+
+/// Enough of an entry to find its samples again.
+#[derive(Debug, Clone)]
+struct Origin {
+    finish: Box<Finish>,
+    samples: Option<(std::path::PathBuf, Range<u64>)>,
+    started_at: Option<i64>,
+}
+
+impl RecordedTest {
+    /// Visits every GPU sample of the test in order, without holding them in memory.
+    pub fn for_each_gpu_sample(&self, mut visit: impl FnMut(&GpuSample)) -> Result<()> {
+        let Some((path, range)) = self.origin.samples.clone() else { return Ok(()) };
+        let file = std::fs::File::open(&path).cannot("read", &path)?.into();
+        let source = &SampleSource::Journal { file, path, range };
+        TestSamples { source, finish: &self.origin.finish }.each(SampleScope::All, &mut |sample| {
+            visit(sample);
+            Ok(())
+        })
+    }
+
+    fn new(outline: &Outline, entry: TestEntry, started_at: Option<i64>) -> Self {
+        let TestEntry { mut finish, samples } = entry;
+        finish.raw_result = String::new();
+        let samples = match samples {
+            SampleSource::Journal { path, range, .. } => Some((path, range)),
+            SampleSource::Memory(_) => None,
+        };
+        let result = std::mem::take(&mut finish.result);
+        let origin = Origin { finish, samples, started_at };
+        Self { result, rank: outline.header.rank, shared_gpu: false, origin }
+    }
+}
+
+impl RunDirectory {
+    /// Loads every run. A test that is still open comes as `running`, or as `crashed` if its
+    /// writer is dead.
+    pub fn load(&self) -> Result<Contents> {
+        let mut warnings = Vec::new();
+        let outlines = Outline::read_all(self, &mut warnings)?;
+        let by_name: HashMap<&str, &Outline> =
+            outlines.iter().map(|outline| (outline.name.as_str(), outline)).collect();
+        let mut runs: IndexMap<&str, Run> = IndexMap::new();
+        for outline in &outlines {
+            let run_id = &outline.header.run_id;
+            let run = runs
+                .entry(run_id)
+                .or_insert_with(|| Run { run_id: run_id.clone(), ..Run::default() });
+            run.take_entries(outline, outline.original(&outlines))?;
+            let recovered = by_name.get(recovery_name(&outline.name).as_str());
+            for (test, open) in &outline.open {
+                let is_recovered = |recovered: &&Outline| {
+                    recovered.entries.iter().any(|place| place.test == Some(*test))
+                };
+                if !recovered.is_some_and(is_recovered) {
+                    run.results.push(RecordedTest::new(
+                        outline,
+                        so_far(self, outline, open)?,
+                        Some(open.start.at),
+                    ));
+                }
+            }
+        }
+        let mut runs: Vec<Run> = runs.into_values().collect();
+        runs.retain(|run| !run.results.is_empty() || !run.sessions.is_empty());
+        runs.iter_mut().for_each(|run| run.results.sort_by_key(|test| test.origin.finish.at));
+        mark_shared(&mut runs);
+        Ok(Contents { runs, warnings })
+    }
+}
+
+impl Run {
+    fn take_entries(&mut self, outline: &Outline, original: Option<&Outline>) -> Result<()> {
+        let file = outline.open_file()?;
+        let first_session = self.sessions.len();
+        for place in &outline.entries {
+            match outline.load(&file, place)? {
+                Entry::Session(session) => {
+                    // A live session is written again when it ends.
+                    let began = session.properties.start_timestamp;
+                    if self.sessions.len() > first_session {
+                        self.sessions.pop_if(|last| {
+                            last.end_timestamp.is_none()
+                                && began.is_some()
+                                && last.start_timestamp == began
+                        });
+                    }
+                    self.sessions.push(session.properties);
+                    for gpu in session.gpus {
+                        if !self.gpus.contains(&gpu) {
+                            self.gpus.push(gpu);
+                        }
+                    }
+                }
+                Entry::Test(entry) => {
+                    let still_open =
+                        original.and_then(|original| original.open.get(&entry.finish.test));
+                    if original.is_none() || still_open.is_some() {
+                        let started_at = place.started_at.or(still_open.map(|open| open.start.at));
+                        self.results.push(RecordedTest::new(outline, entry, started_at));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Marks the live tests that overlapped another on the same GPU, across runs too.
+fn mark_shared(runs: &mut [Run]) {
+    let mut tests: Vec<&mut RecordedTest> =
+        runs.iter_mut().flat_map(|run| &mut run.results).collect();
+    tests.retain(|test| test.origin.started_at.is_some());
+    tests.sort_by_key(|test| test.origin.started_at);
+    // For each GPU, the test so far that ends last.
+    let mut last_to_end: HashMap<String, (i64, usize)> = HashMap::new();
+    for index in 0..tests.len() {
+        let Origin { finish, started_at, .. } = &tests[index].origin;
+        let (started_at, ended_at) = (started_at.unwrap_or_default(), finish.at);
+        let uuids: Vec<String> = finish.gpus.iter().filter_map(|gpu| gpu.uuid.clone()).collect();
+        for uuid in uuids {
+            let (other_end, other) = *last_to_end.entry(uuid.clone()).or_insert((i64::MIN, index));
+            if other_end > started_at {
+                (tests[index].shared_gpu, tests[other].shared_gpu) = (true, true);
+            }
+            if ended_at > other_end {
+                last_to_end.insert(uuid, (ended_at, index));
+            }
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! Reads a journal into an outline: where its entries are, and which tests never ended.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::RunDirectory;
+use super::event::{self, Event, Finish, Header, Overwrite, SessionEntry, Start};
+use super::liveness::{self, Liveness};
+use super::samples::{self, SampleSource, TestSamples};
+use crate::error::{Error, IoContext, Result};
+use crate::files::{BUFFER_BYTES, Span, if_present};
+use crate::rabbit::{Layout, TestView};
+
+/// Something that the views show.
+pub(super) enum Entry {
+    Session(Box<SessionEntry>),
+    Test(TestEntry),
+}
+
+pub(super) struct TestEntry {
+    pub(super) finish: Box<Finish>,
+    pub(super) samples: SampleSource,
+}
+
+impl TestEntry {
+    pub(super) fn samples(&self) -> TestSamples<'_> {
+        TestSamples { source: &self.samples, finish: &self.finish }
+    }
+
+    pub(super) fn with_view<T>(&self, layout: &Layout, show: impl FnOnce(&TestView) -> T) -> T {
+        let Finish { result, raw_result, gpus, .. } = &*self.finish;
+        show(&TestView { layout, result, raw_result, gpus, samples: &self.samples() })
+    }
+}
+
+/// Where an [`Entry`] lies in its journal.
+#[derive(Debug, Clone)]
+pub(super) struct EntryPlace {
+    pub(super) at: i64,
+    pub(super) line: Range<u64>,
+    /// `None` for a session.
+    pub(super) test: Option<u64>,
+    /// When a live test's measurement began.
+    pub(super) started_at: Option<i64>,
+    pub(super) extra_columns: Vec<String>,
+    samples: Range<u64>,
+}
+
+pub(super) struct OpenTest {
+    pub(super) start: Box<Start>,
+    pub(super) samples_from: u64,
+    pub(super) after: Vec<u64>,
+}
+
+pub(super) struct Outline {
+    pub(super) name: String,
+    pub(super) path: PathBuf,
+    pub(super) header: Header,
+    pub(super) liveness: Liveness,
+    pub(super) entries: Vec<EntryPlace>,
+    pub(super) published: usize,
+    pub(super) open: BTreeMap<u64, OpenTest>,
+    pub(super) overwrites: Vec<Overwrite>,
+    pub(super) last_sign_of_life: i64,
+    /// The end of the last whole line.
+    pub(super) length: u64,
+    pub(super) warning: Option<String>,
+}
+
+impl Outline {
+    /// Every journal that can be read, by name. One that cannot does not hide the others.
+    pub(super) fn read_all(dir: &RunDirectory, warnings: &mut Vec<String>) -> Result<Vec<Self>> {
+        let mut outlines = Vec::new();
+        for name in dir.journal_names()? {
+            match Self::read(dir, &name) {
+                Ok(outline) => outlines.extend(outline),
+                Err(error) => warnings.push(error.to_string()),
+            }
+        }
+        warnings.extend(outlines.iter().filter_map(|outline| outline.warning.clone()));
+        outlines.sort_by(|left, right| left.name.cmp(&right.name));
+        Ok(outlines)
+    }
+
+    /// The journal that this one recovers, among `outlines` sorted by name.
+    pub(super) fn original<'a>(&self, outlines: &'a [Self]) -> Option<&'a Self> {
+        let name = self.header.recovers.as_ref()?;
+        outlines.binary_search_by(|other| other.name.cmp(name)).ok().map(|index| &outlines[index])
+    }
+
+    /// `None` if the journal is gone, or its writer never got as far as a first line.
+    pub(super) fn read(dir: &RunDirectory, name: &str) -> Result<Option<Self>> {
+        let path = dir.journal(name);
+        let Some(file) = if_present(File::open(&path)).cannot("read", &path)? else {
+            return Ok(None);
+        };
+        let is_locked = liveness::is_locked(&file);
+        let mut reader = BufReader::with_capacity(BUFFER_BYTES, &file);
+        let mut line = Vec::new();
+        reader.read_until(b'\n', &mut line).cannot("read", &path)?;
+        if !line.ends_with(b"\n") {
+            return Ok(None);
+        }
+        let header = parse_header(&line, &path)?;
+        let mut outline = Self {
+            name: name.to_owned(),
+            last_sign_of_life: header.at,
+            path,
+            header,
+            liveness: Liveness::Alive,
+            entries: Vec::new(),
+            published: 0,
+            open: BTreeMap::new(),
+            overwrites: Vec::new(),
+            length: line.len() as u64,
+            warning: None,
+        };
+        outline.read_events(&mut reader)?;
+        outline.liveness = match outline.header.recovers {
+            Some(_) => Liveness::Dead,
+            None => liveness::judge(is_locked, &outline.header, outline.last_sign_of_life),
+        };
+        Ok(Some(outline))
+    }
+
+    fn read_events(&mut self, reader: &mut impl BufRead) -> Result<()> {
+        let mut line = Vec::new();
+        let mut samples_from = self.length;
+        let mut damaged = Vec::new();
+        for number in 2_u64.. {
+            line.clear();
+            if reader.read_until(b'\n', &mut line).cannot("read", &self.path)? == 0 {
+                break;
+            }
+            let place = self.length..self.length + line.len() as u64;
+            if line.starts_with(samples::LINE_START) && line.trim_ascii_end().ends_with(b"]}}") {
+                self.length = place.end;
+                continue;
+            }
+            match serde_json::from_slice(&line) {
+                Ok(event) => self.take(event, place.clone(), &mut samples_from),
+                // A last line without an end was never acknowledged, or is being written.
+                Err(_) if !line.ends_with(b"\n") => break,
+                Err(_) if line.trim_ascii().is_empty() => {}
+                Err(_) => damaged.push(number),
+            }
+            self.length = place.end;
+        }
+        self.warning = damaged.first().map(|first| {
+            let (path, count) = (self.path.display(), damaged.len());
+            format!("{path}:{first}: damaged line ({count} in all) passed over; the rest was read")
+        });
+        Ok(())
+    }
+
+    fn take(&mut self, event: Event, line: Range<u64>, samples_from: &mut u64) {
+        let mut seen = |at: i64| self.last_sign_of_life = self.last_sign_of_life.max(at);
+        match event {
+            Event::Journal(header) => seen(header.at),
+            Event::Heartbeat(at) => seen(at),
+            Event::Published(count) => self.published = count,
+            Event::Overwrite(overwrite) => self.overwrites.push(overwrite),
+            Event::Session(session) => {
+                seen(session.at);
+                let (at, samples) = (session.at, 0..0);
+                self.entries.push(EntryPlace {
+                    at,
+                    line,
+                    test: None,
+                    started_at: None,
+                    extra_columns: Vec::new(),
+                    samples,
+                });
+            }
+            Event::Start(start) => {
+                seen(start.at);
+                let test = start.test;
+                self.open
+                    .insert(test, OpenTest { start, samples_from: line.end, after: Vec::new() });
+            }
+            Event::Metric(added) => {
+                if let Some(open) = self.open.get_mut(&added.test) {
+                    open.start.result.put_metric(added.metric);
+                }
+            }
+            Event::Set(set) => {
+                if let Some(open) = self.open.get_mut(&set.test) {
+                    let _ = open.start.result.set(&set.key, set.value);
+                }
+            }
+            Event::Finish(finish) => {
+                seen(finish.at);
+                let open = self.open.remove(&finish.test);
+                let from = open.as_ref().map_or(*samples_from, |open| open.samples_from);
+                *samples_from = line.end;
+                self.take_finish(&finish, open.map(|open| open.start.at), from, line);
+            }
+        }
+    }
+
+    fn take_finish(
+        &mut self,
+        finish: &Finish,
+        started_at: Option<i64>,
+        from: u64,
+        line: Range<u64>,
+    ) {
+        let columns = self.header.layout().extra_columns(&finish.result);
+        let extra_columns =
+            columns.filter(|_| finish.result.belongs_in_views()).map(str::to_owned).collect();
+        if finish.shares_samples() {
+            self.open.values_mut().for_each(|open| open.after.push(finish.test));
+        }
+        let samples = finish.samples_in.clone().unwrap_or(from..line.start);
+        self.entries.push(EntryPlace {
+            at: finish.at,
+            line,
+            test: Some(finish.test),
+            started_at,
+            extra_columns,
+            samples,
+        });
+    }
+
+    /// How many entries the views should hold. A live writer will add the rest itself.
+    pub(super) fn due(&self) -> usize {
+        if self.liveness == Liveness::Alive && !self.header.journal_only {
+            self.published.min(self.entries.len())
+        } else {
+            self.entries.len()
+        }
+    }
+
+    pub(super) fn open_file(&self) -> Result<Arc<File>> {
+        File::open(&self.path).map(Arc::new).cannot("read", &self.path)
+    }
+
+    pub(super) fn load(&self, file: &Arc<File>, place: &EntryPlace) -> Result<Entry> {
+        let line = Span::new(file, place.line.clone()).into_bytes().cannot("read", &self.path)?;
+        let finish = match serde_json::from_slice(&line) {
+            Ok(Event::Session(session)) => return Ok(Entry::Session(session)),
+            Ok(Event::Finish(finish)) => finish,
+            _ => {
+                return Err(Error::unusable(&self.path, "it changed while it was read; try again"));
+            }
+        };
+        let range = place.samples.clone();
+        let samples = match &self.header.recovers {
+            None => {
+                SampleSource::Journal { file: Arc::clone(file), path: self.path.clone(), range }
+            }
+            Some(dead) => {
+                let path = self.path.with_file_name(format!("{dead}.jsonl"));
+                match if_present(File::open(&path)).cannot("read", &path)? {
+                    Some(file) => SampleSource::Journal { file: Arc::new(file), path, range },
+                    None => SampleSource::Memory(Vec::new()),
+                }
+            }
+        };
+        Ok(Entry::Test(TestEntry { finish, samples }))
+    }
+}
+
+fn parse_header(line: &[u8], path: &Path) -> Result<Header> {
+    let line = line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line);
+    let first: serde_json::Value = serde_json::from_slice(line).unwrap_or_default();
+    let reason = match first["journal"]["version"].as_u64() {
+        Some(version) if version > event::VERSION.into() => {
+            format!("journal version {version} is newer than this perfscribe; upgrade perfscribe")
+        }
+        _ => match serde_json::from_slice(line) {
+            Ok(Event::Journal(header)) => return Ok(header),
+            _ => "line 1 is not a journal's header; move the file out of journal/".to_owned(),
+        },
+    };
+    Err(Error::unusable(path, reason))
+}
