@@ -8,7 +8,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use libc::{SIGCHLD, SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, c_int};
-use rustix::process::{Pid, Signal, set_parent_process_death_signal, test_kill_process_group};
+use rustix::process::{
+    Pid, Signal, WaitOptions, getpid, set_child_subreaper, set_parent_process_death_signal,
+    test_kill_process_group, waitpgid,
+};
 
 use super::signals::{ENDING, Signals};
 use super::terminal::Loan;
@@ -82,12 +85,16 @@ impl Child {
     }
 
     fn end_group(&mut self, signals: &mut Signals, grace: Duration) {
+        // Orphans come to us to be reaped: a container's first process may leave them as zombies.
+        let _ = set_child_subreaper(Some(getpid()));
         self.send(SIGTERM);
         self.send(SIGCONT);
         let asked = Instant::now();
         let ended = self.wait_until(signals, asked.checked_add(grace), &mut || {});
         while ended && asked.elapsed() < grace && test_kill_process_group(self.group).is_ok() {
-            thread::sleep(Duration::from_millis(5));
+            if !matches!(waitpgid(self.group, WaitOptions::NOHANG), Ok(Some(_))) {
+                thread::sleep(Duration::from_millis(5));
+            }
         }
         self.send(SIGKILL);
         if !ended {

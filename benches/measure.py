@@ -1,0 +1,75 @@
+"""What every benchmark needs: the binary, a clock and the peers."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Optional, Union
+
+ROOT = Path(__file__).resolve().parents[1]
+BINARY = ROOT / "target/release/perfscribe"
+Command = Sequence[Union[str, Path]]
+
+
+@dataclass
+class Figure:
+    """One row of the table in docs/performance.md."""
+
+    what: str
+    measured: str
+    beside: str
+    target: str
+
+
+@dataclass
+class Usage:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def reference() -> Optional[Path]:
+    """The folder of the Python scripts that perfscribe replaces."""
+    shared = os.environ.get("PERFSCRIBE_CONFORMANCE")
+    return Path(shared).resolve() / "reference" if shared else None
+
+
+def seconds(command: Command, env: Optional[Mapping[str, str]] = None) -> float:
+    began = time.perf_counter()
+    quiet = subprocess.DEVNULL
+    subprocess.run(
+        command, env={**os.environ, **(env or {})}, stdout=quiet, stderr=quiet, check=True
+    )
+    return time.perf_counter() - began
+
+
+def medians(rounds: int, *contenders: Callable[[], float]) -> list[float]:
+    """Takes turns, so that a change in the machine's load falls on all alike."""
+    times = [[contender() for contender in contenders] for _ in range(rounds)]
+    return [statistics.median(own) for own in zip(*times)]
+
+
+def usage(command: Command, env: Optional[Mapping[str, str]] = None) -> Usage:
+    """Through GNU time, since a child of Python would count Python's memory as its own."""
+    with tempfile.NamedTemporaryFile("r") as report:
+        before = os.times()
+        wall = seconds(["time", "-o", report.name, "-f", "%M", *command], env)
+        after = os.times()
+        cpu = sum(after[2:4]) - sum(before[2:4])
+        return Usage(wall, cpu, int(report.read()) * 1024 / 1e6)
+
+
+def fresh() -> Path:
+    """An empty folder within the benchmark's own."""
+    return Path(tempfile.mkdtemp(dir="."))
+
+
+def simulator(devices: int) -> dict[str, str]:
+    folder = fresh().resolve()
+    source = ROOT / "tests/nvml-sim/nvml_sim.c"
+    seconds(["cc", "-O2", "-shared", "-fPIC", "-o", folder / "libnvidia-ml.so.1", source])
+    return {"LD_LIBRARY_PATH": str(folder), "NVML_SIM_DEVICES": str(devices)}

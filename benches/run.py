@@ -1,0 +1,27 @@
+"""Runs the benchmarks that are named, or all, and prints the table of docs/performance.md."""
+
+import os
+import sys
+import tempfile
+
+import recording
+from measure import ROOT
+
+BENCHMARKS = {benchmark.__name__: benchmark for benchmark in recording.BENCHMARKS}
+
+
+def main(names: list[str]) -> None:
+    if not set(names) <= set(BENCHMARKS):
+        sys.exit(f"the benchmarks are {', '.join(BENCHMARKS)}")
+    print("| Benchmark | Measured | Beside it | Target |\n|---|---|---|---|")
+    for name in names or BENCHMARKS:
+        # On the checkout's disk: the system's temporary folder is often memory.
+        with tempfile.TemporaryDirectory(dir=ROOT / "target") as folder:
+            os.chdir(folder)
+            for figure in BENCHMARKS[name]():
+                print(f"| {' | '.join(vars(figure).values())} |", flush=True)
+            os.chdir(ROOT)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,7 @@
+//! The library as a harness uses it.
+
+mod properties;
+mod reporter;
+mod sampling;
+mod support;
+mod writer;

@@ -1,0 +1,71 @@
+use std::collections::HashSet;
+use std::thread::sleep;
+use std::time::Duration;
+
+use perfscribe::{RunDirectory, Session};
+
+use crate::support::{column, with_simulator, yaml};
+
+const SAMPLES: &str = "gpu_monitoring.csv";
+
+#[test]
+fn views_thin_the_samples_of_a_long_test_and_the_journal_keeps_all() {
+    with_simulator(&[("NVML_SIM_DEVICES", "1")], |dir| {
+        let builder = Session::builder(dir).interval(Duration::from_millis(10));
+        let session = builder.thin_after(Some(Duration::from_millis(50))).open().unwrap();
+        let test = session.start("long").unwrap();
+        sleep(Duration::from_millis(2200));
+        let taken = test.finish().unwrap().gpu_usage[0].sample_count;
+
+        let mut journaled = 0;
+        let runs = RunDirectory::open(dir).unwrap().load().unwrap().runs;
+        runs[0].results[0].for_each_gpu_sample(|_| journaled += 1).unwrap();
+        let shown = column(dir, SAMPLES, "timestamp").len();
+        assert_eq!(journaled, taken);
+        assert!(taken > 100 && (4..20).contains(&shown), "{shown} of {taken}");
+    });
+}
+
+#[test]
+fn overlapping_tests_share_samples_that_the_csv_file_holds_once() {
+    with_simulator(&[], |dir| {
+        let session = Session::builder(dir).interval(Duration::from_millis(10)).open().unwrap();
+        let start = |name, gpus: &str| session.start_on(name, &gpus.parse().unwrap()).unwrap();
+        let (outer, inner, apart) = (start("outer", "0"), start("inner", "0"), start("apart", "1"));
+        sleep(Duration::from_millis(300));
+        let counts =
+            [inner, apart, outer].map(|test| test.finish().unwrap().gpu_usage[0].sample_count);
+
+        let rows: Vec<_> = column(dir, SAMPLES, "gpu_id")
+            .into_iter()
+            .zip(column(dir, SAMPLES, "timestamp"))
+            .collect();
+        assert_eq!(rows.iter().collect::<HashSet<_>>().len(), rows.len());
+        assert!((rows.len() as u64) < counts.iter().sum::<u64>() - 5);
+        let listed = &yaml(dir, "test_results.yml")["outer"]["monitor_data"]["gpu"];
+        let samples = listed["GPU-51a00000-aaaa-4bbb-8ccc-0123456789ab"].as_sequence().unwrap();
+        assert_eq!(samples.len() as u64, counts[2]);
+
+        let directory = RunDirectory::open(dir).unwrap();
+        let tests = directory.load().unwrap().runs.remove(0).results;
+        assert_eq!(
+            tests.iter().map(|test| test.shared_gpu).collect::<Vec<_>>(),
+            [true, false, true]
+        );
+        assert_eq!(directory.repair().unwrap().changes, [""; 0]);
+    });
+}
+
+#[test]
+fn a_warm_up_counts_in_neither_time_nor_samples() {
+    with_simulator(&[("NVML_SIM_DEVICES", "1")], |dir| {
+        let session = Session::open(dir).unwrap();
+        let mut test = session.start("t").unwrap();
+        sleep(Duration::from_millis(800));
+        test.restart().unwrap();
+        let result = test.finish().unwrap();
+        assert!(result.total_time.unwrap().as_f64() < 0.8);
+        assert_eq!(column(dir, SAMPLES, "gpu_id").len() as u64, result.gpu_usage[0].sample_count);
+        assert!(result.gpu_usage[0].sample_count < 8);
+    });
+}

@@ -1,0 +1,268 @@
+"""Kills, full disks and concurrent writers, with real processes."""
+
+import random
+import resource
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from support import (
+    BINARY,
+    FIXTURES,
+    GROWING,
+    RESULTS,
+    RESULTS_YAML,
+    SAMPLES,
+    SESSION_YAML,
+    SESSIONS,
+    agreed_names,
+    column,
+    is_running,
+    journal_text,
+    jsonl,
+    metrics_of,
+    perfscribe,
+    record,
+    result_line,
+    results,
+    rows,
+    snapshot,
+    start,
+    wait_for,
+)
+
+AWKWARD = 'a "quoted",\nname'
+
+
+def many(prefix, count, samples=20):
+    path = Path(f"{prefix}.jsonl")
+    path.write_text(
+        jsonl(result_line(f"{prefix}{n}", samples, flags=AWKWARD) for n in range(count))
+    )
+    return path
+
+
+def mend(out, by_export):
+    perfscribe("export", out) if by_export else record(out, [])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_kills_at_random_instants(tmp_path, seed):
+    chance, source = random.Random(seed), many("t", 60, samples=150)
+    began = time.monotonic()
+    perfscribe("record", "-o", "whole", source)
+    duration = time.monotonic() - began
+    whole = snapshot(Path("whole"))
+    for attempt in range(25):
+        out = tmp_path / str(attempt)
+        (out / "journal").mkdir(parents=True)
+        process = start("record", "-o", out, source)
+        time.sleep(chance.random() * duration)
+        process.kill()
+        process.wait()
+        mend(out, by_export=attempt % 2)
+        count, views = len(results(out)), snapshot(out)
+        # Every view is exactly what the whole run had written by that result.
+        for name in GROWING if count else []:
+            assert whole[name].startswith(views[name])
+            assert views[name].endswith(b"\n")
+        if count:
+            assert len(rows(out / RESULTS)) == count
+            assert len(rows(out / SAMPLES)) == 150 * count
+            assert [view.count(b"\n  test_result:") for view in list(views.values())[3:]] == [
+                count
+            ] * 2
+            assert views[RESULTS_YAML].endswith(b"command: null\n")
+        assert not list(out.glob("*.bak*"))
+        shutil.rmtree(out)
+
+
+@pytest.mark.parametrize("name", [*GROWING, SESSIONS, SESSION_YAML])
+def test_a_view_cut_anywhere_is_restored(out, name):
+    lines = [
+        result_line(AWKWARD, 2),
+        result_line("t" * 130, 1, flags=AWKWARD),
+        result_line(AWKWARD, 2),
+    ]
+    record(out, [{"session": {"hostname": "h"}}, *lines])
+    whole = (out / name).read_bytes()
+    cuts = random.Random(name).sample(range(len(whole)), 120)
+    for cut in [*cuts, *range(len(whole) - 12, len(whole))]:
+        (out / name).write_bytes(whole[:cut])
+        mend(out, by_export=name in (SESSIONS, SESSION_YAML) or cut % 2)
+        assert (out / name).read_bytes() == whole, cut
+    # The number of a repeated key is not in the journal, so a key cut within it is backed up.
+    assert all(b"#" in backup.read_bytes()[-4:] for backup in out.glob("*.bak*"))
+
+
+@pytest.mark.parametrize("by_export", [True, False])
+def test_a_running_test_is_failed_with_what_it_had(out, sim, by_export):
+    record(out, [result_line("finished")])
+    script = "echo $$ > pid; echo loss=7; echo why >&2; exec sleep 60"
+    process = start(
+        "run",
+        "-o",
+        out,
+        "--name",
+        "live",
+        "--metric",
+        r"loss==(\d)",
+        "--",
+        "sh",
+        "-c",
+        script,
+        env=sim,
+    )
+    wait_for(lambda: '{"metric"' in journal_text(out))
+    perfscribe("export", out)
+    assert results(out)[1]["outcome"] == "running"
+    assert agreed_names(out) == ["finished"]
+
+    process.kill()
+    process.wait()
+    wait_for(lambda: not is_running(int(Path("pid").read_text())))
+    assert results(out)[1]["outcome"] == "crashed"
+    for _ in range(2):
+        mend(out, by_export)
+        assert agreed_names(out) == ["finished", "live"]
+    row = rows(out / RESULTS)[1]
+    assert (row["state"], row["end_timestamp"]) == ("failed", "")
+    assert "loss=7" in row["raw_result"]
+    assert "why" in row["raw_result"]
+    assert len(rows(out / SAMPLES)) >= 10
+    assert metrics_of(results(out)[1])["loss"]["value"] == 7
+
+
+def test_eight_writers_lose_and_interleave_nothing(out):
+    def feed(writer):
+        loop = 'while read -r line; do printf %s "$line" | "$0" record -o "$1" || exit; done < $2'
+        command = ["sh", "-c", loop, BINARY, out, many(writer, 25, samples=5)]
+        return subprocess.Popen(command, stdout=subprocess.DEVNULL)
+
+    writers = [feed(writer) for writer in "abcd"]
+    writers += [start("record", "-o", out, many(writer, 400, samples=5)) for writer in "efgh"]
+    assert [writer.wait(100) for writer in writers] == [0] * 8
+    before = snapshot(out)
+    assert len(set(column(out / RESULTS, "perf_case_name"))) == 1700
+    powers = [int(power) for power in column(out / SAMPLES, "power_draw__W")]
+    assert all(power in (0, previous + 1) for previous, power in zip(powers, powers[1:]))
+    assert len(agreed_names(out)) == 1700
+    perfscribe("export", out)
+    assert snapshot(out) == before
+
+
+def test_writers_that_are_killed_do_not_harm_those_beside_them(out):
+    chance, source = random.Random(1), many("victim", 40)
+    with start("record", "-o", out, stdin=subprocess.PIPE) as survivor:
+        for number in range(30):
+            victim = start("record", "-o", out, source)
+            survivor.stdin.write(jsonl([result_line(f"kept{number}", 5)]).encode())
+            survivor.stdin.flush()
+            time.sleep(chance.random() * 0.012)
+            victim.kill()
+            victim.wait()
+    assert survivor.returncode == 0
+    assert sum(name.startswith("kept") for name in agreed_names(out)) == 30
+
+
+@pytest.mark.parametrize("limit", [100, 3000, 20_000, 90_000, 400_000])
+def test_a_file_size_limit(out, limit):
+    def restrict():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+    done = perfscribe("record", "-o", out, many("t", 60), preexec_fn=restrict, code=2)
+    assert "ulimit -f" in done.stderr
+    perfscribe("export", out)
+    names = agreed_names(out)
+    assert names == [f"t{n}" for n in range(len(names))]
+    assert (
+        len(names) == 60 or limit == 100 or f"not including, line {len(names) + 1}" in done.stderr
+    )
+
+
+def on_small_disk(kilobytes, script):
+    """Runs a script with disk/ a real file system of that size, and copies out what it holds."""
+    Path("disk").mkdir()
+    mount = f"mount -t tmpfs -o size={kilobytes}k none disk"
+    if subprocess.run(["unshare", "-rm", "sh", "-c", mount], capture_output=True).returncode:
+        pytest.skip("this user cannot mount a file system")
+    whole = f"{mount}; {script}; code=$?; cp -r disk/out out; exit $code"
+    return subprocess.run(
+        ["unshare", "-rm", "sh", "-c", whole, BINARY], capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize("kilobytes", [24, 64, 128, 200, 400, 560])
+def test_a_full_disk(out, kilobytes):
+    done = on_small_disk(kilobytes, f"$0 record -o disk/out {many('t', 60)}")
+    assert done.returncode == 2
+    assert "free some space" in done.stderr
+    perfscribe("export", out)
+    names = agreed_names(out)
+    assert names == [f"t{n}" for n in range(len(names))]
+    assert len(names) == 60 or f"not including, line {len(names) + 1}" in done.stderr
+
+
+def test_a_test_that_fills_the_disk_is_still_recorded(out):
+    done = on_small_disk(
+        2000, r"$0 run -o disk/out -q --name t --metric 'last=(\d+)' -- seq 900000"
+    )
+    assert done.returncode == 0, done.stderr
+    assert "the log is cut short" in done.stderr
+    perfscribe("export", out)
+    assert agreed_names(out) == ["t"]
+    assert metrics_of(results(out)[0])["last"]["value"] == 900_000
+
+
+def test_a_test_that_deletes_the_directory_is_still_recorded(out):
+    perfscribe("run", "-o", out, "--name", "t", "--", "rm", "-r", out)
+    assert agreed_names(out) == ["t"]
+
+
+def test_rows_of_others_are_kept_and_wreckage_is_backed_up(out):
+    record(out, [result_line("a")], "--include-keys", "perf_case_name,state")
+    with open(out / RESULTS, "ab") as file:
+        file.write(b'theirs,valid\r\n"torn')
+    done = record(out, [result_line("b")], "--include-keys", "perf_case_name,state")
+    assert column(out / RESULTS, "perf_case_name") == ["a", "theirs", "b"]
+    assert (out / f"{RESULTS}.bak").read_bytes().endswith(b'"torn')
+    assert f"{RESULTS}.bak" in done.stderr
+
+
+def test_a_damaged_journal_line_costs_only_itself(out):
+    record(out, [result_line(name) for name in "abc"])
+    (journal,) = out.glob("journal/*")
+    journal.write_text(journal.read_text().replace('"perf_case_name":"b"', "\0\0"))
+    assert "damaged line" in perfscribe("show", out).stderr
+    assert [result["perf_case_name"] for result in results(out)] == ["a", "c"]
+    perfscribe("export", out)
+    assert column(out / RESULTS, "perf_case_name") == ["a", "b", "c"]
+
+
+def test_journal_only_and_merging(tmp_path, out):
+    assert "perfscribe export" in record("a", [result_line("t", 2)], "--journal-only").stdout
+    assert not snapshot(Path("a"))
+    record("b", [result_line("t", 3)])
+    for _ in range(2):
+        perfscribe("export", "a", "b", "-o", out)
+        assert agreed_names(out) == ["t", "t"]
+    assert len(rows(out / SAMPLES)) == 5
+
+
+def test_a_journal_of_version_1_opens_whole(out):
+    kept = FIXTURES / "journal-v1"
+    for folder in ["journal", "logs"]:
+        shutil.copytree(kept / folder, out / folder)
+    perfscribe("export", out)
+    names = [*GROWING, SESSIONS, SESSION_YAML]
+    assert len(snapshot(kept, names)) == len(names)
+    assert snapshot(out, names) == snapshot(kept, names)
+    assert [result["state"] for result in results(out)] == ["valid", "valid", "valid", "failed"]
+
+
+def test_a_journal_from_the_future_is_named(out):
+    record(out, [result_line("t")])
+    (out / "journal/later.jsonl").write_text('{"journal":{"version":99}}\n')
+    assert "upgrade perfscribe" in perfscribe("export", out).stderr

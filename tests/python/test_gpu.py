@@ -1,0 +1,262 @@
+"""The real NVML path against the simulator; tests/nvml-sim/README.md gives the expected values."""
+
+import signal
+import time
+from datetime import datetime
+
+import pytest
+from support import (
+    METRICS,
+    RESULTS,
+    RESULTS_YAML,
+    SAMPLES,
+    SESSION_YAML,
+    agreed_names,
+    column,
+    journal_text,
+    load_yaml,
+    perfscribe,
+    results,
+    rows,
+    runs,
+    start,
+    wait_for,
+    warnings_in,
+)
+
+UUID = "GPU-51a0000{}-aaaa-4bbb-8ccc-0123456789ab"
+SECOND_GPU = {
+    "gpu_id": "1",
+    "gpu_clock__MHz": "1710",
+    "memory_clock__MHz": "2610",
+    "graphics_clock__MHz": "1410",
+    "gpu_utilization__pct": "92",
+    "memory_utilization__pct": "42",
+    "encoder_utilization__pct": "22",
+    "decoder_utilization__pct": "32",
+    "gpu_temperature__C": "52",
+    "memory_temperature__C": "62",
+    "fan_speed__pct": "72",
+    "perf_state": "3",
+    "power_draw__W": "260.125",
+    "process_num": "2",
+}
+UTILISATIONS = [key for key in SECOND_GPU if "utilization" in key]
+OLD_DRIVER_LACKS = ["fan_speed__pct", "memory_temperature__C"]
+
+
+def sleep(out, sim, seconds, *options, code=0, **settings):
+    env = {
+        **sim,
+        **{
+            key if key.isupper() else f"NVML_SIM_{key.upper()}": str(value)
+            for key, value in settings.items()
+        },
+    }
+    return perfscribe("run", "-o", out, *options, "--", "sleep", seconds, env=env, code=code)
+
+
+def assert_readings(out, lacking):
+    readings = [row for row in rows(out / SAMPLES) if row["gpu_id"] == "1" and row.pop("timestamp")]
+    assert len(readings) >= 2
+    assert all(row == {**SECOND_GPU, **dict.fromkeys(lacking, "")} for row in readings), readings[0]
+
+
+@pytest.mark.parametrize(
+    ("profile", "lacking", "warning"),
+    [
+        ("h100", ["fan_speed__pct"], None),
+        ("geforce", ["memory_temperature__C"], None),
+        ("mig", ["fan_speed__pct", *UTILISATIONS], "MIG is on"),
+        ("unified", ["fan_speed__pct", "memory_temperature__C", "memory_clock__MHz"], None),
+        ("old-driver", OLD_DRIVER_LACKS, "470.256.02 is old"),
+    ],
+)
+def test_every_column_on_every_profile(out, sim, profile, lacking, warning):
+    done = sleep(out, sim, 0.3, profile=profile)
+    assert_readings(out, lacking)
+    assert [warning in line for line in warnings_in(done)] == [True] * bool(warning)
+    usage = results(out)[0]["gpu_usage"][1]
+    assert usage["energy_method"] == ("integrated_power" if profile == "old-driver" else "counter")
+    assert usage["energy__J"] == pytest.approx(260.125 * usage["sampled__sec"], rel=0.1)
+    assert usage["mean_power__W"] == usage["peak_power__W"] == 260.125
+    assert usage.get("mean_utilization__pct") == (None if profile == "mig" else 92)
+    assert ("peak_memory__MB" in usage) == (profile != "unified")
+
+
+def test_a_driver_without_the_newer_symbols(out, old_sim):
+    assert len(warnings_in(sleep(out, old_sim, 0.1, profile="old-driver"))) == 1
+    assert_readings(out, OLD_DRIVER_LACKS)
+
+
+def test_properties(out, sim):
+    sleep(out, sim, 0, "--gpus", 1)
+    session = load_yaml(out / SESSION_YAML)
+    assert session["gpu_properties"].pop("chip") in ("GH100", None)
+    assert session["gpu_properties"] == {
+        "serial_number": "0320000000101",
+        "pci_device_id": 0x233010DE,
+        "architecture": "Hopper",
+        "device_product_name": "NVIDIA H100 80GB HBM3",
+        "multiprocessor_count": 132,
+        "compute_capability": "9.0",
+        "vbios_version": "96.00.5E.00.01",
+        "device_brand_name": "Nvidia",
+        "mem_total__MB": 81558,
+        "pci_bus_id": "00000000:2A:00.0",
+        "pci_sub_system_id": 0x16C110DE,
+        "power_limit__W": 551.5,
+        "uuid": UUID.format(1),
+        "interface": "PCIe Gen5 x16",
+        "index": 1,
+    }
+    assert (session["nvidia_driver_version"], session["nvidia_device_count"]) == ("580.95.05", 2)
+    assert [gpu["uuid"] for gpu in runs(out)[0]["gpus"]] == [UUID.format(0), UUID.format(1)]
+    row = rows(out / METRICS)[0]
+    assert [row[key] for key in ["sm_clk", "mem_clk", "gpu_idx", "device_subtype"]] == [
+        "1710",
+        "2610",
+        "1",
+        "H100_80GB_HBM3",
+    ]
+    assert len(rows(out / SAMPLES)) == 2, "one sample at each edge"
+
+
+def test_an_architecture_from_the_future(out, sim):
+    sleep(out, sim, 0, arch=17)
+    assert load_yaml(out / SESSION_YAML)["gpu_properties"]["architecture"] == "17"
+
+
+def test_samples_keep_to_a_grid_in_local_time(out, sim):
+    sleep(out, sim, 1.5, "--gpus", 0, "--interval", 20, TZ="AAA-5")
+    first, *ticks, _ = map(datetime.fromisoformat, column(out / SAMPLES, "timestamp"))
+    began = datetime.fromisoformat(column(out / RESULTS, "start_timestamp")[0])
+    assert (first - began).total_seconds() == pytest.approx(5 * 3600, abs=5)
+    # A busy machine delays single ticks, but only a drift moves most of the late ones.
+    lateness = sorted((tick - first).total_seconds() * 1000 % 20 for tick in ticks[-30:])
+    assert sum(late < 3 or late > 17 for late in lateness) > 10
+    assert len(ticks) > 40
+
+
+def test_yaml_lists_samples_under_each_uuid(out, sim):
+    sleep(out, sim, 0.2, "--name", "t", devices=8)
+    by_gpu = load_yaml(out / RESULTS_YAML)["t"]["monitor_data"]["gpu"]
+    assert {uuid: {sample["gpu_id"] for sample in samples} for uuid, samples in by_gpu.items()} == {
+        UUID.format(index): {index} for index in range(8)
+    }
+    assert agreed_names(out) == ["t"]
+
+
+@pytest.mark.parametrize(
+    ("visible", "sampled", "warns"),
+    [
+        ("2", "2", False),
+        ("3, 0", "0,3", False),
+        ("", "", False),
+        ("-1", "", False),
+        ("1,-1,2", "1", False),
+        ("1,7,2", "1", True),
+        ("1,1", "", True),
+        (UUID.format(3), "3", False),
+        ("GPU-51a00002,GPU-51a00001", "1,2", False),
+        ("GPU-51a", "", True),
+        ("NoDevFiles", "", True),
+    ],
+)
+def test_cuda_visible_devices(out, sim, visible, sampled, warns):
+    done = sleep(out, sim, 0, devices=4, CUDA_VISIBLE_DEVICES=visible)
+    assert column(out / RESULTS, "gpu_idx") == [sampled]
+    assert ",".join(sorted(set(column(out / SAMPLES, "gpu_id")))) == sampled
+    assert len(warnings_in(done)) == warns
+
+
+def test_a_mig_instance_stands_for_its_card(out, sim):
+    sleep(out, sim, 0, profile="mig", CUDA_VISIBLE_DEVICES="MIG-51a00201")
+    assert column(out / RESULTS, "gpu_idx") == ["1"]
+    assert results(out)[0]["gpu_usage"][0]["peak_memory__MB"] == 4201
+    assert load_yaml(out / SESSION_YAML)["gpu_properties"]["multiprocessor_count"] == 32
+
+
+def test_a_gpu_that_is_not_there_is_refused(out, sim):
+    assert "0 to 1" in sleep(out, sim, 0, "--gpus", 5, code=2).stderr
+    assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "warning"),
+    [
+        ({"init_error": 9}, "not loaded"),
+        ({"init_error": 18}, "differ in version"),
+        ({"devices": 0}, "knows no GPU"),
+        ({"lost_after_ms": 0}, "lost"),
+        ({"lost_after_ms": 300}, "lost"),
+        ({"hang_after_ms": 0}, "hung"),
+        ({"hang_after_ms": 300}, "hung"),
+        ({"hang_after_ms": 300, "devices": 8}, "hung"),
+        ({"hang_after_ms": 300, "hang_for_ms": 400}, "hung"),
+        ({"profile": "mig", "no_permission": 1}, "MIG"),
+    ],
+    ids=str,
+)
+def test_a_fault_gives_one_warning_and_a_prompt_result(out, sim, settings, warning):
+    done = sleep(out, sim, 0.6, **settings)
+    ended = time.time()
+    (line,) = warnings_in(done)
+    assert warning in line
+    (result,) = results(out)
+    assert result["state"] == "valid"
+    began = datetime.fromisoformat(result["start_time"] + "+00:00").timestamp()
+    assert ended - began - result["total_time"] < 3
+    assert "0" not in column(out / SAMPLES, "power_draw__W")
+
+
+@pytest.mark.parametrize("fault", ["lost", "hang"])
+def test_one_bad_card_does_not_silence_the_others(out, sim, fault):
+    sleep(out, sim, 2.5, fault_device=0, **{f"{fault}_after_ms": 200})
+    bad, good = results(out)[0]["gpu_usage"]
+    assert bad["fault"] in ("lost", "hung")
+    assert "fault" not in good
+    assert good["sample_count"] > bad["sample_count"] + 5
+    assert bad.get("energy_method") != "counter"
+
+
+def test_throttling_is_reported(out, sim):
+    done = sleep(out, sim, 0.5, throttle_after_ms=200, fault_device=1)
+    calm, throttled = results(out)[0]["gpu_usage"]
+    assert throttled["throttle_reasons"] == ["power_cap", "software_thermal"]
+    assert throttled["power_capped__sec"] > 0.2
+    assert (calm.get("throttle_reasons"), calm["power_capped__sec"]) == (None, 0)
+    assert "throttled: power_cap" in done.stderr
+
+
+def test_monitor_ends_on_time_or_on_a_signal(out, sim):
+    perfscribe("monitor", "-o", out, "--duration", 0.2, env=sim)
+    process = start("monitor", "-o", out, "--name", "second", env=sim)
+    wait_for(lambda: '"second"' in journal_text(out))
+    process.send_signal(signal.SIGINT)
+    assert process.wait(10) == 0
+    assert agreed_names(out) == ["monitor", "second"]
+    assert column(out / RESULTS, "state") == ["valid"] * 2
+
+
+def test_overlapping_commands_are_marked_as_sharing(out, sim):
+    process = start("monitor", "-o", out, "--gpus", 0, env=sim)
+    wait_for(lambda: '"samples"' in journal_text(out))
+    sleep(out, sim, 0, "--gpus", 0, "--name", "beside")
+    sleep(out, sim, 0, "--gpus", 1, "--name", "apart")
+    process.terminate()
+    process.wait(10)
+    shared = {result["perf_case_name"]: result["shared_gpu"] for result in results(out)}
+    assert shared == {"monitor": True, "beside": True, "apart": False}
+
+
+def test_doctor(sim):
+    text = " ".join(perfscribe("doctor", env={**sim, "CUDA_VISIBLE_DEVICES": "1"}).stdout.split())
+    for expected in [
+        "GPU 0 (not sampled)",
+        "GPU 1 (sampled)",
+        UUID.format(1),
+        "fan_speed__pct (not available)",
+    ]:
+        assert expected in text
+    assert "not loaded" in perfscribe("doctor", env={**sim, "NVML_SIM_INIT_ERROR": "9"}).stderr
