@@ -45,9 +45,13 @@ impl Timestamp {
     /// Spells the time as Python's `isoformat(separator)` does.
     pub(crate) fn write_iso(self, separator: u8, out: &mut Vec<u8>) {
         let (date, time) = (self.clock.date(), self.clock.time());
-        let mut put = |mark: &[u8], number: u32, width: u32| {
+        let mut put = |mark: &[u8], mut number: u32, width: usize| {
+            let mut digits = [0; 6];
+            for digit in digits[..width].iter_mut().rev() {
+                (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
+            }
             out.extend_from_slice(mark);
-            out.extend((0..width).rev().map(|place| b'0' + (number / 10u32.pow(place) % 10) as u8));
+            out.extend_from_slice(&digits[..width]);
         };
         put(b"", date.year() as u32, 4);
         put(b"-", date.month(), 2);
