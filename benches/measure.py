@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Optional, Union
 
 ROOT = Path(__file__).resolve().parents[1]
-BINARY = ROOT / "target/release/perfscribe"
+BINARY = Path(sys.executable).with_name("perfscribe")
 Command = Sequence[Union[str, Path]]
 
 

@@ -4,10 +4,11 @@ import os
 import sys
 import tempfile
 
+import harnesses
 import recording
 from measure import ROOT
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in recording.BENCHMARKS}
+BENCHMARKS = {one.__name__: one for one in [*recording.BENCHMARKS, *harnesses.BENCHMARKS]}
 
 
 def main(names: list[str]) -> None:

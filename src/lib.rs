@@ -42,12 +42,14 @@ pub mod cli;
 mod exchange;
 #[cfg(feature = "cli")]
 mod process;
+#[cfg(feature = "cli")]
+mod serve;
 
 pub use error::{Error, Result};
-pub use gpu::Gpus;
+pub use gpu::{Clocks, Gpus};
 pub use model::{
-    Better, EnergyMethod, FieldError, Fields, GpuProperties, GpuSample, GpuUsage, Map, Metric,
-    Number, Outcome, PerfResult, SessionProperties, State, Timestamp, Value,
+    Better, ClockLock, EnergyMethod, FieldError, Fields, GpuProperties, GpuSample, GpuUsage, Map,
+    Metric, Number, Outcome, PerfResult, SessionProperties, State, Timestamp, Value,
 };
 pub use reporter::{Session, SessionBuilder, Test};
 pub use store::{Contents, LogWriter, RecordedTest, RepairReport, Run, RunDirectory};

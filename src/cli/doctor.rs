@@ -13,6 +13,8 @@ use crate::reporter::Machine;
 use crate::sync::lock;
 
 /// Show what a run would record about this machine, and which GPU readings it would lack
+///
+/// Also frees GPU clocks that a killed run left locked.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  CUDA_VISIBLE_DEVICES=1 perfscribe doctor")]
 pub(super) struct Arguments {
@@ -28,7 +30,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
         move |_: &[u64], _: &[u64], taken: &[GpuSample]| lock(&kept).extend_from_slice(taken);
     let mut machine = Machine::probe(&arguments.gpus, Timing::default(), Box::new(sink))?;
     if let Some(sampler) = &machine.sampler {
-        sampler.open(0, &(0..machine.gpus.len()).collect::<Vec<_>>());
+        sampler.open(0, &(0..machine.gpus.len()).collect::<Vec<_>>(), |_| None);
         machine.warnings.extend(sampler.close(0).1);
     }
 

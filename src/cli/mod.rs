@@ -6,8 +6,10 @@ mod doctor;
 mod export;
 mod monitor;
 mod options;
+mod overview;
 mod record;
 mod run;
+mod serve;
 mod show;
 mod summary;
 mod table;
@@ -45,6 +47,7 @@ enum Command {
     Show(show::Arguments),
     Export(export::Arguments),
     Doctor(doctor::Arguments),
+    Serve(serve::Arguments),
 }
 
 /// Parses the arguments, runs the subcommand and prints its error.
@@ -57,6 +60,7 @@ pub fn main() -> ExitCode {
         Command::Show(arguments) => show::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
+        Command::Serve(arguments) => serve::run(&arguments),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         console::error(&error.to_string());

@@ -30,9 +30,9 @@ pub(super) struct Arguments {
 
 pub(super) fn run(Arguments { duration, name, set, sampling, files }: Arguments) -> Result<u8> {
     let mut description = PerfResult::new(name);
+    let mut signals = Signals::ending().cannot("catch signals to record in", &files.output)?;
     let session = assignments::apply(&set, sampling.session(&files), &mut description)?.open()?;
     console::warn(session.take_warnings());
-    let mut signals = Signals::ending().cannot("catch signals to record in", &files.output)?;
     let test = session.start(description)?;
     if duration.is_none() {
         console::tell("Monitoring; stop with Ctrl-C\n");
@@ -42,7 +42,8 @@ pub(super) fn run(Arguments { duration, name, set, sampling, files }: Arguments)
         && deadline.is_none_or(|deadline| Instant::now() < deadline)
     {}
     let result = test.finish()?;
+    let farewell = files.farewell(session.is_journal_only());
     console::warn(session.close()?);
-    console::print(&(summary::of_result(&result, &[]) + &files.farewell()))?;
+    console::print(&(summary::of_result(&result, &[]) + &farewell))?;
     Ok(0)
 }

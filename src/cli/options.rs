@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::console::printable;
-use crate::gpu::Gpus;
+use crate::gpu::{Clocks, Gpus};
 use crate::model::nearest;
 use crate::process::command_line;
 use crate::rabbit::{Format, Layout};
@@ -37,9 +37,9 @@ pub(super) struct Files {
     /// Join the run with this id
     #[arg(long, value_name = "ID", env = "PERFSCRIBE_RUN_ID")]
     run_id: Option<String>,
-    /// Write only the journal; `export` builds the RABBIT files afterwards
-    #[arg(long)]
-    journal_only: bool,
+    /// Write only the journal, for `export` to build the RABBIT files from [default: for jobs on several nodes]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    journal_only: Option<bool>,
 }
 
 fn format_parser() -> impl TypedValueParser<Value = Format> {
@@ -67,7 +67,7 @@ impl Files {
             ..standard
         };
         let run_id = self.run_id.clone().filter(|id| !id.is_empty());
-        Settings { layout, run_id, rank: None, journal_only: self.journal_only }
+        Settings { layout, run_id, journal_only: self.journal_only == Some(true) }
     }
 
     /// A warning for each of `--include-keys` that is neither a source key nor among `extra`.
@@ -87,9 +87,9 @@ impl Files {
     }
 
     /// Says where the results are.
-    pub(super) fn farewell(&self) -> String {
+    pub(super) fn farewell(&self, journal_only: bool) -> String {
         let dir = printable(&command_line(&[self.output.clone().into()]));
-        match self.journal_only {
+        match journal_only {
             true => format!(
                 "Recorded in the journal; `perfscribe export {dir}` builds the RABBIT files\n"
             ),
@@ -110,18 +110,26 @@ pub(super) struct Sampling {
     /// Keep every sample in the RABBIT files, not one a second after the first minute
     #[arg(long)]
     no_thinning: bool,
+    /// Hold the GPUs' clocks at these MHz meanwhile; it takes root
+    #[arg(long, value_name = "SM[,MEM]")]
+    lock_clocks: Option<Clocks>,
 }
 
 impl Sampling {
     pub(super) fn session(&self, files: &Files) -> SessionBuilder {
-        let Settings { layout, run_id, journal_only, .. } = files.settings();
+        let Settings { layout, run_id, .. } = files.settings();
         let mut builder = Session::builder(&files.output)
             .layout(layout)
-            .journal_only(journal_only)
             .gpus(self.gpus.clone())
             .interval(self.interval);
         if self.no_thinning {
             builder = builder.thin_after(None);
+        }
+        if let Some(clocks) = self.lock_clocks {
+            builder = builder.lock_clocks(clocks);
+        }
+        if let Some(journal_only) = files.journal_only {
+            builder = builder.journal_only(journal_only);
         }
         match run_id {
             Some(id) => builder.run_id(id),

@@ -9,7 +9,9 @@ use super::options::{Files, Sampling, seconds};
 use super::{NEGATIVE_VERDICT, UNUSABLE, console, summary};
 use crate::error::{Error, IoContext, Result};
 use crate::model::{Number, PerfResult, State, nearest};
-use crate::process::{Extractor, Job, NamedLog, Preset, Reduce, Rule, Signals, command_line};
+use crate::process::{
+    Extractor, Job, NamedLog, Preset, RESOURCES, Reduce, Rule, Signals, Threshold, command_line,
+};
 
 /// Run a command and record it as one test
 ///
@@ -45,6 +47,9 @@ pub(super) struct Arguments {
     /// Save the command's output without passing it through
     #[arg(short, long)]
     quiet: bool,
+    /// Record nothing, and write the result to this file as JSON
+    #[arg(long, value_name = "FILE", hide = true)]
+    report_to: Option<PathBuf>,
     /// The command and its arguments, after --
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -70,7 +75,7 @@ struct Metrics {
     preset: Option<Preset>,
     /// A metric's tolerances, such as latency=0.05,2 [default: 0.1,0]
     #[arg(long, value_name = "NAME=RELATIVE[,ABSOLUTE]", value_parser = threshold)]
-    threshold: Vec<(String, f64, Option<Number>)>,
+    threshold: Vec<Threshold>,
     /// Which value counts when several lines of a run match
     #[arg(long, value_enum, default_value_t)]
     reduce: Reduce,
@@ -82,7 +87,7 @@ struct Metrics {
     whole_log: Vec<PathBuf>,
 }
 
-fn threshold(text: &str) -> Result<(String, f64, Option<Number>), &'static str> {
+fn threshold(text: &str) -> Result<Threshold, &'static str> {
     let parse = || {
         let (name, numbers) = text.split_once('=')?;
         let number = |text: &str| {
@@ -94,7 +99,7 @@ fn threshold(text: &str) -> Result<(String, f64, Option<Number>), &'static str> 
             Some((relative, absolute)) => (relative, Some(number(absolute)?)),
             None => (numbers, None),
         };
-        Some((name.to_owned(), number(relative)?.as_f64(), absolute))
+        Some(Threshold { metric: name.to_owned(), relative: number(relative)?.as_f64(), absolute })
     };
     parse().ok_or("write NAME=RELATIVE[,ABSOLUTE], such as latency=0.05,2")
 }
@@ -103,22 +108,19 @@ impl Metrics {
     fn extractor(&self) -> Result<Extractor> {
         let optional = self.optional_metric.iter().cloned().map(Rule::optional);
         let own: Vec<Rule> = self.metric.iter().cloned().chain(optional).collect();
-        let mut rules = Preset::with_own(self.preset, own)?;
-        for (name, relative, absolute) in &self.threshold {
-            let Some(Rule { metric, .. }) =
-                rules.iter_mut().find(|rule| rule.metric.name.eq_ignore_ascii_case(name))
-            else {
-                let names: Vec<&str> = rules.iter().map(|rule| rule.metric.name.as_str()).collect();
-                let advice = nearest(name, &names)
+        let rules = Preset::with_own(self.preset, own)?;
+        let names = rules.iter().map(|rule| rule.metric.name.as_str());
+        let names: Vec<&str> = names.chain(RESOURCES.map(|(name, _)| name)).collect();
+        for Threshold { metric, .. } in &self.threshold {
+            if !names.iter().any(|name| name.eq_ignore_ascii_case(metric)) {
+                let advice = nearest(metric, &names)
                     .map_or("define it with --metric".to_owned(), |near| {
                         format!("did you mean {near}?")
                     });
                 return Err(Error::Usage(format!(
-                    "--threshold names no metric with {name:?}; {advice}"
+                    "--threshold names no metric with {metric:?}; {advice}"
                 )));
-            };
-            (metric.threshold, metric.absolute_threshold) =
-                (Some(*relative), absolute.or(metric.absolute_threshold));
+            }
         }
         Extractor::new(rules, self.preset.map(|_| Preset::FAILURE), self.reduce)
     }
@@ -150,19 +152,25 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
         kill_after: arguments.kill_after,
         extractor: metrics.extractor()?,
         logs: metrics.logs(),
+        thresholds: metrics.threshold,
         echo: !arguments.quiet,
     };
+    // Before any clock is locked, so that no signal can leave it so.
+    let mut signals = Signals::for_a_child().cannot("catch signals to record in", &files.output)?;
+    if let Some(report) = &arguments.report_to {
+        return run_for_another(&job, description, &mut signals, report);
+    }
     let builder = assignments::apply(&arguments.set, sampling.session(&files), &mut description)?;
     files.settings().layout.check_result(&description)?;
     console::warn(files.unknown_keys(description.extra.keys()));
     let session = builder.open()?;
     console::warn(session.take_warnings());
 
-    let mut signals = Signals::for_a_child().cannot("catch signals to record in", &files.output)?;
     let mut test = session.start(description)?;
-    let mut verdict = job.run(&mut test, &mut signals)?;
+    let mut verdict = job.run(Some(&mut test), &mut signals)?;
     let exit_code = verdict.exit_code;
     let recorded = test.finish_as(verdict.outcome, verdict.reason.clone());
+    let farewell = files.farewell(session.is_journal_only());
     let mut warnings = session.take_warnings();
     let closed = session.close().map(|last| warnings.extend(last));
     verdict.flush_output(&mut signals);
@@ -170,7 +178,7 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
 
     match recorded.and_then(|result| closed.map(|()| result)) {
         Ok(result) => {
-            console::tell(&format!("\n{}{}", summary::of_result(&result, &[]), files.farewell()));
+            console::tell(&format!("\n{}{farewell}", summary::of_result(&result, &[])));
             let is_rejected =
                 arguments.fail_on_invalid && exit_code == 0 && result.state != Some(State::Valid);
             Ok(if is_rejected { NEGATIVE_VERDICT } else { exit_code })
@@ -180,4 +188,22 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
             Ok(if exit_code == 0 { UNUSABLE } else { exit_code })
         }
     }
+}
+
+/// Measures the command for a test that another process records, as the pytest fixture's `run` is.
+fn run_for_another(
+    job: &Job,
+    description: PerfResult,
+    signals: &mut Signals,
+    report: &Path,
+) -> Result<u8> {
+    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM));
+    let mut verdict = job.run(None, signals)?;
+    verdict.flush_output(signals);
+    console::warn(verdict.warnings);
+    let PerfResult { perf_case_name, command_str, .. } = description;
+    let mut result = PerfResult { perf_case_name, command_str, ..verdict.figures };
+    result.conclude(verdict.outcome, Some(verdict.reason).filter(|reason| !reason.is_empty()));
+    let json = serde_json::to_vec(&result).expect("results have only text for keys");
+    std::fs::write(report, json).cannot("write", report).map(|()| verdict.exit_code)
 }

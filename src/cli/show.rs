@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::console::{self, counted, printable};
-use super::summary;
+use super::{overview, summary};
 use crate::error::Result;
 use crate::model::SessionProperties;
 use crate::store::{Run, RunDirectory};
@@ -21,30 +21,42 @@ pub(super) struct Arguments {
     /// Print everything but logs and GPU samples as JSON
     #[arg(long)]
     json: bool,
+    /// Print one line for each test, and of many tests the most telling ROWS
+    #[arg(long, value_name = "ROWS", num_args = 0..=1, require_equals = true, default_missing_value = "1000000000", conflicts_with = "json")]
+    brief: Option<usize>,
+    /// Print this run alone
+    #[arg(long, value_name = "ID")]
+    run_id: Option<String>,
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<u8> {
-    let mut contents = RunDirectory::open(&arguments.dir)?.load()?;
+    let mut contents =
+        RunDirectory::open(&arguments.dir)?.load_runs(arguments.run_id.as_deref())?;
     console::warn(std::mem::take(&mut contents.warnings));
     let text = if arguments.json {
         serde_json::to_string_pretty(&contents).expect("results have only text for keys") + "\n"
     } else if contents.runs.is_empty() {
         "No results\n".to_owned()
     } else {
-        contents.runs.iter().map(describe).collect::<Vec<_>>().join("\n")
+        contents
+            .runs
+            .iter()
+            .map(|run| describe(run, arguments.brief))
+            .collect::<Vec<_>>()
+            .join("\n")
     };
     console::print(&text).map(|()| 0)
 }
 
-fn describe(run: &Run) -> String {
+fn describe(run: &Run, brief: Option<usize>) -> String {
     let mut facts = vec![counted(run.results.len() as u64, "result")];
     facts.extend(run.sessions.first().into_iter().flat_map(session_facts));
     let mut text = printable(&format!("Run {}: {}", run.run_id, facts.join(", "))) + "\n";
-    for test in &run.results {
-        let rank = test.rank.map(|rank| format!("rank {rank}"));
-        let shared = test.shared_gpu.then(|| "shared its GPU".to_owned());
-        text +=
-            &summary::of_result(&test.result, &rank.into_iter().chain(shared).collect::<Vec<_>>());
+    match brief {
+        Some(rows) => text += &overview::of_tests(&run.results, rows),
+        None => text.extend(
+            run.results.iter().map(|test| summary::of_result(&test.result, &summary::notes(test))),
+        ),
     }
     text
 }

@@ -3,14 +3,33 @@
 use super::console::printable;
 use super::table::Align::{Left, Right};
 use super::table::{Table, figure};
-use crate::model::{GpuUsage, Metric, PerfResult};
+use crate::model::{ClockLock, GpuUsage, Metric, PerfResult};
+use crate::store::RecordedTest;
+
+/// What is worth saying about where a test ran.
+pub(super) fn notes(test: &RecordedTest) -> Vec<String> {
+    let host = test.result.hostname.as_ref().map_or(String::new(), |host| format!(" on {host}"));
+    let rank = test.result.rank.map(|rank| format!("rank {rank}{host}"));
+    rank.into_iter().chain(test.shared_gpu.then(|| "shared its GPU".to_owned())).collect()
+}
+
+/// The state, or the outcome of a test that has none.
+pub(super) fn state(result: &PerfResult) -> Option<&'static str> {
+    result.state.map(|state| state.as_str()).or(result.outcome.map(|outcome| outcome.as_str()))
+}
+
+pub(super) fn gpu_notes(gpu: &GpuUsage) -> impl Iterator<Item = String> {
+    let slowed = (!gpu.throttle_reasons.is_empty())
+        .then(|| format!("throttled: {}", gpu.throttle_reasons.join(", ")));
+    let unlocked =
+        (gpu.clock_lock == Some(ClockLock::NotLocked)).then(|| "clocks not locked".to_owned());
+    [gpu.fault.clone(), slowed, unlocked].into_iter().flatten()
+}
 
 pub(super) fn of_result(result: &PerfResult, notes: &[String]) -> String {
-    let state =
-        result.state.map(|state| state.as_str()).or(result.outcome.map(|outcome| outcome.as_str()));
     let notes: Vec<&str> = result.reason.iter().chain(notes).map(String::as_str).collect();
     let mut heading = result.perf_case_name.clone();
-    heading.extend(state.map(|state| format!(": {state}")));
+    heading.extend(state(result).map(|state| format!(": {state}")));
     if !notes.is_empty() {
         heading += &format!(" ({})", notes.join("; "));
     }
@@ -66,10 +85,8 @@ fn gpus(usage: &[GpuUsage]) -> String {
     ]);
     let reading = |value: Option<f64>| value.map(figure).unwrap_or_default();
     for gpu in usage {
-        let slowed = (!gpu.throttle_reasons.is_empty())
-            .then(|| format!("throttled: {}", gpu.throttle_reasons.join(", ")));
         let short = gpu.too_short.then(|| "under 1 s: readings lag".to_owned());
-        let notes: Vec<String> = [gpu.fault.clone(), slowed, short].into_iter().flatten().collect();
+        let notes: Vec<String> = gpu_notes(gpu).chain(short).collect();
         table.add([
             gpu.gpu_id.map_or("?".to_owned(), |id| id.to_string()),
             gpu.sample_count.to_string(),

@@ -10,7 +10,7 @@ use crate::files::BUFFER_BYTES;
 /// A longer line is parsed as it streams in, which is slower.
 const LONGEST_HELD: u64 = 2 << 20;
 
-pub(super) struct JsonLines<R> {
+pub(crate) struct JsonLines<R> {
     source: R,
     head: Vec<u8>,
     number: u64,
@@ -18,17 +18,17 @@ pub(super) struct JsonLines<R> {
 }
 
 impl<R: BufRead> JsonLines<R> {
-    pub(super) fn new(source: R) -> Self {
+    pub(crate) fn new(source: R) -> Self {
         Self { source, head: Vec::new(), number: 0, after_carriage_return: false }
     }
 
     /// The number of the line read last, from 1.
-    pub(super) fn number(&self) -> u64 {
+    pub(crate) fn number(&self) -> u64 {
         self.number
     }
 
     /// Parses the next line that is not blank. A bad line is an inner error, and is passed over.
-    pub(super) fn next<S, T>(&mut self, seed: S) -> io::Result<Option<serde_json::Result<T>>>
+    pub(crate) fn next<S, T>(&mut self, seed: S) -> io::Result<Option<serde_json::Result<T>>>
     where
         S: for<'de> DeserializeSeed<'de, Value = T>,
     {

@@ -5,4 +5,5 @@ mod python_json;
 mod record;
 mod record_line;
 
+pub(crate) use json_lines::JsonLines;
 pub(crate) use record::Intake;

@@ -5,12 +5,12 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::Gpus;
 use super::faults::Fault;
 use super::select::Pick;
 use super::state::{Inventory, State};
 use super::window::{Measured, Phase, Window};
 use super::worker::Worker;
+use super::{Gpus, Locker};
 use crate::error::Result;
 use crate::model::{GpuProperties, GpuSample};
 use crate::sync::{Ticker, lock};
@@ -147,10 +147,21 @@ impl Sampler {
         lock(&self.shared.state).uuid(card)
     }
 
+    pub(crate) fn locker(&self) -> Option<Locker> {
+        let state = lock(&self.shared.state);
+        Some(Locker::new(state.driver.clone()?.ok()?, &state.properties()))
+    }
+
     /// Begins to sample `cards` for a test, and returns once the first sample is taken.
-    pub(crate) fn open(&self, test: u64, cards: &[usize]) {
+    /// `locked_at` gives the SM clock that a card must hold.
+    pub(crate) fn open(
+        &self,
+        test: u64,
+        cards: &[usize],
+        locked_at: impl Fn(usize) -> Option<u32>,
+    ) {
         let mut state = lock(&self.shared.state);
-        state.windows.insert(test, Window::new(cards));
+        state.windows.insert(test, Window::new(cards, locked_at));
         drop(self.wait_until(state, |state| state.windows[&test].phase != Phase::Opening));
     }
 

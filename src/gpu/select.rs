@@ -63,9 +63,10 @@ impl Gpus {
                 return Ok(as_cuda_sees(&list.to_string_lossy(), by_bus, cards));
             }
             (Self::List(ids), _) => {
+                let mut silent = unidentified(cards);
                 let find = |id: &String| {
                     let index = id.parse().ok().filter(|index| *index < cards.len());
-                    index.map(whole).or_else(|| by_uuid(id, cards)).ok_or_else(|| {
+                    index.map(whole).or_else(|| by_uuid(id, cards, &mut silent)).ok_or_else(|| {
                         let last = cards.len() - 1;
                         Error::Usage(format!(
                             "no single GPU is {id:?}; the indices here are 0 to {last}, \
@@ -90,11 +91,12 @@ fn as_cuda_sees(list: &str, by_bus: bool, cards: &[GpuProperties]) -> (Vec<Pick>
         cards.iter().filter_map(|card| card.device_product_name.as_ref()).collect();
     let mut picks = Vec::new();
     let mut doubt = None;
+    let mut silent = unidentified(cards);
     for entry in list.split(',').map(str::trim) {
         let digits = entry.split(|letter: char| !letter.is_ascii_digit()).next().unwrap_or("");
         let pick = match digits.parse::<usize>() {
             Ok(ordinal) => ordinals.get(ordinal).map(|card| Pick { card: *card, instance: None }),
-            Err(_) => by_uuid(entry, cards),
+            Err(_) => by_uuid(entry, cards, &mut silent),
         };
         match pick {
             None if entry.is_empty() || entry == "-1" => break,
@@ -120,7 +122,17 @@ fn as_cuda_sees(list: &str, by_bus: bool, cards: &[GpuProperties]) -> (Vec<Pick>
     (picks, doubt.map(|doubt| format!("CUDA_VISIBLE_DEVICES={list} {doubt}")))
 }
 
-fn by_uuid(id: &str, cards: &[GpuProperties]) -> Option<Pick> {
+/// The cards that were lost or hung before they gave their UUIDs.
+fn unidentified(cards: &[GpuProperties]) -> impl Iterator<Item = usize> {
+    (0..cards.len()).filter(|card| cards[*card].uuid.is_none())
+}
+
+/// A UUID that no card has may be a `silent` card's, whose fault is then the thing to report.
+fn by_uuid(
+    id: &str,
+    cards: &[GpuProperties],
+    silent: &mut impl Iterator<Item = usize>,
+) -> Option<Pick> {
     // The older form MIG-GPU-<uuid>/<gpu instance>/<compute instance> names its card.
     let id = match id.strip_prefix("MIG-") {
         Some(card) if card.starts_with("GPU-") => card.split('/').next()?,
@@ -136,7 +148,12 @@ fn by_uuid(id: &str, cards: &[GpuProperties]) -> Option<Pick> {
             .chain(instances.map(|(index, _)| Some(index)))
             .map(move |instance| Pick { card, instance })
     });
-    found.next().filter(|_| found.next().is_none())
+    match found.next() {
+        None if id.starts_with("GPU-") || id.starts_with("MIG-") => {
+            silent.next().map(|card| Pick { card, instance: None })
+        }
+        first => first.filter(|_| found.next().is_none()),
+    }
 }
 
 #[cfg(test)]

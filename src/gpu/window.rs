@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use super::card::Counters;
+use super::drift::Drift;
 use super::faults::Fault;
 use crate::model::{EnergyMethod, GpuSample, GpuUsage, Number, UsageMeter};
 
@@ -29,6 +30,8 @@ pub(crate) struct Measured {
     pub(crate) usage: Vec<GpuUsage>,
     /// The SM and memory clocks of the last sample.
     pub(crate) last_clocks: (Option<Number>, Option<Number>),
+    /// One reason for each locked clock that did not hold.
+    pub(crate) drifts: Vec<String>,
 }
 
 pub(super) struct Window {
@@ -44,13 +47,21 @@ pub(super) struct Track {
     pub(super) card: usize,
     pub(super) fault: Option<Fault>,
     meter: UsageMeter,
+    drift: Drift,
     first: Option<Counters>,
     last: Option<Counters>,
 }
 
 impl Window {
-    pub(super) fn new(cards: &[usize]) -> Self {
-        let tracks = cards.iter().map(|card| Track { card: *card, ..Track::default() }).collect();
+    pub(super) fn new(cards: &[usize], locked_at: impl Fn(usize) -> Option<u32>) -> Self {
+        let tracks = cards
+            .iter()
+            .map(|card| Track {
+                card: *card,
+                drift: Drift::from(locked_at(*card)),
+                ..Track::default()
+            })
+            .collect();
         Self { phase: Phase::Opening, began: Instant::now(), tracks, last_clocks: (None, None) }
     }
 
@@ -63,6 +74,7 @@ impl Window {
         let seconds = reading.at.saturating_duration_since(self.began).as_secs_f64();
         let Some(track) = self.track(reading.card) else { return false };
         track.meter.add_at(Some(seconds), &reading.sample);
+        track.drift.add(&reading.sample);
         match phase {
             Phase::Opening => track.first = reading.counters,
             Phase::Closing => track.last = reading.counters,
@@ -74,7 +86,9 @@ impl Window {
 
     pub(super) fn measured(self, uuid: impl Fn(usize) -> Option<String>) -> Measured {
         let usage = self.tracks.iter().map(|track| track.usage(uuid(track.card))).collect();
-        Measured { usage, last_clocks: self.last_clocks }
+        let drifts =
+            self.tracks.iter().filter_map(|track| track.drift.reason(track.card)).collect();
+        Measured { usage, last_clocks: self.last_clocks, drifts }
     }
 }
 

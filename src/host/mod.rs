@@ -4,6 +4,9 @@ mod cpu;
 mod cuda;
 mod git;
 mod network;
+mod rank;
+
+pub(crate) use rank::{Rank, rank};
 
 use std::env;
 

@@ -29,10 +29,11 @@ impl Serialize for Value {
             Self::List(items) => items.serialize(serializer),
             Self::Map(map) => match map.first() {
                 Some(pair) if map.len() == 1 && pair.0.starts_with('$') => {
-                    serializer.collect_map([("$pair", pair)])
+                    serializer.collect_map([("$pairs", [pair])])
                 }
                 _ => map.serialize(serializer),
             },
+            Self::Pairs(pairs) => serializer.collect_map([("$pairs", pairs)]),
         }
     }
 }
@@ -46,10 +47,13 @@ fn untag(map: &Map) -> Option<Value> {
         ("$microseconds", Value::Int(count)) => {
             Value::Duration(TimeDelta::microseconds((*count).try_into().ok()?))
         }
-        ("$pair", Value::List(pair)) => match pair.as_slice() {
-            [Value::Text(key), value] => Value::Map([(key.clone(), value.clone())].into()),
-            _ => return None,
-        },
+        ("$pairs", Value::List(pairs)) => {
+            let pair = |pair: &Value| match pair {
+                Value::List(two) if two.len() == 2 => Some((two[0].clone(), two[1].clone())),
+                _ => None,
+            };
+            Value::from_pairs(pairs.iter().map(pair).collect::<Option<_>>()?)
+        }
         _ => return None,
     })
 }
@@ -127,6 +131,7 @@ mod tests {
             Value::Timestamp("2026-03-01T09:00:00.5+05:30".parse().unwrap()),
             TimeDelta::microseconds(-5).into(),
             looks_tagged.into(),
+            Value::Pairs(vec![(Value::Null, 1.into())]),
         ]);
         let text = serde_json::to_string(&values).unwrap();
         let back: Value = serde_json::from_str(&text).unwrap();

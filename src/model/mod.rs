@@ -20,5 +20,5 @@ pub use result::{Outcome, PerfResult, State};
 pub use session::SessionProperties;
 pub use timestamp::Timestamp;
 pub(crate) use usage::UsageMeter;
-pub use usage::{EnergyMethod, GpuUsage};
+pub use usage::{ClockLock, EnergyMethod, GpuUsage};
 pub use value::{Map, Number, Value};

@@ -123,6 +123,8 @@ record! {
         command_str: Option<String> = "command_str",
         /// The machine that ran the test.
         hostname: Option<String> = "hostname",
+        /// The rank that ran the test, in a job of several.
+        rank: Option<u32> = "rank",
         /// The GPU model as baselines name it, such as `H100_PCIe`.
         device_subtype: Option<String> = "device_subtype",
         /// How the test ended.

@@ -27,6 +27,19 @@ words! {
     }
 }
 
+words! {
+    /// How a GPU's clocks were held, when that was asked for.
+    #[non_exhaustive]
+    pub enum ClockLock {
+        /// By the driver's locked clocks.
+        LockedClocks = "locked_clocks",
+        /// By application clocks, on a card that has no locked clocks.
+        ApplicationClocks = "application_clocks",
+        /// Not at all, as for lack of permission.
+        NotLocked = "not_locked",
+    }
+}
+
 record! {
     /// What one GPU did during one test. What it did not report stays unset.
     pub struct GpuUsage requires [] {
@@ -58,6 +71,10 @@ record! {
         thermally_limited_seconds: Option<f64> = "thermally_limited__sec",
         /// Whether the test was shorter than the second over which the sensors average.
         too_short: bool = "too_short",
+        /// How its clocks were held. Unset if no lock was asked for.
+        clock_lock: Option<ClockLock> = "clock_lock",
+        /// The SM clock that was asked for.
+        clock_target_mhz: Option<u32> = "clock_target__MHz",
         /// What went wrong with the GPU or its driver, if anything did.
         fault: Option<String> = "fault",
     }
@@ -70,6 +87,8 @@ struct Series {
     peak: Option<f64>,
     area: f64,
     seconds: f64,
+    /// A sample came before its predecessor in time, so the area means nothing.
+    disordered: bool,
 }
 
 impl Series {
@@ -83,15 +102,17 @@ impl Series {
             self.area += (at - before) * previous.midpoint(value);
             self.seconds += at - before;
         }
+        self.disordered |= self.last.is_some_and(|(before, _)| at < before);
         self.last = Some((at, value));
     }
 
     fn area(&self) -> Option<f64> {
-        (self.seconds > 0.0).then_some(self.area)
+        (self.seconds > 0.0 && !self.disordered).then_some(self.area)
     }
 
     fn mean(&self) -> Option<f64> {
-        self.area().map(|area| area / self.seconds).or(self.last.map(|(_, value)| value))
+        let only = self.last.filter(|_| !self.disordered).map(|(_, value)| value);
+        self.area().map(|area| area / self.seconds).or(only)
     }
 }
 
@@ -174,6 +195,22 @@ mod tests {
         assert_eq!((usage.mean_power_w, usage.peak_power_w), (Some(275.0), Some(300.0)));
         assert_eq!(usage.mean_utilization_pct, None);
         assert_eq!(usage.throttle_reasons, ["power_cap"]);
+    }
+
+    #[test]
+    fn samples_out_of_order_give_no_energy() {
+        let mut meter = UsageMeter::default();
+        for at in [10.0, 0.0, 11.0] {
+            meter.add_at(
+                Some(at),
+                &GpuSample { power_draw_w: Some(90.into()), ..Default::default() },
+            );
+        }
+        let usage = meter.usage(None, None);
+        assert_eq!(
+            (usage.energy_j, usage.mean_power_w, usage.peak_power_w),
+            (None, None, Some(90.0))
+        );
     }
 
     #[test]

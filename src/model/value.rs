@@ -50,6 +50,8 @@ pub enum Value {
     List(Vec<Value>),
     /// Python's `dict`.
     Map(Map),
+    /// A `dict` with keys that are not text.
+    Pairs(Vec<(Value, Value)>),
 }
 
 impl Value {
@@ -71,8 +73,24 @@ impl Value {
         match self {
             Self::List(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
             Self::Map(map) => 1 + map.values().map(Self::depth).max().unwrap_or(0),
+            Self::Pairs(pairs) => {
+                1 + pairs
+                    .iter()
+                    .map(|(key, value)| key.depth().max(value.depth()))
+                    .max()
+                    .unwrap_or(0)
+            }
             _ => 0,
         }
+    }
+
+    /// A `dict` of these pairs: a [`Map`] if every key is text.
+    pub(crate) fn from_pairs(pairs: Vec<(Self, Self)>) -> Self {
+        if pairs.iter().any(|(key, _)| key.as_str().is_none()) {
+            return Self::Pairs(pairs);
+        }
+        let pair = |(key, value): (Self, Self)| Some((key.as_str()?.to_owned(), value));
+        Self::Map(pairs.into_iter().filter_map(pair).collect())
     }
 }
 

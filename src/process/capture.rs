@@ -6,10 +6,11 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, fcntl_setfl};
+use rustix::io::ioctl_fionread;
 
 use super::extract::Scanner;
 use crate::store::LogWriter;
@@ -18,6 +19,7 @@ use crate::sync::lock;
 /// A roomy pipe keeps the child from waiting for us.
 const PIPE_BYTES: usize = 1 << 20;
 const READ_BYTES: usize = 256 << 10;
+const NOTICEABLE_WAIT: Duration = Duration::from_millis(50);
 
 pub(super) struct Capture {
     keeper: Arc<Mutex<Keeper>>,
@@ -33,6 +35,9 @@ struct Keeper {
     scanner: Option<Scanner>,
     /// What was kept when the run ended, and is still to be passed on.
     backlog: Vec<u8>,
+    /// How many bytes of the run's output are still to be passed on.
+    owed: usize,
+    held_up_the_child: bool,
 }
 
 impl Keeper {
@@ -43,6 +48,7 @@ impl Keeper {
         }
         if let Some(scanner) = &mut self.scanner {
             scanner.feed(&buffer[..count]);
+            self.owed += count;
         }
         Ok(count)
     }
@@ -64,6 +70,8 @@ impl Capture {
             log_error: None,
             scanner: Some(scanner),
             backlog: Vec::new(),
+            owed: 0,
+            held_up_the_child: false,
         };
         let keeper = Arc::new(Mutex::new(keeper));
         let (finished, done) = mpsc::channel();
@@ -78,9 +86,9 @@ impl Capture {
     /// Waits for the stream's end until the deadline, since a daemon may hold it open for good.
     /// Keeps whatever has been written by then, and returns the error that cut the log short.
     pub(super) fn finish(&self, deadline: Instant) -> Option<io::Error> {
-        self.wait(deadline);
+        let _ = self.done.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         let mut keeper = lock(&self.keeper);
-        let mut rest = vec![0; rustix::io::ioctl_fionread(&*keeper.pipe).unwrap_or(0) as usize];
+        let mut rest = vec![0; ioctl_fionread(&*keeper.pipe).unwrap_or(0) as usize];
         let count = keeper.keep(&mut rest).unwrap_or(0);
         keeper.backlog.extend_from_slice(&rest[..count]);
         keeper.log = None;
@@ -90,33 +98,36 @@ impl Capture {
         keeper.log_error.take()
     }
 
-    /// Whether the stream has ended and been passed on, by the deadline.
-    pub(super) fn wait(&self, deadline: Instant) -> bool {
-        let left = deadline.saturating_duration_since(Instant::now());
-        self.done.recv_timeout(left) == Err(mpsc::RecvTimeoutError::Disconnected)
+    pub(super) fn is_passed_on(&self) -> bool {
+        lock(&self.keeper).owed == 0
     }
 
-    /// Whether some process can still write to the stream.
-    pub(super) fn is_held_open(&self) -> bool {
-        let pipe = Arc::clone(&lock(&self.keeper).pipe);
-        let mut events = [PollFd::new(&*pipe, PollFlags::empty())];
-        poll(&mut events, Some(&Default::default())) == Ok(0)
+    pub(super) fn held_up_the_child(&self) -> bool {
+        lock(&self.keeper).held_up_the_child
     }
 }
 
-fn pump(pipe: &File, keeper: &Mutex<Keeper>, mut echo: Echo) {
+fn pump(pipe: &File, shared: &Mutex<Keeper>, mut echo: Echo) {
     let mut buffer = vec![0; READ_BYTES];
+    let capacity = rustix::pipe::fcntl_getpipe_size(pipe).unwrap_or(PIPE_BYTES) as u64;
     loop {
-        wait_for(pipe, PollFlags::IN);
-        let mut keeper = lock(keeper);
+        let mut keeper = lock(shared);
         let (backlog, read) = (std::mem::take(&mut keeper.backlog), keeper.keep(&mut buffer));
         drop(keeper);
+        let (count, began) = (*read.as_ref().unwrap_or(&0), Instant::now());
         echo.write(&backlog);
+        echo.write(&buffer[..count]);
+
+        let mut keeper = lock(shared);
+        keeper.owed = keeper.owed.saturating_sub(backlog.len() + count);
+        keeper.held_up_the_child |= began.elapsed() > NOTICEABLE_WAIT
+            && ioctl_fionread(pipe).is_ok_and(|queued| queued * 2 > capacity);
+        drop(keeper);
         match read {
-            Ok(0) => return,
-            Ok(count) => echo.write(&buffer[..count]),
-            Err(error) if is_transient(&error) => {}
-            Err(_) => return,
+            Ok(1..) => {}
+            // The timeout is for a backlog, of which the pipe does not tell.
+            Err(error) if is_transient(&error) => wait_for(pipe, PollFlags::IN),
+            _ => return,
         }
     }
 }
@@ -141,5 +152,5 @@ fn is_transient(error: &io::Error) -> bool {
 }
 
 fn wait_for(file: &impl AsFd, event: PollFlags) {
-    let _ = poll(&mut [PollFd::new(file, event)], None);
+    let _ = poll(&mut [PollFd::new(file, event)], Some(&Timespec { tv_sec: 1, tv_nsec: 0 }));
 }

@@ -56,11 +56,15 @@ impl Child {
         let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::NotFound)?;
         let mut command = Command::new(program);
         command.args(arguments).stdout(stdout).stderr(stderr).process_group(0);
-        // SAFETY: one system call. Without it, killing us would leave the child holding the GPU.
+        // SAFETY: one system call, which is safe after a fork.
         unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::TERM))?)) };
         let began = Instant::now();
         let group = Pid::from_child(&command.spawn()?);
         Ok(Self { group, began, loan: None, exit: Exit::default() })
+    }
+
+    pub(super) fn group(&self) -> Pid {
+        self.group
     }
 
     /// Waits for the end, passing signals on. `chore` runs about once a second.

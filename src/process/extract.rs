@@ -14,8 +14,7 @@ use crate::sync::lock;
 const LONGEST_LINE: usize = 1 << 20;
 
 /// Which value counts when several lines of one run match.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Reduce {
     #[default]
     Max,
@@ -159,7 +158,7 @@ impl Extractor {
 
 impl Found {
     fn add(&mut self, text: &[u8], reduce: Reduce) {
-        let Some(new) = number(text) else {
+        let Some(new) = number(text).filter(|number| number.is_finite()) else {
             self.not_a_number = Some(excerpt(text));
             return;
         };

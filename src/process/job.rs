@@ -7,13 +7,17 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
+use rustix::fs::{SeekFrom, seek};
+
 use super::capture::Capture;
-use super::child::{Child, Exit, Limit};
-use super::signals::{self, ENDING, Signals};
-use super::tally::Tally;
+use super::child::{Child, Limit};
+use super::signals::Signals;
+use super::tally::{Tally, Threshold};
+use super::verdict::Verdict;
+use super::warden::Warden;
 use super::{Extractor, NamedLog};
 use crate::error::Result;
-use crate::model::Outcome;
+use crate::model::{Outcome, PerfResult};
 use crate::reporter::Test;
 use crate::store::LogWriter;
 
@@ -27,101 +31,42 @@ pub(crate) struct Job {
     pub(crate) timeout: Option<Duration>,
     pub(crate) kill_after: Duration,
     pub(crate) extractor: Extractor,
+    pub(crate) thresholds: Vec<Threshold>,
     pub(crate) logs: Vec<NamedLog>,
     pub(crate) echo: bool,
 }
 
-/// How a job ended.
-pub(crate) struct Verdict {
-    pub(crate) outcome: Outcome,
-    pub(crate) reason: String,
-    /// What a shell would report.
-    pub(crate) exit_code: u8,
-    pub(crate) warnings: Vec<String>,
-    captures: Vec<Capture>,
-}
-
-impl Verdict {
-    fn end(&mut self, outcome: Outcome, exit_code: i32, reason: String) {
-        (self.outcome, self.exit_code, self.reason) = (outcome, exit_code as u8, reason);
-    }
-
-    fn warn(&mut self, warning: String) {
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
-    }
-
-    /// Waits for a slow reader to take the rest of the output, unless the run was cut short.
-    pub(crate) fn flush_output(&mut self, signals: &mut Signals) {
-        let patient = !matches!(self.outcome, Outcome::TimedOut | Outcome::Interrupted);
-        for capture in std::mem::take(&mut self.captures) {
-            while patient
-                && !capture.is_held_open()
-                && !capture.wait(Instant::now() + TRAILING_OUTPUT)
-            {
-                if let Some(signal) = asked_to_end(signals) {
-                    return self.interrupt(signal);
-                }
-            }
-        }
-    }
-
-    fn interrupt(&mut self, signal: i32) {
-        self.end(
-            Outcome::Interrupted,
-            128 + signal,
-            format!("interrupted by {}", signals::name(signal)),
-        );
-    }
-
-    fn judge(&mut self, exit: &Exit, timeout: Option<Duration>) {
-        let (code, signal) =
-            exit.status.map(|status| (status.code(), status.signal())).unwrap_or_default();
-        let exit_code = code.or(signal.map(|signal| 128 + signal)).unwrap_or(1);
-        if let Some(limit) = timeout.filter(|_| exit.timed_out) {
-            self.end(Outcome::TimedOut, 124, format!("timed out after {} s", limit.as_secs_f64()));
-        } else if let Some(signal) = exit.interrupted_by {
-            self.interrupt(signal);
-            self.exit_code = exit_code as u8;
-        } else if let Some(signal) = signal {
-            self.end(Outcome::Killed, exit_code, format!("killed by {}", signals::name(signal)));
-        } else if exit_code != 0 {
-            self.end(Outcome::Failed, exit_code, format!("exited with code {exit_code}"));
-        }
-    }
-}
-
-fn asked_to_end(signals: &mut Signals) -> Option<i32> {
-    signals.wait(Some(Instant::now())).into_iter().find(|signal| ENDING.contains(signal))
-}
-
 impl Job {
-    /// Runs until the first failure, and leaves `test` for the caller to finish.
-    pub(crate) fn run(&self, test: &mut Test, signals: &mut Signals) -> Result<Verdict> {
-        let mut verdict = Verdict {
-            outcome: Outcome::Passed,
-            reason: String::new(),
-            exit_code: 0,
-            warnings: Vec::new(),
-            captures: Vec::new(),
-        };
-        let mut tally = Tally::new(&self.extractor);
+    /// Runs until the first failure, and leaves `test`, if any, for the caller to finish.
+    pub(crate) fn run(
+        &self,
+        mut test: Option<&mut Test>,
+        signals: &mut Signals,
+    ) -> Result<Verdict> {
+        let mut verdict = Verdict::passed();
+        let mut tally = Tally::new(&self.extractor, &self.thresholds);
+        let warden = Warden::start();
+        let input_start = seek(io::stdin(), SeekFrom::Current(0));
         let (warmup, runs) =
             (u64::from(self.warmup), u64::from(self.warmup) + u64::from(self.repeat));
         let mut return_code = None;
         for run in 0..runs {
             verdict.flush_output(signals);
-            if let Some(signal) = asked_to_end(signals) {
-                verdict.interrupt(signal);
+            if let Some(start) = input_start.ok().filter(|_| run > 0) {
+                let _ = seek(io::stdin(), SeekFrom::Start(start));
             }
             if verdict.outcome != Outcome::Passed {
                 break;
-            } else if run == warmup && warmup > 0 {
+            } else if let Some(test) = test.as_deref_mut().filter(|_| run == warmup && warmup > 0) {
                 test.restart()?;
             }
-            return_code =
-                self.run_once(test, signals, (run >= warmup).then_some(&mut tally), &mut verdict);
+            return_code = self.run_once(
+                test.as_deref_mut(),
+                signals,
+                &warden,
+                (run >= warmup).then_some(&mut tally),
+                &mut verdict,
+            );
             if verdict.outcome != Outcome::Passed && runs > 1 {
                 verdict.reason += &match run.checked_sub(warmup) {
                     None => format!(" in warm-up {} of {warmup}", run + 1),
@@ -129,12 +74,20 @@ impl Job {
                 };
             }
         }
-        tally.report(test);
-        if test.result().perf_time.is_none() {
-            test.set("perf_time", tally.milliseconds())?;
+        let (metrics, perf_time) = (tally.metrics(), tally.milliseconds());
+        let rank = test.as_ref().and_then(|test| test.result().rank);
+        if let Some(test) = test {
+            test.put_metrics(&metrics);
+            test.set("perf_time", test.result().perf_time.or(perf_time))?
+                .set("return_code", return_code)?;
         }
-        test.set("return_code", return_code)?;
-        if let Some(reason) = tally.doubt().filter(|_| verdict.outcome == Outcome::Passed) {
+        verdict.figures = PerfResult {
+            metrics,
+            perf_time,
+            return_code: return_code.map(i64::from),
+            ..verdict.figures
+        };
+        if let Some(reason) = tally.doubt(rank).filter(|_| verdict.outcome == Outcome::Passed) {
             verdict.end(Outcome::Invalid, 0, reason);
         }
         Ok(verdict)
@@ -143,13 +96,14 @@ impl Job {
     /// Returns the exit code, or minus the signal. A warm-up has no `tally`.
     fn run_once(
         &self,
-        test: &mut Test,
+        mut test: Option<&mut Test>,
         signals: &mut Signals,
+        warden: &Warden,
         mut tally: Option<&mut Tally>,
         verdict: &mut Verdict,
     ) -> Option<i32> {
         let logs_before: Vec<_> = self.logs.iter().map(NamedLog::before).collect();
-        let child = match self.start(test, verdict) {
+        let child = match self.start(test.as_deref(), verdict) {
             Ok(child) => child,
             Err(error) => {
                 let (code, cause) = match error.kind() {
@@ -164,9 +118,15 @@ impl Job {
             }
         };
         let limit = Limit { timeout: self.timeout, grace: self.kill_after };
-        let exit = child
-            .wait(signals, limit, || tally.iter_mut().for_each(|tally| tally.checkpoint(test)));
+        warden.watch(Some(child.group()));
+        let exit = child.wait(signals, limit, || {
+            tally.iter_mut().for_each(|tally| tally.checkpoint(test.as_deref_mut()))
+        });
+        warden.watch(None);
         verdict.judge(&exit, self.timeout);
+        if verdict.captures.iter().any(Capture::held_up_the_child) {
+            verdict.warn("the command had to wait for its output to be read, which adds to its times; use --quiet".to_owned());
+        }
 
         let deadline = Instant::now() + TRAILING_OUTPUT;
         let log_errors: Vec<_> =
@@ -191,10 +151,10 @@ impl Job {
         exit.status.and_then(|status| status.code().or(status.signal().map(|signal| -signal)))
     }
 
-    fn start(&self, test: &Test, verdict: &mut Verdict) -> io::Result<Child> {
-        let mut capture = |log: Result<LogWriter>, own: BorrowedFd| {
-            let log =
-                log.map_err(|error| verdict.warn(format!("{error}. The output is not saved"))).ok();
+    fn start(&self, test: Option<&Test>, verdict: &mut Verdict) -> io::Result<Child> {
+        let mut capture = |log: Option<Result<LogWriter>>, own: BorrowedFd| {
+            let warn = |error| verdict.warn(format!("{error}. The output is not saved"));
+            let log = log.and_then(|log| log.map_err(warn).ok());
             let echo = own.try_clone_to_owned().ok().filter(|_| self.echo).map(File::from);
             let (ours, theirs) = io::pipe()?;
             verdict.captures.push(Capture::start(
@@ -205,8 +165,8 @@ impl Job {
             )?);
             io::Result::Ok(theirs)
         };
-        let stdout = capture(test.stdout(), io::stdout().as_fd())?;
-        Child::spawn(&self.argv, stdout, capture(test.stderr(), io::stderr().as_fd())?)
+        let stdout = capture(test.map(Test::stdout), io::stdout().as_fd())?;
+        Child::spawn(&self.argv, stdout, capture(test.map(Test::stderr), io::stderr().as_fd())?)
     }
 }
 

@@ -9,9 +9,12 @@ mod presets;
 mod signals;
 mod tally;
 mod terminal;
+mod verdict;
+mod warden;
 
 pub(crate) use extract::{Extractor, Reduce, Rule};
 pub(crate) use job::{Job, command_line};
 pub(crate) use named_log::NamedLog;
 pub(crate) use presets::Preset;
 pub(crate) use signals::{Signals, survive_file_size_limit};
+pub(crate) use tally::{RESOURCES, Threshold};

@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
 use super::extract::Scanner;
 use crate::error::{Error, IoContext, Result};
@@ -22,11 +23,11 @@ pub(crate) struct NamedLog {
 }
 
 /// A log as it was before a run.
-#[derive(Debug, PartialEq)]
 pub(super) struct Before {
+    /// Tells a log that was written again with the same text from one that was only touched.
+    writes: Option<OwnedFd>,
     inode: u64,
     length: u64,
-    modified: SystemTime,
     edges: [Vec<u8>; 2],
 }
 
@@ -35,12 +36,11 @@ impl NamedLog {
         let file = self.open().ok().filter(|_| !self.whole)?;
         let found = file.metadata().ok()?;
         let edges = edges(&file, found.len()).ok()?;
-        Some(Before {
-            inode: found.ino(),
-            length: found.len(),
-            modified: found.modified().ok()?,
-            edges,
-        })
+        let writes = inotify::init(CreateFlags::CLOEXEC).ok().filter(|watcher| {
+            inotify::add_watch(watcher, &self.path, WatchFlags::MODIFY | WatchFlags::ONESHOT)
+                .is_ok()
+        });
+        Some(Before { writes, inode: found.ino(), length: found.len(), edges })
     }
 
     pub(super) fn scan(&self, before: Option<Before>, mut scanner: Scanner) -> Result<()> {
@@ -78,10 +78,11 @@ impl Before {
     /// Where the run's own text begins, or `None` if the file is as it was.
     fn start_of_new(&self, file: &File) -> io::Result<Option<u64>> {
         let now = file.metadata()?;
-        let begins_as_before = now.ino() == self.inode && edges(file, self.length)? == self.edges;
-        Ok(match begins_as_before {
+        let has_events = |watcher| rustix::io::ioctl_fionread(watcher).is_ok_and(|bytes| bytes > 0);
+        let was_written = now.ino() != self.inode || self.writes.as_ref().is_some_and(has_events);
+        Ok(match edges(file, self.length)? == self.edges {
             true if now.len() > self.length => Some(self.length),
-            true if now.modified()? == self.modified => None,
+            true if !was_written => None,
             _ => Some(0),
         })
     }

@@ -8,8 +8,7 @@ use super::Rule;
 use crate::error::{Error, Result};
 use crate::model::{Better, Metric};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Preset {
     TrtllmBench,
     TrtllmServe,

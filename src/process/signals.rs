@@ -34,6 +34,11 @@ impl Signals {
         SignalDelivery::with_pipe(read, write, SignalOnly, wanted).map(Self)
     }
 
+    /// Becomes readable when a signal has come.
+    pub(crate) fn alarm(&self) -> &UnixStream {
+        self.0.get_read()
+    }
+
     /// The signals that have come, after waiting for one until the deadline. May be none.
     pub(crate) fn wait(&mut self, deadline: Option<Instant>) -> Vec<c_int> {
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));

@@ -8,10 +8,20 @@ use super::extract::Found;
 use crate::model::{Better, Metric, Number};
 use crate::reporter::Test;
 
-const RESOURCES: [(&str, &str); 3] =
+/// The name and unit of each metric that every run has.
+pub(crate) const RESOURCES: [(&str, &str); 3] =
     [("wall_time", "s"), ("cpu_time", "s"), ("peak_memory", "MiB")];
 
+/// A metric's tolerances.
+#[derive(Debug, Clone)]
+pub(crate) struct Threshold {
+    pub(crate) metric: String,
+    pub(crate) relative: f64,
+    pub(crate) absolute: Option<Number>,
+}
+
 pub(super) struct Tally {
+    thresholds: Vec<Threshold>,
     extractor: Extractor,
     runs: usize,
     by_rule: Vec<Vec<f64>>,
@@ -22,10 +32,11 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub(super) fn new(extractor: &Extractor) -> Self {
+    pub(super) fn new(extractor: &Extractor, thresholds: &[Threshold]) -> Self {
         let rules = extractor.rules().len();
         Self {
             extractor: extractor.clone(),
+            thresholds: thresholds.to_vec(),
             runs: 0,
             by_rule: vec![Vec::new(); rules],
             not_numbers: vec![None; rules],
@@ -50,15 +61,17 @@ impl Tally {
     }
 
     /// Saves the figures against a crash, less often as there are more of them to write.
-    pub(super) fn checkpoint(&mut self, test: &mut Test) {
-        if self.last_checkpoint.elapsed() >= Duration::from_millis(900 + self.runs as u64) {
+    pub(super) fn checkpoint(&mut self, test: Option<&mut Test>) {
+        if let Some(test) = test
+            && self.last_checkpoint.elapsed() >= Duration::from_millis(900 + self.runs as u64)
+        {
             self.last_checkpoint = Instant::now();
-            self.report(test);
+            test.put_metrics(&self.metrics());
         }
     }
 
-    /// Gives the test each metric that has changed, counting what a run under way has printed.
-    pub(super) fn report(&self, test: &mut Test) {
+    /// The metrics so far, counting what a run under way has printed.
+    pub(super) fn metrics(&self) -> Vec<Metric> {
         let rules = self.extractor.rules();
         let extracted = rules.iter().zip(&self.by_rule).zip(self.extractor.values()).map(
             |((rule, done), running)| {
@@ -72,16 +85,19 @@ impl Tally {
         });
         let is_free =
             |metric: &Metric| rules.iter().all(|rule| rule.metric.identity() != metric.identity());
-        let metrics: Vec<Metric> = extracted
+        let mut metrics: Vec<Metric> = extracted
             .chain(resources.filter(is_free))
             .filter(|metric| !metric.samples.is_empty())
             .collect();
-        for metric in &metrics {
-            if !test.result().metrics.contains(metric) {
-                test.metric(metric.clone());
+        for Threshold { metric: name, relative, absolute } in &self.thresholds {
+            if let Some(metric) =
+                metrics.iter_mut().find(|metric| metric.name.eq_ignore_ascii_case(name))
+            {
+                (metric.threshold, metric.absolute_threshold) =
+                    (Some(*relative), absolute.or(metric.absolute_threshold));
             }
         }
-        test.order_metrics(&metrics);
+        metrics
     }
 
     /// The median wall time.
@@ -91,8 +107,8 @@ impl Tally {
         (!wall.is_empty()).then(|| ((median * 1e6).round() / 1e3).into())
     }
 
-    /// Why the figures cannot be trusted, if they cannot.
-    pub(super) fn doubt(&self) -> Option<String> {
+    /// Why the figures cannot be trusted, if they cannot. In most jobs, only rank 0 prints them.
+    pub(super) fn doubt(&self, rank: Option<u32>) -> Option<String> {
         let mut doubts = Vec::new();
         for ((rule, samples), text) in
             self.extractor.rules().iter().zip(&self.by_rule).zip(&self.not_numbers)
@@ -101,6 +117,7 @@ impl Tally {
             doubts.push(match (samples.len(), text) {
                 (count, _) if count == runs || !rule.required => continue,
                 (_, Some(text)) => format!("metric {name} matched {text:?}, which is not a number"),
+                (0, None) if rank.is_some_and(|rank| rank > 0) => continue,
                 (0, None) => format!("metric {name} never matched"),
                 (count, None) => format!("metric {name} matched in only {count} of {runs} runs"),
             });

@@ -17,6 +17,8 @@ pub(crate) struct Record {
     pub(crate) body: u64,
     /// The same for equal content, whatever the column order, quoting and line ends.
     pub(crate) identity: u64,
+    /// The same for one test or sample, whatever else was edited. `None` without a time.
+    pub(crate) subject: Option<u64>,
     pub(crate) key: Option<String>,
     /// It has the wrong number of cells, or is two entries run together.
     pub(crate) malformed: bool,

@@ -12,6 +12,8 @@ pub(crate) struct CsvRecords<R> {
     row: csv::ByteRecord,
     columns: Vec<String>,
     column_seeds: Vec<u64>,
+    /// The columns of a row's name and time.
+    subject_columns: Option<[usize; 2]>,
 }
 
 impl<R: Read> CsvRecords<R> {
@@ -22,7 +24,11 @@ impl<R: Read> CsvRecords<R> {
         reader.read_byte_record(&mut row)?;
         let columns: Vec<String> = row.iter().map(text_of).collect();
         let column_seeds = columns.iter().map(|column| xxh3_64(column.as_bytes())).collect();
-        Ok(Self { reader, row, columns, column_seeds })
+        let find = |name| columns.iter().position(|column| column == name);
+        let subject_columns = [["perf_case_name", "start_timestamp"], ["gpu_id", "timestamp"]]
+            .into_iter()
+            .find_map(|[name, time]| Some([find(name)?, find(time)?]));
+        Ok(Self { reader, row, columns, column_seeds, subject_columns })
     }
 
     pub(crate) fn header(&self) -> CsvHeader {
@@ -52,6 +58,10 @@ impl<R: Read> CsvRecords<R> {
             range: start..self.position(),
             body: start,
             identity,
+            subject: self.subject_columns.and_then(|[name, time]| {
+                let time = self.row.get(time).filter(|time| !time.is_empty())?;
+                Some(cell_hash(self.row.get(name)?, xxh3_64(time)))
+            }),
             key: None,
             malformed: self.row.len() != self.columns.len(),
             junk: (self.row.len() == 1 && self.columns.len() > 1)

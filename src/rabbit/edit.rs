@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use super::view::ClaimKey;
 use super::{AppendPoint, CsvHeader, CsvRecords, Output, Refusal, YamlRecords, numbered};
@@ -18,6 +20,42 @@ pub(super) enum Mode {
 pub(super) struct Edit {
     pub(super) path: PathBuf,
     pub(super) mode: Mode,
+}
+
+/// The keys of the YAML file that was written last, so that appending need not read it again.
+#[derive(Debug, Clone, Default)]
+pub(super) struct KnownKeys {
+    version: Option<(u64, u64, SystemTime)>,
+    taken: HashSet<String>,
+    last_numbers: HashMap<String, u64>,
+}
+
+fn version_of(file: &File) -> Option<(u64, u64, SystemTime)> {
+    let found = file.metadata().ok()?;
+    Some((found.ino(), found.len(), found.modified().ok()?))
+}
+
+impl KnownKeys {
+    fn refresh(&mut self, file: &File) -> std::io::Result<()> {
+        if self.version.take().is_none_or(|known| Some(known) != version_of(file)) {
+            *self = Self::default();
+            let mut records = YamlRecords::new(Span::whole(file))?;
+            while let Some(record) = records.next_record()? {
+                self.taken.extend(record.key);
+            }
+        }
+        Ok(())
+    }
+
+    fn claim(&mut self, name: &str) -> String {
+        let number = self.last_numbers.entry(name.to_owned()).or_default();
+        loop {
+            *number += 1;
+            if self.taken.insert(numbered(name, *number)) {
+                return numbered(name, *number);
+            }
+        }
+    }
 }
 
 impl Edit {
@@ -42,26 +80,15 @@ impl Edit {
 
     pub(super) fn yaml_mapping(
         &self,
+        known: &mut KnownKeys,
         fill: impl FnOnce(ClaimKey, &mut Output) -> Result<()>,
     ) -> Result<()> {
         self.apply(|file| {
             let point = AppendPoint::yaml_mapping(file, &self.path)?;
-            let mut taken = HashSet::new();
-            let mut records = YamlRecords::new(Span::whole(file)).cannot("read", &self.path)?;
-            while let Some(record) = records.next_record().cannot("read", &self.path)? {
-                taken.extend(record.key);
-            }
-            let mut last_numbers: HashMap<String, u64> = HashMap::new();
-            let mut claim = |name: &str| {
-                let number = last_numbers.entry(name.to_owned()).or_default();
-                loop {
-                    *number += 1;
-                    if taken.insert(numbered(name, *number)) {
-                        return Ok(numbered(name, *number));
-                    }
-                }
-            };
-            self.add(file, &point, b"{}\n", |out| fill(&mut claim, out))
+            known.refresh(file).cannot("read", &self.path)?;
+            self.add(file, &point, b"{}\n", |out| fill(&mut |name| Ok(known.claim(name)), out))?;
+            known.version = version_of(file);
+            Ok(())
         })
     }
 

@@ -55,7 +55,10 @@ pub(super) fn metric_row(
     prefix: Option<&str>,
 ) -> (String, Row<'static>) {
     let CaseName { path, function, label } = CaseName::parse(&result.perf_case_name);
-    let test_name = format!("{function}_metric_{}{label}", metric.identity());
+    // A baseline joins on the name, so only one rank's row may have the plain one.
+    let rank =
+        result.rank.filter(|rank| *rank > 0).map_or(String::new(), |rank| format!("@rank{rank}"));
+    let test_name = format!("{function}_metric_{}{label}{rank}", metric.identity());
     let prefix = prefix.map(|prefix| prefix.trim_end_matches('/')).filter(|text| !text.is_empty());
     let prefix = prefix.map_or(String::new(), |prefix| format!("{prefix}/"));
     let bare_label = label.strip_prefix('[').and_then(|label| label.strip_suffix(']'));

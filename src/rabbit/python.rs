@@ -42,6 +42,11 @@ pub(super) fn write_repr(value: &Value, out: &mut Vec<u8>) {
             out.extend_from_slice(b": ");
             write_repr(value, out);
         }),
+        Value::Pairs(pairs) => write_joined(*b"{}", pairs, out, |(key, value), out| {
+            write_repr(key, out);
+            out.extend_from_slice(b": ");
+            write_repr(value, out);
+        }),
     }
 }
 

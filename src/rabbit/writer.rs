@@ -1,21 +1,22 @@
 //! Writes single RABBIT files from records in memory.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
-use super::edit::{Edit, Mode};
+use super::edit::{Edit, KnownKeys, Mode};
 use super::layout::Row;
-use super::view::{each_sample_row, write_csv_row, write_samples_csv};
+use super::view::{ClaimKey, each_sample_row, write_csv_row, write_samples_csv};
 use super::yaml::{self, ItemWriter};
 use super::{
-    CsvHeader, Format, GpuRef, KeyTable, Layout, SampleScope, TestView, View, raw_result,
-    session_file,
+    CsvHeader, Format, GpuRef, KeyTable, Layout, Output, SampleScope, TestView, View, cell_text,
+    raw_result, session_file,
 };
 use crate::error::{Error, IoContext, Result};
 use crate::files;
-use crate::model::{GpuSample, Map, PerfResult, SessionProperties};
+use crate::model::{GpuSample, Map, PerfResult, SessionProperties, Value};
 
 /// A finished test with its GPU samples.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -58,13 +59,20 @@ pub struct Writer {
     layout: Layout,
     mode: Mode,
     warnings: Vec<String>,
+    known_keys: HashMap<String, KnownKeys>,
 }
 
 impl Writer {
     /// A writer that appends to the files in `dir`, which it creates if need be.
     pub fn new(dir: impl AsRef<Path>) -> Self {
         let dir = dir.as_ref().to_owned();
-        Self { dir, layout: Layout::default(), mode: Mode::Append, warnings: Vec::new() }
+        Self {
+            dir,
+            layout: Layout::default(),
+            mode: Mode::Append,
+            warnings: Vec::new(),
+            known_keys: HashMap::new(),
+        }
     }
 
     /// Sets the key tables and the other settings. Each call names its own format.
@@ -107,13 +115,50 @@ impl Writer {
 
     /// Writes any mapping. A key that the file already has becomes `key#2`.
     pub fn write_yaml(&mut self, file_name: &str, mapping: &Map) -> Result<()> {
-        self.edit(file_name)?.yaml_mapping(|claim, out| {
-            mapping.iter().try_for_each(|(key, value)| {
-                yaml::write_key(&claim(key)?, 0, out.bytes());
+        self.write_yaml_pairs(
+            file_name,
+            mapping.iter().map(|(key, value)| (key.as_str().into(), value)),
+        )
+    }
+
+    pub(crate) fn write_yaml_pairs<'a>(
+        &mut self,
+        file_name: &str,
+        mut pairs: impl Iterator<Item = (Value, &'a Value)>,
+    ) -> Result<()> {
+        self.yaml_mapping(file_name, |_, claim, out| {
+            pairs.try_for_each(|(key, value)| {
+                let text = cell_text(&key);
+                let claimed = claim(&text)?;
+                yaml::write_any_key(
+                    &if claimed == text { key } else { claimed.into() },
+                    0,
+                    out.bytes(),
+                );
                 yaml::write_value(value, 0, out.bytes());
                 out.end_record()
             })
         })
+    }
+
+    pub(crate) fn write_yaml_list(&self, file_name: &str, items: &[Value]) -> Result<()> {
+        self.edit(file_name)?.yaml_list(|out| {
+            items.chunks(1).try_for_each(|item| {
+                yaml::write_items(item, 0, out.bytes());
+                out.end_record()
+            })
+        })
+    }
+
+    fn yaml_mapping(
+        &mut self,
+        file_name: &str,
+        fill: impl FnOnce(&Self, ClaimKey, &mut Output) -> Result<()>,
+    ) -> Result<()> {
+        let mut known = self.known_keys.remove(file_name).unwrap_or_default();
+        self.edit(file_name)?.yaml_mapping(&mut known, |claim, out| fill(self, claim, out))?;
+        self.known_keys.insert(file_name.to_owned(), known);
+        Ok(())
     }
 
     /// Writes `perf_test_results.csv`, or `perf_test_results.yml` with each row under its name.
@@ -123,8 +168,8 @@ impl Writer {
             return self.write_view(View::ResultsCsv, &tests);
         }
         let raw_results = self.raw_results(&tests)?;
-        self.edit("perf_test_results.yml")?.yaml_mapping(|claim, out| {
-            self.each_view(&tests, &raw_results, |test| {
+        self.yaml_mapping("perf_test_results.yml", |writer, claim, out| {
+            writer.each_view(&tests, &raw_results, |test| {
                 yaml::write_key(&claim(&test.result.perf_case_name)?, 0, out.bytes());
                 let row: Row = test.flat_row();
                 yaml::write_block(row.iter().map(|(key, value)| (*key, value)), 0, out.bytes());
@@ -209,16 +254,21 @@ impl Writer {
             View::ResultsCsv | View::ResultsYaml => self.raw_results(tests)?,
             _ => vec![String::new(); tests.len()],
         };
-        let edit = self.edit(view.file_name())?;
         if view.format() == Format::Yaml {
-            return edit.yaml_mapping(|claim, out| {
-                self.each_view(tests, &raw_results, |test| test.write_yaml(view, claim, out))
+            return self.yaml_mapping(view.file_name(), |writer, claim, out| {
+                writer.each_view(tests, &raw_results, |test| test.write_yaml(view, claim, out))
             });
         }
         let header = view.header(&self.layout, tests.iter().map(|test| &test.result));
-        edit.csv(&header, self.layout.guard_formulas, |header, out, refusal| {
-            self.each_view(tests, &raw_results, |test| test.write_csv(view, header, out, refusal))
-        })
+        self.edit(view.file_name())?.csv(
+            &header,
+            self.layout.guard_formulas,
+            |header, out, refusal| {
+                self.each_view(tests, &raw_results, |test| {
+                    test.write_csv(view, header, out, refusal)
+                })
+            },
+        )
     }
 
     fn each_view(

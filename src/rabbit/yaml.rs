@@ -31,6 +31,11 @@ pub(super) fn write_value(value: &Value, column: usize, out: &mut Vec<u8>) {
         Value::Map(map) if !map.is_empty() => {
             write_block(map.iter().map(|(key, value)| (key.as_str(), value)), column, out);
         }
+        Value::Pairs(pairs) if !pairs.is_empty() => {
+            out.push(b'\n');
+            indent(column + 2, out);
+            write_any_pairs(pairs, column + 2, out);
+        }
         Value::List(items) if !items.is_empty() => {
             out.push(b'\n');
             indent(column, out);
@@ -72,7 +77,25 @@ pub(super) fn write_pairs<'a>(
     }
 }
 
-fn write_items(items: &[Value], column: usize, out: &mut Vec<u8>) {
+/// Writes `key:` for a key of any type. PyYAML cannot load a collection as a key, so it is text.
+pub(super) fn write_any_key(key: &Value, column: usize, out: &mut Vec<u8>) {
+    if matches!(key, Value::Text(_) | Value::List(_) | Value::Map(_) | Value::Pairs(_)) {
+        return write_key(&python::cell_text(key), column, out);
+    }
+    write_scalar(key, out);
+    out.pop();
+    out.push(b':');
+}
+
+fn write_any_pairs(pairs: &[(Value, Value)], column: usize, out: &mut Vec<u8>) {
+    for (index, (key, value)) in pairs.iter().enumerate() {
+        indent(if index > 0 { column } else { 0 }, out);
+        write_any_key(key, column, out);
+        write_value(value, column, out);
+    }
+}
+
+pub(super) fn write_items(items: &[Value], column: usize, out: &mut Vec<u8>) {
     for (index, item) in items.iter().enumerate() {
         if index > 0 {
             indent(column, out);
@@ -82,6 +105,7 @@ fn write_items(items: &[Value], column: usize, out: &mut Vec<u8>) {
             Value::Map(map) if !map.is_empty() => {
                 write_pairs(map.iter().map(|(key, value)| (key.as_str(), value)), column + 2, out);
             }
+            Value::Pairs(pairs) if !pairs.is_empty() => write_any_pairs(pairs, column + 2, out),
             Value::List(inner) if !inner.is_empty() => write_items(inner, column + 2, out),
             scalar => write_scalar(scalar, out),
         }
@@ -99,7 +123,7 @@ fn write_scalar(value: &Value, out: &mut Vec<u8>) {
         Value::Timestamp(time) => time.write_iso(b' ', out),
         Value::Duration(span) => write_text(&python::timedelta(*span), out),
         Value::List(_) => out.extend_from_slice(b"[]"),
-        Value::Map(_) => out.extend_from_slice(b"{}"),
+        Value::Map(_) | Value::Pairs(_) => out.extend_from_slice(b"{}"),
     }
     out.push(b'\n');
 }

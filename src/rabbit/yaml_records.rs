@@ -4,7 +4,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_64_with_seed};
 
 use super::Record;
 use crate::files::BUFFER_BYTES;
@@ -131,7 +131,8 @@ impl<R: Read> YamlRecords<R> {
         let mut hash = Xxh3Default::new();
         hash.update(key.as_deref().map_or("", without_numbers).as_bytes());
         hash.update(self.line[after_colon..].trim_ascii_end());
-        let mut monitor_blocks = 0;
+        let name_hash = xxh3_64(key.as_deref().map_or("", without_numbers).as_bytes());
+        let (mut monitor_blocks, mut subject) = (0, None);
         loop {
             self.advance()?;
             if !continues(&self.line) {
@@ -141,6 +142,12 @@ impl<R: Read> YamlRecords<R> {
             if !line.starts_with(b"#") {
                 hash.update(line);
             }
+            if let Some(time) =
+                line.strip_prefix(b"    start_timestamp: ").filter(|time| *time != b"null")
+            {
+                let digits: Vec<u8> = time.iter().copied().filter(u8::is_ascii_digit).collect();
+                subject = Some(xxh3_64_with_seed(&digits, name_hash));
+            }
             monitor_blocks += usize::from(line == b"  monitor_data:");
             junk |= memchr::memchr(0, line).is_some();
         }
@@ -148,6 +155,7 @@ impl<R: Read> YamlRecords<R> {
             range: start..self.line_start,
             body,
             identity: hash.digest(),
+            subject,
             malformed: monitor_blocks > 1,
             junk: junk || key.is_none(),
             key,

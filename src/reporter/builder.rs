@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::Session;
 use crate::error::{Error, Result};
-use crate::gpu::{Gpus, Timing};
-use crate::host::first_variable;
+use crate::gpu::{Clocks, Gpus, Timing};
+use crate::host::{Rank, first_variable, rank};
 use crate::model::{SessionProperties, Value};
 use crate::rabbit::Layout;
 use crate::store::Settings;
@@ -22,17 +22,28 @@ pub struct SessionBuilder {
     pub(super) store: Settings,
     pub(super) gpus: Gpus,
     pub(super) timing: Timing,
+    pub(super) clocks: Option<Clocks>,
+    pub(super) rank: Option<Rank>,
+    /// Another process of the run records the session.
+    pub(super) is_worker: bool,
     pub(super) overrides: Vec<(String, Value)>,
 }
 
 impl SessionBuilder {
     pub(super) fn new(dir: &Path) -> Self {
+        let rank = rank();
+        let job = rank.as_ref().and_then(|rank| rank.job.clone());
+        let store = Settings {
+            run_id: first_variable(&["PERFSCRIBE_RUN_ID", "NEXTEST_RUN_ID"]).or(job),
+            journal_only: rank.as_ref().is_some_and(|rank| rank.spans_nodes),
+            ..Settings::default()
+        };
         Self {
             dir: dir.to_owned(),
-            store: Settings {
-                run_id: first_variable(&["PERFSCRIBE_RUN_ID"]),
-                ..Settings::default()
-            },
+            store,
+            rank,
+            clocks: None,
+            is_worker: false,
             gpus: Gpus::default(),
             timing: Timing::default(),
             overrides: Vec::new(),
@@ -64,13 +75,28 @@ impl SessionBuilder {
         self
     }
 
-    /// Joins the run with this id. By default, `PERFSCRIBE_RUN_ID`, or else a run of its own.
+    /// Holds the clocks of the tests' GPUs until the session is closed or dropped.
+    ///
+    /// It takes root. Where it fails, tests go on, with a warning, and record that they ran
+    /// unlocked. A test during which a locked clock falls by more than 7% is invalid.
+    pub fn lock_clocks(mut self, clocks: Clocks) -> Self {
+        self.clocks = Some(clocks);
+        self
+    }
+
+    pub(crate) fn worker(self, is_worker: bool) -> Self {
+        Self { is_worker, ..self }
+    }
+
+    /// Joins the run with this id. By default, that of `PERFSCRIBE_RUN_ID`, of nextest's run or of
+    /// the MPI or Slurm job, or else a run of its own.
     pub fn run_id(mut self, id: impl Into<String>) -> Self {
         self.store.run_id = Some(id.into());
         self
     }
 
-    /// Writes only the journal, for file systems whose locks do not span nodes.
+    /// Writes only the journal, for file systems whose locks do not span nodes. It is the default
+    /// for the ranks of a job on several nodes.
     /// [`RunDirectory::repair`](crate::RunDirectory::repair) builds the RABBIT files afterwards.
     pub fn journal_only(mut self, journal_only: bool) -> Self {
         self.store.journal_only = journal_only;

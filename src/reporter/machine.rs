@@ -1,7 +1,7 @@
 //! The machine as a session finds it.
 
 use crate::error::Result;
-use crate::gpu::{Choice, Gpus, Sampler, Sink, Timing};
+use crate::gpu::{Choice, Gpus, Locker, Sampler, Sink, Timing};
 use crate::host;
 use crate::model::{GpuProperties, SessionProperties};
 
@@ -12,6 +12,7 @@ pub(crate) struct Machine {
     /// The NVML indices of the chosen ones.
     pub(crate) chosen: Vec<usize>,
     pub(crate) sampler: Option<Sampler>,
+    pub(crate) locker: Option<Locker>,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -30,6 +31,8 @@ impl Machine {
         let choice = sampler.as_ref().map(|sampler| sampler.choose(gpus)).transpose()?;
         let Choice { cards, first, doubt } = choice.unwrap_or_default();
         warnings.extend(doubt);
+        let locker = sampler.as_ref().and_then(Sampler::locker);
+        warnings.extend(locker.iter().flat_map(Locker::free_abandoned));
         let properties = SessionProperties {
             nvidia_driver_version: inventory.driver_version.into(),
             nvidia_device_count: inventory.device_count,
@@ -37,6 +40,6 @@ impl Machine {
             gpu_properties: first.as_ref().map(GpuProperties::to_map),
             ..host::properties()
         };
-        Ok(Self { properties, gpus: inventory.cards, chosen: cards, sampler, warnings })
+        Ok(Self { properties, gpus: inventory.cards, chosen: cards, sampler, locker, warnings })
     }
 }

@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
+use super::claims::Claims;
 use super::machine::Machine;
 use super::{SessionBuilder, Test};
 use crate::error::Result;
-use crate::gpu::Gpus;
+use crate::gpu::{Clocks, Gpus, Locker, Measured};
 use crate::host::first_variable;
-use crate::model::{GpuProperties, GpuSample, PerfResult, SessionProperties, Timestamp};
+use crate::model::{ClockLock, GpuProperties, GpuSample, PerfResult, SessionProperties, Timestamp};
 use crate::store::{Recorder, SampleBatch};
 
 /// Records tests into a run directory. It can be shared between threads.
@@ -27,6 +28,10 @@ pub(super) struct Core {
     pub(super) machine: Machine,
     /// What each result gets as its `hostname` and `device_subtype`.
     pub(super) labels: (Option<String>, Option<String>),
+    pub(super) rank: Option<u32>,
+    clocks: Option<Clocks>,
+    claims: Option<Claims>,
+    records_session: bool,
     ended: AtomicBool,
 }
 
@@ -57,17 +62,30 @@ impl Session {
         let recorder = Arc::new(Recorder::open(&builder.dir, &builder.store)?);
         destination.get_or_init(|| Arc::downgrade(&recorder));
         machine.warnings.drain(..).for_each(|warning| recorder.warn(warning));
-        recorder.session(machine.properties.clone(), machine.gpus.clone())?;
-        recorder.publish();
+        let records_session = !builder.is_worker;
+        if records_session {
+            recorder.session(machine.properties.clone(), machine.gpus.clone())?;
+            recorder.publish();
+        }
 
-        let properties = &machine.properties;
+        let (properties, rank) = (&machine.properties, builder.rank.as_ref());
         let nodes = first_variable(&["SLURM_JOB_NODELIST", "SLURM_NODELIST"]);
-        let nodes =
-            nodes.filter(|_| properties.hostname == found_host && builder.store.rank.is_none());
-        let labels = (nodes.or_else(|| properties.hostname.clone()), properties.device_subtype());
-        Ok(Self {
-            core: Arc::new(Core { recorder, machine, labels, ended: AtomicBool::new(false) }),
-        })
+        let nodes = nodes.filter(|_| properties.hostname == found_host && rank.is_none());
+        let core = Core {
+            labels: (nodes.or_else(|| properties.hostname.clone()), properties.device_subtype()),
+            rank: rank.map(|rank| rank.number),
+            claims: rank.map(|rank| Claims::new(&builder.dir, rank.job.as_deref())),
+            clocks: builder.clocks,
+            records_session,
+            ended: AtomicBool::new(false),
+            recorder,
+            machine,
+        };
+        if core.clocks.is_some() && core.machine.gpus.is_empty() {
+            core.recorder.warn("clocks are not locked: there is no GPU".to_owned());
+        }
+        core.lock_clocks(&core.machine.chosen);
+        Ok(Self { core: Arc::new(core) })
     }
 
     /// Starts a test on the session's GPUs, from its name or from a [`PerfResult`] that describes it.
@@ -84,6 +102,16 @@ impl Session {
     /// The id of the run that this session belongs to.
     pub fn run_id(&self) -> &str {
         self.core.recorder.run_id()
+    }
+
+    /// Whether the RABBIT files wait for [`RunDirectory::repair`](crate::RunDirectory::repair).
+    pub fn is_journal_only(&self) -> bool {
+        self.core.recorder.is_journal_only()
+    }
+
+    /// The UUIDs of the GPUs of tests that name none.
+    pub(crate) fn default_uuids(&self) -> Vec<String> {
+        self.core.machine.chosen.iter().filter_map(|card| self.core.uuid(*card)).collect()
     }
 
     /// The machine and software as they were recorded.
@@ -103,19 +131,76 @@ impl Session {
 
     /// Records the session's end and syncs the journal. Returns the warnings not yet taken.
     pub fn close(self) -> Result<Vec<String>> {
-        self.core.end()?;
-        Ok(self.take_warnings())
+        let ended = self.core.end();
+        // A test that is still running keeps its clocks until it ends.
+        if Arc::strong_count(&self.core) == 1 {
+            self.core.release_clocks();
+        }
+        ended.map(|()| self.take_warnings())
     }
 }
 
 impl Core {
+    pub(super) fn uuid(&self, card: usize) -> Option<String> {
+        self.machine.sampler.as_ref()?.uuid(card)
+    }
+
+    /// Those of a test's cards that no other rank samples.
+    pub(super) fn claim(&self, mut cards: Vec<usize>) -> Vec<usize> {
+        if let Some(claims) = &self.claims {
+            cards.retain(|card| self.uuid(*card).is_none_or(|uuid| claims.claim(&uuid)));
+        }
+        cards
+    }
+
+    pub(super) fn lock_clocks(&self, cards: &[usize]) {
+        if let (Some(locker), Some(clocks)) = (&self.machine.locker, self.clocks) {
+            locker.lock(cards, clocks).into_iter().for_each(|warning| self.recorder.warn(warning));
+        }
+    }
+
+    /// How a card's clocks are held and at what, if that was asked for.
+    fn clock_lock(&self, card: usize) -> Option<(ClockLock, u32)> {
+        Some((self.machine.locker.as_ref()?.method(card), self.clocks?.sm_mhz))
+    }
+
+    pub(super) fn start_sampling(&self, window: u64, cards: &[usize]) {
+        if let Some(sampler) = self.machine.sampler.as_ref().filter(|_| !cards.is_empty()) {
+            let locked =
+                |card| self.clock_lock(card).filter(|(method, _)| *method != ClockLock::NotLocked);
+            sampler.open(window, cards, |card| locked(card).map(|(_, target)| target));
+        }
+    }
+
+    pub(super) fn stop_sampling(&self, window: u64) -> Measured {
+        let Some(sampler) = &self.machine.sampler else { return Measured::default() };
+        let (mut measured, warnings) = sampler.close(window);
+        warnings.into_iter().for_each(|warning| self.recorder.warn(warning));
+        for gpu in &mut measured.usage {
+            (gpu.clock_lock, gpu.clock_target_mhz) =
+                gpu.gpu_id.and_then(|card| self.clock_lock(card as usize)).unzip();
+        }
+        measured
+    }
+
+    fn release_clocks(&self) {
+        self.machine
+            .locker
+            .iter()
+            .flat_map(Locker::release)
+            .for_each(|warning| self.recorder.warn(warning));
+    }
+
     fn end(&self) -> Result<()> {
         if self.ended.swap(true, Ordering::AcqRel) {
             return Ok(());
         }
         let mut properties = self.machine.properties.clone();
         properties.end_timestamp.get_or_insert_with(Timestamp::now);
-        let ended = self.recorder.session(properties, self.machine.gpus.clone());
+        let ended = match self.records_session {
+            true => self.recorder.session(properties, self.machine.gpus.clone()),
+            false => Ok(()),
+        };
         self.recorder.close().and(ended)
     }
 
@@ -127,6 +212,7 @@ impl Core {
 impl Drop for Core {
     fn drop(&mut self) {
         let _ = self.end();
+        self.release_clocks();
     }
 }
 

@@ -4,12 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::Block;
 use super::session::Core;
 use crate::error::{Error, Result};
 use crate::gpu::Measured;
-use crate::model::{Metric, Outcome, PerfResult, State, Timestamp, Value};
+use crate::model::{Better, Metric, Outcome, PerfResult, State, Timestamp, Value};
 use crate::rabbit::GpuRef;
-use crate::store::{LogWriter, Started, Stream};
+use crate::store::{LogOpener, LogWriter, Started, Stream};
 
 /// A running test, whose GPUs are being sampled.
 ///
@@ -41,6 +42,9 @@ impl Test {
             result.gpu_idx =
                 cards.iter().map(usize::to_string).collect::<Vec<_>>().join(",").into();
         }
+        result.rank = result.rank.or(core.rank);
+        core.lock_clocks(&cards);
+        let cards = core.claim(cards);
         let mut test = Self {
             core: Arc::clone(core),
             started: core.recorder.number(),
@@ -61,32 +65,39 @@ impl Test {
         }
         let gpus = self.gpu_refs();
         self.core.recorder.start(&mut self.started, &self.result, &gpus)?;
-        if let Some(sampler) = self.core.machine.sampler.as_ref().filter(|_| !self.cards.is_empty())
-        {
-            sampler.open(self.started.id, &self.cards);
-        }
+        self.core.start_sampling(self.started.id, &self.cards);
         self.began = Instant::now();
         Ok(())
     }
 
     fn gpu_refs(&self) -> Vec<GpuRef> {
-        let uuid = |card| self.core.machine.sampler.as_ref()?.uuid(card);
-        self.cards
-            .iter()
-            .map(|card| GpuRef { uuid: uuid(*card), index: Some(*card as u32) })
-            .collect()
+        let gpu = |card: &usize| GpuRef { uuid: self.core.uuid(*card), index: Some(*card as u32) };
+        self.cards.iter().map(gpu).collect()
     }
 
-    fn stop_sampling(&self) -> Measured {
-        let Some(sampler) = &self.core.machine.sampler else { return Measured::default() };
-        let (measured, warnings) = sampler.close(self.started.id);
-        warnings.into_iter().for_each(|warning| self.core.recorder.warn(warning));
-        measured
+    /// Times `work` as the metric `name` in seconds, and with GPUs as `name_energy` in joules.
+    ///
+    /// `work` must itself wait for what it starts on a GPU.
+    pub fn measure<T>(&mut self, name: &str, work: impl FnOnce() -> T) -> T {
+        let block = self.block();
+        let outcome = work();
+        let (seconds, joules) = block.end();
+        self.metric(Metric::new(name, seconds).unit("s").better(Better::Lower));
+        if let Some(joules) = joules {
+            self.metric(
+                Metric::new(format!("{name}_energy"), joules).unit("J").better(Better::Lower),
+            );
+        }
+        outcome
+    }
+
+    pub(crate) fn block(&self) -> Block {
+        Block::begin(&self.core, &self.cards)
     }
 
     /// Begins the measurement anew, so that a warm-up counts in neither its time nor its samples.
     pub fn restart(&mut self) -> Result<()> {
-        self.stop_sampling();
+        self.core.stop_sampling(self.started.id);
         self.begin()
     }
 
@@ -103,10 +114,15 @@ impl Test {
     }
 
     /// Puts these metrics last, in this order, whichever was found first.
-    pub(crate) fn order_metrics(&mut self, order: &[Metric]) {
+    pub(crate) fn put_metrics(&mut self, metrics: &[Metric]) {
+        for metric in metrics {
+            if !self.result.metrics.contains(metric) {
+                self.metric(metric.clone());
+            }
+        }
         self.result
             .metrics
-            .sort_by_key(|metric| order.iter().position(|other| other.name == metric.name));
+            .sort_by_key(|metric| metrics.iter().position(|other| other.name == metric.name));
     }
 
     /// Sets a field of the [`PerfResult`] by its source key, or a column of your own as `extra.NAME`.
@@ -127,12 +143,16 @@ impl Test {
 
     /// A writer for the `stdout` section of the test's log.
     pub fn stdout(&self) -> Result<LogWriter> {
-        self.core.recorder.log_writer(&self.started, &self.result.perf_case_name, Stream::Stdout)
+        self.log_opener(Stream::Stdout).open()
     }
 
     /// A writer for the `stderr` section of the test's log.
     pub fn stderr(&self) -> Result<LogWriter> {
-        self.core.recorder.log_writer(&self.started, &self.result.perf_case_name, Stream::Stderr)
+        self.log_opener(Stream::Stderr).open()
+    }
+
+    pub(crate) fn log_opener(&self, stream: Stream) -> LogOpener {
+        self.core.recorder.log_opener(&self.started, &self.result.perf_case_name, stream)
     }
 
     /// Records the test as valid, unless you set its `state` otherwise, and returns the result.
@@ -158,7 +178,8 @@ impl Test {
     fn end(&mut self, outcome: Outcome, reason: Option<String>) -> Result<PerfResult> {
         self.ended = true;
         let elapsed = self.began.elapsed();
-        let Measured { usage, last_clocks: (sm_clock, memory_clock) } = self.stop_sampling();
+        let Measured { usage, last_clocks: (sm_clock, memory_clock), drifts } =
+            self.core.stop_sampling(self.started.id);
         let mut result = std::mem::take(&mut self.result);
         result.total_time.get_or_insert((elapsed.as_micros() as f64 / 1e6).into());
         result.end_time.get_or_insert_with(Timestamp::now);
@@ -170,8 +191,14 @@ impl Test {
             (Outcome::Passed, Some(State::Failed)) => Outcome::Failed,
             _ => outcome,
         };
-        let reason = reason.or(result.reason.take());
-        result.conclude(outcome, reason);
+        let reasons: Vec<String> =
+            reason.or(result.reason.take()).into_iter().chain(drifts.clone()).collect();
+        let outcome = if outcome == Outcome::Passed && !drifts.is_empty() {
+            Outcome::Invalid
+        } else {
+            outcome
+        };
+        result.conclude(outcome, (!reasons.is_empty()).then(|| reasons.join("; ")));
 
         let recorder = &self.core.recorder;
         let recorded = recorder.finish(self.started.clone(), result, self.gpu_refs(), None)?;

@@ -71,15 +71,15 @@ impl<'a> Records<'a> {
 pub(super) struct Tally(HashMap<u64, u64>);
 
 impl Tally {
-    pub(super) fn add(&mut self, record: &Record) {
-        *self.0.entry(record.identity).or_default() += 1;
+    pub(super) fn add(&mut self, hash: u64) {
+        *self.0.entry(hash).or_default() += 1;
     }
 
     /// Removes one such record, if there is one.
-    pub(super) fn take(&mut self, record: &Record) -> bool {
-        match self.0.get_mut(&record.identity) {
+    pub(super) fn take(&mut self, hash: u64) -> bool {
+        match self.0.get_mut(&hash) {
             None => return false,
-            Some(1) => drop(self.0.remove(&record.identity)),
+            Some(1) => drop(self.0.remove(&hash)),
             Some(count) => *count -= 1,
         }
         true
@@ -109,14 +109,16 @@ pub(super) fn unmatched(files: [&File; 2], format: Format) -> io::Result<[Vec<Ra
             [Some(left), Some(right)] => {
                 pairs += 1;
                 for (side, record) in [left, right].iter().enumerate() {
-                    if !surplus[1 - side].take(record) {
-                        surplus[side].add(record);
+                    if !surplus[1 - side].take(record.identity) {
+                        surplus[side].add(record.identity);
                     }
                 }
             }
             records => {
                 for (side, record) in records.into_iter().enumerate() {
-                    if let Some(record) = record.filter(|record| !surplus[1 - side].take(record)) {
+                    if let Some(record) =
+                        record.filter(|record| !surplus[1 - side].take(record.identity))
+                    {
                         push_range(&mut tails[side], record.range);
                     }
                 }
@@ -131,7 +133,7 @@ pub(super) fn unmatched(files: [&File; 2], format: Format) -> io::Result<[Vec<Ra
             if surplus.0.is_empty() {
                 break;
             }
-            if let Some(record) = reader.next()?.filter(|record| surplus.take(record)) {
+            if let Some(record) = reader.next()?.filter(|record| surplus.take(record.identity)) {
                 push_range(&mut ranges[side], record.range);
             }
         }

@@ -16,7 +16,7 @@ const LARGEST_PARSED: u64 = 4 << 20;
 /// A malformed row that begins with this much of a missing one is that row, run into another.
 const RESEMBLANCE_BYTES: usize = 8;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Damage {
     /// The sorted bytes to remove.
     pub(super) cuts: Vec<Range<u64>>,
@@ -24,6 +24,10 @@ pub(super) struct Damage {
     pub(super) unverified: bool,
     /// How many records another program wrote.
     pub(super) foreign: u64,
+    /// What those records are about, if any of ours is missing.
+    subjects: Tally,
+    /// The missing records, less those that are in the file in an edited form.
+    pub(super) absent: Vec<Range<u64>>,
 }
 
 pub(super) struct Inspection<'a> {
@@ -49,7 +53,7 @@ impl Inspection<'_> {
     pub(super) fn run(&self, mut retracted: Tally) -> io::Result<Damage> {
         let mut damage = Damage::default();
         if self.unexpected.is_empty() {
-            return Ok(damage);
+            return Ok(Damage { absent: self.missing.to_vec(), ..damage });
         }
         let length = self.actual.metadata()?.len();
         let missing_names = self.missing_names()?;
@@ -60,7 +64,7 @@ impl Inspection<'_> {
             let doubtful = record.malformed
                 || record.junk
                 || record.name().is_some_and(|name| missing_names.contains(name));
-            if retracted.take(&record) {
+            if retracted.take(record.identity) {
                 cuts.push(record.range);
             } else if record.range.end == length || (doubtful && suspects.len() < MOST_SUSPECTS) {
                 suspects.push(self.suspect(record)?);
@@ -68,7 +72,7 @@ impl Inspection<'_> {
                 damage.unverified = true;
                 cuts.push(record.range);
             } else {
-                damage.foreign += 1;
+                self.note_foreign(&record, &mut damage);
             }
         }
 
@@ -78,12 +82,25 @@ impl Inspection<'_> {
                 damage.unverified |= !suspect.is_torn_record;
                 cuts.push(suspect.record.range);
             } else {
-                damage.foreign += 1;
+                self.note_foreign(&suspect.record, &mut damage);
             }
         }
         cuts.sort_by_key(|range| range.start);
         cuts.into_iter().for_each(|range| push_range(&mut damage.cuts, range));
+        let mut records = Records::new(self.expected, self.format)?;
+        while let Some(record) = records.next_in(self.missing)? {
+            if !record.subject.is_some_and(|subject| damage.subjects.take(subject)) {
+                push_range(&mut damage.absent, record.range);
+            }
+        }
         Ok(damage)
+    }
+
+    fn note_foreign(&self, record: &Record, damage: &mut Damage) {
+        damage.foreign += 1;
+        if let Some(subject) = record.subject.filter(|_| !self.missing.is_empty()) {
+            damage.subjects.add(subject);
+        }
     }
 
     fn missing_names(&self) -> io::Result<HashSet<String>> {

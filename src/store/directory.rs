@@ -62,6 +62,12 @@ impl RunDirectory {
         self.root.join(".perfscribe")
     }
 
+    /// Exists while the last repair could not give `perf_test_results.csv` the columns it lacks,
+    /// so that not every writer tries again.
+    pub(super) fn cannot_widen(&self) -> PathBuf {
+        self.bookkeeping().join("cannot-widen")
+    }
+
     /// Holds an empty file for each journal whose writer has not closed it, so that a new writer
     /// finds the dead without reading every journal.
     pub(super) fn markers(&self) -> PathBuf {

@@ -44,8 +44,6 @@ pub(super) struct Header {
     /// Equal for processes under one running kernel, whose locks see each other.
     pub(super) machine: Option<String>,
     pub(super) pid: u32,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) rank: Option<u32>,
     /// Whether the writer holds a lock on this file while it lives.
     pub(super) locked: bool,
     pub(super) journal_only: bool,

@@ -55,7 +55,6 @@ impl Journal {
             at: event::now(),
             machine: liveness::this_machine().map(str::to_owned),
             pid: std::process::id(),
-            rank: settings.rank,
             locked,
             journal_only: settings.journal_only || !locked,
             sample_columns: GpuSample::KEYS.iter().map(|key| (*key).to_owned()).collect(),

@@ -47,9 +47,6 @@ pub struct RecordedTest {
     /// The result itself.
     #[serde(flatten)]
     pub result: PerfResult,
-    /// The MPI or Slurm rank of its writer.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub rank: Option<u32>,
     /// Whether another test used one of its GPUs at the same time.
     pub shared_gpu: bool,
     #[serde(skip)]
@@ -76,7 +73,7 @@ impl RecordedTest {
         })
     }
 
-    fn new(outline: &Outline, entry: TestEntry, started_at: Option<i64>) -> Self {
+    fn new(entry: TestEntry, started_at: Option<i64>) -> Self {
         let TestEntry { mut finish, samples } = entry;
         finish.raw_result = String::new();
         let samples = match samples {
@@ -85,7 +82,7 @@ impl RecordedTest {
         };
         let result = std::mem::take(&mut finish.result);
         let origin = Origin { finish, samples, started_at };
-        Self { result, rank: outline.header.rank, shared_gpu: false, origin }
+        Self { result, shared_gpu: false, origin }
     }
 }
 
@@ -93,8 +90,13 @@ impl RunDirectory {
     /// Loads every run. A test that is still open comes as `running`, or as `crashed` if its
     /// writer is dead.
     pub fn load(&self) -> Result<Contents> {
+        self.load_runs(None)
+    }
+
+    /// With an id, reads no further than the first line of other runs' journals.
+    pub(crate) fn load_runs(&self, run_id: Option<&str>) -> Result<Contents> {
         let mut warnings = Vec::new();
-        let outlines = Outline::read_all(self, &mut warnings)?;
+        let outlines = Outline::read_all(self, run_id, &mut warnings)?;
         let by_name: HashMap<&str, &Outline> =
             outlines.iter().map(|outline| (outline.name.as_str(), outline)).collect();
         let mut runs: IndexMap<&str, Run> = IndexMap::new();
@@ -110,11 +112,8 @@ impl RunDirectory {
                     recovered.entries.iter().any(|place| place.test == Some(*test))
                 };
                 if !recovered.is_some_and(is_recovered) {
-                    run.results.push(RecordedTest::new(
-                        outline,
-                        so_far(self, outline, open)?,
-                        Some(open.start.at),
-                    ));
+                    run.results
+                        .push(RecordedTest::new(so_far(self, outline, open)?, Some(open.start.at)));
                 }
             }
         }
@@ -154,7 +153,7 @@ impl Run {
                         original.and_then(|original| original.open.get(&entry.finish.test));
                     if original.is_none() || still_open.is_some() {
                         let started_at = place.started_at.or(still_open.map(|open| open.start.at));
-                        self.results.push(RecordedTest::new(outline, entry, started_at));
+                        self.results.push(RecordedTest::new(entry, started_at));
                     }
                 }
             }

@@ -51,6 +51,31 @@ impl From<LogWriter> for std::process::Stdio {
     }
 }
 
+/// Opens one stream's log when there is something to write, so that a silent test leaves no file.
+pub(crate) struct LogOpener {
+    path: PathBuf,
+    header: String,
+}
+
+impl LogOpener {
+    pub(crate) fn open(&self) -> Result<LogWriter> {
+        let open = || {
+            fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
+            let mut file = File::options().append(true).create(true).open(&self.path)?;
+            if file.metadata()?.len() == 0 {
+                file.write_all(self.header.as_bytes())?;
+            }
+            Ok(LogWriter { file })
+        };
+        self.describe(open())
+    }
+
+    /// Names the log in the error of a write to it.
+    pub(crate) fn describe<T>(&self, written: io::Result<T>) -> Result<T> {
+        written.cannot("write", &self.path)
+    }
+}
+
 /// A unique file stem that still shows which test it belongs to.
 pub(super) fn log_stem(test_name: &str, journal: &str, test: u64) -> String {
     let last_part = test_name.split_once("::").map_or(test_name, |(_, rest)| rest);
@@ -83,17 +108,8 @@ impl<'a> TestLog<'a> {
         }))
     }
 
-    pub(super) fn writer(&self, stream: Stream, test_name: &str) -> Result<LogWriter> {
-        let path = self.path(stream);
-        let open = || {
-            fs::create_dir_all(self.dir.logs())?;
-            let mut file = File::options().append(true).create(true).open(&path)?;
-            if file.metadata()?.len() == 0 {
-                file.write_all(section_header(stream.section(), test_name).as_bytes())?;
-            }
-            Ok(LogWriter { file })
-        };
-        open().cannot("write", &path)
+    pub(super) fn opener(&self, stream: Stream, test_name: &str) -> LogOpener {
+        LogOpener { path: self.path(stream), header: section_header(stream.section(), test_name) }
     }
 
     /// Points `result` at the captured output and returns its `raw_result`, if there is any.
@@ -125,6 +141,16 @@ impl<'a> TestLog<'a> {
         let raw_result = read().cannot("read", &self.path(Stream::Stdout))?;
         result.log_file = Some(self.relative("log"));
         Ok(Some(raw_result))
+    }
+
+    /// A short `raw_result` for a result whose log has been captured or adopted.
+    pub(super) fn brief(&self, result: &mut PerfResult, was_captured: bool) -> Option<String> {
+        const LIMIT: Option<usize> = Some(4096);
+        let log = result.log_file.clone()?;
+        if was_captured && log == self.relative("log") {
+            return self.captured(result, LIMIT).ok()?;
+        }
+        raw_result::of_log(&self.dir.path().join(&log), &log, result.return_code, LIMIT).ok()
     }
 
     /// Joins the two streams into one file. If that fails, both stay as they are.

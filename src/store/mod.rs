@@ -30,6 +30,6 @@ pub use load::{Contents, RecordedTest, Run};
 pub use logs::LogWriter;
 pub use repair::RepairReport;
 
-pub(crate) use logs::Stream;
+pub(crate) use logs::{LogOpener, Stream};
 pub(crate) use recorder::{Recorder, Settings, Started};
 pub(crate) use samples::SampleBatch;

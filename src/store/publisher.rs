@@ -153,9 +153,7 @@ impl State {
             return appended;
         }
         // A repair can add the columns of `extra` values, if the file is all ours.
-        if refusals.contains_key(&View::ResultsCsv)
-            && !self.refusals.contains_key(&View::ResultsCsv)
-        {
+        if refusals.contains_key(&View::ResultsCsv) && !self.dir.cannot_widen().exists() {
             return self.repair(ledger, journal);
         }
         self.note_refusals(refusals);

@@ -31,6 +31,7 @@ pub(super) struct Expected<'a> {
 #[derive(Debug, Default)]
 pub(super) struct Changes {
     pub(super) added: u64,
+    pub(super) has_foreign: bool,
     pub(super) removed_bytes: u64,
     pub(super) backup: Option<PathBuf>,
     pub(super) refusal: Refusal,
@@ -65,6 +66,7 @@ impl Reconciler<'_> {
             fit: fit.as_ref(),
         };
         let damage = inspection.run(retracted).cannot("read", path)?;
+        self.changes.has_foreign = damage.foreign > 0;
         if damage.unverified {
             self.back_up()?;
         }
@@ -88,7 +90,10 @@ impl Reconciler<'_> {
         let has_ours = self.expected.file.metadata().cannot("read", path)?.len() > 0;
         let ends_with_ours =
             (has_ours && !ends_unexpectedly) || (!damage.cuts.is_empty() && !point.vacant);
-        if !self.append(&file, &point, &missing)? && ends_with_ours && !self.changes.refusal.any() {
+        if !self.append(&file, &point, &damage.absent)?
+            && ends_with_ours
+            && !self.changes.refusal.any()
+        {
             (&file).write_all(&point.preamble).cannot("write", path)?;
         }
         Ok(self.changes)

@@ -10,7 +10,7 @@ use super::RunDirectory;
 use super::event::{self, FieldSet, Finish, MetricAdded, SessionEntry, Start};
 use super::journal::Journal;
 use super::liveness::HEARTBEAT_SECONDS;
-use super::logs::{LogWriter, Stream, TestLog, log_stem};
+use super::logs::{LogOpener, Stream, TestLog, log_stem};
 use super::publisher::Publisher;
 use super::samples::{SampleBatch, SampleSource};
 use super::scan::{Entry, TestEntry};
@@ -23,7 +23,6 @@ use crate::sync::{Ticker, lock};
 pub(crate) struct Settings {
     pub(crate) layout: Layout,
     pub(crate) run_id: Option<String>,
-    pub(crate) rank: Option<u32>,
     pub(crate) journal_only: bool,
 }
 
@@ -91,6 +90,10 @@ impl Recorder {
 
     pub(crate) fn run_id(&self) -> &str {
         &self.journal.header.run_id
+    }
+
+    pub(crate) fn is_journal_only(&self) -> bool {
+        self.publisher.is_none()
     }
 
     pub(crate) fn warn(&self, warning: String) {
@@ -182,13 +185,8 @@ impl Recorder {
         }
     }
 
-    pub(crate) fn log_writer(
-        &self,
-        test: &Started,
-        name: &str,
-        stream: Stream,
-    ) -> Result<LogWriter> {
-        TestLog::new(&self.dir, &test.log).writer(stream, name)
+    pub(crate) fn log_opener(&self, test: &Started, name: &str, stream: Stream) -> LogOpener {
+        TestLog::new(&self.dir, &test.log).opener(stream, name)
     }
 
     /// Journals a result, and returns it as it was recorded. [`publish`](Self::publish) comes next.
@@ -210,10 +208,14 @@ impl Recorder {
         let mut after = progress.open.get(&test.id).cloned().unwrap_or_default();
         after.sort_unstable();
         let at = self.journal.next_at();
-        let finish =
+        let mut finish =
             Finish { test: test.id, at, result, raw_result, gpus, live, after, samples_in: None };
         let range = test.samples_from..self.journal.length();
-        self.journal.append("finish", &finish)?;
+        if let Err(error) = self.journal.append("finish", &finish) {
+            // The room that is kept against a full disk holds a result, but not any log.
+            finish.raw_result = log.brief(&mut finish.result, captured).ok_or(error)?;
+            self.journal.append("finish", &finish)?;
+        }
         progress.open.remove(&test.id);
         if finish.shares_samples() {
             progress.open.values_mut().for_each(|after| after.push(test.id));

@@ -91,6 +91,10 @@ impl<'a> Repair<'a> {
                 Err(error) => return Err(error),
             }
         }
+        let _ = match self.refusals.contains_key(&View::ResultsCsv) {
+            true => fs::write(self.dir.cannot_widen(), ""),
+            false => fs::remove_file(self.dir.cannot_widen()),
+        };
         ledger.names.replace_with(names)?;
         for format in [Format::Csv, Format::Yaml] {
             let changed = session_views::repair(self.dir, format, &sessions)?;
@@ -123,7 +127,7 @@ impl<'a> Repair<'a> {
     }
 
     fn read_journals(&mut self) -> Result<Vec<Outline>> {
-        let mut outlines = Outline::read_all(self.dir, &mut self.report.warnings)?;
+        let mut outlines = Outline::read_all(self.dir, None, &mut self.report.warnings)?;
         let mut fresh = HashMap::new();
         for dead in &outlines {
             let crashed = recover(self.dir, dead)?;
@@ -182,7 +186,7 @@ impl<'a> Repair<'a> {
                 self.render(view, path, &widest_header(view, retracted).0, guard, retracted)?;
             let mut records = Records::new(&file, view.format()).cannot("read", path)?;
             while let Some(record) = records.next().cannot("read", path)? {
-                tally.add(&record);
+                tally.add(record.identity);
             }
         }
         let expected =
@@ -232,6 +236,12 @@ impl<'a> Repair<'a> {
                 _ => "entries",
             };
             self.report.changes.push(format!("{name}: {} {what} added", changes.added));
+            if changes.has_foreign && self.own.is_some_and(|(_, count)| count == 0) {
+                self.report.warnings.push(format!(
+                    "{}: {} {what} of earlier runs restored from the journal; if the file was edited, look for doubles",
+                    path.display(), changes.added
+                ));
+            }
         }
         if let Some(backup) = changes.backup {
             self.report.warnings.push(format!(

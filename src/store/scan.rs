@@ -73,10 +73,14 @@ pub(super) struct Outline {
 
 impl Outline {
     /// Every journal that can be read, by name. One that cannot does not hide the others.
-    pub(super) fn read_all(dir: &RunDirectory, warnings: &mut Vec<String>) -> Result<Vec<Self>> {
+    pub(super) fn read_all(
+        dir: &RunDirectory,
+        run_id: Option<&str>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Self>> {
         let mut outlines = Vec::new();
         for name in dir.journal_names()? {
-            match Self::read(dir, &name) {
+            match Self::read_if_of(run_id, dir, &name) {
                 Ok(outline) => outlines.extend(outline),
                 Err(error) => warnings.push(error.to_string()),
             }
@@ -94,6 +98,10 @@ impl Outline {
 
     /// `None` if the journal is gone, or its writer never got as far as a first line.
     pub(super) fn read(dir: &RunDirectory, name: &str) -> Result<Option<Self>> {
+        Self::read_if_of(None, dir, name)
+    }
+
+    fn read_if_of(run_id: Option<&str>, dir: &RunDirectory, name: &str) -> Result<Option<Self>> {
         let path = dir.journal(name);
         let Some(file) = if_present(File::open(&path)).cannot("read", &path)? else {
             return Ok(None);
@@ -106,6 +114,9 @@ impl Outline {
             return Ok(None);
         }
         let header = parse_header(&line, &path)?;
+        if run_id.is_some_and(|wanted| wanted != header.run_id) {
+            return Ok(None);
+        }
         let mut outline = Self {
             name: name.to_owned(),
             last_sign_of_life: header.at,

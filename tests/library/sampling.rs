@@ -2,7 +2,7 @@ use std::collections::HashSet;
 use std::thread::sleep;
 use std::time::Duration;
 
-use perfscribe::{RunDirectory, Session};
+use perfscribe::{Clocks, RunDirectory, Session};
 
 use crate::support::{column, with_simulator, yaml};
 
@@ -53,6 +53,30 @@ fn overlapping_tests_share_samples_that_the_csv_file_holds_once() {
             [true, false, true]
         );
         assert_eq!(directory.repair().unwrap().changes, [""; 0]);
+    });
+}
+
+#[test]
+fn clocks_are_released_on_drop_and_a_block_has_its_own_energy() {
+    let scratch = tempfile::tempdir().unwrap();
+    let leases = scratch.path().to_str().unwrap();
+    let log = format!("{leases}/calls");
+    let settings =
+        [("NVML_SIM_DEVICES", "1"), ("PERFSCRIBE_LEASE_DIR", leases), ("NVML_SIM_CALL_LOG", &log)];
+    with_simulator(&settings, |dir| {
+        let calls =
+            || std::fs::read_to_string(std::env::var("NVML_SIM_CALL_LOG").unwrap()).unwrap();
+        let session = Session::builder(dir).lock_clocks(Clocks::sm(1200)).open().unwrap();
+        let mut test = session.start("t").unwrap();
+        sleep(Duration::from_millis(300));
+        test.measure("block", || sleep(Duration::from_millis(200)));
+        let result = test.finish().unwrap();
+        let [seconds, joules] = [0, 1].map(|index| result.metrics[index].value.as_f64());
+        assert!((joules / seconds - 250.125).abs() < 50.0, "{joules} J in {seconds} s");
+        assert_eq!(result.sm_clk, Some(1200.into()));
+        assert!(!calls().contains("Reset"));
+        drop(session);
+        assert!(calls().contains("Reset"));
     });
 }
 

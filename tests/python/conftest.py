@@ -9,7 +9,16 @@ pytest.register_assert_rewrite("support")
 
 from support import ROOT, SHARED  # noqa: E402
 
-AMBIENT = ("CUDA_", "SLURM_", "NVML_SIM_", "OMPI_", "PMI", "GITHUB_", "PERFSCRIBE_RUN_ID")
+AMBIENT = (
+    "CUDA_",
+    "SLURM_",
+    "NVML_SIM_",
+    "OMPI_",
+    "PMI",
+    "GITHUB_",
+    "PYTEST_XDIST",
+    "PERFSCRIBE_RUN_ID",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +26,7 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith(AMBIENT)]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("PERFSCRIBE_LEASE_DIR", str(tmp_path / "leases"))
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
-BINARY = Path(os.environ.get("PERFSCRIBE_TEST_BINARY", ROOT / "target/release/perfscribe"))
+BINARY = Path(sys.executable).with_name("perfscribe")
 SHARED = os.environ.get("PERFSCRIBE_CONFORMANCE")
 needs_shared = pytest.mark.skipif(not SHARED, reason="PERFSCRIBE_CONFORMANCE is not set")
 
@@ -88,6 +89,15 @@ class UniqueKeyLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
 
 def load_yaml(path):
     return yaml.load(Path(path).read_bytes(), UniqueKeyLoader)
+
+
+def assert_same_files(ours, theirs):
+    for name in [RESULTS, SAMPLES, SESSIONS]:
+        assert (ours / name).read_bytes() == (theirs / name).read_bytes(), name
+    for name in [RESULTS_YAML, SESSION_YAML]:
+        # repr tells types, key order and NaN apart, which == does not.
+        loaded = [repr(yaml.safe_load((folder / name).read_bytes())) for folder in (ours, theirs)]
+        assert loaded[0] == loaded[1], name
 
 
 def runs(out):

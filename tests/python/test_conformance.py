@@ -6,7 +6,6 @@ from collections import OrderedDict
 from pathlib import Path
 
 import pytest
-import yaml
 from generated import as_json, export, generate
 from support import (
     FIXTURES,
@@ -17,6 +16,7 @@ from support import (
     SESSION_YAML,
     SESSIONS,
     SHARED,
+    assert_same_files,
     column,
     load_yaml,
     needs_shared,
@@ -27,32 +27,23 @@ from support import (
 )
 
 
-def assert_same(ours, theirs):
-    for name in [RESULTS, SAMPLES, SESSIONS]:
-        assert (ours / name).read_bytes() == (theirs / name).read_bytes(), name
-    for name in [RESULTS_YAML, SESSION_YAML]:
-        # repr tells types, key order and NaN apart, which == does not.
-        loaded = [repr(yaml.safe_load((folder / name).read_bytes())) for folder in (ours, theirs)]
-        assert loaded[0] == loaded[1], name
-
-
 @pytest.mark.parametrize("seed", range(12))
 def test_generated_records_give_the_same_files(reference, tmp_path, out, seed):
     lines = generate(seed, tmp_path)
     export(reference, tmp_path / "theirs", lines)
     record(out, as_json(lines))
-    assert_same(out, tmp_path / "theirs")
+    assert_same_files(out, tmp_path / "theirs")
 
     for name in snapshot(out, [RESULTS, SAMPLES, SESSIONS, RESULTS_YAML, SESSION_YAML]):
         (out / name).unlink()
     perfscribe("export", out)
-    assert_same(out, tmp_path / "theirs")
+    assert_same_files(out, tmp_path / "theirs")
 
 
 def test_kept_output_of_the_exporter_is_matched(tmp_path, out):
     shutil.copytree(FIXTURES / "exporter", tmp_path, dirs_exist_ok=True)
     perfscribe("record", "-o", out, "input.jsonl")
-    assert_same(out, tmp_path)
+    assert_same_files(out, tmp_path)
 
 
 @pytest.mark.parametrize("keys", [["state", "perf_time", "perf_case_name"], ["flags"], []])
@@ -60,7 +51,7 @@ def test_include_keys(reference, tmp_path, out, keys):
     lines = generate(20, tmp_path)
     export(reference, tmp_path / "theirs", lines, include_keys=keys)
     record(out, as_json(lines), "--include-keys", ",".join(keys))
-    assert_same(out, tmp_path / "theirs")
+    assert_same_files(out, tmp_path / "theirs")
     before = snapshot(out)
     perfscribe("export", out)
     assert snapshot(out) == before
@@ -74,9 +65,9 @@ def test_the_two_take_turns_at_appending(reference, tmp_path, out):
             record(out, as_json(lines))
         else:
             export(reference, out, lines)
-    assert_same(out, tmp_path / "theirs")
+    assert_same_files(out, tmp_path / "theirs")
     perfscribe("export", out)
-    assert_same(out, tmp_path / "theirs")
+    assert_same_files(out, tmp_path / "theirs")
 
 
 def test_overwrite(reference, tmp_path, out):
@@ -85,7 +76,7 @@ def test_overwrite(reference, tmp_path, out):
     export(reference, tmp_path / "theirs", lines, append_mode=False)
     record(out, as_json(lines), "--overwrite")
     perfscribe("export", out)
-    assert_same(out, tmp_path / "theirs")
+    assert_same_files(out, tmp_path / "theirs")
 
 
 def test_every_character_is_escaped_as_python_does(reference, tmp_path, out):

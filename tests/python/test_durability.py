@@ -8,10 +8,12 @@ import time
 from pathlib import Path
 
 import pytest
+import yaml
 from support import (
     BINARY,
     FIXTURES,
     GROWING,
+    METRICS_YAML,
     RESULTS,
     RESULTS_YAML,
     SAMPLES,
@@ -22,6 +24,7 @@ from support import (
     is_running,
     journal_text,
     jsonl,
+    load_yaml,
     metrics_of,
     perfscribe,
     record,
@@ -214,6 +217,25 @@ def test_a_test_that_fills_the_disk_is_still_recorded(out):
     perfscribe("export", out)
     assert agreed_names(out) == ["t"]
     assert metrics_of(results(out)[0])["last"]["value"] == 900_000
+
+
+def test_a_result_outweighs_its_log_on_a_full_disk(out):
+    done = on_small_disk(
+        2000, "$0 run -o disk/out -q -- sh -c 'yes " + "█" * 99 + " | head -n 20000'"
+    )
+    assert done.returncode == 0, done.stderr
+    assert results(out)[0]["state"] == "valid"
+
+
+def test_rows_that_were_edited_or_saved_again_are_not_added_twice(out, sim):
+    perfscribe("run", "-o", out, "--name", "a", "--", "seq", 50, env=sim)
+    for name in [RESULTS_YAML, METRICS_YAML]:
+        (out / name).write_text(yaml.safe_dump(load_yaml(out / name)))
+    for name in [RESULTS, SAMPLES]:
+        (out / name).write_bytes((out / name).read_bytes().replace(b"\r\n", b",note\r\n"))
+    record(out, [result_line("b")])
+    perfscribe("export", out)
+    assert agreed_names(out) == ["a", "b"]
 
 
 def test_a_test_that_deletes_the_directory_is_still_recorded(out):

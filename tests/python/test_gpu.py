@@ -220,6 +220,13 @@ def test_one_bad_card_does_not_silence_the_others(out, sim, fault):
     assert bad.get("energy_method") != "counter"
 
 
+def test_a_card_that_is_lost_before_it_gives_its_uuid(out, sim):
+    both = ",".join(UUID.format(index) for index in range(2))
+    done = sleep(out, sim, 0, lost_after_ms=0, fault_device=0, CUDA_VISIBLE_DEVICES=both)
+    assert ["GPU 0: lost" in line for line in warnings_in(done)] == [True]
+    assert set(column(out / SAMPLES, "gpu_id")) == {"1"}
+
+
 def test_throttling_is_reported(out, sim):
     done = sleep(out, sim, 0.5, throttle_after_ms=200, fault_device=1)
     calm, throttled = results(out)[0]["gpu_usage"]

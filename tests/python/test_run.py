@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -141,7 +142,7 @@ def test_a_missing_metric_is_named(out):
     done = run(out, "echo is N/A", *options)
     assert 'metric gone never matched; metric word matched "N/A"' in done.stderr
     assert "spare" not in done.stderr
-    run(out, "true", *options, "--fail-on-invalid", code=1)
+    run(out, "echo x1 is nan", *options, "--fail-on-invalid", code=1)
     assert column(out / RESULTS, "state") == ["invalid"] * 2
     assert not (out / METRICS).exists()
 
@@ -179,7 +180,15 @@ def test_the_serve_preset_reads_the_servers_log_and_notices_failed_requests(out)
 
 @pytest.mark.parametrize(
     ("script", "value"),
-    [("echo t=2 >> t.log", 2), ("echo t=3 > t.log", 3), ("true", None), ("rm t.log", None)],
+    [
+        ("echo t=2 >> t.log", 2),
+        ("echo t=3 > t.log", 3),
+        ("true", None),
+        ("touch t.log", None),
+        ("echo t=9 > t.log", 9),
+        ("sed -i '$a t=4' t.log", 4),
+        ("rm t.log", None),
+    ],
 )
 def test_an_earlier_runs_text_in_a_named_log_is_not_this_ones(out, script, value):
     Path("t.log").write_text("t=9\n")
@@ -226,8 +235,31 @@ def test_a_reader_that_leaves_does_not_end_the_measurement(out):
     assert metrics_of(results(out)[0])["last"]["value"] == 300_000
 
 
-def test_a_slow_reader_delays_no_result_and_misses_nothing(out):
-    process = start_run(out, "touch ready; seq 100000", stdout=subprocess.PIPE)
+def test_waiting_for_a_reader_is_pointed_out(out):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    process = start_run(out, "touch ready; seq 1000000", **pipes)
+    time.sleep(0.5)
+    assert b"had to wait" in process.communicate()[1]
+
+
+def test_each_repeat_reads_a_redirected_input_from_its_start(out):
+    Path("input").write_text("a\nb\n")
+    with open("input") as file:
+        options = ["--repeat", 3, "--metric", r"n=(\d+)", "--threshold", "wall_time=0.3"]
+        assert start("run", "-o", out, *options, "--", "wc", "-l", stdin=file).wait() == 0
+    metrics = metrics_of(results(out)[0])
+    assert (metrics["n"]["samples"], metrics["wall_time"]["threshold"]) == ([2, 2, 2], 0.3)
+
+
+def test_the_workload_does_not_outlive_a_killed_perfscribe(out):
+    process = start_run(out, "sleep 60 & echo $! > pid; sleep 0.1; touch ready; wait")
+    process.kill()
+    wait_for(lambda: not is_running(int(Path("pid").read_text())), 5)
+
+
+@pytest.mark.parametrize("daemon", ["", "sleep 3 &"])
+def test_a_slow_reader_delays_no_result_and_misses_nothing(out, daemon):
+    process = start_run(out, f"{daemon} touch ready; seq 100000", stdout=subprocess.PIPE)
     wait_for(lambda: results(out)[0].get("state") == "valid")
     assert process.communicate()[0].split() == [b"%d" % n for n in range(1, 100_001)]
 

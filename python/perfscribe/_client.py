@@ -1,0 +1,93 @@
+"""One `perfscribe serve` process, and requests to it."""
+
+import contextlib
+import json
+import socket
+import subprocess
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from ._binary import find_binary
+
+PROTOCOL = 1
+# Longer than the recorder waits for a lock or a driver.
+PATIENCE_SECONDS = 120
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class PerfscribeError(Exception):
+    """perfscribe refused a request. The text gives the cause and the next step."""
+
+
+class RecorderDiedError(PerfscribeError):
+    """The perfscribe process has ended or does not answer."""
+
+
+class Client:
+    def __init__(self, arguments: Sequence[str] = ()) -> None:
+        self.warnings: list[str] = []
+        self._lock = threading.Lock()
+        self._last_id = 0
+        self._received = bytearray()
+        self._socket, theirs = socket.socketpair()
+        self._socket.settimeout(PATIENCE_SECONDS)
+        with theirs:
+            try:
+                command = [find_binary(), "serve", f"--protocol={PROTOCOL}", *arguments]
+                # In a session of its own it outlives Ctrl-C, and a kill of pytest's group.
+                self._process = subprocess.Popen(
+                    command, stdin=theirs.fileno(), stdout=theirs.fileno(), start_new_session=True
+                )
+            except OSError as error:
+                self._socket.close()
+                raise RecorderDiedError(f"cannot start the recorder: {error}") from None
+
+    def request(self, op: str, *, wait: bool = True, **arguments: object) -> dict[str, Any]:
+        """Without `wait` the reply is empty, and a refusal later joins the warnings."""
+        with self._lock:
+            self._last_id += 1
+            text = _to_json({"id": self._last_id, "op": op, **arguments})
+            try:
+                # Ctrl-C may have cut the last request short, or left its reply unread.
+                self._socket.sendall(f"\n{text}\n".encode(errors="replace"), socket.MSG_NOSIGNAL)
+                if not wait:
+                    return {}
+                while (reply := self._read_reply()).get("id") != self._last_id:
+                    self.warnings += [reply["error"]] if reply.get("id") and "error" in reply else []
+            except (ConnectionError, socket.timeout):
+                raise RecorderDiedError(self._end(patience=1)) from None
+        if "error" in reply:
+            raise PerfscribeError(reply["error"])
+        return reply
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            # Unlike closing, this reaches the recorder even if a forked child has the socket.
+            self._socket.shutdown(socket.SHUT_WR)
+        self._end(patience=PATIENCE_SECONDS)
+        self._socket.close()
+
+    def _read_reply(self) -> dict[str, Any]:
+        searched = 0
+        while (end := self._received.find(b"\n", searched)) < 0:
+            searched = len(self._received)
+            chunk = self._socket.recv(65536)
+            if not chunk:
+                raise ConnectionError
+            self._received += chunk
+        reply: dict[str, Any] = json.loads(self._received[:end].decode())
+        del self._received[: end + 1]
+        self.warnings += reply.get("warnings", ())
+        return reply
+
+    def _end(self, patience: float) -> str:
+        """Says how the process ended."""
+        try:
+            code = self._process.wait(patience)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+            return "the recorder did not answer and was stopped"
+        how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
+        return f"the recorder died: it {how}"

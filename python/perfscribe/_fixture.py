@@ -1,0 +1,181 @@
+"""What a test calls."""
+
+import contextlib
+import math
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Optional, Protocol, SupportsFloat, Union
+
+from ._command import Environment, Path, run_measured, run_plainly
+from ._fields import encode_fields
+from ._values import Number, as_number
+
+
+class Channel(Protocol):
+    def __call__(self, op: str, **arguments: object) -> dict[str, Any]:
+        """Sends a request about the running test. With the recorder gone, the reply is empty."""
+
+
+@dataclass
+class Measurement:
+    """What `Perfscribe.measure` found, once its block has ended."""
+
+    seconds: float = math.nan
+    joules: Optional[float] = None
+
+
+class Perfscribe:
+    """The `perfscribe` fixture. Without `--perfscribe` it checks arguments and records nothing."""
+
+    def __init__(self, channel: Optional[Channel] = None) -> None:
+        self._channel = channel
+        self._names: set[str] = set()
+        self._blocks = 0
+        self._series: dict[tuple[str, str], list[float]] = {}
+        self._series_sent_at = -math.inf
+
+    @property
+    def enabled(self) -> bool:
+        """Whether the test is being recorded."""
+        return self._channel is not None
+
+    def metric(
+        self,
+        name: str,
+        value: Optional[SupportsFloat] = None,
+        unit: Optional[str] = None,
+        better: Optional[Literal["lower", "higher"]] = None,
+        samples: Optional[Iterable[SupportsFloat]] = None,
+        threshold: Optional[float] = None,
+        absolute_threshold: Optional[float] = None,
+    ) -> None:
+        """Records a metric in the place of any of that name, by default as its samples' median."""
+        if not isinstance(name, str) or not name:
+            raise ValueError(f"a metric needs a name, not {name!r}")
+        if better not in (None, "lower", "higher"):
+            raise ValueError(f"better must be 'lower' or 'higher', not {better!r}")
+        each = [] if samples is None else [_number(f"a sample of {name}", one) for one in samples]
+        if value is None and each:
+            value = math.nan if any(map(math.isnan, each)) else statistics.median(each)
+        metric = {"name": name, "value": _number(name, value), "unit": unit, "better": better}
+        limits = {"threshold": threshold, "absolute_threshold": absolute_threshold}
+        metric.update({key: _number(key, to) for key, to in limits.items() if to is not None})
+        self._send_metrics([{**metric, "samples": each}])
+
+    def set(self, **fields: object) -> None:
+        """Sets RABBIT fields, such as `network_name`; columns of your own go in `extra={...}`."""
+        self._send("update", fields=encode_fields(fields))
+
+    @contextlib.contextmanager
+    def measure(self, name: str) -> Iterator[Measurement]:
+        """Times a block as `name` in seconds, and with GPUs as `name_energy` in joules.
+
+        Blocks of one name become the samples of one metric. A block that raises is not recorded.
+        """
+        self._blocks += 1
+        block, found = self._blocks, Measurement()
+        _synchronise_cuda()
+        self._send("begin_block", block=block)
+        began = time.perf_counter()
+        try:
+            yield found
+            _synchronise_cuda()
+            found.seconds = time.perf_counter() - began
+        finally:
+            found.joules = self._send("end_block", block=block).get("energy__J")
+        self._series.setdefault((name, "s"), []).append(found.seconds)
+        if found.joules is not None:
+            self._series.setdefault((f"{name}_energy", "J"), []).append(found.joules)
+        # Sending every sample after every block would take quadratic time.
+        if time.monotonic() - self._series_sent_at > 1 or self._blocks < 10:
+            self._send_series()
+
+    def run(
+        self,
+        argv: Sequence[Path],
+        *,
+        metrics: Union[Sequence[str], Mapping[str, str]] = (),
+        preset: Optional[str] = None,
+        repeat: int = 1,
+        warmup: int = 0,
+        timeout: Optional[float] = None,
+        cwd: Optional[Path] = None,
+        env: Environment = None,
+        check: bool = True,
+        options: Sequence[str] = (),
+    ) -> "subprocess.CompletedProcess[str]":
+        """Runs a command as `perfscribe run` does, and adds its figures to this test.
+
+        `metrics` holds `NAME[:UNIT[:higher|lower]]=REGEX` texts, or maps the left side to the
+        right. `options` are further options of `perfscribe run`, such as `--log`. With `check`, a
+        command that fails raises as in `subprocess.run`.
+        """
+        if isinstance(argv, (str, bytes)) or not argv:
+            raise TypeError("argv must be a list of words, such as ['sh', '-c', 'a | b']")
+        words = [os.fspath(word) for word in argv]
+        if self.enabled:
+            if isinstance(metrics, Mapping):
+                metrics = [f"{name}={pattern}" for name, pattern in metrics.items()]
+            named = {"preset": preset, "repeat": repeat, "warmup": warmup, "timeout": timeout}
+            flags = [f"--{key}={value}" for key, value in named.items() if value is not None]
+            flags += [f"--metric={rule}" for rule in _as_list(metrics)]
+            result = run_measured(words, [*flags, *options], cwd, env)
+            self._take_result(result)
+        else:
+            result = run_plainly(words, timeout, cwd, env)
+        code = result.get("return_code", 1)
+        if check and result["outcome"] == "timed_out":
+            raise subprocess.TimeoutExpired(words, timeout or 0)
+        if check and code:
+            raise subprocess.CalledProcessError(code, words)
+        return subprocess.CompletedProcess(words, code)
+
+    def _take_result(self, result: dict[str, Any]) -> None:
+        metrics = result.get("metrics", [])
+        for metric in metrics:
+            # A test's second command must not replace the first one's figures.
+            name, number = metric["name"], 1
+            while metric["name"].lower() in self._names:
+                number += 1
+                metric["name"] = f"{name}_{number}"
+        self._send_metrics(metrics)
+        keys = ["command_str", "return_code", "perf_time"]
+        if result["outcome"] != "passed":
+            keys += ["state", "reason"]
+        self._send("update", fields={key: result[key] for key in keys if key in result})
+
+    def _send_series(self) -> None:
+        self._series_sent_at = time.monotonic()
+        for (name, unit), samples in self._series.items():
+            self.metric(name, unit=unit, better="lower", samples=samples)
+
+    def _send_metrics(self, metrics: list[dict[str, Any]]) -> None:
+        self._names.update(metric["name"].lower() for metric in metrics)
+        self._send("update", metrics=metrics)
+
+    def _send(self, op: str, **arguments: object) -> dict[str, Any]:
+        return self._channel(op, **arguments) if self._channel else {}
+
+
+def _as_list(rules: Sequence[str]) -> Sequence[str]:
+    return [rules] if isinstance(rules, str) else rules
+
+
+def _number(what: str, value: object) -> Number:
+    number = as_number(value)
+    if number is None:
+        raise TypeError(f"{what} must be a number, not {value!r}")
+    return number
+
+
+def _synchronise_cuda() -> None:
+    """Never imports torch, and never starts a CUDA context that the test did not."""
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    questions = [getattr(cuda, name, None) for name in ["is_initialized", "is_available"]]
+    if cuda is not None and all(ask() for ask in questions if ask):
+        cuda.synchronize()

@@ -1,0 +1,40 @@
+"""Metrics from tests that know nothing of perfscribe."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+from ._values import as_number
+
+Metric = dict[str, Any]
+
+
+def metrics_of(item: pytest.Item) -> Iterator[Metric]:
+    yield from _properties(item)
+    yield from _benchmark(item)
+
+
+def _properties(item: pytest.Item) -> Iterator[Metric]:
+    """Of a property that was recorded more than once, the last value, with all as its samples."""
+    values: dict[str, list[object]] = {}
+    for name, value in item.user_properties:
+        number = as_number(value)
+        if number is not None:
+            values.setdefault(str(name), []).append(number)
+    for name, samples in values.items():
+        yield {"name": name, "value": samples[-1], "samples": samples if len(samples) > 1 else []}
+
+
+def _benchmark(item: pytest.Item) -> Iterator[Metric]:
+    fixture = (getattr(item, "funcargs", None) or {}).get("benchmark")
+    if not type(fixture).__module__.startswith("pytest_benchmark"):
+        return
+    stats = getattr(getattr(fixture, "stats", None), "stats", None)
+    if not stats:
+        return
+    for name in ["median", "mean", "min", "max", "stddev"]:
+        samples = list(stats.data) if name == "median" else []
+        metric = {"name": f"benchmark_{name}", "value": getattr(stats, name), "samples": samples}
+        yield {**metric, "unit": "s", "better": "lower"}
+    yield {"name": "benchmark_ops", "value": stats.ops, "unit": "1/s", "better": "higher"}

@@ -1,0 +1,92 @@
+"""The plugin's options. Each has an ini form, and most go straight to `perfscribe serve`."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple, Optional
+
+import pytest
+
+
+class Option(NamedTuple):
+    name: str
+    # None for a switch.
+    metavar: Optional[str]
+    help: str
+    repeats: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"perfscribe_{self.name.replace('-', '_')}"
+
+
+PASSED_ON = [
+    Option("format", "csv,yaml", "the RABBIT formats to write (default: both)"),
+    Option("gpus", "LIST", "visible (default), all, none, or indices or UUIDs"),
+    Option("interval", "MS", "milliseconds between GPU samples (default: 100)"),
+    Option("lock-clocks", "SM[,MEM]", "hold the GPUs' clocks at these MHz; it takes root"),
+    Option("set", "FIELD=VALUE", "set a field of the session or of every result", repeats=True),
+    Option("test-prefix", "PREFIX", "put PREFIX/ before the name of each metric's row"),
+    Option("include-keys", "KEYS", "write only these source keys of each test"),
+    Option("run-id", "ID", "join the run with this id"),
+    Option("journal-only", None, "write only the journal; `perfscribe export` builds the rest"),
+    Option("full-raw-result", None, "keep the whole log in raw_result"),
+    Option("no-formula-guard", None, "put no apostrophe before text that a spreadsheet would run"),
+    Option("no-thinning", None, "keep every GPU sample of long tests in the RABBIT files"),
+]
+GPU_PER_WORKER = Option("gpu-per-worker", None, "show each xdist worker one GPU of its own")
+
+
+def add_to(parser: pytest.Parser) -> None:
+    group = parser.getgroup("perfscribe", "recording performance tests")
+    text = "record each test, the machine and its GPUs in this directory"
+    group.addoption("--perfscribe", metavar="DIR", help=text)
+    parser.addini("perfscribe", f"{text}, from the ini file's own")
+    for option in [*PASSED_ON, GPU_PER_WORKER]:
+        flag = f"--perfscribe-{option.name}"
+        if option.metavar is None:
+            group.addoption(flag, action="store_true", default=None, help=option.help)
+            parser.addini(option.key, option.help, type="bool", default=False)
+        else:
+            action = "append" if option.repeats else "store"
+            group.addoption(flag, action=action, metavar=option.metavar, help=option.help)
+            kind: Any = "linelist" if option.repeats else "string"
+            parser.addini(option.key, option.help, type=kind)
+
+
+def value_of(config: pytest.Config, option: Option) -> Any:
+    given, configured = config.getoption(option.key), config.getini(option.key)
+    if option.repeats:
+        return [*configured, *(given or [])]
+    return configured if given is None else given
+
+
+def directory(config: pytest.Config) -> Optional[Path]:
+    """None if the plugin is off. `--perfscribe=` overrides the ini file to that effect."""
+    given, base = config.getoption("perfscribe"), config.invocation_params.dir
+    if given is None:
+        given, base = config.getini("perfscribe"), (config.inipath or base / "ini").parent
+    return base / os.path.expanduser(given) if given else None
+
+
+def serve_arguments(config: pytest.Config) -> dict[str, list[str]]:
+    """By option, so that a caller can leave one out."""
+    arguments = {}
+    for option in PASSED_ON:
+        value = value_of(config, option)
+        values = value if option.repeats else [value] if value else []
+        flag = f"--{option.name}"
+        arguments[option.name] = [flag if one is True else f"{flag}={one}" for one in values]
+    return arguments
+
+
+def joined(arguments: tuple[str, ...]) -> tuple[str, ...]:
+    """The command line with `--perfscribe DIR` as one word.
+
+    pytest looks for its root and ini file before it knows this plugin's options, and takes a DIR
+    that exists for a path of tests. That would change node ids from the second run on.
+    """
+    words = list(arguments)
+    while "--perfscribe" in words[:-1]:
+        at = words.index("--perfscribe")
+        words[at : at + 2] = [f"--perfscribe={words[at + 1]}"]
+    return tuple(words)

@@ -1,0 +1,87 @@
+"""One pytest process's recorder, which is replaced if it dies. Nothing here fails a test."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Optional
+
+from ._client import Client, PerfscribeError, RecorderDiedError
+
+MOST_RESTARTS = 3
+
+
+class Recorder:
+    def __init__(self, arguments: Sequence[str], run_id: Optional[str], is_worker: bool) -> None:
+        """Raises PerfscribeError if the session cannot be opened."""
+        self.run_id = run_id
+        self.notes: list[str] = []
+        self.follows = False
+        self._arguments, self._is_worker = arguments, is_worker
+        self._client: Optional[Client] = None
+        self._restarts = 0
+        self._followed: Optional[tuple[int, ...]] = None
+        self.session = self._open()
+
+    def _open(self) -> dict[str, Any]:
+        self._client = Client(
+            [*self._arguments, *([f"--run-id={self.run_id}"] * bool(self.run_id))]
+        )
+        self._followed = None
+        try:
+            session = self._client.request("open", worker=self._is_worker)
+        except PerfscribeError:
+            self._drop()
+            raise
+        self.run_id = session["run_id"]
+        return session
+
+    def revive(self) -> None:
+        if self._client is None and self._restarts < MOST_RESTARTS:
+            self._restarts += 1
+            try:
+                self._open()
+                self.notes.append("a new recorder took over")
+            except PerfscribeError as error:
+                self.notes.append(str(error))
+
+    def request(self, during: str, op: str, **arguments: Any) -> dict[str, Any]:
+        """The reply is empty if the recorder is gone. A refusal raises."""
+        if self._client is None:
+            return {}
+        try:
+            return self._client.request(op, **arguments)
+        except RecorderDiedError as error:
+            self._drop()
+            self.notes.append(f"{error}; noticed at {during}")
+            return {}
+
+    def attempt(self, during: str, op: str, **arguments: object) -> dict[str, Any]:
+        """Like `request`, but a refusal is only noted."""
+        try:
+            return self.request(during, op, **arguments)
+        except PerfscribeError as error:
+            self.notes.append(f"{during}: {error}")
+            return {}
+
+    def follow_capture(self) -> bool:
+        """Shows the recorder the files that pytest captures into. True if they are new to it."""
+        files = (os.fstat(1).st_ino, os.fstat(2).st_ino)
+        if files == self._followed:
+            return False
+        self._followed = files
+        folder = f"/proc/{os.getpid()}/fd"
+        reply = self.attempt("the output", "capture", stdout=f"{folder}/1", stderr=f"{folder}/2")
+        self.follows = bool(reply)
+        return True
+
+    def close(self) -> None:
+        # A new recorder also records the test that a dead one left open.
+        if not self.attempt("the end of the session", "close"):
+            self.revive()
+            self.attempt("the end of the session", "close")
+        self._drop()
+
+    def _drop(self) -> None:
+        if self._client is not None:
+            self._client.close()
+            self.notes += self._client.warnings
+            self._client = None

@@ -1,0 +1,129 @@
+"""One test, from its setup to its teardown."""
+
+import os
+from typing import Any, Optional
+
+import pytest
+
+from ._fields import encode_fields
+from ._fixture import Perfscribe
+from ._harvest import Metric, metrics_of
+from ._recorder import Recorder
+
+LONGEST_REASON = 300
+
+
+class RunningTest:
+    def __init__(self, recorder: Recorder, item: pytest.Item, number: int) -> None:
+        self.item = item
+        self.fixture = Perfscribe(self._request)
+        self.is_started = False
+        self._recorder, self._number = recorder, number
+        self._outcome, self._reason = "passed", ""
+        self._errors: list[str] = []
+        self._harvested: dict[str, Metric] = {}
+        self._milliseconds: Optional[float] = None
+        self._is_followed = False
+        self._is_paused = False
+
+    def start(self) -> None:
+        """A marker that cannot be used raises, once the test has been started without it."""
+        try:
+            fields: dict[str, Any] = {}
+            for marker in reversed(list(self.item.iter_markers("perfscribe"))):
+                if marker.args:
+                    raise TypeError("the perfscribe marker takes only keywords")
+                fields.update(marker.kwargs)
+            gpus = fields.pop("gpus", None)
+            if isinstance(gpus, (list, tuple)):
+                gpus = ",".join(map(str, gpus)) or "none"
+            self._start(encode_fields(fields), None if gpus is None else str(gpus))
+        except Exception:
+            self._start({}, None)
+            raise
+
+    def _start(self, fields: dict[str, object], gpus: Optional[str]) -> None:
+        result = {"perf_case_name": self.item.nodeid, **fields}
+        # The recorder may have died since the last test.
+        for _ in range(2):
+            self._recorder.revive()
+            send = self._recorder.request if fields or gpus else self._recorder.attempt
+            if send(self.item.nodeid, "start", test=self._number, result=result, gpus=gpus):
+                self.is_started = True
+                return
+
+    def _request(self, op: str, **arguments: object) -> dict[str, Any]:
+        if not self.is_started:
+            return {}
+        return self._recorder.request(self.item.nodeid, op, test=self._number, **arguments)
+
+    def _attempt(self, op: str, **arguments: object) -> dict[str, Any]:
+        if not self.is_started:
+            return {}
+        return self._recorder.attempt(self.item.nodeid, op, test=self._number, **arguments)
+
+    def enter_phase(self) -> None:
+        """Call while pytest's capture is on."""
+        if self._recorder.follow_capture() or self._is_paused:
+            self._attempt("resume")
+        self._is_followed, self._is_paused = self._recorder.follows, False
+
+    def leave_phase(self) -> None:
+        """Call before pytest empties its capture files."""
+        if os.fstat(1).st_size or os.fstat(2).st_size:
+            self._attempt("pause")
+            self._is_paused = True
+
+    def take_report(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self._errors.append(f"{report.longreprtext}\n")
+            if self._outcome != "failed":
+                self._outcome, self._reason = "failed", f"{report.when}: {_cause(report)}"
+        elif report.when != "teardown" and self._outcome != "failed":
+            self._outcome, self._reason = "passed", ""
+            if report.skipped:
+                expected = hasattr(report, "wasxfail")
+                self._outcome = "expected_failure" if expected else "skipped"
+                self._reason = getattr(report, "wasxfail", None) or _cause(report)
+        if report.when == "call":
+            self._milliseconds = round(report.duration * 1000, 3)
+            # A crash in teardown must not cost what the test has measured.
+            if metrics := self._harvest():
+                self._attempt("update", metrics=metrics)
+        elif report.when == "teardown":
+            captured = ("", "") if self._is_followed else (report.capstdout, report.capstderr)
+            logged = f"{report.caplog}\n" if report.caplog else ""
+            self.finish(self._outcome, self._reason, captured[0], captured[1] + logged)
+
+    def _harvest(self) -> list[Metric]:
+        """What is new, and does not have the name of a metric that the test recorded itself."""
+        self.fixture._send_series()
+        found = {metric["name"]: metric for metric in metrics_of(self.item)}
+        fresh = [
+            metric
+            for name, metric in found.items()
+            if name.lower() not in self.fixture._names and self._harvested.get(name) != metric
+        ]
+        self._harvested = found
+        return fresh
+
+    def finish(self, outcome: str, reason: str, stdout: str = "", stderr: str = "") -> None:
+        # The next test's start waits for this, so meanwhile pytest may as well report.
+        self._attempt(
+            "finish",
+            wait=False,
+            outcome=outcome,
+            reason=reason,
+            metrics=self._harvest(),
+            defaults={"perf_time": self._milliseconds},
+            stdout=stdout or None,
+            stderr=stderr + "".join(self._errors) or None,
+        )
+        self.is_started = False
+
+
+def _cause(report: pytest.TestReport) -> str:
+    told = report.longrepr
+    crash = getattr(getattr(told, "reprcrash", None), "message", None)
+    text = str(told[-1] if isinstance(told, tuple) else crash or told)
+    return text.strip().partition("\n")[0][:LONGEST_REASON]

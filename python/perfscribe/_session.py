@@ -1,0 +1,141 @@
+"""The hooks that are active only under `--perfscribe`."""
+
+import subprocess
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any, Optional
+
+import pytest
+
+from . import _options
+from ._binary import find_binary
+from ._client import PerfscribeError
+from ._recorder import Recorder
+from ._running import RunningTest
+from ._workers import Workers
+
+Wrapper = Generator[None, Any, None]
+SUMMARY_ROWS = 30
+
+
+class Recording:
+    def __init__(self, config: pytest.Config, directory: Path) -> None:
+        self.test: Optional[RunningTest] = None
+        self._config, self._directory = config, directory
+        self._recorder: Optional[Recorder] = None
+        self._workers: Optional[Workers] = None
+        self._count = self._unrecorded = 0
+        self._marker_error: Optional[Exception] = None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        config = self._config
+        from_controller = getattr(config, "workerinput", {}).get("perfscribe", {})
+        is_controller = config.pluginmanager.has_plugin("dsession")
+        arguments = _options.serve_arguments(config)
+        del arguments["run-id"]
+        if is_controller:
+            del arguments["lock-clocks"]
+        if from_controller.get("has_own_gpu"):
+            del arguments["gpus"]
+        words = [f"--output={self._directory}", *(w for ws in arguments.values() for w in ws)]
+        given_id = config.getoption("perfscribe_run_id") or config.getini("perfscribe_run_id")
+        try:
+            run_id = from_controller.get("run_id", given_id)
+            self._recorder = Recorder(words, run_id, is_worker=bool(from_controller))
+        except PerfscribeError as error:
+            raise pytest.UsageError(f"perfscribe: {error}") from None
+        if is_controller:
+            self._workers = Workers(config, self._recorder)
+            config.pluginmanager.register(self._workers)
+        if config.getoption("capture", None) == "fd":
+            config.pluginmanager.register(CaptureFollower(self))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Wrapper:
+        self._marker_error = None
+        if self._recorder is not None:
+            self._abandon_test("its teardown was never reported")
+            self._count += 1
+            self.test = RunningTest(self._recorder, item, self._count)
+            try:
+                self.test.start()
+            except (TypeError, PerfscribeError) as error:
+                self._marker_error = error
+            self._unrecorded += not self.test.is_started
+        yield
+
+    @pytest.hookimpl(specname="pytest_runtest_setup")
+    def pytest_runtest_setup_marker(self) -> None:
+        if self._marker_error is not None:
+            pytest.fail(f"perfscribe marker: {self._marker_error}", pytrace=False)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Wrapper:
+        outcome = yield
+        if self.test is not None and self.test.item is item and not outcome.excinfo:
+            self.test.take_report(outcome.get_result())
+
+    def _abandon_test(self, reason: str) -> None:
+        if self.test is not None:
+            self.test.finish("interrupted", reason)
+            self.test = None
+
+    # Last, so that session fixtures have been torn down.
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self) -> None:
+        if self._recorder is None:
+            return
+        self._abandon_test("the run was interrupted")
+        if self._unrecorded:
+            self._recorder.notes.append(f"{self._unrecorded} tests ran without being recorded")
+        if self._workers is not None:
+            self._workers.wait_for_crashed(self._directory)
+        self._recorder.close()
+        if hasattr(self._config, "workeroutput"):
+            self._config.workeroutput["perfscribe"] = self._recorder.notes
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._recorder is None or hasattr(self._config, "workerinput"):
+            return
+        brief = "--brief" if self._config.option.verbose > 0 else f"--brief={SUMMARY_ROWS}"
+        terminalreporter.section("perfscribe")
+        try:
+            command = [find_binary(), "show", brief, f"--run-id={self._recorder.run_id}"]
+            shown = subprocess.run([*command, str(self._directory)], capture_output=True)
+            terminalreporter.write((shown.stdout + shown.stderr).decode(errors="replace"))
+        except OSError as error:
+            self._recorder.notes.append(str(error))
+        for note in dict.fromkeys(self._recorder.notes):
+            terminalreporter.line(f"warning: {note}", yellow=True)
+        if self._recorder.session["journal_only"]:
+            terminalreporter.line(f"`perfscribe export {self._directory}` builds the RABBIT files")
+        else:
+            terminalreporter.line(f"Recorded in {self._directory}")
+
+
+class CaptureFollower:
+    """Runs within pytest's capture of each phase, when descriptors 1 and 2 are its files."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+
+    def _phase(self) -> Wrapper:
+        test = self._recording.test
+        if test is not None:
+            test.enter_phase()
+        yield
+        if test is not None:
+            test.leave_phase()
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_setup(self) -> Wrapper:
+        yield from self._phase()
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Wrapper:
+        yield from self._phase()
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_teardown(self) -> Wrapper:
+        yield from self._phase()

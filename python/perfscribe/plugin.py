@@ -1,0 +1,47 @@
+"""The pytest entry point. With the plugin off, this is all that takes part in a run."""
+
+from typing import Optional, Union
+
+import pytest
+
+from . import _options
+from ._fixture import Perfscribe
+
+RECORDING = "perfscribe-recording"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    _options.add_to(parser)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Optional[Union[int, pytest.ExitCode]]:
+    """Keeps DIR from being taken for a path of tests, here and in xdist's workers."""
+    given, directory = config.invocation_params, _options.directory(config)
+    arguments = _options.joined(tuple(given.args))
+    if directory is None or arguments == tuple(given.args):
+        return None
+    directory, root = directory.resolve(), config.rootpath.resolve()
+    is_inside = directory.is_relative_to(given.dir.resolve())
+    if directory.exists() and not (is_inside and config.inipath and directory != root):
+        return pytest.main(list(arguments), list(given.plugins or []))
+    config.invocation_params = type(given)(args=arguments, plugins=given.plugins, dir=given.dir)
+    return None
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    text = "the test's RABBIT fields, such as network_name, and the GPUs to sample"
+    config.addinivalue_line("markers", f"perfscribe(gpus=None, **fields): {text}")
+    directory = _options.directory(config)
+    only_looks = ["collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test"]
+    if directory is not None and not any(config.getoption(name, False) for name in only_looks):
+        from ._session import Recording
+
+        config.pluginmanager.register(Recording(config, directory), RECORDING)
+
+
+@pytest.fixture
+def perfscribe(request: pytest.FixtureRequest) -> Perfscribe:
+    """Records this test's metrics and fields; see `perfscribe.Perfscribe`."""
+    test = getattr(request.config.pluginmanager.get_plugin(RECORDING), "test", None)
+    return test.fixture if test else Perfscribe()

@@ -1,0 +1,78 @@
+//! Many tests, a line each.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::summary;
+use super::table::Align::{Left, Right};
+use super::table::{Table, figure};
+use crate::model::{Metric, PerfResult, State};
+use crate::store::RecordedTest;
+
+const METRICS_IN_A_ROW: usize = 3;
+const LONGEST_REASON: usize = 70;
+
+/// Of more than `most` tests, shows those that went wrong, then those with metrics, then the slowest.
+pub(super) fn of_tests(tests: &[RecordedTest], most: usize) -> String {
+    let interest = |result: &PerfResult| {
+        let went_wrong = matches!(result.state, Some(State::Failed | State::Invalid));
+        (went_wrong, !result.metrics.is_empty(), (seconds(result).unwrap_or(0.0) * 1e6) as u64)
+    };
+    let mut shown: Vec<usize> = (0..tests.len()).collect();
+    shown.sort_by_key(|index| std::cmp::Reverse(interest(&tests[*index].result)));
+    shown.truncate(most);
+    shown.sort_unstable();
+
+    let mut table = Table::new(&[
+        ("test", Left),
+        ("state", Left),
+        ("time s", Right),
+        ("energy J", Right),
+        ("metrics", Left),
+        ("notes", Left),
+    ]);
+    shown.iter().for_each(|index| table.add(row(&tests[*index])));
+    let mut counts: IndexMap<&str, usize> = IndexMap::new();
+    for test in tests {
+        *counts.entry(summary::state(&test.result).unwrap_or("without a state")).or_default() += 1;
+    }
+    let mut totals: Vec<String> =
+        counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
+    totals.extend(
+        (shown.len() < tests.len()).then(|| format!("{} not shown", tests.len() - shown.len())),
+    );
+    table.render(0) + &totals.join(", ") + if tests.is_empty() { "" } else { "\n" }
+}
+
+fn seconds(result: &PerfResult) -> Option<f64> {
+    result.perf_time.map(|time| time.as_f64() / 1e3).or(result.total_time.map(|time| time.as_f64()))
+}
+
+fn row(test: &RecordedTest) -> [String; 6] {
+    let result = &test.result;
+    let joules: Option<f64> = result.gpu_usage.iter().map(|gpu| gpu.energy_j).sum();
+    let spell = |metric: &Metric| {
+        let unit = metric.unit.as_ref().map_or(String::new(), |unit| format!(" {unit}"));
+        format!("{} {}{unit}", metric.name, figure(metric.value.as_f64()))
+    };
+    let mut metrics: Vec<String> =
+        result.metrics.iter().take(METRICS_IN_A_ROW).map(spell).collect();
+    metrics.extend(
+        (result.metrics.len() > metrics.len())
+            .then(|| format!("{} more", result.metrics.len() - metrics.len())),
+    );
+    let mut notes: IndexSet<String> =
+        result.reason.iter().map(|reason| reason.chars().take(LONGEST_REASON).collect()).collect();
+    notes.extend(
+        summary::notes(test)
+            .into_iter()
+            .chain(result.gpu_usage.iter().flat_map(summary::gpu_notes)),
+    );
+    [
+        result.perf_case_name.clone(),
+        summary::state(result).unwrap_or_default().to_owned(),
+        seconds(result).map(figure).unwrap_or_default(),
+        joules.filter(|_| !result.gpu_usage.is_empty()).map(figure).unwrap_or_default(),
+        metrics.join(", "),
+        Vec::from_iter(notes).join("; "),
+    ]
+}

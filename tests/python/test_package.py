@@ -1,0 +1,34 @@
+"""The wheel, away from the checkout and off PATH."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from suites import run_pytest, write_suite
+from support import ROOT, agreed_names
+
+OLDEST_PYTHON = os.environ.get("PERFSCRIBE_OLDEST_PYTHON", sys.executable)
+
+
+def test_the_wheel_under_pytest_7(tmp_path, out):
+    (wheel,) = ROOT.glob("target/wheels/*.whl")
+    subprocess.run([OLDEST_PYTHON, "-m", "venv", "env"], check=True)
+    subprocess.run(["env/bin/pip", "install", "-q", wheel, "pytest==7.0.0"], check=True)
+    write_suite("""
+        def test_a(perfscribe):
+            print("said")
+            with perfscribe.measure("m"):
+                perfscribe.run(["true"])
+    """)
+    path = os.path.dirname(shutil.which("true"))
+    for _ in range(2):
+        run_pytest(
+            "test_suite.py",
+            "--perfscribe",
+            out,
+            python=tmp_path / "env/bin/python",
+            env={"PATH": path},
+        )
+    assert agreed_names(out) == ["test_suite.py::test_a"] * 2
+    assert next(tmp_path.glob("env/lib/*/site-packages/perfscribe/py.typed"))
