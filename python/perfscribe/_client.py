@@ -54,7 +54,8 @@ class Client:
                 if not wait:
                     return {}
                 while (reply := self._read_reply()).get("id") != self._last_id:
-                    self.warnings += [reply["error"]] if reply.get("id") and "error" in reply else []
+                    if reply.get("id") and "error" in reply:
+                        self.warnings.append(reply["error"])
             except (ConnectionError, socket.timeout):
                 raise RecorderDiedError(self._end(patience=1)) from None
         if "error" in reply:
