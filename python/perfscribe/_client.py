@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import socket
 import subprocess
 import threading
@@ -28,6 +29,7 @@ class Client:
     def __init__(self, arguments: Sequence[str] = ()) -> None:
         self.warnings: list[str] = []
         self._lock = threading.Lock()
+        self._pid = os.getpid()
         self._last_id = 0
         self._received = bytearray()
         self._socket, theirs = socket.socketpair()
@@ -45,24 +47,33 @@ class Client:
 
     def request(self, op: str, *, wait: bool = True, **arguments: object) -> dict[str, Any]:
         """Without `wait` the reply is empty, and a refusal later joins the warnings."""
+        if os.getpid() != self._pid:
+            # A forked child may speak, but must not take its parent's replies.
+            with contextlib.suppress(OSError):
+                self._send({"op": op, "reply": False, **arguments})
+            return {}
         with self._lock:
             self._last_id += 1
-            text = _to_json({"id": self._last_id, "op": op, **arguments})
             try:
-                # Ctrl-C may have cut the last request short, or left its reply unread.
-                self._socket.sendall(f"\n{text}\n".encode(errors="replace"), socket.MSG_NOSIGNAL)
+                self._send({"id": self._last_id, "op": op, "reply": wait, **arguments})
                 if not wait:
                     return {}
                 while (reply := self._read_reply()).get("id") != self._last_id:
-                    if reply.get("id") and "error" in reply:
-                        self.warnings.append(reply["error"])
+                    pass
             except (ConnectionError, socket.timeout):
                 raise RecorderDiedError(self._end(patience=1)) from None
         if "error" in reply:
             raise PerfscribeError(reply["error"])
         return reply
 
+    def _send(self, request: dict[str, object]) -> None:
+        # Ctrl-C may have cut the last request short, or left its reply unread.
+        line = f"\n{_to_json(request)}\n".encode(errors="replace")
+        self._socket.sendall(line, socket.MSG_NOSIGNAL)
+
     def close(self) -> None:
+        if os.getpid() != self._pid:
+            return
         with contextlib.suppress(OSError):
             # Unlike closing, this reaches the recorder even if a forked child has the socket.
             self._socket.shutdown(socket.SHUT_WR)

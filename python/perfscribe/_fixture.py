@@ -15,6 +15,8 @@ from ._command import Environment, Path, run_measured, run_plainly
 from ._fields import encode_fields
 from ._values import Number, as_number
 
+BLOCKS_SAVED_AT_ONCE = 100
+
 
 class Channel(Protocol):
     def __call__(self, op: str, **arguments: object) -> dict[str, Any]:
@@ -36,7 +38,8 @@ class Perfscribe:
         self._channel = channel
         self._names: set[str] = set()
         self._blocks = 0
-        self._series: dict[tuple[str, str], list[float]] = {}
+        self._series: dict[str, dict[str, Any]] = {}
+        self._has_failed_command = False
         self._series_sent_at = -math.inf
 
     @property
@@ -59,12 +62,15 @@ class Perfscribe:
             raise ValueError(f"a metric needs a name, not {name!r}")
         if better not in (None, "lower", "higher"):
             raise ValueError(f"better must be 'lower' or 'higher', not {better!r}")
+        if not isinstance(unit, (str, type(None))):
+            raise TypeError(f"unit must be text, not {unit!r}")
         each = [] if samples is None else [_number(f"a sample of {name}", one) for one in samples]
         if value is None and each:
             value = math.nan if any(map(math.isnan, each)) else statistics.median(each)
         metric = {"name": name, "value": _number(name, value), "unit": unit, "better": better}
         limits = {"threshold": threshold, "absolute_threshold": absolute_threshold}
         metric.update({key: _number(key, to) for key, to in limits.items() if to is not None})
+        self._series.pop(name.lower(), None)
         self._send_metrics([{**metric, "samples": each}])
 
     def set(self, **fields: object) -> None:
@@ -77,6 +83,8 @@ class Perfscribe:
 
         Blocks of one name become the samples of one metric. A block that raises is not recorded.
         """
+        if not isinstance(name, str) or not name:
+            raise ValueError(f"a block needs a name, not {name!r}")
         self._blocks += 1
         block, found = self._blocks, Measurement()
         _synchronise_cuda()
@@ -88,11 +96,11 @@ class Perfscribe:
             found.seconds = time.perf_counter() - began
         finally:
             found.joules = self._send("end_block", block=block).get("energy__J")
-        self._series.setdefault((name, "s"), []).append(found.seconds)
+        self._add_sample(name, "s", found.seconds)
         if found.joules is not None:
-            self._series.setdefault((f"{name}_energy", "J"), []).append(found.joules)
+            self._add_sample(f"{name}_energy", "J", found.joules)
         # Sending every sample after every block would take quadratic time.
-        if time.monotonic() - self._series_sent_at > 1 or self._blocks < 10:
+        if time.monotonic() - self._series_sent_at > 1 or block <= BLOCKS_SAVED_AT_ONCE:
             self._send_series()
 
     def run(
@@ -144,15 +152,22 @@ class Perfscribe:
                 number += 1
                 metric["name"] = f"{name}_{number}"
         self._send_metrics(metrics)
+        if self._has_failed_command:
+            return
         keys = ["command_str", "return_code", "perf_time"]
         if result["outcome"] != "passed":
             keys += ["state", "reason"]
+            self._has_failed_command = True
         self._send("update", fields={key: result[key] for key in keys if key in result})
+
+    def _add_sample(self, name: str, unit: str, sample: float) -> None:
+        series = {"name": name, "unit": unit, "better": "lower", "samples": []}
+        self._series.setdefault(name.lower(), series)["samples"].append(sample)
 
     def _send_series(self) -> None:
         self._series_sent_at = time.monotonic()
-        for (name, unit), samples in self._series.items():
-            self.metric(name, unit=unit, better="lower", samples=samples)
+        for series in self._series.values():
+            self._send_metrics([{**series, "value": statistics.median(series["samples"])}])
 
     def _send_metrics(self, metrics: list[dict[str, Any]]) -> None:
         self._names.update(metric["name"].lower() for metric in metrics)

@@ -10,15 +10,15 @@ from ._values import as_number
 Metric = dict[str, Any]
 
 
-def metrics_of(item: pytest.Item) -> Iterator[Metric]:
-    yield from _properties(item)
+def metrics_of(item: pytest.Item, first_property: int) -> Iterator[Metric]:
+    yield from _properties(item.user_properties[first_property:])
     yield from _benchmark(item)
 
 
-def _properties(item: pytest.Item) -> Iterator[Metric]:
+def _properties(properties: list[tuple[str, object]]) -> Iterator[Metric]:
     """Of a property that was recorded more than once, the last value, with all as its samples."""
     values: dict[str, list[object]] = {}
-    for name, value in item.user_properties:
+    for name, value in properties:
         number = as_number(value)
         if number is not None:
             values.setdefault(str(name), []).append(number)
@@ -38,3 +38,11 @@ def _benchmark(item: pytest.Item) -> Iterator[Metric]:
         metric = {"name": f"benchmark_{name}", "value": getattr(stats, name), "samples": samples}
         yield {**metric, "unit": "s", "better": "lower"}
     yield {"name": "benchmark_ops", "value": stats.ops, "unit": "1/s", "better": "higher"}
+
+
+def keep_benchmarks_on(config: pytest.Config) -> None:
+    """pytest-benchmark switches itself off in xdist's workers, having nowhere to put results."""
+    session = getattr(config, "_benchmarksession", None)
+    if session is not None:
+        options = config.option
+        session.disabled = options.benchmark_disable and not options.benchmark_enable

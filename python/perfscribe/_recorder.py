@@ -7,6 +7,16 @@ from typing import Any, Optional
 from ._client import Client, PerfscribeError, RecorderDiedError
 
 MOST_RESTARTS = 3
+# Out of the reach of tests that replace `os.fstat`, as pyfakefs does in every module.
+_FSTAT = (os.fstat,)
+
+
+def capture_files() -> list[os.stat_result]:
+    """Descriptors 1 and 2, or nothing if a test has closed one."""
+    try:
+        return [_FSTAT[0](1), _FSTAT[0](2)]
+    except OSError:
+        return []
 
 
 class Recorder:
@@ -64,8 +74,8 @@ class Recorder:
 
     def follow_capture(self) -> bool:
         """Shows the recorder the files that pytest captures into. True if they are new to it."""
-        files = (os.fstat(1).st_ino, os.fstat(2).st_ino)
-        if files == self._followed:
+        files = tuple(file.st_ino for file in capture_files())
+        if files in (self._followed, ()):
             return False
         self._followed = files
         folder = f"/proc/{os.getpid()}/fd"

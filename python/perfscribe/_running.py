@@ -1,6 +1,5 @@
 """One test, from its setup to its teardown."""
 
-import os
 from typing import Any, Optional
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from ._fields import encode_fields
 from ._fixture import Perfscribe
 from ._harvest import Metric, metrics_of
-from ._recorder import Recorder
+from ._recorder import Recorder, capture_files
 
 LONGEST_REASON = 300
 
@@ -23,10 +22,13 @@ class RunningTest:
         self._errors: list[str] = []
         self._harvested: dict[str, Metric] = {}
         self._milliseconds: Optional[float] = None
+        # A test that is run again still has the properties of its earlier attempts.
+        is_rerun = getattr(item, "execution_count", 1) > 1
+        self._first_property = len(item.user_properties) if is_rerun else 0
         self._is_followed = False
         self._is_paused = False
 
-    def start(self) -> None:
+    def start(self, has_own_gpu: bool) -> None:
         """A marker that cannot be used raises, once the test has been started without it."""
         try:
             fields: dict[str, Any] = {}
@@ -37,6 +39,11 @@ class RunningTest:
             gpus = fields.pop("gpus", None)
             if isinstance(gpus, (list, tuple)):
                 gpus = ",".join(map(str, gpus)) or "none"
+            if has_own_gpu and gpus not in (None, "none"):
+                self._recorder.notes.append(
+                    "with a GPU for each worker, markers do not choose GPUs"
+                )
+                gpus = None
             self._start(encode_fields(fields), None if gpus is None else str(gpus))
         except Exception:
             self._start({}, None)
@@ -70,7 +77,12 @@ class RunningTest:
 
     def leave_phase(self) -> None:
         """Call before pytest empties its capture files."""
-        if os.fstat(1).st_size or os.fstat(2).st_size:
+        if "capsys" in (names := getattr(self.item, "fixturenames", ())) or "capfd" in names:
+            # pytest does this next, and it passes on what the test has not read.
+            manager: Any = self.item.config.pluginmanager.getplugin("capturemanager")
+            manager.deactivate_fixture()
+        files = capture_files()
+        if not files or any(file.st_size for file in files):
             self._attempt("pause")
             self._is_paused = True
 
@@ -88,17 +100,27 @@ class RunningTest:
         if report.when == "call":
             self._milliseconds = round(report.duration * 1000, 3)
             # A crash in teardown must not cost what the test has measured.
-            if metrics := self._harvest():
-                self._attempt("update", metrics=metrics)
+            self.save_metrics()
         elif report.when == "teardown":
             captured = ("", "") if self._is_followed else (report.capstdout, report.capstderr)
             logged = f"{report.caplog}\n" if report.caplog else ""
             self.finish(self._outcome, self._reason, captured[0], captured[1] + logged)
 
+    def take_subtest_output(self, report: pytest.TestReport) -> None:
+        self._attempt("update", stdout=report.capstdout or None, stderr=report.capstderr or None)
+
+    def save_metrics(self) -> None:
+        if metrics := self._harvest():
+            self._attempt("update", metrics=metrics)
+
+    def conclude(self) -> None:
+        """For a test whose teardown no report tells of."""
+        self.finish(self._outcome, self._reason)
+
     def _harvest(self) -> list[Metric]:
         """What is new, and does not have the name of a metric that the test recorded itself."""
         self.fixture._send_series()
-        found = {metric["name"]: metric for metric in metrics_of(self.item)}
+        found = {metric["name"]: metric for metric in metrics_of(self.item, self._first_property)}
         fresh = [
             metric
             for name, metric in found.items()
@@ -108,6 +130,8 @@ class RunningTest:
         return fresh
 
     def finish(self, outcome: str, reason: str, stdout: str = "", stderr: str = "") -> None:
+        if not self.is_started:
+            return
         # The next test's start waits for this, so meanwhile pytest may as well report.
         self._attempt(
             "finish",

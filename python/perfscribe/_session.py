@@ -10,6 +10,7 @@ import pytest
 from . import _options
 from ._binary import find_binary
 from ._client import PerfscribeError
+from ._harvest import keep_benchmarks_on
 from ._recorder import Recorder
 from ._running import RunningTest
 from ._workers import Workers
@@ -26,6 +27,9 @@ class Recording:
         self._workers: Optional[Workers] = None
         self._count = self._unrecorded = 0
         self._marker_error: Optional[Exception] = None
+        self._has_own_gpu = False
+        # The test runs in a child of pytest-forked, and its reports come back to this process.
+        self.is_forked = False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -36,7 +40,10 @@ class Recording:
         del arguments["run-id"]
         if is_controller:
             del arguments["lock-clocks"]
-        if from_controller.get("has_own_gpu"):
+        if from_controller:
+            keep_benchmarks_on(config)
+        self._has_own_gpu = bool(from_controller.get("has_own_gpu"))
+        if self._has_own_gpu:
             del arguments["gpus"]
         words = [f"--output={self._directory}", *(w for ws in arguments.values() for w in ws)]
         given_id = config.getoption("perfscribe_run_id") or config.getini("perfscribe_run_id")
@@ -51,19 +58,35 @@ class Recording:
         if config.getoption("capture", None) == "fd":
             config.pluginmanager.register(CaptureFollower(self))
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
+        forks_all = getattr(self._config.option, "forked", None)
+        self.is_forked = forks_all is not None and bool(
+            forks_all or item.get_closest_marker("forked")
+        )
+        if self.is_forked:
+            self._start_test(item)
+        outcome = yield
+        if self.is_forked and self.test is not None and not outcome.excinfo:
+            self.test.conclude()
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Wrapper:
+        if not self.is_forked:
+            self._start_test(item)
+        yield
+
+    def _start_test(self, item: pytest.Item) -> None:
         self._marker_error = None
         if self._recorder is not None:
             self._abandon_test("its teardown was never reported")
             self._count += 1
             self.test = RunningTest(self._recorder, item, self._count)
             try:
-                self.test.start()
+                self.test.start(self._has_own_gpu)
             except (TypeError, PerfscribeError) as error:
                 self._marker_error = error
             self._unrecorded += not self.test.is_started
-        yield
 
     @pytest.hookimpl(specname="pytest_runtest_setup")
     def pytest_runtest_setup_marker(self) -> None:
@@ -73,8 +96,20 @@ class Recording:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Wrapper:
         outcome = yield
-        if self.test is not None and self.test.item is item and not outcome.excinfo:
+        if self.test is None or self.test.item is not item or outcome.excinfo:
+            return
+        if self.is_forked:
+            self.test.save_metrics()
+        else:
             self.test.take_report(outcome.get_result())
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self.test is None or self.test.item.nodeid != report.nodeid:
+            return
+        if self.is_forked:
+            self.test.take_report(report)
+        elif type(report).__name__.lower() == "subtestreport":
+            self.test.take_subtest_output(report)
 
     def _abandon_test(self, reason: str) -> None:
         if self.test is not None:
@@ -121,7 +156,7 @@ class CaptureFollower:
         self._recording = recording
 
     def _phase(self) -> Wrapper:
-        test = self._recording.test
+        test = None if self._recording.is_forked else self._recording.test
         if test is not None:
             test.enter_phase()
         yield

@@ -11,13 +11,16 @@ Number = Union[int, float]
 
 def as_number(value: object) -> Optional[Number]:
     """A plain number for any real one, such as NumPy's or a tensor of one element."""
-    if not isinstance(value, numbers.Number) and getattr(value, "shape", None) == ():
-        value = value.item()  # type: ignore[attr-defined]
-    if isinstance(value, (bool, complex)) or not isinstance(value, numbers.Number):
+    try:
+        if not isinstance(value, numbers.Number) and getattr(value, "shape", None) == ():
+            value = value.item()  # type: ignore[attr-defined]
+        if isinstance(value, (bool, complex)) or not isinstance(value, numbers.Number):
+            return None
+        if isinstance(value, numbers.Integral) and abs(int(value)) < 2**63:
+            return int(value)
+        return float(value)  # type: ignore[arg-type]
+    except Exception:  # Users' objects may raise anything.
         return None
-    if isinstance(value, numbers.Integral) and abs(int(value)) < 2**63:
-        return int(value)
-    return float(value)  # type: ignore[arg-type]
 
 
 def encode(value: object) -> object:
@@ -40,4 +43,6 @@ def encode(value: object) -> object:
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     number = as_number(value)
+    if number is None and hasattr(value, "shape") and hasattr(value, "tolist"):
+        return encode(value.tolist())
     return str(value) if number is None else number

@@ -5,6 +5,9 @@ use std::time::Instant;
 
 use super::session::Core;
 
+/// The energy counter does not move more often, so a shorter block would get somebody else's joules.
+const SHORTEST_WITH_ENERGY: f64 = 0.02;
+
 /// Samples the test's GPUs at the block's edges. Those samples are no part of the test's.
 pub(crate) struct Block {
     core: Arc<Core>,
@@ -24,7 +27,11 @@ impl Block {
         let seconds = self.began.elapsed().as_secs_f64();
         let usage = self.core.stop_sampling(self.window).usage;
         let each = usage.iter().map(|gpu| gpu.energy_j.filter(|_| gpu.fault.is_none()));
-        (seconds, each.sum::<Option<f64>>().filter(|_| !usage.is_empty()))
+        (
+            seconds,
+            each.sum::<Option<f64>>()
+                .filter(|_| !usage.is_empty() && seconds >= SHORTEST_WITH_ENERGY),
+        )
     }
 }
 

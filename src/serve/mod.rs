@@ -36,16 +36,21 @@ pub(crate) fn serve(builder: SessionBuilder, defaults: PerfResult) -> Result<Vec
     let mut lines = JsonLines::new(BufReader::with_capacity(BUFFER_BYTES, &mut client));
     // A connection that was reset is a client that is gone.
     while let Ok(Some(line)) = lines.next(PhantomData::<Value>) {
-        let mut id = Value::Null;
+        let (mut id, mut wants_reply) = (Value::Null, true);
         let answer =
             line.map_err(|error| Error::Usage(format!("not JSON: {error}"))).and_then(|line| {
                 let mut request = Request::new(line)?;
                 id = request.take("id")?;
+                wants_reply = request.take::<Option<bool>>("reply")? != Some(false);
                 let op: String = request.take("op")?;
                 tables
                     .answer(&op, &mut request)
                     .unwrap_or_else(|| recording.answer(&op, &mut request))
             });
+        if !wants_reply {
+            recording.warnings.extend(answer.err().map(|error| error.to_string()));
+            continue;
+        }
         let mut answer =
             answer.unwrap_or_else(|error| [("error".to_owned(), error.to_string().into())].into());
         let warnings = recording.take_warnings();

@@ -24,7 +24,7 @@ pub(super) struct Recording {
     tests: IndexMap<u64, Test>,
     blocks: HashMap<u64, Block>,
     followers: Vec<(Stream, Follower)>,
-    warnings: Vec<String>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl Recording {
