@@ -5,10 +5,12 @@ import sys
 import tempfile
 
 import harnesses
+import reading
 import recording
 from measure import ROOT
 
-BENCHMARKS = {one.__name__: one for one in [*recording.BENCHMARKS, *harnesses.BENCHMARKS]}
+MODULES = [recording, harnesses, reading]
+BENCHMARKS = {one.__name__: one for module in MODULES for one in module.BENCHMARKS}
 
 
 def main(names: list[str]) -> None:

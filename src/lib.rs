@@ -19,6 +19,7 @@
 //! ```
 //!
 //! [`Session`] records, [`RunDirectory`] reads and repairs, and [`rabbit`] writes single files.
+//! With the feature `analysis`, which is on by default, `load` and `validate` read any RABBIT file.
 //! The library prints nothing and installs no signal handler.
 
 // Parts of the store serve the command alone; the default build still finds all dead code.
@@ -38,12 +39,22 @@ pub mod rabbit;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-#[cfg(feature = "cli")]
+#[cfg(feature = "analysis")]
 mod exchange;
+#[cfg(feature = "analysis")]
+mod finding;
+#[cfg(feature = "analysis")]
+mod load;
 #[cfg(feature = "cli")]
 mod process;
+#[cfg(feature = "analysis")]
+mod saved;
+#[cfg(feature = "analysis")]
+mod schema;
 #[cfg(feature = "cli")]
 mod serve;
+#[cfg(feature = "analysis")]
+mod validate;
 
 pub use error::{Error, Result};
 pub use gpu::{Clocks, Gpus};
@@ -53,3 +64,11 @@ pub use model::{
 };
 pub use reporter::{Session, SessionBuilder, Test};
 pub use store::{Contents, LogWriter, RecordedTest, RepairReport, Run, RunDirectory};
+
+#[cfg(feature = "analysis")]
+pub use {
+    finding::{Finding, Severity},
+    load::{Conversion, convert, load},
+    schema::{schema, schema_names},
+    validate::{CheckedFile, Validation, validate},
+};

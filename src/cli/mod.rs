@@ -9,10 +9,12 @@ mod options;
 mod overview;
 mod record;
 mod run;
+mod schema;
 mod serve;
 mod show;
 mod summary;
 mod table;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -46,6 +48,8 @@ enum Command {
     Monitor(monitor::Arguments),
     Show(show::Arguments),
     Export(export::Arguments),
+    Validate(validate::Arguments),
+    Schema(schema::Arguments),
     Doctor(doctor::Arguments),
     Serve(serve::Arguments),
 }
@@ -59,6 +63,8 @@ pub fn main() -> ExitCode {
         Command::Monitor(arguments) => monitor::run(arguments),
         Command::Show(arguments) => show::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
+        Command::Validate(arguments) => validate::run(&arguments),
+        Command::Schema(arguments) => schema::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
     };

@@ -42,7 +42,7 @@ pub(super) struct Files {
     journal_only: Option<bool>,
 }
 
-fn format_parser() -> impl TypedValueParser<Value = Format> {
+pub(super) fn format_parser() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new(["csv", "yaml"])
         .map(|name| if name == "csv" { Format::Csv } else { Format::Yaml })
 }

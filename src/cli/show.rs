@@ -3,20 +3,22 @@
 use std::path::PathBuf;
 
 use super::console::{self, counted, printable};
-use super::{overview, summary};
+use super::{UNUSABLE, overview, summary};
 use crate::error::Result;
+use crate::load::load_runs;
 use crate::model::SessionProperties;
-use crate::store::{Run, RunDirectory};
+use crate::store::Run;
 
-/// Print the results in a run directory, changing nothing
+/// Print the results in a run directory or a RABBIT file, changing nothing
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   perfscribe show perf-results
+  perfscribe show base_perf.csv
   perfscribe show perf-results --json | jq '.runs[-1].results[].metrics'")]
 pub(super) struct Arguments {
-    /// The run directory
-    #[arg(default_value = "perf-results")]
+    /// The directory or the file
+    #[arg(default_value = "perf-results", value_name = "PATH")]
     dir: PathBuf,
     /// Print everything but logs and GPU samples as JSON
     #[arg(long)]
@@ -30,8 +32,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<u8> {
-    let mut contents =
-        RunDirectory::open(&arguments.dir)?.load_runs(arguments.run_id.as_deref())?;
+    let mut contents = load_runs(&arguments.dir, arguments.run_id.as_deref())?;
     console::warn(std::mem::take(&mut contents.warnings));
     let text = if arguments.json {
         serde_json::to_string_pretty(&contents).expect("results have only text for keys") + "\n"
@@ -45,7 +46,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
             .collect::<Vec<_>>()
             .join("\n")
     };
-    console::print(&text).map(|()| 0)
+    console::print(&text)?;
+    contents.errors.iter().for_each(|error| console::error(error));
+    Ok(if contents.errors.is_empty() { 0 } else { UNUSABLE })
 }
 
 fn describe(run: &Run, brief: Option<usize>) -> String {
@@ -57,6 +60,9 @@ fn describe(run: &Run, brief: Option<usize>) -> String {
         None => text.extend(
             run.results.iter().map(|test| summary::of_result(&test.result, &summary::notes(test))),
         ),
+    }
+    if !run.unassigned_gpu_usage.is_empty() {
+        text += &format!("Samples of no one test\n{}", summary::gpus(&run.unassigned_gpu_usage));
     }
     text
 }

@@ -72,7 +72,7 @@ fn metrics(result: &PerfResult) -> String {
     table.render(2)
 }
 
-fn gpus(usage: &[GpuUsage]) -> String {
+pub(super) fn gpus(usage: &[GpuUsage]) -> String {
     let mut table = Table::new(&[
         ("GPU", Left),
         ("samples", Right),

@@ -7,3 +7,4 @@ mod record_line;
 
 pub(crate) use json_lines::JsonLines;
 pub(crate) use record::Intake;
+pub(crate) use record_line::Line as RecordLine;

@@ -7,18 +7,18 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use serde_json::error::Category;
 
 use super::json_lines::JsonLines;
-use super::record_line::{Line, without_position};
+use super::record_line::Line;
 use crate::error::{Error, IoContext, Result};
 use crate::files::BUFFER_BYTES;
-use crate::model::{FieldError, PerfResult, SessionProperties};
+use crate::model::{GpuSample, PerfResult, SessionProperties};
 use crate::rabbit::GpuRef;
-use crate::store::Recorder;
+use crate::store::{Recorder, SampleBatch, Started};
 
 /// How much may wait in memory for the views, counted in samples.
 const MOST_UNPUBLISHED: usize = 8192;
+const SAMPLES_PER_JOURNAL_LINE: usize = 512;
 const WEIGHT_OF_A_LINE: usize = 8;
 const WEIGHT_OF_A_LOG: usize = 512;
 
@@ -62,12 +62,17 @@ impl<'a> Intake<'a> {
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
         let mut lines = JsonLines::new(BufReader::with_capacity(BUFFER_BYTES, decoded));
         loop {
-            let mut line = Line::new(self.recorder);
-            let Some(parsed) = lines.next(&mut line).cannot("read", name)? else { return Ok(()) };
-            let landed = match parsed {
-                Ok(()) => self.land(line),
-                Err(error) => Err(line.failure.unwrap_or_else(|| explain(&error).into())),
+            let (recorder, test) = (self.recorder, self.recorder.number());
+            let tests = &[test.id];
+            let mut journal = |samples: &[GpuSample]| {
+                let mut batches = samples.chunks(SAMPLES_PER_JOURNAL_LINE);
+                batches.try_for_each(|samples| {
+                    recorder.samples(&SampleBatch { tests, thinned: &[], samples })
+                })
             };
+            let mut line = Line::new(&mut journal);
+            let Some(parsed) = lines.next(&mut line).cannot("read", name)? else { return Ok(()) };
+            let landed = line.check(parsed, recorder.layout()).and_then(|()| self.land(test, line));
             match landed {
                 Ok(()) => {}
                 Err(Error::Field(fault)) => {
@@ -84,23 +89,7 @@ impl<'a> Intake<'a> {
         }
     }
 
-    fn check(&self, line: &Line) -> Result<(), FieldError> {
-        let layout = self.recorder.layout();
-        if let Some(session) = &line.session {
-            layout.check_session(session).map_err(|error| error.within("session"))?;
-        }
-        match &line.result {
-            Some(result) => layout.check_result(result).map_err(|error| error.within("result")),
-            None if line.session.is_some() && line.sample_count == 0 => Ok(()),
-            None => Err(FieldError::new(
-                "missing; a line needs `result` or `session`, and samples need `result`",
-            )
-            .within("result")),
-        }
-    }
-
-    fn land(&mut self, mut line: Line) -> Result<()> {
-        self.check(&line)?;
+    fn land(&mut self, test: Started, mut line: Line) -> Result<()> {
         if let Some(session) = line.session.take() {
             self.recorder.session(session.clone(), Vec::new())?;
             self.latest_session = session;
@@ -108,7 +97,7 @@ impl<'a> Intake<'a> {
         }
         self.unpublished += WEIGHT_OF_A_LINE;
         if let Some(result) = line.result.take() {
-            self.land_result(result, line)?;
+            self.land_result(test, result, line)?;
         }
         if self.unpublished > MOST_UNPUBLISHED {
             self.unpublished = 0;
@@ -117,7 +106,7 @@ impl<'a> Intake<'a> {
         Ok(())
     }
 
-    fn land_result(&mut self, mut result: PerfResult, mut line: Line) -> Result<()> {
+    fn land_result(&mut self, test: Started, mut result: PerfResult, mut line: Line) -> Result<()> {
         let in_memory = line.save_samples()?;
         if std::mem::take(&mut self.overwrite_pending) {
             self.recorder.overwrite()?;
@@ -134,26 +123,11 @@ impl<'a> Intake<'a> {
         self.unpublished +=
             line.sample_count + result.log_file.as_ref().map_or(0, |_| WEIGHT_OF_A_LOG);
         let gpus = vec![GpuRef { uuid: line.gpu_uuid, index: None }];
-        self.recorder.finish(line.test, result, gpus, in_memory)?;
+        self.recorder.finish(test, result, gpus, in_memory)?;
         self.results += 1;
         self.samples += line.sample_count as u64;
         Ok(())
     }
-}
-
-fn explain(error: &serde_json::Error) -> FieldError {
-    let (cause, column) = (without_position(error), error.column());
-    FieldError::new(match error.classify() {
-        Category::Eof => {
-            "the line ends inside a JSON value; write each record whole on one line (`jq -c` does)"
-                .to_owned()
-        }
-        _ if cause.contains("unicode code point") => {
-            format!("the text near column {column} is not UTF-8; save the file as UTF-8")
-        }
-        Category::Data => format!("{cause}, at column {column}"),
-        _ => format!("not JSON: {cause}, at column {column}"),
-    })
 }
 
 /// Lets results gather while more input is at hand, and brings the views up to date before a wait.

@@ -1,9 +1,10 @@
-//! Parses one line of `record`'s input. Its samples go to the journal once they are many.
+//! Parses one line of `record`'s input. Its samples are handed on once they are many.
 
 use std::fmt;
 
 use indexmap::IndexMap;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use super::python_json::tag_all;
@@ -11,32 +12,29 @@ use crate::error::{Error, Result};
 use crate::model::{
     FieldError, FieldType, GpuSample, PerfResult, SessionProperties, UsageMeter, Value,
 };
-use crate::store::{Recorder, SampleBatch, Started};
+use crate::rabbit::Layout;
 
 const KEYS: [&str; 4] = ["session", "result", "gpu_uuid", "gpu_samples"];
 const MOST_SAMPLES_HELD: usize = 8192;
-const SAMPLES_PER_JOURNAL_LINE: usize = 512;
 const MOST_GPUS_SUMMARISED: usize = 1024;
 
 /// A line, as far as it has been parsed. Nothing of it counts until its result is finished.
-pub(super) struct Line<'a> {
-    recorder: &'a Recorder,
-    pub(super) test: Started,
-    pub(super) session: Option<SessionProperties>,
-    pub(super) result: Option<PerfResult>,
+pub(crate) struct Line<'a> {
+    save: &'a mut dyn FnMut(&[GpuSample]) -> Result<()>,
+    pub(crate) session: Option<SessionProperties>,
+    pub(crate) result: Option<PerfResult>,
     pub(super) gpu_uuid: Option<String>,
     pub(super) meters: IndexMap<Option<u32>, UsageMeter>,
     pub(super) sample_count: usize,
     held: Vec<GpuSample>,
     /// Why parsing stopped, where serde's error has no room for it.
-    pub(super) failure: Option<Error>,
+    failure: Option<Error>,
 }
 
 impl<'a> Line<'a> {
-    pub(super) fn new(recorder: &'a Recorder) -> Self {
+    pub(crate) fn new(save: &'a mut dyn FnMut(&[GpuSample]) -> Result<()>) -> Self {
         Self {
-            recorder,
-            test: recorder.number(),
+            save,
             session: None,
             result: None,
             gpu_uuid: None,
@@ -47,15 +45,24 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// Journals the samples that are still held, and returns them if they are all there are.
-    pub(super) fn save_samples(&mut self) -> Result<Option<Vec<GpuSample>>> {
-        for samples in self.held.chunks(SAMPLES_PER_JOURNAL_LINE) {
-            self.recorder.samples(&SampleBatch {
-                tests: &[self.test.id],
-                thinned: &[],
-                samples,
-            })?;
+    /// The fault of a line that has been parsed, if it has one.
+    pub(crate) fn check(&mut self, parsed: serde_json::Result<()>, layout: &Layout) -> Result<()> {
+        parsed.map_err(|error| self.failure.take().unwrap_or_else(|| explain(&error).into()))?;
+        if let Some(session) = &self.session {
+            layout.check_session(session).map_err(|error| error.within("session"))?;
         }
+        let missing = "missing; a line needs `result` or `session`, and samples need `result`";
+        let checked = match &self.result {
+            Some(result) => layout.check_result(result),
+            None if self.session.is_some() && self.sample_count == 0 => Ok(()),
+            None => Err(FieldError::new(missing)),
+        };
+        Ok(checked.map_err(|error| error.within("result"))?)
+    }
+
+    /// Hands on the samples that are still held, and returns them if they are all there are.
+    pub(crate) fn save_samples(&mut self) -> Result<Option<Vec<GpuSample>>> {
+        (self.save)(&self.held)?;
         Ok(Some(std::mem::take(&mut self.held)).filter(|held| held.len() == self.sample_count))
     }
 
@@ -89,9 +96,24 @@ impl<'a> Line<'a> {
 }
 
 /// serde_json counts lines within the one that it was given.
-pub(super) fn without_position(error: &serde_json::Error) -> String {
+fn without_position(error: &serde_json::Error) -> String {
     let text = error.to_string();
     text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause).to_owned()
+}
+
+fn explain(error: &serde_json::Error) -> FieldError {
+    let (cause, column) = (without_position(error), error.column());
+    FieldError::new(match error.classify() {
+        Category::Eof => {
+            "the line ends inside a JSON value; write each record whole on one line (`jq -c` does)"
+                .to_owned()
+        }
+        _ if cause.contains("unicode code point") => {
+            format!("the text near column {column} is not UTF-8; save the file as UTF-8")
+        }
+        Category::Data => format!("{cause}, at column {column}"),
+        _ => format!("not JSON: {cause}, at column {column}"),
+    })
 }
 
 fn unknown_key(key: &str) -> FieldError {

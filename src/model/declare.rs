@@ -5,14 +5,14 @@ macro_rules! record {
     (
         $(#[$doc:meta])*
         pub struct $name:ident requires [$($required:literal),*] {
-            $($(#[$field_doc:meta])* $field:ident: $type:ty = $key:literal,)+
+            $(#[doc = $field_doc:literal] $field:ident: $type:ty = $key:literal,)+
         }
     ) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Default, PartialEq)]
         #[non_exhaustive]
         pub struct $name {
-            $($(#[$field_doc])* #[doc = concat!("\n\nSource key: `", $key, "`.")] pub $field: $type,)+
+            $(#[doc = $field_doc] #[doc = concat!("\n\nSource key: `", $key, "`.")] pub $field: $type,)+
             /// Values of your own, which a key table reaches by their names.
             pub extra: $crate::model::Map,
         }
@@ -20,6 +20,12 @@ macro_rules! record {
         #[allow(dead_code, reason = "no record needs every one of these")]
         impl $name {
             pub(crate) const KEYS: &[&str] = &[$($key,)+ "extra"];
+
+            pub(crate) const FIELDS: &[$crate::model::Field] = &[$($crate::model::Field {
+                key: $key,
+                kind: <$type as $crate::model::FieldType>::KIND,
+                doc: $field_doc.trim_ascii(),
+            },)+];
 
             /// Sets a field by its source key. `extra.NAME` sets one value of your own.
             #[inline]
@@ -62,6 +68,11 @@ macro_rules! record {
         }
 
         impl $crate::model::FieldType for $name {
+            const KIND: $crate::model::Kind = $crate::model::Kind::Record {
+                fields: Self::FIELDS,
+                required: &[$($required),*],
+            };
+
             fn from_value(value: $crate::model::Value) -> Result<Self, $crate::model::FieldError> {
                 let $crate::model::Value::Map(map) = value else {
                     return Err($crate::model::FieldError::mismatch("an object", &value));
@@ -131,6 +142,8 @@ macro_rules! words {
         }
 
         impl $crate::model::FieldType for $name {
+            const KIND: $crate::model::Kind = $crate::model::Kind::Words(&[$($word),+]);
+
             fn from_value(value: $crate::model::Value) -> Result<Self, $crate::model::FieldError> {
                 match value.as_str() {
                     $(Some($word) => Ok(Self::$variant),)+

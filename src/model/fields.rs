@@ -3,10 +3,10 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::{Map, Number, Timestamp, Value};
+use super::{Kind, Map, Number, Timestamp, Value};
 
 /// Deeper values would not fit within the JSON parser's own limit once they are in the journal.
-const MAX_DEPTH: usize = 32;
+pub(crate) const MAX_DEPTH: usize = 32;
 
 /// Anything that a key table can take a row from. Implement it to write your own types.
 pub trait Fields {
@@ -46,6 +46,11 @@ impl FieldError {
             None => format!("the fields are {}", known.join(", ")),
         };
         Self::new(format!("unknown field; {advice}")).within(key)
+    }
+
+    /// The field's path, and what is wrong with it.
+    pub(crate) fn parts(&self) -> (&str, &str) {
+        (&self.path, &self.problem)
     }
 
     /// Puts the name of the enclosing field in front of the path.
@@ -88,6 +93,8 @@ pub(crate) fn nearest<'a>(given: &str, known: &[&'a str]) -> Option<&'a str> {
 
 /// A type that a field can have.
 pub(crate) trait FieldType: Sized {
+    const KIND: Kind;
+
     fn from_value(value: Value) -> Result<Self, FieldError>;
 
     fn to_value(&self) -> Value;
@@ -99,6 +106,8 @@ pub(crate) trait FieldType: Sized {
 }
 
 impl FieldType for Value {
+    const KIND: Kind = Kind::Any;
+
     fn from_value(value: Value) -> Result<Self, FieldError> {
         if value.depth() > MAX_DEPTH {
             return Err(FieldError::new(format!("nested more than {MAX_DEPTH} deep; flatten it")));
@@ -112,6 +121,8 @@ impl FieldType for Value {
 }
 
 impl FieldType for Map {
+    const KIND: Kind = Kind::Map;
+
     fn from_value(value: Value) -> Result<Self, FieldError> {
         match Value::from_value(value)? {
             Value::Map(map) => Ok(map),
@@ -125,6 +136,8 @@ impl FieldType for Map {
 }
 
 impl FieldType for String {
+    const KIND: Kind = Kind::Text;
+
     fn from_value(value: Value) -> Result<Self, FieldError> {
         match value {
             Value::Text(text) => Ok(text),
@@ -138,6 +151,8 @@ impl FieldType for String {
 }
 
 impl FieldType for PathBuf {
+    const KIND: Kind = Kind::Text;
+
     fn from_value(value: Value) -> Result<Self, FieldError> {
         String::from_value(value).map(Into::into)
     }
@@ -148,6 +163,8 @@ impl FieldType for PathBuf {
 }
 
 impl FieldType for bool {
+    const KIND: Kind = Kind::Flag;
+
     fn from_value(value: Value) -> Result<Self, FieldError> {
         match value {
             Value::Bool(flag) => Ok(flag),
@@ -161,6 +178,8 @@ impl FieldType for bool {
 }
 
 impl FieldType for Number {
+    const KIND: Kind = Kind::Number;
+
     #[inline]
     fn from_value(value: Value) -> Result<Self, FieldError> {
         match value {
@@ -176,6 +195,8 @@ impl FieldType for Number {
 }
 
 impl FieldType for f64 {
+    const KIND: Kind = Kind::Number;
+
     fn from_value(value: Value) -> Result<Self, FieldError> {
         Number::from_value(value).map(Number::as_f64)
     }
@@ -188,6 +209,8 @@ impl FieldType for f64 {
 macro_rules! integer_fields {
     ($($int:ty),+) => {$(
         impl FieldType for $int {
+            const KIND: Kind = Kind::Integer { min: Self::MIN as i64, max: Self::MAX as u64 };
+
             #[inline]
             fn from_value(value: Value) -> Result<Self, FieldError> {
                 let Value::Int(int) = value else {
@@ -208,6 +231,8 @@ macro_rules! integer_fields {
 integer_fields!(i64, u32, u64);
 
 impl FieldType for Timestamp {
+    const KIND: Kind = Kind::Time;
+
     fn from_value(value: Value) -> Result<Self, FieldError> {
         match value {
             Value::Timestamp(time) => Ok(time),
@@ -226,6 +251,8 @@ impl FieldType for Timestamp {
 }
 
 impl<T: FieldType> FieldType for Option<T> {
+    const KIND: Kind = T::KIND;
+
     #[inline]
     fn from_value(value: Value) -> Result<Self, FieldError> {
         if value.is_null() { Ok(None) } else { T::from_value(value).map(Some) }
@@ -241,6 +268,8 @@ impl<T: FieldType> FieldType for Option<T> {
 }
 
 impl<T: FieldType> FieldType for Vec<T> {
+    const KIND: Kind = Kind::List(&T::KIND);
+
     fn from_value(value: Value) -> Result<Self, FieldError> {
         let item = |(index, item)| T::from_value(item).map_err(|e| e.within(&format!("[{index}]")));
         match value {

@@ -5,6 +5,7 @@ mod declare;
 mod fields;
 mod gpu;
 mod json;
+mod kind;
 mod metric;
 mod result;
 mod session;
@@ -13,8 +14,9 @@ mod usage;
 mod value;
 
 pub use fields::{FieldError, Fields};
-pub(crate) use fields::{FieldType, nearest};
+pub(crate) use fields::{FieldType, MAX_DEPTH, nearest};
 pub use gpu::{GpuProperties, GpuSample};
+pub(crate) use kind::{Field, Kind};
 pub use metric::{Better, Metric};
 pub use result::{Outcome, PerfResult, State};
 pub use session::SessionProperties;

@@ -21,7 +21,7 @@ record! {
         os_properties: Option<Map> = "os_properties",
         /// `cpu_count` and `cpu_freq`.
         cpu_properties: Option<Map> = "cpu_properties",
-        /// The first GPU's properties; see [`GpuProperties::to_map`](crate::GpuProperties::to_map).
+        /// The first GPU's properties.
         gpu_properties: Option<Map> = "gpu_properties",
         /// The commit under test.
         trt_change_id: Value = "trt_change_id",

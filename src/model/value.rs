@@ -68,6 +68,15 @@ impl Value {
         }
     }
 
+    /// The nearest `f64`, if the value is a number.
+    pub fn as_f64(&self) -> Option<f64> {
+        match self {
+            Self::Int(int) => Some(i64::try_from(*int).map_or(*int as f64, |small| small as f64)),
+            Self::Float(float) => Some(*float),
+            _ => None,
+        }
+    }
+
     /// How many lists and maps lie inside one another.
     pub(crate) fn depth(&self) -> usize {
         match self {

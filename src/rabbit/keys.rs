@@ -50,6 +50,7 @@ const RESULT: [(&str, &str); 19] = [
 /// assert!(keys.outputs().eq(["latency__msec", "state", "batch_size"]));
 /// ```
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "analysis", derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct KeyTable(IndexMap<String, String>);
 

@@ -16,6 +16,7 @@ const SMALLEST_RAW_RESULT_LIMIT: usize = 1024;
 
 /// A kind of RABBIT file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "analysis", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Format {
@@ -23,6 +24,16 @@ pub enum Format {
     Csv,
     /// YAML that PyYAML loads.
     Yaml,
+}
+
+impl Format {
+    pub(crate) fn of_extension(extension: &str) -> Option<Self> {
+        match extension.to_lowercase().as_str() {
+            "csv" | "tsv" => Some(Self::Csv),
+            "yml" | "yaml" => Some(Self::Yaml),
+            _ => None,
+        }
+    }
 }
 
 /// What the RABBIT files hold. The default is RABBIT's own layout, in both formats.
@@ -35,6 +46,7 @@ pub enum Format {
 /// layout.gpu_monitoring = KeyTable::gpu_monitoring().with("memory_used__MB", "memory_used__MB");
 /// ```
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "analysis", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Layout {
@@ -163,7 +175,7 @@ impl Layout {
 pub(crate) type Row<'a> = Vec<(&'a str, Value)>;
 
 /// Results and sessions hold their times as text, in whole seconds. Samples do not.
-pub(super) fn spell_time(value: Value) -> Value {
+pub(crate) fn spell_time(value: Value) -> Value {
     match value {
         Value::Timestamp(time) => python::whole_seconds(time).into(),
         Value::Duration(span) => python::timedelta(span).into(),

@@ -86,6 +86,28 @@ pub(super) fn metric_row(
     (test_name, COLUMNS.into_iter().zip(values).collect())
 }
 
+/// The name of a metric's row, without a prefix.
+pub(crate) fn row_name(result: &PerfResult, metric: &Metric) -> String {
+    let CaseName { path, .. } = CaseName::parse(&result.perf_case_name);
+    format!("{path}{}", metric_row(result, metric, None).0)
+}
+
+/// Undoes [`row_name`]: the test's name, the metric's in lower case, and the rank.
+pub(crate) fn test_of_row<'a>(
+    row: &'a str,
+    metric_type: &str,
+) -> (String, Option<&'a str>, Option<u32>) {
+    let ranked =
+        row.rsplit_once("@rank").and_then(|(row, rank)| Some((row, Some(rank.parse().ok()?))));
+    let (row, rank) = ranked.unwrap_or((row, None));
+    let CaseName { path, function, label } = CaseName::parse(row);
+    // The function's own name may hold `_metric_` too, and so may the metric's.
+    let known = format!("_metric_{}", metric_type.to_lowercase());
+    let at = function.strip_suffix(&known).map(str::len).or(function.rfind("_metric_"));
+    let metric = at.map(|at| &function[at + "_metric_".len()..]);
+    (format!("{path}{}{label}", &function[..at.unwrap_or(function.len())]), metric, rank)
+}
+
 /// This file always has the indices as text, such as `0,1`.
 fn gpu_list(indices: &Value) -> Value {
     let indices = match indices {

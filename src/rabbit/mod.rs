@@ -4,6 +4,8 @@
 //! single files from records that you already hold, without a journal.
 
 mod append;
+#[cfg(feature = "analysis")]
+pub(crate) mod copy;
 mod csv_records;
 mod csv_rows;
 mod edit;
@@ -13,7 +15,9 @@ mod metric_rows;
 mod output;
 mod python;
 pub(crate) mod raw_result;
-mod spreadsheet;
+#[cfg(feature = "analysis")]
+pub(crate) mod read;
+pub(crate) mod spreadsheet;
 mod turtle;
 mod view;
 mod writer;
@@ -28,6 +32,8 @@ pub use writer::{TestRecord, Writer};
 pub(crate) use append::{AppendPoint, Record};
 pub(crate) use csv_records::CsvRecords;
 pub(crate) use csv_rows::{CsvHeader, Fit, Refusal};
+pub(crate) use layout::spell_time;
+pub(crate) use metric_rows::{row_name, test_of_row};
 pub(crate) use output::Output;
 pub(crate) use python::cell_text;
 pub(crate) use turtle::section_header;

@@ -12,7 +12,7 @@ pub(super) fn would_run(text: &[u8]) -> bool {
 }
 
 /// A cell without the apostrophe that a writer put before it.
-pub(super) fn unguard(cell: &[u8]) -> &[u8] {
+pub(crate) fn unguard(cell: &[u8]) -> &[u8] {
     cell.strip_prefix(b"'").filter(|text| would_run(text)).unwrap_or(cell)
 }
 

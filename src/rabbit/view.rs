@@ -16,6 +16,7 @@ use crate::model::{Fields, GpuSample, Metric, PerfResult, SessionProperties, Val
 
 /// A RABBIT file that grows with each test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "analysis", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum View {
     SamplesCsv,
@@ -89,6 +90,7 @@ fn shown_metrics(result: &PerfResult) -> &[Metric] {
 
 /// One of a test's GPUs. Without an index it stands for all of the test's samples.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "analysis", derive(schemars::JsonSchema))]
 pub(crate) struct GpuRef {
     pub(crate) uuid: Option<String>,
     pub(crate) index: Option<u32>,
@@ -153,6 +155,16 @@ impl TestView<'_> {
         let [mut row, rest] = self.layout.result_rows(self.result, self.raw_result);
         row.extend(rest);
         row
+    }
+
+    /// The test's rows in a view of results or of metrics.
+    pub(crate) fn rows(&self, view: View) -> Vec<Row<'_>> {
+        match view {
+            View::MetricsCsv | View::MetricsYaml => {
+                self.metric_rows().map(|(_, row)| row).collect()
+            }
+            _ => vec![self.flat_row()],
+        }
     }
 
     fn metric_rows(&self) -> impl Iterator<Item = (String, Row<'static>)> {
@@ -225,12 +237,12 @@ impl TestView<'_> {
     }
 }
 
-fn open_entry(key: &str, out: &mut Vec<u8>) {
+pub(super) fn open_entry(key: &str, out: &mut Vec<u8>) {
     yaml::write_key(key, 0, out);
     out.extend_from_slice(b"\n  monitor_data:\n    cpu: []\n    os: []\n    gpu:");
 }
 
-fn close_entry(
+pub(super) fn close_entry(
     description: &[(&str, Value)],
     rest: &[(&str, Value)],
     out: &mut Output,
@@ -258,7 +270,7 @@ pub(super) fn each_sample_row(
 }
 
 /// Writes the samples after the colon of a key at `column`.
-fn write_sample_list(
+pub(super) fn write_sample_list(
     layout: &Layout,
     samples: &dyn Samples,
     column: usize,

@@ -68,15 +68,15 @@ impl<'a> Records<'a> {
 
 /// How many of each record.
 #[derive(Default)]
-pub(super) struct Tally(HashMap<u64, u64>);
+pub(crate) struct Tally(HashMap<u64, u64>);
 
 impl Tally {
-    pub(super) fn add(&mut self, hash: u64) {
+    pub(crate) fn add(&mut self, hash: u64) {
         *self.0.entry(hash).or_default() += 1;
     }
 
     /// Removes one such record, if there is one.
-    pub(super) fn take(&mut self, hash: u64) -> bool {
+    pub(crate) fn take(&mut self, hash: u64) -> bool {
         match self.0.get_mut(&hash) {
             None => return false,
             Some(1) => drop(self.0.remove(&hash)),

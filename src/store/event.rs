@@ -10,19 +10,24 @@ use crate::rabbit::{GpuRef, Layout, View};
 
 pub(super) const VERSION: u32 = 1;
 
-/// Every line but `samples`, which has a faster path of its own.
+/// A line of a journal. `samples` lines have a faster path of their own.
 #[derive(Debug, Deserialize)]
+#[cfg_attr(feature = "analysis", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Event {
+pub(crate) enum Event {
     Journal(Header),
+    /// A session. A live one is written again at its end.
     Session(Box<SessionEntry>),
     Start(Box<Start>),
+    /// A running test's metric, in case of a crash.
     Metric(MetricAdded),
+    /// A running test's field, in case of a crash.
     Set(FieldSet),
     Finish(Box<Finish>),
     /// How many `session` and `finish` lines have reached the views.
     Published(usize),
     Overwrite(Overwrite),
+    /// The writer lived at this time, in microseconds since 1970.
     Heartbeat(i64),
 }
 
@@ -36,10 +41,12 @@ pub(super) fn line(kind: &str, content: &impl Serialize) -> Vec<u8> {
 
 /// The first line.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Header {
+#[cfg_attr(feature = "analysis", derive(schemars::JsonSchema))]
+pub(crate) struct Header {
     pub(super) version: u32,
     pub(super) written_by: String,
     pub(super) run_id: String,
+    /// Microseconds since 1970.
     pub(super) at: i64,
     /// Equal for processes under one running kernel, whose locks see each other.
     pub(super) machine: Option<String>,
@@ -62,7 +69,9 @@ impl Header {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct SessionEntry {
+#[cfg_attr(feature = "analysis", derive(schemars::JsonSchema))]
+pub(crate) struct SessionEntry {
+    /// Microseconds since 1970.
     pub(super) at: i64,
     pub(super) properties: SessionProperties,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -71,8 +80,10 @@ pub(super) struct SessionEntry {
 
 /// A live test began. A second `start` of one test begins its measurement anew.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Start {
+#[cfg_attr(feature = "analysis", derive(schemars::JsonSchema))]
+pub(crate) struct Start {
     pub(super) test: u64,
+    /// Microseconds since 1970.
     pub(super) at: i64,
     pub(super) result: PerfResult,
     pub(super) gpus: Vec<GpuRef>,
@@ -81,13 +92,15 @@ pub(super) struct Start {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct MetricAdded {
+#[cfg_attr(feature = "analysis", derive(schemars::JsonSchema))]
+pub(crate) struct MetricAdded {
     pub(super) test: u64,
     pub(super) metric: Metric,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct FieldSet {
+#[cfg_attr(feature = "analysis", derive(schemars::JsonSchema))]
+pub(crate) struct FieldSet {
     pub(super) test: u64,
     pub(super) key: String,
     pub(super) value: Value,
@@ -95,8 +108,10 @@ pub(super) struct FieldSet {
 
 /// A whole result. With the test's `samples` lines it is all that the views need.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(super) struct Finish {
+#[cfg_attr(feature = "analysis", derive(schemars::JsonSchema))]
+pub(crate) struct Finish {
     pub(super) test: u64,
+    /// Microseconds since 1970.
     pub(super) at: i64,
     pub(super) result: PerfResult,
     pub(super) raw_result: String,
@@ -121,7 +136,8 @@ impl Finish {
 
 /// The user had these views emptied: what the journals held by then is no longer shown in them.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Overwrite {
+#[cfg_attr(feature = "analysis", derive(schemars::JsonSchema))]
+pub(crate) struct Overwrite {
     pub(super) views: Vec<View>,
     pub(super) journal_lengths: BTreeMap<String, u64>,
 }

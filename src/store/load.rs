@@ -2,28 +2,33 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::RunDirectory;
-use super::event::Finish;
+use super::event::{Event, Finish};
 use super::recover::{recovery_name, so_far};
 use super::samples::{SampleSource, TestSamples};
 use super::scan::{Entry, Outline, TestEntry};
-use crate::error::{IoContext, Result};
-use crate::model::{GpuProperties, GpuSample, PerfResult, SessionProperties};
+use super::{RunDirectory, Spooled};
+use crate::error::{Error, IoContext, Result};
+use crate::files::Span;
+use crate::model::{GpuProperties, GpuSample, GpuUsage, PerfResult, SessionProperties};
 use crate::rabbit::{SampleScope, Samples};
 
-/// Everything that a run directory holds.
+/// Everything that a run directory or a file holds.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Contents {
     /// The runs, oldest first.
     pub runs: Vec<Run>,
-    /// Journals, or lines of them, that could not be read.
+    /// Damage that was worked around, such as a line that a crash cut short.
     #[serde(skip)]
     pub warnings: Vec<String>,
+    /// Rows and cells of RABBIT files that could not be read, and are missing here.
+    #[serde(skip)]
+    pub errors: Vec<String>,
 }
 
 /// One pytest invocation, harness session or command, with all its workers and ranks.
@@ -38,6 +43,11 @@ pub struct Run {
     pub gpus: Vec<GpuProperties>,
     /// Its tests, in the order in which they ended.
     pub results: Vec<RecordedTest>,
+    /// For each GPU, the count and peaks of the samples in RABBIT files that belong to no one test.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unassigned_gpu_usage: Vec<GpuUsage>,
+    #[serde(skip)]
+    pub(crate) unassigned: Spooled,
 }
 
 /// A result, with what only the whole directory can tell about it.
@@ -53,41 +63,79 @@ pub struct RecordedTest {
     origin: Origin,
 }
 
+type Place = (PathBuf, Range<u64>);
+
 /// Enough of an entry to find its samples again.
 #[derive(Debug, Clone)]
 struct Origin {
     finish: Box<Finish>,
-    samples: Option<(std::path::PathBuf, Range<u64>)>,
+    /// Where to find `raw_result` again, which is too long to keep.
+    finish_line: Option<Place>,
+    samples: Option<Place>,
     started_at: Option<i64>,
+    /// The samples of a test that came from RABBIT files.
+    spooled: Vec<Spooled>,
+}
+
+fn visit_all(samples: &dyn Samples, visit: &mut impl FnMut(&GpuSample)) -> Result<()> {
+    samples.each(SampleScope::All, &mut |sample| {
+        visit(sample);
+        Ok(())
+    })
 }
 
 impl RecordedTest {
     /// Visits every GPU sample of the test in order, without holding them in memory.
     pub fn for_each_gpu_sample(&self, mut visit: impl FnMut(&GpuSample)) -> Result<()> {
-        let Some((path, range)) = self.origin.samples.clone() else { return Ok(()) };
+        let Some((path, range)) = self.origin.samples.clone() else {
+            return self.origin.spooled.iter().try_for_each(|list| visit_all(list, &mut visit));
+        };
         let file = std::fs::File::open(&path).cannot("read", &path)?.into();
         let source = &SampleSource::Journal { file, path, range };
-        TestSamples { source, finish: &self.origin.finish }.each(SampleScope::All, &mut |sample| {
-            visit(sample);
-            Ok(())
-        })
+        visit_all(&TestSamples { source, finish: &self.origin.finish }, &mut visit)
     }
 
-    fn new(entry: TestEntry, started_at: Option<i64>) -> Self {
+    /// The test's `raw_result`: its log's sections and its return code, as Python spells them.
+    pub fn raw_result(&self) -> Result<String> {
+        let Some((path, line)) = &self.origin.finish_line else {
+            return Ok(self.origin.finish.raw_result.clone());
+        };
+        let file = std::fs::File::open(path).cannot("read", path)?;
+        match serde_json::from_slice(
+            &Span::new(&file, line.clone()).into_bytes().cannot("read", path)?,
+        ) {
+            Ok(Event::Finish(finish)) => Ok(finish.raw_result),
+            _ => Err(Error::unusable(path, "it changed after it was loaded; load it again")),
+        }
+    }
+
+    pub(crate) fn without_journal(
+        result: PerfResult,
+        raw_result: String,
+        spooled: Vec<Spooled>,
+    ) -> Self {
+        let finish = Finish { raw_result, ..Finish::default() }.into();
+        let origin = Origin { finish, finish_line: None, samples: None, started_at: None, spooled };
+        Self { result, shared_gpu: false, origin }
+    }
+
+    fn new(entry: TestEntry, started_at: Option<i64>, finish_line: Option<Place>) -> Self {
         let TestEntry { mut finish, samples } = entry;
-        finish.raw_result = String::new();
+        if finish_line.is_some() {
+            finish.raw_result = String::new();
+        }
         let samples = match samples {
             SampleSource::Journal { path, range, .. } => Some((path, range)),
             SampleSource::Memory(_) => None,
         };
         let result = std::mem::take(&mut finish.result);
-        let origin = Origin { finish, samples, started_at };
+        let origin = Origin { finish, finish_line, samples, started_at, spooled: Vec::new() };
         Self { result, shared_gpu: false, origin }
     }
 }
 
 impl RunDirectory {
-    /// Loads every run. A test that is still open comes as `running`, or as `crashed` if its
+    /// Loads every run in the journals. A test that is still open comes as `running`, or as `crashed` if its
     /// writer is dead.
     pub fn load(&self) -> Result<Contents> {
         self.load_runs(None)
@@ -112,8 +160,11 @@ impl RunDirectory {
                     recovered.entries.iter().any(|place| place.test == Some(*test))
                 };
                 if !recovered.is_some_and(is_recovered) {
-                    run.results
-                        .push(RecordedTest::new(so_far(self, outline, open)?, Some(open.start.at)));
+                    run.results.push(RecordedTest::new(
+                        so_far(self, outline, open)?,
+                        Some(open.start.at),
+                        None,
+                    ));
                 }
             }
         }
@@ -121,11 +172,16 @@ impl RunDirectory {
         runs.retain(|run| !run.results.is_empty() || !run.sessions.is_empty());
         runs.iter_mut().for_each(|run| run.results.sort_by_key(|test| test.origin.finish.at));
         mark_shared(&mut runs);
-        Ok(Contents { runs, warnings })
+        Ok(Contents { runs, warnings, errors: Vec::new() })
     }
 }
 
 impl Run {
+    /// Visits the samples that [`unassigned_gpu_usage`](Self::unassigned_gpu_usage) counts.
+    pub fn for_each_unassigned_gpu_sample(&self, mut visit: impl FnMut(&GpuSample)) -> Result<()> {
+        visit_all(&self.unassigned, &mut visit)
+    }
+
     fn take_entries(&mut self, outline: &Outline, original: Option<&Outline>) -> Result<()> {
         let file = outline.open_file()?;
         let first_session = self.sessions.len();
@@ -153,7 +209,8 @@ impl Run {
                         original.and_then(|original| original.open.get(&entry.finish.test));
                     if original.is_none() || still_open.is_some() {
                         let started_at = place.started_at.or(still_open.map(|open| open.start.at));
-                        self.results.push(RecordedTest::new(entry, started_at));
+                        let line = (outline.path.clone(), place.line.clone());
+                        self.results.push(RecordedTest::new(entry, started_at, Some(line)));
                     }
                 }
             }

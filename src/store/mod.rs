@@ -8,6 +8,8 @@ mod compare;
 mod damage;
 mod directory;
 mod event;
+#[cfg(feature = "analysis")]
+mod inspect;
 mod journal;
 mod ledger;
 mod liveness;
@@ -23,6 +25,7 @@ mod repair;
 mod samples;
 mod scan;
 mod session_views;
+mod spool;
 mod views;
 
 pub use directory::RunDirectory;
@@ -30,6 +33,12 @@ pub use load::{Contents, RecordedTest, Run};
 pub use logs::LogWriter;
 pub use repair::RepairReport;
 
+pub(crate) use compare::Tally;
+#[cfg(feature = "analysis")]
+pub(crate) use event::Event;
+#[cfg(feature = "analysis")]
+pub(crate) use inspect::{JournalLine, Journals, read_journal};
 pub(crate) use logs::{LogOpener, Stream};
 pub(crate) use recorder::{Recorder, Settings, Started};
 pub(crate) use samples::SampleBatch;
+pub(crate) use spool::{SampleSpool, Spooled};

@@ -145,7 +145,10 @@ impl<'a> Repair<'a> {
     }
 
     /// The entries that the views should hold, and the verdicts that a real finish has overturned.
-    fn sort_entries<'o>(&self, outlines: &'o [Outline]) -> (Vec<Placed<'o>>, Vec<Placed<'o>>) {
+    pub(super) fn sort_entries<'o>(
+        &self,
+        outlines: &'o [Outline],
+    ) -> (Vec<Placed<'o>>, Vec<Placed<'o>>) {
         let due_in = |outline: &'o Outline| {
             let own = self.own.filter(|(name, _)| *name == outline.name);
             let count = own.map_or(outline.due(), |(_, count)| count.min(outline.entries.len()));
@@ -261,7 +264,11 @@ fn file_name(path: &Path) -> std::ffi::os_str::Display<'_> {
 }
 
 /// The tests whose writers keep this view, less those that an overwrite has cleared from it.
-fn shown_in<'o>(view: View, tests: &[Placed<'o>], outlines: &[Outline]) -> Vec<Placed<'o>> {
+pub(super) fn shown_in<'o>(
+    view: View,
+    tests: &[Placed<'o>],
+    outlines: &[Outline],
+) -> Vec<Placed<'o>> {
     let mut cleared: HashMap<&str, u64> = HashMap::new();
     let overwrites = outlines.iter().flat_map(|outline| &outline.overwrites);
     for overwrite in overwrites.filter(|overwrite| overwrite.views.contains(&view)) {
@@ -299,7 +306,7 @@ fn widest_header<'o>(view: View, tests: &[Placed<'o>]) -> (CsvHeader, IndexSet<&
     (CsvHeader::new(columns), extra)
 }
 
-fn each_test(
+pub(super) fn each_test(
     tests: &[Placed],
     mut visit: impl FnMut(&Layout, &TestEntry) -> Result<()>,
 ) -> Result<()> {

@@ -77,6 +77,13 @@ fn split_line(line: &[u8]) -> Option<(Owners, &[u8])> {
     Some((serde_json::from_slice(&[head, b"}"].concat()).ok()?, &rows[ROWS_KEY.len()..]))
 }
 
+/// The samples of a whole line.
+pub(super) fn parse_line(line: &[u8]) -> Result<Vec<GpuSample>, String> {
+    let (_, rows) = split_line(line).ok_or("a line of samples without `tests` or `rows`")?;
+    let rows: Vec<Row> = serde_json::from_slice(rows).map_err(|error| error.to_string())?;
+    Ok(rows.into_iter().map(|Row(sample)| sample).collect())
+}
+
 struct Row(GpuSample);
 
 impl<'de> Deserialize<'de> for Row {

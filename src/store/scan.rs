@@ -276,7 +276,7 @@ impl Outline {
     }
 }
 
-fn parse_header(line: &[u8], path: &Path) -> Result<Header> {
+pub(super) fn parse_header(line: &[u8], path: &Path) -> Result<Header> {
     let line = line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line);
     let first: serde_json::Value = serde_json::from_slice(line).unwrap_or_default();
     let reason = match first["journal"]["version"].as_u64() {

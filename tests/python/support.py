@@ -116,7 +116,7 @@ def snapshot(out, names=GROWING):
     return {name: (out / name).read_bytes() for name in names if (out / name).exists()}
 
 
-def agreed_names(out):
+def agreed_names(out, order=list):
     """The tests in the views, after checking that all views and the journal tell one story."""
     journaled = [result for result in results(out) if "state" in result]
     names = column(out / RESULTS, "perf_case_name") if journaled else []
@@ -124,7 +124,8 @@ def agreed_names(out):
     if not names:
         return names
     entries = load_yaml(out / RESULTS_YAML)
-    assert [entry["test_description"]["perf_case_name"] for entry in entries.values()] == names
+    listed = [entry["test_description"]["perf_case_name"] for entry in entries.values()]
+    assert order(listed) == order(names)
     lists = [gpu for entry in entries.values() for gpu in entry["monitor_data"]["gpu"].values()]
     assert sum(map(len, lists)) == len(rows(out / SAMPLES))
     count = sum(len(metrics_of(result)) for result in journaled if result["state"] == "valid")

@@ -31,6 +31,7 @@ from support import (
     result_line,
     results,
     rows,
+    runs,
     snapshot,
     start,
     wait_for,
@@ -167,7 +168,8 @@ def test_writers_that_are_killed_do_not_harm_those_beside_them(out):
             victim.kill()
             victim.wait()
     assert survivor.returncode == 0
-    assert sum(name.startswith("kept") for name in agreed_names(out)) == 30
+    # A repair may put one file's records of concurrent writers in another order.
+    assert sum(name.startswith("kept") for name in agreed_names(out, order=sorted)) == 30
 
 
 @pytest.mark.parametrize("limit", [100, 3000, 20_000, 90_000, 400_000])
@@ -258,7 +260,10 @@ def test_a_damaged_journal_line_costs_only_itself(out):
     (journal,) = out.glob("journal/*")
     journal.write_text(journal.read_text().replace('"perf_case_name":"b"', "\0\0"))
     assert "damaged line" in perfscribe("show", out).stderr
-    assert [result["perf_case_name"] for result in results(out)] == ["a", "c"]
+    assert [[test["perf_case_name"] for test in run["results"]] for run in runs(out)] == [
+        ["b"],
+        ["a", "c"],
+    ]
     perfscribe("export", out)
     assert column(out / RESULTS, "perf_case_name") == ["a", "b", "c"]
 

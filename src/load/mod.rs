@@ -1,0 +1,55 @@
+//! Loads run directories and RABBIT files, whoever wrote them, and converts between formats.
+
+mod convert;
+pub(crate) mod digest;
+mod gather;
+mod samples;
+pub(crate) mod sources;
+mod tests_of_rows;
+
+use std::path::Path;
+
+pub(crate) use convert::convert_in_place;
+pub use convert::{Conversion, convert};
+
+use self::gather::Gathered;
+pub(crate) use self::gather::own_rows;
+use crate::error::Result;
+use crate::store::{Contents, RunDirectory};
+
+/// Loads a run directory, a directory of RABBIT files without a journal, or one RABBIT file.
+///
+/// Rows that no journal holds come as one more run, which has the path's last part for its id.
+/// Columns that RABBIT does not know are in each record's `extra`.
+///
+/// ```
+/// let contents = perfscribe::load("tests/fixtures/journal-v1/perf_script_test_results.csv")?;
+/// let first = &contents.runs[0].results[0].result;
+/// println!("{}: {:?}", first.perf_case_name, first.metrics[0].value);
+/// assert!(contents.errors.is_empty());
+/// # Ok::<(), perfscribe::Error>(())
+/// ```
+pub fn load(path: impl AsRef<Path>) -> Result<Contents> {
+    load_runs(path.as_ref(), None)
+}
+
+pub(crate) fn load_runs(path: &Path, run_id: Option<&str>) -> Result<Contents> {
+    let mut contents = match RunDirectory::open(path) {
+        Ok(dir) => dir.load_runs(run_id)?,
+        Err(_) => Contents::default(),
+    };
+    let own_id = sources::last_part(path);
+    if run_id.is_none_or(|wanted| wanted == own_id) || !path.join("journal").is_dir() {
+        let mut gathered = Gathered::of(path)?;
+        contents.warnings.append(&mut gathered.problems.warnings);
+        contents.errors.append(&mut gathered.problems.errors);
+        let run = gathered.into_run(own_id)?;
+        let is_empty = run.results.is_empty()
+            && run.sessions.is_empty()
+            && run.unassigned_gpu_usage.is_empty();
+        if !is_empty && run_id.is_none_or(|wanted| wanted == run.run_id) {
+            contents.runs.insert(0, run);
+        }
+    }
+    Ok(contents)
+}
