@@ -13,6 +13,8 @@ from typing import Optional, Union
 
 ROOT = Path(__file__).resolve().parents[1]
 BINARY = Path(sys.executable).with_name("perfscribe")
+# How many times their usual size the inputs are.
+SCALE = int(os.environ.get("PERFSCRIBE_BENCH_SCALE", "1"))
 Command = Sequence[Union[str, Path]]
 
 
@@ -62,6 +64,23 @@ def usage(command: Command, env: Optional[Mapping[str, str]] = None) -> Usage:
         after = os.times()
         cpu = sum(after[2:4]) - sum(before[2:4])
         return Usage(wall, cpu, int(report.read()) * 1024 / 1e6)
+
+
+def against_script(ours: Command, script: str, arguments: Command) -> tuple[str, str]:
+    """What perfscribe takes, and what a Python script takes for the same job."""
+    folder = reference()
+    theirs = [sys.executable, (folder or Path()) / script, *arguments]
+    own: list[Usage] = []
+    peer: list[Usage] = []
+    for _ in range(3):
+        own += [usage([BINARY, *ours]) for _ in range(3)]
+        peer += [usage(theirs, {"MPLBACKEND": "Agg"})] if folder else []
+    time = statistics.median(one.seconds for one in own)
+    measured = f"{time * 1e3:.0f} ms, {max(one.megabytes for one in own):.0f} MB"
+    if not peer:
+        return measured, "the script was not run"
+    other = statistics.median(one.seconds for one in peer)
+    return measured, f"script {other:.1f} s, {peer[0].megabytes:.0f} MB: {other / time:.1f} times"
 
 
 def fresh() -> Path:

@@ -5,11 +5,12 @@ import sys
 import tempfile
 
 import harnesses
+import logs
 import reading
 import recording
 from measure import ROOT
 
-MODULES = [recording, harnesses, reading]
+MODULES = [recording, harnesses, reading, logs]
 BENCHMARKS = {one.__name__: one for module in MODULES for one in module.BENCHMARKS}
 
 

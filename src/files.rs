@@ -36,6 +36,24 @@ pub(crate) fn replace_with(path: &Path, bytes: &[u8]) -> Result<()> {
     replace(path, |mut file| file.write_all(bytes).cannot("write", path))
 }
 
+/// Writes a file that a user named: [`replace`], with its folder made and a link followed.
+///
+/// A pipe or a device, such as `/dev/stdout`, is written to as it is.
+pub(crate) fn publish<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
+    let is_stream = path.starts_with("/dev/fd") || path == Path::new("/dev/stdout");
+    if is_stream || fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        return fill(&File::options().append(true).open(path).cannot("write", path)?);
+    } else if let Some(target) = path.is_symlink().then(|| path.canonicalize().ok()).flatten() {
+        return replace(&target, fill);
+    }
+    path.parent().map_or(Ok(()), fs::create_dir_all).cannot("write", path)?;
+    replace(path, fill)
+}
+
+pub(crate) fn publish_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
+    publish(path, |mut file| file.write_all(bytes).cannot("write", path))
+}
+
 /// Turns "no such file" into `None`.
 pub(crate) fn if_present<T>(attempt: io::Result<T>) -> io::Result<Option<T>> {
     match attempt {

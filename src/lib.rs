@@ -19,7 +19,8 @@
 //! ```
 //!
 //! [`Session`] records, [`RunDirectory`] reads and repairs, and [`rabbit`] writes single files.
-//! With the feature `analysis`, which is on by default, `load` and `validate` read any RABBIT file.
+//! With the feature `analysis`, which is on by default, `load` and `validate` read any RABBIT file,
+//! and `post` turns logs, traces and samples into results.
 //! The library prints nothing and installs no signal handler.
 
 // Parts of the store serve the command alone; the default build still finds all dead code.
@@ -33,7 +34,10 @@ mod model;
 mod reporter;
 mod store;
 mod sync;
+mod words;
 
+#[cfg(feature = "analysis")]
+pub mod post;
 pub mod rabbit;
 
 #[cfg(feature = "cli")]
@@ -45,6 +49,10 @@ mod exchange;
 mod finding;
 #[cfg(feature = "analysis")]
 mod load;
+#[cfg(feature = "analysis")]
+mod parallel;
+#[cfg(feature = "analysis")]
+mod plot;
 #[cfg(feature = "cli")]
 mod process;
 #[cfg(feature = "analysis")]
@@ -53,6 +61,8 @@ mod saved;
 mod schema;
 #[cfg(feature = "cli")]
 mod serve;
+#[cfg(feature = "analysis")]
+mod stats;
 #[cfg(feature = "analysis")]
 mod validate;
 

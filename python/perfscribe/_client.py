@@ -58,6 +58,8 @@ class Client:
                 self._send({"id": self._last_id, "op": op, "reply": wait, **arguments})
                 if not wait:
                     return {}
+                # Post-processing takes as long as its input is large.
+                self._socket.settimeout(None if op == "post" else PATIENCE_SECONDS)
                 while (reply := self._read_reply()).get("id") != self._last_id:
                     pass
             except (ConnectionError, socket.timeout):

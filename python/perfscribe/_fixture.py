@@ -11,11 +11,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Optional, Protocol, SupportsFloat, Union
 
+from ._client import PerfscribeError
 from ._command import Environment, Path, run_measured, run_plainly
 from ._fields import encode_fields
 from ._values import Number, as_number
 
 BLOCKS_SAVED_AT_ONCE = 100
+POST_PROCESSORS = ("iterlog", "vacc", "otf2", "nvbench")
 
 
 class Channel(Protocol):
@@ -115,13 +117,15 @@ class Perfscribe:
         cwd: Optional[Path] = None,
         env: Environment = None,
         check: bool = True,
+        post: Sequence[str] = (),
         options: Sequence[str] = (),
     ) -> "subprocess.CompletedProcess[str]":
         """Runs a command as `perfscribe run` does, and adds its figures to this test.
 
         `metrics` holds `NAME[:UNIT[:higher|lower]]=REGEX` texts, or maps the left side to the
-        right. `options` are further options of `perfscribe run`, such as `--log`. With `check`, a
-        command that fails raises as in `subprocess.run`.
+        right. `post` holds `KIND:PATH` texts for `post`, with paths from `cwd`. `options` are
+        further options of `perfscribe run`, such as `--log`. With `check`, a command that fails
+        raises as in `subprocess.run`.
         """
         if isinstance(argv, (str, bytes)) or not argv:
             raise TypeError("argv must be a list of words, such as ['sh', '-c', 'a | b']")
@@ -137,11 +141,26 @@ class Perfscribe:
         else:
             result = run_plainly(words, timeout, cwd, env)
         code = result.get("return_code", 1)
+        for kind, _, path in (request.partition(":") for request in _as_list(post)):
+            # A command that failed may have left no logs, and its own failure says more.
+            with contextlib.suppress(*[PerfscribeError] if code else []):
+                self.post(kind, os.path.join(cwd or "", path))
         if check and result["outcome"] == "timed_out":
             raise subprocess.TimeoutExpired(words, timeout or 0)
         if check and code:
             raise subprocess.CalledProcessError(code, words)
         return subprocess.CompletedProcess(words, code)
+
+    def post(self, kind: str, path: Optional[Path] = None) -> None:
+        """Adds the findings of a post-processor to this test: `post("vacc", logs)`.
+
+        One text `KIND:PATH` does as well. Raises `PerfscribeError` if no input is usable.
+        """
+        if path is None:
+            kind, _, path = kind.partition(":")
+        if kind not in POST_PROCESSORS or not path:
+            raise ValueError(f"give one of {', '.join(POST_PROCESSORS)}, and a path")
+        self._send("post", input=f"{kind}:{os.path.abspath(path)}")
 
     def _take_result(self, result: dict[str, Any]) -> None:
         metrics = result.get("metrics", [])

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
 use crate::error::{IoContext, Result};
+pub(super) use crate::words::counted;
 
 /// Writes a result to standard output. A reader that has left is no error.
 pub(super) fn print(text: &str) -> Result<()> {
@@ -36,9 +37,4 @@ pub(super) fn printable(text: &str) -> String {
         if letter.is_control() { shown.extend(letter.escape_debug()) } else { shown.push(letter) }
     }
     shown
-}
-
-/// Such as "1 result" or "2 results".
-pub(super) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -4,9 +4,11 @@ mod assignments;
 mod console;
 mod doctor;
 mod export;
+mod iterlog;
 mod monitor;
 mod options;
 mod overview;
+mod post;
 mod record;
 mod run;
 mod schema;
@@ -14,6 +16,7 @@ mod serve;
 mod show;
 mod summary;
 mod table;
+mod vacc;
 mod validate;
 
 use std::process::ExitCode;
@@ -50,6 +53,8 @@ enum Command {
     Export(export::Arguments),
     Validate(validate::Arguments),
     Schema(schema::Arguments),
+    Iterlog(iterlog::Arguments),
+    Vacc(vacc::Arguments),
     Doctor(doctor::Arguments),
     Serve(serve::Arguments),
 }
@@ -65,6 +70,8 @@ pub fn main() -> ExitCode {
         Command::Export(arguments) => export::run(&arguments),
         Command::Validate(arguments) => validate::run(&arguments),
         Command::Schema(arguments) => schema::run(&arguments),
+        Command::Iterlog(arguments) => iterlog::run(arguments),
+        Command::Vacc(arguments) => vacc::run(arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
     };

@@ -8,10 +8,12 @@ use super::assignments::{self, Assignment};
 use super::options::{Files, Sampling, seconds};
 use super::{NEGATIVE_VERDICT, UNUSABLE, console, summary};
 use crate::error::{Error, IoContext, Result};
-use crate::model::{Number, PerfResult, State, nearest};
+use crate::model::{Number, Outcome, PerfResult, State, nearest};
+use crate::post::Request;
 use crate::process::{
     Extractor, Job, NamedLog, Preset, RESOURCES, Reduce, Rule, Signals, Threshold, command_line,
 };
+use crate::reporter::Test;
 
 /// Run a command and record it as one test
 ///
@@ -41,6 +43,9 @@ pub(super) struct Arguments {
     /// After a timeout, the time from SIGTERM to SIGKILL
     #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds)]
     kill_after: Duration,
+    /// Afterwards add the findings of iterlog, vacc, otf2 or nvbench on PATH to the result
+    #[arg(long, value_name = "KIND:PATH", conflicts_with = "report_to")]
+    post: Vec<Request>,
     /// Exit 1 when the command exits 0 but its result is not valid
     #[arg(long)]
     fail_on_invalid: bool,
@@ -169,6 +174,9 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let mut test = session.start(description)?;
     let mut verdict = job.run(Some(&mut test), &mut signals)?;
     let exit_code = verdict.exit_code;
+    if !matches!(verdict.outcome, Outcome::Interrupted | Outcome::NotStarted) {
+        verdict.warnings.extend(post_process(&arguments.post, &mut test, &mut signals));
+    }
     let recorded = test.finish_as(verdict.outcome, verdict.reason.clone());
     let farewell = files.farewell(session.is_journal_only());
     let mut warnings = session.take_warnings();
@@ -188,6 +196,29 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
             Ok(if exit_code == 0 { UNUSABLE } else { exit_code })
         }
     }
+}
+
+/// Returns the warnings. Neither a failure nor a signal here costs the result.
+fn post_process(requests: &[Request], test: &mut Test, signals: &mut Signals) -> Vec<String> {
+    test.stop_measuring();
+    let mut warnings = Vec::new();
+    for request in requests {
+        let input = request.input.display();
+        match signals.unless_ended(request.job(test)) {
+            Some(Ok(processed)) => {
+                processed.attach(test);
+                warnings.extend(processed.warnings);
+            }
+            Some(Err(error)) => warnings.push(format!("--post {input}: {error}")),
+            None => {
+                warnings.push(format!(
+                    "--post {input}: interrupted; the result is recorded without it"
+                ));
+                break;
+            }
+        }
+    }
+    warnings
 }
 
 /// Measures the command for a test that another process records, as the pytest fixture's `run` is.

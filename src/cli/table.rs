@@ -1,6 +1,7 @@
 //! Columns of text for a terminal.
 
 use super::console::printable;
+pub(super) use crate::words::figure;
 
 /// One long cell does not push the other rows' columns off the screen.
 const WIDEST_PADDING: usize = 60;
@@ -55,29 +56,5 @@ impl Table {
             }
         }
         text
-    }
-}
-
-/// At least four significant digits, and no more decimals than those need.
-pub(super) fn figure(value: f64) -> String {
-    let magnitude = value.abs().log10().floor();
-    if value == 0.0 || !value.is_finite() {
-        value.to_string()
-    } else if !(-6.0..15.0).contains(&magnitude) {
-        format!("{value:.3e}")
-    } else {
-        let text = format!("{value:.*}", (3.0 - magnitude).max(1.0) as usize);
-        text.trim_end_matches('0').trim_end_matches('.').to_owned()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::figure;
-
-    #[test]
-    fn figures_keep_four_digits() {
-        let values = [1200.0, 12345.67, 0.00123456, 2.5, 1e-9, -0.5];
-        assert_eq!(values.map(figure), ["1200", "12345.7", "0.001235", "2.5", "1.000e-9", "-0.5"]);
     }
 }

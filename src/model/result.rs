@@ -135,6 +135,8 @@ record! {
         metrics: Vec<Metric> = "metrics",
         /// What each of its GPUs did meanwhile.
         gpu_usage: Vec<GpuUsage> = "gpu_usage",
+        /// What post-processors made for it: paths from the run directory.
+        attachments: Vec<String> = "attachments",
     }
 }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2, SIGXFSZ, c_int};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -45,6 +45,21 @@ impl Signals {
         let timeout = left.and_then(|left| Timespec::try_from(left).ok());
         let _ = poll(&mut [PollFd::new(self.0.get_read(), PollFlags::IN)], timeout.as_ref());
         self.0.pending().collect()
+    }
+
+    /// Does `work` on another thread, and leaves it behind if a signal asks the run to end.
+    pub(crate) fn unless_ended<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Option<T> {
+        let worker = std::thread::Builder::new().spawn(work).ok()?;
+        while !worker.is_finished() {
+            let signals = self.wait(Some(Instant::now() + Duration::from_millis(5)));
+            if signals.iter().any(|signal| ENDING.contains(signal)) {
+                return None;
+            }
+        }
+        worker.join().ok()
     }
 }
 

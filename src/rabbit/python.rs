@@ -87,7 +87,7 @@ pub(super) fn write_int(int: i128, out: &mut Vec<u8>) {
 }
 
 /// The shortest digits that read back, with an exponent below 1e-4 and from 1e16.
-pub(super) fn write_float(float: f64, out: &mut Vec<u8>) {
+pub(crate) fn write_float(float: f64, out: &mut Vec<u8>) {
     if !float.is_finite() {
         return out.extend_from_slice(float.to_string().to_lowercase().as_bytes());
     }

@@ -11,6 +11,18 @@ pub(super) fn would_run(text: &[u8]) -> bool {
     }
 }
 
+/// Adds text to a CSV row, in quotes and behind an apostrophe where it needs them.
+pub(crate) fn write_cell(text: &[u8], out: &mut Vec<u8>) {
+    let is_quoted = text.iter().any(|byte| matches!(byte, b',' | b'"' | b'\r' | b'\n'));
+    out.extend(is_quoted.then_some(b'"'));
+    out.extend(would_run(text).then_some(b'\''));
+    for piece in text.split_inclusive(|byte| *byte == b'"') {
+        out.extend_from_slice(piece);
+        out.extend(piece.ends_with(b"\"").then_some(b'"'));
+    }
+    out.extend(is_quoted.then_some(b'"'));
+}
+
 /// A cell without the apostrophe that a writer put before it.
 pub(crate) fn unguard(cell: &[u8]) -> &[u8] {
     cell.strip_prefix(b"'").filter(|text| would_run(text)).unwrap_or(cell)

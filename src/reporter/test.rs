@@ -1,6 +1,7 @@
 //! One test while it runs.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -26,6 +27,8 @@ pub struct Test {
     /// Whether the start time is perfscribe's own, rather than given.
     owns_start_time: bool,
     ended: bool,
+    /// Once the measurement is over, what drifted in it.
+    drifts: Option<Vec<String>>,
 }
 
 impl Test {
@@ -53,6 +56,7 @@ impl Test {
             cards,
             began: Instant::now(),
             ended: true,
+            drifts: None,
         };
         test.begin()?;
         test.ended = false;
@@ -175,17 +179,37 @@ impl Test {
         self.end(outcome, Some(reason.into()).filter(|reason| !reason.is_empty()))
     }
 
-    fn end(&mut self, outcome: Outcome, reason: Option<String>) -> Result<PerfResult> {
-        self.ended = true;
+    /// Ends the timing and the sampling, so that what follows counts in neither.
+    pub(crate) fn stop_measuring(&mut self) {
+        if self.drifts.is_some() {
+            return;
+        }
         let elapsed = self.began.elapsed();
         let Measured { usage, last_clocks: (sm_clock, memory_clock), drifts } =
             self.core.stop_sampling(self.started.id);
-        let mut result = std::mem::take(&mut self.result);
+        let result = &mut self.result;
         result.total_time.get_or_insert((elapsed.as_micros() as f64 / 1e6).into());
         result.end_time.get_or_insert_with(Timestamp::now);
         result.sm_clk = result.sm_clk.or(sm_clock);
         result.mem_clk = result.mem_clk.or(memory_clock);
         result.gpu_usage = usage;
+        self.drifts = Some(drifts);
+    }
+
+    pub(crate) fn attachments_folder(&self) -> PathBuf {
+        self.core.recorder.attachments_folder(Some(&self.started))
+    }
+
+    pub(crate) fn attach(&mut self, paths: &[PathBuf]) {
+        let named = paths.iter().map(|path| self.core.recorder.attachment(path));
+        self.result.attachments.extend(named);
+    }
+
+    fn end(&mut self, outcome: Outcome, reason: Option<String>) -> Result<PerfResult> {
+        self.ended = true;
+        self.stop_measuring();
+        let drifts = self.drifts.take().unwrap_or_default();
+        let mut result = std::mem::take(&mut self.result);
         let outcome = match (outcome, result.state) {
             (Outcome::Passed, Some(State::Invalid)) => Outcome::Invalid,
             (Outcome::Passed, Some(State::Failed)) => Outcome::Failed,

@@ -23,6 +23,16 @@ const OTHER_FORMATS: [(&[u8], &str); 5] = [
     (b"\0\0\xFE\xFF", "UTF-32"),
 ];
 
+type Reader<'a> = Box<dyn Read + Send + 'a>;
+
+struct Noting<'a, F>(Span<'a>, F);
+
+impl<F: Fn(u64)> Read for Noting<'_, F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|count| self.1(*count as u64))
+    }
+}
+
 /// A text file that can be read from its start any number of times.
 pub(crate) struct SavedFile {
     pub(crate) path: PathBuf,
@@ -58,19 +68,31 @@ impl SavedFile {
         Ok(saved)
     }
 
-    fn bytes(&self) -> Box<dyn Read + '_> {
-        let stored = Span::whole(&self.file);
+    fn bytes(&self) -> Reader<'_> {
+        self.unpacked(Span::whole(&self.file))
+    }
+
+    fn unpacked<'a>(&self, stored: impl Read + Send + 'a) -> Reader<'a> {
         if self.is_gzip { Box::new(MultiGzDecoder::new(stored)) } else { Box::new(stored) }
     }
 
     /// The content without a BOM. Pieces of it that are not UTF-8 are for [`text_of`].
-    pub(crate) fn reader(&self) -> Box<dyn Read + '_> {
+    pub(crate) fn reader(&self) -> Reader<'_> {
+        self.decoded(self.bytes())
+    }
+
+    /// Also tells `note` how many bytes each read took from the file.
+    pub(crate) fn reader_noting<'a>(&'a self, note: impl Fn(u64) + Send + 'a) -> Reader<'a> {
+        self.decoded(self.unpacked(Noting(Span::whole(&self.file), note)))
+    }
+
+    fn decoded<'a>(&self, bytes: Reader<'a>) -> Reader<'a> {
         if self.utf16.is_none() && !self.has_bom {
-            return self.bytes();
+            return bytes;
         }
         let mut decoder = DecodeReaderBytesBuilder::new();
         decoder.encoding(self.utf16).utf8_passthru(true).strip_bom(true);
-        Box::new(decoder.build(self.bytes()))
+        Box::new(decoder.build(bytes))
     }
 
     /// Enough of the content to tell what it is.

@@ -11,6 +11,7 @@ use super::follow::Follower;
 use super::request::{Request, reply};
 use crate::error::{Error, IoContext, Result};
 use crate::model::{FieldType, Fields, Map, Metric, Outcome, PerfResult, Value};
+use crate::post;
 use crate::reporter::{Block, Session, SessionBuilder, Test};
 use crate::store::Stream;
 
@@ -57,6 +58,7 @@ impl Recording {
                 let block = self.blocks.remove(&request.take("block")?);
                 return reply([("energy__J", block.and_then(|block| block.end().1).into())]);
             }
+            "post" => self.post(request)?,
             "finish" => return self.finish(request),
             "close" => {
                 self.close(Outcome::Interrupted, "the session was closed during the test")?
@@ -135,6 +137,15 @@ impl Recording {
     fn test(&mut self, request: &mut Request) -> Result<&mut Test> {
         let id = request.take("test")?;
         self.tests.get_mut(&id).ok_or_else(|| not_running(id))
+    }
+
+    fn post(&mut self, request: &mut Request) -> Result<()> {
+        let wanted: post::Request = request.take::<String>("input")?.parse()?;
+        let test = self.test(request)?;
+        let processed = wanted.job(test)()?;
+        processed.attach(test);
+        self.warnings.extend(processed.warnings);
+        Ok(())
     }
 
     fn finish(&mut self, request: &mut Request) -> Result<Map> {

@@ -53,6 +53,10 @@ impl RunDirectory {
         Ok(names.iter().filter(|name| !name.starts_with('.')).filter_map(stem).collect())
     }
 
+    pub(super) fn attachments(&self) -> PathBuf {
+        self.path().join("post")
+    }
+
     pub(super) fn logs(&self) -> PathBuf {
         self.root.join("logs")
     }

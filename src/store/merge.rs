@@ -10,13 +10,14 @@ use crate::error::{IoContext, Result};
 use crate::files;
 
 impl RunDirectory {
-    /// Copies the journals and logs of `sources` into `target`, and builds its RABBIT files.
+    /// Copies the journals, logs and attachments of `sources` into `target`, and builds its RABBIT files.
     ///
     /// The sources stay as they are, and merging one again adds only what is new in it.
     pub fn merge(sources: &[Self], target: impl AsRef<Path>) -> Result<RepairReport> {
         let target = Self::create(target.as_ref())?;
         for source in sources {
             copy_new(&source.logs(), &target.logs())?;
+            copy_new(&source.attachments(), &target.attachments())?;
             copy_new(&source.journals(), &target.journals())?;
         }
         target.repair()
@@ -28,6 +29,9 @@ fn copy_new(from: &Path, to: &Path) -> Result<()> {
     for name in file_names(from)?.iter().filter(|name| !name.starts_with('.')) {
         let (source, copy) = (from.join(name), to.join(name));
         let found = fs::metadata(&source).cannot("read", &source)?;
+        if found.is_dir() && !source.is_symlink() {
+            copy_new(&source, &copy)?;
+        }
         if !found.is_file() || fs::metadata(&copy).is_ok_and(|old| old.len() >= found.len()) {
             continue;
         }

@@ -1,7 +1,7 @@
 //! One process's way into a run directory. Every source of results writes through it.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -183,6 +183,16 @@ impl Recorder {
         {
             self.warn(format!("{error}. GPU samples are lost meanwhile"));
         }
+    }
+
+    /// Where post-processors write for a test, or for this writer. It does not exist yet.
+    pub(crate) fn attachments_folder(&self, test: Option<&Started>) -> PathBuf {
+        self.dir.attachments().join(test.map_or(&self.journal.name, |test| &test.log))
+    }
+
+    /// How a result names a file.
+    pub(crate) fn attachment(&self, path: &Path) -> String {
+        path.strip_prefix(self.dir.path()).unwrap_or(path).to_string_lossy().into_owned()
     }
 
     pub(crate) fn log_opener(&self, test: &Started, name: &str, stream: Stream) -> LogOpener {

@@ -9,6 +9,7 @@ use crate::model::{Value, nearest};
 use crate::rabbit::cell_text;
 use crate::rabbit::read::{Header, Role, Row, Sink, Table};
 use crate::schema::{Rule, Rules};
+use crate::words::some_of;
 
 /// Without one of these, a row cannot be told from others or has nothing to tell.
 const ESSENTIAL: [&str; 4] = ["perf_case_name", "perf_metric", "gpu_id", "timestamp"];
@@ -59,7 +60,7 @@ impl Plan {
                         let expected = format!("all {} properties", rule.recommended.len());
                         findings.warn(
                             row.place(index),
-                            format_args!("no {}", listed(&missing)),
+                            format_args!("no {}", some_of(&missing, MOST_NAMES_LISTED)),
                             &expected,
                         );
                     }
@@ -104,15 +105,6 @@ fn check_number(row: &Row, index: usize, rule: &Rule, findings: &mut Findings) {
     }
 }
 
-fn listed(names: &[&str]) -> String {
-    match names.split_at_checked(MOST_NAMES_LISTED) {
-        Some((shown, rest @ [_, _, ..])) => {
-            format!("{} and {} others", shown.join(", "), rest.len())
-        }
-        _ => names.join(", "),
-    }
-}
-
 pub(super) struct Checker {
     /// For samples, and for all else.
     plans: [Option<Plan>; 2],
@@ -153,7 +145,7 @@ impl Sink for Checker {
             let found = if missing.len() == 1 {
                 "no such column".to_owned()
             } else {
-                format!("no column {}", listed(&missing))
+                format!("no column {}", some_of(&missing, MOST_NAMES_LISTED))
             };
             findings.warn((line, first), found, "all of RABBIT's columns");
         }

@@ -279,7 +279,8 @@ fn is_total<R: Read>(splitter: &Splitter<R>, first: &[u8], header: &Header) -> b
 fn is_units<R: Read>(splitter: &Splitter<R>, header: &Header) -> bool {
     let names_unit = |(cell, column): (&[u8], &super::Column)| {
         let text = text_of(cell);
-        column.unit().is_some_and(|unit| text.trim_matches([' ', '(', ')', '[', ']']) == unit)
+        let unit = text.trim_matches([' ', '(', ')', '[', ']']);
+        column.unit().is_some_and(|own| unit == own || unit == "-")
     };
     splitter.cells().zip(&header.columns).any(names_unit)
         && !splitter.cells().flatten().any(u8::is_ascii_digit)

@@ -1,0 +1,38 @@
+//! Charts as SVG, for the post-processors and the report.
+//!
+//! Every label is measured before it is placed, so that none is clipped or covers another.
+
+mod file;
+mod frame;
+mod lines;
+mod scale;
+mod svg;
+mod text;
+
+pub(crate) use file::{check_path, save};
+pub(crate) use lines::{Line, line_chart};
+
+/// Okabe and Ito's colours, which colour-blind readers can tell apart. Grey stands in for their
+/// black and yellow, which vanish on a dark and a light page.
+const COLOURS: [&str; 7] =
+    ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8c8c8c"];
+const DASHES: [&str; 4] = ["none", "7 3", "2 3", "9 3 2 3"];
+
+/// How the series with this number is drawn. When the colours run out, the dashes change.
+#[derive(Debug, Clone, Copy)]
+struct Pen(usize);
+
+impl Pen {
+    fn colour(self) -> &'static str {
+        COLOURS[self.0 % COLOURS.len()]
+    }
+
+    /// SVG attributes.
+    fn stroke(self, width: f64) -> String {
+        let dashes = DASHES[self.0 / COLOURS.len() % DASHES.len()];
+        format!(
+            r#"stroke="{}" stroke-width="{width}" stroke-dasharray="{dashes}" stroke-linejoin="round""#,
+            self.colour()
+        )
+    }
+}

@@ -1,0 +1,112 @@
+//! Puts what a post-processor found into a run directory.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use super::{Iterlog, PostProcessor, Processed, Vacc, name_part, tell_apart};
+use crate::error::{Error, IoContext, Result};
+use crate::files::publish_bytes;
+use crate::model::{Metric, PerfResult};
+use crate::reporter::Test;
+use crate::store::{Recorder, Settings};
+
+/// A post-processor that writes all that it can into a folder.
+type Make = fn(PathBuf) -> Box<dyn PostProcessor>;
+
+const KINDS: [(&str, Make); 2] = [
+    ("iterlog", |folder| {
+        Box::new(Iterlog {
+            plot: Some(folder.join("iterlog.svg")),
+            output: Some(folder),
+            ..Iterlog::default()
+        })
+    }),
+    ("vacc", |folder| Box::new(Vacc { output: folder, ..Vacc::default() })),
+];
+
+/// `KIND:PATH`, as `--post` takes it.
+#[derive(Debug, Clone)]
+pub(crate) struct Request {
+    kind: &'static str,
+    make: Make,
+    pub(crate) input: PathBuf,
+}
+
+impl FromStr for Request {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let parsed =
+            text.split_once(':').filter(|(_, path)| !path.is_empty()).and_then(|(name, path)| {
+                let (kind, make) = KINDS.into_iter().find(|(kind, _)| *kind == name)?;
+                Some(Self { kind, make, input: path.into() })
+            });
+        let kinds = KINDS.map(|(kind, _)| kind).join(", ");
+        parsed.ok_or_else(|| Error::Usage(format!("write KIND:PATH, where KIND is one of {kinds}")))
+    }
+}
+
+impl Request {
+    /// The work, which needs the test no more and so can go to another thread.
+    pub(crate) fn job(&self, test: &Test) -> impl FnOnce() -> Result<Processed> + Send + use<> {
+        let (request, folder) = (self.clone(), test.attachments_folder());
+        move || {
+            let own = |number| {
+                folder.join(if number == 1 {
+                    request.kind.to_owned()
+                } else {
+                    format!("{}-{number}", request.kind)
+                })
+            };
+            let folder = (1..).map(own).find(|folder| !folder.exists()).unwrap_or_default();
+            (request.make)(folder).process(&[request.input])
+        }
+    }
+}
+
+impl Processed {
+    /// Adds the results to a run directory, as one run, with copies of the plots that are SVG.
+    ///
+    /// Returns the warnings of the recording.
+    pub fn record(&self, dir: impl AsRef<Path>) -> Result<Vec<String>> {
+        self.record_with(dir.as_ref(), &Settings::default())
+    }
+
+    pub(crate) fn record_with(&self, dir: &Path, settings: &Settings) -> Result<Vec<String>> {
+        let recorder = Recorder::open(dir, settings)?;
+        let (folder, mut attachments) = (recorder.attachments_folder(None), Vec::new());
+        for plot in self
+            .outputs
+            .iter()
+            .filter(|path| path.extension().is_some_and(|extension| extension == "svg"))
+        {
+            let copy = folder.join(plot.file_name().unwrap_or_default());
+            publish_bytes(&copy, &fs::read(plot).cannot("read", plot)?)?;
+            attachments.push(recorder.attachment(&copy));
+        }
+        for result in &self.results {
+            result.check_names()?;
+            let result = PerfResult { attachments: attachments.clone(), ..result.clone() };
+            recorder.finish(recorder.number(), result, Vec::new(), Some(Vec::new()))?;
+        }
+        recorder.close()?;
+        Ok(recorder.take_warnings())
+    }
+
+    /// Adds the results' metrics to a running test, each after its result's name and a dot.
+    pub fn attach(&self, test: &mut Test) {
+        let renamed = |result: &PerfResult| {
+            let prefix = name_part(&result.perf_case_name);
+            let rename = move |metric: Metric| Metric {
+                name: format!("{prefix}.{}", metric.name),
+                ..metric
+            };
+            result.metrics.clone().into_iter().map(rename)
+        };
+        let mut metrics: Vec<Metric> = self.results.iter().flat_map(renamed).collect();
+        tell_apart(&mut metrics, test.result().metrics.iter().map(Metric::identity).collect());
+        metrics.into_iter().for_each(|metric| _ = test.metric(metric));
+        test.attach(&self.outputs);
+    }
+}

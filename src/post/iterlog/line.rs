@@ -1,0 +1,170 @@
+//! Reads the fields of an iteration's line by their keys.
+
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+use super::Clock;
+
+const START: &[u8] = b"iter = ";
+
+/// How many requests and generation tokens an iteration had. The oldest logs lack the first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Batch {
+    pub(super) requests: Option<u64>,
+    pub(super) tokens: u64,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Iteration<'a> {
+    pub(super) number: u64,
+    pub(super) global_rank: u32,
+    pub(super) rank: u32,
+    pub(super) current_requests: u64,
+    pub(super) total_requests: u64,
+    /// `None` for `N/A`, or if the line lacks this clock.
+    pub(super) seconds: Option<f64>,
+    pub(super) timestamp: &'a [u8],
+    pub(super) context_requests: u32,
+    pub(super) context_tokens: u64,
+    pub(super) batch: Batch,
+}
+
+/// Each record of these lines with its position: an iteration, or the field that is damaged.
+pub(super) fn records(
+    lines: &[u8],
+    clock: Clock,
+) -> impl Iterator<Item = (usize, Result<Iteration<'_>, &'static str>)> {
+    static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(START));
+    // Other keys end in `_iter`.
+    let mut starts = FINDER.find_iter(lines).filter(|at| !lines[..*at].ends_with(b"_")).peekable();
+    let texts = std::iter::from_fn(move || {
+        let start = starts.next()?;
+        let text = &lines[start..starts.peek().copied().unwrap_or(lines.len())];
+        Some((start, &text[..memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())]))
+    });
+    let is_ours = |text: &[u8]| memchr::memmem::find(text, b"rank").is_some();
+    texts
+        .map(move |(at, text)| (at, text, parse(text, clock)))
+        .filter(move |(_, text, parsed)| parsed.is_ok() || is_ours(text))
+        .map(|(at, _, parsed)| (at, parsed))
+}
+
+#[derive(Clone, Copy)]
+enum Key {
+    Iter,
+    GlobalRank,
+    Rank,
+    Requests,
+    Elapsed,
+    Host,
+    Device,
+    Timestamp,
+    Scheduled,
+    ContextRequests,
+    ContextTokens,
+    GenerationTokens,
+}
+
+/// The key of a field, if it is known, and its value.
+#[inline]
+fn split(field: &[u8]) -> Option<(Key, &[u8])> {
+    let field = field.trim_ascii_start();
+    let field = field.strip_prefix(b"states = {").unwrap_or(field);
+    let field = field.strip_prefix(b"'").or(field.strip_prefix(b"\"")).unwrap_or(field);
+    let is = |name: &[u8], key: Key| match field.strip_prefix(name)? {
+        [b' ', b'=', value @ ..] | [b':' | b'=', value @ ..] | [b'\'' | b'"', b':', value @ ..] => {
+            Some((key, value.trim_ascii_start()))
+        }
+        _ => None,
+    };
+    match field.first()? {
+        b'i' => is(b"iter", Key::Iter),
+        b'g' => is(b"global_rank", Key::GlobalRank),
+        b'r' => is(b"rank", Key::Rank),
+        b'c' => is(b"currank_total_requests", Key::Requests),
+        b'e' => is(b"elapsed_time", Key::Elapsed),
+        b'h' => is(b"host_step_time", Key::Host),
+        b'p' => is(b"prev_device_step_time", Key::Device),
+        b't' => is(b"timestamp", Key::Timestamp),
+        b'n' => is(b"num_scheduled_requests", Key::Scheduled)
+            .or_else(|| is(b"num_ctx_requests", Key::ContextRequests))
+            .or_else(|| is(b"num_ctx_tokens", Key::ContextTokens))
+            .or_else(|| is(b"num_generation_tokens", Key::GenerationTokens)),
+        _ => None,
+    }
+}
+
+fn parse(text: &[u8], clock: Clock) -> Result<Iteration<'_>, &'static str> {
+    let mut values: [Option<&[u8]>; 12] = [None; 12];
+    // What follows the last comma or brace may be cut short.
+    let mut start = 0;
+    for end in memchr::memchr2_iter(b',', b'}', text) {
+        if let Some((key, value)) = split(&text[start..end]) {
+            values[key as usize].get_or_insert(value);
+        }
+        start = end + 1;
+    }
+    let value = |key: Key| values[key as usize];
+    let count = |key: Key, name| value(key).and_then(whole).ok_or(name);
+    let small = |key: Key, name| u32::try_from(count(key, name)?).map_err(|_| name);
+    let (time, time_name) = match clock {
+        Clock::Host if value(Key::Host).is_some() => (value(Key::Host), "host_step_time"),
+        Clock::Host => (Some(value(Key::Elapsed).ok_or("time")?), "elapsed_time"),
+        Clock::Device => (value(Key::Device), "prev_device_step_time"),
+    };
+    let requests = value(Key::Requests).and_then(|text| {
+        let slash = text.iter().position(|byte| *byte == b'/')?;
+        whole(&text[..slash]).zip(whole(&text[slash + 1..]))
+    });
+    let (current_requests, total_requests) = requests.ok_or("currank_total_requests")?;
+    Ok(Iteration {
+        number: count(Key::Iter, "iter")?,
+        global_rank: small(Key::GlobalRank, "global_rank")?,
+        rank: small(Key::Rank, "rank")?,
+        current_requests,
+        total_requests,
+        seconds: time
+            .filter(|time| !time.starts_with(b"N/A"))
+            .map(|time| seconds(time).ok_or(time_name))
+            .transpose()?,
+        timestamp: value(Key::Timestamp).unwrap_or_default(),
+        context_requests: small(Key::ContextRequests, "num_ctx_requests")?,
+        context_tokens: count(Key::ContextTokens, "num_ctx_tokens")?,
+        batch: Batch {
+            requests: value(Key::Scheduled)
+                .map(|text| whole(text).ok_or("num_scheduled_requests"))
+                .transpose()?,
+            tokens: count(Key::GenerationTokens, "num_generation_tokens")?,
+        },
+    })
+}
+
+/// `256`, or `tensor(256)`.
+#[inline]
+fn whole(text: &[u8]) -> Option<u64> {
+    let digits =
+        text.strip_prefix(b"tensor(").map_or(text, |rest| rest.strip_suffix(b")").unwrap_or(rest));
+    let add =
+        |sum: u64, byte: &u8| byte.is_ascii_digit().then(|| sum * 10 + u64::from(byte - b'0'));
+    digits
+        .iter()
+        .try_fold(0, |sum, byte| add(sum, byte).filter(|sum| *sum < u64::MAX / 11))
+        .filter(|_| !digits.is_empty())
+}
+
+fn seconds(text: &[u8]) -> Option<f64> {
+    let number = |bytes: &[u8]| str::from_utf8(bytes).ok()?.parse::<f64>().ok();
+    let seconds = match text.strip_suffix(b"ms") {
+        // Dividing would make 0.012300000000000002 of some 12.3.
+        Some(digits) if digits.len() <= 29 && !digits.contains(&b'e') => {
+            let mut shifted = [0; 32];
+            shifted[..digits.len()].copy_from_slice(digits);
+            shifted[digits.len()..][..3].copy_from_slice(b"e-3");
+            number(&shifted[..digits.len() + 3])?
+        }
+        Some(digits) => number(digits)? / 1e3,
+        None => number(text.strip_suffix(b"s")?)?,
+    };
+    (seconds.is_finite() && seconds >= 0.0).then_some(seconds)
+}

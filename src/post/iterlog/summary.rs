@@ -1,0 +1,179 @@
+//! One row for each configuration and concurrency: as a table, as results and as a plot.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use super::Iterlog;
+use super::steady::Worker;
+use super::sweep::Point;
+use crate::error::Result;
+use crate::files::publish_bytes;
+use crate::model::{Better, Metric, PerfResult, Value};
+use crate::plot::{self, Line, line_chart};
+use crate::post::{Processed, result};
+use crate::rabbit::cell_text;
+use crate::stats::{mean, quantile};
+
+const HEADER: &str = "name,concurrency,throughput_per_user,throughput_per_gpu,output_throughput,elapsed_time_avg,number_iters\n";
+
+pub(super) struct Row<'a> {
+    point: &'a Point,
+    iterations: usize,
+    /// The mean, the median and the 99th percentile.
+    seconds: [f64; 3],
+    /// Per user, per GPU, and of one worker.
+    throughputs: Option<[f64; 3]>,
+    doubt: Option<String>,
+}
+
+impl<'a> Row<'a> {
+    /// Pools the workers' iterations.
+    pub(super) fn new(
+        options: &Iterlog,
+        point: &'a Point,
+        workers: Vec<Worker>,
+        warnings: &mut Vec<String>,
+    ) -> Self {
+        let mut warn = |text: String| warnings.push(format!("{}: {text}", point.label.display()));
+        let sharers = if point.has_attention_dp { point.ranks } else { 1 };
+        let (mut seconds, mut doubt, mut served) = (Vec::new(), None, 0);
+        for worker in workers {
+            let is_as_named = |requests: &u64| {
+                (point.concurrency / sharers..=point.concurrency.div_ceil(sharers))
+                    .contains(requests)
+            };
+            let users = worker
+                .batch
+                .requests
+                .filter(|requests| !is_as_named(requests))
+                .map_or(point.concurrency, |requests| requests.saturating_mul(sharers));
+            served += u128::from(users) * worker.seconds.len() as u128;
+            doubt = doubt.or(worker.doubt);
+            if seconds.is_empty() {
+                seconds = worker.seconds
+            } else {
+                seconds.extend(worker.seconds)
+            }
+        }
+        let (iterations, average) = (seconds.len(), mean(&seconds));
+        let users = served as f64 / iterations as f64;
+        let rate = options.accept_rates.get(&point.mtp).filter(|_| iterations > 0);
+        if iterations > 0 && users != point.concurrency as f64 {
+            warn(format!(
+                "its batches hold {users:.0} users, not {}; the throughputs are for {users:.0}",
+                point.concurrency
+            ));
+        } else if iterations > 0 && point.concurrency < sharers {
+            warn(
+                "it has fewer users than ranks, so the times may be those of a rank that was idle"
+                    .to_owned(),
+            );
+        }
+        if iterations > 0 && rate.is_none() {
+            warn(format!(
+                "no throughput, since the accept rate of MTP depth {0} is not known; give --accept-rate {0}=RATE",
+                point.mtp
+            ));
+        }
+        let throughputs = rate.map(|rate| {
+            let per_user = if average > 0.0 { 1.0 / average * rate } else { 0.0 };
+            [per_user, per_user * users / point.ranks as f64, per_user * users]
+        });
+        let seconds = [average, quantile(&mut seconds, 0.5), quantile(&mut seconds, 0.99)];
+        Self { point, iterations, seconds, throughputs, doubt: doubt.filter(|_| iterations == 0) }
+    }
+
+    fn result(&self) -> PerfResult {
+        let rates = ["throughput_per_user", "throughput_per_gpu", "output_throughput"]
+            .into_iter()
+            .zip(self.throughputs.into_iter().flatten());
+        let rates =
+            rates.map(|(name, rate)| Metric::new(name, rate).unit("tok/s").better(Better::Higher));
+        let times = ["step_time_mean", "step_time_median", "step_time_p99"]
+            .into_iter()
+            .zip(self.seconds)
+            .filter(|_| self.iterations > 0);
+        let times = times.map(|(name, seconds)| {
+            Metric::new(name, seconds * 1e3).unit("ms").better(Better::Lower)
+        });
+        result(
+            format!("iterlog[{}]", self.point.label.display()),
+            rates.chain(times).collect(),
+            self.doubt.clone(),
+        )
+    }
+}
+
+pub(super) fn conclude(
+    mut rows: Vec<Row>,
+    summary: PathBuf,
+    plot: Option<&PathBuf>,
+    processed: &mut Processed,
+) -> Result<()> {
+    rows.sort_by_key(|row| (&row.point.name, row.point.concurrency));
+    processed.results = rows.iter().map(Row::result).collect();
+    let rows: Vec<(&Row, [f64; 3])> =
+        rows.iter().filter_map(|row| Some((row, row.throughputs?))).collect();
+    if rows.is_empty() {
+        processed.warnings.push(format!(
+            "no configuration has a throughput, so {} is not written",
+            summary.display()
+        ));
+        return Ok(());
+    }
+    let key = |row: &Row| (row.point.name.clone(), row.point.concurrency);
+    if let Some([(first, _), (second, _)]) =
+        rows.array_windows().find(|[(first, _), (second, _)]| key(first) == key(second))
+    {
+        processed.warnings.push(format!(
+            "{}: {} and {} have the same name in it, and stand in the order of their paths",
+            summary.display(),
+            first.point.label.display(),
+            second.point.label.display()
+        ));
+    }
+    publish_bytes(&summary, table(&rows).as_bytes())?;
+    processed.outputs.push(summary);
+    if let Some(path) = plot {
+        plot::save(path, &chart(&rows))?;
+        processed.outputs.push(path.clone());
+    }
+    Ok(())
+}
+
+fn table(rows: &[(&Row, [f64; 3])]) -> String {
+    // pandas makes integers of a column that holds only zeros.
+    let are_zeros = rows.iter().all(|(row, _)| row.seconds[0] == 0.0 && row.point.mtp == 0);
+    let float = |value: f64| cell_text(&Value::Float(value));
+    let rate = |value: f64| if are_zeros { "0".to_owned() } else { float(value) };
+    let line = |(row, [per_user, per_gpu, all]): &(&Row, [f64; 3])| {
+        let Point { name, concurrency, .. } = row.point;
+        format!(
+            "{name},{concurrency},{},{},{},{},{}\n",
+            rate(*per_user),
+            float(*per_gpu),
+            rate(*all),
+            float(row.seconds[0]),
+            row.iterations
+        )
+    };
+    HEADER.to_owned() + &rows.iter().map(line).collect::<String>()
+}
+
+fn chart(rows: &[(&Row, [f64; 3])]) -> String {
+    let mut lines = IndexMap::<String, Vec<_>>::new();
+    for (Row { point, .. }, [per_user, per_gpu, _]) in rows {
+        let dir = point.label.ancestors().nth(point.depth).unwrap_or(Path::new(""));
+        // Where the concurrency is in the configuration's own name, the rest of it makes the line.
+        let name =
+            dir.to_string_lossy().replace(&format!("_concurrency{}_", point.concurrency), "_");
+        lines.entry(name).or_default().push(((*per_user, *per_gpu), point.concurrency.to_string()));
+    }
+    let lines: Vec<Line> = lines.into_iter().map(|(name, points)| Line { name, points }).collect();
+    line_chart(
+        "Generation throughput; each point is labelled with its concurrency",
+        ["tokens a second per user", "tokens a second per GPU"],
+        &lines,
+    )
+}

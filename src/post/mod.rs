@@ -1,0 +1,121 @@
+//! Post-processors: from logs, traces and samples to files and results.
+//!
+//! ```no_run
+//! use perfscribe::post::{Iterlog, PostProcessor};
+//!
+//! let processed = Iterlog::default().process(&["sweep".into()])?;
+//! println!("{} results, {} files", processed.results.len(), processed.outputs.len());
+//! processed.record("perf-results")?;
+//! # Ok::<(), perfscribe::Error>(())
+//! ```
+//!
+//! They use every core, so call them after a measurement. Their threads end before they return.
+
+mod attach;
+mod iterlog;
+mod lines;
+mod vacc;
+mod walk;
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub(crate) use attach::Request;
+pub use iterlog::{Clock, Iterlog, SteadyState};
+pub use vacc::Vacc;
+
+use crate::error::{Error, Result};
+use crate::model::{Metric, Outcome, PerfResult};
+use crate::words::some_of;
+
+/// Turns input files into output files and results. An implementor holds the options.
+pub trait PostProcessor {
+    /// Processes files and directories, and keeps `progress` current for another thread to show.
+    ///
+    /// One bad file is a warning. An error means that no input was usable, or an output failed.
+    fn process_with(&self, inputs: &[PathBuf], progress: &Progress) -> Result<Processed>;
+
+    /// Processes files and directories.
+    fn process(&self, inputs: &[PathBuf]) -> Result<Processed> {
+        self.process_with(inputs, &Progress::default())
+    }
+}
+
+/// What a post-processor made.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Processed {
+    /// The files that it wrote.
+    pub outputs: Vec<PathBuf>,
+    /// Its findings, as results with metrics.
+    pub results: Vec<PerfResult>,
+    /// What it skipped or doubts, each with its place and cause.
+    pub warnings: Vec<String>,
+}
+
+/// How many bytes of input are read, of how many.
+#[derive(Debug, Default)]
+pub struct Progress {
+    done: AtomicU64,
+    total: AtomicU64,
+}
+
+impl Progress {
+    /// Adds to the bytes that there are to read.
+    pub fn expect(&self, bytes: u64) {
+        self.total.fetch_add(bytes, Relaxed);
+    }
+
+    /// Adds to the bytes that are read.
+    pub fn advance(&self, bytes: u64) {
+        self.done.fetch_add(bytes, Relaxed);
+    }
+
+    /// The bytes that are read, and all of them.
+    pub fn bytes(&self) -> (u64, u64) {
+        (self.done.load(Relaxed), self.total.load(Relaxed))
+    }
+
+    fn expect_files<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>) {
+        self.expect(
+            paths
+                .into_iter()
+                .filter_map(|path| path.metadata().ok())
+                .map(|found| found.len())
+                .sum(),
+        );
+    }
+}
+
+/// A result that is valid unless there is a `doubt`.
+fn result(name: String, metrics: Vec<Metric>, doubt: Option<String>) -> PerfResult {
+    let mut result = PerfResult { metrics, ..PerfResult::new(name) };
+    result.conclude(if doubt.is_some() { Outcome::Invalid } else { Outcome::Passed }, doubt);
+    result
+}
+
+/// The error for input of which nothing could be used.
+fn nothing_usable(looked_for: &str, seen: &[String]) -> Error {
+    let seen = if seen.is_empty() { "nothing".to_owned() } else { some_of(seen, 5) };
+    Error::Usage(format!("no usable input: looked for {looked_for}; saw {seen}"))
+}
+
+/// Numbers metrics whose names differ in case alone or not at all, which a result cannot hold.
+fn tell_apart(metrics: &mut [Metric], mut taken: std::collections::HashSet<String>) {
+    for metric in metrics {
+        let (name, mut number) = (metric.name.clone(), 1);
+        while !taken.insert(metric.identity()) {
+            number += 1;
+            metric.name = format!("{name}_{number}");
+        }
+    }
+}
+
+/// Text as part of a metric's name, without the brackets and colons that a test's name uses.
+fn name_part(text: &str) -> String {
+    let is_kept = |letter: char| letter.is_alphanumeric() || "=.^-".contains(letter);
+    text.split(|letter| !is_kept(letter))
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("_")
+}
