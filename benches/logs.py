@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import BINARY, SCALE, Figure, against_script, medians, seconds, usage
+from measure import BINARY, SCALE, Figure, against_script, fresh, medians, seconds, usage
 
 
 def write_iterations(path: Path, count: int) -> None:
@@ -24,14 +24,28 @@ def write_iterations(path: Path, count: int) -> None:
 def iterlog() -> Iterator[Figure]:
     count = 100_000 * SCALE
     for n in range(8):
-        write_iterations(Path(f"b/ctx1_gen1_dep8_batch64_eplb{n}/concurrency_64/gen_only.txt"), count)
+        write_iterations(
+            Path(f"b/ctx1_gen1_dep8_batch64_eplb{n}/concurrency_64/gen_only.txt"), count
+        )
     arguments = ["--dir_prefix", "b/"]
-    own, beside = against_script(["iterlog", *arguments], "iterlog.py", arguments)
+    own, beside = against_script(["iterlog", *arguments], "iterlog.py", arguments, "**/*.csv")
     (floor,) = medians(5, lambda: seconds(["rg", "-c", "-g", "*.txt", "iter = ", "b"]))
-    yield Figure(f"`iterlog`, 8 files of {count:,} lines", own, f"{beside}; `rg -c` {floor * 1e3:.0f} ms", "40 times")
-    write_iterations(Path("one/ctx1_gen1_dep8_batch64_eplb0/concurrency_64/gen_only.txt"), 20 * count)
+    yield Figure(
+        f"`iterlog`, 8 files of {count:,} lines",
+        own,
+        f"{beside}; `rg -c` {floor * 1e3:.0f} ms",
+        "40 times",
+    )
+    write_iterations(
+        Path("one/ctx1_gen1_dep8_batch64_eplb0/concurrency_64/gen_only.txt"), 20 * count
+    )
     each = usage([BINARY, "iterlog", "one"]).megabytes * 1e6 / (20 * count)
-    yield Figure(f"`iterlog`, one file of {20 * count:,} lines", f"{each:.0f} bytes a kept row", "", "100 bytes")
+    yield Figure(
+        f"`iterlog`, one file of {20 * count:,} lines",
+        f"{each:.0f} bytes a kept row",
+        "",
+        "100 bytes",
+    )
 
 
 def vacc() -> Iterator[Figure]:
@@ -47,9 +61,9 @@ def vacc() -> Iterator[Figure]:
                 for n in range(500_000 * SCALE)
             )
     megabytes = sum(path.stat().st_size for path in Path("logs").iterdir()) / 1e6
-    own, beside = against_script(["vacc", "logs"], "vacc_trace.py", ["logs"])
-    each = 'for log in logs/*; do rg -F LOG_TRACE: "$log" > "${log#logs/}.txt"; done'
-    (peer,) = medians(5, lambda: seconds(["sh", "-c", each]))
+    own, beside = against_script(["vacc", "logs"], "vacc_trace.py", ["logs"], "*.json")
+    each = 'for log in logs/*; do rg -F LOG_TRACE: "$log" > "$0/${log#logs/}"; done'
+    (peer,) = medians(5, lambda: seconds(["sh", "-c", each, fresh()]))
     beside += f"; `rg -F` to files {peer * 1e3:.0f} ms"
     yield Figure(f"`vacc`, 4 files, {megabytes:.0f} MB", own, beside, "3 times, below `rg`, 64 MB")
 

@@ -66,15 +66,25 @@ def usage(command: Command, env: Optional[Mapping[str, str]] = None) -> Usage:
         return Usage(wall, cpu, int(report.read()) * 1024 / 1e6)
 
 
-def against_script(ours: Command, script: str, arguments: Command) -> tuple[str, str]:
-    """What perfscribe takes, and what a Python script takes for the same job."""
+def against_script(ours: Command, script: str, arguments: Command, outputs: str) -> tuple[str, str]:
+    """What perfscribe takes, and what a Python script takes for the same job.
+
+    Before each run the files that match `outputs` go, and the disk catches up.
+    """
+
+    def afresh(command: Command) -> Usage:
+        for path in Path().glob(outputs):
+            path.unlink()
+        os.sync()
+        return usage(command, {"MPLBACKEND": "Agg"})
+
     folder = reference()
     theirs = [sys.executable, (folder or Path()) / script, *arguments]
     own: list[Usage] = []
     peer: list[Usage] = []
     for _ in range(3):
-        own += [usage([BINARY, *ours]) for _ in range(3)]
-        peer += [usage(theirs, {"MPLBACKEND": "Agg"})] if folder else []
+        own += [afresh([BINARY, *ours]) for _ in range(3)]
+        peer += [afresh(theirs)] if folder else []
     time = statistics.median(one.seconds for one in own)
     measured = f"{time * 1e3:.0f} ms, {max(one.megabytes for one in own):.0f} MB"
     if not peer:

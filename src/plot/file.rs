@@ -55,6 +55,7 @@ fn png(svg: &str) -> Option<Vec<u8>> {
     let fonts = usvg::FontdbResolver::new(move || {
         let mut fonts = usvg::fontdb::Database::new();
         fonts.load_font_data(text::font().to_vec());
+        fonts.load_font_data(dejavu::sans::bold().to_vec());
         if needs_more {
             fonts.load_system_fonts();
         }

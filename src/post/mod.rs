@@ -14,6 +14,7 @@
 mod attach;
 mod iterlog;
 mod lines;
+mod scan;
 mod vacc;
 mod walk;
 

@@ -14,8 +14,18 @@ SHAPES = {
     "C": NEW + "num_scheduled_requests: {requests}, " + STATES + "}}",
     "D": FIRST + NEW + STATES + "}}",
     "E": FIRST + NEW + STATES + CACHED,
-    "F": "adp_dummy_gen_tokens = 0, " + FIRST + NEW + STATES + CACHED + ", num_active = 8, num_dummy = 0",
-    "G": FIRST + "kv_hit_rate = 0.5, " + NEW + STATES + CACHED + ", batch_iter = 7, kv_capture_iter = 1, kv_snapshot_fresh = true",
+    "F": "adp_dummy_gen_tokens = 0, "
+    + FIRST
+    + NEW
+    + STATES
+    + CACHED
+    + ", num_active = 8, num_dummy = 0",
+    "G": FIRST
+    + "kv_hit_rate = 0.5, "
+    + NEW
+    + STATES
+    + CACHED
+    + ", batch_iter = 7, kv_capture_iter = 1, kv_snapshot_fresh = true",
 }
 
 

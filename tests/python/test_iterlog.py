@@ -27,13 +27,22 @@ def tables(folder):
 
 def write_sweep(seed):
     chance = random.Random(seed)
-    for kind, ranks, mtp in [("dep", 4, "_mtp1"), ("tep", 16, ""), ("tep", 4, "_mtp3"), ("dep", 8, "_mtp0")]:
+    for kind, ranks, mtp in [
+        ("dep", 4, "_mtp1"),
+        ("tep", 16, ""),
+        ("tep", 4, "_mtp3"),
+        ("dep", 8, "_mtp0"),
+    ]:
         for concurrency in [6, 64, 256]:
             share = concurrency / (ranks if kind == "dep" else 1)
             batch = {"requests": int(share), "tokens": int(share * (int(mtp[-1:] or 0) + 1))}
             odd = [{}] * 8 + [{"context": 5}, {"requests": 999}, {"tokens": 999}, {"ms": 0}]
             lines = [
-                iteration(n // 2, rank=n % 2, **{"ms": chance.uniform(1, 40), **batch, **chance.choice(odd)})
+                iteration(
+                    n // 2,
+                    rank=n % 2,
+                    **{"ms": chance.uniform(1, 40), **batch, **chance.choice(odd)},
+                )
                 for n in range(chance.choice([0, 50, 75, 200, 700, 5000]))
             ]
             lines += ["other output, iter = 5\n", b"\xff 50%\r"]
@@ -44,7 +53,9 @@ def write_sweep(seed):
     shutil.copytree("ours", "theirs")
 
 
-@pytest.mark.parametrize(("seed", "prefix"), [(0, "/"), (1, "/disagg_ctx1_gen1_dep"), (2, "/*_[t]ep"), (3, "/ctx")])
+@pytest.mark.parametrize(
+    ("seed", "prefix"), [(0, "/"), (1, "/disagg_ctx1_gen1_dep"), (2, "/*_[t]ep"), (3, "/ctx")]
+)
 def test_the_tables_equal_the_scripts(seed, prefix):
     write_sweep(seed)
     script("iterlog.py", "--dir_prefix", "theirs" + prefix)
@@ -61,7 +72,10 @@ def test_the_mean_is_numpys_and_the_findings_are_recorded(out):
     assert float(*column(SUMMARY, "elapsed_time_avg")) == kept.mean()
     (result,) = results(out)
     assert result["perf_case_name"] == f"iterlog[{TEP}/concurrency_8]"
-    found = [metrics_of(result)[name]["value"] for name in ["step_time_median", "step_time_p99", "throughput_per_gpu"]]
+    found = [
+        metrics_of(result)[name]["value"]
+        for name in ["step_time_median", "step_time_p99", "throughput_per_gpu"]
+    ]
     assert found == pytest.approx([*numpy.percentile(kept * 1000, [50, 99]), 2 / kept.mean()])
     perfscribe("validate", "--strict", out)
 
@@ -88,7 +102,10 @@ def test_workers_are_pooled_and_other_spellings_read_under_a_dotted_path():
     write("v1.2/ctx1_gen1_dep16_concurrency128_eplb384_mtp0/gen_only.txt", steady())
     write("v1.2/mine/concurrency_1/gen_only.txt", steady())
     assert "mine/concurrency_1: skipped" in perfscribe("iterlog", "./v1.2").stderr
-    found = [(row["name"], float(row["elapsed_time_avg"]), row["number_iters"]) for row in rows("v1.2/_iterlog.csv")]
+    found = [
+        (row["name"], float(row["elapsed_time_avg"]), row["number_iters"])
+        for row in rows("v1.2/_iterlog.csv")
+    ]
     assert found == [
         ("dep_16_eplb384_mtp0", 0.0125, "40"),
         ("dep_4_eplb0_mtp0", 0.0125, "40"),
@@ -125,7 +142,9 @@ def test_damage_costs_only_its_own_line():
     assert column(SUMMARY, "number_iters") == ["4938"]
 
 
-@pytest.mark.parametrize(("encoding", "end"), [("utf-16", "\r\n"), ("utf-8-sig", "\r"), ("utf-8", "\x1b[0m\n")])
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-16", "\r\n"), ("utf-8-sig", "\r"), ("utf-8", "\x1b[0m\n")]
+)
 def test_a_resaved_log(encoding, end):
     write(LOG, ["".join(steady(3000)).replace("\n", end).encode(encoding)])
     perfscribe("iterlog", "b")
@@ -141,9 +160,14 @@ def test_no_usable_input_says_what_was_there():
 def test_the_plot_has_a_line_for_each_configuration():
     for name in [TEP, TEP.replace("ctx1", "<b>&ctx2")]:
         for users in [8, 16]:
-            write(f"b/{name}/concurrency_{users}/gen_only.txt", steady(requests=users, tokens=users, ms=users))
+            write(
+                f"b/{name}/concurrency_{users}/gen_only.txt",
+                steady(requests=users, tokens=users, ms=users),
+            )
     perfscribe("iterlog", "b", "--plot")
     chart = ElementTree.parse("iterlog.svg")
-    assert {TEP, TEP.replace("ctx1", "<b>&ctx2")} < {text.text for text in chart.findall(".//{*}text")}
+    assert {TEP, TEP.replace("ctx1", "<b>&ctx2")} < {
+        text.text for text in chart.findall(".//{*}text")
+    }
     assert len(chart.findall(".//{*}circle")) == 4
     assert ".svg, .png or .html" in perfscribe("iterlog", "b", "--plot", "x.pdf", code=2).stderr

@@ -12,19 +12,33 @@ def test_run_attaches_the_findings_to_its_test(out, tmp_path):
     write("made/vacc_7.log", [tagged(event(0))])
     write("made/ctx1_gen1_tep4_batch64_eplb0/concurrency_8/gen_only.txt", map(iteration, range(99)))
     posts = ["--post", "vacc:logs", "--post", "iterlog:logs", "--post", "vacc:absent"]
-    assert "--post absent: no usable input" in perfscribe("run", "-o", out, *posts, "--", "mv", "made", "logs").stderr
+    assert (
+        "--post absent: no usable input"
+        in perfscribe("run", "-o", out, *posts, "--", "mv", "made", "logs").stderr
+    )
     perfscribe("export", out, "-o", "merged")
     (result,) = results("merged")
     metrics = metrics_of(result)
     assert result["state"] == "valid" and metrics["vacc.op.op0.count"]["value"] == 1
-    assert metrics["iterlog_ctx1_gen1_tep4_batch64_eplb0_concurrency_8.step_time_median"]["value"] == 12.5
+    assert (
+        metrics["iterlog_ctx1_gen1_tep4_batch64_eplb0_concurrency_8.step_time_median"]["value"]
+        == 12.5
+    )
     files = [tmp_path / "merged" / path for path in result["attachments"]]
-    assert [path.name for path in files if path.exists()] == ["trace_7.json", "gen_only.csv", "iterlog.csv", "iterlog.svg"]
+    assert [path.name for path in files if path.exists()] == [
+        "trace_7.json",
+        "gen_only.csv",
+        "iterlog.csv",
+        "iterlog.svg",
+    ]
     perfscribe("validate", "--strict", out)
 
 
 def test_a_wrong_kind_is_refused_before_the_command_runs(out):
-    assert "iterlog" in perfscribe("run", "-o", out, "--post", "nsys:x", "--", "touch", "ran", code=2).stderr
+    assert (
+        "iterlog"
+        in perfscribe("run", "-o", out, "--post", "nsys:x", "--", "touch", "ran", code=2).stderr
+    )
     assert not os.path.exists("ran")
 
 
@@ -46,4 +60,6 @@ def test_the_fixture(out):
     """)
     run_pytest()
     run_pytest("--perfscribe", out)
-    assert [metrics_of(test)["vacc.op.op0.count"]["value"] for test in by_function(out).values()] == [1, 1]
+    assert [
+        metrics_of(test)["vacc.op.op0.count"]["value"] for test in by_function(out).values()
+    ] == [1, 1]

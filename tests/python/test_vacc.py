@@ -64,25 +64,43 @@ def test_names_without_a_numeric_pid_and_merging():
     for name, pid in [("vacc", 31), ("main", 32), ("033", 33)]:
         assert {one["pid"] for one in strict_json(f"trace_{name}.json")} == {pid}
     perfscribe("vacc", "logs", "--merge", "-o", "one")
-    assert os.listdir("one") == ["trace_merged.json"] and len(strict_json("one/trace_merged.json")) == 33
-    assert perfetto("one/trace_merged.json", "select count(distinct track_id) from slice") == [[["3"]]]
+    assert (
+        os.listdir("one") == ["trace_merged.json"]
+        and len(strict_json("one/trace_merged.json")) == 33
+    )
+    assert perfetto("one/trace_merged.json", "select count(distinct track_id) from slice") == [
+        [["3"]]
+    ]
 
 
 def test_metrics_by_thread_and_operation(out):
-    pair = [{"name": "step", "ph": phase, "pid": 7, "tid": 1, "ts": time} for phase, time in [("B", 0), ("E", 2000)]]
+    pair = [
+        {"name": "step", "ph": phase, "pid": 7, "tid": 1, "ts": time}
+        for phase, time in [("B", 0), ("E", 2000)]
+    ]
     write("logs/vacc_7.log", map(tagged, [pair[0], *map(event, range(7)), pair[1]]))
     perfscribe("vacc", "logs", "--record", out, "--top", "2")
     assert {name: one["value"] for name, one in metrics_of(*results(out)).items()} == {
         **{"thread.megatron.count": 1, "thread.megatron.total_time": 2.0},
         **{"thread.vacc-dlc.count": 7, "thread.vacc-dlc.total_time": 0.0315},
-        **{"op.step.count": 1, "op.step.total_time": 2.0, "op.op0.count": 3, "op.op0.total_time": 0.0135},
+        **{
+            "op.step.count": 1,
+            "op.step.total_time": 2.0,
+            "op.op0.count": 3,
+            "op.op0.total_time": 0.0135,
+        },
     }
 
 
 def test_a_line_past_the_limit_costs_only_itself():
-    write("logs/vacc_7.log", [tagged(event(0)), "x" * (20 << 20) + "\n", tagged(event(1)), "LOG_TRACE: {\n"])
+    write(
+        "logs/vacc_7.log",
+        [tagged(event(0)), "x" * (20 << 20) + "\n", tagged(event(1)), "LOG_TRACE: {\n"],
+    )
     said = perfscribe("vacc", "logs").stderr
-    assert "vacc_7.log:2: skipped the rest of a line of over 8 MiB" in said and "vacc_7.log:4:" in said
+    assert (
+        "vacc_7.log:2: skipped the rest of a line of over 8 MiB" in said and "vacc_7.log:4:" in said
+    )
     assert len(strict_json("trace_7.json")) == 12
 
 

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::Clock;
+use crate::post::scan::number;
 
 const START: &[u8] = b"iter = ";
 
@@ -66,44 +67,54 @@ enum Key {
     GenerationTokens,
 }
 
-/// The key of a field, if it is known, and its value.
-#[inline]
-fn split(field: &[u8]) -> Option<(Key, &[u8])> {
-    let field = field.trim_ascii_start();
+/// The key of the field that `text` begins with, if it is known, and the text from its value on.
+#[inline(always)]
+fn split(text: &[u8]) -> Option<(Key, &[u8])> {
+    let field = text.trim_ascii_start();
     let field = field.strip_prefix(b"states = {").unwrap_or(field);
-    let field = field.strip_prefix(b"'").or(field.strip_prefix(b"\"")).unwrap_or(field);
-    let is = |name: &[u8], key: Key| match field.strip_prefix(name)? {
-        [b' ', b'=', value @ ..] | [b':' | b'=', value @ ..] | [b'\'' | b'"', b':', value @ ..] => {
-            Some((key, value.trim_ascii_start()))
+    let field = if let [b'\'' | b'"', name @ ..] = field { name } else { field };
+    #[inline(always)]
+    fn is<'a, const N: usize>(
+        field: &'a [u8],
+        name: &[u8; N],
+        key: Key,
+    ) -> Option<(Key, &'a [u8])> {
+        match field.split_first_chunk().filter(|(start, _)| *start == name)?.1 {
+            [b' ', b'=', value @ ..]
+            | [b':' | b'=', value @ ..]
+            | [b'\'' | b'"', b':', value @ ..] => Some((key, value.trim_ascii_start())),
+            _ => None,
         }
-        _ => None,
-    };
+    }
     match field.first()? {
-        b'i' => is(b"iter", Key::Iter),
-        b'g' => is(b"global_rank", Key::GlobalRank),
-        b'r' => is(b"rank", Key::Rank),
-        b'c' => is(b"currank_total_requests", Key::Requests),
-        b'e' => is(b"elapsed_time", Key::Elapsed),
-        b'h' => is(b"host_step_time", Key::Host),
-        b'p' => is(b"prev_device_step_time", Key::Device),
-        b't' => is(b"timestamp", Key::Timestamp),
-        b'n' => is(b"num_scheduled_requests", Key::Scheduled)
-            .or_else(|| is(b"num_ctx_requests", Key::ContextRequests))
-            .or_else(|| is(b"num_ctx_tokens", Key::ContextTokens))
-            .or_else(|| is(b"num_generation_tokens", Key::GenerationTokens)),
+        b'i' => is(field, b"iter", Key::Iter),
+        b'g' => is(field, b"global_rank", Key::GlobalRank),
+        b'r' => is(field, b"rank", Key::Rank),
+        b'c' => is(field, b"currank_total_requests", Key::Requests),
+        b'e' => is(field, b"elapsed_time", Key::Elapsed),
+        b'h' => is(field, b"host_step_time", Key::Host),
+        b'p' => is(field, b"prev_device_step_time", Key::Device),
+        b't' => is(field, b"timestamp", Key::Timestamp),
+        b'n' => is(field, b"num_scheduled_requests", Key::Scheduled)
+            .or_else(|| is(field, b"num_ctx_requests", Key::ContextRequests))
+            .or_else(|| is(field, b"num_ctx_tokens", Key::ContextTokens))
+            .or_else(|| is(field, b"num_generation_tokens", Key::GenerationTokens)),
         _ => None,
     }
 }
 
 fn parse(text: &[u8], clock: Clock) -> Result<Iteration<'_>, &'static str> {
     let mut values: [Option<&[u8]>; 12] = [None; 12];
-    // What follows the last comma or brace may be cut short.
-    let mut start = 0;
-    for end in memchr::memchr2_iter(b',', b'}', text) {
-        if let Some((key, value)) = split(&text[start..end]) {
-            values[key as usize].get_or_insert(value);
+    let mut rest = text;
+    loop {
+        let known = split(rest);
+        rest = known.map_or(rest, |(_, value)| value);
+        // What no comma or brace ends may be cut short.
+        let Some(end) = rest.iter().position(|byte| matches!(byte, b',' | b'}')) else { break };
+        if let Some((key, _)) = known {
+            values[key as usize].get_or_insert(&rest[..end]);
         }
-        start = end + 1;
+        rest = &rest[end + 1..];
     }
     let value = |key: Key| values[key as usize];
     let count = |key: Key, name| value(key).and_then(whole).ok_or(name);
@@ -154,7 +165,6 @@ fn whole(text: &[u8]) -> Option<u64> {
 }
 
 fn seconds(text: &[u8]) -> Option<f64> {
-    let number = |bytes: &[u8]| str::from_utf8(bytes).ok()?.parse::<f64>().ok();
     let seconds = match text.strip_suffix(b"ms") {
         // Dividing would make 0.012300000000000002 of some 12.3.
         Some(digits) if digits.len() <= 29 && !digits.contains(&b'e') => {

@@ -77,7 +77,10 @@ impl Digest for Log {
                 continue;
             }
             self.edges.push(order);
-            *self.batches.entry(batch).or_default() += 1;
+            match self.batches.get_mut(&batch) {
+                Some(count) => *count += 1,
+                None => drop(self.batches.insert(batch, 1)),
+            }
             let is_steady =
                 |wanted: Batch| batch == wanted || batch == Batch { requests: None, ..wanted };
             let Some(seconds) = iteration.seconds.filter(|_| wanted.is_some_and(is_steady)) else {
@@ -223,7 +226,10 @@ impl Log {
 
     fn write_row(&self, step: &Step, point: &Point, batch: Batch, out: &mut Vec<u8>) {
         let cell = |number: u64, out: &mut Vec<u8>| {
-            out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+            match number {
+                ..10 => out.push(b'0' + number as u8),
+                _ => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+            }
             out.push(b',');
         };
         for number in [

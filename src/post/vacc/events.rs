@@ -1,31 +1,17 @@
 //! Finds and checks the events in a block of a vacc log.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use regex::bytes::Regex;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
+use super::payload::{self, Payload};
 use crate::post::lines::Digest;
+use crate::post::scan;
 
 const TAG: &str = "LOG_TRACE:";
 const SEPARATOR: &[u8] = b",\n";
-
-static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(TAG));
-
-/// The fields that the metrics need, of whatever type they are.
-#[derive(Deserialize)]
-struct Payload<'a> {
-    #[serde(borrow)]
-    name: Option<&'a RawValue>,
-    ph: Option<&'a RawValue>,
-    tid: Option<&'a RawValue>,
-    ts: Option<&'a RawValue>,
-    dur: Option<&'a RawValue>,
-}
+const ESCAPE: u8 = 0x1b;
 
 pub(super) enum Phase {
     /// With its duration.
@@ -58,89 +44,121 @@ impl Digest for Events {
         self.text.clear();
         self.marks.clear();
         self.incomplete = 0;
-        let mut end = 0;
-        while let Some(start) = FINDER.find(&lines[end..]).map(|at| end + at) {
-            let stop = memchr::memchr3(b'\n', b'\r', 0x1b, &lines[start..]).map(|at| start + at);
-            end = stop.unwrap_or(lines.len());
-            let line = if lines.get(end) == Some(&0x1b) {
-                end =
-                    memchr::memchr2(b'\n', b'\r', &lines[end..]).map_or(lines.len(), |at| end + at);
-                without_colours(&lines[start..end])
-            } else {
-                Cow::from(&lines[start..end])
-            };
-            let text =
-                str::from_utf8(&line).map_or_else(|_| String::from_utf8_lossy(&line), Cow::from);
-            self.read_line(&text, &mut |cause| {
-                damaged(start, &format!("a damaged event ({cause})"))
-            });
-        }
+        self.read_lines(lines, damaged);
     }
 }
 
-fn without_colours(line: &[u8]) -> Cow<'_, [u8]> {
-    static CODE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|\(B)").expect("the pattern is fixed")
-    });
-    CODE.replace_all(line, b"")
+/// The length of the colour code at the start of `text`.
+fn colour_code(text: &[u8]) -> Option<usize> {
+    let rest = text.strip_prefix(&[ESCAPE, b'[']).or(text.strip_prefix(&[ESCAPE, b'(']))?;
+    let end = rest.iter().position(|byte| !matches!(byte, b' '..=b'?'))?;
+    matches!(rest[end], b'@'..=b'~').then_some(end + 3)
+}
+
+fn without_colours(mut text: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::with_capacity(text.len());
+    while let Some(at) = memchr::memchr(ESCAPE, text) {
+        plain.extend_from_slice(&text[..at]);
+        let code = colour_code(&text[at..]);
+        // A lone escape stays damage, but must not start this again.
+        plain.extend(code.is_none().then_some(0));
+        text = &text[at + code.unwrap_or(1)..];
+    }
+    [&plain, text].concat()
+}
+
+/// Passes over what may stand before and between events.
+fn after_gaps(lines: &[u8], mut at: usize) -> usize {
+    loop {
+        at += match lines.get(at) {
+            Some(b' ' | b'\t' | b',') => 1,
+            Some(&ESCAPE) if let Some(length) = colour_code(&lines[at..]) => length,
+            _ => return at,
+        };
+    }
 }
 
 impl Events {
-    /// `rest` begins with the tag.
-    fn read_line(&mut self, mut rest: &str, damaged: &mut dyn FnMut(&str)) {
-        while let Some(at) = FINDER.find(rest.as_bytes()) {
-            rest = rest[at + TAG.len()..].trim_start();
-            if !rest.starts_with('{') {
-                damaged("no JSON object follows the tag");
-            }
-            while rest.starts_with('{') {
-                let mut payloads = serde_json::Deserializer::from_str(rest).into_iter::<Payload>();
-                match payloads.next() {
-                    Some(Ok(payload)) => {
-                        let (text, after) = rest.split_at(payloads.byte_offset());
-                        self.add(text, &payload);
-                        rest = after.trim_start_matches([',', ' ', '\t']);
-                    }
-                    Some(Err(error)) if !error.is_eof() => {
-                        damaged(error.to_string().split(" at line").next().unwrap_or_default());
-                        break;
-                    }
-                    _ => {
-                        damaged("it is cut short");
-                        break;
-                    }
+    fn read_lines(&mut self, lines: &[u8], damaged: &mut dyn FnMut(usize, &str)) {
+        static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(TAG));
+        let mut at = 0;
+        while let Some(tag) = FINDER.find(&lines[at..]) {
+            at = after_gaps(lines, at + tag + TAG.len());
+            let Err(wrong) = self.read_events(lines, &mut at) else { continue };
+            match lines.get(at + wrong) {
+                Some(&ESCAPE) => {
+                    let end = memchr::memchr2(b'\n', b'\r', &lines[at..])
+                        .map_or(lines.len(), |end| at + end);
+                    self.read_lines(
+                        &[TAG.as_bytes(), &without_colours(&lines[at..end])].concat(),
+                        &mut |_, cause| damaged(at, cause),
+                    );
+                    at = end;
+                }
+                _ if wrong == 0 => damaged(at, "a tag that no JSON object follows"),
+                None | Some(b'\n' | b'\r') => damaged(at, "an event that is cut short"),
+                Some(_) => {
+                    let shown = lines[at + wrong..]
+                        .iter()
+                        .take(12)
+                        .take_while(|byte| !b"\r\n".contains(byte));
+                    let shown = Vec::from_iter(shown.copied());
+                    damaged(
+                        at,
+                        &format!(
+                            "an event that is not JSON from `{}` on",
+                            String::from_utf8_lossy(&shown)
+                        ),
+                    );
                 }
             }
         }
     }
 
-    fn add(&mut self, text: &str, payload: &Payload) {
+    /// Takes the events after one tag. On failure `at` is where the damaged one begins.
+    fn read_events(&mut self, lines: &[u8], at: &mut usize) -> Result<(), usize> {
+        loop {
+            let payload = payload::scan(&lines[*at..])?;
+            let text = &lines[*at..*at + payload.length];
+            if text.is_ascii() {
+                self.add(text, &payload);
+            } else {
+                let mended = String::from_utf8_lossy(text);
+                self.add(mended.as_bytes(), &payload::scan(mended.as_bytes())?);
+            }
+            *at = after_gaps(lines, *at + text.len());
+            if lines.get(*at) != Some(&b'{') {
+                return Ok(());
+            }
+        }
+    }
+
+    fn add(&mut self, text: &[u8], payload: &Payload) {
         self.text.extend_from_slice(SEPARATOR);
         let base = self.text.len();
-        self.text.extend_from_slice(text.as_bytes());
-        let place = |value: Option<&RawValue>| {
-            value.map_or(0..0, |value| {
-                let start = base + (value.get().as_ptr().addr() - text.as_ptr().addr());
-                start..start + value.get().len()
-            })
+        self.text.extend_from_slice(text);
+        let place = |value: &Range<usize>| base + value.start..base + value.end;
+        let number = |value: &Range<usize>| {
+            let digits = match &text[value.clone()] {
+                // Perfetto takes these too.
+                [b'"', digits @ .., b'"'] => digits,
+                digits => digits,
+            };
+            scan::number(digits).filter(|number| number.is_finite())
         };
-        // Perfetto takes numbers in quotes too.
-        let number = |value: Option<&RawValue>| {
-            value?.get().trim_matches('"').parse().ok().filter(|number: &f64| number.is_finite())
-        };
-        let phase = match payload.ph.map(RawValue::get) {
-            Some("\"M\"") => return,
-            _ if payload.ts.is_none() => None,
-            Some("\"X\"") => number(payload.dur).map(Phase::Complete),
-            Some("\"B\"") => number(payload.ts).map(Phase::Begin),
-            Some("\"E\"") => number(payload.ts).map(Phase::End),
-            Some(_) => return,
-            None => None,
+        let phase = match &text[payload.phase.clone()] {
+            b"\"M\"" => return,
+            _ if payload.time.is_empty() => None,
+            b"\"X\"" => number(&payload.duration).map(Phase::Complete),
+            b"\"B\"" => number(&payload.time).map(Phase::Begin),
+            b"\"E\"" => number(&payload.time).map(Phase::End),
+            [] => None,
+            _ => return,
         };
         self.incomplete += u64::from(phase.is_none());
         self.marks.extend(phase.map(|phase| Mark {
-            name: place(payload.name),
-            thread: place(payload.tid),
+            name: place(&payload.name),
+            thread: place(&payload.thread),
             phase,
         }));
     }

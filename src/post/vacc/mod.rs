@@ -1,6 +1,7 @@
 //! vacc logs to Chrome traces.
 
 mod events;
+mod payload;
 mod processes;
 mod totals;
 

@@ -1,0 +1,94 @@
+//! Searches eight bytes at a step, for fields too short to be worth a call to memchr.
+
+const ONES: u64 = u64::from_ne_bytes([1; 8]);
+const HIGH_BITS: u64 = 0x80 * ONES;
+
+/// Marks the first byte of a word that is below `limit`, at most 128. Later marks mean nothing.
+#[inline(always)]
+pub(super) fn below(word: u64, limit: u8) -> u64 {
+    word.wrapping_sub(ONES * u64::from(limit)) & !word & HIGH_BITS
+}
+
+/// Marks the first byte of a word that equals `byte`.
+#[inline(always)]
+pub(super) fn equal(word: u64, byte: u8) -> u64 {
+    below(word ^ (ONES * u64::from(byte)), 1)
+}
+
+/// Marks the first byte of a word that is no digit.
+#[inline(always)]
+pub(super) fn no_digit(word: u64) -> u64 {
+    let values = word ^ (ONES * u64::from(b'0'));
+    (values.wrapping_add(ONES * (0x80 - 10)) | values) & HIGH_BITS
+}
+
+/// The position of the first marked byte from `at` on, or the length of the text.
+#[inline(always)]
+pub(super) fn find(text: &[u8], mut at: usize, marks: impl Fn(u64) -> u64) -> usize {
+    while let Some(word) = text.get(at..).and_then(<[u8]>::first_chunk) {
+        match marks(u64::from_le_bytes(*word)) {
+            0 => at += 8,
+            marked => return at + marked.trailing_zeros() as usize / 8,
+        }
+    }
+    (at..text.len()).find(|at| marks(text[*at].into()) & 0x80 != 0).unwrap_or(text.len())
+}
+
+/// A number, and the usual short ones without a call.
+#[inline]
+pub(super) fn number(text: &[u8]) -> Option<f64> {
+    let (mut digits, mut divisor) = (0_u64, 0_u64);
+    let is_plain = matches!(text.len(), 1..=15)
+        && text[0] != b'.'
+        && text.iter().all(|byte| match byte {
+            b'0'..=b'9' => {
+                (digits, divisor) = (digits * 10 + u64::from(byte - b'0'), divisor * 10);
+                true
+            }
+            b'.' => std::mem::replace(&mut divisor, 1) == 0,
+            _ => false,
+        });
+    // Both are exact, so the quotient is rounded rightly.
+    if is_plain {
+        Some(digits as f64 / divisor.max(1) as f64)
+    } else {
+        str::from_utf8(text).ok()?.parse().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_byte_is_found_at_every_position() {
+        for (byte, at) in (0..=255).flat_map(|byte| (0..11).map(move |at| (byte, at))) {
+            let mut text = *b"90817263545";
+            text[at] = byte;
+            let expected = |is_marked| if is_marked { at } else { text.len() };
+            assert_eq!(find(&text, 0, no_digit), expected(!byte.is_ascii_digit()));
+            assert_eq!(
+                find(&text, 0, |word| equal(word, b',') | below(word, b' ')),
+                expected(byte == b',' || byte < b' ')
+            );
+        }
+    }
+
+    #[test]
+    fn numbers_are_those_of_the_standard_library() {
+        for text in [
+            "0",
+            "12.",
+            "0.1",
+            "123456789.12345",
+            "1.2.3",
+            ".",
+            "",
+            "1e-5",
+            "-4",
+            "0.30000000000000004",
+        ] {
+            assert_eq!(number(text.as_bytes()), text.parse().ok(), "{text}");
+        }
+    }
+}
