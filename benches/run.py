@@ -8,9 +8,10 @@ import harnesses
 import logs
 import reading
 import recording
+import traces
 from measure import ROOT
 
-MODULES = [recording, harnesses, reading, logs]
+MODULES = [recording, harnesses, reading, logs, traces]
 BENCHMARKS = {one.__name__: one for module in MODULES for one in module.BENCHMARKS}
 
 

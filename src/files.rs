@@ -4,9 +4,9 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use tempfile::SpooledTempFile;
+use tempfile::{SpooledTempFile, TempPath};
 
 use crate::error::{IoContext, Result};
 
@@ -15,39 +15,80 @@ pub(crate) const TEMPORARY_PREFIX: &str = ".perfscribe-new-";
 pub(crate) const BUFFER_BYTES: usize = 64 << 10;
 const SPOOL_BYTES: usize = 512 << 10;
 
-/// Replaces `path` in one step, so that a failure or a kill leaves the old file.
-pub(crate) fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
-    let dir = path.parent().unwrap_or(Path::new("."));
-    let new = tempfile::Builder::new()
-        .prefix(TEMPORARY_PREFIX)
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(dir)
-        .cannot("write", path)?;
-    let filled = fill(new.as_file())?;
-    if let Ok(old) = fs::metadata(path) {
-        // Some file systems have no modes to set.
-        let _ = new.as_file().set_permissions(old.permissions());
+/// A file that takes the place of another in one step, so that a failure or a kill leaves the old.
+pub(crate) struct Pending {
+    path: PathBuf,
+    file: File,
+    /// Its name meanwhile, and the name that it takes. A pipe or a device has neither.
+    names: Option<(TempPath, PathBuf)>,
+}
+
+impl Pending {
+    fn instead_of(path: &Path, target: PathBuf) -> Result<Self> {
+        let new = tempfile::Builder::new()
+            .prefix(TEMPORARY_PREFIX)
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(target.parent().unwrap_or(Path::new(".")));
+        let (file, name) = new.cannot("write", path)?.into_parts();
+        Ok(Self { path: path.to_owned(), file, names: Some((name, target)) })
     }
-    new.persist(path).map_err(io::Error::from).cannot("replace", path)?;
-    Ok(filled)
+
+    /// For a file that a user named: makes its folder, follows a link, and writes to a pipe as it is.
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let is_stream = path.starts_with("/dev/fd") || path == Path::new("/dev/stdout");
+        if is_stream || fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+            let file = File::options().append(true).open(path).cannot("write", path)?;
+            return Ok(Self { path: path.to_owned(), file, names: None });
+        }
+        path.parent().map_or(Ok(()), fs::create_dir_all).cannot("write", path)?;
+        Self::instead_of(path, path.canonicalize().unwrap_or(path.to_owned()))
+    }
+
+    pub(crate) fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn describe<T>(&self, written: io::Result<T>) -> Result<T> {
+        written.cannot("write", &self.path)
+    }
+
+    pub(crate) fn write(&self, bytes: &[u8]) -> Result<()> {
+        self.describe(self.file().write_all(bytes))
+    }
+
+    pub(crate) fn commit(self) -> Result<PathBuf> {
+        if let Some((name, target)) = self.names {
+            if let Ok(old) = fs::metadata(&target) {
+                // Some file systems have no modes to set.
+                let _ = self.file.set_permissions(old.permissions());
+            }
+            name.persist(target).map_err(io::Error::from).cannot("replace", &self.path)?;
+        }
+        Ok(self.path)
+    }
+
+    fn fill<T>(self, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
+        let filled = fill(&self.file)?;
+        self.commit().map(|_| filled)
+    }
+}
+
+/// Replaces one of a run directory's own files.
+pub(crate) fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
+    Pending::instead_of(path, path.to_owned())?.fill(fill)
 }
 
 pub(crate) fn replace_with(path: &Path, bytes: &[u8]) -> Result<()> {
     replace(path, |mut file| file.write_all(bytes).cannot("write", path))
 }
 
-/// Writes a file that a user named: [`replace`], with its folder made and a link followed.
-///
-/// A pipe or a device, such as `/dev/stdout`, is written to as it is.
+/// Writes a file that a user named.
 pub(crate) fn publish<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
-    let is_stream = path.starts_with("/dev/fd") || path == Path::new("/dev/stdout");
-    if is_stream || fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-        return fill(&File::options().append(true).open(path).cannot("write", path)?);
-    } else if let Some(target) = path.is_symlink().then(|| path.canonicalize().ok()).flatten() {
-        return replace(&target, fill);
-    }
-    path.parent().map_or(Ok(()), fs::create_dir_all).cannot("write", path)?;
-    replace(path, fill)
+    Pending::open(path)?.fill(fill)
 }
 
 pub(crate) fn publish_bytes(path: &Path, bytes: &[u8]) -> Result<()> {

@@ -37,6 +37,8 @@ mod sync;
 mod words;
 
 #[cfg(feature = "analysis")]
+pub mod otf2;
+#[cfg(feature = "analysis")]
 pub mod post;
 pub mod rabbit;
 

@@ -29,6 +29,26 @@ pub(crate) fn figure(value: f64) -> String {
     }
 }
 
+/// The unit that suits a time, with how many of it make a second.
+pub(crate) fn time_unit(seconds: f64) -> (&'static str, f64) {
+    let units = [("s", 1.0), ("ms", 1e3), ("µs", 1e6)];
+    units
+        .into_iter()
+        .find(|(_, factor)| seconds == 0.0 || seconds.abs() * factor >= 1.0)
+        .unwrap_or(("ns", 1e9))
+}
+
+pub(crate) fn in_time(seconds: f64) -> String {
+    let (unit, factor) = time_unit(seconds);
+    format!("{} {unit}", figure(seconds * factor))
+}
+
+pub(crate) fn in_bytes(bytes: f64) -> String {
+    let units = [("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)];
+    let (unit, size) = units.into_iter().find(|(_, size)| bytes >= *size).unwrap_or(("B", 1.0));
+    format!("{} {unit}", figure(bytes / size))
+}
+
 #[cfg(test)]
 mod tests {
     use super::figure;

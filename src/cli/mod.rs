@@ -7,6 +7,7 @@ mod export;
 mod iterlog;
 mod monitor;
 mod options;
+mod otf2;
 mod overview;
 mod post;
 mod record;
@@ -55,6 +56,7 @@ enum Command {
     Schema(schema::Arguments),
     Iterlog(iterlog::Arguments),
     Vacc(vacc::Arguments),
+    Otf2(otf2::Arguments),
     Doctor(doctor::Arguments),
     Serve(serve::Arguments),
 }
@@ -72,6 +74,7 @@ pub fn main() -> ExitCode {
         Command::Schema(arguments) => schema::run(&arguments),
         Command::Iterlog(arguments) => iterlog::run(arguments),
         Command::Vacc(arguments) => vacc::run(arguments),
+        Command::Otf2(arguments) => otf2::run(arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
     };

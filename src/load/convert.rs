@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use super::digest::{Digest, sample_identity};
 use super::gather::{Gathered, Record};
 use super::samples::SampleList;
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::finding::Findings;
 use crate::model::{GpuSample, Kind, Value};
 use crate::rabbit::copy::{self, Entry};
@@ -86,9 +86,13 @@ impl Converter<'_> {
     }
 
     /// The path to write, and what is there already.
-    fn target(&self, file: Identity) -> Result<Option<(PathBuf, Tally)>> {
+    fn target(&mut self, file: Identity) -> Result<Option<(PathBuf, Tally)>> {
         let (path, mut present) = (self.dir.join(file.file_name()), Present::default());
-        if self.in_place && (path.exists() || self.was_read(file)) {
+        if self.in_place && self.was_read(file) {
+            return Ok(None);
+        } else if self.in_place && path.exists() {
+            let reason = "it exists already, and is left as it is; -o DIR adds to a directory's files, and -o FILE writes one";
+            self.report.errors.push(Error::unusable(&path, reason).to_string());
             return Ok(None);
         } else if path.exists() {
             read::read(&SavedFile::open(&path)?, &mut present, &mut Findings::new(&path))?;
@@ -219,7 +223,8 @@ impl Converter<'_> {
     }
 
     fn sessions(&mut self, format: Format) -> Result<()> {
-        let (file, sessions) = (Identity { table: Table::Sessions, format }, &self.rows.sessions);
+        let (file, Gathered { sessions, .. }) =
+            (Identity { table: Table::Sessions, format }, self.rows);
         let Some(last) = sessions.last() else { return Ok(()) };
         let Some((path, mut present)) = self.target(file)? else { return Ok(()) };
         let new: Vec<&Record> =

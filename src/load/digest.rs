@@ -1,6 +1,6 @@
 //! Rows boiled down, to tell which rows of two files are the same.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -69,17 +69,24 @@ impl Digest {
 
     /// The first column that both rows have and in which they really differ, with both texts.
     pub(crate) fn difference<'a>(&'a self, other: &'a Self) -> Option<[&'a str; 3]> {
-        let has =
-            |digest: &Self, name| {
-                digest.header.as_ref().map_or(
-                    !digest.cell(name).is_empty() || is_standard(self, other, name),
-                    |header| header.position(name).is_some(),
-                )
-            };
+        let index = |digest: &'a Self| {
+            let columns = digest.header.as_ref().map(|header| {
+                HashSet::<&str>::from_iter(header.columns.iter().map(|column| &*column.name))
+            });
+            (HashMap::<&str, &str>::from_iter(digest.cells()), columns)
+        };
+        let sides = [self, other].map(index);
+        let is_in_both = |name: &&str| {
+            sides.iter().all(|(cells, columns)| match columns {
+                Some(columns) => columns.contains(name),
+                None => cells.contains_key(name) || is_standard(self, other, name),
+            })
+        };
+        let cell = |side: usize, name| sides[side].0.get(name).copied().unwrap_or_default();
         let names = self.cells().chain(other.cells()).map(|(name, _)| name);
         names
-            .filter(|name| has(self, name) && has(other, name))
-            .map(|name| [name, self.cell(name), other.cell(name)])
+            .filter(is_in_both)
+            .map(|name| [name, cell(0, name), cell(1, name)])
             .find(|[_, own, others]| !is_resaved(own, others))
     }
 }
@@ -104,7 +111,10 @@ fn is_resaved(left: &str, right: &str) -> bool {
         short.len() == 19 && short.ends_with(":00") && long.get(..16) == short.get(..16)
     };
     let numbers = left.parse::<f64>().ok().zip(right.parse::<f64>().ok());
-    left.replace('\n', "") == right.replace('\n', "")
+    // YAML's tuples are read as lists.
+    let plain =
+        |text: &str| text.replace(",)", ")").replace('(', "[").replace(')', "]").replace('\n', "");
+    plain(left) == plain(right)
         || lost_seconds(left, right)
         || lost_seconds(right, left)
         || numbers.is_some_and(|(left, right)| {
@@ -138,10 +148,16 @@ pub(crate) fn pair(left: &[&Digest], right: &[&Digest]) -> Vec<Option<usize>> {
 /// Equal for one sample in any file.
 pub(crate) fn sample_identity(sample: &GpuSample) -> u64 {
     let time = sample.timestamp.map_or(0, |time| time.without_offset().unix_micros());
-    let power = sample.power_draw_w.map_or(0, |watts| watts.as_f64().to_bits());
-    xxh3_64(
-        [time as u64, sample.gpu_id.map_or(u64::MAX, u64::from), power]
-            .map(u64::to_le_bytes)
-            .as_flattened(),
+    let readings = [
+        sample.power_draw_w,
+        sample.gpu_utilization_pct,
+        sample.gpu_clock_mhz,
+        sample.gpu_temperature_c,
+    ];
+    let readings = readings
+        .map(|reading| reading.map_or(u64::MAX, |number| number.as_f64().to_bits()).to_le_bytes());
+    xxh3_64_with_seed(
+        readings.as_flattened(),
+        time as u64 ^ sample.gpu_id.map_or(u64::MAX, u64::from).rotate_right(10),
     )
 }

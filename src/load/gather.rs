@@ -74,6 +74,8 @@ pub(super) struct Gathered {
     pub(super) tests: Vec<Test>,
     pub(super) store: SampleStore,
     pub(super) flat: Flat,
+    /// The samples of CSV files of samples, and those of YAML files, which would repeat them.
+    flat_lists: [Option<u64>; 2],
     /// What the files that were read turned out to be.
     pub(super) read: Vec<Identity>,
     pub(super) problems: Problems,
@@ -84,12 +86,15 @@ impl Gathered {
         let mut gathered = Self::default();
         let dir = RunDirectory::open(path).ok();
         let journals = dir.as_ref().map(Journals::of).transpose()?.map(Journals::with_unpublished);
-        let mut files = files_of(path, journals.is_some())?;
+        let mut files = files_of(path, journals.is_some(), &mut gathered.problems.warnings)?;
         // CSV gives the order of the rows, and samples need the tests' times.
-        files.sort_by_key(|(_, named)| {
-            named.map(|named| (named.table == Table::Samples, named.format == Format::Yaml))
+        files.sort_by_key(|(path, named)| {
+            (
+                named.is_some_and(|named| named.table == Table::Samples),
+                sources::format_of(path) == Some(Format::Yaml),
+            )
         });
-        let mut flat_files = Vec::new();
+        let stems = Vec::from_iter(files.iter().map(|(path, _)| sources::stem(path)));
         for (path, named) in files {
             if named.is_some_and(|named| named.table == Table::Samples)
                 && journals.is_some()
@@ -103,8 +108,10 @@ impl Gathered {
                 .zip(named)
                 .map(|(journals, named)| own_rows(journals, named))
                 .transpose()?;
-            match gathered.take_file(&path, own.unwrap_or_default()) {
-                Ok(flat) => flat_files.extend(flat),
+            let has_twin = named.is_some()
+                || stems.iter().filter(|stem| **stem == sources::stem(&path)).count() > 1;
+            match gathered.take_file(&path, own.unwrap_or_default(), has_twin) {
+                Ok(()) => {}
                 // One file that cannot be read does not hide a directory's others.
                 Err(error)
                     if journals.is_some() || named.is_some() && !gathered.read.is_empty() =>
@@ -118,21 +125,22 @@ impl Gathered {
             return Err(Error::Usage(gathered.problems.errors.join("; ")));
         }
         gathered.tests = group(&gathered.results, &gathered.metrics);
-        if let Some(list) = flat_files.first() {
-            gathered.assign_flat_samples(*list, journals.as_ref())?;
+        if let Some(list) = gathered.flat_lists[0].or(gathered.flat_lists[1]) {
+            gathered.assign_flat_samples(list, journals.as_ref())?;
         }
         Ok(gathered)
     }
 
-    /// Adds a file's rows, less `own`. Returns the list of its samples if it is a file of samples.
-    fn take_file(&mut self, path: &Path, own: Vec<Digest>) -> Result<Option<u64>> {
+    /// Adds a file's rows, less `own`. With `has_twin`, a CSV file may hold the same rows.
+    fn take_file(&mut self, path: &Path, own: Vec<Digest>, has_twin: bool) -> Result<()> {
+        let is_yaml = sources::format_of(path) == Some(Format::Yaml);
         let file = SavedFile::open(path)?;
         if !own.is_empty()
             && Table::of_file_name(path)
                 .is_some_and(|named| named.format == Format::Yaml && named.view().is_some())
             && count_entries(&file)? <= own.len()
         {
-            return Ok(None);
+            return Ok(());
         }
         let mut tally = Tally::default();
         own.iter().for_each(|row| tally.add(row.identity));
@@ -141,7 +149,7 @@ impl Gathered {
             own: tally,
             records: Vec::new(),
             open: Vec::new(),
-            flat: None,
+            flat: self.flat_lists[usize::from(is_yaml)],
         };
         let mut findings = Findings::new(path);
         let identity = read::read(&file, &mut sink, &mut findings)?;
@@ -162,19 +170,20 @@ impl Gathered {
         for table in [Table::Results, Table::Metrics, Table::Sessions] {
             let of_table =
                 records.extract_if(.., |record| record.header.table.family() == table).collect();
-            self.join(table, of_table, path);
+            self.join(table, of_table, path, is_yaml && has_twin);
         }
-        Ok(flat)
+        self.flat_lists[usize::from(is_yaml)] = flat;
+        Ok(())
     }
 
     /// Adds the rows that the other format's file lacks. Of a row in both, YAML has the types.
-    fn join(&mut self, table: Table, new: Vec<Record>, path: &Path) {
+    fn join(&mut self, table: Table, new: Vec<Record>, path: &Path, may_repeat: bool) {
         let known = match table {
             Table::Results => &mut self.results,
             Table::Sessions => &mut self.sessions,
             _ => &mut self.metrics,
         };
-        let partners = pair(&digests(&new), &digests(known));
+        let partners = pair(&digests(&new), &digests(if may_repeat { known } else { &[] }));
         let mut differing = Vec::new();
         for (record, partner) in new.into_iter().zip(partners) {
             let Some(old) = partner.map(|index| &mut known[index]) else {
@@ -199,15 +208,31 @@ fn digests(records: &[Record]) -> Vec<&Digest> {
     records.iter().map(|record| &record.digest).collect()
 }
 
-fn files_of(path: &Path, has_journal: bool) -> Result<Vec<(PathBuf, Option<Identity>)>> {
+fn files_of(
+    path: &Path,
+    has_journal: bool,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<(PathBuf, Option<Identity>)>> {
     if !std::fs::metadata(path).cannot("read", path)?.is_dir() {
         return Ok(vec![(path.to_owned(), None)]);
     }
     let mut files: Vec<_> =
         sources::by_name(path)?.into_iter().map(|(path, named)| (path, Some(named))).collect();
-    if files.is_empty() && !has_journal {
-        files.extend(sources::by_content(path)?.into_iter().map(|path| (path, None)));
+    let others = if has_journal { Vec::new() } else { sources::by_content(path)? };
+    if files.is_empty() {
+        files.extend(others.into_iter().map(|path| (path, None)));
+    } else {
+        warnings.extend(others.iter().map(|other| {
+            format!(
+                "{} is left out, since its name is none of a run's files; name it to read it",
+                other.display()
+            )
+        }));
     }
+    files.retain(|(path, _)| {
+        path.extension().is_none_or(|extension| extension != "gz")
+            || !path.with_extension("").exists()
+    });
     if files.is_empty() && !has_journal {
         return Err(Error::unusable(
             path,

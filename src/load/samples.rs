@@ -13,8 +13,9 @@ const SECOND: i64 = 1_000_000;
 /// Every time zone is a multiple of this from UTC.
 const ZONE_STEP: i64 = 900 * SECOND;
 const FARTHEST_ZONE: i64 = 14 * 3600 * SECOND;
-/// A test's first sample comes at most this long after its start.
-const FIRST_SAMPLE_WITHIN: i64 = 60 * SECOND;
+/// Real runs sample for a moment before and after a test's times.
+const SLACK: i64 = 5 * SECOND;
+const MOST_PROBES: usize = 1024;
 const MOST_OVERLAPS_SEARCHED: usize = 64;
 const MOST_GPUS_SUMMARISED: usize = 1024;
 
@@ -93,22 +94,23 @@ struct Window {
 struct Windows(Vec<Window>);
 
 impl Windows {
-    /// Samples are in local time and results in UTC, so the first sample must tell the zone.
-    fn zone(&self, first: Timestamp) -> i64 {
-        let time = first.unix_micros();
-        let begins = |window: &Window, zone: i64| {
-            (window.start..window.end.min(window.start + FIRST_SAMPLE_WITHIN))
-                .contains(&(time - zone))
+    /// Samples are in local time and results in UTC. The zone is the one that puts most of these
+    /// times within tests, unless another puts as many within other tests.
+    fn zone(&self, times: &[i64]) -> Option<i64> {
+        let test_at = |time: i64| {
+            let latest =
+                self.0[..self.0.partition_point(|window| window.start <= time + SLACK)].last()?;
+            (time < latest.reach + SLACK).then_some(latest.test)
         };
-        let zone_of = |window: &Window| {
-            let zone = (time - window.start).div_euclid(ZONE_STEP) * ZONE_STEP;
-            (zone.abs() <= FARTHEST_ZONE && begins(window, zone)).then_some(zone)
+        let fit = |step: i64| {
+            let tests = Vec::from_iter(times.iter().map(|time| test_at(time - step * ZONE_STEP)));
+            (tests.iter().flatten().count(), step.abs(), step * ZONE_STEP, tests)
         };
-        if first.offset_minutes().is_some() {
-            0
-        } else {
-            self.0.iter().find_map(zone_of).unwrap_or(0)
-        }
+        let mut fits: Vec<_> =
+            (-FARTHEST_ZONE / ZONE_STEP..=FARTHEST_ZONE / ZONE_STEP).map(fit).collect();
+        fits.sort_by_key(|(count, distance, ..)| (std::cmp::Reverse(*count), *distance));
+        let (most, _, zone, tests) = &fits[0];
+        fits.iter().all(|(count, .., others)| count < most || others == tests).then_some(*zone)
     }
 
     /// The test that ran on the GPU at that time, if exactly one did.
@@ -175,7 +177,8 @@ impl Gathered {
             .iter()
             .map(|test| test.rows(self).any(|row| !row.samples.is_empty()))
             .collect();
-        let (windows, mut zone) = (self.windows(), None);
+        let windows = self.windows();
+        let zone = windows.zone(&probes(&self.store.spool.list(list)?)?);
         let Self { store, tests, flat, .. } = self;
         let (all, mut unassigned) =
             (journals.map(|_| store.spool.new_list()), store.new_list(None));
@@ -185,7 +188,7 @@ impl Gathered {
                 return Ok(());
             }
             let test = sample.timestamp.and_then(|time| {
-                let zone = *zone.get_or_insert_with(|| windows.zone(time));
+                let zone = if time.offset_minutes().is_some() { 0 } else { zone? };
                 windows.only_test(time.unix_micros() - zone, sample.gpu_id)
             });
             let is_embedded = embedded.take(identity);
@@ -204,6 +207,22 @@ impl Gathered {
         (flat.all, flat.unassigned) = (all.or(Some(list)), Some(unassigned));
         Ok(())
     }
+}
+
+/// Local times from all over a list of samples.
+fn probes(samples: &dyn Samples) -> Result<Vec<i64>> {
+    let (mut times, mut seen, mut stride) = (Vec::new(), 0_u64, 1);
+    samples.each(SampleScope::All, &mut |sample| {
+        if let Some(time) = sample.timestamp.filter(|time| time.offset_minutes().is_none()) {
+            times.extend(seen.is_multiple_of(stride).then(|| time.unix_micros()));
+            seen += 1;
+        }
+        if times.len() == MOST_PROBES {
+            (times, stride) = (times.iter().copied().step_by(2).collect(), 2 * stride);
+        }
+        Ok(())
+    })?;
+    Ok(times)
 }
 
 pub(super) fn count(samples: &dyn Samples, scope: SampleScope, tally: &mut Tally) -> Result<()> {

@@ -18,6 +18,15 @@ pub(crate) fn last_part(path: &Path) -> String {
     whole.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// The format that a file's name says.
+pub(crate) fn format_of(path: &Path) -> Option<Format> {
+    Format::of_extension(last_part(path).to_lowercase().trim_end_matches(".gz").rsplit_once('.')?.1)
+}
+
+pub(super) fn stem(path: &Path) -> PathBuf {
+    Path::new(last_part(path).trim_end_matches(".gz")).with_extension("")
+}
+
 /// The entries of a directory that are not hidden, sorted.
 pub(crate) fn entries(dir: &Path) -> Result<Vec<PathBuf>> {
     let entries =
@@ -39,12 +48,7 @@ pub(crate) fn by_name(dir: &Path) -> Result<Vec<(PathBuf, Identity)>> {
 /// The other CSV and YAML files that begin as a RABBIT file does.
 pub(crate) fn by_content(dir: &Path) -> Result<Vec<PathBuf>> {
     let is_candidate = |path: &PathBuf| {
-        let name = last_part(path);
-        let extension =
-            name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension);
-        Format::of_extension(extension).is_some()
-            && path.is_file()
-            && Table::of_file_name(path).is_none()
+        format_of(path).is_some() && path.is_file() && Table::of_file_name(path).is_none()
     };
     let is_rabbit = |path: &PathBuf| {
         SavedFile::open(path).and_then(|file| file.head()).is_ok_and(|head| read::is_rabbit(&head))

@@ -4,12 +4,14 @@
 
 mod file;
 mod frame;
+mod heat_map;
 mod lines;
 mod scale;
 mod svg;
 mod text;
 
 pub(crate) use file::{check_path, save};
+pub(crate) use heat_map::Matrix;
 pub(crate) use lines::{Line, line_chart};
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart. Grey stands in for their

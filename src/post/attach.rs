@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use super::{Iterlog, PostProcessor, Processed, Vacc, name_part, tell_apart};
+use super::{Iterlog, Otf2, PostProcessor, Processed, Vacc, name_part, tell_apart};
 use crate::error::{Error, IoContext, Result};
 use crate::files::publish_bytes;
 use crate::model::{Metric, PerfResult};
@@ -14,7 +14,7 @@ use crate::store::{Recorder, Settings};
 /// A post-processor that writes all that it can into a folder.
 type Make = fn(PathBuf) -> Box<dyn PostProcessor>;
 
-const KINDS: [(&str, Make); 2] = [
+const KINDS: [(&str, Make); 3] = [
     ("iterlog", |folder| {
         Box::new(Iterlog {
             plot: Some(folder.join("iterlog.svg")),
@@ -23,6 +23,11 @@ const KINDS: [(&str, Make); 2] = [
         })
     }),
     ("vacc", |folder| Box::new(Vacc { output: folder, ..Vacc::default() })),
+    ("otf2", |folder| {
+        let [profile, matrix, heat_map] =
+            ["profile.csv", "matrix.csv", "matrix.svg"].map(|name| Some(folder.join(name)));
+        Box::new(Otf2 { profile, matrix, heat_map, ..Otf2::default() })
+    }),
 ];
 
 /// `KIND:PATH`, as `--post` takes it.
@@ -60,7 +65,14 @@ impl Request {
                 })
             };
             let folder = (1..).map(own).find(|folder| !folder.exists()).unwrap_or_default();
-            (request.make)(folder).process(&[request.input])
+            let mut processed = (request.make)(folder).process(&[request.input])?;
+            if processed.warnings.iter().any(|warning| warning.contains(" --")) {
+                processed.warnings.push(format!(
+                    "--post takes no options; for those, run `perfscribe {} PATH --record DIR`",
+                    request.kind
+                ));
+            }
+            Ok(processed)
         }
     }
 }

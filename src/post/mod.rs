@@ -14,6 +14,7 @@
 mod attach;
 mod iterlog;
 mod lines;
+mod otf2;
 mod scan;
 mod vacc;
 mod walk;
@@ -23,6 +24,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub(crate) use attach::Request;
 pub use iterlog::{Clock, Iterlog, SteadyState};
+pub use otf2::{FunctionProfile, Otf2, Profile, RankProfile};
 pub use vacc::Vacc;
 
 use crate::error::{Error, Result};
@@ -114,9 +116,5 @@ fn tell_apart(metrics: &mut [Metric], mut taken: std::collections::HashSet<Strin
 
 /// Text as part of a metric's name, without the brackets and colons that a test's name uses.
 fn name_part(text: &str) -> String {
-    let is_kept = |letter: char| letter.is_alphanumeric() || "=.^-".contains(letter);
-    text.split(|letter| !is_kept(letter))
-        .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()
-        .join("_")
+    text.replace("::", ".").replace('[', ".").replace(']', "").replace(char::is_whitespace, "_")
 }

@@ -1,6 +1,6 @@
 //! Dates and times as spreadsheets spell them.
 
-use chrono::{Month, NaiveDate, TimeDelta};
+use chrono::{Month, NaiveDate, TimeDelta, Weekday};
 
 use super::Readings;
 use crate::model::Timestamp;
@@ -26,9 +26,14 @@ pub(crate) fn date_readings(text: &str) -> Readings<Timestamp> {
 }
 
 fn days(date: &str) -> Readings<NaiveDate> {
-    let parts: Vec<&str> =
-        date.split(['/', '-', '.', ' ', ',']).filter(|part| !part.is_empty()).collect();
-    let named = |text: &str| text.parse().ok().map(|month: Month| month.number_from_month());
+    let is_needed = |part: &&str| !part.is_empty() && part.parse::<Weekday>().is_err();
+    let parts: Vec<&str> = date.split(['/', '-', '.', ' ', ',']).filter(is_needed).collect();
+    let named = |text: &str| {
+        if text == "Sept" { "Sep" } else { text }
+            .parse()
+            .ok()
+            .map(|month: Month| month.number_from_month())
+    };
     let day = |year: &str, month: &str, day: &str| {
         let century = match year.len() {
             4 => 0,
@@ -96,6 +101,7 @@ mod tests {
             "4 Mar 2026 9:05:07 PM",
             "04-Mar-26 21:05:07",
             "March 4, 2026 9:05:07\u{202f}pm",
+            "Wednesday, March 4, 2026 21:05:07",
             "46085.878553",
         ] {
             assert_eq!(readings(text), ["2026-03-04T21:05:07"; 2], "{text}");

@@ -17,7 +17,7 @@ use crate::rabbit::read::{self, Identity, Table};
 use crate::saved::SavedFile;
 use crate::store::{Journals, RunDirectory};
 
-/// How far below a directory that holds no results itself they are looked for.
+/// How far below a directory results are looked for.
 const DEEPEST_SEARCH: usize = 4;
 
 /// What [`validate`] found.
@@ -129,15 +129,19 @@ impl Validation {
         let missing = agreement::check(path, journals.as_ref(), &mut views)?;
         let mut others = sources::by_content(path)?;
         others.extend(dir.as_ref().map(Journals::files).transpose()?.into_iter().flatten());
-        let is_empty = views.is_empty() && others.is_empty();
         views
             .into_iter()
             .chain(others.iter().map(|path| check_or_name(path, false)))
             .for_each(|checked| self.take(checked));
         self.findings.extend(missing);
-        if is_empty && depth < DEEPEST_SEARCH {
-            for below in
-                sources::entries(path)?.iter().filter(|below| below.is_dir() && !below.is_symlink())
+        if depth < DEEPEST_SEARCH {
+            let is_own = |below: &Path| {
+                dir.is_some()
+                    && ["journal", "logs", "post"].iter().any(|name| below.ends_with(name))
+            };
+            for below in sources::entries(path)?
+                .iter()
+                .filter(|below| below.is_dir() && !below.is_symlink() && !is_own(below))
             {
                 self.directory(below, depth + 1)?;
             }

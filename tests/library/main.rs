@@ -1,5 +1,6 @@
 //! The library as a harness uses it.
 
+mod otf2;
 mod properties;
 mod reading;
 mod reporter;

@@ -124,7 +124,7 @@ def test_any_mtp_depth_needs_its_accept_rate():
 def test_padding_is_explained_and_the_offered_option_works(out):
     write(LOG, steady(tokens=16))
     said = perfscribe("iterlog", "b", "--record", out).stderr
-    assert "8 requests and 16 generation tokens (100 of 100" in said and "padding" in said
+    assert "8 requests and 16 generation tokens (40 of 40" in said and "padding" in said
     assert [result["state"] for result in results(out)] == ["invalid"]
     perfscribe("iterlog", "b", "--steady-state", "most-common")
     assert column(SUMMARY, "output_throughput") == ["640.0"]
@@ -171,3 +171,12 @@ def test_the_plot_has_a_line_for_each_configuration():
     }
     assert len(chart.findall(".//{*}circle")) == 4
     assert ".svg, .png or .html" in perfscribe("iterlog", "b", "--plot", "x.pdf", code=2).stderr
+
+
+def test_the_most_common_batch_is_not_that_of_the_trimmed_start():
+    write(
+        LOG,
+        [iteration(n, requests=1 if n < 50 else 8, tokens=1 if n < 50 else 16) for n in range(95)],
+    )
+    perfscribe("iterlog", "b", "--steady-state", "most-common")
+    assert column(SUMMARY, "number_iters") == ["35"]

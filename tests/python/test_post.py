@@ -21,7 +21,7 @@ def test_run_attaches_the_findings_to_its_test(out, tmp_path):
     metrics = metrics_of(result)
     assert result["state"] == "valid" and metrics["vacc.op.op0.count"]["value"] == 1
     assert (
-        metrics["iterlog_ctx1_gen1_tep4_batch64_eplb0_concurrency_8.step_time_median"]["value"]
+        metrics["iterlog.ctx1_gen1_tep4_batch64_eplb0/concurrency_8.step_time_median"]["value"]
         == 12.5
     )
     files = [tmp_path / "merged" / path for path in result["attachments"]]

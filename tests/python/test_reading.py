@@ -241,3 +241,56 @@ def test_a_torn_file_gives_its_whole_rows():
     path.write_bytes(path.read_bytes()[:-900])
     assert "killed" in perfscribe("show", path).stderr
     assert values(path)[:2] == VALUES
+
+
+def test_a_wider_header_further_down_hides_no_rows():
+    narrow = write_csv(Path("a.csv"), [without(row, "hostname") for row in metric_rows()])
+    narrow.write_bytes(narrow.read_bytes() + write_csv(Path("b.csv"), metric_rows()).read_bytes())
+    assert values(narrow) == VALUES * 2
+
+
+def test_a_directorys_files_of_other_names_are_all_read(out):
+    for name, load in [("mon", 10), ("tue", 90)]:
+        write_csv(f"{name}.csv", metric_rows())
+        write_csv(f"{name}-gpu.csv", [sample(9000) | {"gpu_utilization__pct": load}])
+    assert values(".") == VALUES * 2
+    perfscribe("export", "mon-gpu.csv", "tue-gpu.csv", "-o", out)
+    assert column(out / SAMPLES, "gpu_utilization__pct") == ["10", "90"]
+
+
+def test_export_in_place_does_not_claim_a_file_that_was_there():
+    perfscribe("export", write_csv("a.csv", metric_rows(1)))
+    assert (
+        "exists already" in perfscribe("export", write_csv("b.csv", metric_rows(2)), code=2).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("seconds", "counts"),
+    [([3598, 3601, 4500, 4501], [[1], [2]]), ([900, 901], [[], []])],
+)
+def test_samples_go_to_tests_only_if_one_time_zone_fits(seconds, counts):
+    spans = {"a": ["09:00:00", "09:00:09"], "b": ["09:15:00", "09:15:09"]}
+    write_csv(
+        RESULTS,
+        [
+            {
+                "perf_case_name": name,
+                "start_timestamp": f"2026-03-14 {start}",
+                "end_timestamp": f"2026-03-14 {end}",
+            }
+            for name, (start, end) in spans.items()
+        ],
+    )
+    write_csv(SAMPLES, [sample(second) for second in seconds])
+    assert [
+        [gpu["sample_count"] for gpu in test.get("gpu_usage", [])] for test in results(".")
+    ] == counts
+
+
+def test_a_point_between_semicolons_is_ambiguous_and_a_percent_is_a_threshold():
+    row = {"perf_case_name": "t", "metric_type": "X", "perf_metric": "1.234", "threshold": "-10%"}
+    assert (
+        "thousands" in perfscribe("show", write_csv("a.csv", [row], delimiter=";"), code=2).stderr
+    )
+    assert metrics_of(*results(write_csv("a.csv", [row])))["X"]["threshold"] == 0.1

@@ -106,6 +106,27 @@ def test_a_line_past_the_limit_costs_only_itself():
 
 def test_no_usable_input_writes_nothing():
     write("logs/vacc_7.log", ["quiet\n"])
-    assert "vacc_7.log without an event" in perfscribe("vacc", "logs", code=2).stderr
+    assert "vacc_7.log has no event" in perfscribe("vacc", "logs", code=2).stderr
     assert "No such file" in perfscribe("vacc", "absent", code=2).stderr
     assert os.listdir() == ["logs"]
+
+
+def test_an_unreadable_log_leaves_its_earlier_trace():
+    write("trace_7.json", ["[1]"])
+    write("logs/vacc_7.log.gz", [gzip.compress(tagged(event(0)).encode())[:20]])
+    write("logs/vacc_8.log", [tagged(event(0), '; {"lost": 1}\n')])
+    assert "vacc_8.log:1: skipped text" in perfscribe("vacc", "logs").stderr
+    assert strict_json("trace_7.json") == [1]
+
+
+def test_operations_stay_apart_and_a_late_one_is_found_among_many(out):
+    names = ["aten::add", "aten::add_", "x" * 300, "x" * 301]
+    many = [event(n, name=f"n{n}") for n in range(60_000)]
+    write("logs/vacc_7.log", map(tagged, many + [event(0, name=name, dur=99) for name in names]))
+    assert "50000 names" in perfscribe("vacc", "logs", "--record", out, "--top", "4").stderr
+    counts = [
+        name
+        for name in metrics_of(*results(out))
+        if name.startswith("op.") and name.endswith(".count")
+    ]
+    assert len(counts) == 4 and counts[:2] == ["op.aten.add.count", "op.aten.add_.count"]

@@ -142,3 +142,21 @@ ENTRY = "t:\n  test_description:\n    perf_case_name: t\n  test_result:\n"
 def test_input_past_a_limit_is_refused(name, make, limit):
     Path(name).write_text(make())
     assert any(limit in error["expected"] for error in errors(name))
+
+
+def test_an_entry_cut_at_a_line_end(out):
+    path = realistic.write_run(out) / METRICS_YAML
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-2]))
+    assert ["ends before absolute_threshold" in error["found"] for error in errors(path)] == [True]
+
+
+def test_a_file_at_the_top_does_not_hide_the_directories_below(out):
+    write_csv("base_perf.csv", metric_rows())
+    replace(realistic.write_run(out) / SAMPLES, b",97,", b",970,")
+    assert [error["column"] for error in errors(".")] == ["gpu_utilization__pct"]
+
+
+def test_a_tuple_is_the_same_in_both_formats():
+    write_csv(RESULTS, [{"perf_case_name": "t", "gpu_idx": (0,)}])
+    Path(RESULTS_YAML).write_text(ENTRY + "    gpu_idx: !!python/tuple [0]\n")
+    assert errors(".", code=0) == []

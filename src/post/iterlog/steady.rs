@@ -42,10 +42,12 @@ struct Log {
     lines: u64,
     /// How many lines have a time on the chosen clock, and whether any is above 0.
     timed: (u64, bool),
-    /// Of the lines without context tokens.
+    /// How many lines have no context tokens.
+    generating: u64,
+    /// Of those lines; in the end, of those that outlast the trimming.
     batches: HashMap<Batch, u64>,
     /// Those of them that may be among the first or the last.
-    edges: Vec<Order>,
+    edges: Vec<(Order, Batch)>,
     steps: Vec<Step>,
     /// Cells, each with a line end after it.
     timestamps: Vec<u8>,
@@ -76,7 +78,7 @@ impl Digest for Log {
             if iteration.context_tokens > 0 {
                 continue;
             }
-            self.edges.push(order);
+            self.edges.push((order, batch));
             match self.batches.get_mut(&batch) {
                 Some(count) => *count += 1,
                 None => drop(self.batches.insert(batch, 1)),
@@ -140,8 +142,15 @@ impl Log {
             Ok(())
         })?;
         log.edges.sort_unstable();
-        let last_of_start = log.edges[..start.min(log.edges.len())].last();
-        let first_of_end = log.edges.get(log.edges.len().saturating_sub(end));
+        let (first, rest) = log.edges.split_at(start.min(log.edges.len()));
+        let last = &rest[rest.len().saturating_sub(end)..];
+        log.generating = log.batches.values().sum();
+        for (_, batch) in first.iter().chain(last) {
+            log.batches.entry(*batch).and_modify(|count| *count = count.saturating_sub(1));
+        }
+        log.batches.retain(|_, count| *count > 0);
+        let [last_of_start, first_of_end] =
+            [first.last(), last.first()].map(|edge| edge.map(|(order, _)| order));
         log.steps.retain(|step| {
             Some(&step.order) > last_of_start && first_of_end.is_none_or(|end| step.order < *end)
         });
@@ -152,7 +161,7 @@ impl Log {
     fn absorb(&mut self, block: &mut Self) {
         let (lines, timestamps) = (self.lines, self.timestamps.len());
         let moved = |(number, position): Order| (number, position + lines);
-        self.edges.extend(block.edges.drain(..).map(moved));
+        self.edges.extend(block.edges.drain(..).map(|(order, batch)| (moved(order), batch)));
         self.steps.extend(block.steps.drain(..).map(|step| Step {
             order: moved(step.order),
             timestamp: step.timestamp + timestamps,
@@ -176,7 +185,7 @@ impl Log {
     }
 
     fn why_nothing_is_kept(&self, options: &Iterlog, wanted: Batch) -> String {
-        let generating: u64 = self.batches.values().sum();
+        let generating = self.generating;
         let (start, end) = (options.trim_start, options.trim_end);
         if self.timed.0 == 0 {
             return "no line has a time on the chosen clock; logs before August 2025 have only --clock host".to_owned();
@@ -187,19 +196,20 @@ impl Log {
                 self.lines
             );
         }
+        let left: u64 = self.batches.values().sum();
         let advice = match self.most_common() {
             None => "every iteration is idle".to_owned(),
             Some((_, batch))
                 if batch.tokens == wanted.tokens
                     && batch.requests.is_none_or(|count| Some(count) == wanted.requests) =>
             {
-                "those that have are among the trimmed; lower --trim".to_owned()
+                "those that have lack a time on the chosen clock".to_owned()
             }
             Some((count, batch)) => {
                 let is_padded = batch.requests == wanted.requests && batch.tokens > wanted.tokens;
                 let cause = if is_padded { ", as with CUDA-graph padding" } else { "" };
                 format!(
-                    "the most common batch is {} ({count} of {generating} iterations){cause}; --steady-state most-common uses it",
+                    "the most common batch is {} ({count} of {left} iterations){cause}; --steady-state most-common uses it",
                     describe(batch)
                 )
             }
@@ -310,6 +320,9 @@ impl Worker {
         match log.write(&table, point, batch) {
             Ok(()) => made.outputs.push(table),
             Err(error) => made.warnings.push(format!("{error}. -o DIR puts the tables elsewhere")),
+        }
+        if batch.requests.is_none() && batch.tokens != tokens {
+            made.warnings.push(format!("{}: it names no requests, so the throughputs are for the directory's {} users, although its batches have {} tokens and not {tokens}", path.display(), point.concurrency, batch.tokens));
         }
         let doubt = log.steps.is_empty().then(|| log.why_nothing_is_kept(options, batch));
         made.warnings.extend(

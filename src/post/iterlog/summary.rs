@@ -117,8 +117,9 @@ pub(super) fn conclude(
         rows.iter().filter_map(|row| Some((row, row.throughputs?))).collect();
     if rows.is_empty() {
         processed.warnings.push(format!(
-            "no configuration has a throughput, so {} is not written",
-            summary.display()
+            "no configuration has a throughput, so {} is not written{}",
+            summary.display(),
+            if summary.exists() { "; the one that is there is from an earlier run" } else { "" }
         ));
         return Ok(());
     }

@@ -158,9 +158,10 @@ fn by_prefixes(prefixes: &[PathBuf]) -> Found {
     let dirs: Vec<PathBuf> = prefixes.iter().flat_map(dirs).collect();
     let mut found = Found::under(&dirs, 2, is_log);
     let is_in_place = |log: &PathBuf| {
-        let dir = log.parent().map(file_name).unwrap_or_default();
-        dir.starts_with("concurrency_")
-            || (CONFIGURATION.is_match(&dir) && CONCURRENCY.is_match(&dir))
+        let dir = log.parent().unwrap_or(log);
+        let name = file_name(dir);
+        (name.starts_with("concurrency_") && !dirs.iter().any(|matched| matched == dir))
+            || (CONFIGURATION.is_match(&name) && CONCURRENCY.is_match(&name))
     };
     for log in found.files.extract_if(.., |log| !is_in_place(log)).collect::<Vec<_>>() {
         found.pass_over(&log);

@@ -84,7 +84,20 @@ impl Events {
         let mut at = 0;
         while let Some(tag) = FINDER.find(&lines[at..]) {
             at = after_gaps(lines, at + tag + TAG.len());
-            let Err(wrong) = self.read_events(lines, &mut at) else { continue };
+            let Err(wrong) = self.read_events(lines, &mut at) else {
+                if !matches!(lines.get(at), Some(b'\n' | b'\r')) {
+                    let rest =
+                        &lines[at..FINDER.find(&lines[at..]).map_or(lines.len(), |next| at + next)];
+                    if rest
+                        .iter()
+                        .take_while(|byte| !b"\r\n".contains(byte))
+                        .any(|byte| b"{}".contains(byte))
+                    {
+                        damaged(at, "text with braces after an event");
+                    }
+                }
+                continue;
+            };
             match lines.get(at + wrong) {
                 Some(&ESCAPE) => {
                     let end = memchr::memchr2(b'\n', b'\r', &lines[at..])

@@ -53,17 +53,32 @@ impl PostProcessor for Vacc {
     fn process_with(&self, inputs: &[PathBuf], progress: &Progress) -> Result<Processed> {
         let found = Found::under(inputs, usize::MAX, |name| name.starts_with("vacc"));
         let mut processed = Processed { warnings: found.warnings.clone(), ..Processed::default() };
-        let processes = processes::of(&found.files, &mut processed.warnings);
-        // Nothing is written, and so no trace replaced, unless some log has an event.
-        let mut seen = processed.warnings.clone();
-        if !processes.iter().any(|process| process.first_event(&mut seen).is_some()) {
+        let mut processes = processes::of(&found.files, &mut processed.warnings);
+        let mut has_events = false;
+        // A trace without events must not replace a good one because its log cannot be read.
+        processes.retain(|process| {
+            let mut trouble = Vec::new();
+            if process.first_event(&mut trouble).is_some() {
+                has_events = true;
+                return true;
+            }
+            let is_quiet = trouble.is_empty() && process.name.parse::<u64>().is_ok();
+            processed.warnings.extend(trouble);
+            processed
+                .warnings
+                .extend(process.logs.iter().map(|log| format!("{} has no event", log.display())));
+            is_quiet
+        });
+        if !has_events {
+            let mut seen = processed.warnings;
             seen.extend(
                 found
                     .files
-                    .iter()
-                    .map(|log| format!("{} without an event", log.display()))
-                    .chain(found.others()),
+                    .first()
+                    .filter(|_| seen.is_empty())
+                    .map(|log| format!("{}, which is empty", log.display())),
             );
+            seen.extend(found.others());
             return Err(nothing_usable(
                 "files named vacc* whose lines have LOG_TRACE: and a JSON object",
                 &seen,
@@ -89,8 +104,9 @@ impl PostProcessor for Vacc {
             processed.warnings.extend(warnings?);
         }
         processed.outputs = traces.into_iter().map(|(path, _)| path).collect();
-        processed.results =
-            vec![result("vacc".to_owned(), crate::sync::lock(&all).metrics(self.top), None)];
+        let all = crate::sync::lock(&all);
+        processed.warnings.extend(all.warning());
+        processed.results = vec![result("vacc".to_owned(), all.metrics(self.top), None)];
         Ok(processed)
     }
 }

@@ -1,6 +1,7 @@
 //! The count and total time of the slices, by thread and by name.
 
 use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::THREADS;
 use super::events::{Events, Phase};
@@ -8,7 +9,7 @@ use crate::model::{Better, Metric};
 use crate::post::walk::natural;
 use crate::post::{name_part, tell_apart};
 
-/// Names that hold a counter would otherwise take memory without end. Later ones are not counted.
+/// Names that hold a counter would otherwise take memory without end.
 const MOST_NAMES: usize = 50_000;
 const LONGEST_NAME: usize = 200;
 const MOST_THREADS: usize = 256;
@@ -23,19 +24,33 @@ struct Total {
 
 /// Totals by the JSON text of a name or a thread.
 #[derive(Default)]
-struct Table(HashMap<Box<[u8]>, Total>);
+struct Table {
+    totals: HashMap<Box<[u8]>, Total>,
+    /// It was full, and dropped the half with the least time.
+    has_dropped: bool,
+}
 
 impl Table {
     #[inline]
     fn add(&mut self, key: &[u8], more: Total, most: usize) {
-        if let Some(total) = self.0.get_mut(key) {
+        if let Some(total) = self.totals.get_mut(key) {
             *total = Total {
                 count: total.count + more.count,
                 nanoseconds: total.nanoseconds + more.nanoseconds,
             };
-        } else if self.0.len() < most {
-            self.0.insert(key.into(), more);
+            return;
+        } else if self.totals.len() == most {
+            let mut all = Vec::from_iter(self.totals.drain());
+            all.select_nth_unstable_by_key(most / 2, |(_, total)| total.nanoseconds);
+            self.totals.extend(all.drain(most / 2..));
+            self.has_dropped = true;
         }
+        self.totals.insert(key.into(), more);
+    }
+
+    fn absorb(&mut self, other: &Self, most: usize) {
+        other.totals.iter().for_each(|(key, total)| self.add(key, *total, most));
+        self.has_dropped |= other.has_dropped;
     }
 
     fn named(&self) -> Vec<(String, Total)> {
@@ -43,7 +58,7 @@ impl Table {
             serde_json::from_slice(key)
                 .unwrap_or_else(|_| String::from_utf8_lossy(key).into_owned())
         };
-        self.0.iter().map(|(key, total)| (text(key), *total)).collect()
+        self.totals.iter().map(|(key, total)| (text(key), *total)).collect()
     }
 }
 
@@ -60,8 +75,13 @@ type Begun = (Box<[u8]>, f64);
 impl Totals {
     pub(super) fn add(&mut self, events: &Events) {
         for mark in &events.marks {
-            let name =
-                &events.text[mark.name.start..mark.name.end.min(mark.name.start + LONGEST_NAME)];
+            let (mut name, shortened) = (&events.text[mark.name.clone()], &mut Vec::new());
+            if name.len() > LONGEST_NAME {
+                *shortened =
+                    [&name[1..LONGEST_NAME], format!("...{:08x}", xxh3_64(name) as u32).as_bytes()]
+                        .concat();
+                name = shortened;
+            }
             let thread = match &events.text[mark.thread.clone()] {
                 [] => b"0",
                 [b'"', inner @ .., b'"'] => inner,
@@ -99,8 +119,14 @@ impl Totals {
     }
 
     pub(super) fn absorb(&mut self, other: Self) {
-        other.threads.0.iter().for_each(|(key, total)| self.threads.add(key, *total, MOST_THREADS));
-        other.names.0.iter().for_each(|(key, total)| self.names.add(key, *total, MOST_NAMES));
+        self.threads.absorb(&other.threads, MOST_THREADS);
+        self.names.absorb(&other.names, MOST_NAMES);
+    }
+
+    pub(super) fn warning(&self) -> Option<String> {
+        (self.threads.has_dropped || self.names.has_dropped).then(|| {
+            format!("there are over {MOST_THREADS} threads or {MOST_NAMES} names, so the metrics of the rarer ones may be too low; the traces are whole")
+        })
     }
 
     pub(super) fn metrics(&self, top: usize) -> Vec<Metric> {

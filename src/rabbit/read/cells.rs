@@ -170,6 +170,17 @@ impl<'a> Cells<'a> {
             let micros = span.num_microseconds().unwrap_or_default() as f64;
             return Ok((micros / if unit == "s" { 1e6 } else { 1e3 }).into());
         }
+        if let Some(percent) =
+            text.strip_suffix('%').filter(|rest| column.name == "threshold" && !rest.contains('%'))
+        {
+            findings.warn(place, Quoted(text), NUMBER);
+            return Ok((self
+                .number(percent.trim(), column, place, findings)?
+                .as_f64()
+                .unwrap_or_default()
+                / 100.0)
+                .into());
+        }
         let bare = column.unit().and_then(|unit| {
             text.strip_suffix(unit).or(text.strip_suffix(unit.trim_start_matches('°')))
         });

@@ -37,11 +37,11 @@ pub(super) fn find_header(head: &[u8], hint: Option<Table>) -> Option<Start> {
         for rows_above in 0..ROWS_SEARCHED_FOR_HEADER {
             let Ok(Some(_)) = splitter.next_row() else { break };
             let names = names(&splitter);
+            let (table, score) = Table::recognise(&names, hint);
             // YAML's keys are names too.
-            if names[0].trim_end().ends_with(':') || names[0].contains(": ") {
+            if score < 4 && (names[0].trim_end().ends_with(':') || names[0].contains(": ")) {
                 continue;
             }
-            let (table, score) = Table::recognise(&names, hint);
             let is_header = score >= 2
                 || (rows_above == 0 && (hint == Some(table) || names[0] == "perf_case_name"));
             if is_header && score > best.0 {
@@ -54,6 +54,10 @@ pub(super) fn find_header(head: &[u8], hint: Option<Table>) -> Option<Start> {
                         known_names: score,
                     }),
                 );
+            }
+            // A wider header further down begins another file, as after `cat`.
+            if score >= 3 && 3 * score >= 2 * names.iter().filter(|name| !name.is_empty()).count() {
+                break;
             }
         }
     }

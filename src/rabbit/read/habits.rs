@@ -89,6 +89,8 @@ impl Habits {
             Some(COMMA) if self.separator == b',' && has_point && !column.is_whole => None,
             Some(mark) => Some(mark),
             None if is_mixed => None,
+            // Semicolons come from places where a point groups thousands, but power has three decimals.
+            None if has_point && self.separator == b';' && column.unit() != Some("W") => None,
             None if has_point => Some(POINT),
             None => (self.separator == b';').then_some(COMMA),
         };

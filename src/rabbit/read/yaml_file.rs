@@ -199,6 +199,12 @@ impl Reader<'_> {
             self.incomplete(&key, line);
             return Ok(());
         }
+        if let Some(next) = self.lacks_at_the_end(&mapping) {
+            self.findings.torn_end(
+                line,
+                format_args!("a last entry {} that ends before {next}", Quoted(&key)),
+            );
+        }
         if !self.keys.insert(xxh3_64(key.as_bytes())) {
             self.findings.warn(
                 (line, ""),
@@ -218,6 +224,16 @@ impl Reader<'_> {
             && remarks.lacks_line_end.get()
             && last.len() > mapping.names.len()
             && last.starts_with(&mapping.names)
+    }
+
+    /// The first of RABBIT's keys that the entry before had, if this one stops short of it in the file's last line.
+    fn lacks_at_the_end(&self, mapping: &Mapping) -> Option<String> {
+        let (remarks, last) = (&self.events.remarks, self.last_record.as_ref()?);
+        let next =
+            last.header.columns.get(mapping.names.len()).filter(|column| column.is_standard)?;
+        let is_last =
+            remarks.is_exhausted.get() && mapping.lines.last()? + 1 >= remarks.lines.get();
+        (is_last && last.names.starts_with(&mapping.names)).then(|| next.name.clone())
     }
 
     fn incomplete(&mut self, key: &str, line: u64) {

@@ -1,0 +1,111 @@
+//! One rank's calls as the slices of a Chrome trace.
+
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use super::trace::{Trace, scratch_folder};
+use crate::error::{IoContext, Result};
+
+const MOST_BYTES_IN_MEMORY: usize = 1 << 20;
+
+/// Each event has a comma before it, so the trace must begin with another.
+#[derive(Default)]
+pub(super) struct Slices {
+    text: Vec<u8>,
+    earlier: Option<File>,
+    /// The `pid` and `tid` fields of the present thread.
+    ids: String,
+    /// Its name, until its first slice is written.
+    name: Option<String>,
+}
+
+/// Perfetto takes a pid or a tid of 0 for none.
+fn pid(rank: u32) -> u64 {
+    u64::from(rank) + 1
+}
+
+impl Slices {
+    pub(super) fn begin_thread(&mut self, rank: u32, thread: u32, name: &str) {
+        self.ids = format!(r#""pid":{},"tid":{thread}"#, pid(rank));
+        self.name = Some(name.to_owned());
+    }
+
+    #[inline(always)]
+    pub(super) fn add(
+        &mut self,
+        trace: &Trace,
+        function: u32,
+        span: Range<i64>,
+        is_open: bool,
+    ) -> Result<()> {
+        match &trace.options.chrome {
+            Some(path) => {
+                self.add_slice(trace, function, span, is_open, path).cannot("write", path)
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn add_slice(
+        &mut self,
+        trace: &Trace,
+        function: u32,
+        span: Range<i64>,
+        is_open: bool,
+        path: &Path,
+    ) -> io::Result<()> {
+        let (function, text) = (&trace.functions[function as usize], &mut self.text);
+        if !function.is_listed {
+            return Ok(());
+        } else if let Some(name) = self.name.take() {
+            write!(
+                text,
+                ",\n{{\"name\":\"thread_name\",\"ph\":\"M\",{},\"args\":{}}}",
+                self.ids,
+                serde_json::json!({"name": name})
+            )?;
+        }
+        // Both ends are rounded, so that a slice stays within its caller's.
+        let [start, end] =
+            [span.start, span.end].map(|ticks| (trace.seconds(ticks) * 1e9 + 0.5) as u64);
+        text.extend_from_slice(b",\n{\"name\":");
+        serde_json::to_writer(&mut *text, function.name)?;
+        text.extend_from_slice(br#","ph":"X","#);
+        text.extend_from_slice(self.ids.as_bytes());
+        for (key, nanoseconds) in [(r#","ts":"#, start), (r#","dur":"#, end - start)] {
+            text.extend_from_slice(key.as_bytes());
+            text.extend_from_slice(itoa::Buffer::new().format(nanoseconds / 1000).as_bytes());
+            text.push(b'.');
+            text.extend([100, 10, 1].map(|place| b'0' + (nanoseconds / place % 10) as u8));
+        }
+        text.extend_from_slice(if is_open { br#","args":{"unfinished":true}}"# } else { b"}" });
+        if text.len() > MOST_BYTES_IN_MEMORY {
+            let mut file = self
+                .earlier
+                .take()
+                .map_or_else(|| tempfile::tempfile_in(scratch_folder(path)), Ok)?;
+            file.write_all(text)?;
+            text.clear();
+            self.earlier = Some(file);
+        }
+        Ok(())
+    }
+
+    pub(super) fn write(&mut self, rank: u32, is_first: bool, mut out: &File) -> io::Result<()> {
+        let comma = if is_first { "" } else { "," };
+        let name = format!(
+            r#"{{"name":"process_name","ph":"M","pid":{},"args":{{"name":"Rank {rank}"}}}}"#,
+            pid(rank)
+        );
+        out.write_all(format!("{comma}\n{name}").as_bytes())?;
+        if let Some(mut earlier) = self.earlier.take() {
+            earlier.rewind()?;
+            io::copy(&mut earlier, &mut out)?;
+        }
+        out.write_all(&self.text)?;
+        self.text.clear();
+        Ok(())
+    }
+}

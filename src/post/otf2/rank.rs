@@ -1,0 +1,271 @@
+//! Goes through the events of one rank's locations.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::calls::{Call, Calls};
+use super::chrome::Slices;
+use super::trace::{Process, Trace};
+use crate::error::{Error, Result};
+use crate::otf2::{EventKind, Location};
+use crate::post::Progress;
+
+/// Enters whose Leaves never come would otherwise take memory without end.
+const DEEPEST_STACK: usize = 1 << 20;
+
+/// One function's calls, and their times in ticks.
+#[derive(Default, Clone, Copy)]
+pub(super) struct Spent {
+    pub(super) calls: u64,
+    pub(super) inclusive: i64,
+    pub(super) exclusive: i64,
+}
+
+impl Spent {
+    #[inline(always)]
+    fn add(&mut self, inclusive: i64, exclusive: i64) {
+        self.calls += 1;
+        self.inclusive = self.inclusive.saturating_add(inclusive);
+        self.exclusive = self.exclusive.saturating_add(exclusive);
+    }
+}
+
+#[derive(Default, Clone, Copy)]
+pub(super) struct Traffic {
+    pub(super) messages: u64,
+    pub(super) bytes: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Frame {
+    function: u32,
+    start: i64,
+    /// The time of the calls within it.
+    within: i64,
+}
+
+/// What is counted afresh for each rank.
+#[derive(Default)]
+pub(super) struct Counts {
+    pub(super) mpi: Spent,
+    /// From the first event to the last, summed over the threads that call MPI.
+    pub(super) mpi_threads_ticks: i64,
+    /// The longest such time of any thread.
+    pub(super) longest_ticks: i64,
+    pub(super) sent: HashMap<u32, Traffic>,
+    pub(super) unmatched_enters: u64,
+    pub(super) unmatched_leaves: u64,
+    pub(super) unknown_peers: u64,
+    /// The files that could not be read to their end.
+    pub(super) losses: Vec<String>,
+}
+
+/// One rank's findings. It is used again for later ranks.
+#[derive(Default)]
+pub(super) struct Rank<'a> {
+    pub(super) process: Option<&'a Process<'a>>,
+    pub(super) counts: Counts,
+    /// By function; only those in `called` are not zero.
+    pub(super) spent: Vec<Spent>,
+    pub(super) called: Vec<u32>,
+    pub(super) calls: Calls,
+    pub(super) slices: Slices,
+    /// A scratch file could not be written.
+    pub(super) failure: Option<Error>,
+    stack: Vec<Frame>,
+    /// The MPI calls alone, which pair whatever their names are, as in the script.
+    mpi_stack: Vec<Frame>,
+    /// How often each function is on the stack.
+    depths: Vec<u32>,
+}
+
+impl Rank<'_> {
+    pub(super) fn number(&self) -> u32 {
+        self.process.map_or(0, |process| process.rank)
+    }
+
+    pub(super) fn read(&mut self, trace: &Trace, progress: &Progress) {
+        self.called.drain(..).for_each(|function| self.spent[function as usize] = Spent::default());
+        self.spent.resize(trace.functions.len(), Spent::default());
+        self.depths.resize(trace.functions.len(), 0);
+        self.counts = Counts::default();
+        let mut read = || {
+            for (location, thread) in self
+                .process
+                .iter()
+                .flat_map(|process| &process.locations)
+                .copied()
+                .zip(1..)
+                .collect::<Vec<_>>()
+            {
+                self.slices.begin_thread(self.number(), thread, &location.name);
+                self.read_location(trace, location)?;
+                progress.advance(
+                    trace.archive.event_file(location.id).metadata().map_or(0, |found| found.len()),
+                );
+            }
+            self.called.sort_unstable();
+            self.calls.finish(trace)
+        };
+        self.failure = read().err();
+    }
+
+    fn read_location(&mut self, trace: &Trace, location: &Location) -> Result<()> {
+        let rank = self.number();
+        let events = trace.archive.events(location.id);
+        let Ok(events) = events.map_err(|error| {
+            self.counts
+                .losses
+                .push(format!("{error}. All events of this location of rank {rank} are lost"))
+        }) else {
+            return Ok(());
+        };
+        let (mut first, mut last, mut count, mpi_calls) = (None, 0, 0_u64, self.counts.mpi.calls);
+        for event in events {
+            let event = match event {
+                Ok(event) => event,
+                Err(error) => {
+                    let (claimed, seconds) = (location.event_count, trace.seconds(last));
+                    self.counts.losses.push(format!("{error}. Of its {claimed} events on rank {rank}, {count} up to {seconds:.6} s are used"));
+                    break;
+                }
+            };
+            (last, count) = (trace.relative(event.time), count + 1);
+            first.get_or_insert(last);
+            match event.kind {
+                EventKind::Enter { region } => self.enter(trace, trace.function_of(region), last),
+                EventKind::Leave { region } => {
+                    self.leave(trace, trace.function_of(region), last)?
+                }
+                EventKind::MpiSend(message)
+                    if (trace.window.start..=trace.window.end).contains(&last) =>
+                {
+                    match trace.archive.definitions().world_rank(&message, rank) {
+                        Some(peer) => {
+                            let sent = self.counts.sent.entry(peer).or_default();
+                            *sent = Traffic {
+                                messages: sent.messages + 1,
+                                bytes: sent.bytes.saturating_add(message.bytes),
+                            };
+                        }
+                        None => self.counts.unknown_peers += 1,
+                    }
+                }
+                _ => {}
+            }
+        }
+        while let Some(frame) = self.abandon() {
+            if let Some(span) = trace.clip(frame.start, last) {
+                self.slices.add(trace, frame.function, span, true)?;
+            }
+        }
+        self.mpi_stack.clear();
+        let ticks =
+            first.and_then(|first| trace.clip(first, last)).map_or(0, |span| span.end - span.start);
+        self.counts.longest_ticks = self.counts.longest_ticks.max(ticks);
+        if self.counts.mpi.calls > mpi_calls {
+            self.counts.mpi_threads_ticks = self.counts.mpi_threads_ticks.saturating_add(ticks);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, trace: &Trace, function: u32, start: i64) {
+        let frame = Frame { function, start, within: 0 };
+        if self.stack.len().max(self.mpi_stack.len()) == DEEPEST_STACK {
+            self.forget_the_oldest();
+        }
+        self.stack.push(frame);
+        self.depths[function as usize] += 1;
+        if trace.functions[function as usize].is_mpi {
+            self.mpi_stack.push(frame);
+        }
+    }
+
+    #[cold]
+    fn forget_the_oldest(&mut self) {
+        for frame in self.stack.drain(..self.stack.len().saturating_sub(DEEPEST_STACK / 2)) {
+            self.depths[frame.function as usize] -= 1;
+            self.counts.unmatched_enters += 1;
+        }
+        self.mpi_stack.drain(..self.mpi_stack.len().saturating_sub(DEEPEST_STACK / 2));
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, trace: &Trace, function: u32, end: i64) -> Result<()> {
+        let known = &trace.functions[function as usize];
+        if known.is_mpi
+            && let Some(frame) = self.mpi_stack.pop()
+            && let Some((span, exclusive)) = close(&mut self.mpi_stack, frame, trace, end)
+        {
+            self.counts.mpi.add(span.end - span.start, exclusive);
+            if known.is_listed {
+                self.calls.add(trace, Call { start: frame.start, end, function })?;
+            }
+        }
+        if self.stack.last().is_none_or(|top| top.function != function)
+            && !self.unwind_to(trace, function)
+        {
+            self.counts.unmatched_leaves += 1;
+            return Ok(());
+        }
+        let Some(frame) = self.stack.pop() else { return Ok(()) };
+        self.depths[frame.function as usize] -= 1;
+        let Some((span, exclusive)) =
+            close(&mut self.stack, frame, trace, end).filter(|_| known.is_listed)
+        else {
+            return Ok(());
+        };
+        let spent = &mut self.spent[function as usize];
+        if spent.calls == 0 {
+            self.called.push(function);
+        }
+        // A recursive call's time is within the outermost one's.
+        spent.add(
+            if self.depths[function as usize] == 0 { span.end - span.start } else { 0 },
+            exclusive,
+        );
+        self.slices.add(trace, function, span, false)
+    }
+
+    /// Brings the call that a Leave ends to the top of the stack. False if there is none.
+    #[cold]
+    fn unwind_to(&mut self, trace: &Trace, function: u32) -> bool {
+        let is_mpi = |function: u32| trace.functions[function as usize].is_mpi;
+        if self.depths[function as usize] == 0 {
+            return is_mpi(function) && self.stack.last().is_some_and(|top| is_mpi(top.function));
+        }
+        while self.stack.last().is_some_and(|top| top.function != function) {
+            self.abandon();
+        }
+        true
+    }
+
+    /// Drops the top call, whose end is not known.
+    fn abandon(&mut self) -> Option<Frame> {
+        let frame = self.stack.pop()?;
+        self.depths[frame.function as usize] -= 1;
+        self.counts.unmatched_enters += 1;
+        if let Some(caller) = self.stack.last_mut() {
+            caller.within = caller.within.saturating_add(frame.within);
+        }
+        Some(frame)
+    }
+}
+
+/// A call's span within the window, which also counts in its caller, and its exclusive time.
+#[inline(always)]
+fn close(
+    callers: &mut [Frame],
+    frame: Frame,
+    trace: &Trace,
+    end: i64,
+) -> Option<(Range<i64>, i64)> {
+    let span = trace.clip(frame.start, end)?;
+    let ticks = span.end - span.start;
+    if let Some(caller) = callers.last_mut() {
+        caller.within = caller.within.saturating_add(ticks);
+    }
+    Some((span, (ticks - frame.within).max(0)))
+}

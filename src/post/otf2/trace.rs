@@ -1,0 +1,170 @@
+//! What the analysis of every rank needs to know of the whole trace.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use indexmap::IndexSet;
+use regex::Regex;
+
+use super::Otf2;
+use crate::error::{Error, Result};
+use crate::otf2::{Archive, Location};
+use crate::parallel;
+
+/// Region ids below this are looked up in a list, which is quicker.
+const DENSE_IDS: u32 = 1 << 18;
+
+pub(super) struct Process<'a> {
+    pub(super) rank: u32,
+    /// Whether the trace gives it no rank, so that its number is made up.
+    pub(super) is_extra: bool,
+    pub(super) locations: Vec<&'a Location>,
+}
+
+/// All regions of one name.
+pub(super) struct Function<'a> {
+    pub(super) name: &'a str,
+    pub(super) is_mpi: bool,
+    /// Whether it passes the filter.
+    pub(super) is_listed: bool,
+}
+
+pub(super) struct Trace<'a> {
+    pub(super) options: &'a Otf2,
+    pub(super) archive: &'a Archive,
+    /// Those that pass the filter, by rank.
+    pub(super) processes: Vec<Process<'a>>,
+    pub(super) rank_count: u32,
+    /// The first stands for regions that are not defined.
+    pub(super) functions: Vec<Function<'a>>,
+    dense: Vec<u32>,
+    sparse: HashMap<u32, u32>,
+    /// The time of the earliest event.
+    zero: u64,
+    ticks_per_second: f64,
+    /// In ticks after `zero`.
+    pub(super) window: Range<i64>,
+}
+
+impl<'a> Trace<'a> {
+    pub(super) fn new(options: &'a Otf2, archive: &'a Archive) -> Result<Self> {
+        let definitions = archive.definitions();
+        let filter = options.function.as_deref().map(Regex::new).transpose();
+        let filter = filter.map_err(|error| {
+            Error::Usage(format!(
+                "the function filter is no regular expression: {}",
+                error.to_string().lines().last().unwrap_or_default()
+            ))
+        })?;
+        if options.window.is_empty() {
+            return Err(Error::Usage("the time window must end after it begins".to_owned()));
+        }
+        let (mut names, mut dense, mut sparse) =
+            (IndexSet::from(["undefined region"]), Vec::new(), HashMap::default());
+        for (&id, region) in &definitions.regions {
+            let function = names.insert_full(&region.name).0 as u32;
+            if id < DENSE_IDS {
+                dense.resize(id as usize, 0);
+                dense.push(function);
+            } else {
+                sparse.insert(id, function);
+            }
+        }
+        let function = |name: &'a str| Function {
+            name,
+            is_mpi: name.starts_with("MPI_"),
+            is_listed: filter.as_ref().is_none_or(|filter| filter.is_match(name)),
+        };
+        let mut processes = processes(archive);
+        let rank_count = processes
+            .iter()
+            .filter(|process| !process.is_extra)
+            .map(|process| process.rank + 1)
+            .max()
+            .unwrap_or(0);
+        processes.retain(|process| {
+            options.ranks.is_empty()
+                || options.ranks.iter().any(|ranks| ranks.contains(&process.rank))
+        });
+        if processes.is_empty() && !options.ranks.is_empty() {
+            return Err(Error::Usage(format!(
+                "the trace has none of these ranks; it has {rank_count}, numbered from 0"
+            )));
+        }
+        let ticks_per_second = definitions.ticks_per_second as f64;
+        let [start, end] = [options.window.start, options.window.end]
+            .map(|seconds| (seconds * ticks_per_second).round() as i64);
+        let functions = names.into_iter().map(function).collect();
+        Ok(Self {
+            options,
+            archive,
+            processes,
+            rank_count,
+            functions,
+            dense,
+            sparse,
+            zero: zero(archive)?,
+            ticks_per_second,
+            window: start..end,
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn function_of(&self, region: u32) -> u32 {
+        self.dense.get(region as usize).or_else(|| self.sparse.get(&region)).copied().unwrap_or(0)
+    }
+
+    /// Ticks after the earliest event, within a range in which their differences cannot overflow.
+    #[inline(always)]
+    pub(super) fn relative(&self, time: u64) -> i64 {
+        (time.wrapping_sub(self.zero) as i64).clamp(i64::MIN / 2, i64::MAX / 2)
+    }
+
+    #[inline(always)]
+    pub(super) fn seconds(&self, ticks: i64) -> f64 {
+        ticks as f64 / self.ticks_per_second
+    }
+
+    /// The part of a span that lies in the window, if the two touch.
+    #[inline(always)]
+    pub(super) fn clip(&self, start: i64, end: i64) -> Option<Range<i64>> {
+        let clipped = start.max(self.window.start)..end.max(start).min(self.window.end);
+        (clipped.start <= clipped.end).then_some(clipped)
+    }
+}
+
+/// Where what does not fit in memory waits: beside its output, since /tmp is often memory.
+pub(super) fn scratch_folder(output: &Path) -> PathBuf {
+    let is_stream = output.starts_with("/dev") || output.starts_with("/proc");
+    if is_stream { std::env::temp_dir() } else { output.with_file_name(".") }
+}
+
+/// Location groups without a rank are numbered after those that have one.
+fn processes(archive: &Archive) -> Vec<Process<'_>> {
+    let mut grouped = BTreeMap::<_, Vec<_>>::new();
+    for location in archive.definitions().locations.values() {
+        grouped
+            .entry((location.rank.is_none(), location.rank.unwrap_or(location.group)))
+            .or_default()
+            .push(location);
+    }
+    let mut next = 0;
+    let process = |((is_extra, key), locations): ((bool, u32), _)| {
+        let rank = if is_extra { next } else { key };
+        next = rank + 1;
+        Process { rank, is_extra, locations }
+    };
+    grouped.into_iter().map(process).collect()
+}
+
+/// An error only if no location can be read at all.
+fn zero(archive: &Archive) -> Result<u64> {
+    let first = |id: &u64| archive.events(*id)?.next().transpose();
+    let firsts = parallel::map(archive.definitions().locations.keys(), first);
+    match firsts.iter().flatten().flatten().map(|event| event.time).min() {
+        Some(time) => Ok(time),
+        None => firsts.into_iter().try_for_each(|first| first.map(drop)).map(|()| 0),
+    }
+}
