@@ -8,10 +8,11 @@ import harnesses
 import logs
 import reading
 import recording
+import samples
 import traces
 from measure import ROOT
 
-MODULES = [recording, harnesses, reading, logs, traces]
+MODULES = [recording, harnesses, reading, logs, traces, samples]
 BENCHMARKS = {one.__name__: one for module in MODULES for one in module.BENCHMARKS}
 
 

@@ -6,6 +6,7 @@ mod doctor;
 mod export;
 mod iterlog;
 mod monitor;
+mod nvbench;
 mod options;
 mod otf2;
 mod overview;
@@ -57,6 +58,7 @@ enum Command {
     Iterlog(iterlog::Arguments),
     Vacc(vacc::Arguments),
     Otf2(otf2::Arguments),
+    Nvbench(nvbench::Arguments),
     Doctor(doctor::Arguments),
     Serve(serve::Arguments),
 }
@@ -75,6 +77,7 @@ pub fn main() -> ExitCode {
         Command::Iterlog(arguments) => iterlog::run(arguments),
         Command::Vacc(arguments) => vacc::run(arguments),
         Command::Otf2(arguments) => otf2::run(arguments),
+        Command::Nvbench(arguments) => nvbench::run(arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
     };

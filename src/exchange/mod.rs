@@ -1,6 +1,8 @@
 //! The formats in which other programs hand results over.
 
 mod json_lines;
+pub(crate) mod loose_json;
+pub(crate) mod nvbench;
 mod python_json;
 mod record;
 mod record_line;

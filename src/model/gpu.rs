@@ -99,7 +99,7 @@ record! {
 }
 
 /// A product name as TensorRT-LLM's baselines spell it.
-pub(super) fn device_subtype(product_name: &str) -> Option<String> {
+pub(crate) fn device_subtype(product_name: &str) -> Option<String> {
     let name = product_name.replace("NVIDIA", "");
     let name = match name.trim() {
         "" => return None,

@@ -15,6 +15,7 @@ mod value;
 
 pub use fields::{FieldError, Fields};
 pub(crate) use fields::{FieldType, MAX_DEPTH, nearest};
+pub(crate) use gpu::device_subtype;
 pub use gpu::{GpuProperties, GpuSample};
 pub(crate) use kind::{Field, Kind};
 pub use metric::{Better, Metric};

@@ -2,6 +2,7 @@
 //!
 //! Every label is measured before it is placed, so that none is clipped or covers another.
 
+mod density;
 mod file;
 mod frame;
 mod heat_map;
@@ -10,6 +11,7 @@ mod scale;
 mod svg;
 mod text;
 
+pub(crate) use density::{Curve, Panel, Ridge, density_chart};
 pub(crate) use file::{check_path, save};
 pub(crate) use heat_map::Matrix;
 pub(crate) use lines::{Line, line_chart};

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use super::{Iterlog, Otf2, PostProcessor, Processed, Vacc, name_part, tell_apart};
+use super::{Iterlog, Nvbench, Otf2, PostProcessor, Processed, Vacc, name_part, tell_apart};
 use crate::error::{Error, IoContext, Result};
 use crate::files::publish_bytes;
 use crate::model::{Metric, PerfResult};
@@ -14,7 +14,7 @@ use crate::store::{Recorder, Settings};
 /// A post-processor that writes all that it can into a folder.
 type Make = fn(PathBuf) -> Box<dyn PostProcessor>;
 
-const KINDS: [(&str, Make); 3] = [
+const KINDS: [(&str, Make); 4] = [
     ("iterlog", |folder| {
         Box::new(Iterlog {
             plot: Some(folder.join("iterlog.svg")),
@@ -27,6 +27,9 @@ const KINDS: [(&str, Make); 3] = [
         let [profile, matrix, heat_map] =
             ["profile.csv", "matrix.csv", "matrix.svg"].map(|name| Some(folder.join(name)));
         Box::new(Otf2 { profile, matrix, heat_map, ..Otf2::default() })
+    }),
+    ("nvbench", |folder| {
+        Box::new(Nvbench { plot: Some(folder.join("nvbench.svg")), ..Nvbench::default() })
     }),
 ];
 
@@ -106,7 +109,7 @@ impl Processed {
         Ok(recorder.take_warnings())
     }
 
-    /// Adds the results' metrics to a running test, each after its result's name and a dot.
+    /// Adds the valid results' metrics to a running test, each after its result's name and a dot.
     pub fn attach(&self, test: &mut Test) {
         let renamed = |result: &PerfResult| {
             let prefix = name_part(&result.perf_case_name);
@@ -116,7 +119,8 @@ impl Processed {
             };
             result.metrics.clone().into_iter().map(rename)
         };
-        let mut metrics: Vec<Metric> = self.results.iter().flat_map(renamed).collect();
+        let mut metrics: Vec<Metric> =
+            self.results.iter().filter(|result| result.is_valid()).flat_map(renamed).collect();
         tell_apart(&mut metrics, test.result().metrics.iter().map(Metric::identity).collect());
         metrics.into_iter().for_each(|metric| _ = test.metric(metric));
         test.attach(&self.outputs);

@@ -14,6 +14,7 @@
 mod attach;
 mod iterlog;
 mod lines;
+pub(crate) mod nvbench;
 mod otf2;
 mod scan;
 mod vacc;
@@ -24,6 +25,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub(crate) use attach::Request;
 pub use iterlog::{Clock, Iterlog, SteadyState};
+pub use nvbench::Nvbench;
 pub use otf2::{FunctionProfile, Otf2, Profile, RankProfile};
 pub use vacc::Vacc;
 

@@ -11,7 +11,7 @@ const DURATION: &str = r"(-?\d+ days?, )?\d+:[0-5]\d:[0-5]\d(\.\d+)?";
 const TIME: &str = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?( ?(Z|[+-]\d\d(:?\d\d)?))?)?";
 
 /// Adds the keys of `more` to `schema`.
-pub(super) fn merge(schema: &mut Json, more: Json) {
+pub(crate) fn merge(schema: &mut Json, more: Json) {
     if let (Json::Object(schema), Json::Object(more)) = (schema, more) {
         schema.extend(more);
     }

@@ -7,6 +7,7 @@ mod rules;
 
 use serde_json::{Value as Json, json};
 
+pub(crate) use fields::merge;
 pub(crate) use rules::{Rule, Rules};
 
 use crate::error::{Error, Result};

@@ -1,5 +1,11 @@
 //! Statistics that several modules share.
 
+mod kde;
+mod shape;
+
+pub(crate) use kde::kde;
+pub(crate) use shape::Shape;
+
 /// numpy's mean, to the last bit.
 pub(crate) fn mean(values: &[f64]) -> f64 {
     pairwise_sum(values) / values.len() as f64
@@ -14,6 +20,26 @@ fn pairwise_sum(values: &[f64]) -> f64 {
     let add = |sums: [f64; 8], row: &[f64; 8]| std::array::from_fn(|lane| sums[lane] + row[lane]);
     let [a, b, c, d, e, f, g, h] = rows.iter().fold([0.0; 8], add);
     rest.iter().fold(((a + b) + (c + d)) + ((e + f) + (g + h)), |sum, value| sum + value)
+}
+
+/// The mean, and the standard deviation with n - 1, which is NaN for one value.
+pub(crate) fn mean_and_deviation<T: Copy + Into<f64>>(values: &[T]) -> (f64, f64) {
+    // Measured from the first value, constant values have a deviation of exactly 0.
+    let first = values.first().map_or(f64::NAN, |value| (*value).into());
+    let (count, offsets) =
+        (values.len() as f64, values.iter().map(|value| (*value).into() - first));
+    let mean = offsets.clone().sum::<f64>() / count;
+    (
+        first + mean,
+        (offsets.map(|offset| (offset - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt(),
+    )
+}
+
+pub(crate) fn range<T: Copy + Into<f64>>(values: impl IntoIterator<Item = T>) -> (f64, f64) {
+    let widen = |(min, max): (f64, f64), value: f64| {
+        (if value < min { value } else { min }, if value > max { value } else { max })
+    };
+    values.into_iter().map(Into::into).fold((f64::INFINITY, f64::NEG_INFINITY), widen)
 }
 
 /// numpy's default quantile, in linear time. It reorders the values, and is NaN for none.
