@@ -10,9 +10,10 @@ import reading
 import recording
 import samples
 import traces
+import verdicts
 from measure import ROOT
 
-MODULES = [recording, harnesses, reading, logs, traces, samples]
+MODULES = [recording, harnesses, reading, logs, traces, samples, verdicts]
 BENCHMARKS = {one.__name__: one for module in MODULES for one in module.BENCHMARKS}
 
 

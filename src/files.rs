@@ -3,6 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::ops::Range;
+use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -35,9 +36,18 @@ impl Pending {
 
     /// For a file that a user named: makes its folder, follows a link, and writes to a pipe as it is.
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        let is_stream = path.starts_with("/dev/fd") || path == Path::new("/dev/stdout");
-        if is_stream || fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-            let file = File::options().append(true).open(path).cannot("write", path)?;
+        let is_output = ["/dev/stdout", "/dev/fd/1"].iter().any(|name| path == Path::new(name));
+        if is_output
+            || path.starts_with("/dev/fd")
+            || fs::metadata(path).is_ok_and(|found| !found.is_file())
+        {
+            // Opened anew, a redirected output would have a position of its own.
+            let file = if is_output {
+                io::stdout().as_fd().try_clone_to_owned().map(File::from)
+            } else {
+                File::options().append(true).open(path)
+            };
+            let file = file.cannot("write", path)?;
             return Ok(Self { path: path.to_owned(), file, names: None });
         }
         path.parent().map_or(Ok(()), fs::create_dir_all).cannot("write", path)?;

@@ -20,7 +20,7 @@
 //!
 //! [`Session`] records, [`RunDirectory`] reads and repairs, and [`rabbit`] writes single files.
 //! With the feature `analysis`, which is on by default, `load` and `validate` read any RABBIT file,
-//! and `post` turns logs, traces and samples into results.
+//! `post` turns logs, traces and samples into results, `compare` judges them and `report` shows them.
 //! The library prints nothing and installs no signal handler.
 
 // Parts of the store serve the command alone; the default build still finds all dead code.
@@ -36,6 +36,8 @@ mod store;
 mod sync;
 mod words;
 
+#[cfg(feature = "analysis")]
+pub mod compare;
 #[cfg(feature = "analysis")]
 pub mod otf2;
 #[cfg(feature = "analysis")]
@@ -57,6 +59,8 @@ mod parallel;
 mod plot;
 #[cfg(feature = "cli")]
 mod process;
+#[cfg(feature = "analysis")]
+mod report;
 #[cfg(feature = "analysis")]
 mod saved;
 #[cfg(feature = "analysis")]
@@ -81,6 +85,7 @@ pub use store::{Contents, LogWriter, RecordedTest, RepairReport, Run, RunDirecto
 pub use {
     finding::{Finding, Severity},
     load::{Conversion, convert, load},
+    report::report,
     schema::{schema, schema_names},
     validate::{CheckedFile, Validation, validate},
 };

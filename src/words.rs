@@ -1,4 +1,4 @@
-//! Numbers in messages, tables and plots.
+//! Numbers and text as messages, tables and pages show them.
 
 /// Such as "1 result" or "2 results".
 pub(crate) fn counted(count: u64, noun: &str) -> String {
@@ -47,6 +47,32 @@ pub(crate) fn in_bytes(bytes: f64) -> String {
     let units = [("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)];
     let (unit, size) = units.into_iter().find(|(_, size)| bytes >= *size).unwrap_or(("B", 1.0));
     format!("{} {unit}", figure(bytes / size))
+}
+
+/// Text for XML or HTML, in an element or an attribute. What XML forbids becomes U+FFFD.
+pub(crate) fn escaped(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for letter in text.chars() {
+        match letter {
+            '&' => safe += "&amp;",
+            '<' => safe += "&lt;",
+            '>' => safe += "&gt;",
+            '"' => safe += "&quot;",
+            '\n' | '\t' | '\r' => safe.push(letter),
+            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => safe.push('\u{fffd}'),
+            _ => safe.push(letter),
+        }
+    }
+    safe
+}
+
+/// A value with its unit. Seconds get the unit that suits them.
+pub(crate) fn quantity(value: f64, unit: &str) -> String {
+    match unit {
+        "s" if value.is_finite() => in_time(value),
+        "" => figure(value),
+        unit => format!("{} {unit}", figure(value)),
+    }
 }
 
 #[cfg(test)]

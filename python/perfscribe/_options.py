@@ -34,6 +34,10 @@ PASSED_ON = [
     Option("no-thinning", None, "keep every GPU sample of long tests in the RABBIT files"),
 ]
 GPU_PER_WORKER = Option("gpu-per-worker", None, "show each xdist worker one GPU of its own")
+BASE = Option("base", "PATH", "fail the run if it regressed against these results", repeats=True)
+CONFIG = Option("config", "FILE", "a TOML file with that comparison's limits by metric")
+LIMIT = Option("limit", "SHARE", "the least change that counts (default: 0.05)")
+FAIL_ON = Option("fail-on", "VERDICTS", "also fail on inconclusive, missing or both")
 
 
 def add_to(parser: pytest.Parser) -> None:
@@ -41,7 +45,7 @@ def add_to(parser: pytest.Parser) -> None:
     text = "record each test, the machine and its GPUs in this directory"
     group.addoption("--perfscribe", metavar="DIR", help=text)
     parser.addini("perfscribe", f"{text}, from the ini file's own")
-    for option in [*PASSED_ON, GPU_PER_WORKER]:
+    for option in [*PASSED_ON, GPU_PER_WORKER, BASE, CONFIG, LIMIT, FAIL_ON]:
         flag = f"--perfscribe-{option.name}"
         if option.metavar is None:
             group.addoption(flag, action="store_true", default=None, help=option.help)
@@ -80,13 +84,14 @@ def serve_arguments(config: pytest.Config) -> dict[str, list[str]]:
 
 
 def joined(arguments: tuple[str, ...]) -> tuple[str, ...]:
-    """The command line with `--perfscribe DIR` as one word.
+    """The command line with `--perfscribe DIR`, and each other option with a path, as one word.
 
     pytest looks for its root and ini file before it knows this plugin's options, and takes a DIR
     that exists for a path of tests. That would change node ids from the second run on.
     """
     words = list(arguments)
-    while "--perfscribe" in words[:-1]:
-        at = words.index("--perfscribe")
-        words[at : at + 2] = [f"--perfscribe={words[at + 1]}"]
+    for flag in ["--perfscribe", "--perfscribe-base", "--perfscribe-config"]:
+        while flag in words[:-1]:
+            at = words.index(flag)
+            words[at : at + 2] = [f"{flag}={words[at + 1]}"]
     return tuple(words)

@@ -7,7 +7,7 @@ from typing import Any, Optional
 
 import pytest
 
-from . import _options
+from . import _gate, _options
 from ._binary import find_binary
 from ._client import PerfscribeError
 from ._harvest import keep_benchmarks_on
@@ -28,6 +28,9 @@ class Recording:
         self._count = self._unrecorded = 0
         self._marker_error: Optional[Exception] = None
         self._has_own_gpu = False
+        is_worker = hasattr(config, "workerinput")
+        self._gate = None if is_worker else _gate.arguments(config, directory)
+        self._verdict: Optional[_gate.Verdict] = None
         # The test runs in a child of pytest-forked, and its reports come back to this process.
         self.is_forked = False
 
@@ -118,7 +121,7 @@ class Recording:
 
     # Last, so that session fixtures have been torn down.
     @pytest.hookimpl(trylast=True)
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._recorder is None:
             return
         self._abandon_test("the run was interrupted")
@@ -127,6 +130,10 @@ class Recording:
         if self._workers is not None:
             self._workers.wait_for_crashed(self._directory)
         self._recorder.close()
+        if self._gate and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            self._verdict = _gate.judge(self._gate, self._recorder.run_id)
+            if not self._verdict.passed:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if hasattr(self._config, "workeroutput"):
             self._config.workeroutput["perfscribe"] = self._recorder.notes
 
@@ -147,6 +154,11 @@ class Recording:
             terminalreporter.line(f"`perfscribe export {self._directory}` builds the RABBIT files")
         else:
             terminalreporter.line(f"Recorded in {self._directory}")
+        if self._verdict is not None:
+            passed, text = self._verdict
+            title = f"perfscribe: the gate {'passed' if passed else 'failed'}"
+            terminalreporter.section(title, red=not passed, green=passed)
+            terminalreporter.write(text)
 
 
 class CaptureFollower:

@@ -23,7 +23,9 @@ def pytest_cmdline_main(config: pytest.Config) -> Optional[Union[int, pytest.Exi
         return None
     directory, root = directory.resolve(), config.rootpath.resolve()
     is_inside = directory.is_relative_to(given.dir.resolve())
-    if directory.exists() and not (is_inside and config.inipath and directory != root):
+    has_paths = config.getoption("perfscribe_base") or config.getoption("perfscribe_config")
+    is_harmless = is_inside and config.inipath and directory != root
+    if has_paths or (directory.exists() and not is_harmless):
         return pytest.main(list(arguments), list(given.plugins or []))
     config.invocation_params = type(given)(args=arguments, plugins=given.plugins, dir=given.dir)
     return None

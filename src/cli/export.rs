@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::UNUSABLE;
 use super::console::{self, counted, printable};
+use super::export_to::{self, Junit, Target};
 use super::options::format_parser;
 use crate::error::{Error, IoContext, Result};
 use crate::load::{Conversion, convert, convert_in_place, sources};
@@ -11,7 +12,7 @@ use crate::rabbit::Format;
 use crate::rabbit::read::Table;
 use crate::store::{RepairReport, RunDirectory};
 
-/// Repair a run directory's RABBIT files, merge directories, or convert between CSV and YAML
+/// Repair a run directory's RABBIT files, merge directories, or convert to another format
 ///
 /// Without -o, a directory with a journal is made whole and complete from it: tests whose recorder
 /// died are recorded as failed, and rows that other programs wrote are kept. Files without a
@@ -21,7 +22,8 @@ use crate::store::{RepairReport, RunDirectory};
 Examples:
   perfscribe export perf-results
   perfscribe export node-1 node-2 -o merged
-  perfscribe export perf_script_test_results.csv -o metrics.yaml")]
+  perfscribe export perf_script_test_results.csv -o metrics.yaml
+  perfscribe export perf-results --to junit -o junit.xml")]
 pub(super) struct Arguments {
     /// Run directories, directories of RABBIT files, or RABBIT files
     #[arg(required = true, value_name = "PATH")]
@@ -29,18 +31,15 @@ pub(super) struct Arguments {
     /// The format to write
     #[arg(long, value_enum, default_value_t)]
     to: Target,
-    /// Gather the results in this directory, or in this one .csv, .yml or .yaml file [default: each in place]
+    /// Gather the results in this directory, or in this one .csv, .yml or .yaml file [default: each in place; for
+    /// other tools, standard output]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
     /// The RABBIT formats for rows that no journal holds
     #[arg(long, value_delimiter = ',', default_value = "csv,yaml", value_parser = format_parser())]
     format: Vec<Format>,
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Target {
-    #[default]
-    Rabbit,
+    #[command(flatten)]
+    junit: Junit,
 }
 
 /// What was done to one directory or file.
@@ -51,9 +50,12 @@ struct Outcome {
     errors: Vec<String>,
 }
 
-pub(super) fn run(
-    Arguments { sources, to: Target::Rabbit, output, format }: &Arguments,
-) -> Result<u8> {
+pub(super) fn run(Arguments { sources, to, output, format, junit }: &Arguments) -> Result<u8> {
+    if !junit.base.is_empty() && *to != Target::Junit {
+        return Err(Error::Usage("--base is for --to junit".to_owned()));
+    } else if *to != Target::Rabbit {
+        return export_to::run(sources, *to, output.as_deref(), junit);
+    }
     let mut is_complete = true;
     let Some(target) = output else {
         for source in sources {

@@ -1,10 +1,14 @@
 //! The command line. Not part of the library's API.
 
 mod assignments;
+mod compare;
 mod console;
 mod doctor;
 mod export;
+mod export_to;
+mod import;
 mod iterlog;
+mod manual;
 mod monitor;
 mod nvbench;
 mod options;
@@ -12,6 +16,7 @@ mod otf2;
 mod overview;
 mod post;
 mod record;
+mod report;
 mod run;
 mod schema;
 mod serve;
@@ -23,7 +28,7 @@ mod validate;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::process::survive_file_size_limit;
 
@@ -59,8 +64,13 @@ enum Command {
     Vacc(vacc::Arguments),
     Otf2(otf2::Arguments),
     Nvbench(nvbench::Arguments),
+    Import(import::Arguments),
+    Compare(compare::Arguments),
+    Report(report::Arguments),
     Doctor(doctor::Arguments),
     Serve(serve::Arguments),
+    Completions(manual::Completions),
+    Man(manual::Man),
 }
 
 /// Parses the arguments, runs the subcommand and prints its error.
@@ -78,6 +88,11 @@ pub fn main() -> ExitCode {
         Command::Vacc(arguments) => vacc::run(arguments),
         Command::Otf2(arguments) => otf2::run(arguments),
         Command::Nvbench(arguments) => nvbench::run(arguments),
+        Command::Import(arguments) => import::run(&arguments),
+        Command::Compare(arguments) => compare::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
+        Command::Completions(arguments) => manual::completions(&arguments, Arguments::command()),
+        Command::Man(arguments) => manual::man(&arguments, Arguments::command()),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
     };

@@ -71,7 +71,7 @@ fn as_json(distributions: &[Distribution]) -> String {
                     (sampled.percentiles, sampled.curve.clone().unwrap_or_default());
                 json!({
                     "samples": sampled.shape.count, "mean": sampled.mean, "median": median, "p95": p95, "p99": p99, "noise": sampled.noise,
-                    "modes": sampled.shape.modes(), "bandwidth": bandwidth, "x": x,
+                    "modes": sampled.shape.modes, "bandwidth": bandwidth, "x": x,
                     "density": Vec::from_iter(density.iter().map(|density| density / all)),
                 })
             }
@@ -136,7 +136,7 @@ fn cells(Distribution { state, sampled, .. }: &Distribution) -> [String; 8] {
             let (shape, [median, p95, p99]) =
                 (&sampled.shape, sampled.percentiles.map(|seconds| Some(in_time(seconds))));
             let counts =
-                [(shape.modes(), 2, "mode"), (shape.outliers.0 + shape.outliers.1, 1, "outlier")];
+                [(shape.modes, 2, "mode"), (shape.outliers.0 + shape.outliers.1, 1, "outlier")];
             let notes = counts
                 .iter()
                 .filter(|(count, least, _)| count >= least)

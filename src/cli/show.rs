@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::console::{self, counted, printable};
 use super::{UNUSABLE, overview, summary};
 use crate::error::Result;
-use crate::load::load_runs;
+use crate::load::load_any;
 use crate::model::SessionProperties;
 use crate::store::Run;
 
@@ -32,7 +32,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<u8> {
-    let mut contents = load_runs(&arguments.dir, arguments.run_id.as_deref())?;
+    let mut contents = load_any(&arguments.dir, arguments.run_id.as_deref())?;
     console::warn(std::mem::take(&mut contents.warnings));
     let text = if arguments.json {
         serde_json::to_string_pretty(&contents).expect("results have only text for keys") + "\n"

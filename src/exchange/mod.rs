@@ -1,5 +1,7 @@
-//! The formats in which other programs hand results over.
+//! The formats in which other programs hand results over, and take them.
 
+pub(crate) mod export;
+pub(crate) mod import;
 mod json_lines;
 pub(crate) mod loose_json;
 pub(crate) mod nvbench;

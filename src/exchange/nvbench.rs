@@ -11,6 +11,7 @@ use super::loose_json::Loose;
 use crate::error::{Error, IoContext, Result};
 use crate::model::{Better, Metric, Outcome, PerfResult, device_subtype};
 use crate::rabbit::numbered;
+use crate::words::in_time;
 
 /// What files before 2022 have in the place of a tag.
 const TITLES: [(&str, &str); 6] = [
@@ -225,6 +226,19 @@ impl State {
             file.consume(used);
         }
         Ok(samples)
+    }
+
+    /// A warning if the samples have another mean than its summary, as those of a later run would.
+    pub(crate) fn doubt(&self, mean: f64) -> Option<String> {
+        let own = self.summary("mean").filter(|own| (mean / own - 1.0).abs() > 0.01)?;
+        Some(format!(
+            "{}: the samples of {} {} have the mean {}, but its summary says {}; a later run may have replaced them",
+            self.file.display(),
+            self.benchmark,
+            self.distinct_name(),
+            in_time(mean),
+            in_time(own)
+        ))
     }
 
     /// The warning for a sample file that cannot be used.

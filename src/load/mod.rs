@@ -1,23 +1,28 @@
 //! Loads run directories and RABBIT files, whoever wrote them, and converts between formats.
 
+mod any;
 mod convert;
 pub(crate) mod digest;
 mod gather;
+mod latest;
 mod samples;
 pub(crate) mod sources;
 mod tests_of_rows;
 
 use std::path::Path;
 
+pub(crate) use any::{imports_below, load_any};
 pub(crate) use convert::convert_in_place;
 pub use convert::{Conversion, convert};
+pub(crate) use latest::{into_runs, latest};
 
 use self::gather::Gathered;
 pub(crate) use self::gather::own_rows;
 use crate::error::Result;
 use crate::store::{Contents, RunDirectory};
 
-/// Loads a run directory, a directory of RABBIT files without a journal, or one RABBIT file.
+/// Loads a run directory, a directory of RABBIT files without a journal, one RABBIT file, the files
+/// of the harnesses that `perfscribe import` reads, or a directory that holds several of these.
 ///
 /// Rows that no journal holds come as one more run, which has the path's last part for its id.
 /// Columns that RABBIT does not know are in each record's `extra`.
@@ -30,10 +35,10 @@ use crate::store::{Contents, RunDirectory};
 /// # Ok::<(), perfscribe::Error>(())
 /// ```
 pub fn load(path: impl AsRef<Path>) -> Result<Contents> {
-    load_runs(path.as_ref(), None)
+    load_any(path.as_ref(), None)
 }
 
-pub(crate) fn load_runs(path: &Path, run_id: Option<&str>) -> Result<Contents> {
+fn load_runs(path: &Path, run_id: Option<&str>) -> Result<Contents> {
     let mut contents = match RunDirectory::open(path) {
         Ok(dir) => dir.load_runs(run_id)?,
         Err(_) => Contents::default(),

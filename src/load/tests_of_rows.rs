@@ -113,8 +113,12 @@ pub(super) fn group(results: &[Record], metrics: &[Record]) -> Vec<Test> {
 
 impl Gathered {
     pub(super) fn into_run(mut self, run_id: String) -> Result<Run> {
-        let mut run =
-            Run { run_id, sessions: self.sessions.iter().map(session).collect(), ..Run::default() };
+        let mut run = Run {
+            run_id,
+            sessions: self.sessions.iter().map(session).collect(),
+            is_rows: true,
+            ..Run::default()
+        };
         let mut spool = std::mem::take(&mut self.store.spool);
         for test in &self.tests {
             let mut result = self.result(test);

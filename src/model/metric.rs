@@ -107,4 +107,32 @@ impl Metric {
     pub(crate) fn identity(&self) -> String {
         self.name.to_lowercase()
     }
+
+    pub(crate) fn stated_direction(&self) -> Option<Better> {
+        self.better.or(self
+            .threshold
+            .map(|threshold| if threshold < 0.0 { Better::Higher } else { Better::Lower }))
+    }
+
+    /// A metric that does not say is taken for a time or a cost, unless it looks like a rate.
+    pub(crate) fn likely_direction(&self) -> Better {
+        let (name, unit) = (self.identity(), self.unit.as_deref().unwrap_or_default());
+        let is_rate = ["/s", "/sec", "qps"].iter().any(|end| unit.ends_with(end))
+            || ["throughput", "per_sec", "bandwidth", "flops"]
+                .iter()
+                .any(|word| name.contains(word))
+            || ["tok_s", "tokens_s", "qps", "tps", "/s"].iter().any(|end| name.ends_with(end));
+        if is_rate { Better::Higher } else { Better::Lower }
+    }
+
+    /// `None` unless its unit is one of time.
+    pub(crate) fn units_per_second(&self) -> Option<f64> {
+        match self.unit.as_deref()? {
+            "s" | "sec" => Some(1.0),
+            "ms" | "msec" => Some(1e3),
+            "us" | "µs" => Some(1e6),
+            "ns" => Some(1e9),
+            _ => None,
+        }
+    }
 }

@@ -1,9 +1,10 @@
 //! What one test did.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::{FieldError, GpuUsage, Metric, Number, Timestamp, Value};
+use super::{Better, FieldError, GpuUsage, Metric, Number, Timestamp, Value};
 
 words! {
     /// RABBIT's verdict on a test.
@@ -204,5 +205,19 @@ impl PerfResult {
             return Err(error.within(&format!("metrics[{index}].name")));
         }
         Ok(())
+    }
+
+    /// Its metrics, with `throughput`, and with `perf_time` if it has no others.
+    pub(crate) fn figures(&self) -> impl Iterator<Item = Cow<'_, Metric>> {
+        let time = self
+            .perf_time
+            .filter(|_| self.metrics.is_empty())
+            .map(|time| Metric::new("perf_time", time).unit("ms").better(Better::Lower));
+        let rate = self
+            .throughput
+            .filter(|_| self.metrics.iter().all(|metric| metric.identity() != "throughput"));
+        let rate =
+            rate.map(|rate| Metric::new("throughput", rate).unit("qps").better(Better::Higher));
+        self.metrics.iter().map(Cow::Borrowed).chain(time.into_iter().chain(rate).map(Cow::Owned))
     }
 }

@@ -16,6 +16,13 @@ const SLOWDOWNS: [(u64, &str); 7] = [
     (0x400, "reliability"),
 ];
 
+impl GpuSample {
+    pub(crate) fn is_throttled(&self) -> bool {
+        self.throttle_reasons
+            .is_some_and(|reasons| SLOWDOWNS.iter().any(|(bit, _)| reasons & bit != 0))
+    }
+}
+
 words! {
     /// How energy was found. Figures from different methods do not compare.
     #[non_exhaustive]

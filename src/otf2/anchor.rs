@@ -13,6 +13,7 @@ const CHUNK_SIZES: std::ops::RangeInclusive<u64> = 1 << 18..=1 << 24;
 
 #[derive(Debug)]
 pub(super) struct Anchor {
+    pub(super) path: PathBuf,
     /// The anchor's path without its extension.
     pub(super) stem: PathBuf,
     pub(super) version: [u8; 3],
@@ -110,6 +111,7 @@ impl Anchor {
                 "it is compressed with zlib, which neither perfscribe nor OTF2 3 reads; record without compression",
             ),
             (Some((event_chunk, definition_chunk)), 1, 1) if layout > 0 => Ok(Self {
+                path: path.to_owned(),
                 stem: path.with_extension(""),
                 version: [major, minor, patch],
                 event_chunk,

@@ -70,6 +70,20 @@ impl Archive {
         Events::open(self, location)
     }
 
+    /// Whether a file that exists is one of its own.
+    pub(crate) fn owns(&self, path: &Path) -> bool {
+        let stem = &self.anchor.stem;
+        let own = [self.anchor.path.clone(), stem.with_added_extension("def"), stem.clone()];
+        path.canonicalize().is_ok_and(|path| {
+            own.iter().filter_map(|own| own.canonicalize().ok()).any(|own| {
+                path.starts_with(&own)
+                    && path
+                        .extension()
+                        .is_none_or(|end| path == own || end == "evt" || end == "def")
+            })
+        })
+    }
+
     pub(crate) fn event_file(&self, location: u64) -> PathBuf {
         self.anchor.stem.join(format!("{location}.evt"))
     }

@@ -8,7 +8,7 @@ use super::scale::Scale;
 use super::svg::{Anchor, MARGIN, Px, Svg, polyline};
 use super::text::{self, LINE};
 use crate::stats::{Shape, range};
-use crate::words::{counted, figure, in_time, time_unit};
+use crate::words::{counted, quantity, time_unit};
 
 const MOST_OVERLAID: usize = 5;
 /// An axis whose ends have a greater ratio is logarithmic.
@@ -149,10 +149,7 @@ impl Drawing<'_> {
     }
 
     fn spell(&self, value: f64) -> String {
-        match self.panel.quantity.1 {
-            "s" => in_time(value),
-            unit => format!("{} {unit}", figure(value)).trim_end().to_owned(),
-        }
+        quantity(value, self.panel.quantity.1)
     }
 
     /// What a curve does not show.
@@ -242,12 +239,21 @@ impl Drawing<'_> {
 
     fn ridgelines(&self, svg: &mut Svg, ridges: &[Ridge]) {
         let remarks = |ridge: &Ridge| {
+            let own = Vec::from_iter(ridge.curves.iter().map(|curve| self.remark(curve)));
+            let are_alike = own.iter().all(|remark| *remark == own[0]);
+            let named = |(curve, remark): (&Curve, Option<String>)| {
+                Some(if are_alike {
+                    remark?
+                } else {
+                    format!("{}: {}", self.sources.get(curve.source)?, remark?)
+                })
+            };
             Vec::from_iter(
-                ridge
-                    .curves
-                    .iter()
-                    .filter_map(|curve| self.remark(curve))
-                    .collect::<indexmap::IndexSet<_>>(),
+                ridge.curves.iter().zip(own.clone()).filter_map(named).take(if are_alike {
+                    1
+                } else {
+                    usize::MAX
+                }),
             )
         };
         let texts: Vec<Vec<String>> = self
@@ -328,17 +334,22 @@ impl Drawing<'_> {
             {
                 let axis = Axis::of(ridge.curves.iter(), self.panel.quantity.1);
                 self.row(svg, ridge, Strip { left: zoom_left, width: ZOOM_WIDTH, ..strip }, &axis);
-                let ends = [
-                    (zoom_left, Anchor::Start, axis.scale.min),
-                    (zoom_left + ZOOM_WIDTH, Anchor::End, axis.scale.max),
-                ];
-                ends.into_iter().for_each(|(x, anchor, value)| {
-                    svg.text(
-                        (x, top + height - LINE / 2.0),
-                        anchor,
-                        &self.spell(value / axis.factor),
-                    )
-                });
+                let [start, end] =
+                    [axis.scale.min, axis.scale.max].map(|value| value / axis.factor);
+                let (y, is_narrow) = (top + height - LINE / 2.0, end - start < 0.01 * end.abs());
+                svg.text((zoom_left, y), Anchor::Start, &self.spell(start));
+                svg.text(
+                    (zoom_left + ZOOM_WIDTH, y),
+                    Anchor::End,
+                    &if is_narrow {
+                        format!("+{}", self.spell(end - start))
+                    } else {
+                        self.spell(end)
+                    },
+                );
+                if axis.scale.is_log {
+                    svg.text((zoom_left + ZOOM_WIDTH / 2.0, y), Anchor::Middle, "log");
+                }
             }
             top += height;
         }

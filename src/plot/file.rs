@@ -37,7 +37,8 @@ pub(crate) fn save(path: &Path, svg: &str) -> Result<()> {
             Error::unusable(path, "this plot cannot be drawn as PNG; ask for .svg")
         })?,
         Kind::Html => {
-            let title = text::escaped(&path.file_stem().unwrap_or_default().to_string_lossy());
+            let title =
+                crate::words::escaped(&path.file_stem().unwrap_or_default().to_string_lossy());
             format!(
                 "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>{title}</title>\n\
                  <meta name=\"viewport\" content=\"width=device-width\">\n\

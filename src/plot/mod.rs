@@ -10,11 +10,13 @@ mod lines;
 mod scale;
 mod svg;
 mod text;
+mod timeline;
 
 pub(crate) use density::{Curve, Panel, Ridge, density_chart};
 pub(crate) use file::{check_path, save};
 pub(crate) use heat_map::Matrix;
 pub(crate) use lines::{Line, line_chart};
+pub(crate) use timeline::{Timeline, Trace};
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart. Grey stands in for their
 /// black and yellow, which vanish on a dark and a light page.

@@ -3,7 +3,8 @@
 use std::fmt::{self, Display, Write};
 
 use super::Pen;
-use super::text::{self, LINE, SIZE, escaped};
+use super::text::{self, LINE, SIZE};
+use crate::words::escaped;
 
 pub(super) const MARGIN: f64 = 16.0;
 const SWATCH: f64 = 26.0;

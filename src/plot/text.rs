@@ -54,23 +54,6 @@ pub(super) fn wrap(text: &str, most: f64) -> Vec<&str> {
     lines
 }
 
-/// Text for XML or HTML, in an element or an attribute. What XML forbids becomes U+FFFD.
-pub(crate) fn escaped(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for letter in text.chars() {
-        match letter {
-            '&' => safe += "&amp;",
-            '<' => safe += "&lt;",
-            '>' => safe += "&gt;",
-            '"' => safe += "&quot;",
-            '\n' | '\t' | '\r' => safe.push(letter),
-            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => safe.push('\u{fffd}'),
-            _ => safe.push(letter),
-        }
-    }
-    safe
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -75,6 +75,18 @@ impl Request {
                     request.kind
                 ));
             }
+            let invalid = processed
+                .results
+                .iter()
+                .filter(|result| result.state.is_some() && !result.is_valid());
+            let left_out = invalid.map(|result| {
+                format!(
+                    "the test gets no metrics of {}: {}",
+                    result.perf_case_name,
+                    result.reason.as_deref().unwrap_or_default()
+                )
+            });
+            processed.warnings.extend(Vec::from_iter(left_out));
             Ok(processed)
         }
     }

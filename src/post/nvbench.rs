@@ -83,6 +83,7 @@ impl Nvbench {
             processed.results.push(result);
             processed.warnings.extend(warning);
         }
+        tell_files_apart(&mut processed.results, &distributions);
         if let Some(path) = &self.plot {
             plot::save(path, &chart(&distributions))?;
             processed.outputs.push(path.clone());
@@ -111,7 +112,7 @@ impl Nvbench {
             ));
         }
         let kept = self.keeps_samples.then(|| nvbench::metric_of(&samples)).flatten();
-        let sampled = Shape::new(&samples, COARSEST_TICK).map(|shape| {
+        let sampled = Shape::new(&samples, Some(COARSEST_TICK)).map(|shape| {
             let ((mean, deviation), curve) =
                 (mean_and_deviation(&samples), with_curve.then(|| kde(&samples)).flatten());
             Sampled {
@@ -122,6 +123,7 @@ impl Nvbench {
                 curve,
             }
         });
+        let warning = warning.or_else(|| state.doubt(sampled.as_ref()?.mean));
         let result = state.result(
             kept.or(sampled.as_ref().map(|sampled| Metric::new("", sampled.percentiles[0]))),
         );
@@ -181,13 +183,30 @@ pub(crate) fn sources(distributions: &[Distribution]) -> IndexMap<&PathBuf, Stri
         .collect()
 }
 
+/// Adds the file to the name of a state that several files have.
+fn tell_files_apart(results: &mut [PerfResult], distributions: &[Distribution]) {
+    let (sources, mut counts) = (sources(distributions), IndexMap::<String, usize>::new());
+    results
+        .iter()
+        .for_each(|result| *counts.entry(result.perf_case_name.clone()).or_default() += 1);
+    for (PerfResult { perf_case_name: name, .. }, Distribution { state, .. }) in
+        results.iter_mut().zip(distributions)
+    {
+        if counts[name.as_str()] > 1 {
+            let start =
+                name.strip_suffix(']').map_or(format!("{name}["), |start| format!("{start} "));
+            *name = format!("{start}{}]", sources[&state.file]);
+        }
+    }
+}
+
 fn chart(distributions: &[Distribution]) -> String {
     let summarised = |Distribution { state, .. }: &Distribution| {
         let statistic = ["median", "mean"]
             .into_iter()
             .find(|statistic| state.skip_reason.is_none() && state.summary(statistic).is_some())?;
         Some((
-            Shape::new(&[state.summary(statistic)?], 0.0)?,
+            Shape::new(&[state.summary(statistic)?], None)?,
             format!("only its {statistic} is known"),
         ))
     };

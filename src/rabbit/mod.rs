@@ -35,7 +35,7 @@ pub(crate) use csv_rows::{CsvHeader, Fit, Refusal};
 pub(crate) use layout::spell_time;
 pub(crate) use metric_rows::{row_name, test_of_row};
 pub(crate) use output::Output;
-pub(crate) use python::{cell_text, write_float};
+pub(crate) use python::{cell_text, ordered_dict, write_float};
 pub(crate) use turtle::section_header;
 pub(crate) use view::{GpuRef, SampleScope, Samples, TestView, View, session_file};
 pub(crate) use yaml::write_key as write_yaml_key;

@@ -51,7 +51,7 @@ pub(super) fn write_repr(value: &Value, out: &mut Vec<u8>) {
 }
 
 /// `repr(OrderedDict(pairs))`, which is a list of pairs until Python 3.12.
-pub(super) fn ordered_dict(pairs: &[(Value, Value)]) -> String {
+pub(crate) fn ordered_dict(pairs: &[(Value, Value)]) -> String {
     let mut out = b"OrderedDict(".to_vec();
     write_joined(*b"[]", pairs, &mut out, |(key, value), out| {
         write_joined(*b"()", [key, value], out, write_repr);

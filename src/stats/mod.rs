@@ -1,5 +1,6 @@
 //! Statistics that several modules share.
 
+pub(crate) mod inference;
 mod kde;
 mod shape;
 

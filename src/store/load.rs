@@ -48,6 +48,9 @@ pub struct Run {
     pub unassigned_gpu_usage: Vec<GpuUsage>,
     #[serde(skip)]
     pub(crate) unassigned: Spooled,
+    /// It is the rows of RABBIT files, which may be those of many runs.
+    #[serde(skip)]
+    pub(crate) is_rows: bool,
 }
 
 /// A result, with what only the whole directory can tell about it.
@@ -107,6 +110,11 @@ impl RecordedTest {
             Ok(Event::Finish(finish)) => Ok(finish.raw_result),
             _ => Err(Error::unusable(path, "it changed after it was loaded; load it again")),
         }
+    }
+
+    /// The run directory whose journal holds it.
+    pub(crate) fn directory(&self) -> Option<&std::path::Path> {
+        self.origin.finish_line.as_ref()?.0.ancestors().nth(2)
     }
 
     pub(crate) fn without_journal(
@@ -177,6 +185,14 @@ impl RunDirectory {
 }
 
 impl Run {
+    /// Whether both come from the same lines of a journal.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        let mark = |run: &Self| {
+            run.results.first().map(|test| test.origin.finish.at).filter(|at| *at != 0)
+        };
+        self.run_id == other.run_id && mark(self).is_some() && mark(self) == mark(other)
+    }
+
     /// Visits the samples that [`unassigned_gpu_usage`](Self::unassigned_gpu_usage) counts.
     pub fn for_each_unassigned_gpu_sample(&self, mut visit: impl FnMut(&GpuSample)) -> Result<()> {
         visit_all(&self.unassigned, &mut visit)

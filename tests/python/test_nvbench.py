@@ -11,7 +11,16 @@ import pytest
 import seaborn
 from browser import assert_labels_are_clear
 from nvbench_files import times, write_nvbench
-from support import SHARED, metrics_of, needs_shared, perfscribe, results, warnings_in
+from support import (
+    RESULTS,
+    SHARED,
+    column,
+    metrics_of,
+    needs_shared,
+    perfscribe,
+    results,
+    warnings_in,
+)
 
 matplotlib.use("Agg")
 
@@ -47,6 +56,9 @@ def test_modes_are_flagged_but_not_tails_or_a_timers_steps():
         "two": [*times(1, 1e-5, 900), *times(2, 1.3e-5, 100)],
         "three": [*times(1, 1e-5), *times(2, 1e-4), *times(3, 1e-3)],
         "steps": numpy.round(times(4, 2e-5, spread=0.04) / 1.024e-6) * 1.024e-6,
+        "far": [*times(5, 1e-5, 60), *times(6, 1e-3, 40)],
+        "periodic": times(7, 1e-5, 100_000) * (1 + (numpy.arange(100_000) % 13 == 0)),
+        "levels": [1e-3] * 500 + [1.009e-3] * 500,
         "constant": [1e-5] * 50,
         "single": [1e-5],
         **{f"tail {seed}": times(seed, 1e-5, 30 + 20 * seed, 0.5) for seed in range(30)},
@@ -55,6 +67,9 @@ def test_modes_are_flagged_but_not_tails_or_a_timers_steps():
     assert {one["state"]: one["modes"] for one in series if one["modes"] > 1} == {
         "two": 2,
         "three": 3,
+        "far": 2,
+        "periodic": 2,
+        "levels": 2,
     }
     assert "2 modes" in perfscribe("nvbench", "r.json").stdout
 
@@ -154,3 +169,14 @@ def test_an_outlier_does_not_flatten_the_peak():
     red, _, blue, _ = matplotlib.image.imread("plot.png").T
     is_filled = blue - red > 0.1
     assert 0.05 < is_filled.mean() < 0.5 and is_filled.any(axis=0).mean() > 0.5
+
+
+def test_samples_of_a_later_run_are_doubted_and_files_are_told_apart(out):
+    shutil.copy(write_nvbench("r.json", {"b": [("s", [1, 2, 3])]}), "old.json")
+    shutil.rmtree("r.json-bin")
+    write_nvbench("r.json", {"b": [("s", [4, 5, 6])]})
+    assert [
+        "old.json: the samples" in line
+        for line in warnings_in(perfscribe("nvbench", ".", "--record", out))
+    ] == [True]
+    assert column(out / RESULTS, "perf_case_name") == ["b[s old.json]", "b[s r.json]"]

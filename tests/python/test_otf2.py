@@ -261,3 +261,28 @@ def test_the_matrix_and_the_slices_agree_with_otf2_print():
 def test_post(small, out):
     perfscribe("run", "-o", out, "--post", f"otf2:{small}", "--", "true")
     assert metrics_of(*results(out))["otf2.mpi_share"]["value"] == pytest.approx(50)
+
+
+def test_metrics_go_by_the_main_threads_and_by_calls_that_ended(out):
+    with writing("t", 3, threads=2) as trace:
+        trace.calls(0, steps("0+main 50+MPI_Recv 100-MPI_Recv 100-main"))
+        trace.calls(0, steps("0+helper 1+MPI_Test 2-MPI_Test 100-helper"), thread=1)
+        trace.calls(1, steps("0+main 0+f 1+MPI_Send 2-f 50+MPI_Recv 100-MPI_Recv 100-MPI_Wait"))
+        trace.calls(2, steps("0+f 10+f 20-f 50+MPI_Recv"))
+        trace.events(2).program_end(999, 0)
+    perfscribe("otf2", "t", "--record", out, "--profile", "p.csv")
+    assert [one["value"] for one in metrics_of(*results(out)).values()] == pytest.approx(
+        [101e-6, 40, 0]
+    )
+    assert profile("p.csv")[2, "f"] == (1, 10, 10)
+
+
+def test_a_damaged_trace_is_invalid_and_no_output_replaces_its_files(out):
+    shutil.copytree(MADE / "plain", "t")
+    for name in ["traces.otf2", "traces.def", "traces/0.evt"]:
+        assert "another name" in perfscribe("otf2", "t", f"t/{name}", code=2).stderr
+    os.truncate("t/traces.def", 250)
+    os.remove("t/traces/1.def")
+    assert "1.def is missing" in perfscribe("otf2", "t", "--record", out).stderr
+    assert [result["state"] for result in results(out)] == ["invalid"]
+    assert "gets no metrics" in perfscribe("run", "--post", "otf2:t", "--", "true").stderr

@@ -93,7 +93,9 @@ impl Otf2 {
                 Ok(())
             },
         )?;
-        let (profile, mut warnings) = totals.finish();
+        let (mut profile, mut warnings) = totals.finish();
+        profile.doubt = profile.doubt.or(archive.warnings().first().cloned());
+        warnings.extend(trace.lacking_definitions());
         warnings.splice(0..0, archive.warnings().iter().cloned());
         let outputs = outputs.finish()?;
         let results = vec![result("otf2".to_owned(), profile.metrics(), profile.doubt.clone())];

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::Otf2;
 use super::rank::Rank;
 use super::trace::Trace;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files::Pending;
 use crate::plot::{self, Matrix};
 use crate::rabbit::{spreadsheet, write_float};
@@ -23,6 +23,17 @@ pub(super) struct Outputs<'a> {
 
 impl<'a> Outputs<'a> {
     pub(super) fn open(options: &Otf2, trace: &'a Trace) -> Result<Self> {
+        let Otf2 { calls, profile, matrix, heat_map, chrome, .. } = options;
+        let paths =
+            Vec::from_iter([calls, profile, matrix, heat_map, chrome].into_iter().flatten());
+        for (index, path) in paths.iter().enumerate() {
+            if trace.archive.owns(path) || paths[..index].contains(path) {
+                return Err(Error::unusable(
+                    path,
+                    "it is a file of the trace, or another output; choose another name",
+                ));
+            }
+        }
         let open = |path: &Option<PathBuf>, start: &str| {
             let file = path.as_deref().map(Pending::open).transpose()?;
             file.iter().try_for_each(|file| file.write(start.as_bytes())).map(|()| file)

@@ -47,16 +47,18 @@ pub struct RankProfile {
     pub mpi_calls: u64,
     /// The time within those.
     pub mpi_time: f64,
-    /// From first to last event, summed over the threads that call MPI. Without any, the longest.
+    /// From the first to the last event of its main thread, the one with most time in MPI.
     pub time: f64,
+    /// That less the thread's time in MPI.
+    pub work: f64,
     /// The bytes of its point-to-point sends.
     pub bytes_sent: u64,
 }
 
 impl RankProfile {
-    /// The percentage of its time that it spent in MPI.
+    /// The percentage of its time that its main thread spent in MPI.
     pub fn mpi_share(&self) -> Option<f64> {
-        (self.time > 0.0).then(|| 100.0 * self.mpi_time / self.time)
+        (self.time > 0.0).then(|| 100.0 * (self.time - self.work) / self.time)
     }
 }
 
@@ -69,7 +71,7 @@ impl Profile {
     /// The percentage of all ranks' time that they spent in MPI.
     pub fn mpi_share(&self) -> Option<f64> {
         RankProfile {
-            mpi_time: self.mpi_time(),
+            work: self.sum(|rank| rank.work),
             time: self.sum(|rank| rank.time),
             ..RankProfile::default()
         }
@@ -78,7 +80,7 @@ impl Profile {
 
     /// By how many percent the longest time outside MPI exceeds the ranks' mean.
     pub fn load_imbalance(&self) -> Option<f64> {
-        let work = |rank: &RankProfile| rank.time - rank.mpi_time;
+        let work = |rank: &RankProfile| rank.work;
         let (most, all) = (self.ranks.iter().map(work).fold(0.0, f64::max), self.sum(work));
         (all > 0.0).then(|| (100.0 * (most * self.ranks.len() as f64 / all - 1.0)).max(0.0))
     }
@@ -126,13 +128,10 @@ impl<'a> Totals<'a> {
         let (trace, counts) = (self.trace, &rank.counts);
         let mut own = RankProfile {
             rank: rank.number(),
-            mpi_calls: counts.mpi.calls,
-            mpi_time: trace.seconds(counts.mpi.exclusive),
-            time: trace.seconds(if counts.mpi.calls > 0 {
-                counts.mpi_threads_ticks
-            } else {
-                counts.longest_ticks
-            }),
+            mpi_calls: counts.mpi_calls,
+            mpi_time: trace.seconds(counts.mpi_ticks),
+            time: trace.seconds(counts.main_thread.1),
+            work: trace.seconds((counts.main_thread.1 - counts.main_thread.0).max(0)),
             bytes_sent: counts.sent.values().fold(0, |sum, sent| sent.bytes.saturating_add(sum)),
             ..RankProfile::default()
         };

@@ -1,7 +1,5 @@
 //! Goes through the events of one rank's locations.
 
-use std::ops::Range;
-
 use foldhash::HashMap;
 
 use super::calls::{Call, Calls};
@@ -22,15 +20,6 @@ pub(super) struct Spent {
     pub(super) exclusive: i64,
 }
 
-impl Spent {
-    #[inline(always)]
-    fn add(&mut self, inclusive: i64, exclusive: i64) {
-        self.calls += 1;
-        self.inclusive = self.inclusive.saturating_add(inclusive);
-        self.exclusive = self.exclusive.saturating_add(exclusive);
-    }
-}
-
 #[derive(Default, Clone, Copy)]
 pub(super) struct Traffic {
     pub(super) messages: u64,
@@ -43,16 +32,18 @@ struct Frame {
     start: i64,
     /// The time of the calls within it.
     within: i64,
+    /// The function's inclusive time, and the time in MPI, when it began. Its end replaces what
+    /// calls within it have added to those.
+    before: (i64, i64),
 }
 
 /// What is counted afresh for each rank.
 #[derive(Default)]
 pub(super) struct Counts {
-    pub(super) mpi: Spent,
-    /// From the first event to the last, summed over the threads that call MPI.
-    pub(super) mpi_threads_ticks: i64,
-    /// The longest such time of any thread.
-    pub(super) longest_ticks: i64,
+    pub(super) mpi_calls: u64,
+    pub(super) mpi_ticks: i64,
+    /// The time in MPI and the whole time of the thread with most of the first, or else of the second.
+    pub(super) main_thread: (i64, i64),
     pub(super) sent: HashMap<u32, Traffic>,
     pub(super) unmatched_enters: u64,
     pub(super) unmatched_leaves: u64,
@@ -74,8 +65,8 @@ pub(super) struct Rank<'a> {
     /// A scratch file could not be written.
     pub(super) failure: Option<Error>,
     stack: Vec<Frame>,
-    /// The MPI calls alone, which pair whatever their names are, as in the script.
-    mpi_stack: Vec<Frame>,
+    /// The starts of the MPI calls alone, which the list pairs whatever their names, as the script does.
+    mpi_starts: Vec<i64>,
     /// How often each function is on the stack.
     depths: Vec<u32>,
 }
@@ -121,7 +112,7 @@ impl Rank<'_> {
         }) else {
             return Ok(());
         };
-        let (mut first, mut last, mut count, mpi_calls) = (None, 0, 0_u64, self.counts.mpi.calls);
+        let (mut first, mut last, mut count, mpi_before) = (None, 0, 0_u64, self.counts.mpi_ticks);
         for event in events {
             let event = match event {
                 Ok(event) => event,
@@ -155,31 +146,40 @@ impl Rank<'_> {
                 _ => {}
             }
         }
+        // The time in an MPI call that never ended is not known to be work.
+        let waiting = self
+            .stack
+            .last()
+            .filter(|top| trace.functions[top.function as usize].is_mpi && top.within == 0);
+        let end = waiting.map_or(last, |top| top.start);
         while let Some(frame) = self.abandon() {
             if let Some(span) = trace.clip(frame.start, last) {
                 self.slices.add(trace, frame.function, span, true)?;
             }
         }
-        self.mpi_stack.clear();
+        self.mpi_starts.clear();
         let ticks =
-            first.and_then(|first| trace.clip(first, last)).map_or(0, |span| span.end - span.start);
-        self.counts.longest_ticks = self.counts.longest_ticks.max(ticks);
-        if self.counts.mpi.calls > mpi_calls {
-            self.counts.mpi_threads_ticks = self.counts.mpi_threads_ticks.saturating_add(ticks);
-        }
+            first.and_then(|first| trace.clip(first, end)).map_or(0, |span| span.end - span.start);
+        self.counts.main_thread =
+            self.counts.main_thread.max((self.counts.mpi_ticks - mpi_before, ticks));
         Ok(())
     }
 
     #[inline(always)]
     fn enter(&mut self, trace: &Trace, function: u32, start: i64) {
-        let frame = Frame { function, start, within: 0 };
-        if self.stack.len().max(self.mpi_stack.len()) == DEEPEST_STACK {
+        let frame = Frame {
+            function,
+            start,
+            within: 0,
+            before: (self.spent[function as usize].inclusive, self.counts.mpi_ticks),
+        };
+        if self.stack.len().max(self.mpi_starts.len()) == DEEPEST_STACK {
             self.forget_the_oldest();
         }
         self.stack.push(frame);
         self.depths[function as usize] += 1;
         if trace.functions[function as usize].is_mpi {
-            self.mpi_stack.push(frame);
+            self.mpi_starts.push(start);
         }
     }
 
@@ -189,20 +189,18 @@ impl Rank<'_> {
             self.depths[frame.function as usize] -= 1;
             self.counts.unmatched_enters += 1;
         }
-        self.mpi_stack.drain(..self.mpi_stack.len().saturating_sub(DEEPEST_STACK / 2));
+        self.mpi_starts.drain(..self.mpi_starts.len().saturating_sub(DEEPEST_STACK / 2));
     }
 
     #[inline(always)]
     fn leave(&mut self, trace: &Trace, function: u32, end: i64) -> Result<()> {
         let known = &trace.functions[function as usize];
         if known.is_mpi
-            && let Some(frame) = self.mpi_stack.pop()
-            && let Some((span, exclusive)) = close(&mut self.mpi_stack, frame, trace, end)
+            && let Some(start) = self.mpi_starts.pop()
+            && known.is_listed
+            && trace.clip(start, end).is_some()
         {
-            self.counts.mpi.add(span.end - span.start, exclusive);
-            if known.is_listed {
-                self.calls.add(trace, Call { start: frame.start, end, function })?;
-            }
+            self.calls.add(trace, Call { start, end, function })?;
         }
         if self.stack.last().is_none_or(|top| top.function != function)
             && !self.unwind_to(trace, function)
@@ -212,20 +210,24 @@ impl Rank<'_> {
         }
         let Some(frame) = self.stack.pop() else { return Ok(()) };
         self.depths[frame.function as usize] -= 1;
-        let Some((span, exclusive)) =
-            close(&mut self.stack, frame, trace, end).filter(|_| known.is_listed)
-        else {
-            return Ok(());
-        };
-        let spent = &mut self.spent[function as usize];
-        if spent.calls == 0 {
-            self.called.push(function);
+        let Some(span) = trace.clip(frame.start, end) else { return Ok(()) };
+        let ticks = span.end - span.start;
+        if let Some(caller) = self.stack.last_mut() {
+            caller.within = caller.within.saturating_add(ticks);
         }
-        // A recursive call's time is within the outermost one's.
-        spent.add(
-            if self.depths[function as usize] == 0 { span.end - span.start } else { 0 },
-            exclusive,
-        );
+        if known.is_mpi {
+            self.counts.mpi_calls += 1;
+            self.counts.mpi_ticks = frame.before.1.saturating_add(ticks);
+        }
+        if !known.is_listed {
+            return Ok(());
+        }
+        let Spent { calls, inclusive, exclusive } = &mut self.spent[function as usize];
+        self.called.extend((*calls == 0).then_some(function));
+        *calls += 1;
+        *inclusive = if frame.function == function { frame.before.0 } else { *inclusive }
+            .saturating_add(ticks);
+        *exclusive = exclusive.saturating_add((ticks - frame.within).max(0));
         self.slices.add(trace, function, span, false)
     }
 
@@ -252,20 +254,4 @@ impl Rank<'_> {
         }
         Some(frame)
     }
-}
-
-/// A call's span within the window, which also counts in its caller, and its exclusive time.
-#[inline(always)]
-fn close(
-    callers: &mut [Frame],
-    frame: Frame,
-    trace: &Trace,
-    end: i64,
-) -> Option<(Range<i64>, i64)> {
-    let span = trace.clip(frame.start, end)?;
-    let ticks = span.end - span.start;
-    if let Some(caller) = callers.last_mut() {
-        caller.within = caller.within.saturating_add(ticks);
-    }
-    Some((span, (ticks - frame.within).max(0)))
 }

@@ -111,6 +111,25 @@ impl<'a> Trace<'a> {
         })
     }
 
+    /// A warning if only some locations with events lack their own definitions, which are optional.
+    pub(super) fn lacking_definitions(&self) -> Option<String> {
+        let locations = self
+            .archive
+            .definitions()
+            .locations
+            .values()
+            .filter(|location| location.event_count > 0);
+        let files =
+            locations.map(|location| self.archive.event_file(location.id).with_extension("def"));
+        let (present, absent): (Vec<_>, Vec<_>) = files.partition(|file| file.exists());
+        let first = absent.first().filter(|_| !present.is_empty())?;
+        Some(format!(
+            "{} is missing, though other locations have theirs; the names and times of {} may be wrong",
+            first.display(),
+            crate::words::counted(absent.len() as u64, "location")
+        ))
+    }
+
     #[inline(always)]
     pub(super) fn function_of(&self, region: u32) -> u32 {
         self.dense.get(region as usize).or_else(|| self.sparse.get(&region)).copied().unwrap_or(0)

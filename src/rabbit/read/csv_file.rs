@@ -19,7 +19,7 @@ const SEPARATORS: [(u8, &str); 4] =
 
 /// Where the table begins, and how it is written.
 pub(super) struct Start {
-    dialect: Dialect,
+    pub(super) dialect: Dialect,
     rows_above: usize,
     pub(super) known_names: usize,
 }

@@ -125,6 +125,11 @@ pub(crate) fn read(
     Ok(identity)
 }
 
+/// What stands between the cells of the CSV file that begins so.
+pub(crate) fn separator(head: &[u8]) -> Option<u8> {
+    csv_file::find_header(head, None).map(|start| start.dialect.separator)
+}
+
 /// Whether a file that nobody named, and whose name says nothing, is worth reading.
 pub(crate) fn is_rabbit(head: &[u8]) -> bool {
     let has = |text: &str| memchr::memmem::find(head, text.as_bytes()).is_some();

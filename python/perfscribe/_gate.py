@@ -1,0 +1,48 @@
+"""Compares the run with a base when it ends."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import NamedTuple, Optional
+
+import pytest
+
+from . import _options
+from ._binary import find_binary
+
+
+class Verdict(NamedTuple):
+    passed: bool
+    text: str
+
+
+def arguments(config: pytest.Config, directory: Path) -> Optional[list[str]]:
+    """Those of `perfscribe compare`, or None without a base. A wrong path fails before any test."""
+    words = []
+    for option in [_options.BASE, _options.CONFIG]:
+        given = config.getoption(option.key)
+        start = (
+            config.invocation_params.dir if given or not config.inipath else config.inipath.parent
+        )
+        value = given or config.getini(option.key)
+        for text in value if option.repeats else [value] if value else []:
+            path = start / os.path.expanduser(text)
+            if not path.exists() and path.resolve() != directory.resolve():
+                raise pytest.UsageError(f"--perfscribe-{option.name}: {path} does not exist")
+            words.append(f"--{option.name}={path}")
+    if not any(word.startswith("--base") for word in words):
+        return None
+    values = {
+        one.name: _options.value_of(config, one) for one in [_options.LIMIT, _options.FAIL_ON]
+    }
+    return [*words, f"--new={directory}", *(f"--{key}={to}" for key, to in values.items() if to)]
+
+
+def judge(words: list[str], run_id: str) -> Verdict:
+    """A comparison that cannot be made does not pass."""
+    try:
+        command = [find_binary(), "compare", *words, f"--new-run={run_id}"]
+        done = subprocess.run(command, capture_output=True)
+    except OSError as error:
+        return Verdict(False, f"{error}\n")
+    return Verdict(done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace"))

@@ -1,0 +1,47 @@
+//! `perfscribe completions` and `perfscribe man`.
+
+use std::path::PathBuf;
+
+use clap::Command;
+
+use super::console;
+use crate::error::{IoContext, Result};
+
+/// Print the completions for a shell
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  perfscribe completions bash > ~/.local/share/bash-completion/completions/perfscribe")]
+pub(super) struct Completions {
+    /// The shell
+    shell: clap_complete::Shell,
+}
+
+/// Print the man page, or write one for each command
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  perfscribe man -o ~/.local/share/man/man1")]
+pub(super) struct Man {
+    /// Write all pages to this directory
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+pub(super) fn completions(Completions { shell }: &Completions, mut command: Command) -> Result<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(*shell, &mut command, "perfscribe", &mut script);
+    console::print(&String::from_utf8_lossy(&script)).map(|()| 0)
+}
+
+pub(super) fn man(Man { output }: &Man, command: Command) -> Result<u8> {
+    if let Some(dir) = output {
+        return std::fs::create_dir_all(dir)
+            .and_then(|()| clap_mangen::generate_to(command, dir))
+            .cannot("write in", dir)
+            .map(|()| 0);
+    }
+    let mut page = Vec::new();
+    clap_mangen::Man::new(command).render(&mut page).expect("memory takes every write");
+    console::print(&String::from_utf8_lossy(&page)).map(|()| 0)
+}

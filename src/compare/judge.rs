@@ -1,0 +1,253 @@
+//! A row for each test and metric of the two sides.
+
+use std::collections::HashSet;
+
+use super::evidence::Pending;
+use super::pairing::{Partner, is_baseline, partners};
+use super::side::{Sides, Subject, subjects};
+use super::{Comparison, Evidence, Gate, Row, Rule, Verdict, circumstances};
+use crate::error::{Error, Result};
+use crate::model::{Better, Metric};
+use crate::parallel;
+use crate::stats::quantile;
+use crate::words::{counted, some_of};
+
+/// pytest-benchmark's other statistics of the samples that `benchmark_median` has.
+const REDUNDANT: [&str; 5] =
+    ["benchmark_mean", "benchmark_min", "benchmark_max", "benchmark_stddev", "benchmark_ops"];
+
+impl Gate {
+    pub(crate) fn judge(&self, sides: &Sides) -> Result<Comparison> {
+        let (base, new) = (subjects(&sides.base), subjects(&sides.new));
+        let partners = partners(&base, &new);
+        let mut is_paired = vec![false; base.len()];
+        for partner in &partners {
+            match partner {
+                Partner::One(index) => is_paired[*index] = true,
+                Partner::Several(all) => all.iter().for_each(|index| is_paired[*index] = true),
+                Partner::None => {}
+            }
+        }
+        let rows_of = |(subject, partner): (&Subject, &Partner)| match partner {
+            Partner::One(index) => self.test(Some(&base[*index]), Some(subject)),
+            Partner::None => self.test(None, Some(subject)),
+            Partner::Several(all) => {
+                let name = |index: &usize| {
+                    format!(
+                        "{} ({})",
+                        base[*index].join_name,
+                        base[*index].latest().device_subtype.as_deref().unwrap_or("any GPU")
+                    )
+                };
+                let note = format!(
+                    "the base has it as {}; keep one, or record with --test-prefix and compare the CSV file",
+                    some_of(&Vec::from_iter(all.iter().map(name)), 2)
+                );
+                let mut rows = self.test(None, Some(subject));
+                rows.iter_mut().for_each(|pending| {
+                    (pending.row.verdict, pending.row.notes) =
+                        (Verdict::Inconclusive, vec![note.clone()])
+                });
+                rows
+            }
+        };
+        let mut pending =
+            Vec::from_iter(parallel::map(new.iter().zip(&partners), rows_of).into_iter().flatten());
+        if pending
+            .iter()
+            .all(|pending| matches!(pending.row.verdict, Verdict::New | Verdict::Missing))
+        {
+            return Err(nothing_in_common(&base, &new));
+        }
+        let subtypes = HashSet::<_>::from_iter(
+            new.iter().filter_map(|subject| subject.latest().device_subtype.as_ref()),
+        );
+        let is_for_another_gpu = |subject: &Subject| {
+            subject
+                .latest()
+                .device_subtype
+                .as_ref()
+                .is_some_and(|own| !subtypes.is_empty() && !subtypes.contains(own))
+        };
+        let names =
+            HashSet::<&str>::from_iter(new.iter().map(|subject| subject.join_name.as_str()));
+        let is_missed = |subject: &Subject| {
+            !(is_for_another_gpu(subject)
+                && (is_baseline(subject) || names.contains(subject.join_name.as_str())))
+        };
+        pending.extend(
+            base.iter()
+                .zip(is_paired)
+                .filter(|(subject, is_paired)| !is_paired && is_missed(subject))
+                .flat_map(|(subject, _)| self.test(Some(subject), None)),
+        );
+        let mut rows = self.decide(pending);
+        let urgency = |row: &Row| {
+            if row.verdict == Verdict::Improved { -row.worsening() } else { row.worsening() }
+        };
+        rows.sort_by(|left, right| {
+            left.verdict.cmp(&right.verdict).then(urgency(right).total_cmp(&urgency(left)))
+        });
+        Ok(Comparison {
+            notes: self.notes(sides, &rows, [&base, &new]),
+            rows,
+            warnings: sides.warnings.clone(),
+        })
+    }
+
+    /// A row for each metric of either side.
+    fn test(&self, base: Option<&Subject>, new: Option<&Subject>) -> Vec<Pending> {
+        let Some(result) = new.or(base).map(Subject::latest) else { return Vec::new() };
+        let caveats =
+            base.zip(new).map(|(base, new)| circumstances::of_test(base, new)).unwrap_or_default();
+        let failure = new.and_then(|new| new.failures.values().last()).map(|test| &test.result);
+        let keys = indexmap::IndexSet::<_>::from_iter(
+            base.into_iter().chain(new).flat_map(|subject| subject.metrics.keys()),
+        );
+        let has_median = keys.iter().any(|key| *key == "benchmark_median");
+        let mut rows = Vec::new();
+        let blank = |metric: &Metric, verdict, better| Row {
+            name: result.perf_case_name.clone(),
+            rank: result.rank,
+            metric: metric.name.clone(),
+            verdict,
+            evidence: None,
+            unit: metric.unit.clone(),
+            better,
+            base: None,
+            new: None,
+            change: None,
+            interval: None,
+            p_value: None,
+            q_value: None,
+            runs: (0, 0),
+            notes: Vec::new(),
+            base_test: base
+                .map(|base| (base.join_name.clone(), base.latest().device_subtype.clone())),
+            base_samples: Vec::new(),
+        };
+        for key in keys {
+            let [old, now] = [base, new].map(|subject| subject?.metrics.get(key));
+            let Some(metric) = now.or(old).map(|series| &*series.metric) else { continue };
+            let rule = self.rule(&result.perf_case_name, &metric.name);
+            if rule.ignore.unwrap_or(has_median && REDUNDANT.contains(&key.as_str())) {
+                continue;
+            }
+            let better = rule
+                .better
+                .or(metric.better)
+                .or(old.and_then(|old| old.metric.stated_direction()))
+                .or(metric.stated_direction())
+                .unwrap_or(metric.likely_direction());
+            let mut row =
+                blank(metric, if old.is_some() { Verdict::Missing } else { Verdict::New }, better);
+            [row.base, row.new] =
+                [old, now].map(|series| Some(quantile(&mut series?.values.clone(), 0.5)));
+            row.runs =
+                [old, now].map(|series| series.map_or(0, |series| series.values.len())).into();
+            let mut pending = Pending::new(row, rule.limit.unwrap_or(self.limit));
+            if let Some((old, now)) = old.zip(now).filter(|_| failure.is_none()) {
+                pending.measure(old, now, &rule, base.is_some_and(|base| base.is_rows));
+            }
+            pending.row.notes.extend(caveats.iter().cloned());
+            rows.push(pending);
+        }
+        if let Some(failure) = failure {
+            let was_valid =
+                base.is_some_and(|base| base.results.iter().any(|test| test.result.is_valid()));
+            if rows.is_empty() && self.rule(&result.perf_case_name, "state").ignore != Some(true) {
+                let verdict = if base.is_some() { Verdict::Unchanged } else { Verdict::New };
+                rows.push(Pending::new(
+                    blank(&Metric::new("state", 0), verdict, Better::Lower),
+                    0.0,
+                ));
+            }
+            let state = failure.state.map_or("failed", |state| state.as_str());
+            for Pending { row, .. } in &mut rows {
+                row.notes.insert(
+                    0,
+                    format!(
+                        "the test is {state}{}",
+                        failure.reason.as_ref().map_or(String::new(), |reason| format!(
+                            ": {}",
+                            reason.lines().next().unwrap_or_default()
+                        ))
+                    ),
+                );
+                if was_valid {
+                    (row.verdict, row.evidence) = (Verdict::Regressed, Some(Evidence::Failure));
+                }
+            }
+        }
+        rows
+    }
+
+    fn notes(&self, sides: &Sides, rows: &[Row], subjects: [&[Subject]; 2]) -> Vec<String> {
+        let mut notes = circumstances::of_sides(sides);
+        notes.extend(sides.is_self.then(|| {
+            "The base has no other run than the new one, so that is compared with itself."
+                .to_owned()
+        }));
+        let thin = rows
+            .iter()
+            .filter(|row| matches!(row.evidence, Some(Evidence::Samples | Evidence::Size)))
+            .count();
+        notes.extend((thin > 0).then(|| format!(
+            "The evidence is thin for {}: one run a side cannot show the noise from run to run. Give --base several runs.", counted(thin as u64, "metric")
+        )));
+        for kind in circumstances::KINDS {
+            let tests = HashSet::<&String>::from_iter(
+                rows.iter()
+                    .filter(|row| row.notes.iter().any(|note| note.contains(kind)))
+                    .map(|row| &row.name),
+            );
+            notes.extend(
+                (!tests.is_empty())
+                    .then(|| format!("For {}: {kind}.", counted(tests.len() as u64, "test"))),
+            );
+        }
+        let is_used = |rule: &&Rule| {
+            subjects.iter().copied().flatten().any(|subject| {
+                subject
+                    .metrics
+                    .keys()
+                    .any(|metric| rule.matches(&subject.latest().perf_case_name, metric))
+            })
+        };
+        let unused = self
+            .rules
+            .iter()
+            .filter(|rule| !is_used(rule))
+            .map(|rule| rule.name.as_deref().or(rule.test.as_deref()).unwrap_or("*"));
+        notes.extend(unused.map(|pattern| format!("The rule for {pattern:?} matches no metric.")));
+        notes
+    }
+}
+
+fn nothing_in_common(base: &[Subject], new: &[Subject]) -> Error {
+    let describe = |subjects: &[Subject]| match subjects.first() {
+        None => "no result".to_owned(),
+        Some(first) => {
+            let gpu = first
+                .latest()
+                .device_subtype
+                .as_ref()
+                .map_or(String::new(), |subtype| format!(" on {subtype}"));
+            let metrics = if first.metrics.is_empty() {
+                "no metric".to_owned()
+            } else {
+                some_of(&Vec::from_iter(first.metrics.keys()), 3)
+            };
+            format!(
+                "{}, such as {:?}{gpu} with {metrics}",
+                counted(subjects.len() as u64, "test"),
+                first.join_name
+            )
+        }
+    };
+    Error::Usage(format!(
+        "the sides have no test and metric in common: the base has {}, and the new has {}",
+        describe(base),
+        describe(new)
+    ))
+}

@@ -1,0 +1,42 @@
+//! Results in the formats of other tools.
+
+mod bencher;
+mod github_benchmark;
+mod junit;
+
+pub(crate) use bencher::bencher;
+pub(crate) use github_benchmark::github_benchmark;
+pub(crate) use junit::junit;
+
+use indexmap::IndexMap;
+
+use crate::model::Metric;
+use crate::stats::range;
+use crate::store::Run;
+
+/// The last finite value of each valid test's metrics, under a name that no other test has.
+fn valid_metrics(runs: &[Run]) -> IndexMap<String, Vec<Metric>> {
+    let tests = runs
+        .iter()
+        .flat_map(|run| &run.results)
+        .map(|test| &test.result)
+        .filter(|result| result.is_valid());
+    let entry = |result: &crate::model::PerfResult| {
+        let rank = result
+            .rank
+            .filter(|rank| *rank > 0)
+            .map_or(String::new(), |rank| format!("@rank{rank}"));
+        let metrics = result.figures().filter(|metric| metric.value.as_f64().is_finite());
+        (
+            format!("{}{rank}", result.perf_case_name),
+            Vec::from_iter(metrics.map(|metric| metric.into_owned())),
+        )
+    };
+    tests.map(entry).filter(|(_, metrics)| !metrics.is_empty()).collect()
+}
+
+/// The least and the greatest sample, if there are several.
+fn spread(metric: &Metric) -> Option<(f64, f64)> {
+    let (least, most) = range(metric.samples.iter().map(|sample| sample.as_f64()));
+    (metric.samples.len() > 1 && (most - least).is_finite()).then_some((least, most))
+}
