@@ -43,7 +43,7 @@ def verdicts() -> Iterator[Figure]:
                 else:
                     alarms += bool(regressed)
                     plain += any(row["change"] >= 0.05 for row in rows)
-        measured = f"{alarms / SUITES:.1%} of unchanged suites alarm; {caught / SUITES:.1%} of slowdowns caught"
+        measured = f"{alarms / SUITES:.1%} false alarms, {caught / SUITES:.1%} caught"
         yield Figure(
             f"`compare`, {new_runs} against {base_runs} runs",
             measured,

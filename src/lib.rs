@@ -49,6 +49,8 @@ pub mod rabbit;
 pub mod cli;
 #[cfg(feature = "analysis")]
 mod exchange;
+#[cfg(feature = "cli")]
+mod export;
 #[cfg(feature = "analysis")]
 mod finding;
 #[cfg(feature = "analysis")]

@@ -75,6 +75,18 @@ pub(crate) fn quantity(value: f64, unit: &str) -> String {
     }
 }
 
+/// A key by which `a2` sorts before `a10`.
+pub(crate) fn natural(text: &str) -> Vec<(usize, Vec<u8>)> {
+    let runs =
+        text.as_bytes().chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit());
+    let key = |run: &[u8]| match run.iter().position(|byte| *byte != b'0') {
+        _ if !run[0].is_ascii_digit() => (usize::MAX, run.to_vec()),
+        Some(start) => (run.len() - start, run[start..].to_vec()),
+        None => (0, Vec::new()),
+    };
+    runs.map(key).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::figure;

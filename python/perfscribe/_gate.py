@@ -38,7 +38,7 @@ def arguments(config: pytest.Config, directory: Path) -> Optional[list[str]]:
     return [*words, f"--new={directory}", *(f"--{key}={to}" for key, to in values.items() if to)]
 
 
-def judge(words: list[str], run_id: str) -> Verdict:
+def judge(words: list[str], run_id: Optional[str]) -> Verdict:
     """A comparison that cannot be made does not pass."""
     try:
         command = [find_binary(), "compare", *words, f"--new-run={run_id}"]

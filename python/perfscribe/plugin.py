@@ -35,6 +35,8 @@ def pytest_configure(config: pytest.Config) -> None:
     text = "the test's RABBIT fields, such as network_name, and the GPUs to sample"
     config.addinivalue_line("markers", f"perfscribe(gpus=None, **fields): {text}")
     directory = _options.directory(config)
+    if directory is None and config.getoption("perfscribe_base"):
+        raise pytest.UsageError("--perfscribe-base needs --perfscribe DIR, to record the new side")
     only_looks = ["collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test"]
     if directory is not None and not any(config.getoption(name, False) for name in only_looks):
         from ._session import Recording

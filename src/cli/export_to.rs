@@ -6,7 +6,7 @@ use super::compare::Limits;
 use super::console::{self, printable};
 use crate::compare::Sides;
 use crate::error::{Error, Result};
-use crate::exchange::export::{bencher, github_benchmark, junit};
+use crate::export::{bencher, github_benchmark, junit};
 use crate::files::publish_bytes;
 use crate::model::Better;
 

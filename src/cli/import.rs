@@ -31,9 +31,12 @@ pub(super) struct Arguments {
 pub(super) fn run(Arguments { paths, files }: &Arguments) -> Result<u8> {
     let (mut is_complete, mut has_recorded) = (true, false);
     for path in paths {
-        let mut warnings = Vec::new();
-        let found = find(path, &mut warnings);
+        let (mut warnings, mut errors) = Default::default();
+        let found = imports_below(path, &mut warnings, &mut errors)
+            .and_then(|found| with_results(found, path));
         console::warn(warnings);
+        errors.iter().for_each(|error| console::error(error));
+        is_complete &= errors.is_empty();
         let Ok(found) = found.map_err(|error| console::error(&error.to_string())) else {
             is_complete = false;
             continue;
@@ -56,8 +59,7 @@ pub(super) fn run(Arguments { paths, files }: &Arguments) -> Result<u8> {
     Ok(if is_complete { 0 } else { UNUSABLE })
 }
 
-fn find(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Imported>> {
-    let mut found = imports_below(path, warnings)?;
+fn with_results(mut found: Vec<Imported>, path: &Path) -> Result<Vec<Imported>> {
     let reason = match found.first() {
         Some(imported) => format!("it is of {}, but holds no whole result", imported.format),
         None => format!("it holds no results of {FORMATS}; `perfscribe export` takes RABBIT files"),

@@ -12,7 +12,7 @@ use crate::finding::Findings;
 use crate::model::Value;
 use crate::rabbit::read::{self, Header, Row, Sink, Table};
 use crate::rabbit::{cell_text, test_of_row};
-use crate::saved::SavedFile;
+use crate::saved::{SavedFile, number_readings, text_of};
 
 /// A test's name in the base, its rank, its device subtype, and a metric in lower case.
 type Key = (String, u32, Option<String>, String);
@@ -20,7 +20,8 @@ type Key = (String, u32, Option<String>, String);
 /// Finds the line and the column of each value to replace.
 struct Finder {
     values: HashMap<Key, f64>,
-    edits: Vec<(u64, usize, f64)>,
+    /// Of a row that comes again, the last is the one that counts.
+    edits: HashMap<Key, (u64, usize, f64)>,
 }
 
 impl Sink for Finder {
@@ -31,17 +32,11 @@ impl Sink for Finder {
         let name = text("perf_case_name").or(text("turtle_case_name")).unwrap_or_default();
         let (test, metric, rank) = test_of_row(name, text("metric_type").unwrap_or_default());
         let metric = text("metric_type").or(metric).unwrap_or("perf_metric").to_lowercase();
-        let value = self.values.get(&(
-            test,
-            rank.unwrap_or(0),
-            text("device_subtype").map(str::to_owned),
-            metric,
-        ));
-        self.edits.extend(
-            value
-                .zip(row.header.position("perf_metric"))
-                .map(|(value, column)| (row.line, column, *value)),
-        );
+        let key = (test, rank.unwrap_or(0), text("device_subtype").map(str::to_owned), metric);
+        if let Some((value, column)) = self.values.get(&key).zip(row.header.position("perf_metric"))
+        {
+            self.edits.insert(key, (row.line, column, *value));
+        }
         Ok(())
     }
 }
@@ -60,6 +55,14 @@ fn cell(text: &[u8], separator: u8, index: usize) -> Range<usize> {
     start..text.len()
 }
 
+/// A number in the file's convention, and not with the three decimals that could be thousands.
+fn unambiguous(mut number: String, has_decimal_commas: bool) -> String {
+    if number.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 3) {
+        number.push('0');
+    }
+    if has_decimal_commas { number.replace('.', ",") } else { number }
+}
+
 impl Comparison {
     /// Writes the new values of the regressed and improved rows into the CSV file that was the base.
     ///
@@ -76,7 +79,8 @@ impl Comparison {
             let (name, subtype) = row.base_test.clone()?;
             Some(((name, row.rank.unwrap_or(0), subtype, row.metric.to_lowercase()), row.new?))
         };
-        let mut finder = Finder { values: changed.filter_map(entry).collect(), edits: Vec::new() };
+        let mut finder =
+            Finder { values: changed.filter_map(entry).collect(), edits: HashMap::new() };
         let file = path
             .is_file()
             .then(|| SavedFile::open(path))
@@ -93,16 +97,21 @@ impl Comparison {
         let ends = memchr::memchr2_iter(b'\r', b'\n', &bytes)
             .filter(|at| !bytes[*at..].starts_with(b"\r\n"));
         let starts = Vec::from_iter([0].into_iter().chain(ends.map(|at| at + 1)));
+        let mut cells = bytes
+            .split(|byte| [separator, b'\r', b'\n'].contains(byte))
+            .filter(|cell| cell.contains(&b','));
+        let has_decimal_commas =
+            cells.any(|cell| matches!(number_readings(&text_of(cell)), [None, Some(_)]));
         let (mut updated, mut copied) = (Vec::new(), 0);
-        for (line, column, value) in &finder.edits {
+        let mut edits = Vec::from_iter(finder.edits.values());
+        edits.sort_by_key(|(line, ..)| *line);
+        for (line, column, value) in edits {
             let start = starts[*line as usize - 1];
             let old = cell(&bytes[start..], separator, *column);
             let (old, mut text) =
                 (start + old.start..start + old.end, cell_text(&Value::Float(*value)));
-            if separator == b';'
-                && (bytes[old.clone()].contains(&b',') || !bytes[old.clone()].contains(&b'.'))
-            {
-                text = text.replace('.', ",");
+            if separator != b',' {
+                text = unambiguous(text, has_decimal_commas);
             }
             updated.extend([&bytes[copied..old.start], text.as_bytes()].concat());
             copied = old.end;

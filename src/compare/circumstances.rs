@@ -60,7 +60,12 @@ fn lock(usage: &GpuUsage) -> String {
     target.map_or("not locked".to_owned(), |target| format!("locked at {target} MHz"))
 }
 
-pub(super) const KINDS: [&str; 3] = ["throttled", "shared its GPU", "clocks differ"];
+/// The words of a test's note, and how the whole comparison tells of it.
+pub(super) const KINDS: [(&str, &str); 3] = [
+    ("throttled", "A GPU was throttled"),
+    ("shared its GPU", "A GPU was shared"),
+    ("clocks differ", "The sides' clocks differ"),
+];
 
 /// What may have disturbed one test. Each note holds one of [`KINDS`].
 pub(super) fn of_test(base: &Subject, new: &Subject) -> Vec<String> {

@@ -45,7 +45,7 @@ impl Gate {
             let is_settled = if *is_large {
                 q_values[way][index] <= self.false_discovery_rate || is_gross
             } else {
-                reach < DOUBT * *limit || reach == 0.0
+                reach < DOUBT * *limit || reach == 0.0 || row.evidence == Some(Evidence::Samples)
             };
             if !is_settled && *is_large && way == 1 && reach < *limit {
                 row.verdict = Verdict::Unchanged;
@@ -90,8 +90,15 @@ impl Pending {
             return row.notes.push("a value is not finite; mend the measurement".to_owned());
         }
         row.base_samples = finite(&old.samples(), factor);
-        if old.metric.threshold.is_some() || old.metric.absolute_threshold.is_some() {
-            return by_thresholds(row, &old.metric, factor, [before, after], is_rows);
+        if old.has_thresholds {
+            let values = [before[before.len() - 1], quantile(&mut after.clone(), 0.5)];
+            return by_thresholds(
+                row,
+                &old.metric,
+                factor,
+                values,
+                is_rows && rule.better.is_none(),
+            );
         }
         let dropped = drop_outliers(&mut before);
         row.notes.extend(
@@ -171,15 +178,14 @@ fn by_thresholds(
     row: &mut Row,
     baseline: &Metric,
     factor: f64,
-    values: [Vec<f64>; 2],
-    is_rows: bool,
+    [base, new]: [f64; 2],
+    goes_by_sign: bool,
 ) {
-    let [base, new] = values.map(|mut values| quantile(&mut values, 0.5));
     let absolute =
         baseline.absolute_threshold.map_or(0.0, |threshold| threshold.as_f64().abs() * factor);
     let has_changed =
         (base - new).abs() > absolute + baseline.threshold.unwrap_or(0.0).abs() * new.abs();
-    if is_rows && baseline.threshold.is_some() {
+    if goes_by_sign && baseline.threshold.is_some() {
         row.better = if baseline.signed_threshold() > 0.0 { Better::Lower } else { Better::Higher };
     }
     let counts = baseline.identity() != "build_time";

@@ -5,20 +5,22 @@ use std::collections::HashSet;
 use super::evidence::Pending;
 use super::pairing::{Partner, is_baseline, partners};
 use super::side::{Sides, Subject, subjects};
-use super::{Comparison, Evidence, Gate, Row, Rule, Verdict, circumstances};
+use super::{Comparison, Evidence, Gate, Row, Verdict, circumstances};
 use crate::error::{Error, Result};
-use crate::model::{Better, Metric};
+use crate::model::{Better, Metric, PerfResult};
 use crate::parallel;
 use crate::stats::quantile;
 use crate::words::{counted, some_of};
 
+const TIMER_NOISE_SECONDS: f64 = 0.02;
 /// pytest-benchmark's other statistics of the samples that `benchmark_median` has.
 const REDUNDANT: [&str; 5] =
     ["benchmark_mean", "benchmark_min", "benchmark_max", "benchmark_stddev", "benchmark_ops"];
 
 impl Gate {
     pub(crate) fn judge(&self, sides: &Sides) -> Result<Comparison> {
-        let (base, new) = (subjects(&sides.base), subjects(&sides.new));
+        let mut both = parallel::map([&sides.base, &sides.new], |runs| subjects(runs));
+        let (new, base) = (both.remove(1), both.remove(0));
         let partners = partners(&base, &new);
         let mut is_paired = vec![false; base.len()];
         for partner in &partners {
@@ -43,6 +45,9 @@ impl Gate {
                     "the base has it as {}; keep one, or record with --test-prefix and compare the CSV file",
                     some_of(&Vec::from_iter(all.iter().map(name)), 2)
                 );
+                if !subject.failures.is_empty() {
+                    return self.test(Some(&base[all[0]]), Some(subject));
+                }
                 let mut rows = self.test(None, Some(subject));
                 rows.iter_mut().for_each(|pending| {
                     (pending.row.verdict, pending.row.notes) =
@@ -129,7 +134,8 @@ impl Gate {
         for key in keys {
             let [old, now] = [base, new].map(|subject| subject?.metrics.get(key));
             let Some(metric) = now.or(old).map(|series| &*series.metric) else { continue };
-            let rule = self.rule(&result.perf_case_name, &metric.name);
+            let mut rule = self.rule(&result.perf_case_name, &metric.name);
+            rule.absolute = rule.absolute.or(timer_noise(result, metric));
             if rule.ignore.unwrap_or(has_median && REDUNDANT.contains(&key.as_str())) {
                 continue;
             }
@@ -181,47 +187,17 @@ impl Gate {
         }
         rows
     }
+}
 
-    fn notes(&self, sides: &Sides, rows: &[Row], subjects: [&[Subject]; 2]) -> Vec<String> {
-        let mut notes = circumstances::of_sides(sides);
-        notes.extend(sides.is_self.then(|| {
-            "The base has no other run than the new one, so that is compared with itself."
-                .to_owned()
-        }));
-        let thin = rows
-            .iter()
-            .filter(|row| matches!(row.evidence, Some(Evidence::Samples | Evidence::Size)))
-            .count();
-        notes.extend((thin > 0).then(|| format!(
-            "The evidence is thin for {}: one run a side cannot show the noise from run to run. Give --base several runs.", counted(thin as u64, "metric")
-        )));
-        for kind in circumstances::KINDS {
-            let tests = HashSet::<&String>::from_iter(
-                rows.iter()
-                    .filter(|row| row.notes.iter().any(|note| note.contains(kind)))
-                    .map(|row| &row.name),
-            );
-            notes.extend(
-                (!tests.is_empty())
-                    .then(|| format!("For {}: {kind}.", counted(tests.len() as u64, "test"))),
-            );
-        }
-        let is_used = |rule: &&Rule| {
-            subjects.iter().copied().flatten().any(|subject| {
-                subject
-                    .metrics
-                    .keys()
-                    .any(|metric| rule.matches(&subject.latest().perf_case_name, metric))
-            })
-        };
-        let unused = self
-            .rules
-            .iter()
-            .filter(|rule| !is_used(rule))
-            .map(|rule| rule.name.as_deref().or(rule.test.as_deref()).unwrap_or("*"));
-        notes.extend(unused.map(|pattern| format!("The rule for {pattern:?} matches no metric.")));
-        notes
-    }
+/// How long a whole test took is no measurement to the millisecond, unless its author says so.
+fn timer_noise(result: &PerfResult, metric: &Metric) -> Option<f64> {
+    let is_of_plugin =
+        result.metrics.is_empty() && result.outcome.is_some() && metric.name == "perf_time";
+    let is_of_junit = result.framework.as_deref() == Some("junit") && metric.name == "duration";
+    metric
+        .units_per_second()
+        .filter(|_| is_of_plugin || is_of_junit)
+        .map(|per_second| TIMER_NOISE_SECONDS * per_second)
 }
 
 fn nothing_in_common(base: &[Subject], new: &[Subject]) -> Error {

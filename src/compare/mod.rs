@@ -14,6 +14,7 @@ mod circumstances;
 mod evidence;
 mod gate;
 mod judge;
+mod notes;
 mod pairing;
 mod side;
 

@@ -18,6 +18,8 @@ pub(crate) struct Sides {
     pub(crate) new: Vec<Run>,
     /// The base has no run but the new one.
     pub(super) is_self: bool,
+    /// How many earlier runs of the new side's paths are on neither side.
+    pub(super) left_out: usize,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -30,8 +32,13 @@ impl Sides {
         };
         let (base, new) = (distinct(base), distinct(new));
         let paths = IndexMap::<_, _>::from_iter(base.iter().chain(&new));
-        let mut sides =
-            Self { base: Vec::new(), new: Vec::new(), is_self: false, warnings: Vec::new() };
+        let mut sides = Self {
+            base: Vec::new(),
+            new: Vec::new(),
+            is_self: false,
+            left_out: 0,
+            warnings: Vec::new(),
+        };
         for (path, contents) in
             paths.keys().zip(parallel::map(paths.values(), |path| load_any(path, None)))
         {
@@ -48,6 +55,7 @@ impl Sides {
                     None => runs.split_off(latest(&runs)),
                 };
                 sides.new.extend(chosen);
+                sides.left_out += if base.contains_key(*path) { 0 } else { runs.len() };
             }
             sides.base.extend(runs.into_iter().filter(|_| base.contains_key(*path)));
         }
@@ -69,6 +77,8 @@ pub(super) struct Series<'a> {
     pub(super) metric: Cow<'a, Metric>,
     /// One for each run, in that metric's unit.
     pub(super) values: Vec<f64>,
+    /// Whether every run gives it a threshold.
+    pub(super) has_thresholds: bool,
     /// The latest run's index, and its values if it has the test more than once.
     latest: (usize, Vec<f64>),
 }
@@ -102,6 +112,7 @@ impl<'a> Series<'a> {
             self.latest = (run, Vec::new());
         }
         self.values.push(metric.value.as_f64());
+        self.has_thresholds &= metric.threshold.is_some() || metric.absolute_threshold.is_some();
         self.metric = metric;
     }
 
@@ -172,6 +183,7 @@ pub(super) fn subjects(runs: &[Run]) -> Vec<Subject<'_>> {
             for metric in result.figures() {
                 let first = || Series {
                     metric: metric.clone(),
+                    has_thresholds: true,
                     values: Vec::new(),
                     latest: (usize::MAX, Vec::new()),
                 };

@@ -1,6 +1,5 @@
-//! The formats in which other programs hand results over, and take them.
+//! The formats in which other programs hand results over.
 
-pub(crate) mod export;
 pub(crate) mod import;
 mod json_lines;
 pub(crate) mod loose_json;

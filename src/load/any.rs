@@ -2,62 +2,67 @@
 
 use std::path::Path;
 
+use walkdir::{DirEntry, WalkDir};
+
 use super::{load_runs, sources};
 use crate::error::{Error, IoContext, Result};
 use crate::exchange::import::{self, FORMATS, Imported};
 use crate::model::{Timestamp, Value};
 use crate::rabbit::ordered_dict;
 use crate::store::{Contents, RecordedTest, Run};
+use crate::words::natural;
 
 /// How far below a directory without results of its own they are looked for.
 const DEEPEST: usize = 3;
 
-/// The files of other harnesses at a path or directly in it, in the order of their names.
-pub(crate) fn imports(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Imported>> {
+/// The files of other harnesses at a path or below it, in the natural order of their names.
+///
+/// In a directory, one that cannot be read goes to `errors`.
+pub(crate) fn imports_below(
+    path: &Path,
+    warnings: &mut Vec<String>,
+    errors: &mut Vec<String>,
+) -> Result<Vec<Imported>> {
     if !path.metadata().cannot("read", path)?.is_dir() {
         return Ok(Vec::from_iter(import::file(path, warnings)?));
     }
+    let is_candidate = |entry: &DirEntry| {
+        let name = sources::last_part(entry.path());
+        entry.file_type().is_file()
+            && [".json", ".xml"].iter().any(|end| name.trim_end_matches(".gz").ends_with(end))
+    };
+    // A run directory has its results in its own files.
+    let entries = below(path, DEEPEST + 1)
+        .filter_entry(|entry| !is_hidden(entry) && !holds_runs(entry.path()));
     let mut found = Vec::new();
-    for file in sources::entries(path)?.iter().filter(|file| file.is_file()) {
-        if [".json", ".xml"]
-            .iter()
-            .any(|end| sources::last_part(file).trim_end_matches(".gz").ends_with(end))
-        {
-            found.extend(
-                import::file(file, warnings)
-                    .map_err(|error| warnings.push(error.to_string()))
-                    .ok()
-                    .flatten(),
-            );
+    for entry in entries.flatten().filter(is_candidate) {
+        match import::file(entry.path(), warnings) {
+            Ok(None)
+                if entry.depth() == 1 && entry.metadata().is_ok_and(|file| file.len() == 0) =>
+            {
+                errors.push(
+                    Error::unusable(entry.path(), "it is empty; its writer may have failed")
+                        .to_string(),
+                );
+            }
+            Ok(imported) => found.extend(imported),
+            Err(error) => errors.push(error.to_string()),
         }
     }
+    found.extend(import::criterion(path, warnings));
     Ok(found)
 }
 
-/// Those of a directory's tree, and criterion's.
-pub(crate) fn imports_below(path: &Path, warnings: &mut Vec<String>) -> Result<Vec<Imported>> {
-    let mut found = imports(path, warnings)?;
-    if path.is_dir() {
-        let below = walkdir::WalkDir::new(path)
-            .min_depth(1)
-            .max_depth(DEEPEST)
-            .sort_by_file_name()
-            .into_iter();
-        for dir in below
-            .filter_entry(|entry| {
-                entry.file_type().is_dir() && !sources::last_part(entry.path()).starts_with('.')
-            })
-            .flatten()
-        {
-            found.extend(
-                imports(dir.path(), warnings)
-                    .map_err(|error| warnings.push(error.to_string()))
-                    .unwrap_or_default(),
-            );
-        }
-        found.extend(import::criterion(path, warnings));
-    }
-    Ok(found)
+fn below(dir: &Path, depth: usize) -> walkdir::IntoIter {
+    WalkDir::new(dir)
+        .min_depth(1)
+        .max_depth(depth)
+        .sort_by_key(|entry| natural(&entry.file_name().to_string_lossy()))
+        .into_iter()
+}
+
+fn is_hidden(entry: &DirEntry) -> bool {
+    entry.file_name().as_encoded_bytes().starts_with(b".")
 }
 
 fn as_run(Imported { path, session, results, .. }: Imported) -> Run {
@@ -90,28 +95,23 @@ pub(crate) fn load_any(path: &Path, run_id: Option<&str>) -> Result<Contents> {
         return load_runs(path, run_id);
     }
     let mut contents = Contents::default();
-    contents.runs.extend(imports_below(path, &mut contents.warnings)?.into_iter().map(as_run));
+    contents.runs.extend(
+        imports_below(path, &mut contents.warnings, &mut contents.errors)?.into_iter().map(as_run),
+    );
     let mut parts = Vec::new();
     if path.is_dir() {
         parts.extend(sources::by_content(path)?.first().map(|_| path.to_owned()));
-        let mut below = walkdir::WalkDir::new(path)
-            .min_depth(1)
-            .max_depth(DEEPEST)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter();
-        let mut seen = std::collections::HashSet::new();
-        while let Some(entry) = below.next() {
+        let (mut entries, mut seen) = (below(path, DEEPEST), std::collections::HashSet::new());
+        while let Some(entry) = entries.next() {
             if let Some(dir) =
-                entry.ok().filter(|entry| entry.file_type().is_dir() && holds_runs(entry.path()))
+                entry.ok().filter(|entry| !is_hidden(entry) && holds_runs(entry.path()))
             {
-                below.skip_current_dir();
+                if dir.file_type().is_dir() {
+                    entries.skip_current_dir();
+                }
+                // A link such as `latest` must not make a run count twice.
                 parts.extend(seen.insert(dir.path().canonicalize().ok()).then(|| dir.into_path()));
             }
-        }
-        // Junit files and the like within a run's own directory are of that same run.
-        if parts.iter().any(|part| part != path) {
-            contents = Contents::default();
         }
     } else if contents.runs.is_empty() {
         return load_runs(path, run_id);
@@ -123,8 +123,11 @@ pub(crate) fn load_any(path: &Path, run_id: Option<&str>) -> Result<Contents> {
         contents.errors.extend(errors);
     }
     if contents.runs.is_empty() && run_id.is_none() {
-        let seen =
-            contents.warnings.first().map_or(String::new(), |warning| format!(" ({warning})"));
+        let seen = contents
+            .errors
+            .first()
+            .or(contents.warnings.first())
+            .map_or(String::new(), |warning| format!(" ({warning})"));
         return Err(Error::unusable(
             path,
             format!(

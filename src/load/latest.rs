@@ -4,37 +4,54 @@ use std::collections::HashSet;
 
 use crate::store::{RecordedTest, Run};
 
-fn identity(test: &RecordedTest) -> (String, Option<u32>, Option<String>) {
-    (test.result.perf_case_name.clone(), test.result.rank, test.result.device_subtype.clone())
+/// Two harnesses may each report on one test, as pytest-benchmark and JUnit do.
+fn identity(test: &RecordedTest) -> (&str, Option<u32>, Option<&str>, Option<&str>) {
+    let result = &test.result;
+    (
+        &result.perf_case_name,
+        result.rank,
+        result.device_subtype.as_deref(),
+        result.framework.as_deref(),
+    )
 }
 
-/// Divides rows that were appended night after night, so that no run has a test twice.
-///
-/// The last run has each test's last row.
+/// Divides rows that were appended night after night, from the end, wherever a test comes again.
 pub(crate) fn into_runs(mut run: Run) -> Vec<Run> {
     if !run.is_rows {
         return vec![run];
     }
-    let (results, mut runs, mut seen) =
-        (std::mem::take(&mut run.results), Vec::new(), std::collections::HashMap::new());
-    for test in results.into_iter().rev() {
-        let age: usize = *seen.entry(identity(&test)).and_modify(|age| *age += 1).or_default();
-        if age == runs.len() {
-            runs.push(run.clone());
+    let (mut results, mut starts, mut seen) =
+        (std::mem::take(&mut run.results), Vec::new(), HashSet::new());
+    for (index, test) in results.iter().enumerate().rev() {
+        if !seen.insert(identity(test)) {
+            starts.push(index + 1);
+            seen = [identity(test)].into();
         }
-        runs[age].results.push(test);
     }
-    runs.iter_mut().for_each(|run| run.results.reverse());
+    let runs = Vec::from_iter(
+        starts
+            .into_iter()
+            .chain([0])
+            .map(|start| Run { results: results.split_off(start), ..run.clone() }),
+    );
     runs.into_iter().rev().collect()
 }
 
 /// Where the latest run begins, with those just before it that ran other tests, as a series of commands does.
 pub(crate) fn latest(runs: &[Run]) -> usize {
     let mut seen = HashSet::new();
-    let repeats = |run: &Run| {
-        HashSet::<_>::from_iter(run.results.iter().map(identity))
-            .into_iter()
-            .any(|test| !seen.insert(test))
-    };
-    if runs.len() > 1 { runs.iter().rposition(repeats).map_or(0, |at| at + 1) } else { 0 }
+    if runs.last().is_some_and(|last| last.results.is_empty()) {
+        // Older results must not pass for those of a run that has none.
+        runs.len() - 1
+    } else if runs.len() > 1 {
+        runs.iter()
+            .rposition(|run| {
+                HashSet::<_>::from_iter(run.results.iter().map(identity))
+                    .into_iter()
+                    .any(|test| !seen.insert(test))
+            })
+            .map_or(0, |at| at + 1)
+    } else {
+        0
+    }
 }

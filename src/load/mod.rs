@@ -9,7 +9,7 @@ mod samples;
 pub(crate) mod sources;
 mod tests_of_rows;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub(crate) use any::{imports_below, load_any};
 pub(crate) use convert::convert_in_place;
@@ -19,6 +19,8 @@ pub(crate) use latest::{into_runs, latest};
 use self::gather::Gathered;
 pub(crate) use self::gather::own_rows;
 use crate::error::Result;
+use crate::rabbit::View;
+use crate::rabbit::read::{Identity, Table};
 use crate::store::{Contents, RunDirectory};
 
 /// Loads a run directory, a directory of RABBIT files without a journal, one RABBIT file, the files
@@ -43,6 +45,9 @@ fn load_runs(path: &Path, run_id: Option<&str>) -> Result<Contents> {
         Ok(dir) => dir.load_runs(run_id)?,
         Err(_) => Contents::default(),
     };
+    if holds_nothing_else(path, &contents)? {
+        return Ok(contents);
+    }
     let own_id = sources::last_part(path);
     if run_id.is_none_or(|wanted| wanted == own_id) || !path.join("journal").is_dir() {
         let mut gathered = Gathered::of(path)?;
@@ -57,4 +62,32 @@ fn load_runs(path: &Path, run_id: Option<&str>) -> Result<Contents> {
         }
     }
     Ok(contents)
+}
+
+/// Whether a directory's RABBIT files need not be read, which takes several times as long as its journals.
+fn holds_nothing_else(path: &Path, journaled: &Contents) -> Result<bool> {
+    let is_intact = RunDirectory::open(path)
+        .is_ok_and(|dir| journaled.warnings.is_empty() && dir.has_only_own_rows());
+    let has_session = journaled.runs.iter().any(|run| !run.sessions.is_empty());
+    let is_ours = |(path, file): &(PathBuf, Identity)| {
+        path.ends_with(file.file_name())
+            && (file.view().is_some() || (file.table == Table::Sessions && has_session))
+    };
+    // Rows outlive a journal that somebody has deleted.
+    let has_orphans = || {
+        let results = journaled
+            .runs
+            .iter()
+            .flat_map(|run| &run.results)
+            .filter(|test| test.result.belongs_in_views())
+            .count();
+        let (rows, mut row) = (
+            csv::Reader::from_path(path.join(View::ResultsCsv.file_name())),
+            csv::ByteRecord::new(),
+        );
+        rows.map_or(true, |mut rows| {
+            (0..=results).all(|_| rows.read_byte_record(&mut row).unwrap_or(true))
+        })
+    };
+    Ok(is_intact && sources::by_name(path)?.iter().all(is_ours) && !has_orphans())
 }

@@ -117,11 +117,15 @@ impl Metric {
     /// A metric that does not say is taken for a time or a cost, unless it looks like a rate.
     pub(crate) fn likely_direction(&self) -> Better {
         let (name, unit) = (self.identity(), self.unit.as_deref().unwrap_or_default());
-        let is_rate = ["/s", "/sec", "qps"].iter().any(|end| unit.ends_with(end))
+        let is_rate = ["/s", "/sec", "/min", "/h", "qps", "fps", "rps", "bps", "hz", "ops"]
+            .iter()
+            .any(|end| unit.to_lowercase().ends_with(end))
             || ["throughput", "per_sec", "bandwidth", "flops"]
                 .iter()
                 .any(|word| name.contains(word))
-            || ["tok_s", "tokens_s", "qps", "tps", "/s"].iter().any(|end| name.ends_with(end));
+            || ["tok_s", "tokens_s", "qps", "tps", "fps", "rps", "/s"]
+                .iter()
+                .any(|end| name.ends_with(end));
         if is_rate { Better::Higher } else { Better::Lower }
     }
 

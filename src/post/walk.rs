@@ -73,15 +73,3 @@ impl Found {
 pub(super) fn file_name(path: &Path) -> std::borrow::Cow<'_, str> {
     path.file_name().unwrap_or_default().to_string_lossy()
 }
-
-/// A key by which `a2` sorts before `a10`.
-pub(super) fn natural(text: &str) -> Vec<(usize, Vec<u8>)> {
-    let runs =
-        text.as_bytes().chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit());
-    let key = |run: &[u8]| match run.iter().position(|byte| *byte != b'0') {
-        _ if !run[0].is_ascii_digit() => (usize::MAX, run.to_vec()),
-        Some(start) => (run.len() - start, run[start..].to_vec()),
-        None => (0, Vec::new()),
-    };
-    runs.map(key).collect()
-}

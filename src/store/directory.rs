@@ -72,6 +72,11 @@ impl RunDirectory {
         self.bookkeeping().join("cannot-widen")
     }
 
+    /// Exists while the last repair found no row of another program, so that loading need not look.
+    pub(super) fn all_ours(&self) -> PathBuf {
+        self.bookkeeping().join("all-ours")
+    }
+
     /// Holds an empty file for each journal whose writer has not closed it, so that a new writer
     /// finds the dead without reading every journal.
     pub(super) fn markers(&self) -> PathBuf {

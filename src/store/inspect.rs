@@ -6,7 +6,7 @@ use super::event::Event;
 use super::liveness::Liveness;
 use super::recover::recovery_name;
 use super::repair::{Repair, each_test, shown_in};
-use super::scan::{Entry, Outline, parse_header};
+use super::scan::{Entry, Outline, Purpose, parse_header};
 use super::{RunDirectory, samples};
 use crate::error::{Error, IoContext, Result};
 use crate::files::BUFFER_BYTES;
@@ -23,7 +23,10 @@ pub(crate) struct Journals {
 impl Journals {
     /// Passes over those that cannot be read; loading and validating both name them.
     pub(crate) fn of(dir: &RunDirectory) -> Result<Self> {
-        Ok(Self { dir: dir.clone(), outlines: Outline::read_all(dir, None, &mut Vec::new())? })
+        Ok(Self {
+            dir: dir.clone(),
+            outlines: Outline::read_all(dir, None, Purpose::Views, &mut Vec::new())?,
+        })
     }
 
     pub(crate) fn files(dir: &RunDirectory) -> Result<Vec<std::path::PathBuf>> {

@@ -80,3 +80,16 @@ impl Ledger {
         self.file.write_all_at(&bytes, 0).cannot("write", &self.path)
     }
 }
+
+impl RunDirectory {
+    /// Whether the growing views are as perfscribe left them, and hold only what it wrote.
+    pub(crate) fn has_only_own_rows(&self) -> bool {
+        let ledger = fs::read(self.bookkeeping().join("ledger")).unwrap_or_default();
+        let words = Vec::from_iter(ledger.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+        let length = |view: View| {
+            fs::metadata(self.path().join(view.file_name())).map_or(0, |found| found.len())
+        };
+        matches!(&words[..], [SETTLED, _, _, lengths @ ..] if *lengths == View::ALL.map(length))
+            && self.all_ours().exists()
+    }
+}

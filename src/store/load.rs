@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::event::{Event, Finish};
 use super::recover::{recovery_name, so_far};
 use super::samples::{SampleSource, TestSamples};
-use super::scan::{Entry, Outline, TestEntry};
+use super::scan::{Entry, Outline, Purpose, TestEntry};
 use super::{RunDirectory, Spooled};
 use crate::error::{Error, IoContext, Result};
 use crate::files::Span;
@@ -152,7 +152,7 @@ impl RunDirectory {
     /// With an id, reads no further than the first line of other runs' journals.
     pub(crate) fn load_runs(&self, run_id: Option<&str>) -> Result<Contents> {
         let mut warnings = Vec::new();
-        let outlines = Outline::read_all(self, run_id, &mut warnings)?;
+        let outlines = Outline::read_all(self, run_id, Purpose::Loading, &mut warnings)?;
         let by_name: HashMap<&str, &Outline> =
             outlines.iter().map(|outline| (outline.name.as_str(), outline)).collect();
         let mut runs: IndexMap<&str, Run> = IndexMap::new();

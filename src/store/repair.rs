@@ -15,11 +15,11 @@ use super::liveness::Liveness;
 use super::names::NamesInMemory;
 use super::reconcile::{Changes, Expected, Reconciler};
 use super::recover::{recover, recovery_name};
-use super::scan::{Entry, EntryPlace, Outline, TestEntry};
+use super::scan::{Entry, EntryPlace, Outline, Purpose, TestEntry};
 use super::views::{Refusals, Views, describe_refusal};
 use super::{RunDirectory, session_views};
 use crate::error::{Error, IoContext, Result};
-use crate::files::TEMPORARY_PREFIX;
+use crate::files::{TEMPORARY_PREFIX, if_present};
 use crate::rabbit::{CsvHeader, Format, Layout, Output, Refusal, View};
 
 /// An entry and the journal that holds it.
@@ -77,13 +77,17 @@ impl<'a> Repair<'a> {
         let (tests, sessions): (Vec<_>, Vec<_>) =
             due.into_iter().partition(|(_, place)| place.test.is_some());
 
-        let mut names = NamesInMemory::default();
+        let (mut names, mut are_all_ours) = (NamesInMemory::default(), true);
         for view in View::ALL {
             let path = self.dir.path().join(view.file_name());
             let shown = shown_in(view, &tests, &outlines);
             match self.repair_view(view, &path, &shown, &retracted, &mut names) {
-                Ok(changes) => self.note(view, &path, changes),
+                Ok(changes) => {
+                    are_all_ours &= !changes.has_foreign;
+                    self.note(view, &path, changes);
+                }
                 Err(Error::Unusable { path: about, reason }) if about == path => {
+                    are_all_ours = false;
                     if !shown.is_empty() {
                         self.refusals.insert(view, describe_refusal(&path, &reason));
                     }
@@ -95,6 +99,13 @@ impl<'a> Repair<'a> {
             true => fs::write(self.dir.cannot_widen(), ""),
             false => fs::remove_file(self.dir.cannot_widen()),
         };
+        match are_all_ours {
+            true => drop(fs::write(self.dir.all_ours(), "")),
+            false => drop(
+                if_present(fs::remove_file(self.dir.all_ours()))
+                    .cannot("remove", &self.dir.all_ours())?,
+            ),
+        }
         ledger.names.replace_with(names)?;
         for format in [Format::Csv, Format::Yaml] {
             let changed = session_views::repair(self.dir, format, &sessions)?;
@@ -127,7 +138,8 @@ impl<'a> Repair<'a> {
     }
 
     fn read_journals(&mut self) -> Result<Vec<Outline>> {
-        let mut outlines = Outline::read_all(self.dir, None, &mut self.report.warnings)?;
+        let mut outlines =
+            Outline::read_all(self.dir, None, Purpose::Views, &mut self.report.warnings)?;
         let mut fresh = HashMap::new();
         for dead in &outlines {
             let crashed = recover(self.dir, dead)?;

@@ -1,5 +1,6 @@
 //! Reads a journal into an outline: where its entries are, and which tests never ended.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -38,8 +39,9 @@ impl TestEntry {
 }
 
 /// Where an [`Entry`] lies in its journal.
-#[derive(Debug, Clone)]
 pub(super) struct EntryPlace {
+    /// The line as it was parsed, without its `raw_result`, until it is loaded for the first time.
+    kept: Cell<Option<Box<Finish>>>,
     pub(super) at: i64,
     pub(super) line: Range<u64>,
     /// `None` for a session.
@@ -69,6 +71,15 @@ pub(super) struct Outline {
     /// The end of the last whole line.
     pub(super) length: u64,
     pub(super) warning: Option<String>,
+    purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// Entries are read again one at a time, which takes little memory.
+    Views,
+    /// All results will be held anyway, so none is parsed twice.
+    Loading,
 }
 
 impl Outline {
@@ -76,11 +87,12 @@ impl Outline {
     pub(super) fn read_all(
         dir: &RunDirectory,
         run_id: Option<&str>,
+        purpose: Purpose,
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Self>> {
         let mut outlines = Vec::new();
         for name in dir.journal_names()? {
-            match Self::read_if_of(run_id, dir, &name) {
+            match Self::read_if_of(run_id, purpose, dir, &name) {
                 Ok(outline) => outlines.extend(outline),
                 Err(error) => warnings.push(error.to_string()),
             }
@@ -98,10 +110,15 @@ impl Outline {
 
     /// `None` if the journal is gone, or its writer never got as far as a first line.
     pub(super) fn read(dir: &RunDirectory, name: &str) -> Result<Option<Self>> {
-        Self::read_if_of(None, dir, name)
+        Self::read_if_of(None, Purpose::Views, dir, name)
     }
 
-    fn read_if_of(run_id: Option<&str>, dir: &RunDirectory, name: &str) -> Result<Option<Self>> {
+    fn read_if_of(
+        run_id: Option<&str>,
+        purpose: Purpose,
+        dir: &RunDirectory,
+        name: &str,
+    ) -> Result<Option<Self>> {
         let path = dir.journal(name);
         let Some(file) = if_present(File::open(&path)).cannot("read", &path)? else {
             return Ok(None);
@@ -129,6 +146,7 @@ impl Outline {
             overwrites: Vec::new(),
             length: line.len() as u64,
             warning: None,
+            purpose,
         };
         outline.read_events(&mut reader)?;
         outline.liveness = match outline.header.recovers {
@@ -182,6 +200,7 @@ impl Outline {
                     at,
                     line,
                     test: None,
+                    kept: Cell::default(),
                     started_at: None,
                     extra_columns: Vec::new(),
                     samples,
@@ -208,14 +227,14 @@ impl Outline {
                 let open = self.open.remove(&finish.test);
                 let from = open.as_ref().map_or(*samples_from, |open| open.samples_from);
                 *samples_from = line.end;
-                self.take_finish(&finish, open.map(|open| open.start.at), from, line);
+                self.take_finish(finish, open.map(|open| open.start.at), from, line);
             }
         }
     }
 
     fn take_finish(
         &mut self,
-        finish: &Finish,
+        mut finish: Box<Finish>,
         started_at: Option<i64>,
         from: u64,
         line: Range<u64>,
@@ -227,6 +246,7 @@ impl Outline {
             self.open.values_mut().for_each(|open| open.after.push(finish.test));
         }
         let samples = finish.samples_in.clone().unwrap_or(from..line.start);
+        finish.raw_result = String::new();
         self.entries.push(EntryPlace {
             at: finish.at,
             line,
@@ -234,6 +254,7 @@ impl Outline {
             started_at,
             extra_columns,
             samples,
+            kept: Cell::new(Some(finish).filter(|_| self.purpose == Purpose::Loading)),
         });
     }
 
@@ -251,13 +272,20 @@ impl Outline {
     }
 
     pub(super) fn load(&self, file: &Arc<File>, place: &EntryPlace) -> Result<Entry> {
-        let line = Span::new(file, place.line.clone()).into_bytes().cannot("read", &self.path)?;
-        let finish = match serde_json::from_slice(&line) {
-            Ok(Event::Session(session)) => return Ok(Entry::Session(session)),
-            Ok(Event::Finish(finish)) => finish,
-            _ => {
-                return Err(Error::unusable(&self.path, "it changed while it was read; try again"));
-            }
+        let finish = match place.kept.take() {
+            Some(finish) => finish,
+            None => match serde_json::from_slice(
+                &Span::new(file, place.line.clone()).into_bytes().cannot("read", &self.path)?,
+            ) {
+                Ok(Event::Session(session)) => return Ok(Entry::Session(session)),
+                Ok(Event::Finish(finish)) => finish,
+                _ => {
+                    return Err(Error::unusable(
+                        &self.path,
+                        "it changed while it was read; try again",
+                    ));
+                }
+            },
         };
         let range = place.samples.clone();
         let samples = match &self.header.recovers {

@@ -10,10 +10,14 @@ from playwright.sync_api import sync_playwright
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 FAULTY_LABELS = """() => [...document.querySelectorAll('svg')].flatMap(svg => {
     const frame = svg.getBoundingClientRect();
-    const labels = [...svg.querySelectorAll('text')].map(text => [text.textContent, text.getBoundingClientRect()]);
-    const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top + 1 < b.bottom && b.top + 1 < a.bottom;
-    const isInside = box => box.left >= frame.left && box.right <= frame.right && box.top >= frame.top && box.bottom <= frame.bottom;
-    return labels.filter(([text, box], at) => text && (!isInside(box) || labels.slice(0, at).some(([, other]) => overlap(box, other))));
+    const labels = [...svg.querySelectorAll('text')]
+        .map(text => [text.textContent, text.getBoundingClientRect()]);
+    const overlap = (a, b) =>
+        a.left < b.right && b.left < a.right && a.top + 1 < b.bottom && b.top + 1 < a.bottom;
+    const isInside = box => box.left >= frame.left && box.right <= frame.right
+        && box.top >= frame.top && box.bottom <= frame.bottom;
+    return labels.filter(([text, box], at) =>
+        text && (!isInside(box) || labels.slice(0, at).some(([, other]) => overlap(box, other))));
 })"""
 
 

@@ -3,9 +3,15 @@
 import json
 from pathlib import Path
 
-STATES = "states = {{'num_ctx_requests': 0, 'num_ctx_tokens': {context}, 'num_generation_tokens': {tokens}"
+STATES = (
+    "states = {{'num_ctx_requests': 0, 'num_ctx_tokens': {context}, "
+    "'num_generation_tokens': {tokens}"
+)
 OLD = "currank_total_requests = 3/24, elapsed_time = {seconds}s, timestamp = {time}, "
-NEW = "currank_total_requests = 3/24, host_step_time = {ms}ms, prev_device_step_time = {device}, timestamp = {time}, "
+NEW = (
+    "currank_total_requests = 3/24, host_step_time = {ms}ms, "
+    "prev_device_step_time = {device}, timestamp = {time}, "
+)
 FIRST = "num_scheduled_requests = {requests}, kv_cache_util = N/A, "
 CACHED = ", 'cached_kv_tokens': 900}}"
 SHAPES = {
@@ -30,7 +36,10 @@ SHAPES = {
 
 
 def iteration(number, shape="B", ms=12.5, requests=8, tokens=8, context=0, rank=0):
-    start = f"0: [06/01/2025-10:00:00] [TRT-LLM] [RANK 0] [I] iter = {number}, global_rank = {rank}, rank = {rank}, "
+    start = (
+        f"0: [06/01/2025-10:00:00] [TRT-LLM] [RANK 0] [I] "
+        f"iter = {number}, global_rank = {rank}, rank = {rank}, "
+    )
     device = f"{ms / 2}ms" if number else "N/A"
     time = f"2025-06-01 10:{number // 6000 % 60:02}:{number // 100 % 60:02}"
     fields = {"requests": requests, "tokens": tokens, "context": context, "device": device}

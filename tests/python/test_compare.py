@@ -326,3 +326,56 @@ def test_the_plugin_gates_a_run(out):
     assert "+20.0%" in run_pytest(*gate, "-n2", env={"VALUE": "1.2"}, code=1)
     run_pytest(*gate, "--perfscribe-limit", "30%", env={"VALUE": "1.2"})
     assert "does not exist" in run_pytest("--perfscribe", out, "--perfscribe-base=absent", code=4)
+    assert "needs --perfscribe" in run_pytest("--perfscribe-base=base", code=4)
+
+
+@pytest.mark.parametrize(("other", "written"), [("100.5", "200.1250"), ("100,5", "200,1250")])
+def test_an_update_follows_the_files_decimal_mark_and_its_last_row(other, written):
+    table = [baseline_row("a", 200, 0), baseline_row("b", other, 0), baseline_row("a", 100, 0)]
+    write_csv("base.csv", table, delimiter=";")
+    record("new", [metric_line("perf/t.py::test_perf[a]", 200.125, "TIME")])
+    compared("base.csv", "new", "--update-baseline")
+    assert [line.split(";")[6] for line in Path("base.csv").read_text().splitlines()[1:]] == [
+        "200",
+        other,
+        written,
+    ]
+    assert compared("base.csv", "new")["rows"][-1]["change"] == 0
+
+
+def write_benchmark(path, seconds):
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_text(
+        json.dumps({"benchmarks": [{"fullname": "t.py::t", "stats": {"median": seconds}}]})
+    )
+
+
+def test_two_harnesses_make_one_run_and_a_timers_tick_is_no_regression():
+    for folder, seconds in [("base", 1), ("new", 2)]:
+        write_benchmark(f"{folder}/benchmark.json", seconds)
+        Path(f"{folder}/junit.xml").write_text(
+            f'<testsuite name="pytest">'
+            f'<testcase classname="t" name="t" time="0.00{seconds}"/></testsuite>'
+        )
+    assert [(row["metric"], row["verdict"]) for row in compared("base", "new", code=1)["rows"]] == [
+        ("benchmark_median", "regressed"),
+        ("duration", "unchanged"),
+    ]
+
+
+def test_older_results_never_stand_in_for_the_latest():
+    for path, seconds in [("base.json", 1), ("new/run-9.json", 1), ("new/run-10.json", 2)]:
+        write_benchmark(path, seconds)
+    compared("base.json", "new", code=1)
+    Path("new/run-10.json").write_text("")
+    assert (
+        "run-10.json" in perfscribe("compare", "--base", "base.json", "--new", "new", code=2).stderr
+    )
+    nights("base", {"a": 1, "b": 1})
+    nights("nights", {"a": 1, "b": 1}, {"b": 1})
+    for new in ["nights", f"nights/{METRICS}"]:
+        assert "1 earlier run" in " ".join(
+            compared("base", new, "--fail-on", "missing", code=1)["notes"]
+        )
+    record("nights", [{"session": {}}])
+    perfscribe("compare", "--base", "base", "--new", "nights", code=2)

@@ -47,8 +47,8 @@ def write_sweep(seed):
             ]
             lines += ["other output, iter = 5\n", b"\xff 50%\r"]
             chance.shuffle(lines)
-            folder = f"ours/disagg_ctx1_gen1_{kind}{ranks}_batch64_eplb256{mtp}/concurrency_{concurrency}"
-            write(f"{folder}/gen_only.txt", lines)
+            folder = f"ours/disagg_ctx1_gen1_{kind}{ranks}_batch64_eplb256{mtp}"
+            write(f"{folder}/concurrency_{concurrency}/gen_only.txt", lines)
     write(f"ours/{TEP}/concurrency_8/gen_only.txt", steady(ms=0))
     shutil.copytree("ours", "theirs")
 

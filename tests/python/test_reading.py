@@ -123,7 +123,9 @@ def test_rows_of_another_program_load_beside_the_journal(out):
             ",".join("theirs" * (name == "perf_case_name") for name in rows(out / RESULTS)[0])
             + "\r\n"
         )
-    assert sorted(test["perf_case_name"] for test in results(out)) == ["ours", "theirs"]
+    assert [test["perf_case_name"] for test in results(out)] == ["theirs", "ours"]
+    record(out, [result_line("more")])
+    assert [test["perf_case_name"] for test in results(out)] == ["theirs", "ours", "more"]
 
 
 def respelled(spell, source=metric_rows):
@@ -294,3 +296,11 @@ def test_a_point_between_semicolons_is_ambiguous_and_a_percent_is_a_threshold():
         "thousands" in perfscribe("show", write_csv("a.csv", [row], delimiter=";"), code=2).stderr
     )
     assert metrics_of(*results(write_csv("a.csv", [row])))["X"]["threshold"] == 0.1
+
+
+def test_rows_load_after_their_journal_is_deleted(out):
+    for name in "ab":
+        record(out, [result_line(name)])
+    min(out.glob("journal/*")).unlink()
+    record(out, [result_line("c")])
+    assert [test["perf_case_name"] for test in results(out)] == ["a", "b", "c"]

@@ -41,7 +41,10 @@ def test_every_good_event_survives_and_perfetto_loads_it():
     said = warnings_in(perfscribe("vacc", "logs", "-o", "traces"))
     assert [line.split(": ")[2] for line in said] == [f"logs/vacc_7.log:{n}" for n in [4, 5, 6, 9]]
     assert strict_json("traces/trace_7.json")[10:] == events
-    query = "select count(*), thread.name from slice join thread_track t on track_id = t.id join thread using (utid)"
+    query = (
+        "select count(*), thread.name from slice "
+        "join thread_track t on track_id = t.id join thread using (utid)"
+    )
     assert perfetto("traces/trace_7.json", query) == [[["8", "vacc-dlc"]]]
 
 

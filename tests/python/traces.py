@@ -3,8 +3,9 @@
 import contextlib
 
 import _otf2
-import otf2
 from otf2.enums import GroupType, Paradigm
+
+import otf2
 
 CHUNK = 256 * 1024
 

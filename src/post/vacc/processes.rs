@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 
 use super::events::Events;
 use crate::error::Error;
-use crate::post::walk::{file_name, natural};
+use crate::post::walk::file_name;
 use crate::post::{Progress, lines};
+use crate::words::natural;
 
 pub(super) struct Process {
     /// What its logs' names have where the pid should be.

@@ -6,8 +6,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::THREADS;
 use super::events::{Events, Phase};
 use crate::model::{Better, Metric};
-use crate::post::walk::natural;
 use crate::post::{name_part, tell_apart};
+use crate::words::natural;
 
 /// Names that hold a counter would otherwise take memory without end.
 const MOST_NAMES: usize = 50_000;
