@@ -189,7 +189,14 @@ impl Test {
             self.core.stop_sampling(self.started.id);
         let result = &mut self.result;
         result.total_time.get_or_insert((elapsed.as_micros() as f64 / 1e6).into());
-        result.end_time.get_or_insert_with(Timestamp::now);
+        // The clock may have been set back meanwhile.
+        let by_stopwatch = result
+            .start_time
+            .filter(|_| self.owns_start_time)
+            .map(|start| Timestamp::from(start.naive() + elapsed));
+        let stepped_back = by_stopwatch
+            .filter(|end| end.naive() - Timestamp::now().naive() > chrono::TimeDelta::seconds(1));
+        result.end_time.get_or_insert_with(|| stepped_back.unwrap_or_else(Timestamp::now));
         result.sm_clk = result.sm_clk.or(sm_clock);
         result.mem_clk = result.mem_clk.or(memory_clock);
         result.gpu_usage = usage;

@@ -1,5 +1,6 @@
 """Kills, full disks and concurrent writers, with real processes."""
 
+import os
 import random
 import resource
 import shutil
@@ -59,7 +60,7 @@ def test_kills_at_random_instants(tmp_path, seed):
     perfscribe("record", "-o", "whole", source)
     duration = time.monotonic() - began
     whole = snapshot(Path("whole"))
-    for attempt in range(25):
+    for attempt in range(int(os.environ.get("PERFSCRIBE_KILLS", "100")) // 4):
         out = tmp_path / str(attempt)
         (out / "journal").mkdir(parents=True)
         process = start("record", "-o", out, source)

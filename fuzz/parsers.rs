@@ -1,0 +1,103 @@
+//! Feeds one parser, which `FUZZ_TARGET` names, through the public API. An error is fine; a panic is not.
+
+#![no_main]
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use perfscribe::compare::Gate;
+use perfscribe::post::{Iterlog, Nvbench, Otf2, PostProcessor, SteadyState, Vacc};
+use perfscribe::rabbit::{Format, get_log};
+use perfscribe::{RunDirectory, convert, load, report, validate};
+
+/// Between the files of an input that has several.
+const NEXT_FILE: &[u8] = b"NEXTFILE";
+
+fn write(dir: &Path, name: &str, bytes: &[u8]) -> PathBuf {
+    let path = dir.join(name);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(&path, bytes).unwrap();
+    path
+}
+
+fn write_each(dir: &Path, names: &[&str], mut data: &[u8]) {
+    for name in names {
+        let end = data
+            .windows(NEXT_FILE.len())
+            .position(|window| window == NEXT_FILE)
+            .unwrap_or(data.len());
+        write(dir, name, &data[..end]);
+        data = data.get(end + NEXT_FILE.len()..).unwrap_or_default();
+    }
+}
+
+fn otf2(dir: &Path, data: &[u8]) {
+    write_each(dir, &["t.otf2", "t.def", "t/0.def", "t/0.evt", "t/1.evt"], data);
+    let mut otf2 = Otf2::default();
+    [otf2.calls, otf2.profile, otf2.matrix, otf2.heat_map, otf2.chrome] =
+        ["calls", "p.csv", "m.csv", "m.svg", "c.json"].map(|name| Some(dir.join(name)));
+    let _ = otf2.process(&[dir.join("t.otf2")]);
+    let Ok(archive) = perfscribe::otf2::Archive::open(dir.join("t.otf2")) else { return };
+    let Ok(mut events) = archive.events(0) else { return };
+    while events.next().is_some() {
+        events.record();
+    }
+}
+
+fn iterlog(dir: &Path, data: &[u8]) {
+    let mut iterlog = Iterlog::default();
+    (iterlog.trim_start, iterlog.trim_end, iterlog.plot) = (1, 0, Some(dir.join("plot.svg")));
+    iterlog.steady_state = SteadyState::MostCommon;
+    let _ = iterlog.process(&[write(
+        dir,
+        "ctx1_gen1_dep2_batch8_eplb0/concurrency_16/gen_only.txt",
+        data,
+    )]);
+}
+
+fn vacc(dir: &Path, data: &[u8]) {
+    let mut vacc = Vacc::default();
+    vacc.output = dir.to_owned();
+    let _ = vacc.process(&[write(dir, "vacc_main.log", data)]);
+}
+
+fn nvbench(dir: &Path, data: &[u8]) {
+    write_each(dir, &["r.json", "r.json-bin/0.bin", "r.json-bin/1.bin"], data);
+    let mut nvbench = Nvbench::default();
+    nvbench.plot = Some(dir.join("plot.svg"));
+    let _ = nvbench.process(&[dir.join("r.json")]);
+}
+
+/// All that can be done with results once they are read.
+fn results(dir: &Path, path: PathBuf) {
+    let _ = validate(&path);
+    if load(&path).is_ok()
+        && report(&path, std::slice::from_ref(&path), &Gate::default(), dir.join("r.html")).is_err()
+    {
+        let _ = report(&path, &[], &Gate::default(), dir.join("r.html"));
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let scratch = tempfile::tempdir().unwrap();
+    let dir = scratch.path();
+    match std::env::var("FUZZ_TARGET").unwrap().as_str() {
+        "otf2" => otf2(dir, data),
+        "iterlog" => iterlog(dir, data),
+        "vacc" => vacc(dir, data),
+        "nvbench" => nvbench(dir, data),
+        "turtle" => drop(get_log(write(dir, "t.log", data))),
+        "importers" => results(dir, write(dir, "input", data)),
+        // With the Python literals in their cells.
+        "rabbit" => {
+            results(dir, write(dir, "input", data));
+            let _ = convert(dir.join("input"), dir.join("out"), &[Format::Csv, Format::Yaml]);
+        }
+        "journal" => {
+            write(dir, "journal/a.jsonl", data);
+            let _ = RunDirectory::open(dir).and_then(|run| run.repair());
+            results(dir, dir.to_owned());
+        }
+        other => panic!("there is no target {other}"),
+    }
+});
