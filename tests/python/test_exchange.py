@@ -111,6 +111,22 @@ def test_a_cut_off_file_gives_its_whole_entries(name, end, count):
     assert len(results("perf-results")) == count
 
 
+@pytest.mark.parametrize("spell", [float, str])
+@pytest.mark.parametrize("name", ["hyperfine-1.20.0-sticky-memory", "gbench-1.9.5-aggregates-nan"])
+def test_numbers_that_another_tool_respelled(name, spell):
+    def times(path):
+        return [
+            (one["outcome"], [m for m in metrics_of(one).values() if m.get("unit") == "s"])
+            for one in results(path)
+        ]
+
+    path = MADE / f"{name}.json"
+    Path("again.json").write_text(
+        json.dumps(json.loads(path.read_text(), parse_int=spell, parse_float=spell))
+    )
+    assert times("again.json") == times(path)
+
+
 def test_an_unknown_file_is_named_and_the_others_are_imported():
     Path("other.json").write_text('{"a": 1}')
     assert (

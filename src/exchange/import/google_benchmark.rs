@@ -16,6 +16,7 @@ const BOOKKEEPING: [&str; 6] = [
     "threads",
     "iterations",
 ];
+const TIMES: [&str; 2] = ["real_time", "cpu_time"];
 const AGGREGATES: [&str; 6] = ["mean", "median", "stddev", "cv", "BigO", "RMS"];
 
 /// A row's benchmark, and its aggregate if it is one. Old files have both in `name` alone.
@@ -62,11 +63,14 @@ fn result(name: &str, rows: &[&Json]) -> PerfResult {
     }
     let fields = rows.iter().filter_map(|row| row.as_object()).flatten();
     let keys: IndexSet<&str> = fields
-        .filter(|(key, value)| value.is_number() && !BOOKKEEPING.contains(&key.as_str()))
+        .filter(|(key, value)| {
+            (value.is_number() || TIMES.contains(&key.as_str()))
+                && !BOOKKEEPING.contains(&key.as_str())
+        })
         .map(|(key, _)| key.as_str())
         .collect();
     for key in keys {
-        let is_time = ["real_time", "cpu_time"].contains(&key);
+        let is_time = TIMES.contains(&key);
         let value = |row: &Json| {
             let per_second = match row["time_unit"].as_str().unwrap_or("ns") {
                 _ if !is_time => 1.0,

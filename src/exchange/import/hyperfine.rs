@@ -30,8 +30,9 @@ fn result(entry: &Json) -> PerfResult {
         .map(|(user, system)| Metric::new("cpu_time", user + system));
     result.metrics = wall.into_iter().chain(cpu).map(in_seconds).collect();
     let codes = entry["exit_codes"].items();
-    let failures = Vec::from_iter(codes.iter().filter(|code| **code != 0));
-    result.return_code = failures.first().copied().or(codes.first()).and_then(Json::as_i64);
+    let failures = Vec::from_iter(codes.iter().filter(|code| code.number() != Some(0.0)));
+    result.return_code =
+        failures.first().copied().or(codes.first()).and_then(Loose::number).map(|code| code as i64);
     if !failures.is_empty() {
         result.conclude(
             Outcome::Failed,
