@@ -87,6 +87,15 @@ pub(crate) fn natural(text: &str) -> Vec<(usize, Vec<u8>)> {
     runs.map(key).collect()
 }
 
+pub(crate) fn with_rank(test: &str, rank: Option<u32>) -> String {
+    rank.map_or(test.to_owned(), |rank| format!("{test} (rank {rank})"))
+}
+
+/// The number of the line that holds this byte.
+pub(crate) fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+}
+
 #[cfg(test)]
 mod tests {
     use super::figure;

@@ -33,7 +33,7 @@ pub(super) fn of_tests(tests: &[RecordedTest], most: usize) -> String {
     shown.iter().for_each(|index| table.add(row(&tests[*index])));
     let mut counts: IndexMap<&str, usize> = IndexMap::new();
     for test in tests {
-        *counts.entry(summary::state(&test.result).unwrap_or("without a state")).or_default() += 1;
+        *counts.entry(test.result.state_word().unwrap_or("without a state")).or_default() += 1;
     }
     let mut totals: Vec<String> =
         counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
@@ -69,7 +69,7 @@ fn row(test: &RecordedTest) -> [String; 6] {
     );
     [
         result.perf_case_name.clone(),
-        summary::state(result).unwrap_or_default().to_owned(),
+        result.state_word().unwrap_or_default().to_owned(),
         seconds(result).map(figure).unwrap_or_default(),
         joules.filter(|_| !result.gpu_usage.is_empty()).map(figure).unwrap_or_default(),
         metrics.join(", "),

@@ -13,11 +13,6 @@ pub(super) fn notes(test: &RecordedTest) -> Vec<String> {
     rank.into_iter().chain(test.shared_gpu.then(|| "shared its GPU".to_owned())).collect()
 }
 
-/// The state, or the outcome of a test that has none.
-pub(super) fn state(result: &PerfResult) -> Option<&'static str> {
-    result.state.map(|state| state.as_str()).or(result.outcome.map(|outcome| outcome.as_str()))
-}
-
 pub(super) fn gpu_notes(gpu: &GpuUsage) -> impl Iterator<Item = String> {
     let slowed = (!gpu.throttle_reasons.is_empty())
         .then(|| format!("throttled: {}", gpu.throttle_reasons.join(", ")));
@@ -29,7 +24,7 @@ pub(super) fn gpu_notes(gpu: &GpuUsage) -> impl Iterator<Item = String> {
 pub(super) fn of_result(result: &PerfResult, notes: &[String]) -> String {
     let notes: Vec<&str> = result.reason.iter().chain(notes).map(String::as_str).collect();
     let mut heading = result.perf_case_name.clone();
-    heading.extend(state(result).map(|state| format!(": {state}")));
+    heading.extend(result.state_word().map(|state| format!(": {state}")));
     if !notes.is_empty() {
         heading += &format!(" ({})", notes.join("; "));
     }

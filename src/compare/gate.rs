@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::exchange::loose_json::read_text;
 use crate::model::Better;
 use crate::saved::SavedFile;
+use crate::words::line_at;
 
 /// How large and how clear a change must be to count.
 #[derive(Debug, Clone, Deserialize)]
@@ -101,12 +102,7 @@ impl Gate {
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let text = read_text(&SavedFile::open(path.as_ref())?)?;
         toml::from_str(&text).map_err(|error| {
-            let line = text
-                .bytes()
-                .take(error.span().map_or(0, |span| span.start))
-                .filter(|byte| *byte == b'\n')
-                .count()
-                + 1;
+            let line = line_at(&text, error.span().map_or(0, |span| span.start));
             Error::unusable(path.as_ref(), format!("line {line}: {}", error.message()))
         })
     }

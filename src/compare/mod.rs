@@ -28,7 +28,7 @@ pub(crate) use self::gate::parse_share;
 pub(crate) use self::side::Sides;
 use crate::error::Result;
 use crate::model::Better;
-use crate::words::{counted, quantity};
+use crate::words::{counted, quantity, with_rank};
 
 /// What became of one metric, the worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -204,8 +204,7 @@ impl Row {
         });
         let interval =
             self.interval.map(|(low, high)| format!("{} to {}", percent(low), percent(high)));
-        let name =
-            self.rank.map_or(self.name.clone(), |rank| format!("{} (rank {rank})", self.name));
+        let name = with_rank(&self.name, self.rank);
         let [base, new, change, interval] =
             [base, new, self.change.map(percent), interval].map(Option::unwrap_or_default);
         [

@@ -45,11 +45,9 @@ fn load_runs(path: &Path, run_id: Option<&str>) -> Result<Contents> {
         Ok(dir) => dir.load_runs(run_id)?,
         Err(_) => Contents::default(),
     };
-    if holds_nothing_else(path, &contents)? {
-        return Ok(contents);
-    }
     let own_id = sources::last_part(path);
-    if run_id.is_none_or(|wanted| wanted == own_id) || !path.join("journal").is_dir() {
+    let wants_rows = run_id.is_none_or(|wanted| wanted == own_id) || !path.join("journal").is_dir();
+    if wants_rows && !holds_nothing_else(path, &contents)? {
         let mut gathered = Gathered::of(path)?;
         contents.warnings.append(&mut gathered.problems.warnings);
         contents.errors.append(&mut gathered.problems.errors);

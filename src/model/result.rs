@@ -207,6 +207,11 @@ impl PerfResult {
         Ok(())
     }
 
+    /// The state, or the outcome of a test that has none.
+    pub(crate) fn state_word(&self) -> Option<&'static str> {
+        self.state.map(State::as_str).or(self.outcome.map(Outcome::as_str))
+    }
+
     /// Its metrics, with `throughput`, and with `perf_time` if it has no others.
     pub(crate) fn figures(&self) -> impl Iterator<Item = Cow<'_, Metric>> {
         let time = self

@@ -9,7 +9,7 @@ use crate::compare::{Comparison, Row, Verdict};
 use crate::model::{Map, Metric, PerfResult, SessionProperties};
 use crate::rabbit::cell_text;
 use crate::store::{RecordedTest, Run};
-use crate::words::{counted, quantity, some_of};
+use crate::words::{counted, quantity, some_of, with_rank};
 
 const MOST_VERDICTS_LISTED: usize = 100;
 /// The script shows more on demand. Without it, all rows show.
@@ -34,13 +34,7 @@ impl<'a> Entry<'a> {
         let entry = |(number, (run, test)): (usize, (&'a Run, &'a RecordedTest))| {
             let PerfResult { perf_case_name: name, rank, .. } = &test.result;
             let verdicts = verdicts.get(&(name, *rank)).cloned().unwrap_or_default();
-            Self {
-                number,
-                name: rank.map_or(name.clone(), |rank| format!("{name} (rank {rank})")),
-                run,
-                test,
-                verdicts,
-            }
+            Self { number, name: with_rank(name, *rank), run, test, verdicts }
         };
         tests.enumerate().map(entry).collect()
     }
@@ -51,11 +45,7 @@ impl<'a> Entry<'a> {
 
     pub(super) fn state(&self) -> &'static str {
         let result = &self.test.result;
-        result
-            .state
-            .map(|state| state.as_str())
-            .or(result.outcome.map(|outcome| outcome.as_str()))
-            .unwrap_or(if result.is_valid() { "valid" } else { "failed" })
+        result.state_word().unwrap_or(if result.is_valid() { "valid" } else { "failed" })
     }
 
     /// Of all its GPUs, if each has told it.

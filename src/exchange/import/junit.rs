@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::exchange::loose_json::{cut_off_warning, read_text};
 use crate::model::{Metric, Number, Outcome, PerfResult, SessionProperties};
 use crate::saved::{SavedFile, number_readings};
+use crate::words::line_at;
 
 #[derive(Default)]
 struct Case {
@@ -62,12 +63,7 @@ pub(super) fn read(file: &SavedFile, warnings: &mut Vec<String>) -> Result<Impor
                 break;
             }
             Err(error) => {
-                let line = text
-                    .bytes()
-                    .take(reader.error_position() as usize)
-                    .filter(|byte| *byte == b'\n')
-                    .count()
-                    + 1;
+                let line = line_at(&text, reader.error_position() as usize);
                 return Err(Error::unusable(
                     &file.path,
                     format!("line {line}: it is not XML: {error}"),

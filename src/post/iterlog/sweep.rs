@@ -1,6 +1,6 @@
 //! Finds a sweep's logs, and reads each one's configuration from its path.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -196,8 +196,8 @@ fn one_for_each_worker(mut logs: Vec<PathBuf>, warnings: &mut Vec<String>) -> Ve
 fn shorten_labels(points: &mut [Point]) {
     let deepest = points.iter().map(|point| point.label.iter().count()).max().unwrap_or(0);
     let are_distinct = |parents: &usize| {
-        let mut seen = HashMap::new();
-        points.iter().all(|point| seen.insert(point.last_parts(*parents), ()).is_none())
+        let mut seen = HashSet::new();
+        points.iter().all(|point| seen.insert(point.last_parts(*parents)))
     };
     let parents = (0..deepest).find(are_distinct).unwrap_or(deepest);
     points.iter_mut().for_each(|point| point.label = point.last_parts(parents));
