@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import ROOT, Figure, fresh, medians, seconds
+from measure import ROOT, SCALE, Figure, fresh, medians, seconds
 
-TESTS = 5000
+TESTS = 5000 * SCALE
 
 
 def plugin() -> Iterator[Figure]:
@@ -23,7 +23,7 @@ def plugin() -> Iterator[Figure]:
     )
     added, peer = (f"{(time - bare) / TESTS * 1e3:.2f} ms" for time in (ours, junit))
     beside = f"`--junitxml` {peer}; pytest itself {bare / TESTS * 1e3:.2f} ms"
-    yield Figure("The plugin adds to each of 5,000 empty tests", added, beside, "1 ms")
+    yield Figure(f"The plugin adds to each of {TESTS:,} empty tests", added, beside, "1 ms")
 
 
 def reporter() -> Iterator[Figure]:

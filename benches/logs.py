@@ -1,10 +1,11 @@
 """`iterlog` and `vacc` beside their scripts and ripgrep."""
 
 import random
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import BINARY, SCALE, Figure, against_script, fresh, medians, seconds, usage
+from measure import BINARY, SCALE, Figure, against_script, medians, seconds, usage
 
 
 def write_iterations(path: Path, count: int) -> None:
@@ -28,13 +29,16 @@ def iterlog() -> Iterator[Figure]:
             Path(f"b/ctx1_gen1_dep8_batch64_eplb{n}/concurrency_64/gen_only.txt"), count
         )
     arguments = ["--dir_prefix", "b/"]
-    own, beside = against_script(["iterlog", *arguments], "iterlog.py", arguments, "**/*.csv")
-    (floor,) = medians(5, lambda: seconds(["rg", "-c", "-g", "*.txt", "iter = ", "b"]))
+    own, beside, floor = against_script(
+        ["iterlog", *arguments], "iterlog.py", arguments, "b/**/*.txt", "**/*.csv"
+    )
+    (peer,) = medians(5, lambda: seconds(["rg", "-c", "-g", "*.txt", "iter = ", "b"]))
     yield Figure(
         f"`iterlog`, 8 files of {count:,} lines",
         own,
-        f"{beside}; `rg -c` {floor * 1e3:.0f} ms",
+        f"{beside}; `rg -c` {peer * 1e3:.0f} ms",
         "40 times",
+        floor,
     )
     write_iterations(
         Path("one/ctx1_gen1_dep8_batch64_eplb0/concurrency_64/gen_only.txt"), 20 * count
@@ -61,11 +65,20 @@ def vacc() -> Iterator[Figure]:
                 for n in range(500_000 * SCALE)
             )
     megabytes = sum(path.stat().st_size for path in Path("logs").iterdir()) / 1e6
-    own, beside = against_script(["vacc", "logs"], "vacc_trace.py", ["logs"], "*.json")
-    each = 'for log in logs/*; do rg -F LOG_TRACE: "$log" > "$0/${log#logs/}"; done'
-    (peer,) = medians(5, lambda: seconds(["sh", "-c", each, fresh()]))
+    own, beside, floor = against_script(
+        ["vacc", "logs"], "vacc_trace.py", ["logs"], "logs/*", "*.json"
+    )
+
+    def ripgrep() -> float:
+        each = 'for log in logs/*; do rg -F LOG_TRACE: "$log" > "$0/${log#logs/}"; done'
+        with tempfile.TemporaryDirectory(dir=".") as folder:
+            return seconds(["sh", "-c", each, folder])
+
+    (peer,) = medians(5, ripgrep)
     beside += f"; `rg -F` to files {peer * 1e3:.0f} ms"
-    yield Figure(f"`vacc`, 4 files, {megabytes:.0f} MB", own, beside, "3 times, below `rg`, 64 MB")
+    yield Figure(
+        f"`vacc`, 4 files, {megabytes:.0f} MB", own, beside, "3 times, below `rg`, 64 MB", floor
+    )
 
 
 BENCHMARKS = [iterlog, vacc]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Optional, Union
 
 ROOT = Path(__file__).resolve().parents[1]
-BINARY = Path(sys.executable).with_name("perfscribe")
+BINARY = Path(os.environ.get("PERFSCRIBE_BINARY") or Path(sys.executable).with_name("perfscribe"))
 # How many times their usual size the inputs are.
 SCALE = int(os.environ.get("PERFSCRIBE_BENCH_SCALE", "1"))
 Command = Sequence[Union[str, Path]]
@@ -26,6 +26,7 @@ class Figure:
     measured: str
     beside: str
     target: str
+    floor: str = ""
 
 
 @dataclass
@@ -33,6 +34,9 @@ class Usage:
     seconds: float
     cpu_seconds: float
     megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.megabytes:.0f} MB"
 
 
 def reference() -> Optional[Path]:
@@ -66,8 +70,40 @@ def usage(command: Command, env: Optional[Mapping[str, str]] = None) -> Usage:
         return Usage(wall, cpu, int(report.read()) * 1024 / 1e6)
 
 
-def against_script(ours: Command, script: str, arguments: Command, outputs: str) -> tuple[str, str]:
-    """What perfscribe takes, and what a Python script takes for the same job.
+def median_usage(command: Command) -> Usage:
+    return sorted((usage(command) for _ in range(3)), key=lambda one: one.seconds)[1]
+
+
+def over_floor(taken: float, inputs: str, outputs: str = "") -> str:
+    """How many times as long as just reading the inputs and writing as much as the outputs hold.
+
+    Both are patterns with spaces between them.
+    """
+    read, written = (
+        [path for pattern in patterns.split() for path in Path().glob(pattern) if path.is_file()]
+        for patterns in (inputs, outputs)
+    )
+    assert read and bool(written) == bool(outputs), "a pattern matches no file"
+    block = memoryview(bytearray(1 << 18))
+
+    def floor() -> float:
+        began = time.perf_counter()
+        for path in read:
+            with path.open("rb", buffering=0) as source:
+                while source.readinto(block):
+                    pass
+        with tempfile.TemporaryFile(dir=".", buffering=0) as target:
+            for left in range(sum(path.stat().st_size for path in written), 0, -len(block)):
+                target.write(block[:left])
+            return time.perf_counter() - began
+
+    return f"{taken / medians(3, floor)[0]:.1f}"
+
+
+def against_script(
+    ours: Command, script: str, arguments: Command, inputs: str, outputs: str
+) -> tuple[str, str, str]:
+    """What perfscribe takes, what a Python script takes for the same job, and the floor's figure.
 
     Before each run the files that match `outputs` go, and the disk catches up.
     """
@@ -83,14 +119,15 @@ def against_script(ours: Command, script: str, arguments: Command, outputs: str)
     own: list[Usage] = []
     peer: list[Usage] = []
     for _ in range(3):
-        own += [afresh([BINARY, *ours]) for _ in range(3)]
         peer += [afresh(theirs)] if folder else []
-    time = statistics.median(one.seconds for one in own)
-    measured = f"{time * 1e3:.0f} ms, {max(one.megabytes for one in own):.0f} MB"
-    if not peer:
-        return measured, "the script was not run"
-    other = statistics.median(one.seconds for one in peer)
-    return measured, f"script {other:.1f} s, {peer[0].megabytes:.0f} MB: {other / time:.1f} times"
+        own += [afresh([BINARY, *ours]) for _ in range(3)]
+    taken = statistics.median(one.seconds for one in own)
+    measured = f"{taken * 1e3:.0f} ms, {max(one.megabytes for one in own):.0f} MB"
+    beside = "the script was not run"
+    if peer:
+        other = statistics.median(one.seconds for one in peer)
+        beside = f"script {other:.1f} s, {peer[0].megabytes:.0f} MB: {other / taken:.1f} times"
+    return measured, beside, over_floor(taken, inputs, outputs)
 
 
 def fresh() -> Path:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import BINARY, ROOT, Figure, medians, seconds, usage
+from measure import BINARY, ROOT, SCALE, Figure, median_usage, medians, over_floor, seconds, usage
 from recording import samples_json, write_results
 
 PEER_ROWS = 50_000
@@ -25,7 +25,7 @@ def validate() -> Iterator[Figure]:
     write_results("input", 100, samples_json(1000))
     seconds([BINARY, "record", "-o", "small", "input"])
     header, _, body = Path("small/gpu_monitoring.csv").read_bytes().partition(b"\n")
-    copies, big = 10**9 // len(body) + 1, Path("gpu_monitoring.csv")
+    copies, big = SCALE * 10**9 // len(body) + 1, Path("gpu_monitoring.csv")
     with big.open("wb") as file:
         file.writelines([header, b"\n", *[body] * copies])
     schema = ROOT / "schemas/gpu_monitoring.schema.json"
@@ -37,20 +37,28 @@ def validate() -> Iterator[Figure]:
     )
     megabytes = big.stat().st_size / 1e6
     yield Figure(
-        "`validate`, 1 GB of gpu_monitoring.csv",
+        f"`validate`, {SCALE} GB of gpu_monitoring.csv",
         f"{megabytes / own:.0f} MB/s, {usage([BINARY, 'validate', big]).megabytes:.0f} MB",
         f"csv and jsonschema {megabytes / theirs:.2f} MB/s: {theirs / own:.0f} times",
         "100 MB/s, 64 MB, 100 times",
+        over_floor(own, str(big)),
     )
-    entries = Path("small/test_results.yml")
-    megabytes = entries.stat().st_size / 1e6
-    used = [
-        usage([*command, entries])
-        for command in ([BINARY, "validate"], [sys.executable, "-c", PYYAML])
-    ]
-    ours, pyyaml = (f"{megabytes / one.seconds:.0f} MB/s, {one.megabytes:.0f} MB" for one in used)
-    what = f"`validate`, {megabytes:.0f} MB of test_results.yml"
-    yield Figure(what, ours, f"PyYAML's C loader {pyyaml}", "")
 
 
-BENCHMARKS = [validate]
+def validate_yaml() -> Iterator[Figure]:
+    for folder, tests in [("usual", 100), ("scaled", 100 * SCALE)]:
+        write_results("input", tests, samples_json(1000))
+        seconds([BINARY, "record", "-o", folder, "input"])
+    usual, scaled = Path("usual/test_results.yml"), Path("scaled/test_results.yml")
+    own = median_usage([BINARY, "validate", scaled])
+    ours, pyyaml = (
+        f"{path.stat().st_size / 1e6 / used.seconds:.0f} MB/s, {used.megabytes:.0f} MB"
+        for path, used in [(scaled, own), (usual, usage([sys.executable, "-c", PYYAML, usual]))]
+    )
+    what = f"`validate`, {scaled.stat().st_size / 1e6:.0f} MB of test_results.yml"
+    yield Figure(
+        what, ours, f"PyYAML's C loader {pyyaml}", "", over_floor(own.seconds, str(scaled))
+    )
+
+
+BENCHMARKS = [validate, validate_yaml]

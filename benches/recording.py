@@ -1,13 +1,24 @@
 """The cost of `record` and `run`."""
 
 import json
-import shutil
 import sys
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from measure import BINARY, Figure, fresh, medians, reference, seconds, simulator, usage
+from measure import (
+    BINARY,
+    SCALE,
+    Figure,
+    fresh,
+    median_usage,
+    medians,
+    over_floor,
+    reference,
+    seconds,
+    simulator,
+    usage,
+)
 
 READINGS = {
     "gpu_clock__MHz": 1980,
@@ -59,7 +70,7 @@ def write_results(path: str, count: int, samples: str = "", **fields: object) ->
 
 def record() -> Iterator[Figure]:
     Path("t.log").write_text(">>> stdout for t\n" + "a line of output\n" * 50)
-    write_results("input", 50, samples_json(400), log_file="t.log", return_code=0)
+    write_results("input", 50 * SCALE, samples_json(400), log_file="t.log", return_code=0)
 
     def ours() -> float:
         return seconds([BINARY, "record", "-o", fresh(), "input"])
@@ -73,29 +84,33 @@ def record() -> Iterator[Figure]:
 
     own, *peer = medians(5, ours, *([theirs] if reference() else []))
     beside = f"Python exporter {peer[0]:.1f} s: {peer[0] / own:.0f} times" if peer else "not run"
+    seconds([BINARY, "record", "-o", "out", "input"])
     yield Figure(
-        "`record`, 50 tests of 400 samples, CSV and YAML",
+        f"`record`, {50 * SCALE} tests of 400 samples, CSV and YAML",
         f"{own * 1e3:.0f} ms",
         beside,
         "100 times",
+        over_floor(own, "input", "out/**/*"),
     )
 
 
 def append() -> Iterator[Figure]:
-    metrics = [{"name": "latency", "value": 1.5}]
-    write_results("many", 100_000, metrics=metrics)
+    metrics, count = [{"name": "latency", "value": 1.5}], 100_000 * SCALE
+    write_results("many", count, metrics=metrics)
     write_results("one", 1, metrics=metrics)
-    filled = seconds([BINARY, "record", "-o", "full", "many"])
+    filled = usage([BINARY, "record", "-o", "full", "many"])
+    floor = over_floor(filled.seconds, "many", "full/**/*")
+    yield Figure(f"`record`, {count:,} results", str(filled), "", "", floor)
     full, empty = medians(
         101,
         lambda: seconds([BINARY, "record", "-o", "full", "one"]),
         lambda: seconds([BINARY, "record", "-o", fresh(), "one"]),
     )
     beside = f"to an empty directory {empty * 1e3:.1f} ms"
-    yield Figure("Appending one result to 100,000", f"{full * 1e3:.1f} ms", beside, "the same")
-    checked = usage([BINARY, "export", "full"])
-    measured = f"{checked.seconds:.1f} s, {checked.megabytes:.0f} MB"
-    yield Figure("`export` checking those 100,000", measured, f"recording them {filled:.1f} s", "")
+    yield Figure("Appending one result to those", f"{full * 1e3:.1f} ms", beside, "the same")
+    checked = median_usage([BINARY, "export", "full"])
+    floor = over_floor(checked.seconds, "full/**/*")
+    yield Figure("`export` checking those", str(checked), "", "", floor)
 
 
 def overhead() -> Iterator[Figure]:
@@ -111,31 +126,33 @@ def overhead() -> Iterator[Figure]:
 
 
 def sampler() -> Iterator[Figure]:
-    used = usage([BINARY, "monitor", "--duration", "60"], simulator(8))
+    used = usage([BINARY, "monitor", "--duration", str(60 * SCALE)], simulator(8))
     share = f"{100 * used.cpu_seconds / used.seconds:.2f}% of a core"
-    yield Figure("Sampling 8 simulated GPUs for 60 s, files included", share, "", "0.5%")
+    yield Figure(f"Sampling 8 simulated GPUs for {60 * SCALE} s, files included", share, "", "0.5%")
 
 
 def memory() -> Iterator[Figure]:
     Path("part").write_text(samples_json(10_000) + ",")
     start = '{"result": {"perf_case_name": "t"}, "gpu_samples": ['
-    parts = "for n in $(seq 1000); do cat part; done"
+    parts = f"for n in $(seq {1000 * SCALE}); do cat part; done"
     feed = f"(printf '%s' '{start}'; {parts}; echo '{{}}]}}') | $0 record"
-    output = (
-        "yes 'step 7: loss 0.25, 910.5 tokens a second, nothing to report' | head -c 5000000000"
+    used = usage(["sh", "-c", feed, BINARY])
+    floor = over_floor(used.seconds, "part " * 1000 * SCALE, "perf-results/**/*")
+    yield Figure(
+        f"`record`, one test of {10 * SCALE} million samples", str(used), "", "32 MB", floor
     )
-    commands: dict[str, list[str]] = {
-        "`record`, one test of 10 million samples": ["sh", "-c", feed, str(BINARY)],
-        "`export` checking those": [str(BINARY), "export", "perf-results"],
-        "`run`, 5 GB of output searched by a preset": [
-            *[str(BINARY), "run", "-o", "big", "--preset", "trtllm-serve", "--", "sh", "-c", output]
-        ],
-    }
-    for what, command in commands.items():
-        if "big" in command:
-            shutil.rmtree("perf-results")
-        used = usage(command)
-        yield Figure(what, f"{used.megabytes:.0f} MB, {used.seconds:.0f} s", "", "32 MB")
+    used = usage([BINARY, "export", "perf-results"])
+    floor = over_floor(used.seconds, "perf-results/**/*")
+    yield Figure("`export` checking those", str(used), "", "32 MB", floor)
 
 
-BENCHMARKS = [record, append, overhead, sampler, memory]
+def output() -> Iterator[Figure]:
+    line = "step 7: loss 0.25, 910.5 tokens a second, nothing to report"
+    talker = f"yes '{line}' | head -c {5 * SCALE * 10**9}"
+    used = usage([BINARY, "run", "--preset", "trtllm-serve", "--", "sh", "-c", talker])
+    floor = over_floor(used.seconds, "perf-results/logs/*", "perf-results/logs/*")
+    what = f"`run`, {5 * SCALE} GB of output searched by a preset"
+    yield Figure(what, str(used), "", "32 MB", floor)
+
+
+BENCHMARKS = [record, append, overhead, sampler, memory, output]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy
-from measure import BINARY, SCALE, Figure, against_script, usage
+from measure import BINARY, SCALE, Figure, against_script, over_floor, usage
 
 
 def write_states(count: int) -> None:
@@ -24,18 +24,25 @@ def write_states(count: int) -> None:
 def nvbench() -> Iterator[Figure]:
     write_states(100_000 * SCALE)
     arguments = ["nvbench", "r.json", "-o", "plot.svg"]
-    own, beside = against_script(arguments, "nvbench_histogram.py", ["r.json"], "*.svg")
-    yield Figure(
-        f"`nvbench`, ten states of {100_000 * SCALE:,} samples to SVG", own, beside, "300 times"
+    own, beside, floor = against_script(
+        arguments, "nvbench_histogram.py", ["r.json"], "*.bin", "*.svg"
     )
-    write_states(10**7)
-    used = usage([BINARY, *arguments])
-    measured = f"{used.seconds * 10:.0f} ns a sample, {used.megabytes:.0f} MB"
     yield Figure(
-        "`nvbench`, 100 million samples",
+        f"`nvbench`, ten states of {100_000 * SCALE:,} samples to SVG",
+        own,
+        beside,
+        "300 times",
+        floor,
+    )
+    write_states(10**7 * SCALE)
+    used = usage([BINARY, *arguments])
+    measured = f"{used.seconds * 10 / SCALE:.0f} ns a sample, {used.megabytes:.0f} MB"
+    yield Figure(
+        f"`nvbench`, {100 * SCALE:,} million samples",
         measured,
         f"the SVG has {Path('plot.svg').stat().st_size // 1000} kB",
         "linear, 1 MB",
+        over_floor(used.seconds, "*.bin"),
     )
 
 

@@ -5,20 +5,31 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import BINARY, ROOT, SCALE, Command, Figure, against_script, medians, seconds, usage
+from measure import (
+    BINARY,
+    ROOT,
+    SCALE,
+    Command,
+    Figure,
+    against_script,
+    medians,
+    over_floor,
+    seconds,
+    usage,
+)
 
 
 def otf2() -> Iterator[Figure]:
     seconds(["cc", "-O2", "-o", "libotf2", ROOT / "benches/libotf2.c", "-lotf2"])
     seconds(["./libotf2", "t", "8", str(200_000 * SCALE)])
     anchor = Path("t/traces.otf2").resolve()
-    own, beside = against_script(
-        ["otf2", anchor, "o.txt"], "otf2_mpi.py", [anchor, "o.txt"], "*.txt"
+    own, beside, floor = against_script(
+        ["otf2", anchor, "o.txt"], "otf2_mpi.py", [anchor, "o.txt"], "t/**/*", "*.txt"
     )
     (peer,) = medians(9, lambda: seconds(["otf2-print", "--silent", anchor]))
     beside += f"; `otf2-print --silent` {peer * 1e3:.0f} ms"
     yield Figure(
-        f"`otf2`, 8 ranks of {200_000 * SCALE:,} events", own, beside, "200 times, 3 times"
+        f"`otf2`, 8 ranks of {200_000 * SCALE:,} events", own, beside, "200 times, 3 times", floor
     )
 
     sums = set()
@@ -39,17 +50,19 @@ def otf2() -> Iterator[Figure]:
         "Decoding those on one thread", f"{ours:.0f} million events a second", beside, "3 times"
     )
 
-    for ranks, events in [(8, 10**8), (4096, 10**7), (4096, 10**8)]:
+    for ranks, usual in [(8, 10**8), (4096, 10**7), (4096, 10**8)]:
+        events = usual * SCALE
         shutil.rmtree("t")
         Path("o.txt").unlink()
         seconds(["./libotf2", "t", str(ranks), str(events // ranks)])
         used = usage([BINARY, "otf2", "t", "o.txt"])
         measured = f"{used.seconds * 1e9 / events:.0f} ns an event, {used.megabytes:.0f} MB"
         yield Figure(
-            f"`otf2`, {events // 10**6} million events on {ranks:,} ranks",
+            f"`otf2`, {events // 10**6:,} million events on {ranks:,} ranks",
             measured,
             "",
             "linear, 256 MB",
+            over_floor(used.seconds, "t/**/*", "o.txt"),
         )
 
 

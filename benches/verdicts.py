@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy
-from measure import BINARY, SCALE, Figure, medians, seconds, usage
+from measure import BINARY, SCALE, Figure, median_usage, medians, over_floor, seconds
 
 TESTS, SUITES = 200, 400
 NOISY = TESTS // 10
@@ -82,12 +82,14 @@ def compare() -> Iterator[Figure]:
             f"new{each}",
             "--json",
         ]
-        used = sorted((usage(command) for _ in range(3)), key=lambda one: one.seconds)[1]
+        used = median_usage(command)
+        Path("verdicts.json").write_bytes(subprocess.check_output(command))
         yield Figure(
             f"`compare`, {tests * each:,} metrics of {tests:,} tests",
-            f"{used.seconds:.1f} s, {used.megabytes:.0f} MB",
+            str(used),
             "",
             "2 s",
+            over_floor(used.seconds, f"base{each}/journal/* new{each}/journal/*", "verdicts.json"),
         )
 
 
@@ -123,7 +125,11 @@ def report() -> Iterator[Figure]:
     (time,) = medians(3, lambda: seconds([BINARY, "report", "results"]))
     measured = f"{time:.1f} s, a page of {Path('report.html').stat().st_size / 1e6:.1f} MB"
     yield Figure(
-        f"`report`, {tests:,} tests with {tests * 200:,} GPU samples", measured, "", "3 s, 15 MB"
+        f"`report`, {tests:,} tests with {tests * 200:,} GPU samples",
+        measured,
+        "",
+        "3 s, 15 MB",
+        over_floor(time, "results/journal/*", "report.html"),
     )
 
 

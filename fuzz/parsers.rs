@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use perfscribe::compare::Gate;
 use perfscribe::post::{Iterlog, Nvbench, Otf2, PostProcessor, SteadyState, Vacc};
-use perfscribe::rabbit::{Format, get_log};
+use perfscribe::rabbit::{Format, Writer, get_log};
 use perfscribe::{RunDirectory, convert, load, report, validate};
 
 /// Between the files of an input that has several.
@@ -68,13 +68,51 @@ fn nvbench(dir: &Path, data: &[u8]) {
     let _ = nvbench.process(&[dir.join("r.json")]);
 }
 
+/// A dict that was read, written and read again is the same dict.
+fn literals(dir: &Path, data: &[u8]) {
+    let read = |path: &Path| load(path).ok()?.runs.pop()?.sessions.pop();
+    let cell = String::from_utf8_lossy(data).replace('"', "\"\"");
+    let text = format!("hostname,os_properties\r\nh,\"{{'k': {cell}}}\"\r\n");
+    let path = write(dir, "session_properties.csv", text.as_bytes());
+    let Some(first) = read(&path).filter(|session| session.os_properties.is_some()) else { return };
+    Writer::new(dir).write_session_properties(std::slice::from_ref(&first), Format::Csv).unwrap();
+    // As text, in which NaN equals NaN.
+    let again = read(&path).unwrap().os_properties;
+    assert_eq!(format!("{again:?}"), format!("{:?}", first.os_properties));
+}
+
+fn read(path: &Path) {
+    let _ = (validate(path), load(path));
+}
+
+/// Whatever a repair was given, it leaves nothing for a second one to do.
+fn repair(dir: &Path, data: &[u8]) {
+    write_each(dir, &["journal/a.jsonl", "perf_test_results.csv", "test_results.yml"], data);
+    let run = RunDirectory::open(dir).unwrap();
+    if run.repair().is_ok() {
+        assert_eq!(run.repair().unwrap().changes, [""; 0]);
+    }
+}
+
+/// What `record` wrote as it went is what a repair makes of its journal.
+fn record(dir: &Path, data: &[u8]) {
+    // It would name any file of this machine.
+    if String::from_utf8_lossy(data).contains("log_file") {
+        return;
+    }
+    let (input, output) = (write(dir, "input", data), dir.join("out"));
+    let arguments = [Path::new("perfscribe"), "record".as_ref(), &input, "-o".as_ref(), &output];
+    perfscribe::cli::run_with(arguments.map(Into::into));
+    let repaired = RunDirectory::open(&output).unwrap().repair().unwrap();
+    assert_eq!([repaired.changes, repaired.warnings].concat(), [""; 0]);
+}
+
 /// All that can be done with results once they are read.
-fn results(dir: &Path, path: PathBuf) {
-    let _ = validate(&path);
-    if load(&path).is_ok()
-        && report(&path, std::slice::from_ref(&path), &Gate::default(), dir.join("r.html")).is_err()
-    {
-        let _ = report(&path, &[], &Gate::default(), dir.join("r.html"));
+fn outputs(dir: &Path, data: &[u8]) {
+    let path = write(dir, "input", data);
+    if load(&path).is_ok() {
+        let _ = convert(&path, dir.join("out"), &[Format::Csv, Format::Yaml]);
+        let _ = report(&path, std::slice::from_ref(&path), &Gate::default(), dir.join("r.html"));
     }
 }
 
@@ -87,17 +125,13 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         "vacc" => vacc(dir, data),
         "nvbench" => nvbench(dir, data),
         "turtle" => drop(get_log(write(dir, "t.log", data))),
-        "importers" => results(dir, write(dir, "input", data)),
-        // With the Python literals in their cells.
-        "rabbit" => {
-            results(dir, write(dir, "input", data));
-            let _ = convert(dir.join("input"), dir.join("out"), &[Format::Csv, Format::Yaml]);
-        }
-        "journal" => {
-            write(dir, "journal/a.jsonl", data);
-            let _ = RunDirectory::open(dir).and_then(|run| run.repair());
-            results(dir, dir.to_owned());
-        }
+        "literals" => literals(dir, data),
+        "importers" => drop(load(write(dir, "input", data))),
+        "rabbit" => read(&write(dir, "input", data)),
+        "journal" => read(write(dir, "journal/a.jsonl", data).ancestors().nth(2).unwrap()),
+        "repair" => repair(dir, data),
+        "record" => record(dir, data),
+        "outputs" => outputs(dir, data),
         other => panic!("there is no target {other}"),
     }
 });

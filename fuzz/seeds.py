@@ -1,11 +1,13 @@
-"""Writes each target's first inputs below the folder that is named."""
+"""Writes each target's first inputs and its dictionary below the folder that is named."""
 
 import json
+import re
 import struct
 import sys
 from pathlib import Path
 
-FIXTURES = Path(__file__).resolve().parents[1] / "tests/fixtures"
+ROOT = Path(__file__).resolve().parents[1]
+FIXTURES = ROOT / "tests/fixtures"
 ITERATION = (
     "iter = {}, global_rank = 0, rank = 0, currank_total_requests = 3/24, host_step_time = 1.5ms, "
     "timestamp = 2025-06-01 10:00:00, num_scheduled_requests: 8, states = "
@@ -14,6 +16,11 @@ ITERATION = (
 EVENT = (
     '\x1b[32mLOG_TRACE: {{"name": "é", "ph": "{}", "tid": 1, "ts": 1, "dur": 2e1, "a": [{{}}]}},\n'
 )
+LITERALS = [
+    r"OrderedDict([(None, 'a\n\xe9\U0001f600'), ('returncode', -9)])",
+    "[np.float64(1e-05), nan, (1,), f(a=True), datetime.timedelta(days=-1, seconds=5)]",
+    "datetime.datetime(2026, 3, 1, 9, 0, tzinfo=datetime.timezone(datetime.timedelta(seconds=60)))",
+]
 
 
 def files(*patterns: str) -> list[bytes]:
@@ -39,18 +46,42 @@ def nvbench() -> bytes:
     return b"NEXTFILE".join([root, samples, samples])
 
 
-SEEDS = {
-    "otf2": [trace(folder) for folder in FIXTURES.glob("otf2/*")],
-    "iterlog": ["".join(map(ITERATION.format, range(3))).encode()],
-    "vacc": ["".join(map(EVENT.format, "BXE")).encode()],
-    "nvbench": [nvbench()],
-    "turtle": files("exporter/*.log", "journal-v1/logs/*"),
-    "importers": files("importers/*.json", "importers/*.xml"),
-    "rabbit": files("*/*.csv", "*/*.y*ml"),
-    "journal": files("journal-v1/journal/*"),
+def beginning(data: bytes) -> bytes:
+    """Whole lines, and few: a short input is tried many times as often."""
+    return data[:4000].rpartition(b"\n")[0] + b"\n" if len(data) > 4000 else data
+
+
+def dictionary(sources: list[str]) -> str:
+    """The words that the parser's own source looks for, which chance would never hit."""
+    paths = [path for pattern in sources for path in (ROOT / "src").glob(pattern)]
+    words = {word for path in paths for word in re.findall(r'"([^"\\\n]{2,32})"', path.read_text())}
+    return "".join(f'"{word}"\n' for word in sorted(words) if word.isascii())
+
+
+RABBIT = [beginning(data) for data in files("*/*.csv", "*/*.y*ml")]
+IMPORTS = files("importers/*.json", "importers/*.xml")
+JOURNALS = files("journal-v1/journal/*")
+VIEWS = [beginning(data) for data in files("journal-v1/perf_test*", "journal-v1/test_results.yml")]
+RECORDS = (FIXTURES / "exporter/input.jsonl").read_bytes().replace(b"log_file", b"reason")
+# Each target's inputs, and the source that it runs.
+TARGETS = {
+    "otf2": ([trace(folder) for folder in FIXTURES.glob("otf2/*")], ["otf2/*", "post/otf2/*"]),
+    "iterlog": (["".join(map(ITERATION.format, range(3))).encode()], ["post/iterlog/*"]),
+    "vacc": (["".join(map(EVENT.format, "BXE")).encode()], ["post/vacc/*"]),
+    "nvbench": ([nvbench()], ["exchange/nvbench.rs"]),
+    "turtle": (files("exporter/*.log", "journal-v1/logs/*"), ["rabbit/turtle.rs"]),
+    "literals": ([text.encode() for text in LITERALS], ["rabbit/read/literal.rs"]),
+    "importers": (IMPORTS, ["exchange/import/*", "exchange/loose_json.rs"]),
+    "rabbit": (RABBIT, ["rabbit/read/*", "rabbit/keys.rs", "saved/*"]),
+    "journal": (JOURNALS, ["model/*", "store/event.rs"]),
+    "repair": ([b"NEXTFILE".join([one, *VIEWS]) for one in JOURNALS], ["model/*"]),
+    "record": (RECORDS.splitlines(), ["model/*", "exchange/python_json.rs"]),
+    "outputs": (RABBIT + IMPORTS, ["rabbit/keys.rs", "rabbit/metric_rows.rs"]),
 }
 
-for target, inputs in SEEDS.items():
-    Path(sys.argv[1], target).mkdir(parents=True, exist_ok=True)
+for target, (inputs, sources) in TARGETS.items():
+    folder = Path(sys.argv[1], "corpus", target)
+    folder.mkdir(parents=True, exist_ok=True)
+    Path(sys.argv[1], f"{target}.dict").write_text(dictionary(sources))
     for number, data in enumerate(inputs):
-        Path(sys.argv[1], target, f"seed-{number}").write_bytes(data)
+        (folder / f"seed-{number}").write_bytes(data)

@@ -26,6 +26,7 @@ mod table;
 mod vacc;
 mod validate;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -76,7 +77,12 @@ enum Command {
 /// Parses the arguments, runs the subcommand and prints its error.
 pub fn main() -> ExitCode {
     survive_file_size_limit();
-    let outcome = match Arguments::parse().command {
+    run_with(std::env::args_os())
+}
+
+/// As [`main`], with these arguments after a first one that names the program.
+pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let outcome = match Arguments::parse_from(arguments).command {
         Command::Run(arguments) => run::run(*arguments),
         Command::Record(arguments) => record::run(arguments),
         Command::Monitor(arguments) => monitor::run(arguments),
