@@ -35,7 +35,14 @@ impl Record {
     /// Whether a CSV row opens a quoted cell that it never closes.
     pub(crate) fn ends_in_quotes(&self, file: &File) -> std::io::Result<bool> {
         let row = Span::new(file, self.range.clone()).into_bytes()?;
-        Ok(memchr::memchr_iter(b'"', &row).count() % 2 == 1)
+        // Within a cell that began without one, as in `3.5" disk`, a quote is only text.
+        let (mut is_open, mut may_open) = (false, true);
+        for byte in row {
+            let counts = byte == b'"' && (is_open || may_open);
+            is_open ^= counts;
+            may_open = counts || matches!(byte, b',' | b'\r' | b'\n');
+        }
+        Ok(is_open)
     }
 }
 

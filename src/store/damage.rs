@@ -58,7 +58,7 @@ impl Inspection<'_> {
         let length = self.actual.metadata()?.len();
         let missing_names = self.missing_names()?;
         let mut cuts = Vec::new();
-        let mut suspects = Vec::new();
+        let (mut suspects, mut unparsed) = (Vec::new(), Vec::new());
         let mut records = Records::new(self.actual, self.format)?;
         while let Some(record) = records.next_in(self.unexpected)? {
             let doubtful = record.malformed
@@ -68,9 +68,11 @@ impl Inspection<'_> {
                 cuts.push(record.range);
             } else if record.range.end == length || (doubtful && suspects.len() < MOST_SUSPECTS) {
                 suspects.push(self.suspect(record)?);
-            } else if record.junk {
+            } else if record.junk || (record.malformed && self.format == Format::Yaml) {
                 damage.unverified = true;
                 cuts.push(record.range);
+            } else if self.format == Format::Yaml {
+                unparsed.push(record);
             } else {
                 self.note_foreign(&record, &mut damage);
             }
@@ -87,6 +89,8 @@ impl Inspection<'_> {
         }
         cuts.sort_by_key(|range| range.start);
         cuts.into_iter().for_each(|range| push_range(&mut damage.cuts, range));
+        self.cut_broken_end(&mut unparsed, length, &mut damage)?;
+        unparsed.iter().for_each(|record| self.note_foreign(record, &mut damage));
         let mut records = Records::new(self.expected, self.format)?;
         while let Some(record) = records.next_in(self.missing)? {
             if !record.subject.is_some_and(|subject| damage.subjects.take(subject)) {
@@ -94,6 +98,31 @@ impl Inspection<'_> {
             }
         }
         Ok(damage)
+    }
+
+    /// Judges the entries that a cut leaves last, as the next repair would.
+    fn cut_broken_end(
+        &self,
+        entries: &mut Vec<Record>,
+        length: u64,
+        damage: &mut Damage,
+    ) -> io::Result<()> {
+        let Some(mut end) = damage.cuts.pop_if(|last| last.end == length) else { return Ok(()) };
+        while let Some(last) = entries.last().filter(|last| last.range.end == end.start)
+            && self.is_broken_yaml(&last.range)?
+        {
+            let start = last.range.start;
+            end.start = damage.cuts.pop_if(|cut| cut.end == start).map_or(start, |cut| cut.start);
+            damage.unverified = true;
+            entries.pop();
+        }
+        damage.cuts.push(end);
+        Ok(())
+    }
+
+    fn is_broken_yaml(&self, entry: &Range<u64>) -> io::Result<bool> {
+        Ok(entry.end - entry.start <= LARGEST_PARSED
+            && !parses_as_yaml(&Span::new(self.actual, entry.clone()).into_bytes()?))
     }
 
     fn note_foreign(&self, record: &Record, damage: &mut Damage) {
@@ -187,11 +216,7 @@ impl Inspection<'_> {
                 let cut_short = !self.is_ended(&suspect.record)?;
                 *malformed && (cut_short || suspect.resembles_missing)
             }
-            Format::Yaml => {
-                *malformed
-                    || (range.end - range.start <= LARGEST_PARSED
-                        && !parses_as_yaml(&Span::new(self.actual, range.clone()).into_bytes()?))
-            }
+            Format::Yaml => *malformed || self.is_broken_yaml(range)?,
         })
     }
 }
