@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import card
 import harnesses
 import logs
 import reading
@@ -13,7 +14,7 @@ import traces
 import verdicts
 from measure import ROOT
 
-MODULES = [recording, harnesses, reading, logs, traces, samples, verdicts]
+MODULES = [recording, harnesses, reading, logs, traces, samples, verdicts, card]
 BENCHMARKS = {one.__name__: one for module in MODULES for one in module.BENCHMARKS}
 
 
