@@ -81,6 +81,17 @@ fn literals(dir: &Path, data: &[u8]) {
     assert_eq!(format!("{again:?}"), format!("{:?}", first.os_properties));
 }
 
+/// A comment makes the full YAML parser read what the quick one would.
+fn yaml(dir: &Path, data: &[u8]) {
+    let [quick, full] = [&b"k"[..], b"#\nk"].map(|start| {
+        let contents = load(write(dir, "test_results.yml", &[start, data].concat())).ok()?;
+        let results = contents.runs.into_iter().flat_map(|run| run.results);
+        Some(format!("{:?}", Vec::from_iter(results.map(|test| test.result))))
+            .filter(|_| contents.errors.is_empty() && contents.warnings.is_empty())
+    });
+    assert_eq!(quick, full);
+}
+
 fn read(path: &Path) {
     let _ = (validate(path), load(path));
 }
@@ -128,6 +139,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         "literals" => literals(dir, data),
         "importers" => drop(load(write(dir, "input", data))),
         "rabbit" => read(&write(dir, "input", data)),
+        "yaml" => yaml(dir, data),
         "journal" => read(write(dir, "journal/a.jsonl", data).ancestors().nth(2).unwrap()),
         "repair" => repair(dir, data),
         "record" => record(dir, data),

@@ -59,6 +59,7 @@ def dictionary(sources: list[str]) -> str:
 
 
 RABBIT = [beginning(data) for data in files("*/*.csv", "*/*.y*ml")]
+ENTRIES = [re.split(rb"(?<=\n)(?=\w)", data)[0] for data in files("*/*results.y*ml")]
 IMPORTS = files("importers/*.json", "importers/*.xml")
 JOURNALS = files("journal-v1/journal/*")
 VIEWS = [beginning(data) for data in files("journal-v1/perf_test*", "journal-v1/test_results.yml")]
@@ -73,6 +74,7 @@ TARGETS = {
     "literals": ([text.encode() for text in LITERALS], ["rabbit/read/literal.rs"]),
     "importers": (IMPORTS, ["exchange/import/*", "exchange/loose_json.rs"]),
     "rabbit": (RABBIT, ["rabbit/read/*", "rabbit/keys.rs", "saved/*"]),
+    "yaml": (ENTRIES, ["rabbit/read/yaml*", "rabbit/keys.rs"]),
     "journal": (JOURNALS, ["model/*", "store/event.rs"]),
     "repair": ([b"NEXTFILE".join([one, *VIEWS]) for one in JOURNALS], ["model/*"]),
     "record": (RECORDS.splitlines(), ["model/*", "exchange/python_json.rs"]),

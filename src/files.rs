@@ -1,10 +1,10 @@
 //! File operations that several modules need.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
+use std::fs::{self, File};
+use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::ops::Range;
 use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::{SpooledTempFile, TempPath};
@@ -26,10 +26,10 @@ pub(crate) struct Pending {
 
 impl Pending {
     fn instead_of(path: &Path, target: PathBuf) -> Result<Self> {
+        // tempfile's own way to open it would put the passing name into the error.
         let new = tempfile::Builder::new()
             .prefix(TEMPORARY_PREFIX)
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(target.parent().unwrap_or(Path::new(".")));
+            .make_in(target.parent().unwrap_or(Path::new(".")), create_new);
         let (file, name) = new.cannot("write", path)?.into_parts();
         Ok(Self { path: path.to_owned(), file, names: Some((name, target)) })
     }
@@ -113,6 +113,10 @@ pub(crate) fn if_present<T>(attempt: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+pub(crate) fn create_new(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create_new(true).open(path)
+}
+
 pub(crate) fn open_for_append(path: &Path) -> Result<File> {
     File::options().read(true).append(true).create(true).open(path).cannot("write", path)
 }
@@ -137,8 +141,17 @@ impl<'a> Span<'a> {
         Self::new(file, 0..u64::MAX)
     }
 
+    /// Enough for one read to take a short span, and no more, since buffers are zeroed.
+    fn buffer_size(&self) -> usize {
+        self.range.end.saturating_sub(self.range.start).min(BUFFER_BYTES as u64) as usize
+    }
+
+    pub(crate) fn buffered(self) -> BufReader<Self> {
+        BufReader::with_capacity(self.buffer_size(), self)
+    }
+
     pub(crate) fn into_bytes(mut self) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(self.buffer_size());
         self.read_to_end(&mut bytes)?;
         Ok(bytes)
     }

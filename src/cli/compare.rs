@@ -125,7 +125,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
         ));
     }
     // Freeing a large run piece by piece would take a tenth of the time.
-    std::mem::forget(sides);
+    std::mem::forget((sides, comparison));
     Ok(if passed { 0 } else { NEGATIVE_VERDICT })
 }
 

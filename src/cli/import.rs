@@ -73,9 +73,8 @@ fn record(Imported { session, results, .. }: Imported, files: &Files) -> Result<
     let recorder = Recorder::open(&files.output, &files.settings())?;
     session.map(|session| recorder.session(session, Vec::new())).transpose()?;
     for (mut result, output) in results {
-        let sections =
-            ["stdout", "stderr"].into_iter().zip(output).filter(|(_, text)| !text.is_empty());
-        let text: String = sections
+        let text: String = output
+            .sections()
             .map(|(name, text)| section_header(name, &result.perf_case_name) + &text)
             .collect();
         let log = || {

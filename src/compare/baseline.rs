@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Comparison, Evidence, Verdict};
 use crate::error::{Error, IoContext, Result};
@@ -25,7 +25,7 @@ struct Finder {
 }
 
 impl Sink for Finder {
-    fn header(&mut self, _: &Rc<Header>, _: u64, _: &mut Findings) {}
+    fn header(&mut self, _: &Arc<Header>, _: u64, _: &mut Findings) {}
 
     fn row(&mut self, row: &Row, _: &mut Findings) -> Result<()> {
         let text = |name| row.cells[row.header.position(name)?].as_str();

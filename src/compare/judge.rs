@@ -110,7 +110,7 @@ impl Gate {
             base.into_iter().chain(new).flat_map(|subject| subject.metrics.keys()),
         );
         let has_median = keys.iter().any(|key| *key == "benchmark_median");
-        let mut rows = Vec::new();
+        let mut rows = Vec::with_capacity(keys.len());
         let blank = |metric: &Metric, verdict, better| Row {
             name: result.perf_case_name.clone(),
             rank: result.rank,

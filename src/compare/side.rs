@@ -155,6 +155,7 @@ impl<'a> Subject<'a> {
 
 pub(super) fn subjects(runs: &[Run]) -> Vec<Subject<'_>> {
     let mut subjects = IndexMap::<_, Subject>::new();
+    subjects.reserve(runs.last().map_or(0, |run| run.results.len()));
     for (index, run) in runs.iter().enumerate() {
         for test in run.results.iter().filter(|test| test.result.belongs_in_views()) {
             let result = &test.result;
@@ -171,7 +172,7 @@ pub(super) fn subjects(runs: &[Run]) -> Vec<Subject<'_>> {
                 join_name,
                 is_rows: run.is_rows,
                 results: Vec::new(),
-                metrics: IndexMap::new(),
+                metrics: IndexMap::with_capacity(result.metrics.len().max(1)),
                 failures: IndexMap::new(),
             });
             subject.results.push(test);

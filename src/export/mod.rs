@@ -11,6 +11,7 @@ pub(crate) use junit::junit;
 use indexmap::IndexMap;
 
 use crate::model::Metric;
+use crate::rabbit::rank_suffix;
 use crate::stats::range;
 use crate::store::Run;
 
@@ -22,13 +23,9 @@ fn valid_metrics(runs: &[Run]) -> IndexMap<String, Vec<Metric>> {
         .map(|test| &test.result)
         .filter(|result| result.is_valid());
     let entry = |result: &crate::model::PerfResult| {
-        let rank = result
-            .rank
-            .filter(|rank| *rank > 0)
-            .map_or(String::new(), |rank| format!("@rank{rank}"));
         let metrics = result.figures().filter(|metric| metric.value.as_f64().is_finite());
         (
-            format!("{}{rank}", result.perf_case_name),
+            result.perf_case_name.clone() + &rank_suffix(result),
             Vec::from_iter(metrics.map(|metric| metric.into_owned())),
         )
     };

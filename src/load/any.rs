@@ -6,7 +6,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::{load_runs, sources};
 use crate::error::{Error, IoContext, Result};
-use crate::exchange::import::{self, FORMATS, Imported};
+use crate::exchange::import::{self, FORMATS, Imported, Printed};
 use crate::model::{Timestamp, Value};
 use crate::rabbit::ordered_dict;
 use crate::store::{Contents, RecordedTest, Run};
@@ -66,11 +66,9 @@ fn is_hidden(entry: &DirEntry) -> bool {
 }
 
 fn as_run(Imported { path, session, results, .. }: Imported) -> Run {
-    let test = |(result, output): (_, [String; 2])| {
-        let sections =
-            ["stdout", "stderr"].into_iter().zip(output).filter(|(_, text)| !text.is_empty());
+    let test = |(result, output): (_, Printed)| {
         let sections: Vec<(Value, Value)> =
-            sections.map(|(name, text)| (name.into(), text.into())).collect();
+            output.sections().map(|(name, text)| (name.into(), text.into())).collect();
         RecordedTest::without_journal(
             result,
             if sections.is_empty() { String::new() } else { ordered_dict(&sections) },

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 
@@ -279,7 +279,7 @@ fn columns<'a>(records: impl Iterator<Item = &'a Record>) -> IndexSet<&'a str> {
 struct Present(Tally);
 
 impl Sink for Present {
-    fn header(&mut self, _: &Rc<Header>, _: u64, _: &mut Findings) {}
+    fn header(&mut self, _: &Arc<Header>, _: u64, _: &mut Findings) {}
 
     fn row(&mut self, row: &Row, _: &mut Findings) -> Result<()> {
         match (row.role, row.header.table) {

@@ -1,7 +1,7 @@
 //! Rows boiled down, to tell which rows of two files are the same.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -21,12 +21,12 @@ pub(crate) struct Digest {
     pub(crate) identity: u64,
     cells: Box<str>,
     /// `None` if the row has every column that it should.
-    header: Option<Rc<Header>>,
+    header: Option<Arc<Header>>,
 }
 
 impl Digest {
     pub(crate) fn of_row(row: &Row) -> Self {
-        Self { line: row.line, header: Some(Rc::clone(row.header)), ..Self::of_pairs(row.pairs()) }
+        Self { line: row.line, header: Some(Arc::clone(row.header)), ..Self::of_pairs(row.pairs()) }
     }
 
     pub(crate) fn of_pairs<'a>(pairs: impl Iterator<Item = (&'a str, &'a Value)>) -> Self {

@@ -1,7 +1,7 @@
 //! Collects the rows of a file or a directory that no journal holds, each once.
 
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 
@@ -19,7 +19,7 @@ use crate::store::{Journals, RunDirectory, Tally};
 
 /// A row of results, of metrics or of a session.
 pub(super) struct Record {
-    pub(super) header: Rc<Header>,
+    pub(super) header: Arc<Header>,
     /// The cells that are not null, each with its column.
     cells: Vec<(usize, Value)>,
     pub(super) digest: Digest,
@@ -279,7 +279,7 @@ struct Collector<'a> {
 }
 
 impl Sink for Collector<'_> {
-    fn header(&mut self, header: &Rc<Header>, _: u64, _: &mut Findings) {
+    fn header(&mut self, header: &Arc<Header>, _: u64, _: &mut Findings) {
         if header.table == Table::Samples {
             let names: IndexSet<String> =
                 header.columns.iter().map(|column| column.name.clone()).collect();
@@ -304,7 +304,7 @@ impl Sink for Collector<'_> {
                 row.cells.iter().cloned().enumerate().filter(|(_, cell)| !cell.is_null()).collect();
             let key = if let Role::Entry(key) = row.role { Some(key.to_owned()) } else { None };
             self.records.push(Record {
-                header: Rc::clone(row.header),
+                header: Arc::clone(row.header),
                 cells,
                 digest,
                 key,

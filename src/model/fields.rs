@@ -271,12 +271,17 @@ impl<T: FieldType> FieldType for Vec<T> {
     const KIND: Kind = Kind::List(&T::KIND);
 
     fn from_value(value: Value) -> Result<Self, FieldError> {
-        let item = |(index, item)| T::from_value(item).map_err(|e| e.within(&format!("[{index}]")));
-        match value {
-            Value::Null => Ok(Vec::new()),
-            Value::List(items) => items.into_iter().enumerate().map(item).collect(),
-            other => Err(FieldError::mismatch("a list", &other)),
+        let items = match value {
+            Value::Null => Vec::new(),
+            Value::List(items) => items,
+            other => return Err(FieldError::mismatch("a list", &other)),
+        };
+        // Collecting would give each result room for four metrics.
+        let mut list = Vec::with_capacity(items.len());
+        for (index, item) in items.into_iter().enumerate() {
+            list.push(T::from_value(item).map_err(|error| error.within(&format!("[{index}]")))?);
         }
+        Ok(list)
     }
 
     fn to_value(&self) -> Value {

@@ -27,6 +27,7 @@ pub(super) const COLUMNS: [&str; 19] = [
 ];
 /// How many of the columns are `test_description` in YAML.
 pub(super) const DESCRIPTION_COLUMNS: usize = 7;
+const RANK_MARK: &str = "@rank";
 
 /// A name in the form `path::function[label]`, of which any part may be missing.
 struct CaseName<'a> {
@@ -48,6 +49,11 @@ impl<'a> CaseName<'a> {
     }
 }
 
+/// A baseline joins on the name, so only one rank's row may have the plain one.
+pub(crate) fn rank_suffix(result: &PerfResult) -> String {
+    result.rank.filter(|rank| *rank > 0).map_or(String::new(), |rank| format!("{RANK_MARK}{rank}"))
+}
+
 /// A metric's row and the key of its YAML entry.
 pub(super) fn metric_row(
     result: &PerfResult,
@@ -55,9 +61,7 @@ pub(super) fn metric_row(
     prefix: Option<&str>,
 ) -> (String, Row<'static>) {
     let CaseName { path, function, label } = CaseName::parse(&result.perf_case_name);
-    // A baseline joins on the name, so only one rank's row may have the plain one.
-    let rank =
-        result.rank.filter(|rank| *rank > 0).map_or(String::new(), |rank| format!("@rank{rank}"));
+    let rank = rank_suffix(result);
     let test_name = format!("{function}_metric_{}{label}{rank}", metric.identity());
     let prefix = prefix.map(|prefix| prefix.trim_end_matches('/')).filter(|text| !text.is_empty());
     let prefix = prefix.map_or(String::new(), |prefix| format!("{prefix}/"));
@@ -98,7 +102,7 @@ pub(crate) fn test_of_row<'a>(
     metric_type: &str,
 ) -> (String, Option<&'a str>, Option<u32>) {
     let ranked =
-        row.rsplit_once("@rank").and_then(|(row, rank)| Some((row, Some(rank.parse().ok()?))));
+        row.rsplit_once(RANK_MARK).and_then(|(row, rank)| Some((row, Some(rank.parse().ok()?))));
     let (row, rank) = ranked.unwrap_or((row, None));
     let CaseName { path, function, label } = CaseName::parse(row);
     // The function's own name may hold `_metric_` too, and so may the metric's.

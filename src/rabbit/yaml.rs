@@ -141,8 +141,22 @@ fn write_float(float: f64, out: &mut Vec<u8>) {
     }
 }
 
+/// Whether all of the text is printable ASCII. Without an early end, it takes many bytes at a step.
+pub(super) fn is_printable(text: &[u8]) -> bool {
+    text.iter().fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~'))
+}
+
+/// Whether `: ` or ` #` would end the text, or its last character be lost, without quotes.
+pub(super) fn needs_quotes(text: &[u8]) -> bool {
+    let pairs = text.iter().zip(text.iter().skip(1));
+    matches!(text.last(), Some(b' ' | b':'))
+        || pairs.fold(false, |so_far, (first, second)| {
+            so_far | ((*first == b':') & (*second == b' ')) | ((*first == b' ') & (*second == b'#'))
+        })
+}
+
 fn write_text(text: &str, out: &mut Vec<u8>) {
-    if !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+    if !is_printable(text.as_bytes()) {
         // Escapes keep the file ASCII, so that it loads under any locale.
         out.push(b'"');
         for character in text.chars() {
@@ -166,9 +180,8 @@ fn write_text(text: &str, out: &mut Vec<u8>) {
 fn can_stand_bare(text: &str) -> bool {
     const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
     text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '/')
-        && !text.ends_with([' ', ':'])
-        && !text.as_bytes().windows(2).any(|pair| matches!(pair, b": " | b" #"))
-        && !KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(text))
+        && !needs_quotes(text.as_bytes())
+        && (text.len() > 5 || !KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(text)))
 }
 
 /// Writes list items that all have the same keys, which are spelled only once.

@@ -4,8 +4,9 @@ use std::io::{BufRead, BufReader};
 
 use super::event::Event;
 use super::liveness::Liveness;
+use super::plan::{each_test, shown_in};
 use super::recover::recovery_name;
-use super::repair::{Repair, each_test, shown_in};
+use super::repair::Repair;
 use super::scan::{Entry, Outline, Purpose, parse_header};
 use super::{RunDirectory, samples};
 use crate::error::{Error, IoContext, Result};
@@ -48,7 +49,8 @@ impl Journals {
         let (mut due, _) = Repair::new(&self.dir, None).sort_entries(&self.outlines);
         due.retain(|(_, place)| place.test.is_some());
         due.sort_by_key(|(_, place)| place.at);
-        each_test(&shown_in(view, &due, &self.outlines), |layout, test| {
+        each_test(&shown_in(view, &due, &self.outlines), |(outline, _), test| {
+            let layout = outline.header.layout();
             if view.shows(&test.finish.result, layout) {
                 test.with_view(layout, &mut visit)
             } else {

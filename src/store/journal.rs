@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -16,7 +16,7 @@ use super::event::{self, Header};
 use super::samples::SampleSource;
 use super::{RunDirectory, Settings, liveness};
 use crate::error::{IoContext, Result};
-use crate::files::Span;
+use crate::files::{Span, create_new};
 use crate::model::GpuSample;
 use crate::rabbit::Layout;
 use crate::sync::lock;
@@ -28,7 +28,7 @@ const RESERVE_STEP: u64 = 64 << 10;
 pub(super) struct Journal {
     pub(super) name: String,
     pub(super) header: Header,
-    path: PathBuf,
+    path: Arc<Path>,
     tail: Mutex<Tail>,
     unsynced: AtomicBool,
     listed_on_disk: AtomicBool,
@@ -46,7 +46,7 @@ impl Journal {
         let random = RandomState::new().hash_one(std::process::id()) as u32;
         let name = format!("{}-{random:08x}", chrono::Utc::now().format("%Y%m%dT%H%M%S%3f"));
         let path = dir.journal(&name);
-        let file = create_file(&path).cannot("write", &path)?;
+        let file = create_new(&path).cannot("write", &path)?;
         let locked = file.lock().is_ok();
         let header = Header {
             version: event::VERSION,
@@ -66,7 +66,7 @@ impl Journal {
         let journal = Self {
             name,
             header,
-            path,
+            path: path.into(),
             tail: Mutex::new(tail),
             unsynced: AtomicBool::new(false),
             listed_on_disk: AtomicBool::new(false),
@@ -160,7 +160,7 @@ impl Journal {
         let mut tail = lock(&self.tail);
         let mut restore = || {
             fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
-            let mut file = create_file(&self.path)?;
+            let mut file = create_new(&self.path)?;
             let _ = file.lock();
             io::copy(&mut Span::new(&tail.file, 0..tail.length), &mut file)?;
             (tail.file, tail.reserved_to) = (Arc::new(file), 0);
@@ -172,10 +172,6 @@ impl Journal {
 
     pub(super) fn samples_in(&self, range: Range<u64>) -> SampleSource {
         let file = Arc::clone(&lock(&self.tail).file);
-        SampleSource::Journal { file, path: self.path.clone(), range }
+        SampleSource::Journal { file, path: Arc::clone(&self.path), range }
     }
-}
-
-fn create_file(path: &std::path::Path) -> io::Result<File> {
-    File::options().read(true).write(true).create_new(true).open(path)
 }

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::Path;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -15,7 +16,7 @@ use super::{RunDirectory, Spooled};
 use crate::error::{Error, IoContext, Result};
 use crate::files::Span;
 use crate::model::{GpuProperties, GpuSample, GpuUsage, PerfResult, SessionProperties};
-use crate::rabbit::{SampleScope, Samples};
+use crate::rabbit::{GpuRef, SampleScope, Samples};
 
 /// Everything that a run directory or a file holds.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -66,16 +67,20 @@ pub struct RecordedTest {
     origin: Origin,
 }
 
-type Place = (PathBuf, Range<u64>);
+type Place = (Arc<Path>, Range<u64>);
 
-/// Enough of an entry to find its samples again.
-#[derive(Debug, Clone)]
+/// Enough of an entry to find its samples and its `raw_result` again.
+#[derive(Debug, Clone, Default)]
 struct Origin {
-    finish: Box<Finish>,
-    /// Where to find `raw_result` again, which is too long to keep.
-    finish_line: Option<Place>,
-    samples: Option<Place>,
+    test: u64,
     started_at: Option<i64>,
+    ended_at: i64,
+    gpus: Vec<GpuRef>,
+    /// The line that holds `raw_result`, which is too long to keep.
+    finish_line: Option<Place>,
+    /// That of a test without such a line.
+    raw_result: String,
+    samples: Option<Place>,
     /// The samples of a test that came from RABBIT files.
     spooled: Vec<Spooled>,
 }
@@ -95,13 +100,13 @@ impl RecordedTest {
         };
         let file = std::fs::File::open(&path).cannot("read", &path)?.into();
         let source = &SampleSource::Journal { file, path, range };
-        visit_all(&TestSamples { source, finish: &self.origin.finish }, &mut visit)
+        visit_all(&TestSamples::of_number(self.origin.test, source), &mut visit)
     }
 
     /// The test's `raw_result`: its log's sections and its return code, as Python spells them.
     pub fn raw_result(&self) -> Result<String> {
         let Some((path, line)) = &self.origin.finish_line else {
-            return Ok(self.origin.finish.raw_result.clone());
+            return Ok(self.origin.raw_result.clone());
         };
         let file = std::fs::File::open(path).cannot("read", path)?;
         match serde_json::from_slice(
@@ -113,7 +118,7 @@ impl RecordedTest {
     }
 
     /// The run directory whose journal holds it.
-    pub(crate) fn directory(&self) -> Option<&std::path::Path> {
+    pub(crate) fn directory(&self) -> Option<&Path> {
         self.origin.finish_line.as_ref()?.0.ancestors().nth(2)
     }
 
@@ -122,22 +127,20 @@ impl RecordedTest {
         raw_result: String,
         spooled: Vec<Spooled>,
     ) -> Self {
-        let finish = Finish { raw_result, ..Finish::default() }.into();
-        let origin = Origin { finish, finish_line: None, samples: None, started_at: None, spooled };
+        let origin = Origin { raw_result, spooled, ..Origin::default() };
         Self { result, shared_gpu: false, origin }
     }
 
     fn new(entry: TestEntry, started_at: Option<i64>, finish_line: Option<Place>) -> Self {
-        let TestEntry { mut finish, samples } = entry;
-        if finish_line.is_some() {
-            finish.raw_result = String::new();
-        }
-        let samples = match samples {
-            SampleSource::Journal { path, range, .. } => Some((path, range)),
-            SampleSource::Memory(_) => None,
+        let Finish { test, at: ended_at, result, raw_result, gpus, .. } = *entry.finish;
+        let raw_result = if finish_line.is_some() { String::new() } else { raw_result };
+        let samples = match entry.samples {
+            SampleSource::Journal { path, range, .. } if !gpus.is_empty() => Some((path, range)),
+            _ => None,
         };
-        let result = std::mem::take(&mut finish.result);
-        let origin = Origin { finish, finish_line, samples, started_at, spooled: Vec::new() };
+        let spooled = Vec::new();
+        let origin =
+            Origin { test, started_at, ended_at, gpus, finish_line, raw_result, samples, spooled };
         Self { result, shared_gpu: false, origin }
     }
 }
@@ -178,7 +181,7 @@ impl RunDirectory {
         }
         let mut runs: Vec<Run> = runs.into_values().collect();
         runs.retain(|run| !run.results.is_empty() || !run.sessions.is_empty());
-        runs.iter_mut().for_each(|run| run.results.sort_by_key(|test| test.origin.finish.at));
+        runs.iter_mut().for_each(|run| run.results.sort_by_key(|test| test.origin.ended_at));
         mark_shared(&mut runs);
         Ok(Contents { runs, warnings, errors: Vec::new() })
     }
@@ -187,9 +190,8 @@ impl RunDirectory {
 impl Run {
     /// Whether both come from the same lines of a journal.
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
-        let mark = |run: &Self| {
-            run.results.first().map(|test| test.origin.finish.at).filter(|at| *at != 0)
-        };
+        let mark =
+            |run: &Self| run.results.first().map(|test| test.origin.ended_at).filter(|at| *at != 0);
         self.run_id == other.run_id && mark(self).is_some() && mark(self) == mark(other)
     }
 
@@ -201,6 +203,7 @@ impl Run {
     fn take_entries(&mut self, outline: &Outline, original: Option<&Outline>) -> Result<()> {
         let file = outline.open_file()?;
         let first_session = self.sessions.len();
+        self.results.reserve(outline.entries.len());
         for place in &outline.entries {
             match outline.load(&file, place)? {
                 Entry::Session(session) => {
@@ -244,9 +247,9 @@ fn mark_shared(runs: &mut [Run]) {
     // For each GPU, the test so far that ends last.
     let mut last_to_end: HashMap<String, (i64, usize)> = HashMap::new();
     for index in 0..tests.len() {
-        let Origin { finish, started_at, .. } = &tests[index].origin;
-        let (started_at, ended_at) = (started_at.unwrap_or_default(), finish.at);
-        let uuids: Vec<String> = finish.gpus.iter().filter_map(|gpu| gpu.uuid.clone()).collect();
+        let Origin { gpus, started_at, ended_at, .. } = &tests[index].origin;
+        let (started_at, ended_at) = (started_at.unwrap_or_default(), *ended_at);
+        let uuids: Vec<String> = gpus.iter().filter_map(|gpu| gpu.uuid.clone()).collect();
         for uuid in uuids {
             let (other_end, other) = *last_to_end.entry(uuid.clone()).or_insert((i64::MIN, index));
             if other_end > started_at {

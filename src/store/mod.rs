@@ -10,6 +10,7 @@ mod directory;
 mod event;
 #[cfg(feature = "analysis")]
 mod inspect;
+mod intact;
 mod journal;
 mod ledger;
 mod liveness;
@@ -17,6 +18,7 @@ mod load;
 mod logs;
 mod merge;
 mod names;
+mod plan;
 mod publisher;
 mod reconcile;
 mod recorder;

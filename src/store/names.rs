@@ -46,6 +46,11 @@ pub(super) trait Names {
 pub(super) struct NamesInMemory(HashMap<u64, u64>);
 
 impl NamesInMemory {
+    /// Takes the keys of another view.
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
     /// Notes a key that a file already has.
     pub(super) fn note(&mut self, view: View, key: &str) {
         self.0.entry(hash(view, key)).or_insert(1);

@@ -1,29 +1,25 @@
 //! Makes every view whole and complete from the journals. Doing it twice changes nothing.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
-
-use indexmap::IndexSet;
 
 use super::compare::{Records, Tally};
 use super::directory::file_names;
+use super::intact::intact_views;
 use super::ledger::Ledger;
 use super::liveness::Liveness;
 use super::names::NamesInMemory;
+use super::plan::{Placed, Plan, shown_in};
 use super::reconcile::{Changes, Expected, Reconciler};
 use super::recover::{recover, recovery_name};
-use super::scan::{Entry, EntryPlace, Outline, Purpose, TestEntry};
+use super::scan::{Outline, Purpose};
 use super::views::{Refusals, Views, describe_refusal};
 use super::{RunDirectory, session_views};
 use crate::error::{Error, IoContext, Result};
 use crate::files::{TEMPORARY_PREFIX, if_present};
-use crate::rabbit::{CsvHeader, Format, Layout, Output, Refusal, View};
-
-/// An entry and the journal that holds it.
-pub(super) type Placed<'a> = (&'a Outline, &'a EntryPlace);
+use crate::rabbit::{Format, View};
 
 /// What a repair found and did.
 #[derive(Debug, Clone, Default)]
@@ -78,18 +74,27 @@ impl<'a> Repair<'a> {
             due.into_iter().partition(|(_, place)| place.test.is_some());
 
         let (mut names, mut are_all_ours) = (NamesInMemory::default(), true);
-        for view in View::ALL {
-            let path = self.dir.path().join(view.file_name());
-            let shown = shown_in(view, &tests, &outlines);
-            match self.repair_view(view, &path, &shown, &retracted, &mut names) {
+        let plans = View::ALL.map(|view| {
+            Plan::new(
+                view,
+                self.dir.path().join(view.file_name()),
+                shown_in(view, &tests, &outlines),
+            )
+        });
+        for (plan, intact) in plans.iter().zip(intact_views(&plans, &tests)) {
+            if let Some(keys) = intact {
+                names.absorb(keys);
+                continue;
+            }
+            match Self::repair_view(plan, &retracted, &mut names) {
                 Ok(changes) => {
                     are_all_ours &= !changes.has_foreign;
-                    self.note(view, &path, changes);
+                    self.note(plan.view, &plan.path, changes);
                 }
-                Err(Error::Unusable { path: about, reason }) if about == path => {
+                Err(Error::Unusable { path, reason }) if path == plan.path => {
                     are_all_ours = false;
-                    if !shown.is_empty() {
-                        self.refusals.insert(view, describe_refusal(&path, &reason));
+                    if !plan.shown.is_empty() {
+                        self.refusals.insert(plan.view, describe_refusal(&path, &reason));
                     }
                 }
                 Err(error) => return Err(error),
@@ -178,64 +183,26 @@ impl<'a> Repair<'a> {
     }
 
     fn repair_view(
-        &self,
-        view: View,
-        path: &Path,
-        shown: &[Placed],
+        plan: &Plan,
         retracted: &[Placed],
         names: &mut NamesInMemory,
     ) -> Result<Changes> {
-        let exists = path.symlink_metadata().is_ok();
-        if shown.is_empty() && !exists {
-            return Ok(Changes::default());
-        }
-        let (header, extra_columns) = widest_header(view, shown);
-        let guard = shown.first().is_none_or(|(outline, _)| outline.header.layout().guard_formulas);
-        let (file, has_tests) = self.render(view, path, &header, guard, shown)?;
-        if !has_tests && !exists {
+        let Plan { view, ref path, ref header, ref extra_columns, guard, .. } = *plan;
+        let (file, has_tests) = plan.render()?;
+        if !has_tests && path.symlink_metadata().is_err() {
             return Ok(Changes::default());
         }
         let mut tally = Tally::default();
         if !retracted.is_empty() {
-            let (file, _) =
-                self.render(view, path, &widest_header(view, retracted).0, guard, retracted)?;
+            let (file, _) = Plan::new(view, path.clone(), retracted.to_vec()).render()?;
             let mut records = Records::new(&file, view.format()).cannot("read", path)?;
             while let Some(record) = records.next().cannot("read", path)? {
                 tally.add(record.identity);
             }
         }
         let expected =
-            Expected { file, header, extra_columns: &extra_columns, guard, retracted: tally };
+            Expected { file, header: header.clone(), extra_columns, guard, retracted: tally };
         Reconciler { view, path, expected, names, changes: Changes::default() }.run()
-    }
-
-    /// Writes what `tests` add to a view into an unnamed file, and says whether any belongs there.
-    fn render(
-        &self,
-        view: View,
-        path: &Path,
-        header: &CsvHeader,
-        guard: bool,
-        tests: &[Placed],
-    ) -> Result<(File, bool)> {
-        let file = tempfile::tempfile_in(self.dir.path()).cannot("write", path)?;
-        let mut target = &file;
-        let is_csv = view.format() == Format::Csv;
-        let mut out =
-            Output::new(&mut target, path, if is_csv { header.line(guard) } else { Vec::new() });
-        each_test(tests, |layout, test| {
-            if !view.shows(&test.finish.result, layout) {
-                return Ok(());
-            }
-            out.bytes();
-            test.with_view(layout, |test| match view.format() {
-                Format::Csv => test.write_csv(view, header, &mut out, &mut Refusal::default()),
-                Format::Yaml => test.write_yaml(view, &mut |name| Ok(name.to_owned()), &mut out),
-            })
-        })?;
-        out.flush()?;
-        let has_tests = out.is_used();
-        Ok((file, has_tests))
     }
 
     fn note(&mut self, view: View, path: &Path, changes: Changes) {
@@ -273,65 +240,4 @@ impl<'a> Repair<'a> {
 
 fn file_name(path: &Path) -> std::ffi::os_str::Display<'_> {
     path.file_name().unwrap_or_default().display()
-}
-
-/// The tests whose writers keep this view, less those that an overwrite has cleared from it.
-pub(super) fn shown_in<'o>(
-    view: View,
-    tests: &[Placed<'o>],
-    outlines: &[Outline],
-) -> Vec<Placed<'o>> {
-    let mut cleared: HashMap<&str, u64> = HashMap::new();
-    let overwrites = outlines.iter().flat_map(|outline| &outline.overwrites);
-    for overwrite in overwrites.filter(|overwrite| overwrite.views.contains(&view)) {
-        for (journal, length) in &overwrite.journal_lengths {
-            let known = cleared.entry(journal).or_default();
-            *known = (*known).max(*length);
-        }
-    }
-    let is_shown = |(outline, place): &&Placed| {
-        outline.header.layout().formats.contains(&view.format())
-            && cleared.get(outline.name.as_str()).is_none_or(|length| place.line.start >= *length)
-    };
-    tests.iter().filter(is_shown).copied().collect()
-}
-
-/// A header that holds every one of the tests, and those of its columns that are `extra`.
-fn widest_header<'o>(view: View, tests: &[Placed<'o>]) -> (CsvHeader, IndexSet<&'o str>) {
-    let mut seen = HashSet::new();
-    let writers: Vec<&Outline> = tests
-        .iter()
-        .map(|(outline, _)| *outline)
-        .filter(|outline| seen.insert(&outline.name))
-        .collect();
-    let mut layouts: Vec<&Layout> = writers.iter().map(|outline| outline.header.layout()).collect();
-    layouts.dedup_by(|left, right| std::ptr::eq(*left, *right));
-    let mut tables: Vec<Vec<&str>> =
-        layouts.into_iter().map(|layout| view.columns(layout)).collect();
-    tables.sort_by_key(|columns| std::cmp::Reverse(columns.len()));
-    let mut columns: IndexSet<&str> = tables.into_iter().flatten().collect();
-    let mut extra = IndexSet::new();
-    if view == View::ResultsCsv {
-        extra.extend(tests.iter().flat_map(|(_, place)| &place.extra_columns).map(String::as_str));
-    }
-    columns.extend(&extra);
-    (CsvHeader::new(columns), extra)
-}
-
-pub(super) fn each_test(
-    tests: &[Placed],
-    mut visit: impl FnMut(&Layout, &TestEntry) -> Result<()>,
-) -> Result<()> {
-    let mut current: Option<(&str, Arc<File>)> = None;
-    for (outline, place) in tests {
-        let file = match current.take() {
-            Some((name, file)) if name == outline.name => file,
-            _ => outline.open_file()?,
-        };
-        if let Entry::Test(test) = outline.load(&file, place)? {
-            visit(outline.header.layout(), &test)?;
-        }
-        current = Some((&outline.name, file));
-    }
-    Ok(())
 }

@@ -2,9 +2,9 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, Write};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::de::{Error as _, SeqAccess, Visitor};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::event::Finish;
 use crate::error::{IoContext, Result};
-use crate::files::{BUFFER_BYTES, Span};
+use crate::files::Span;
 use crate::model::{GpuSample, Timestamp, Value};
 use crate::rabbit::{SampleScope, Samples};
 
@@ -111,12 +111,27 @@ impl<'de> Visitor<'de> for Row {
 /// Where a test's samples are.
 pub(super) enum SampleSource {
     Memory(Vec<GpuSample>),
-    Journal { file: Arc<File>, path: PathBuf, range: Range<u64> },
+    Journal { file: Arc<File>, path: Arc<Path>, range: Range<u64> },
 }
 
 pub(super) struct TestSamples<'a> {
-    pub(super) source: &'a SampleSource,
-    pub(super) finish: &'a Finish,
+    source: &'a SampleSource,
+    test: u64,
+    after: &'a [u64],
+    live: bool,
+}
+
+impl<'a> TestSamples<'a> {
+    pub(super) fn of(finish: &'a Finish, source: &'a SampleSource) -> Self {
+        static NONE: SampleSource = SampleSource::Memory(Vec::new());
+        let source = if finish.gpus.is_empty() { &NONE } else { source };
+        Self { source, test: finish.test, after: &finish.after, live: finish.live }
+    }
+
+    /// Enough for [`SampleScope::All`].
+    pub(super) fn of_number(test: u64, source: &'a SampleSource) -> Self {
+        Self { source, test, after: &[], live: false }
+    }
 }
 
 impl Samples for TestSamples<'_> {
@@ -126,11 +141,10 @@ impl Samples for TestSamples<'_> {
         visit: &mut dyn FnMut(&GpuSample) -> Result<()>,
     ) -> Result<()> {
         let (file, path, range) = match self.source {
-            _ if self.finish.gpus.is_empty() => return Ok(()),
             SampleSource::Memory(samples) => return samples.iter().try_for_each(visit),
             SampleSource::Journal { file, path, range } => (file, path, range),
         };
-        let Finish { test, after, live, .. } = self.finish;
+        let Self { test, after, live, .. } = self;
         let wanted = |owners: &Owners| match scope {
             SampleScope::All => owners.tests.contains(test),
             SampleScope::Shown => owners.shown_by(test),
@@ -139,7 +153,7 @@ impl Samples for TestSamples<'_> {
                 owners.shown_by(test) && !owners.tests.iter().any(earlier)
             }
         };
-        let mut reader = BufReader::with_capacity(BUFFER_BYTES, Span::new(file, range.clone()));
+        let mut reader = Span::new(file, range.clone()).buffered();
         let mut line = Vec::new();
         while reader.read_until(b'\n', &mut line).cannot("read", path)? > 0 {
             if let Some((_, rows)) = split_line(&line).filter(|(owners, _)| wanted(owners)) {

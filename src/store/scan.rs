@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::RunDirectory;
@@ -29,7 +29,7 @@ pub(super) struct TestEntry {
 
 impl TestEntry {
     pub(super) fn samples(&self) -> TestSamples<'_> {
-        TestSamples { source: &self.samples, finish: &self.finish }
+        TestSamples::of(&self.finish, &self.samples)
     }
 
     pub(super) fn with_view<T>(&self, layout: &Layout, show: impl FnOnce(&TestView) -> T) -> T {
@@ -60,7 +60,7 @@ pub(super) struct OpenTest {
 
 pub(super) struct Outline {
     pub(super) name: String,
-    pub(super) path: PathBuf,
+    pub(super) path: Arc<Path>,
     pub(super) header: Header,
     pub(super) liveness: Liveness,
     pub(super) entries: Vec<EntryPlace>,
@@ -137,7 +137,7 @@ impl Outline {
         let mut outline = Self {
             name: name.to_owned(),
             last_sign_of_life: header.at,
-            path,
+            path: path.into(),
             header,
             liveness: Liveness::Alive,
             entries: Vec::new(),
@@ -295,7 +295,9 @@ impl Outline {
             Some(dead) => {
                 let path = self.path.with_file_name(format!("{dead}.jsonl"));
                 match if_present(File::open(&path)).cannot("read", &path)? {
-                    Some(file) => SampleSource::Journal { file: Arc::new(file), path, range },
+                    Some(file) => {
+                        SampleSource::Journal { file: Arc::new(file), path: path.into(), range }
+                    }
                     None => SampleSource::Memory(Vec::new()),
                 }
             }

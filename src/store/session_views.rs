@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::RunDirectory;
-use super::repair::Placed;
+use super::plan::Placed;
 use super::scan::Entry;
 use crate::error::{IoContext, Result};
 use crate::files::{self, Span, if_present};

@@ -7,11 +7,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::SampleBatch;
-use super::event::Finish;
 use super::samples::{SampleSource, TestSamples};
 use crate::error::{IoContext, Result};
 use crate::model::GpuSample;
-use crate::rabbit::{GpuRef, SampleScope, Samples};
+use crate::rabbit::{SampleScope, Samples};
 
 const SAMPLES_PER_LINE: usize = 512;
 
@@ -86,9 +85,8 @@ impl Samples for Spooled {
         let Some(file) = self.file.clone().filter(|_| !self.range.is_empty()) else {
             return Ok(());
         };
-        let source = &SampleSource::Journal { file, path: folder(), range: self.range.clone() };
-        let gpus = vec![GpuRef { uuid: None, index: None }];
-        let finish = &Finish { test: self.list, gpus, ..Finish::default() };
-        TestSamples { source, finish }.each(SampleScope::All, visit)
+        let (path, range) = (folder().into(), self.range.clone());
+        let source = &SampleSource::Journal { file, path, range };
+        TestSamples::of_number(self.list, source).each(SampleScope::All, visit)
     }
 }

@@ -1,7 +1,7 @@
 //! Checks journals and the input of `record`, with the parsers that read them.
 
 use std::io::BufReader;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::rows::Checker;
 use crate::error::{Error, IoContext, Result};
@@ -18,7 +18,7 @@ use crate::store::{JournalLine, read_journal};
 struct AsRows<'a> {
     checker: &'a mut Checker,
     findings: &'a mut Findings,
-    headers: [Rc<Header>; 5],
+    headers: [Arc<Header>; 5],
 }
 
 impl AsRows<'_> {
@@ -54,7 +54,7 @@ pub(super) fn check(
         .extension()
         .is_some_and(|extension| extension == "jsonl" || extension == "ndjson");
     let headers =
-        Table::ALL.map(|table| Rc::new(Header { table, columns: table.columns().to_vec() }));
+        Table::ALL.map(|table| Arc::new(Header { table, columns: table.columns().to_vec() }));
     let mut rows = AsRows { checker, findings, headers };
     if begins(&["journal"])
         || (is_named && file.path.parent().is_some_and(|dir| dir.ends_with("journal")))

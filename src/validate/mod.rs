@@ -13,6 +13,7 @@ use self::rows::Checker;
 use crate::error::{Error, IoContext, Result};
 use crate::finding::{Finding, Findings, Severity, WHOLE_FILE, lossy};
 use crate::load::sources;
+use crate::parallel;
 use crate::rabbit::read::{self, Identity, Table};
 use crate::saved::SavedFile;
 use crate::store::{Journals, RunDirectory};
@@ -118,10 +119,7 @@ impl Validation {
         let journals = dir.as_ref().map(Journals::of).transpose()?;
         let named = sources::by_name(path)?;
         let has_peers = journals.is_some() || named.len() > 1;
-        let mut views = Vec::new();
-        for (path, _) in &named {
-            views.push(check_or_name(path, has_peers));
-        }
+        let mut views = parallel::map(&named, |(path, _)| check_or_name(path, has_peers));
         // A file that holds something else than its name says is no view.
         for view in &mut views {
             view.content.take_if(|(found, _)| Table::of_file_name(&view.file.file) != Some(*found));
@@ -129,10 +127,8 @@ impl Validation {
         let missing = agreement::check(path, journals.as_ref(), &mut views)?;
         let mut others = sources::by_content(path)?;
         others.extend(dir.as_ref().map(Journals::files).transpose()?.into_iter().flatten());
-        views
-            .into_iter()
-            .chain(others.iter().map(|path| check_or_name(path, false)))
-            .for_each(|checked| self.take(checked));
+        let others = parallel::map(&others, |path| check_or_name(path, false));
+        views.into_iter().chain(others).for_each(|checked| self.take(checked));
         self.findings.extend(missing);
         if depth < DEEPEST_SEARCH {
             let is_own = |below: &Path| {

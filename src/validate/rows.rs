@@ -1,6 +1,6 @@
 //! Checks each row against its schema's rules, and its fields against each other.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::agreement::Content;
 use crate::error::Result;
@@ -17,18 +17,18 @@ const MOST_NAMES_LISTED: usize = 6;
 
 /// A header's rules, by the position of their columns.
 struct Plan {
-    header: Rc<Header>,
+    header: Arc<Header>,
     rules: Vec<(usize, &'static Rule)>,
     essential: Vec<usize>,
     span: Option<(usize, usize)>,
 }
 
 impl Plan {
-    fn new(header: &Rc<Header>) -> Self {
+    fn new(header: &Arc<Header>) -> Self {
         let rules = &Rules::of(header.table).columns;
         let known = header.columns.iter().enumerate().filter(|(_, column)| column.field.is_some());
         Self {
-            header: Rc::clone(header),
+            header: Arc::clone(header),
             rules: known
                 .clone()
                 .filter_map(|(index, column)| Some((index, rules.get(&column.name)?)))
@@ -119,7 +119,7 @@ impl Checker {
 }
 
 impl Sink for Checker {
-    fn header(&mut self, header: &Rc<Header>, line: u64, findings: &mut Findings) {
+    fn header(&mut self, header: &Arc<Header>, line: u64, findings: &mut Findings) {
         let rules = Rules::of(header.table);
         let lacks = |name: &String| header.position(name).is_none();
         let unknown: Vec<&str> = header
@@ -154,7 +154,7 @@ impl Sink for Checker {
     #[inline]
     fn row(&mut self, row: &Row, findings: &mut Findings) -> Result<()> {
         let plan = &mut self.plans[usize::from(row.header.table == Table::Samples)];
-        plan.take_if(|plan| !Rc::ptr_eq(&plan.header, row.header));
+        plan.take_if(|plan| !Arc::ptr_eq(&plan.header, row.header));
         plan.get_or_insert_with(|| Plan::new(row.header)).check(row, findings);
         self.rows += u64::from(!matches!(row.role, Role::Within(_)));
         if let Some(content) = &mut self.content {

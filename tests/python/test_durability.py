@@ -256,6 +256,37 @@ def test_rows_of_others_are_kept_and_wreckage_is_backed_up(out):
     assert f"{RESULTS}.bak" in done.stderr
 
 
+@pytest.mark.parametrize(
+    "wreckage",
+    ["a: [\nb: {\nc: 'torn\n", "x:\n  monitor_data:\n  monitor_data:\n" * 70],
+    ids=["broken entries", "entries run together"],
+)
+def test_one_repair_removes_all_that_two_would(out, wreckage):
+    record(out, [result_line("t")])
+    whole = (out / RESULTS_YAML).read_text() + "theirs: 1\n"
+    (out / RESULTS_YAML).write_text(whole + wreckage)
+    perfscribe("export", out)
+    assert (out / RESULTS_YAML).read_text() == whole
+    assert (out / f"{RESULTS_YAML}.bak").read_text() == whole + wreckage
+    assert "complete already" in perfscribe("export", out).stdout
+
+
+def test_a_last_row_with_an_inch_mark_is_not_torn(out):
+    record(out, [result_line("t")])
+    whole = (out / RESULTS).read_bytes() + b'3.5" disk' + b"," * 26 + b"\r\n"
+    (out / RESULTS).write_bytes(whole)
+    perfscribe("export", out)
+    assert (out / RESULTS).read_bytes() == whole
+
+
+def test_checking_whole_files_needs_no_room_and_keeps_their_keys(out):
+    record(out, [result_line("t", 2000), result_line("t")])
+    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (16384, 16384))  # noqa: E731
+    assert "complete already" in perfscribe("export", out, preexec_fn=limit).stdout
+    record(out, [result_line("t")])
+    assert list(load_yaml(out / RESULTS_YAML)) == ["t", "t#2", "t#3"]
+
+
 def test_a_damaged_journal_line_costs_only_itself(out):
     record(out, [result_line(name) for name in "abc"])
     (journal,) = out.glob("journal/*")

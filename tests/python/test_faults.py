@@ -1,5 +1,6 @@
 """Every command under faults that any of them may meet."""
 
+import ctypes
 import os
 import resource
 import subprocess
@@ -80,6 +81,23 @@ def test_a_write_that_fails_leaves_the_old_outputs(name):
     assert {
         path: path.read_bytes() for path in Path(f"out {ODD}").rglob("*") if path.is_file()
     } == before
+
+
+def obey_permissions():
+    """Takes from root the capability to write anywhere. Others do not have it."""
+    drop_from_bounding_set, override_permissions = 24, 1
+    ctypes.CDLL(None).prctl(drop_from_bounding_set, ctypes.c_ulong(override_permissions))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_read_only_directories(name):
+    words = command(name)
+    Path(f"out {ODD}").mkdir()
+    for path in Path().rglob("*"):
+        path.chmod(0o555)
+    done = perfscribe(*words, preexec_fn=obey_permissions, code=2 * (name in WRITERS))
+    assert ("check its permissions" in done.stderr) == (name in WRITERS)
+    assert "at path" not in done.stderr and not os.listdir(f"out {ODD}")
 
 
 def test_64_writers_at_once(out):

@@ -26,7 +26,7 @@ struct Document {
     session: SessionProperties,
     is_pytest: bool,
     case: Option<Case>,
-    results: Vec<(PerfResult, [String; 2])>,
+    results: Vec<(PerfResult, super::Printed)>,
 }
 
 fn attribute(element: &BytesStart, name: &str) -> Option<String> {
@@ -166,7 +166,7 @@ impl Document {
         // pytest writes a second case for an error in the teardown of a test that failed.
         let is_teardown =
             result.reason.as_ref().is_some_and(|reason| reason.starts_with("failed on teardown"));
-        if let Some((last, [_, errors])) = self
+        if let Some((last, super::Printed([_, errors]))) = self
             .results
             .last_mut()
             .filter(|(last, _)| is_teardown && last.perf_case_name == result.perf_case_name)
@@ -191,6 +191,6 @@ impl Document {
             result.metrics.retain(|other| name != "duration" || other.name != *name);
             result.metrics.push(metric);
         }
-        self.results.push((result, output));
+        self.results.push((result, super::Printed(output)));
     }
 }

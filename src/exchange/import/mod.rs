@@ -26,8 +26,18 @@ pub(crate) struct Imported {
     pub(crate) format: &'static str,
     /// What the file says of its machine, if anything.
     pub(crate) session: Option<SessionProperties>,
-    /// Each with its standard output and error.
-    pub(crate) results: Vec<(PerfResult, [String; 2])>,
+    pub(crate) results: Vec<(PerfResult, Printed)>,
+}
+
+/// A test's standard output and error.
+#[derive(Default)]
+pub(crate) struct Printed([String; 2]);
+
+impl Printed {
+    /// Those that hold anything, under the names of their sections in a log.
+    pub(crate) fn sections(self) -> impl Iterator<Item = (&'static str, String)> {
+        ["stdout", "stderr"].into_iter().zip(self.0).filter(|(_, text)| !text.is_empty())
+    }
 }
 
 impl Imported {

@@ -1,7 +1,7 @@
 //! Reads a CSV file: finds its header, and passes over what is not data.
 
 use std::io::Read;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::cells::Cells;
 use super::habits::Habits;
@@ -71,7 +71,7 @@ pub(super) fn first_line(head: &[u8]) -> String {
 
 /// A header, and how its columns lie in a row.
 struct Layout {
-    header: Rc<Header>,
+    header: Arc<Header>,
     /// The cells of a row, without nameless ones at its end.
     width: usize,
 }
@@ -140,7 +140,7 @@ pub(super) fn read(
     let mut layout = Layout::new(&given, hint);
     layout.announce(&given, line, sink, findings);
 
-    let first = Rc::clone(&layout.header);
+    let first = Arc::clone(&layout.header);
     let survey_all = || survey(file, start, &first, usize::MAX);
     let mut cells = Cells::new(survey(file, start, &first, ROWS_SURVEYED_FIRST), Some(&survey_all));
     let mut values = Vec::new();

@@ -7,9 +7,10 @@ mod literal;
 mod table;
 mod yaml_events;
 mod yaml_file;
+mod yaml_lines;
 mod yaml_values;
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::Format;
 use crate::error::Result;
@@ -22,7 +23,7 @@ pub(crate) use table::{Column, Header, Table, unit_of};
 
 /// One CSV row, YAML entry or YAML sample. A cell that could not be read is null.
 pub(crate) struct Row<'a> {
-    pub(crate) header: &'a Rc<Header>,
+    pub(crate) header: &'a Arc<Header>,
     pub(crate) cells: &'a [Value],
     pub(crate) line: u64,
     /// In YAML, each cell's own line.
@@ -64,7 +65,7 @@ impl Row<'_> {
 /// What takes a file's rows.
 pub(crate) trait Sink {
     /// Comes before the first row that has this header, and again if it returns after another.
-    fn header(&mut self, header: &Rc<Header>, line: u64, findings: &mut Findings);
+    fn header(&mut self, header: &Arc<Header>, line: u64, findings: &mut Findings);
 
     fn row(&mut self, row: &Row, findings: &mut Findings) -> Result<()>;
 

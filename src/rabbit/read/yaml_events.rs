@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use granit_parser::{BufferedInput, Event as Parsed, Options, Parser, ScalarStyle};
 
+use super::yaml_lines::{PlainLines, Step};
 use crate::files::BUFFER_BYTES;
 use crate::saved::{LONGEST_RECORD, text_of};
 
@@ -121,6 +122,8 @@ struct Recording {
 }
 
 pub(super) struct Events<'a> {
+    /// Reads in the parser's place for as long as it can, with how many events it has given.
+    plain: Option<(PlainLines<'a>, u64)>,
     parser: Parser<'static, BufferedInput<Letters<'a>>>,
     pub(super) remarks: Rc<Remarks>,
     /// The line of the last event.
@@ -136,9 +139,10 @@ pub(super) struct Events<'a> {
 }
 
 impl<'a> Events<'a> {
-    pub(super) fn new(source: Box<dyn Read + 'a>) -> Self {
+    /// Each call of `open` reads the text from its start.
+    pub(super) fn new(open: impl Fn() -> Box<dyn Read + 'a>) -> Self {
         let remarks = Rc::new(Remarks::default());
-        let source = BufReader::with_capacity(BUFFER_BYTES, source);
+        let source = BufReader::with_capacity(BUFFER_BYTES, open());
         let letters = Letters {
             source,
             bytes: Vec::new(),
@@ -149,6 +153,7 @@ impl<'a> Events<'a> {
         let mut options = Options::default();
         options.emit_anchor_events = true;
         Self {
+            plain: Some((PlainLines::new(open()), 0)),
             parser: Parser::new_from_iter_with_options(letters, options),
             remarks,
             line: 1,
@@ -162,7 +167,33 @@ impl<'a> Events<'a> {
         }
     }
 
+    #[inline]
     pub(super) fn next(&mut self) -> Result<Event, Stop> {
+        let Some((plain, given)) = &mut self.plain else { return self.next_parsed() };
+        let step = plain.next();
+        if plain.is_exhausted {
+            self.remarks.is_exhausted.set(true);
+            self.remarks.lines.set(plain.lines_read());
+        }
+        match step {
+            Step::Event(event, line) => {
+                *given += 1;
+                if !matches!(event, Event::End) {
+                    self.line = line;
+                }
+                Ok(event)
+            }
+            Step::Finished => Err(Stop::Finished),
+            Step::GaveUp => {
+                let given = *given;
+                self.plain = None;
+                (0..given).try_for_each(|_| self.next_parsed().map(drop))?;
+                self.next_parsed()
+            }
+        }
+    }
+
+    fn next_parsed(&mut self) -> Result<Event, Stop> {
         let (event, anchor) = match self.replayed() {
             Some(event) => self.spend(&event, 1).map(|()| (event, 0))?,
             None => self.parse()?,
@@ -272,5 +303,45 @@ fn weight(event: &Event) -> u64 {
     match event {
         Event::Scalar { text, .. } => 1 + (text.len() / BYTES_PER_VALUE) as u64,
         _ => 1,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EVERY_FORM: &str = "a::b[c:1]:\n  cpu: []\n  gpu:\n    'G 1':\n    - id: -1\n      at: 9:00\n    - id: .nan\r\n      \
+        l:\n        - 1\n        - 'it''s'\n  e: {}\n? long\n:\n  \"\\xe9\": \"\\u2588\\U0001f600\\n\\\"\\\\\"\nz: a, b\n";
+
+    /// The events with their lines, whether the text was read to its end, and by which reader.
+    fn read(text: &[u8], is_plain: bool) -> (Vec<(Event, u64)>, bool, bool) {
+        let mut events = Events::new(|| Box::new(text));
+        events.plain.take_if(|_| !is_plain);
+        let mut all = Vec::new();
+        loop {
+            match events.next() {
+                Ok(event) => all.push((event, events.line)),
+                Err(stop) => return (all, matches!(stop, Stop::Finished), events.plain.is_some()),
+            }
+        }
+    }
+
+    #[test]
+    fn the_two_readers_agree_on_every_cut_and_every_changed_byte() {
+        let good = EVERY_FORM.as_bytes();
+        assert!(matches!(read(good, true), (_, true, true)));
+        for at in 0..good.len() {
+            let (before, after) = good.split_at(at);
+            let mut texts = vec![before.to_vec(), [before, &after[1..]].concat()];
+            for byte in b" \t\n\r-:#?'\"\\&*!|>[{,.%<+x\xe9" {
+                texts.extend([after, &after[1..]].map(|rest| [before, &[*byte], rest].concat()));
+            }
+            for text in texts {
+                let ((mut quick, is_whole, _), full) = (read(&text, true), read(&text, false));
+                // The full parser looks further ahead, and so may meet an error sooner.
+                quick.truncate(if is_whole { usize::MAX } else { full.0.len() });
+                assert_eq!((quick, is_whole), (full.0, full.1), "{}", text.escape_ascii());
+            }
+        }
     }
 }

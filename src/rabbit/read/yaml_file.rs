@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -36,6 +37,16 @@ struct Mapping {
 }
 
 impl Mapping {
+    /// With room for as many fields as the last of its kind had.
+    fn like(last: Option<&Seen>) -> Self {
+        let count = last.map_or(0, |seen| seen.names.len());
+        Self {
+            names: Vec::with_capacity(count),
+            values: Vec::with_capacity(count),
+            lines: Vec::with_capacity(count),
+        }
+    }
+
     fn push(&mut self, name: String, value: Value, line: u64) -> Result<(), Stop> {
         if self.names.len() == MOST_FIELDS {
             let expected = format!("at most {MOST_FIELDS} keys in a record");
@@ -51,7 +62,7 @@ impl Mapping {
 /// The names that the last mapping of a kind had, which the next most likely has too.
 struct Seen {
     names: Vec<String>,
-    header: Rc<Header>,
+    header: Arc<Header>,
 }
 
 struct Reader<'a> {
@@ -76,7 +87,7 @@ pub(super) fn read(
     findings: &mut Findings,
 ) -> Result<Option<Table>> {
     let mut reader = Reader {
-        events: Events::new(file.reader()),
+        events: Events::new(|| file.reader()),
         sink,
         findings,
         hint,
@@ -148,7 +159,7 @@ impl Reader<'_> {
             match event {
                 Event::End => return Ok(()),
                 Event::Map => {
-                    let mut mapping = Mapping::default();
+                    let mut mapping = Mapping::like(self.last_sample.as_ref());
                     self.fields(&mut mapping)?;
                     take(self, mapping, line)?;
                 }
@@ -176,7 +187,8 @@ impl Reader<'_> {
             let value = value(&mut self.events, first)?;
             return self.stray(key, value, line);
         }
-        let (mut mapping, mut has_sections, mut has_result) = (Mapping::default(), false, false);
+        let mut mapping = Mapping::like(self.last_record.as_ref());
+        let (mut has_sections, mut has_result) = (false, false);
         while let Some((name, line)) = self.key()? {
             let first = self.events.next()?;
             match (name.as_str(), first) {
@@ -189,9 +201,11 @@ impl Reader<'_> {
             }
             (has_sections, has_result) = (true, has_result || name == "test_result");
         }
-        let is_flat_row = self.top.names.is_empty()
-            && Table::recognise(&mapping.names, self.hint).1 > usize::from(self.hint.is_none());
-        if !has_sections && !is_flat_row {
+        let is_flat_row = || {
+            self.top.names.is_empty()
+                && Table::recognise(&mapping.names, self.hint).1 > usize::from(self.hint.is_none())
+        };
+        if !has_sections && !is_flat_row() {
             let pairs = mapping.names.into_iter().zip(mapping.values);
             return self.stray(key, Value::Map(pairs.collect()), line);
         }
@@ -331,7 +345,7 @@ impl Reader<'_> {
                 return Ok(());
             }
             drop_repeats(&mut mapping, self.findings);
-            let header = Rc::new(Header::new(table.family(), &mapping.names));
+            let header = Arc::new(Header::new(table.family(), &mapping.names));
             self.sink.header(&header, line, self.findings);
             *last = Some(Seen { names: mapping.names, header });
         }
