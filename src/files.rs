@@ -105,6 +105,11 @@ pub(crate) fn publish_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
     publish(path, |mut file| file.write_all(bytes).cannot("write", path))
 }
 
+/// The bytes after UTF-8's byte order mark, which editors on Windows add.
+pub(crate) fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes)
+}
+
 /// Turns "no such file" into `None`.
 pub(crate) fn if_present<T>(attempt: io::Result<T>) -> io::Result<Option<T>> {
     match attempt {

@@ -26,6 +26,11 @@
 // Parts of the store serve the command alone; the default build still finds all dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+/// Compiles the page's Rust as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/getting-started.md")]
+struct GettingStarted;
+
 mod error;
 mod files;
 mod gpu;

@@ -91,7 +91,7 @@ impl Comparison {
             .filter(|_| identity.is_some_and(|file| file.table.family() == Table::Metrics));
         let separator =
             separator.ok_or_else(|| refuse("it is not a CSV file with a row for each metric"))?;
-        if !bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes).starts_with(&head) {
+        if !crate::files::without_bom(&bytes).starts_with(&head) {
             return Err(refuse("it is compressed or UTF-16 and not plain UTF-8"));
         }
         let ends = memchr::memchr2_iter(b'\r', b'\n', &bytes)

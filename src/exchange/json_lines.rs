@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use serde::de::DeserializeSeed;
 
 use super::python_json::{Tagged, make_strict};
-use crate::files::BUFFER_BYTES;
+use crate::files::{BUFFER_BYTES, without_bom};
 
 /// A longer line is parsed as it streams in, which is slower.
 const LONGEST_HELD: u64 = 2 << 20;
@@ -43,7 +43,7 @@ impl<R: BufRead> JsonLines<R> {
             self.head.clear();
             RestOfLine(&mut self.source).take(LONGEST_HELD).read_to_end(&mut self.head)?;
             // Files that were joined with `cat` have a mark at each seam.
-            let head = self.head.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&self.head);
+            let head = without_bom(&self.head);
             let parsed = if self.head.len() as u64 == LONGEST_HELD {
                 let line = BufReader::with_capacity(
                     BUFFER_BYTES,

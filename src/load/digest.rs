@@ -38,8 +38,9 @@ impl Digest {
             }
             let hash = xxh3_64_with_seed(text.as_bytes(), xxh3_64(name.as_bytes()));
             identity = identity.wrapping_add(hash);
-            cells.extend(name.chars().chain([AFTER_NAME]));
-            cells.extend(text.chars().take(LONGEST_KEPT));
+            cells += name;
+            cells.push(AFTER_NAME);
+            cells += &text[..text.floor_char_boundary(LONGEST_KEPT)];
             if text.len() > LONGEST_KEPT {
                 cells += &format!("... {hash:x}");
             }

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
-use super::yaml_records::{BOM, is_filler, opens_entry, without_numbers};
+use super::yaml_records::{is_filler, opens_entry, without_numbers};
 use super::{CsvHeader, CsvRecords};
 use crate::error::{Error, IoContext, Result};
-use crate::files::{BUFFER_BYTES, Span, tail};
+use crate::files::{BUFFER_BYTES, Span, tail, without_bom};
 
 /// One row of a CSV file, or one top-level entry of a YAML file.
 #[derive(Debug, Clone)]
@@ -126,5 +126,5 @@ fn read_head(file: &File, path: &Path) -> Result<Vec<u8>> {
     if head.starts_with(b"\xFF\xFE") || head.starts_with(b"\xFE\xFF") {
         return Err(Error::unusable(path, "it is UTF-16, and only UTF-8 can be added to"));
     }
-    Ok(head.strip_prefix(BOM).unwrap_or(&head).to_vec())
+    Ok(without_bom(&head).to_vec())
 }

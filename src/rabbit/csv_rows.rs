@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use super::{Output, python, spreadsheet};
 use crate::error::{Error, Result};
 use crate::model::Value;
+use crate::words::some_of;
 
 /// A file's columns and line end, which every row added to it must follow.
 #[derive(Debug, Clone)]
@@ -138,14 +139,10 @@ impl Refusal {
     }
 
     pub(crate) fn cause(&self) -> String {
-        let shown: Vec<&str> = self.columns.iter().take(5).map(String::as_str).collect();
-        let more = match self.columns.len() - shown.len() {
-            0 => String::new(),
-            count => format!(" and {count} more"),
-        };
+        let columns = some_of(&Vec::from_iter(&self.columns), 5);
         let rows =
             if self.rows == 1 { "1 row was".into() } else { format!("{} rows were", self.rows) };
-        format!("its header has no column for {}{more}, so {rows} not added", shown.join(", "))
+        format!("its header has no column for {columns}, so {rows} not added")
     }
 
     pub(crate) fn into_error(self, path: &Path) -> Error {

@@ -7,9 +7,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_64_with_seed};
 
 use super::Record;
-use crate::files::BUFFER_BYTES;
-
-pub(super) const BOM: &[u8] = b"\xEF\xBB\xBF";
+use crate::files::{BUFFER_BYTES, without_bom};
 
 /// The key of the `number`th entry of one name.
 pub(crate) fn numbered(name: &str, number: u64) -> String {
@@ -84,10 +82,9 @@ impl<R: Read> YamlRecords<R> {
         let source = BufReader::with_capacity(BUFFER_BYTES, source);
         let mut records = Self { source, line: Vec::new(), line_start: 0 };
         records.advance()?;
-        if records.line.starts_with(BOM) {
-            records.line.drain(..BOM.len());
-            records.line_start = BOM.len() as u64;
-        }
+        let mark = records.line.len() - without_bom(&records.line).len();
+        records.line.drain(..mark);
+        records.line_start = mark as u64;
         while !records.line.is_empty() && is_filler(&records.line) {
             records.advance()?;
         }

@@ -13,7 +13,7 @@ use super::event::{self, Event, Finish, Header, Overwrite, SessionEntry, Start};
 use super::liveness::{self, Liveness};
 use super::samples::{self, SampleSource, TestSamples};
 use crate::error::{Error, IoContext, Result};
-use crate::files::{BUFFER_BYTES, Span, if_present};
+use crate::files::{BUFFER_BYTES, Span, if_present, without_bom};
 use crate::rabbit::{Layout, TestView};
 
 /// Something that the views show.
@@ -307,7 +307,7 @@ impl Outline {
 }
 
 pub(super) fn parse_header(line: &[u8], path: &Path) -> Result<Header> {
-    let line = line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line);
+    let line = without_bom(line);
     let first: serde_json::Value = serde_json::from_slice(line).unwrap_or_default();
     let reason = match first["journal"]["version"].as_u64() {
         Some(version) if version > event::VERSION.into() => {

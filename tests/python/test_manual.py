@@ -6,19 +6,53 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import yaml
 from support import BINARY, ROOT, perfscribe, results
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+
+
+def shell(script, **variables):
+    env = {**os.environ, "PATH": f"{BINARY.parent}:{os.environ['PATH']}", **variables}
+    subprocess.run(["sh", "-ec", script], env=env, check=True)
 
 
 def test_the_readmes_commands_run():
     shutil.copytree(ROOT / "examples", "examples")
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
     # test_package.py installs, and this very suite is scripts/test.
-    script = "".join(block for block in blocks if "pip install" not in block)
-    script = script.replace("cargo run --release --", "perfscribe")
-    path = f"{BINARY.parent}:{os.environ['PATH']}"
-    subprocess.run(["sh", "-ec", script], env={**os.environ, "PATH": path}, check=True)
+    script = "".join(block for block in blocks("README.md", "sh") if "pip install" not in block)
+    shell(script.replace("cargo run --release --", "perfscribe"))
     assert [result["state"] for result in results("perf-results")] == ["valid"]
     assert "No regression" in Path("report.html").read_text()
+
+
+def test_getting_started_runs():
+    page = "docs/getting-started.md"
+    Path("test_sort.py").write_text(blocks(page, "python")[0])
+    record, gate, keep = blocks(page, "sh")
+    shell(record + keep + "rm -r perf-results\n" + record)
+    # Two timings may differ, and then the gate says so.
+    shell(gate.rstrip() + " || test $? = 1", GITHUB_STEP_SUMMARY="summary.md")
+    assert "| count | 100000 | 100000 |" in Path("summary.md").read_text()
+    shutil.copy("perf-results/perf_script_test_results.csv", "base_perf.csv")
+    (hook,) = yaml.safe_load(blocks(page, "yaml")[0])["repos"][0]["hooks"]
+    assert re.search(hook["files"], "base_perf.csv")
+    shell(f"{hook['entry']} base_perf.csv")
+
+
+def test_modules_use_only_those_below_them():
+    rows = re.findall(
+        r"^\| (`[^|]*`) \|[^|]*\|[^|]*\|$", (ROOT / "docs/architecture.md").read_text(), re.M
+    )
+    depth = {name: at for at, row in enumerate(rows) for name in re.findall(r"`(\w+)`", row)}
+    for path in set(ROOT.glob("src/**/*.rs")) - {ROOT / "src/lib.rs", ROOT / "src/main.rs"}:
+        own = path.relative_to(ROOT / "src").parts[0].removesuffix(".rs")
+        code = re.sub(r"//.*", "", path.read_text())
+        used = ",".join(re.findall(r"crate::(\w+|\{[^}]*\})", code))
+        for other in set(re.findall(r"\w+", used)) - {own}:
+            assert depth[other] > depth[own], (path, other)
 
 
 def test_every_link_leads_somewhere():
