@@ -11,7 +11,7 @@ use crate::error::{IoContext, Result};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
-  perfscribe completions bash > ~/.local/share/bash-completion/completions/perfscribe")]
+  source <(perfscribe completions bash)")]
 pub(super) struct Completions {
     /// The shell
     shell: clap_complete::Shell,
@@ -35,6 +35,11 @@ pub(super) fn completions(Completions { shell }: &Completions, mut command: Comm
 }
 
 pub(super) fn man(Man { output }: &Man, command: Command) -> Result<u8> {
+    // The synopsis that clap_mangen makes leaves out the options' values.
+    let command = command.mut_subcommands(|own| {
+        let usage = own.clone().render_usage().to_string().replace("Usage: ", "perfscribe ");
+        own.override_usage(usage)
+    });
     if let Some(dir) = output {
         return std::fs::create_dir_all(dir)
             .and_then(|()| clap_mangen::generate_to(command, dir))

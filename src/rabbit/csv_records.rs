@@ -1,5 +1,6 @@
 //! Splits a CSV file into its header and rows.
 
+use std::collections::HashSet;
 use std::io::{self, Read};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -11,7 +12,8 @@ pub(crate) struct CsvRecords<R> {
     reader: csv::Reader<R>,
     row: csv::ByteRecord,
     columns: Vec<String>,
-    column_seeds: Vec<u64>,
+    /// `None` for a name that comes again, whose cell would count twice.
+    column_seeds: Vec<Option<u64>>,
     /// The columns of a row's name and time.
     subject_columns: Option<[usize; 2]>,
 }
@@ -23,7 +25,9 @@ impl<R: Read> CsvRecords<R> {
         let mut row = csv::ByteRecord::new();
         reader.read_byte_record(&mut row)?;
         let columns: Vec<String> = row.iter().map(text_of).collect();
-        let column_seeds = columns.iter().map(|column| xxh3_64(column.as_bytes())).collect();
+        let (seeds, mut seen) =
+            (columns.iter().map(|name| xxh3_64(name.as_bytes())), HashSet::new());
+        let column_seeds = seeds.map(|seed| seen.insert(seed).then_some(seed)).collect();
         let find = |name| columns.iter().position(|column| column == name);
         let subject_columns = [["perf_case_name", "start_timestamp"], ["gpu_id", "timestamp"]]
             .into_iter()
@@ -52,8 +56,8 @@ impl<R: Read> CsvRecords<R> {
         }
         // A sum, so that neither the order of the columns nor the empty ones matter.
         let identity = (self.row.iter().zip(&self.column_seeds))
-            .filter(|(cell, _)| !cell.is_empty())
-            .fold(0, |sum: u64, (cell, seed)| sum.wrapping_add(cell_hash(cell, *seed)));
+            .filter_map(|(cell, seed)| Some(cell_hash(cell, seed.filter(|_| !cell.is_empty())?)))
+            .fold(0, u64::wrapping_add);
         Ok(Some(Record {
             range: start..self.position(),
             body: start,

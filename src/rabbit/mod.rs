@@ -39,4 +39,4 @@ pub(crate) use python::{cell_text, ordered_dict, write_float};
 pub(crate) use turtle::section_header;
 pub(crate) use view::{ClaimKey, GpuRef, SampleScope, Samples, TestView, View, session_file};
 pub(crate) use yaml::write_key as write_yaml_key;
-pub(crate) use yaml_records::{YamlRecords, numbered, parses_as_yaml, split_number};
+pub(crate) use yaml_records::{YamlFault, YamlRecords, numbered, split_number};

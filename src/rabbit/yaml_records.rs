@@ -22,11 +22,20 @@ pub(crate) fn split_number(key: &str) -> (&str, u64) {
         .unwrap_or((key, 1))
 }
 
-/// Whether one top-level entry is well-formed. It may refer to anchors in earlier ones.
-pub(crate) fn parses_as_yaml(entry: &[u8]) -> bool {
-    match serde_yaml::from_slice::<serde::de::IgnoredAny>(entry) {
-        Ok(_) => true,
-        Err(error) => error.to_string().starts_with("unknown anchor"),
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum YamlFault {
+    CutShort,
+    /// PyYAML is more lenient, and may load it.
+    Other,
+}
+
+impl YamlFault {
+    /// What is wrong with one top-level entry. It may refer to anchors in earlier ones.
+    pub(crate) fn of(entry: &[u8]) -> Option<Self> {
+        let error = serde_yaml::from_slice::<serde::de::IgnoredAny>(entry).err()?;
+        let is_at_end = error.location().is_some_and(|place| place.index() >= entry.len());
+        let fault = if is_at_end || !entry.ends_with(b"\n") { Self::CutShort } else { Self::Other };
+        (!error.to_string().starts_with("unknown anchor")).then_some(fault)
     }
 }
 

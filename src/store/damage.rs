@@ -1,13 +1,13 @@
 //! Tells what a view holds beyond the journals' records: others' rows, our torn ones, or wreckage.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::ops::Range;
 
 use super::compare::{Records, Tally, push_range};
 use crate::files::Span;
-use crate::rabbit::{Fit, Format, Record, parses_as_yaml};
+use crate::rabbit::{Fit, Format, Record, YamlFault};
 
 /// Each suspect is compared with every missing record, so their number is bounded.
 const MOST_SUSPECTS: usize = 64;
@@ -58,21 +58,24 @@ impl Inspection<'_> {
         let length = self.actual.metadata()?.len();
         let missing_names = self.missing_names()?;
         let mut cuts = Vec::new();
-        let (mut suspects, mut unparsed) = (Vec::new(), Vec::new());
+        let (mut suspects, mut unparsed) = (Vec::new(), VecDeque::new());
         let mut records = Records::new(self.actual, self.format)?;
         while let Some(record) = records.next_in(self.unexpected)? {
-            let doubtful = record.malformed
-                || record.junk
-                || record.name().is_some_and(|name| missing_names.contains(name));
+            let has_missing_name = record.name().is_some_and(|name| missing_names.contains(name));
+            let doubtful = record.malformed || record.junk || has_missing_name;
             if retracted.take(record.identity) {
                 cuts.push(record.range);
             } else if record.range.end == length || (doubtful && suspects.len() < MOST_SUSPECTS) {
-                suspects.push(self.suspect(record)?);
+                suspects
+                    .push(Suspect { resembles_missing: has_missing_name, ..self.suspect(record)? });
             } else if record.junk || (record.malformed && self.format == Format::Yaml) {
                 damage.unverified = true;
                 cuts.push(record.range);
             } else if self.format == Format::Yaml {
-                unparsed.push(record);
+                unparsed.push_back(record);
+                if unparsed.len() > MOST_SUSPECTS {
+                    unparsed.pop_front().inspect(|early| self.note_foreign(early, &mut damage));
+                }
             } else {
                 self.note_foreign(&record, &mut damage);
             }
@@ -89,7 +92,7 @@ impl Inspection<'_> {
         }
         cuts.sort_by_key(|range| range.start);
         cuts.into_iter().for_each(|range| push_range(&mut damage.cuts, range));
-        self.cut_broken_end(&mut unparsed, length, &mut damage)?;
+        self.cut_torn_end(&mut unparsed, length, &mut damage)?;
         unparsed.iter().for_each(|record| self.note_foreign(record, &mut damage));
         let mut records = Records::new(self.expected, self.format)?;
         while let Some(record) = records.next_in(self.missing)? {
@@ -101,28 +104,30 @@ impl Inspection<'_> {
     }
 
     /// Judges the entries that a cut leaves last, as the next repair would.
-    fn cut_broken_end(
+    fn cut_torn_end(
         &self,
-        entries: &mut Vec<Record>,
+        entries: &mut VecDeque<Record>,
         length: u64,
         damage: &mut Damage,
     ) -> io::Result<()> {
         let Some(mut end) = damage.cuts.pop_if(|last| last.end == length) else { return Ok(()) };
-        while let Some(last) = entries.last().filter(|last| last.range.end == end.start)
-            && self.is_broken_yaml(&last.range)?
+        while let Some(last) = entries.back().filter(|last| last.range.end == end.start)
+            && self.yaml_fault(&last.range)? == Some(YamlFault::CutShort)
         {
             let start = last.range.start;
             end.start = damage.cuts.pop_if(|cut| cut.end == start).map_or(start, |cut| cut.start);
             damage.unverified = true;
-            entries.pop();
+            entries.pop_back();
         }
         damage.cuts.push(end);
         Ok(())
     }
 
-    fn is_broken_yaml(&self, entry: &Range<u64>) -> io::Result<bool> {
-        Ok(entry.end - entry.start <= LARGEST_PARSED
-            && !parses_as_yaml(&Span::new(self.actual, entry.clone()).into_bytes()?))
+    fn yaml_fault(&self, entry: &Range<u64>) -> io::Result<Option<YamlFault>> {
+        if entry.end - entry.start > LARGEST_PARSED {
+            return Ok(None);
+        }
+        Ok(YamlFault::of(&Span::new(self.actual, entry.clone()).into_bytes()?))
     }
 
     fn note_foreign(&self, record: &Record, damage: &mut Damage) {
@@ -216,7 +221,10 @@ impl Inspection<'_> {
                 let cut_short = !self.is_ended(&suspect.record)?;
                 *malformed && (cut_short || suspect.resembles_missing)
             }
-            Format::Yaml => *malformed || self.is_broken_yaml(range)?,
+            Format::Yaml => {
+                let is_torn = |fault| fault == YamlFault::CutShort || suspect.resembles_missing;
+                *malformed || self.yaml_fault(range)?.is_some_and(is_torn)
+            }
         })
     }
 }

@@ -9,7 +9,7 @@ use super::plan::Placed;
 use super::scan::Entry;
 use crate::error::{IoContext, Result};
 use crate::files::{self, Span, if_present};
-use crate::rabbit::{CsvRecords, Format, parses_as_yaml, session_file};
+use crate::rabbit::{CsvRecords, Format, YamlFault, session_file};
 
 /// Writes the latest of `sessions` unless another program has written a later one.
 /// Returns the file if it changed.
@@ -68,6 +68,6 @@ fn holds_a_session(bytes: &[u8], format: Format) -> bool {
     names_a_host
         && match format {
             Format::Csv => has_whole_rows() == Some(true),
-            Format::Yaml => parses_as_yaml(bytes),
+            Format::Yaml => YamlFault::of(bytes) != Some(YamlFault::CutShort),
         }
 }

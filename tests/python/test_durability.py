@@ -271,6 +271,25 @@ def test_one_repair_removes_all_that_two_would(out, wreckage):
     assert "complete already" in perfscribe("export", out).stdout
 
 
+def test_whole_entries_that_only_pyyaml_reads_are_kept(out):
+    record(out, [result_line("t")])
+    theirs = yaml.dump({f"t{n}": {"flags": "caf\udce9 é"} for n in range(3)})
+    whole = (out / RESULTS_YAML).read_text() + theirs
+    for torn in ["", "é: 'torn\n"]:
+        (out / RESULTS_YAML).write_text(whole + torn)
+        perfscribe("export", out)
+        assert (out / RESULTS_YAML).read_text() == whole
+
+
+def test_a_column_that_comes_twice_adds_no_row(out):
+    record(out, [result_line("t")])
+    header, row = (out / RESULTS).read_text().splitlines()
+    (out / RESULTS).write_text(f"{header},state\n{row},valid\n")
+    record(out, [result_line("u")])
+    assert "complete already" in perfscribe("export", out).stdout
+    assert column(out / RESULTS, "perf_case_name") == ["t", "u"]
+
+
 def test_a_last_row_with_an_inch_mark_is_not_torn(out):
     record(out, [result_line("t")])
     whole = (out / RESULTS).read_bytes() + b'3.5" disk' + b"," * 26 + b"\r\n"

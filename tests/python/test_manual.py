@@ -75,6 +75,7 @@ def test_every_command_has_an_example_a_man_page_and_completions():
     completions = perfscribe("completions", "bash").stdout
     subprocess.run(["bash", "-n"], input=completions, text=True, check=True)
     assert len(commands) > 15
+    assert "base <PATH>" in Path("pages/perfscribe-compare.1").read_text()
     for command in commands:
         assert "Example" in perfscribe(command, "--help").stdout, command
         assert Path(f"pages/perfscribe-{command}.1").exists() and command in completions

@@ -108,6 +108,14 @@ def test_both_raw_result_spellings_durations_and_unknown_columns():
     assert loaded == [[3, 86401.5, {"a": [1, None]}, {"batch": 32}]] * 2
 
 
+def test_bytes_that_python_could_not_decode():
+    commands = ["caf\udce9", "caf\\uDCE9", "\udce9 \\uDCE9 \U0001f480"]
+    entries = {f"t{n}": {"perf_case_name": "t", "command": text} for n, text in enumerate(commands)}
+    Path("perf_test_results.yml").write_text(yaml.dump(entries))
+    read = [result["command_str"] for result in results("perf_test_results.yml")]
+    assert read == [text.replace("\udce9", "\ufffd") for text in commands]
+
+
 def test_a_repeated_yaml_key_hides_nothing():
     entry = (
         "t:\n  test_description:\n    perf_case_name: t\n  test_result:\n    run_time__msec: {}\n"

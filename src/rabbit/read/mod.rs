@@ -8,6 +8,7 @@ mod table;
 mod yaml_events;
 mod yaml_file;
 mod yaml_lines;
+mod yaml_surrogates;
 mod yaml_values;
 
 use std::sync::Arc;

@@ -10,6 +10,7 @@ use std::rc::Rc;
 use granit_parser::{BufferedInput, Event as Parsed, Options, Parser, ScalarStyle};
 
 use super::yaml_lines::{PlainLines, Step};
+use super::yaml_surrogates;
 use crate::files::BUFFER_BYTES;
 use crate::saved::{LONGEST_RECORD, text_of};
 
@@ -53,6 +54,7 @@ pub(super) struct Remarks {
     pub(super) is_exhausted: Cell<bool>,
     pub(super) lines: Cell<u64>,
     since_event: Cell<usize>,
+    hides_surrogates: Cell<bool>,
 }
 
 struct Letters<'a> {
@@ -93,7 +95,8 @@ impl Letters<'_> {
             note(&remarks.windows_1252);
         }
         self.line.clear();
-        self.line.push_str(&text);
+        let hidden = yaml_surrogates::hide(&text).inspect(|_| remarks.hides_surrogates.set(true));
+        self.line.push_str(hidden.as_deref().unwrap_or(&text));
         self.at = 0;
         Some(())
     }
@@ -260,7 +263,11 @@ impl<'a> Events<'a> {
                     let plain = tag.map_or(matches!(style, ScalarStyle::Plain { .. }), |tag| {
                         matches!(tag.core_suffix(), Some("int" | "float" | "bool" | "null"))
                     });
-                    (Event::Scalar { text: value.into_owned(), plain }, anchor_id)
+                    let text = match self.remarks.hides_surrogates.get() {
+                        true => yaml_surrogates::reveal(&value),
+                        false => value.into_owned(),
+                    };
+                    (Event::Scalar { text, plain }, anchor_id)
                 }
                 Parsed::SequenceStart { anchor_id, tag, .. } => {
                     let is_duration =
