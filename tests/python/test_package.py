@@ -11,6 +11,11 @@ from support import ROOT, agreed_names
 OLDEST_PYTHON = os.environ.get("PERFSCRIBE_OLDEST_PYTHON", sys.executable)
 
 
+def test_cargo_install_finds_one_package_in_the_repository():
+    files = subprocess.check_output(["git", "ls-files", "*Cargo.toml"], cwd=ROOT, text=True)
+    assert files.split() == ["Cargo.toml"]
+
+
 def test_the_wheel_under_pytest_7(tmp_path, out):
     (wheel,) = ROOT.glob("target/wheels/*.whl")
     subprocess.run([OLDEST_PYTHON, "-m", "venv", "env"], check=True)
