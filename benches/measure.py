@@ -95,6 +95,9 @@ def over_floor(taken: float, inputs: str, outputs: str = "") -> str:
         with tempfile.TemporaryFile(dir=".", buffering=0) as target:
             for left in range(sum(path.stat().st_size for path in written), 0, -len(block)):
                 target.write(block[:left])
+                # A second copy of the largest outputs would not fit on the disk.
+                if target.tell() >= 1 << 32:
+                    target.truncate(target.seek(0))
             return time.perf_counter() - began
 
     return f"{taken / medians(3, floor)[0]:.1f}"

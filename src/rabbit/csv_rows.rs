@@ -109,7 +109,6 @@ fn is_blank(value: &Value) -> bool {
     value.is_null() || value.as_str() == Some("")
 }
 
-/// Spells the value in place and quotes it afterwards, since few cells need quotes.
 #[inline]
 fn write_cell(value: &Value, guard: bool, out: &mut Vec<u8>) {
     let start = out.len();
@@ -117,20 +116,9 @@ fn write_cell(value: &Value, guard: bool, out: &mut Vec<u8>) {
         out.push(b'\'');
     }
     python::write_str(value, out);
-    if matches!(value, Value::Null | Value::Int(_) | Value::Float(_) | Value::Timestamp(_))
-        || !out[start..].iter().any(|byte| matches!(byte, b',' | b'"' | b'\r' | b'\n'))
-    {
-        return;
+    if !matches!(value, Value::Null | Value::Int(_) | Value::Float(_) | Value::Timestamp(_)) {
+        spreadsheet::quote_if_needed(start, out);
     }
-    let cell = out.split_off(start);
-    out.push(b'"');
-    for piece in cell.split_inclusive(|byte| *byte == b'"') {
-        out.extend_from_slice(piece);
-        if piece.ends_with(b"\"") {
-            out.push(b'"');
-        }
-    }
-    out.push(b'"');
 }
 
 impl Refusal {

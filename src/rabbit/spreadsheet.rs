@@ -1,4 +1,4 @@
-//! Text that a spreadsheet would run as a formula.
+//! Keeps text in a CSV cell text: in one cell, and no formula to a spreadsheet.
 
 pub(super) fn would_run(text: &[u8]) -> bool {
     let calls = |pair: &[u8]| pair[0].is_ascii_alphanumeric() && pair[1] == b'(';
@@ -13,14 +13,24 @@ pub(super) fn would_run(text: &[u8]) -> bool {
 
 /// Adds text to a CSV row, in quotes and behind an apostrophe where it needs them.
 pub(crate) fn write_cell(text: &[u8], out: &mut Vec<u8>) {
-    let is_quoted = text.iter().any(|byte| matches!(byte, b',' | b'"' | b'\r' | b'\n'));
-    out.extend(is_quoted.then_some(b'"'));
+    let start = out.len();
     out.extend(would_run(text).then_some(b'\''));
-    for piece in text.split_inclusive(|byte| *byte == b'"') {
+    out.extend_from_slice(text);
+    quote_if_needed(start, out);
+}
+
+/// For the cell that has been spelled from `start` on. Few need quotes, so they are added afterwards.
+pub(super) fn quote_if_needed(start: usize, out: &mut Vec<u8>) {
+    if !out[start..].iter().any(|byte| matches!(byte, b',' | b'"' | b'\r' | b'\n')) {
+        return;
+    }
+    let cell = out.split_off(start);
+    out.push(b'"');
+    for piece in cell.split_inclusive(|byte| *byte == b'"') {
         out.extend_from_slice(piece);
         out.extend(piece.ends_with(b"\"").then_some(b'"'));
     }
-    out.extend(is_quoted.then_some(b'"'));
+    out.push(b'"');
 }
 
 /// A cell without the apostrophe that a writer put before it.

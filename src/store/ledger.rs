@@ -63,9 +63,8 @@ impl Ledger {
     pub(super) fn settled_lengths(&mut self) -> Option<Lengths> {
         let mut bytes = [0; 8 * WORDS];
         self.file.read_exact_at(&mut bytes, 0).ok()?;
-        let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-        let [SETTLED, capacity, used, lengths @ ..] = words.as_slice() else { return None };
-        self.names.resume(*capacity, *used).then(|| lengths.try_into().ok())?
+        let (capacity, used, lengths) = settled(&bytes)?;
+        self.names.resume(capacity, used).then_some(lengths)
     }
 
     /// From here until [`settle`](Self::settle), a crash makes the next holder repair.
@@ -81,15 +80,21 @@ impl Ledger {
     }
 }
 
+/// The capacity and use of the name index, and the views' lengths.
+fn settled(ledger: &[u8]) -> Option<(u64, u64, Lengths)> {
+    let words = Vec::from_iter(ledger.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+    let [SETTLED, capacity, used, lengths @ ..] = words.as_slice() else { return None };
+    Some((*capacity, *used, lengths.try_into().ok()?))
+}
+
 impl RunDirectory {
     /// Whether the growing views are as perfscribe left them, and hold only what it wrote.
     pub(crate) fn has_only_own_rows(&self) -> bool {
         let ledger = fs::read(self.bookkeeping().join("ledger")).unwrap_or_default();
-        let words = Vec::from_iter(ledger.as_chunks().0.iter().copied().map(u64::from_le_bytes));
         let length = |view: View| {
             fs::metadata(self.path().join(view.file_name())).map_or(0, |found| found.len())
         };
-        matches!(&words[..], [SETTLED, _, _, lengths @ ..] if *lengths == View::ALL.map(length))
+        settled(&ledger).is_some_and(|(.., lengths)| lengths == View::ALL.map(length))
             && self.all_ours().exists()
     }
 }
