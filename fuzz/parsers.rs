@@ -83,11 +83,12 @@ fn literals(dir: &Path, data: &[u8]) {
 
 /// A comment makes the full YAML parser read what the quick one would.
 fn yaml(dir: &Path, data: &[u8]) {
-    let [quick, full] = [&b"k"[..], b"#\nk"].map(|start| {
+    let [quick, full] = [&b"k:\n"[..], b"#\nk:\n"].map(|start| {
         let contents = load(write(dir, "test_results.yml", &[start, data].concat())).ok()?;
         let results = contents.runs.into_iter().flat_map(|run| run.results);
-        Some(format!("{:?}", Vec::from_iter(results.map(|test| test.result))))
-            .filter(|_| contents.errors.is_empty() && contents.warnings.is_empty())
+        let results = Vec::from_iter(results.map(|test| test.result));
+        let is_clean = contents.errors.is_empty() && contents.warnings.is_empty();
+        (is_clean && !results.is_empty()).then(|| format!("{results:?}"))
     });
     assert_eq!(quick, full);
 }

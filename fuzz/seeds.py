@@ -59,7 +59,8 @@ def dictionary(sources: list[str]) -> str:
 
 
 RABBIT = [beginning(data) for data in files("*/*.csv", "*/*.y*ml")]
-ENTRIES = [re.split(rb"(?<=\n)(?=\w)", data)[0] for data in files("*/*results.y*ml")]
+# What follows the key of each file's first entry.
+ENTRIES = [re.split(rb"(?m)^\w.*\n", data)[1] for data in files("*/*results.y*ml")]
 IMPORTS = files("importers/*.json", "importers/*.xml")
 JOURNALS = files("journal-v1/journal/*")
 VIEWS = [beginning(data) for data in files("journal-v1/perf_test*", "journal-v1/test_results.yml")]

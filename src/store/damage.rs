@@ -59,13 +59,17 @@ impl Inspection<'_> {
         let missing_names = self.missing_names()?;
         let mut cuts = Vec::new();
         let (mut suspects, mut unparsed) = (Vec::new(), VecDeque::new());
+        let mut doubtful_so_far = [0; 2];
         let mut records = Records::new(self.actual, self.format)?;
         while let Some(record) = records.next_in(self.unexpected)? {
             let has_missing_name = record.name().is_some_and(|name| missing_names.contains(name));
             let doubtful = record.malformed || record.junk || has_missing_name;
+            // Stray lines, however many, must not crowd out a torn row of ours.
+            let seen = &mut doubtful_so_far[usize::from(record.junk)];
+            *seen += usize::from(doubtful);
             if retracted.take(record.identity) {
                 cuts.push(record.range);
-            } else if record.range.end == length || (doubtful && suspects.len() < MOST_SUSPECTS) {
+            } else if record.range.end == length || (doubtful && *seen <= MOST_SUSPECTS) {
                 suspects
                     .push(Suspect { resembles_missing: has_missing_name, ..self.suspect(record)? });
             } else if record.junk || (record.malformed && self.format == Format::Yaml) {

@@ -20,7 +20,7 @@ pub(super) type Refusals = BTreeMap<View, String>;
 pub(super) fn describe_refusal(path: &Path, cause: &str) -> String {
     let dir = path.parent().unwrap_or(path).display();
     format!(
-        "{}: {cause}. The file is untouched and the journal has every result; \
+        "{}: {cause}. The journal has every result; \
          after moving the file aside, `perfscribe export {dir}` writes it anew",
         path.display()
     )

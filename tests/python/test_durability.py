@@ -281,6 +281,15 @@ def test_whole_entries_that_only_pyyaml_reads_are_kept(out):
         assert (out / RESULTS_YAML).read_text() == whole
 
 
+def test_stray_lines_do_not_hide_a_torn_row(out):
+    record(out, [result_line("torn_row")])
+    whole = (out / RESULTS).read_bytes()
+    header, row = whole.splitlines(keepends=True)
+    (out / RESULTS).write_bytes(header + b"stray\n" * 70 + row[:12] + b"\nstray\n")
+    perfscribe("export", out)
+    assert (out / RESULTS).read_bytes() == whole
+
+
 def test_a_column_that_comes_twice_adds_no_row(out):
     record(out, [result_line("t")])
     header, row = (out / RESULTS).read_text().splitlines()
