@@ -31,19 +31,18 @@ impl Record {
     pub(crate) fn name(&self) -> Option<&str> {
         self.key.as_deref().map(without_numbers)
     }
+}
 
-    /// Whether a CSV row opens a quoted cell that it never closes.
-    pub(crate) fn ends_in_quotes(&self, file: &File) -> std::io::Result<bool> {
-        let row = Span::new(file, self.range.clone()).into_bytes()?;
-        // Within a cell that began without one, as in `3.5" disk`, a quote is only text.
-        let (mut is_open, mut may_open) = (false, true);
-        for byte in row {
-            let counts = byte == b'"' && (is_open || may_open);
-            is_open ^= counts;
-            may_open = counts || matches!(byte, b',' | b'\r' | b'\n');
-        }
-        Ok(is_open)
+/// Whether a CSV row opens a quoted cell that it never closes.
+pub(crate) fn ends_in_quotes(file: &File, row: Range<u64>) -> std::io::Result<bool> {
+    // Within a cell that began without one, as in `3.5" disk`, a quote is only text.
+    let (mut is_open, mut may_open) = (false, true);
+    for byte in Span::new(file, row).into_bytes()? {
+        let counts = byte == b'"' && (is_open || may_open);
+        is_open ^= counts;
+        may_open = counts || matches!(byte, b',' | b'\r' | b'\n');
     }
+    Ok(is_open)
 }
 
 /// How to add records to the end of a file.
@@ -74,6 +73,10 @@ impl AppendPoint {
             && only.contains([';', '\t'])
         {
             let reason = "its cells are not separated by commas, so no row can be added";
+            return Err(Error::unusable(path, reason));
+        }
+        if ends_in_quotes(file, 0..records.position()).cannot("read", path)? {
+            let reason = "its header never closes a quote, so no row can be added";
             return Err(Error::unusable(path, reason));
         }
         let header_end = records.position().saturating_sub(1);

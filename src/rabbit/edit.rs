@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::view::ClaimKey;
-use super::{AppendPoint, CsvHeader, CsvRecords, Output, Refusal, YamlRecords, numbered};
+use super::{
+    AppendPoint, CsvHeader, CsvRecords, Output, Refusal, YamlRecords, ends_in_quotes, numbered,
+};
 use crate::error::{Error, IoContext, Result};
 use crate::files::{self, Span};
 
@@ -141,7 +143,7 @@ impl Edit {
             while let Some(record) = records.next_record()? {
                 last = Some(record);
             }
-            last.map_or(Ok(false), |last| Ok(last.malformed || last.ends_in_quotes(file)?))
+            last.map_or(Ok(false), |last| Ok(last.malformed || ends_in_quotes(file, last.range)?))
         };
         let cut: std::io::Result<bool> = read();
         if cut.cannot("read", &self.path)? {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::files::Span;
 use crate::model::Value;
-use crate::rabbit::{CsvRecords, Format, Record, YamlRecords};
+use crate::rabbit::{CsvRecords, Format, Record, YamlRecords, ends_in_quotes};
 
 /// The records of a file in either format.
 pub(super) struct Records<'a> {
@@ -38,7 +38,8 @@ impl<'a> Records<'a> {
             Reader::Yaml(entries) => return entries.next_record(),
         };
         if let Some(row) = &mut record {
-            row.junk |= row.range.end == self.length && row.ends_in_quotes(self.file)?;
+            row.junk |=
+                row.range.end == self.length && ends_in_quotes(self.file, row.range.clone())?;
             // A row that lost only empty cells or a closing quote must not pass for whole.
             row.identity ^= u64::from(row.malformed || row.junk);
         }

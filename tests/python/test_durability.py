@@ -290,6 +290,14 @@ def test_stray_lines_do_not_hide_a_torn_row(out):
     assert (out / RESULTS).read_bytes() == whole
 
 
+def test_a_header_with_an_open_quote_takes_no_row(out):
+    record(out, [result_line("t")])
+    header = (out / RESULTS).read_bytes().splitlines()[0] + b',"note\r\n'
+    (out / RESULTS).write_bytes(header)
+    assert "never closes a quote" in perfscribe("export", out, code=2).stderr
+    assert (out / RESULTS).read_bytes() == header
+
+
 def test_a_column_that_comes_twice_adds_no_row(out):
     record(out, [result_line("t")])
     header, row = (out / RESULTS).read_text().splitlines()
