@@ -54,9 +54,14 @@ def seconds(command: Command, env: Optional[Mapping[str, str]] = None) -> float:
     return time.perf_counter() - began
 
 
+def rounds_of(usual: int) -> range:
+    """Fewer for larger inputs, whose longer runs even out by themselves."""
+    return range(max(1, usual // SCALE))
+
+
 def medians(rounds: int, *contenders: Callable[[], float]) -> list[float]:
     """Takes turns, so that a change in the machine's load falls on all alike."""
-    times = [[contender() for contender in contenders] for _ in range(rounds)]
+    times = [[contender() for contender in contenders] for _ in rounds_of(rounds)]
     return [statistics.median(own) for own in zip(*times)]
 
 
@@ -71,7 +76,8 @@ def usage(command: Command, env: Optional[Mapping[str, str]] = None) -> Usage:
 
 
 def median_usage(command: Command) -> Usage:
-    return sorted((usage(command) for _ in range(3)), key=lambda one: one.seconds)[1]
+    used = sorted((usage(command) for _ in rounds_of(3)), key=lambda one: one.seconds)
+    return used[len(used) // 2]
 
 
 def over_floor(taken: float, inputs: str, outputs: str = "") -> str:
@@ -121,7 +127,7 @@ def against_script(
     theirs = [sys.executable, (folder or Path()) / script, *arguments]
     own: list[Usage] = []
     peer: list[Usage] = []
-    for _ in range(3):
+    for _ in rounds_of(3):
         peer += [afresh(theirs)] if folder else []
         own += [afresh([BINARY, *ours]) for _ in range(3)]
     taken = statistics.median(one.seconds for one in own)
