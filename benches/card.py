@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from importlib.util import find_spec
 from typing import Any, Optional
 
 import numpy
@@ -193,7 +194,7 @@ def costs() -> Iterator[Figure]:
 
 
 def card() -> Iterator[Figure]:
-    if not shutil.which("nvidia-smi"):
+    if not (shutil.which("nvidia-smi") and find_spec("torch")):
         print("card is left out: it needs an NVIDIA GPU and PyTorch", file=sys.stderr)
         return
     yield from readings()
