@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "released_journals")
 
 from support import ROOT, SHARED  # noqa: E402
 
