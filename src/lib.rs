@@ -31,68 +31,41 @@
 #[doc = include_str!("../docs/getting-started.md")]
 struct GettingStarted;
 
-mod error;
-mod files;
-mod gpu;
-mod host;
-mod model;
-mod reporter;
-mod store;
-mod sync;
-mod words;
-
-#[cfg(feature = "analysis")]
-pub mod compare;
-#[cfg(feature = "analysis")]
-pub mod otf2;
-#[cfg(feature = "analysis")]
-pub mod post;
-pub mod rabbit;
-
+#[cfg(feature = "read")]
+mod analysis;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod formats;
+mod model;
 #[cfg(feature = "analysis")]
-mod exchange;
-#[cfg(feature = "cli")]
-mod export;
+pub mod post;
 #[cfg(feature = "analysis")]
-mod finding;
-#[cfg(feature = "analysis")]
-mod load;
-#[cfg(feature = "analysis")]
-mod parallel;
-#[cfg(feature = "analysis")]
-mod plot;
-#[cfg(feature = "cli")]
-mod process;
-#[cfg(feature = "analysis")]
-mod report;
-#[cfg(feature = "analysis")]
-mod saved;
-#[cfg(feature = "analysis")]
-mod schema;
-#[cfg(feature = "cli")]
-mod serve;
-#[cfg(feature = "analysis")]
-mod stats;
-#[cfg(feature = "analysis")]
-mod validate;
+mod render;
+mod run_dir;
+mod sensors;
+mod session;
+mod support;
 
-pub use error::{Error, Result};
-pub use gpu::{Clocks, Gpus};
+pub use formats::rabbit;
 pub use model::{
-    Better, ClockLock, EnergyMethod, FieldError, Fields, GpuProperties, GpuSample, GpuUsage, Map,
-    Metric, Number, Outcome, PerfResult, SessionProperties, State, Timestamp, Value,
+    Better, ClockLock, EnergyMethod, Fields, GpuProperties, GpuSample, GpuUsage, Map, Metric,
+    Number, Outcome, PerfResult, SessionProperties, State, Timestamp, Value,
 };
-pub use reporter::{Session, SessionBuilder, Test};
-pub use store::{Contents, LogWriter, RecordedTest, RepairReport, Run, RunDirectory};
+pub use run_dir::{Contents, LogWriter, RecordedTest, RepairReport, Run, RunDirectory};
+pub use sensors::gpu::{Clocks, Gpus};
+pub use session::{Session, SessionBuilder, Test};
+pub use support::{Error, FieldError, Result};
 
-#[cfg(feature = "analysis")]
+#[cfg(feature = "compare")]
+pub use analysis::compare;
+#[cfg(feature = "read")]
+pub use analysis::load::{Conversion, convert, load};
+#[cfg(feature = "validate")]
 pub use {
-    finding::{Finding, Severity},
-    load::{Conversion, convert, load},
-    report::report,
-    schema::{schema, schema_names},
-    validate::{CheckedFile, Validation, validate},
+    analysis::schema::{schema, schema_names},
+    analysis::validate::{CheckedFile, Validation, validate},
+    support::{Finding, Severity},
 };
+#[cfg(feature = "analysis")]
+pub use {formats::otf2, render::report::report};

@@ -2,9 +2,9 @@
 
 use std::str::FromStr;
 
-use crate::error::{Error, Result};
 use crate::model::{FieldError, PerfResult, SessionProperties, Value, nearest};
-use crate::reporter::SessionBuilder;
+use crate::session::SessionBuilder;
+use crate::support::{Error, Result};
 
 #[derive(Debug, Clone)]
 pub(super) struct Assignment {

@@ -3,8 +3,8 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use crate::error::{IoContext, Result};
-pub(super) use crate::words::counted;
+pub(super) use crate::support::counted;
+use crate::support::{IoContext, Result};
 
 /// Writes a result to standard output. A reader that has left is no error.
 pub(super) fn print(text: &str) -> Result<()> {

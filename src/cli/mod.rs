@@ -1,37 +1,24 @@
 //! The command line. Not part of the library's API.
 
 mod assignments;
-mod compare;
+mod commands;
 mod console;
-mod doctor;
-mod export;
-mod export_to;
-mod import;
-mod iterlog;
-mod manual;
-mod monitor;
-mod nvbench;
+mod intake;
 mod options;
-mod otf2;
 mod overview;
 mod post;
-mod record;
-mod report;
-mod run;
-mod schema;
-mod serve;
-mod show;
+mod process;
+mod protocol;
 mod summary;
 mod table;
-mod vacc;
-mod validate;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::process::survive_file_size_limit;
+use self::commands::*;
+use self::process::survive_file_size_limit;
 
 const NEGATIVE_VERDICT: u8 = 1;
 const UNUSABLE: u8 = 2;

@@ -6,12 +6,12 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::console::printable;
-use crate::gpu::{Clocks, Gpus};
+use crate::cli::process::command_line;
+use crate::formats::rabbit::{Format, Layout};
 use crate::model::nearest;
-use crate::process::command_line;
-use crate::rabbit::{Format, Layout};
-use crate::reporter::{Session, SessionBuilder};
-use crate::store::Settings;
+use crate::run_dir::Settings;
+use crate::sensors::gpu::{Clocks, Gpus};
+use crate::session::{Session, SessionBuilder};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Files")]

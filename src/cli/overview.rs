@@ -6,7 +6,7 @@ use super::summary;
 use super::table::Align::{Left, Right};
 use super::table::{Table, figure};
 use crate::model::{Metric, PerfResult, State};
-use crate::store::RecordedTest;
+use crate::run_dir::RecordedTest;
 
 const METRICS_IN_A_ROW: usize = 3;
 const LONGEST_REASON: usize = 70;

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::console::{self, counted, printable};
-use crate::error::Result;
+use super::console;
+use super::console::{counted, printable};
 use crate::post::{Processed, Progress};
-use crate::store::Settings;
-use crate::sync::Ticker;
+use crate::run_dir::Settings;
+use crate::support::{Result, Ticker};
 
 const REDRAW: Duration = Duration::from_millis(100);
 const MOST_OUTPUTS_LISTED: usize = 12;

@@ -1,7 +1,7 @@
 //! Columns of text for a terminal.
 
 use super::console::printable;
-pub(super) use crate::words::figure;
+pub(super) use crate::support::figure;
 
 /// One long cell does not push the other rows' columns off the screen.
 const WIDEST_PADDING: usize = 60;

@@ -1,9 +1,9 @@
 //! Access to a record's fields by name, which key tables, `record` and the journal all need.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use super::{Kind, Map, Number, Timestamp, Value};
+use crate::support::FieldError;
 
 /// Deeper values would not fit within the JSON parser's own limit once they are in the journal.
 pub(crate) const MAX_DEPTH: usize = 32;
@@ -20,18 +20,7 @@ impl Fields for Map {
     }
 }
 
-/// A field that does not exist, or a value that does not suit its field.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FieldError {
-    path: String,
-    problem: String,
-}
-
 impl FieldError {
-    pub(crate) fn new(problem: impl Into<String>) -> Self {
-        Self { path: String::new(), problem: problem.into() }
-    }
-
     pub(crate) fn mismatch(expected: &str, found: &Value) -> Self {
         let found = serde_json::to_string(found).unwrap_or_default();
         let shown: String = found.chars().take(60).collect();
@@ -47,30 +36,7 @@ impl FieldError {
         };
         Self::new(format!("unknown field; {advice}")).within(key)
     }
-
-    /// The field's path, and what is wrong with it.
-    pub(crate) fn parts(&self) -> (&str, &str) {
-        (&self.path, &self.problem)
-    }
-
-    /// Puts the name of the enclosing field in front of the path.
-    pub(crate) fn within(mut self, name: &str) -> Self {
-        let dot = if self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
-        self.path = format!("{}{dot}{}", name.escape_debug(), self.path);
-        self
-    }
 }
-
-impl fmt::Display for FieldError {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        if !self.path.is_empty() {
-            write!(formatter, "{}: ", self.path)?;
-        }
-        formatter.write_str(&self.problem)
-    }
-}
-
-impl std::error::Error for FieldError {}
 
 /// The known name that `given` most likely stands for.
 pub(crate) fn nearest<'a>(given: &str, known: &[&'a str]) -> Option<&'a str> {

@@ -13,7 +13,8 @@ mod timestamp;
 mod usage;
 mod value;
 
-pub use fields::{FieldError, Fields};
+pub use crate::support::FieldError;
+pub use fields::Fields;
 pub(crate) use fields::{FieldType, MAX_DEPTH, nearest};
 pub(crate) use gpu::device_subtype;
 pub use gpu::{GpuProperties, GpuSample};

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use super::{Iterlog, Nvbench, Otf2, PostProcessor, Processed, Vacc, name_part, tell_apart};
-use crate::error::{Error, IoContext, Result};
-use crate::files::publish_bytes;
 use crate::model::{Metric, PerfResult};
-use crate::reporter::Test;
-use crate::store::{Recorder, Settings};
+use crate::run_dir::Settings;
+use crate::session::{Recorder, Test};
+use crate::support::{Error, IoContext, Result, publish_bytes};
 
 /// A post-processor that writes all that it can into a folder.
 type Make = fn(PathBuf) -> Box<dyn PostProcessor>;

@@ -4,10 +4,8 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use super::Progress;
-use crate::error::Result;
-use crate::parallel;
-use crate::saved::SavedFile;
-use crate::words::counted;
+use crate::formats::text_input::SavedFile;
+use crate::support::{Result, counted, parallel};
 
 /// Small enough to stay in a core's own cache.
 const BLOCK_BYTES: usize = 256 << 10;

@@ -21,7 +21,8 @@ mod vacc;
 mod walk;
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) use attach::Request;
 pub use iterlog::{Clock, Iterlog, SteadyState};
@@ -29,9 +30,8 @@ pub use nvbench::Nvbench;
 pub use otf2::{FunctionProfile, Otf2, Profile, RankProfile};
 pub use vacc::Vacc;
 
-use crate::error::{Error, Result};
 use crate::model::{Metric, Outcome, PerfResult};
-use crate::words::some_of;
+use crate::support::{Error, Result, some_of};
 
 /// Turns input files into output files and results. An implementor holds the options.
 pub trait PostProcessor {

@@ -6,14 +6,15 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::walk::{Found, file_name};
 use super::{PostProcessor, Processed, Progress, nothing_usable};
-use crate::error::{Error, Result};
-use crate::exchange::loose_json;
-use crate::exchange::nvbench::{self, State};
+use crate::analysis::stats::{Shape, kde};
+use crate::formats::json::loose;
+use crate::formats::nvbench;
+use crate::formats::nvbench::State;
+use crate::formats::text_input::SavedFile;
 use crate::model::{Metric, PerfResult};
-use crate::parallel;
-use crate::plot::{self, Curve, Panel, Ridge};
-use crate::saved::SavedFile;
-use crate::stats::{Shape, kde, mean_and_deviation, quantile};
+use crate::render::charts;
+use crate::render::charts::{Curve, Panel, Ridge};
+use crate::support::{Error, Result, mean_and_deviation, parallel, quantile};
 
 /// CUDA's events count in steps of up to 1.024 µs.
 const COARSEST_TICK: f64 = 1.1e-6;
@@ -66,7 +67,7 @@ impl Nvbench {
         with_curves: bool,
         progress: &Progress,
     ) -> Result<(Processed, Vec<Distribution>)> {
-        plot::check_path(self.plot.as_deref())?;
+        charts::check_path(self.plot.as_deref())?;
         let (mut processed, mut distributions) = (Processed::default(), Vec::new());
         let states = read_states(inputs, &mut processed.warnings)?;
         let bytes = |state: &State| {
@@ -85,7 +86,7 @@ impl Nvbench {
         }
         tell_files_apart(&mut processed.results, &distributions);
         if let Some(path) = &self.plot {
-            plot::save(path, &chart(&distributions))?;
+            charts::save(path, &chart(&distributions))?;
             processed.outputs.push(path.clone());
         }
         Ok((processed, distributions))
@@ -141,7 +142,7 @@ fn read_states(inputs: &[PathBuf], warnings: &mut Vec<String>) -> Result<Vec<Sta
     let read = |path: &PathBuf| {
         let mut warnings = Vec::new();
         let states = SavedFile::open(path)
-            .and_then(|file| loose_json::read(&file, &mut warnings))
+            .and_then(|file| loose::read(&file, &mut warnings))
             .map(|root| nvbench::states(&root, path));
         let none = || {
             Error::unusable(
@@ -232,7 +233,7 @@ fn chart(distributions: &[Distribution]) -> String {
         quantity: ("time", "s"),
         ridges: states.into_iter().map(|(label, curves)| Ridge { label, curves }).collect(),
     };
-    plot::density_chart(
+    charts::density_chart(
         &Vec::from_iter(benchmarks.into_iter().map(panel)),
         &Vec::from_iter(sources.into_values()),
         1000.0,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::words::{counted, some_of};
+use crate::support::{counted, some_of};
 
 const MOST_NAMES_SHOWN: usize = 4;
 

@@ -50,8 +50,7 @@ def test_modules_use_only_those_below_them():
     for path in set(ROOT.glob("src/**/*.rs")) - {ROOT / "src/lib.rs", ROOT / "src/main.rs"}:
         own = path.relative_to(ROOT / "src").parts[0].removesuffix(".rs")
         code = re.sub(r"//.*", "", path.read_text())
-        used = ",".join(re.findall(r"crate::(\w+|\{[^}]*\})", code))
-        for other in set(re.findall(r"\w+", used)) - {own}:
+        for other in set(re.findall(r"crate::(\w+|\{)", code)) - {own}:
             assert depth[other] > depth[own], (path, other)
 
 

@@ -12,8 +12,8 @@ use self::steady::Worker;
 use self::summary::Row;
 use self::sweep::{Point, Sweep};
 use super::{PostProcessor, Processed, Progress, nothing_usable};
-use crate::error::Result;
-use crate::{parallel, plot};
+use crate::render::charts;
+use crate::support::{Result, parallel};
 
 /// Which of an iteration's times counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -78,7 +78,7 @@ impl Default for Iterlog {
 
 impl PostProcessor for Iterlog {
     fn process_with(&self, inputs: &[PathBuf], progress: &Progress) -> Result<Processed> {
-        plot::check_path(self.plot.as_deref())?;
+        charts::check_path(self.plot.as_deref())?;
         let sweep = Sweep::find(inputs, self.by_prefix);
         let passes = if self.steady_state == SteadyState::MostCommon { 2 } else { 1 };
         (0..passes)

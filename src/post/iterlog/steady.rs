@@ -5,15 +5,14 @@ use std::path::Path;
 
 use foldhash::HashMap;
 
-use super::line::{self, Batch};
+use super::line::Batch;
 use super::sweep::{Point, stem};
-use super::{Clock, Iterlog, SteadyState};
-use crate::error::{IoContext, Result};
-use crate::post::lines::{self, Digest};
+use super::{Clock, Iterlog, SteadyState, line};
+use crate::formats::rabbit::{spreadsheet, write_float};
+use crate::post::lines::Digest;
 use crate::post::walk::file_name;
-use crate::post::{Processed, Progress};
-use crate::rabbit::{spreadsheet, write_float};
-use crate::{files, parallel};
+use crate::post::{Processed, Progress, lines};
+use crate::support::{IoContext, Result, files, parallel};
 
 const HEADER: &str = "concurrency,iter,global_rank,rank,current_requests,total_requests,elapsed_time,timestamp,\
                       num_scheduled_requests,num_ctx_requests,num_ctx_tokens,num_generation_tokens,throughput_per_user\n";

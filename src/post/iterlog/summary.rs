@@ -7,13 +7,12 @@ use indexmap::IndexMap;
 use super::Iterlog;
 use super::steady::Worker;
 use super::sweep::Point;
-use crate::error::Result;
-use crate::files::publish_bytes;
+use crate::formats::rabbit::cell_text;
 use crate::model::{Better, Metric, PerfResult, Value};
-use crate::plot::{self, Line, line_chart};
 use crate::post::{Processed, result};
-use crate::rabbit::cell_text;
-use crate::stats::{mean, quantile};
+use crate::render::charts;
+use crate::render::charts::{Line, line_chart};
+use crate::support::{Result, mean, publish_bytes, quantile};
 
 const HEADER: &str = "name,concurrency,throughput_per_user,throughput_per_gpu,output_throughput,elapsed_time_avg,number_iters\n";
 
@@ -137,7 +136,7 @@ pub(super) fn conclude(
     publish_bytes(&summary, table(&rows).as_bytes())?;
     processed.outputs.push(summary);
     if let Some(path) = plot {
-        plot::save(path, &chart(&rows))?;
+        charts::save(path, &chart(&rows))?;
         processed.outputs.push(path.clone());
     }
     Ok(())

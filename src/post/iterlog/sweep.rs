@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::post::walk::{Found, file_name};
-use crate::words::natural;
+use crate::support::natural;
 
 const EXAMPLE: &str = "ctx1_gen1_dep8_batch64_eplb0_mtp0";
 

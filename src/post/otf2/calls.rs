@@ -8,9 +8,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 
 use super::trace::{Trace, scratch_folder};
-use crate::error::{IoContext, Result};
-use crate::files::Span;
-use crate::parallel;
+use crate::support::{IoContext, Result, Span, parallel};
 
 /// More calls than these wait in a scratch file, in sorted runs of this length.
 const RUN: usize = 1 << 17;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::trace::{Trace, scratch_folder};
-use crate::error::{IoContext, Result};
+use crate::support::{IoContext, Result};
 
 const MOST_BYTES_IN_MEMORY: usize = 1 << 20;
 

@@ -16,9 +16,9 @@ use self::outputs::Outputs;
 use self::rank::Rank;
 use self::trace::Trace;
 use super::{PostProcessor, Processed, Progress, result};
-use crate::error::{Error, Result};
-use crate::otf2::Archive;
-use crate::{parallel, plot};
+use crate::formats::otf2::Archive;
+use crate::render::charts;
+use crate::support::{Error, Result, parallel};
 
 /// Analyses one OTF2 trace. Its input is the anchor file or its directory.
 #[derive(Debug, Clone)]
@@ -70,7 +70,7 @@ impl PostProcessor for Otf2 {
 impl Otf2 {
     /// Like [`process_with`](PostProcessor::process_with), and also returns the profile.
     pub fn analyse(&self, archive: &Archive, progress: &Progress) -> Result<(Processed, Profile)> {
-        plot::check_path(self.heat_map.as_deref())?;
+        charts::check_path(self.heat_map.as_deref())?;
         let trace = Trace::new(self, archive)?;
         let files = trace
             .processes

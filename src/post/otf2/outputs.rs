@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use super::Otf2;
 use super::rank::Rank;
 use super::trace::Trace;
-use crate::error::{Error, Result};
-use crate::files::Pending;
-use crate::plot::{self, Matrix};
-use crate::rabbit::{spreadsheet, write_float};
+use crate::formats::rabbit::{spreadsheet, write_float};
+use crate::render::charts;
+use crate::render::charts::Matrix;
+use crate::support::{Error, Pending, Result};
 
 pub(super) struct Outputs<'a> {
     trace: &'a Trace<'a>,
@@ -101,7 +101,7 @@ impl<'a> Outputs<'a> {
             .map(Pending::commit)
             .collect::<Result<_>>()?;
         if let Some((path, matrix)) = self.trace.options.heat_map.as_ref().zip(self.bytes_sent) {
-            plot::save(path, &matrix.heat_map())?;
+            charts::save(path, &matrix.heat_map())?;
             written.push(path.clone());
         }
         Ok(written)

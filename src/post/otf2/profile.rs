@@ -3,7 +3,7 @@
 use super::rank::{Counts, Rank};
 use super::trace::Trace;
 use crate::model::{Better, Metric};
-use crate::words::counted;
+use crate::support::counted;
 
 const MOST_LOSSES_NAMED: usize = 10;
 

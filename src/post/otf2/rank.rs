@@ -5,9 +5,9 @@ use foldhash::HashMap;
 use super::calls::{Call, Calls};
 use super::chrome::Slices;
 use super::trace::{Process, Trace};
-use crate::error::{Error, Result};
-use crate::otf2::{EventKind, Location};
+use crate::formats::otf2::{EventKind, Location};
 use crate::post::Progress;
+use crate::support::{Error, Result};
 
 /// Enters whose Leaves never come would otherwise take memory without end.
 const DEEPEST_STACK: usize = 1 << 20;

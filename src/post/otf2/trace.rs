@@ -9,9 +9,8 @@ use indexmap::IndexSet;
 use regex::Regex;
 
 use super::Otf2;
-use crate::error::{Error, Result};
-use crate::otf2::{Archive, Location};
-use crate::parallel;
+use crate::formats::otf2::{Archive, Location};
+use crate::support::{Error, Result, parallel};
 
 /// Region ids below this are looked up in a list, which is quicker.
 const DENSE_IDS: u32 = 1 << 18;
@@ -126,7 +125,7 @@ impl<'a> Trace<'a> {
         Some(format!(
             "{} is missing, though other locations have theirs; the names and times of {} may be wrong",
             first.display(),
-            crate::words::counted(absent.len() as u64, "location")
+            crate::support::counted(absent.len() as u64, "location")
         ))
     }
 

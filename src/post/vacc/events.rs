@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::payload::{self, Payload};
+use super::payload;
+use super::payload::Payload;
 use crate::post::lines::Digest;
 use crate::post::scan;
 

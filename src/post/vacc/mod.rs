@@ -14,9 +14,7 @@ use self::processes::Process;
 use self::totals::Totals;
 use super::walk::Found;
 use super::{PostProcessor, Processed, Progress, lines, nothing_usable, result};
-use crate::error::{IoContext, Result};
-use crate::words::counted;
-use crate::{files, parallel};
+use crate::support::{IoContext, Result, counted, files, parallel};
 
 const THREADS: [(u32, &str); 10] = [
     (0, "module"),
@@ -96,7 +94,7 @@ impl PostProcessor for Vacc {
         let write = |(path, processes): &(PathBuf, &[Process])| {
             let (totals, warnings) =
                 files::publish(path, |file| write_trace(file, path, processes, progress))?;
-            crate::sync::lock(&all).absorb(totals);
+            crate::support::lock(&all).absorb(totals);
             Ok(warnings)
         };
         for warnings in parallel::map(&traces, write) {
@@ -104,7 +102,7 @@ impl PostProcessor for Vacc {
             processed.warnings.extend(warnings?);
         }
         processed.outputs = traces.into_iter().map(|(path, _)| path).collect();
-        let all = crate::sync::lock(&all);
+        let all = crate::support::lock(&all);
         processed.warnings.extend(all.warning());
         processed.results = vec![result("vacc".to_owned(), all.metrics(self.top), None)];
         Ok(processed)

@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 
 use super::events::Events;
-use crate::error::Error;
 use crate::post::walk::file_name;
 use crate::post::{Progress, lines};
-use crate::words::natural;
+use crate::support::{Error, natural};
 
 pub(super) struct Process {
     /// What its logs' names have where the pid should be.

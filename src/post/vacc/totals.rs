@@ -7,7 +7,7 @@ use super::THREADS;
 use super::events::{Events, Phase};
 use crate::model::{Better, Metric};
 use crate::post::{name_part, tell_apart};
-use crate::words::natural;
+use crate::support::natural;
 
 /// Names that hold a counter would otherwise take memory without end.
 const MOST_NAMES: usize = 50_000;

@@ -1,0 +1,134 @@
+//! The limits, and the file that sets them.
+
+use std::path::Path;
+
+use serde::{Deserialize, Deserializer, de};
+
+use crate::formats::json::loose::read_text;
+use crate::formats::text_input::SavedFile;
+use crate::model::Better;
+use crate::support::{Error, Result, line_at};
+
+/// How large and how clear a change must be to count.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Gate {
+    /// The least change that counts, as a share of the base. 0.05 by default.
+    #[serde(deserialize_with = "share")]
+    pub limit: f64,
+    /// The share of alarms that may be false. 0.05 by default.
+    #[serde(deserialize_with = "share")]
+    pub false_discovery_rate: f64,
+    /// Exceptions. Where several match, the later one's settings count.
+    #[serde(rename = "metric")]
+    pub rules: Vec<Rule>,
+}
+
+impl Default for Gate {
+    fn default() -> Self {
+        Self { limit: 0.05, false_discovery_rate: 0.05, rules: Vec::new() }
+    }
+}
+
+/// Settings for some metrics.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Rule {
+    /// The metrics' name in any case, where `*` stands for any text. Unset, it matches all.
+    pub name: Option<String>,
+    /// The same for their tests' name.
+    pub test: Option<String>,
+    /// The least change that counts, as a share of the base.
+    #[serde(deserialize_with = "some_share")]
+    pub limit: Option<f64>,
+    /// The least change that counts, in the metric's unit.
+    pub absolute: Option<f64>,
+    /// Which way is good.
+    #[serde(deserialize_with = "some_direction")]
+    pub better: Option<Better>,
+    /// Whether to leave them out.
+    pub ignore: Option<bool>,
+}
+
+/// `5%` or `0.05`. A bare `5` is more likely a slip than 500%.
+pub(crate) fn parse_share(text: &str) -> Result<f64, &'static str> {
+    let share = match text.trim().strip_suffix('%') {
+        Some(percent) => percent.trim().parse::<f64>().ok().map(|percent| percent / 100.0),
+        None => text.trim().parse().ok().filter(|share| *share < 1.0),
+    };
+    share
+        .filter(|share| share.is_finite() && *share >= 0.0)
+        .ok_or("write a share below 1, such as 0.05, or a percentage, such as \"5%\"")
+}
+
+fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let value = serde_json::Value::deserialize(deserializer)?;
+    parse_share(&value.as_str().map_or(value.to_string(), str::to_owned)).map_err(de::Error::custom)
+}
+
+fn some_share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    share(deserializer).map(Some)
+}
+
+fn some_direction<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Better>, D::Error> {
+    match String::deserialize(deserializer)?.trim().to_lowercase().as_str() {
+        "lower" => Ok(Some(Better::Lower)),
+        "higher" => Ok(Some(Better::Higher)),
+        _ => Err(de::Error::custom("write \"lower\" or \"higher\"")),
+    }
+}
+
+/// Only `*` is special, since tests' names are full of brackets.
+fn is_match(pattern: Option<&String>, text: &str) -> bool {
+    let Some(pattern) = pattern.map(|pattern| pattern.to_lowercase()) else { return true };
+    let (text, mut parts) = (text.to_lowercase(), pattern.split('*'));
+    let Some(mut rest) = text.strip_prefix(parts.next().unwrap_or_default()) else { return false };
+    let Some(last) = parts.next_back() else { return rest.is_empty() };
+    parts.all(|part| rest.find(part).map(|at| rest = &rest[at + part.len()..]).is_some())
+        && rest.ends_with(last)
+}
+
+impl Rule {
+    pub(super) fn matches(&self, test: &str, metric: &str) -> bool {
+        is_match(self.name.as_ref(), metric) && is_match(self.test.as_ref(), test)
+    }
+}
+
+impl Gate {
+    /// Reads the TOML that `perfscribe compare --config` takes.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let text = read_text(&SavedFile::open(path.as_ref())?)?;
+        toml::from_str(&text).map_err(|error| {
+            let line = line_at(&text, error.span().map_or(0, |span| span.start));
+            Error::unusable(path.as_ref(), format!("line {line}: {}", error.message()))
+        })
+    }
+
+    /// All rules that match, as one.
+    pub(super) fn rule(&self, test: &str, metric: &str) -> Rule {
+        self.rules.iter().filter(|rule| rule.matches(test, metric)).fold(
+            Rule::default(),
+            |sum, rule| Rule {
+                limit: rule.limit.or(sum.limit),
+                absolute: rule.absolute.or(sum.absolute),
+                better: rule.better.or(sum.better),
+                ignore: rule.ignore.or(sum.ignore),
+                ..sum
+            },
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_match;
+
+    #[test]
+    fn a_star_is_any_text() {
+        let matches = |pattern: &str| is_match(Some(&pattern.to_owned()), "t.py::Test[a]");
+        assert!(["*", "t.py::test[a]", "*[a]", "t*t*t*"].into_iter().all(matches));
+        assert!(!["", "t.py", "*[b]", "t.py::test[a]*]"].into_iter().any(matches));
+    }
+}

@@ -1,0 +1,317 @@
+//! Writes the rows of RABBIT files to other RABBIT files, cell for cell.
+
+use std::cell::RefCell;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+use super::digest::{Digest, sample_identity};
+use super::gather::{Gathered, Record};
+use super::samples::SampleList;
+use crate::formats::rabbit::copy::Entry;
+use crate::formats::rabbit::read::{Header, Identity, Role, Row, Sink, Table, parse_literal};
+use crate::formats::rabbit::{Format, SampleScope, Samples, cell_text, copy, read, split_number};
+use crate::formats::text_input::SavedFile;
+use crate::model::{GpuSample, Kind, Value};
+use crate::run_dir::{Spooled, Tally};
+use crate::support::{Error, Findings, IoContext, Result};
+
+/// What [`convert`] did.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Conversion {
+    /// Each file that was written, with the number of rows or entries that it gained.
+    pub written: Vec<(PathBuf, u64)>,
+    /// What the new files could not carry, and damage that was worked around.
+    pub warnings: Vec<String>,
+    /// Rows and cells that could not be read, and are missing in the new files.
+    pub errors: Vec<String>,
+}
+
+/// Adds the rows of a RABBIT file, or of a directory's, to the files in `target`.
+///
+/// Rows that `target` has already are not added again. Those that the source's journals hold are
+/// left to [`RunDirectory::merge`](crate::RunDirectory::merge).
+pub fn convert(
+    source: impl AsRef<Path>,
+    target: impl AsRef<Path>,
+    formats: &[Format],
+) -> Result<Conversion> {
+    run(source.as_ref(), target.as_ref(), formats, false)
+}
+
+/// Writes the other format beside the source, and leaves alone every file that exists.
+pub(crate) fn convert_in_place(source: &Path, formats: &[Format]) -> Result<Conversion> {
+    let dir = if source.is_dir() { source } else { source.parent().unwrap_or(source) };
+    run(source, if dir.as_os_str().is_empty() { Path::new(".") } else { dir }, formats, true)
+}
+
+fn run(source: &Path, dir: &Path, formats: &[Format], in_place: bool) -> Result<Conversion> {
+    let mut rows = Gathered::of(source)?;
+    fs::create_dir_all(dir).cannot("create", dir)?;
+    let problems = std::mem::take(&mut rows.problems);
+    let report =
+        Conversion { written: Vec::new(), warnings: problems.warnings, errors: problems.errors };
+    let spool = RefCell::new(std::mem::take(&mut rows.store.spool));
+    let mut converter =
+        Converter { rows: &rows, list: &|id| spool.borrow_mut().list(id), dir, in_place, report };
+    for &format in formats {
+        converter.tests(Identity { table: Table::Results, format }, &rows.results)?;
+        converter.tests(Identity { table: Table::Metrics, format }, &rows.metrics)?;
+        converter.samples(format)?;
+        converter.sessions(format)?;
+    }
+    Ok(converter.report)
+}
+
+type ByUuid = Vec<(Option<String>, Spooled)>;
+
+struct Converter<'a> {
+    rows: &'a Gathered,
+    list: &'a dyn Fn(u64) -> Result<Spooled>,
+    dir: &'a Path,
+    in_place: bool,
+    report: Conversion,
+}
+
+impl Converter<'_> {
+    fn was_read(&self, file: Identity) -> bool {
+        self.rows
+            .read
+            .iter()
+            .any(|read| read.table.family() == file.table && read.format == file.format)
+    }
+
+    /// The path to write, and what is there already.
+    fn target(&mut self, file: Identity) -> Result<Option<(PathBuf, Tally)>> {
+        let (path, mut present) = (self.dir.join(file.file_name()), Present::default());
+        if self.in_place && self.was_read(file) {
+            return Ok(None);
+        } else if self.in_place && path.exists() {
+            let reason = "it exists already, and is left as it is; -o DIR adds to a directory's files, and -o FILE writes one";
+            self.report.errors.push(Error::unusable(&path, reason).to_string());
+            return Ok(None);
+        } else if path.exists() {
+            read::read(&SavedFile::open(&path)?, &mut present, &mut Findings::new(&path))?;
+        }
+        Ok(Some((path, present.0)))
+    }
+
+    fn lose(&mut self, file: Identity, what: &str) {
+        self.report.warnings.push(format!("{} cannot carry {what}", file.file_name()));
+    }
+
+    fn tests(&mut self, file: Identity, records: &[Record]) -> Result<()> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        let Some((path, mut present)) = self.target(file)? else { return Ok(()) };
+        let new: Vec<usize> = (0..records.len())
+            .filter(|index| !present.take(records[*index].digest.identity))
+            .collect();
+        let each = || new.iter().map(|index| &records[*index]);
+        if new.is_empty() {
+            return Ok(());
+        } else if file.format == Format::Csv {
+            copy::csv_rows(&path, columns(each()), each().map(named_row))?;
+            self.tell_of_csv_losses(file, each());
+        } else {
+            let lists = self.lists(file.table, records)?;
+            let entry = |index: &usize| {
+                let record = &records[*index];
+                let own = record.key.as_deref().map(|key| split_number(key).0);
+                let key = own
+                    .or(record.text("test_name").filter(|_| file.table == Table::Metrics))
+                    .unwrap_or(record.name());
+                let gpus = lists[*index]
+                    .iter()
+                    .map(|(uuid, list)| (uuid.as_deref(), list as &dyn Samples));
+                Entry { key: key.to_owned(), row: named_row(record), gpus: gpus.collect() }
+            };
+            copy::yaml_entries(&path, file.table, &self.rows.store.columns, new.iter().map(entry))?;
+            if self.rows.tests.iter().any(|test| test.samples.is_some()) {
+                self.report.warnings.push(format!(
+                    "{}: samples were matched to tests by their time, and CSV names no GPU's UUID",
+                    file.file_name()
+                ));
+            }
+        }
+        self.report.written.push((path, new.len() as u64));
+        Ok(())
+    }
+
+    /// The samples that go under each record. Those matched by time go under a test's first.
+    fn lists(&self, table: Table, records: &[Record]) -> Result<Vec<ByUuid>> {
+        let spooled = |lists: &[SampleList]| -> Result<Vec<_>> {
+            lists.iter().map(|list| Ok((list.uuid.clone(), (self.list)(list.id)?))).collect()
+        };
+        let mut lists: Vec<_> =
+            records.iter().map(|record| spooled(&record.samples)).collect::<Result<_>>()?;
+        for test in self.rows.tests.iter().filter(|test| test.samples.is_some()) {
+            if let Some(first) =
+                if table == Table::Results { test.result } else { test.metrics.first().copied() }
+            {
+                lists[first] = spooled(test.samples.as_slice())?;
+            }
+        }
+        Ok(lists)
+    }
+
+    fn tell_of_csv_losses<'r>(
+        &mut self,
+        file: Identity,
+        records: impl Iterator<Item = &'r Record> + Clone,
+    ) {
+        let mut from_yaml = records
+            .filter(|record| record.key.is_some() || !self.was_read(file))
+            .collect::<Vec<_>>()
+            .into_iter();
+        let blurred = from_yaml.clone().flat_map(Record::filled).filter(|(column, value)| {
+            let is_free = column.field.is_none_or(|field| {
+                matches!(field.kind, Kind::Any) && !field.key.ends_with("_version")
+            });
+            value.as_str() == Some("") || (is_free && is_retyped(value))
+        });
+        let blurred: IndexSet<&str> = blurred.map(|(column, _)| &*column.name).collect();
+        let has_samples = from_yaml.clone().any(|record| !record.samples.is_empty());
+        let is_own_key = |record: &Record, key: &str| {
+            ![Some(record.name()), record.text("test_name")].contains(&Some(split_number(key).0))
+        };
+        let has_own_keys =
+            from_yaml.any(|record| record.key.as_ref().is_some_and(|key| is_own_key(record, key)));
+        if has_samples {
+            self.lose(file, "which test and which GPU UUID a sample belongs to");
+        }
+        if has_own_keys {
+            self.lose(file, "YAML keys that differ from their test's name");
+        }
+        if !blurred.is_empty() {
+            let names = Vec::from_iter(blurred).join(", ");
+            self.lose(file, &format!("the types of some cells of {names}: empty text reads back as null, and `'1'` as 1"));
+        }
+    }
+
+    fn samples(&mut self, format: Format) -> Result<()> {
+        let Gathered { flat, tests, store, .. } = self.rows;
+        let embedded = tests.iter().filter_map(|test| {
+            test.rows(self.rows).map(|row| &row.samples).find(|lists| !lists.is_empty())
+        });
+        let ids: Vec<u64> = match (flat.all, format) {
+            (Some(all), Format::Csv) => vec![all],
+            (None, Format::Csv) => embedded.flatten().map(|list| list.id).collect(),
+            (all, _) => all.filter(|_| flat.left_over > 0).into_iter().collect(),
+        };
+        let file = Identity { table: Table::Samples, format };
+        let Some((path, present)) = (if ids.is_empty() { None } else { self.target(file)? }) else {
+            return Ok(());
+        };
+        let lists = ids.into_iter().map(self.list).collect::<Result<_>>()?;
+        let new = NewSamples { lists, present: present.into(), count: 0.into() };
+        copy::samples(&path, format, &store.columns, &new)?;
+        if format == Format::Yaml && !tests.is_empty() && new.count.get() > 0 {
+            self.report.warnings.push(format!(
+                "{} samples repeat others or fall within no one test, so {} lists all samples",
+                flat.left_over,
+                file.file_name()
+            ));
+        }
+        self.report.written.extend((new.count.get() > 0).then(|| (path, new.count.get())));
+        Ok(())
+    }
+
+    fn sessions(&mut self, format: Format) -> Result<()> {
+        let (file, Gathered { sessions, .. }) =
+            (Identity { table: Table::Sessions, format }, self.rows);
+        let Some(last) = sessions.last() else { return Ok(()) };
+        let Some((path, mut present)) = self.target(file)? else { return Ok(()) };
+        let new: Vec<&Record> =
+            sessions.iter().filter(|session| !present.take(session.digest.identity)).collect();
+        if new.last().is_none_or(|newest| format == Format::Yaml && !std::ptr::eq(*newest, last)) {
+            return Ok(());
+        } else if format == Format::Csv && !(self.dir.join("journal").is_dir() && path.exists()) {
+            copy::csv_rows(
+                &path,
+                columns(new.iter().copied()),
+                new.iter().copied().map(named_row),
+            )?;
+            self.tell_of_csv_losses(file, new.iter().copied());
+            self.report.written.push((path, new.len() as u64));
+            return Ok(());
+        }
+        if path.exists() || sessions.len() > 1 {
+            self.lose(file, "more than one session");
+        }
+        if !path.exists() {
+            copy::yaml_fields(&path, &named_row(last))?;
+            self.report.written.push((path, 1));
+        }
+        Ok(())
+    }
+}
+
+/// Whether a CSV cell of this value would be read as another type.
+fn is_retyped(value: &Value) -> bool {
+    match value {
+        Value::Text(text) => {
+            text.len() < 64 && parse_literal(text).is_ok_and(|other| cell_text(&other) == *text)
+        }
+        Value::Timestamp(_) | Value::Duration(_) => true,
+        _ => false,
+    }
+}
+
+/// Without the nameless, empty columns that spreadsheets leave.
+fn named_row(record: &Record) -> Vec<(&str, Value)> {
+    let mut row = record.row();
+    row.retain(|(name, value)| !value.is_null() || !split_number(name).0.trim().is_empty());
+    row
+}
+
+fn columns<'a>(records: impl Iterator<Item = &'a Record>) -> IndexSet<&'a str> {
+    records.flat_map(named_row).map(|(name, _)| name).collect()
+}
+
+/// The identities of a file's rows.
+#[derive(Default)]
+struct Present(Tally);
+
+impl Sink for Present {
+    fn header(&mut self, _: &Arc<Header>, _: u64, _: &mut Findings) {}
+
+    fn row(&mut self, row: &Row, _: &mut Findings) -> Result<()> {
+        match (row.role, row.header.table) {
+            (Role::Within(_), _) => {}
+            (_, Table::Samples) => self.0.add(sample_identity(&row.to_sample()?)),
+            _ => self.0.add(Digest::of_row(row).identity),
+        }
+        Ok(())
+    }
+}
+
+/// The samples that a file lacks. They can be visited once.
+struct NewSamples {
+    lists: Vec<Spooled>,
+    present: RefCell<Tally>,
+    count: std::cell::Cell<u64>,
+}
+
+impl Samples for NewSamples {
+    fn each(
+        &self,
+        scope: SampleScope,
+        visit: &mut dyn FnMut(&GpuSample) -> Result<()>,
+    ) -> Result<()> {
+        let mut present = self.present.borrow_mut();
+        self.lists.iter().try_for_each(|list| {
+            list.each(scope, &mut |sample| {
+                if present.take(sample_identity(sample)) {
+                    return Ok(());
+                }
+                self.count.update(|count| count + 1);
+                visit(sample)
+            })
+        })
+    }
+}

@@ -1,0 +1,164 @@
+//! Rows boiled down, to tell which rows of two files are the same.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::formats::rabbit::read::{Header, Row};
+use crate::formats::rabbit::{cell_text, spell_time, spreadsheet};
+use crate::model::{GpuSample, Value};
+
+const LONGEST_KEPT: usize = 200;
+/// Spreadsheets save no more digits than they show.
+const ROUNDING: f64 = 1e-6;
+const AFTER_NAME: char = '\u{1f}';
+const AFTER_CELL: char = '\u{1e}';
+
+pub(crate) struct Digest {
+    pub(crate) line: u64,
+    /// Equal for equal cells, whatever their order and format.
+    pub(crate) identity: u64,
+    cells: Box<str>,
+    /// `None` if the row has every column that it should.
+    header: Option<Arc<Header>>,
+}
+
+impl Digest {
+    pub(crate) fn of_row(row: &Row) -> Self {
+        Self { line: row.line, header: Some(Arc::clone(row.header)), ..Self::of_pairs(row.pairs()) }
+    }
+
+    pub(crate) fn of_pairs<'a>(pairs: impl Iterator<Item = (&'a str, &'a Value)>) -> Self {
+        let (mut cells, mut identity) = (String::new(), 0_u64);
+        for (name, value) in pairs.filter(|(_, value)| !value.is_null()) {
+            let text = normal_text(value);
+            if text.is_empty() {
+                continue;
+            }
+            let hash = xxh3_64_with_seed(text.as_bytes(), xxh3_64(name.as_bytes()));
+            identity = identity.wrapping_add(hash);
+            cells += name;
+            cells.push(AFTER_NAME);
+            cells += &text[..text.floor_char_boundary(LONGEST_KEPT)];
+            if text.len() > LONGEST_KEPT {
+                cells += &format!("... {hash:x}");
+            }
+            cells.push(AFTER_CELL);
+        }
+        Self { line: 0, identity, cells: cells.into(), header: None }
+    }
+
+    fn cells(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.cells.split(AFTER_CELL).filter_map(|cell| cell.split_once(AFTER_NAME))
+    }
+
+    fn cell(&self, name: &str) -> &str {
+        self.cells().find(|(own, _)| *own == name).map_or("", |(_, text)| text)
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        let names = ["perf_case_name", "turtle_case_name", "hostname"].map(|name| self.cell(name));
+        names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
+    }
+
+    fn subject(&self, with_time: bool) -> u64 {
+        let minute =
+            self.cell("start_timestamp").get(..16).filter(|_| with_time).unwrap_or_default();
+        xxh3_64([self.name(), self.cell("metric_type"), minute].join("\0").as_bytes())
+    }
+
+    /// The first column that both rows have and in which they really differ, with both texts.
+    pub(crate) fn difference<'a>(&'a self, other: &'a Self) -> Option<[&'a str; 3]> {
+        let index = |digest: &'a Self| {
+            let columns = digest.header.as_ref().map(|header| {
+                HashSet::<&str>::from_iter(header.columns.iter().map(|column| &*column.name))
+            });
+            (HashMap::<&str, &str>::from_iter(digest.cells()), columns)
+        };
+        let sides = [self, other].map(index);
+        let is_in_both = |name: &&str| {
+            sides.iter().all(|(cells, columns)| match columns {
+                Some(columns) => columns.contains(name),
+                None => cells.contains_key(name) || is_standard(self, other, name),
+            })
+        };
+        let cell = |side: usize, name| sides[side].0.get(name).copied().unwrap_or_default();
+        let names = self.cells().chain(other.cells()).map(|(name, _)| name);
+        names
+            .filter(is_in_both)
+            .map(|name| [name, cell(0, name), cell(1, name)])
+            .find(|[_, own, others]| !is_resaved(own, others))
+    }
+}
+
+/// A column that somebody added to a file is not one that the journal left empty.
+fn is_standard(left: &Digest, right: &Digest, name: &str) -> bool {
+    [left, right]
+        .iter()
+        .filter_map(|digest| digest.header.as_ref())
+        .any(|header| header.table.find(name).is_some())
+}
+
+fn normal_text(value: &Value) -> String {
+    let text = cell_text(&spell_time(value.clone()));
+    let text = &text[text.len() - spreadsheet::unguard(text.as_bytes()).len()..];
+    text.strip_suffix(".0").unwrap_or(text).trim().replace(['\r', AFTER_NAME, AFTER_CELL], "")
+}
+
+/// Whether two texts differ only as a spreadsheet makes them.
+fn is_resaved(left: &str, right: &str) -> bool {
+    let lost_seconds = |short: &str, long: &str| {
+        short.len() == 19 && short.ends_with(":00") && long.get(..16) == short.get(..16)
+    };
+    let numbers = left.parse::<f64>().ok().zip(right.parse::<f64>().ok());
+    // YAML's tuples are read as lists.
+    let plain =
+        |text: &str| text.replace(",)", ")").replace('(', "[").replace(')', "]").replace('\n', "");
+    plain(left) == plain(right)
+        || lost_seconds(left, right)
+        || lost_seconds(right, left)
+        || numbers.is_some_and(|(left, right)| {
+            (left - right).abs() <= ROUNDING * left.abs().min(right.abs())
+        })
+}
+
+/// For each row on the left, the row on the right that stands for the same test.
+///
+/// Equal rows pair first, then those of one name and minute, then those of one name.
+pub(crate) fn pair(left: &[&Digest], right: &[&Digest]) -> Vec<Option<usize>> {
+    let mut partners = vec![None; left.len()];
+    let mut is_taken = vec![false; right.len()];
+    let keys: [fn(&Digest) -> u64; 3] =
+        [|row| row.identity, |row| row.subject(true), |row| row.subject(false)];
+    for key in keys {
+        let mut free: HashMap<u64, VecDeque<usize>> = HashMap::new();
+        for index in (0..right.len()).filter(|index| !is_taken[*index]) {
+            free.entry(key(right[index])).or_default().push_back(index);
+        }
+        for (row, partner) in
+            left.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none())
+        {
+            *partner = free.get_mut(&key(row)).and_then(VecDeque::pop_front);
+            partner.inspect(|index| is_taken[*index] = true);
+        }
+    }
+    partners
+}
+
+/// Equal for one sample in any file.
+pub(crate) fn sample_identity(sample: &GpuSample) -> u64 {
+    let time = sample.timestamp.map_or(0, |time| time.without_offset().unix_micros());
+    let readings = [
+        sample.power_draw_w,
+        sample.gpu_utilization_pct,
+        sample.gpu_clock_mhz,
+        sample.gpu_temperature_c,
+    ];
+    let readings = readings
+        .map(|reading| reading.map_or(u64::MAX, |number| number.as_f64().to_bits()).to_le_bytes());
+    xxh3_64_with_seed(
+        readings.as_flattened(),
+        time as u64 ^ sample.gpu_id.map_or(u64::MAX, u64::from).rotate_right(10),
+    )
+}

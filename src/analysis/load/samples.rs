@@ -1,0 +1,233 @@
+//! Samples from RABBIT files, and which test a row of `gpu_monitoring.csv` belongs to.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::digest::sample_identity;
+use super::gather::Gathered;
+use crate::formats::rabbit::{SampleScope, Samples, View, cell_text};
+use crate::model::{GpuSample, GpuUsage, Timestamp, UsageMeter};
+use crate::run_dir::{Journals, SampleSpool, Tally};
+use crate::support::Result;
+
+const SECOND: i64 = 1_000_000;
+/// Every time zone is a multiple of this from UTC.
+const ZONE_STEP: i64 = 900 * SECOND;
+const FARTHEST_ZONE: i64 = 14 * 3600 * SECOND;
+/// Real runs sample for a moment before and after a test's times.
+const SLACK: i64 = 5 * SECOND;
+const MOST_PROBES: usize = 1024;
+const MOST_OVERLAPS_SEARCHED: usize = 64;
+const MOST_GPUS_SUMMARISED: usize = 1024;
+
+/// Some samples in the spool, and their summary.
+#[derive(Default)]
+pub(super) struct SampleList {
+    pub(super) id: u64,
+    pub(super) uuid: Option<String>,
+    /// For each GPU, with the time of its last sample.
+    meters: IndexMap<Option<u32>, (UsageMeter, Option<Timestamp>)>,
+}
+
+impl SampleList {
+    fn note(&mut self, sample: &GpuSample) {
+        if self.meters.len() < MOST_GPUS_SUMMARISED {
+            let (meter, last) = self.meters.entry(sample.gpu_id).or_default();
+            meter.add(sample);
+            *last = sample.timestamp;
+        }
+    }
+
+    /// Real runs write a command's samples again for each of its metrics.
+    fn has_passed(&self, sample: &GpuSample) -> bool {
+        let last = self.meters.get(&sample.gpu_id).and_then(|(_, last)| *last);
+        last.zip(sample.timestamp)
+            .is_some_and(|(last, time)| time.unix_micros() <= last.unix_micros())
+    }
+
+    pub(super) fn usage(&self) -> impl Iterator<Item = GpuUsage> {
+        let uuid = self.uuid.as_ref().filter(|_| self.meters.len() == 1);
+        self.meters.iter().map(move |(id, (meter, _))| meter.usage(*id, uuid.cloned()))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct SampleStore {
+    pub(super) spool: SampleSpool,
+    pub(super) columns: IndexSet<String>,
+}
+
+impl SampleStore {
+    pub(super) fn new_list(&mut self, uuid: Option<&str>) -> SampleList {
+        SampleList {
+            id: self.spool.new_list(),
+            uuid: uuid.map(str::to_owned),
+            ..SampleList::default()
+        }
+    }
+
+    pub(super) fn add(&mut self, list: &mut SampleList, sample: GpuSample) -> Result<()> {
+        list.note(&sample);
+        self.spool.add(&[list.id], sample)
+    }
+}
+
+/// The samples of `gpu_monitoring.csv` or `.yml`.
+#[derive(Default)]
+pub(super) struct Flat {
+    /// The list of all that no journal holds.
+    pub(super) all: Option<u64>,
+    pub(super) unassigned: Option<SampleList>,
+    /// How many of them are under no test.
+    pub(super) left_over: u64,
+}
+
+struct Window {
+    start: i64,
+    /// Results have whole seconds, so this is a second after the end as it was written.
+    end: i64,
+    /// The latest end of this window and those that start before it.
+    reach: i64,
+    gpus: Option<Vec<u32>>,
+    test: usize,
+}
+
+struct Windows(Vec<Window>);
+
+impl Windows {
+    /// Samples are in local time and results in UTC. The zone is the one that puts most of these
+    /// times within tests, unless another puts as many within other tests.
+    fn zone(&self, times: &[i64]) -> Option<i64> {
+        let test_at = |time: i64| {
+            let latest =
+                self.0[..self.0.partition_point(|window| window.start <= time + SLACK)].last()?;
+            (time < latest.reach + SLACK).then_some(latest.test)
+        };
+        let fit = |step: i64| {
+            let tests = Vec::from_iter(times.iter().map(|time| test_at(time - step * ZONE_STEP)));
+            (tests.iter().flatten().count(), step.abs(), step * ZONE_STEP, tests)
+        };
+        let mut fits: Vec<_> =
+            (-FARTHEST_ZONE / ZONE_STEP..=FARTHEST_ZONE / ZONE_STEP).map(fit).collect();
+        fits.sort_by_key(|(count, distance, ..)| (std::cmp::Reverse(*count), *distance));
+        let (most, _, zone, tests) = &fits[0];
+        fits.iter().all(|(count, .., others)| count < most || others == tests).then_some(*zone)
+    }
+
+    /// The test that ran on the GPU at that time, if exactly one did.
+    fn only_test(&self, time: i64, gpu: Option<u32>) -> Option<usize> {
+        let begun = &self.0[..self.0.partition_point(|window| window.start <= time)];
+        let mut found = None;
+        for (searched, window) in
+            begun.iter().rev().take_while(|window| window.reach > time).enumerate()
+        {
+            let has_gpu =
+                window.gpus.as_ref().zip(gpu).is_none_or(|(gpus, gpu)| gpus.contains(&gpu));
+            if searched == MOST_OVERLAPS_SEARCHED
+                || (window.end > time && has_gpu && found.replace(window.test).is_some())
+            {
+                return None;
+            }
+        }
+        found
+    }
+}
+
+impl Gathered {
+    fn windows(&self) -> Windows {
+        let window = |(index, test): (usize, &super::tests_of_rows::Test)| {
+            let times = |name| {
+                test.rows(self).filter_map(move |row| row.time(name)).map(Timestamp::unix_micros)
+            };
+            let listed = test.rows(self).find_map(|row| row.get("gpu_idx")).map(cell_text);
+            let gpus = listed.and_then(|list| {
+                list.trim_matches(['[', ']']).split(',').map(|id| id.trim().parse().ok()).collect()
+            });
+            let (start, end) =
+                (times("start_timestamp").min()?, times("end_timestamp").max()? + SECOND);
+            Some(Window { start, end, reach: end, gpus, test: index })
+        };
+        let mut windows: Vec<Window> = self.tests.iter().enumerate().filter_map(window).collect();
+        windows.sort_by_key(|window| window.start);
+        let mut reach = i64::MIN;
+        for window in &mut windows {
+            reach = reach.max(window.end);
+            window.reach = reach;
+        }
+        Windows(windows)
+    }
+
+    /// Gives the samples of `list` to the tests during which they were taken.
+    pub(super) fn assign_flat_samples(
+        &mut self,
+        list: u64,
+        journals: Option<&Journals>,
+    ) -> Result<()> {
+        let mut own = Tally::default();
+        if let Some(journals) = journals {
+            journals.each_in(View::SamplesCsv, |test| {
+                count(test.samples, SampleScope::FirstShown, &mut own)
+            })?;
+        }
+        let mut embedded = Tally::default();
+        for list in self.results.iter().chain(&self.metrics).flat_map(|row| &row.samples) {
+            count(&self.store.spool.list(list.id)?, SampleScope::All, &mut embedded)?;
+        }
+        let has_own: Vec<bool> = self
+            .tests
+            .iter()
+            .map(|test| test.rows(self).any(|row| !row.samples.is_empty()))
+            .collect();
+        let windows = self.windows();
+        let zone = windows.zone(&probes(&self.store.spool.list(list)?)?);
+        let Self { store, tests, flat, .. } = self;
+        let (all, mut unassigned) =
+            (journals.map(|_| store.spool.new_list()), store.new_list(None));
+        store.spool.list(list)?.each(SampleScope::All, &mut |sample| {
+            let identity = sample_identity(sample);
+            if own.take(identity) {
+                return Ok(());
+            }
+            let test = sample.timestamp.and_then(|time| {
+                let zone = if time.offset_minutes().is_some() { 0 } else { zone? };
+                windows.only_test(time.unix_micros() - zone, sample.gpu_id)
+            });
+            let is_embedded = embedded.take(identity);
+            let target = match test {
+                _ if is_embedded => None,
+                Some(test) if has_own[test] => None,
+                Some(test) => Some(tests[test].samples.get_or_insert_with(|| store.new_list(None)))
+                    .filter(|list| !list.has_passed(sample)),
+                None => Some(&mut unassigned),
+            };
+            flat.left_over += u64::from(!is_embedded && (test.is_none() || target.is_none()));
+            let target = target.map(|list| (list.note(sample), list.id).1);
+            let lists: Vec<u64> = all.into_iter().chain(target).collect();
+            if lists.is_empty() { Ok(()) } else { store.spool.add(&lists, sample.clone()) }
+        })?;
+        (flat.all, flat.unassigned) = (all.or(Some(list)), Some(unassigned));
+        Ok(())
+    }
+}
+
+/// Local times from all over a list of samples.
+fn probes(samples: &dyn Samples) -> Result<Vec<i64>> {
+    let (mut times, mut seen, mut stride) = (Vec::new(), 0_u64, 1);
+    samples.each(SampleScope::All, &mut |sample| {
+        if let Some(time) = sample.timestamp.filter(|time| time.offset_minutes().is_none()) {
+            times.extend(seen.is_multiple_of(stride).then(|| time.unix_micros()));
+            seen += 1;
+        }
+        if times.len() == MOST_PROBES {
+            (times, stride) = (times.iter().copied().step_by(2).collect(), 2 * stride);
+        }
+        Ok(())
+    })?;
+    Ok(times)
+}
+
+pub(super) fn count(samples: &dyn Samples, scope: SampleScope, tally: &mut Tally) -> Result<()> {
+    samples.each(scope, &mut |sample| {
+        tally.add(sample_identity(sample));
+        Ok(())
+    })
+}

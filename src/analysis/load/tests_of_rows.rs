@@ -1,0 +1,234 @@
+//! Puts rows of results and of metrics together as tests, and those into the model.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use super::gather::{Gathered, Record};
+use super::samples::SampleList;
+use crate::formats::rabbit::read::parse_literal;
+use crate::formats::rabbit::{row_name, split_number, test_of_row};
+use crate::model::{
+    Better, FieldType, GpuUsage, Map, Metric, PerfResult, SessionProperties, Value,
+};
+use crate::run_dir::{RecordedTest, Run};
+use crate::support::Result;
+
+/// The columns of a metric's row that say nothing new once its test and metric are known.
+const DERIVED: [&str; 6] = [
+    "perf_case_name",
+    "turtle_case_name",
+    "test_name",
+    "network_hash",
+    "original_test_name",
+    "metric_type",
+];
+
+#[derive(Default)]
+pub(super) struct Test {
+    name: String,
+    rank: Option<u32>,
+    pub(super) result: Option<usize>,
+    pub(super) metrics: Vec<usize>,
+    /// Those that were matched to it by their time.
+    pub(super) samples: Option<SampleList>,
+}
+
+impl Test {
+    pub(super) fn rows<'a>(&'a self, all: &'a Gathered) -> impl Iterator<Item = &'a Record> {
+        let metrics = self.metrics.iter().map(|index| &all.metrics[*index]);
+        self.result.map(|index| &all.results[index]).into_iter().chain(metrics)
+    }
+}
+
+impl Record {
+    /// The row's own name, which for a metric is the one that baselines join on.
+    pub(super) fn name(&self) -> &str {
+        let named = ["perf_case_name", "turtle_case_name", "test_name", "network_hash"]
+            .into_iter()
+            .find_map(|name| self.text(name));
+        named
+            .or(self.key.as_deref().map(|key| split_number(key).0))
+            .or(self.text("network_name"))
+            .unwrap_or("unnamed")
+    }
+
+    /// A metric row's test, rank and metric.
+    fn subject(&self) -> (String, Option<u32>, &str) {
+        let metric_type = self.text("metric_type");
+        let (test, metric, rank) = test_of_row(self.name(), metric_type.unwrap_or_default());
+        (
+            self.text("original_test_name").map_or(test, str::to_owned),
+            rank,
+            metric_type.or(metric).unwrap_or("perf_metric"),
+        )
+    }
+}
+
+/// A metric's row joins the latest test of its name and machine, unless that has the metric already.
+pub(super) fn group(results: &[Record], metrics: &[Record]) -> Vec<Test> {
+    let of_result = |(index, row): (usize, &Record)| Test {
+        name: row.name().to_owned(),
+        result: Some(index),
+        ..Test::default()
+    };
+    let mut tests: Vec<Test> = results.iter().enumerate().map(of_result).collect();
+    let start = |row: &Record| row.time("start_timestamp").map(|time| time.unix_micros());
+    let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::new();
+    for (index, row) in results
+        .iter()
+        .enumerate()
+        .filter(|(_, row)| row.text("state").is_none_or(|state| state == "valid"))
+    {
+        waiting.entry((row.name().to_owned(), start(row))).or_default().push_back(index);
+    }
+    let mut latest: HashMap<_, (usize, HashSet<String>)> = HashMap::new();
+    for (index, row) in metrics.iter().enumerate() {
+        let (name, rank, metric) = row.subject();
+        let key = (
+            name.clone(),
+            rank,
+            row.text("hostname"),
+            row.text("device_subtype"),
+            row.text("network_name"),
+        );
+        let own_result = waiting.get_mut(&(name.clone(), start(row)));
+        let open = latest.get_mut(&key).and_then(|(test, names)| {
+            let is_other_run =
+                tests[*test].result.is_some_and(|result| start(&results[result]) != start(row))
+                    && own_result.as_ref().is_some_and(|free| !free.is_empty());
+            (!is_other_run && names.insert(metric.to_lowercase())).then_some(*test)
+        });
+        let test = open.unwrap_or_else(|| {
+            let test = own_result.and_then(VecDeque::pop_front).unwrap_or_else(|| {
+                tests.push(Test { name, ..Test::default() });
+                tests.len() - 1
+            });
+            latest.insert(key, (test, [metric.to_lowercase()].into()));
+            test
+        });
+        tests[test].rank = rank;
+        tests[test].metrics.push(index);
+    }
+    tests
+}
+
+impl Gathered {
+    pub(super) fn into_run(mut self, run_id: String) -> Result<Run> {
+        let mut run = Run {
+            run_id,
+            sessions: self.sessions.iter().map(session).collect(),
+            is_rows: true,
+            ..Run::default()
+        };
+        let mut spool = std::mem::take(&mut self.store.spool);
+        for test in &self.tests {
+            let mut result = self.result(test);
+            let embedded =
+                test.rows(&self).map(|row| &row.samples[..]).find(|lists| !lists.is_empty());
+            let lists = embedded.unwrap_or(test.samples.as_slice());
+            result.gpu_usage = lists.iter().flat_map(SampleList::usage).collect();
+            let raw_result =
+                test.rows(&self).find_map(|row| row.text("raw_result")).unwrap_or_default();
+            result.return_code = result.return_code.or_else(|| return_code(raw_result));
+            if let [session] = &run.sessions[..] {
+                result.hostname = result.hostname.or_else(|| session.hostname.clone());
+                result.device_subtype = result.device_subtype.or_else(|| session.device_subtype());
+            }
+            let spooled = lists.iter().map(|list| spool.list(list.id)).collect::<Result<_>>()?;
+            run.results.push(RecordedTest::without_journal(result, raw_result.to_owned(), spooled));
+        }
+        if let Some(list) = &self.flat.unassigned {
+            // Nothing is known of the time between these samples, so they have no energy or mean.
+            let peaks = |usage: GpuUsage| {
+                let GpuUsage {
+                    gpu_id,
+                    sample_count,
+                    peak_power_w,
+                    peak_memory_mb,
+                    throttle_reasons,
+                    ..
+                } = usage;
+                GpuUsage {
+                    gpu_id,
+                    sample_count,
+                    peak_power_w,
+                    peak_memory_mb,
+                    throttle_reasons,
+                    ..GpuUsage::default()
+                }
+            };
+            run.unassigned_gpu_usage = list.usage().map(peaks).collect();
+            run.unassigned = spool.list(list.id)?;
+        }
+        Ok(run)
+    }
+
+    fn result(&self, test: &Test) -> PerfResult {
+        let mut result = PerfResult { rank: test.rank, ..PerfResult::new(&test.name) };
+        let rows = || test.metrics.iter().map(|index| &self.metrics[*index]);
+        // A command runs for its first metric, and the later rows only reuse its output.
+        for row in rows().rev() {
+            let known = row.filled().filter_map(|(column, value)| Some((column.field?.key, value)));
+            known
+                .filter(|(key, _)| !DERIVED.contains(key))
+                .for_each(|(key, value)| drop(result.set(key, value.clone())));
+        }
+        result.metrics = rows().filter_map(|row| metric(row, &result)).collect();
+        for (column, value) in
+            test.result.into_iter().flat_map(|index| self.results[index].filled())
+        {
+            let key = column.field.map_or(&*column.name, |field| field.key);
+            let may_be_field = column.field.is_some()
+                || ["hostname", "device_subtype", "return_code", "reason"].contains(&key);
+            if !matches!(key, "raw_result" | "perf_case_name")
+                && (!may_be_field || result.set(key, value.clone()).is_err())
+            {
+                result.extra.insert(column.name.clone(), value.clone());
+            }
+        }
+        result
+    }
+}
+
+fn unknown_columns(row: &Record) -> Map {
+    let unknown = row.filled().filter(|(column, _)| column.field.is_none());
+    unknown.map(|(column, value)| (column.name.clone(), value.clone())).collect()
+}
+
+fn metric(row: &Record, result: &PerfResult) -> Option<Metric> {
+    let number = |name| FieldType::from_value(row.get(name)?.clone()).ok();
+    let threshold = row.get("threshold").and_then(Value::as_f64);
+    let mut metric = Metric {
+        threshold: threshold.map(f64::abs),
+        better: threshold
+            .map(|signed| if signed.is_sign_negative() { Better::Higher } else { Better::Lower }),
+        absolute_threshold: number("absolute_threshold"),
+        extra: unknown_columns(row),
+        ..Metric::new(row.subject().2, number("perf_metric")?)
+    };
+    if row_name(result, &metric) != row.name() {
+        metric.extra.insert("perf_case_name".to_owned(), row.name().into());
+    }
+    Some(metric)
+}
+
+fn session(row: &Record) -> SessionProperties {
+    let mut session =
+        SessionProperties { extra: unknown_columns(row), ..SessionProperties::default() };
+    for (column, value) in row.filled() {
+        if column.field.is_some_and(|field| session.set(field.key, value.clone()).is_err()) {
+            session.extra.insert(column.name.clone(), value.clone());
+        }
+    }
+    session
+}
+
+fn return_code(raw_result: &str) -> Option<i64> {
+    let code = match parse_literal(raw_result).ok()? {
+        Value::Map(mut sections) => sections.swap_remove("returncode")?,
+        Value::Pairs(sections) => {
+            sections.into_iter().find(|(name, _)| name.as_str() == Some("returncode"))?.1
+        }
+        _ => return None,
+    };
+    i64::from_value(code).ok()
+}

@@ -1,0 +1,10 @@
+//! Statistical tests, and the shape of a distribution.
+
+pub(crate) mod inference;
+#[cfg(feature = "analysis")]
+mod kde;
+#[cfg(feature = "analysis")]
+mod shape;
+
+#[cfg(feature = "analysis")]
+pub(crate) use {kde::kde, shape::Shape};

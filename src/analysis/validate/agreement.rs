@@ -1,0 +1,265 @@
+//! Checks that a directory's files agree with its journals and with each other.
+
+use std::path::Path;
+
+use super::Checked;
+use crate::analysis::load::digest::{Digest, pair};
+use crate::analysis::load::own_rows;
+use crate::formats::rabbit::read::{Identity, Row, Table};
+use crate::formats::rabbit::{Format, SampleScope, View};
+use crate::model::{Fields, Value};
+use crate::run_dir::Journals;
+use crate::support::{Finding, Findings, Quoted, Result, Severity, WHOLE_FILE};
+
+const RESTORE: &str = "`perfscribe export` on the directory restores it";
+
+/// How many samples there are, and a sum over their readings that their order does not change.
+#[derive(Default, Clone, Copy, PartialEq)]
+struct SampleSum {
+    count: u64,
+    readings: u64,
+}
+
+impl SampleSum {
+    /// Times and last digits are left out, since a spreadsheet rounds them.
+    #[inline]
+    fn add(&mut self, readings: impl Iterator<Item = (u64, Option<f64>)>) {
+        let mix = |(column, reading): (u64, Option<f64>)| {
+            let bits = u64::from((reading? as f32).to_bits() >> 4) ^ column << 32;
+            Some(bits.wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29).wrapping_mul(bits | 1))
+        };
+        self.count += 1;
+        self.readings = readings.filter_map(mix).fold(self.readings, u64::wrapping_add);
+    }
+}
+
+/// Tells RABBIT's columns of samples apart at little cost.
+fn mark(name: &str) -> u64 {
+    (name.len() as u64) << 8 | u64::from(name.as_bytes()[0])
+}
+
+/// What a file holds, in brief.
+#[derive(Default)]
+pub(super) struct Content {
+    rows: Vec<Digest>,
+    samples: SampleSum,
+    lacks_sample_columns: bool,
+}
+
+impl Content {
+    pub(super) fn add(&mut self, row: &Row) {
+        if row.header.table != Table::Samples {
+            return self.rows.push(Digest::of_row(row));
+        }
+        let standard =
+            row.header.columns.iter().zip(row.cells).filter(|(column, _)| column.is_standard);
+        self.lacks_sample_columns |= standard.clone().count() < 15;
+        self.samples.add(standard.map(|(column, cell)| (mark(&column.name), cell.as_f64())));
+    }
+}
+
+/// Adds findings to `views`, and returns those about files that are missing.
+pub(super) fn check(
+    dir: &Path,
+    journals: Option<&Journals>,
+    views: &mut [Checked],
+) -> Result<Vec<Finding>> {
+    let mut missing = Vec::new();
+    for table in [Table::Results, Table::Metrics, Table::Sessions, Table::Samples] {
+        for file in [Format::Csv, Format::Yaml].map(|format| Identity { table, format }) {
+            if let Some(journals) = journals.filter(|_| file.view().is_some()) {
+                missing.extend(against_journals(dir, journals, file, views)?);
+            }
+        }
+        if let [Some(csv), Some(yaml)] =
+            [Format::Csv, Format::Yaml].map(|format| find(views, Identity { table, format }))
+            && let Ok([csv, yaml]) = views.get_disjoint_mut([csv, yaml])
+        {
+            // Beside a journal, which has been checked, a run may have written one format alone.
+            let severity = if journals.is_some() || table == Table::Sessions {
+                Severity::Warning
+            } else {
+                Severity::Error
+            };
+            against_each_other(csv, yaml, table, severity, journals.is_some());
+        }
+    }
+    if journals.is_none() {
+        count_samples(views);
+    }
+    let mut findings = Findings::new(dir);
+    for name in journals.into_iter().flat_map(Journals::abandoned) {
+        let expected = "an end for every test; `perfscribe export` records it as failed";
+        findings.warn(
+            WHOLE_FILE,
+            format_args!("that the recorder of {} died", Quoted(name)),
+            expected,
+        );
+    }
+    missing.extend(findings.into_sorted());
+    Ok(missing)
+}
+
+/// Prefers the usual name to another spelling of it.
+fn find(views: &[Checked], file: Identity) -> Option<usize> {
+    let holds = |view: &Checked| view.content.as_ref().is_some_and(|(found, _)| *found == file);
+    views
+        .iter()
+        .position(|view| holds(view) && view.file.file.ends_with(file.file_name()))
+        .or(views.iter().position(holds))
+}
+
+fn against_journals(
+    dir: &Path,
+    journals: &Journals,
+    file: Identity,
+    views: &mut [Checked],
+) -> Result<Vec<Finding>> {
+    let (expected, path) = (own_rows(journals, file)?, dir.join(file.file_name()));
+    let samples =
+        file.view().map(|view| journaled_samples(journals, view)).transpose()?.unwrap_or_default();
+    let Some(Checked { findings, content: Some((_, content)), .. }) =
+        find(views, file).map(|index| &mut views[index])
+    else {
+        let mut findings = Findings::new(&path);
+        if !path.exists() && (!expected.is_empty() || samples.count > 0) {
+            findings.error(
+                WHOLE_FILE,
+                "no such file",
+                &format!("what the journal holds; {RESTORE}"),
+            );
+        }
+        return Ok(findings.into_sorted());
+    };
+    let partners = pair(&Vec::from_iter(&expected), &Vec::from_iter(&content.rows));
+    for (own, partner) in expected.iter().zip(partners) {
+        match partner.map(|index| &content.rows[index]) {
+            None => findings.error(
+                WHOLE_FILE,
+                format_args!("nothing for {}", Quoted(own.name())),
+                &format!("every result that the journal holds; {RESTORE}"),
+            ),
+            Some(row) => tell_difference(row, own, "the journal", Severity::Error, findings),
+        }
+    }
+    let found = content.samples;
+    if found.count < samples.count {
+        findings.error(
+            WHOLE_FILE,
+            format_args!("{} samples", found.count),
+            &format!("the journal's {}; {RESTORE}", samples.count),
+        );
+    } else if found.count == samples.count && found != samples && !content.lacks_sample_columns {
+        findings.error(
+            WHOLE_FILE,
+            "samples with other readings",
+            "those of the journal; after moving the file aside, `perfscribe export` writes it anew",
+        );
+    }
+    Ok(Vec::new())
+}
+
+fn journaled_samples(journals: &Journals, view: View) -> Result<SampleSum> {
+    let scope = match view.format() {
+        Format::Yaml => SampleScope::Shown,
+        _ if view == View::SamplesCsv => SampleScope::FirstShown,
+        _ => return Ok(SampleSum::default()),
+    };
+    let mut sum = SampleSum::default();
+    let columns = || Table::Samples.columns().iter().filter(|column| column.is_standard);
+    journals.each_in(view, |test| {
+        test.samples.each(scope, &mut |sample| {
+            sum.add(columns().map(|column| {
+                (mark(&column.name), sample.field(&column.name).as_ref().and_then(Value::as_f64))
+            }));
+            Ok(())
+        })
+    })?;
+    Ok(sum)
+}
+
+fn tell_difference(
+    row: &Digest,
+    other: &Digest,
+    source: &str,
+    severity: Severity,
+    findings: &mut Findings,
+) {
+    if row.identity != other.identity
+        && let Some([column, found, expected]) = row.difference(other)
+    {
+        let found = format_args!("{} where {source} has {}", Quoted(found), Quoted(expected));
+        findings.add(severity, (row.line, column), &found, &format!("the same as in {source}"));
+    }
+}
+
+fn against_each_other(
+    csv: &mut Checked,
+    yaml: &mut Checked,
+    table: Table,
+    severity: Severity,
+    has_journals: bool,
+) {
+    let (Some((csv_file, left)), Some((yaml_file, right))) = (&csv.content, &yaml.content) else {
+        return;
+    };
+    if has_journals && table != Table::Sessions {
+        return;
+    }
+    let mut is_paired = vec![false; right.rows.len()];
+    let lone = |row: &Digest, other: &Identity, findings: &mut Findings| {
+        findings.add(
+            severity,
+            (row.line, ""),
+            &Quoted(row.name()),
+            &format!("only what {} has too", other.file_name()),
+        );
+    };
+    for (row, partner) in
+        left.rows.iter().zip(pair(&Vec::from_iter(&left.rows), &Vec::from_iter(&right.rows)))
+    {
+        match partner {
+            Some(index) => {
+                is_paired[index] = true;
+                tell_difference(
+                    row,
+                    &right.rows[index],
+                    yaml_file.file_name(),
+                    Severity::Error,
+                    &mut csv.findings,
+                );
+            }
+            // YAML has room for one session.
+            None if table == Table::Sessions => {}
+            None => lone(row, yaml_file, &mut csv.findings),
+        }
+    }
+    right
+        .rows
+        .iter()
+        .zip(is_paired)
+        .filter(|(_, is_paired)| !is_paired)
+        .for_each(|(row, _)| lone(row, csv_file, &mut yaml.findings));
+}
+
+/// Without a journal it is not known whether tests overlapped, so a difference is only a warning.
+fn count_samples(views: &mut [Checked]) {
+    let sum = |table, format| {
+        Some(views[find(views, Identity { table, format })?].content.as_ref()?.1.samples)
+    };
+    let yaml: Vec<SampleSum> = [Table::Samples, Table::Results, Table::Metrics]
+        .into_iter()
+        .filter_map(|table| sum(table, Format::Yaml))
+        .collect();
+    if let (Some(csv), Some(first)) = (sum(Table::Samples, Format::Csv), yaml.first())
+        && !yaml.contains(&csv)
+        && let Some(index) = find(views, Identity { table: Table::Samples, format: Format::Csv })
+    {
+        let expected = format!("the same {} samples as in YAML", first.count);
+        views[index].findings.warn(
+            WHOLE_FILE,
+            format_args!("{} samples that are not the same", csv.count),
+            &expected,
+        );
+    }
+}

@@ -1,0 +1,165 @@
+//! Checks files against the schemas, then across fields and across files.
+
+mod agreement;
+mod json_lines;
+mod rows;
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use self::agreement::Content;
+use self::rows::Checker;
+use crate::analysis::load::sources;
+use crate::formats::rabbit::read;
+use crate::formats::rabbit::read::{Identity, Table};
+use crate::formats::text_input::SavedFile;
+use crate::run_dir::{Journals, RunDirectory};
+use crate::support::{
+    Error, Finding, Findings, IoContext, Result, Severity, WHOLE_FILE, lossy, parallel,
+};
+
+/// How far below a directory results are looked for.
+const DEEPEST_SEARCH: usize = 4;
+
+/// What [`validate`] found.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Validation {
+    /// Each file that was checked.
+    pub files: Vec<CheckedFile>,
+    /// The faults, file by file and line by line.
+    pub findings: Vec<Finding>,
+}
+
+/// A file that was checked.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct CheckedFile {
+    /// Its path.
+    #[serde(serialize_with = "lossy")]
+    pub file: PathBuf,
+    /// The name of the [schema](crate::schema()) that its content has, if any.
+    pub schema: Option<&'static str>,
+    /// How many rows, entries or lines of data it holds.
+    pub rows: u64,
+}
+
+impl Validation {
+    /// How many findings of a severity there are, counting repeats once.
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|finding| finding.severity == severity).count()
+    }
+}
+
+/// Checks a RABBIT file, a journal, the input of `record`, or a directory of them.
+///
+/// A fault in a file is a finding. An error means that there was nothing to check.
+///
+/// ```
+/// use perfscribe::Severity;
+///
+/// let validation = perfscribe::validate("tests/fixtures/journal-v1/gpu_monitoring.csv")?;
+/// assert_eq!(validation.count(Severity::Error), 0);
+/// # Ok::<(), perfscribe::Error>(())
+/// ```
+pub fn validate(path: impl AsRef<Path>) -> Result<Validation> {
+    let (path, mut validation) = (path.as_ref(), Validation::default());
+    if std::fs::metadata(path).cannot("read", path)?.is_dir() {
+        validation.directory(path, 0)?;
+    } else {
+        validation.take(check_file(path, false)?);
+    }
+    if validation.files.is_empty() {
+        return Err(Error::unusable(
+            path,
+            "no RABBIT file or journal is in it or below it; name a run directory or a file",
+        ));
+    }
+    Ok(validation)
+}
+
+/// A file that has been checked by itself.
+struct Checked {
+    file: CheckedFile,
+    findings: Findings,
+    /// For a RABBIT file, what it is and what it holds.
+    content: Option<(Identity, Content)>,
+}
+
+fn check_file(path: &Path, keeps_content: bool) -> Result<Checked> {
+    let mut findings = Findings::new(path);
+    let mut checker = Checker::new(keeps_content);
+    let (mut schema, mut identity) = (None, None);
+    match SavedFile::open(path) {
+        Err(Error::Unusable { reason, .. }) => {
+            findings.error(WHOLE_FILE, format_args!("that {reason}"), "text")
+        }
+        Err(error) => return Err(error),
+        Ok(file) => match json_lines::check(&file, &mut checker, &mut findings)? {
+            Some(name) => schema = Some(name),
+            None => {
+                identity = read::read(&file, &mut checker, &mut findings)?;
+                schema = identity.map(|identity| crate::analysis::schema::name_of(identity, path));
+            }
+        },
+    }
+    let file = CheckedFile { file: path.to_owned(), schema, rows: checker.rows };
+    Ok(Checked { file, findings, content: identity.zip(checker.content) })
+}
+
+impl Validation {
+    fn take(&mut self, checked: Checked) {
+        self.files.push(checked.file);
+        self.findings.extend(checked.findings.into_sorted());
+    }
+
+    fn directory(&mut self, path: &Path, depth: usize) -> Result<()> {
+        let dir = RunDirectory::open(path).ok();
+        // Before the views are read, so that a live writer can only have added to them.
+        let journals = dir.as_ref().map(Journals::of).transpose()?;
+        let named = sources::by_name(path)?;
+        let has_peers = journals.is_some() || named.len() > 1;
+        let mut views = parallel::map(&named, |(path, _)| check_or_name(path, has_peers));
+        // A file that holds something else than its name says is no view.
+        for view in &mut views {
+            view.content.take_if(|(found, _)| Table::of_file_name(&view.file.file) != Some(*found));
+        }
+        let missing = agreement::check(path, journals.as_ref(), &mut views)?;
+        let mut others = sources::by_content(path)?;
+        others.extend(dir.as_ref().map(Journals::files).transpose()?.into_iter().flatten());
+        let others = parallel::map(&others, |path| check_or_name(path, false));
+        views.into_iter().chain(others).for_each(|checked| self.take(checked));
+        self.findings.extend(missing);
+        if depth < DEEPEST_SEARCH {
+            let is_own = |below: &Path| {
+                dir.is_some()
+                    && ["journal", "logs", "post"].iter().any(|name| below.ends_with(name))
+            };
+            for below in sources::entries(path)?
+                .iter()
+                .filter(|below| below.is_dir() && !below.is_symlink() && !is_own(below))
+            {
+                self.directory(below, depth + 1)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A file that cannot be read does not hide the others of its directory.
+fn check_or_name(path: &Path, keeps_content: bool) -> Checked {
+    check_file(path, keeps_content).unwrap_or_else(|error| {
+        let mut findings = Findings::new(path);
+        findings.error(
+            WHOLE_FILE,
+            format_args!("that perfscribe {error}"),
+            "a file that can be read",
+        );
+        Checked {
+            file: CheckedFile { file: path.to_owned(), schema: None, rows: 0 },
+            findings,
+            content: None,
+        }
+    })
+}

@@ -1,0 +1,73 @@
+//! `perfscribe doctor`.
+
+use std::sync::{Arc, Mutex};
+
+use crate::cli::console;
+use crate::cli::console::printable;
+use crate::cli::table::Align::Left;
+use crate::cli::table::Table;
+use crate::formats::rabbit::{KeyTable, cell_text};
+use crate::model::{Fields, GpuProperties, GpuSample, Value};
+use crate::sensors::gpu::{Gpus, Timing};
+use crate::session::Machine;
+use crate::support::{Result, lock};
+
+/// Show what a run would record about this machine, and which GPU readings it would lack
+///
+/// Also frees GPU clocks that a killed run left locked.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  CUDA_VISIBLE_DEVICES=1 perfscribe doctor")]
+pub(crate) struct Arguments {
+    /// The GPUs that a run would be given
+    #[arg(long, value_name = "LIST", default_value = "visible")]
+    gpus: Gpus,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
+    let samples: Arc<Mutex<Vec<GpuSample>>> = Arc::default();
+    let kept = Arc::clone(&samples);
+    let sink =
+        move |_: &[u64], _: &[u64], taken: &[GpuSample]| lock(&kept).extend_from_slice(taken);
+    let mut machine = Machine::probe(&arguments.gpus, Timing::default(), Box::new(sink))?;
+    if let Some(sampler) = &machine.sampler {
+        sampler.open(0, &(0..machine.gpus.len()).collect::<Vec<_>>(), |_| None);
+        machine.warnings.extend(sampler.close(0).1);
+    }
+
+    let session_keys = KeyTable::session();
+    let is_telling =
+        |key: &&str| !["gpu_properties", "start_timestamp", "end_timestamp"].contains(key);
+    let mut text = format!(
+        "Session\n{}",
+        fields(&machine.properties, session_keys.outputs().filter(is_telling))
+    );
+    for (index, gpu) in machine.gpus.iter().enumerate() {
+        let chosen = if machine.chosen.contains(&index) { "sampled" } else { "not sampled" };
+        text += &format!(
+            "\nGPU {index} ({chosen})\n{}",
+            fields(gpu, GpuProperties::REQUIRED.iter().copied())
+        );
+        text.extend(
+            gpu.mig_instances.iter().map(|uuid| format!("  MIG instance {}\n", printable(uuid))),
+        );
+        let sample = lock(&samples).iter().find(|sample| sample.gpu_id == gpu.index).cloned();
+        text += &sample.map_or("  It gave no sample\n".to_owned(), |sample| {
+            fields(&sample, KeyTable::gpu_monitoring().outputs().skip(2))
+        });
+    }
+    console::print(&text)?;
+    console::warn(machine.warnings);
+    Ok(0)
+}
+
+fn fields<'a>(record: &impl Fields, keys: impl Iterator<Item = &'a str>) -> String {
+    let mut table = Table::new(&[("", Left), ("", Left)]);
+    for key in keys {
+        let value = record.field(key).filter(|value| *value != Value::Null);
+        table.add([
+            key.to_owned(),
+            value.map_or("(not available)".to_owned(), |value| cell_text(&value)),
+        ]);
+    }
+    table.render(2)
+}

@@ -1,0 +1,92 @@
+//! `perfscribe import`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use crate::analysis::load::imports_below;
+use crate::cli::console::{counted, printable};
+use crate::cli::options::Files;
+use crate::cli::{UNUSABLE, console};
+use crate::formats::import::{FORMATS, Imported};
+use crate::formats::rabbit::section_header;
+use crate::session::Recorder;
+use crate::support::{Error, IoContext, Result};
+
+/// Record the results of pytest-benchmark, JUnit XML, criterion, Google Benchmark, hyperfine or NVBench
+///
+/// A file is recognised by its content, and becomes one run.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  perfscribe import benchmark.json junit.xml
+  perfscribe import target/criterion -o perf-results")]
+pub(crate) struct Arguments {
+    /// Files, or directories that hold them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    files: Files,
+}
+
+pub(crate) fn run(Arguments { paths, files }: &Arguments) -> Result<u8> {
+    let (mut is_complete, mut has_recorded) = (true, false);
+    for path in paths {
+        let (mut warnings, mut errors) = Default::default();
+        let found = imports_below(path, &mut warnings, &mut errors)
+            .and_then(|found| with_results(found, path));
+        console::warn(warnings);
+        errors.iter().for_each(|error| console::error(error));
+        is_complete &= errors.is_empty();
+        let Ok(found) = found.map_err(|error| console::error(&error.to_string())) else {
+            is_complete = false;
+            continue;
+        };
+        for imported in found {
+            let line = format!(
+                "{}: {} of {}",
+                imported.path.display(),
+                counted(imported.results.len() as u64, "result"),
+                imported.format
+            );
+            is_complete &= record(imported, files)?;
+            has_recorded = true;
+            console::print(&(printable(&line) + "\n"))?;
+        }
+    }
+    if has_recorded {
+        console::print(&files.farewell(files.settings().journal_only))?;
+    }
+    Ok(if is_complete { 0 } else { UNUSABLE })
+}
+
+fn with_results(mut found: Vec<Imported>, path: &Path) -> Result<Vec<Imported>> {
+    let reason = match found.first() {
+        Some(imported) => format!("it is of {}, but holds no whole result", imported.format),
+        None => format!("it holds no results of {FORMATS}; `perfscribe export` takes RABBIT files"),
+    };
+    found.retain(|imported| !imported.results.is_empty());
+    if found.is_empty() { Err(Error::unusable(path, reason)) } else { Ok(found) }
+}
+
+/// Whether the RABBIT files took every row.
+fn record(Imported { session, results, .. }: Imported, files: &Files) -> Result<bool> {
+    let recorder = Recorder::open(&files.output, &files.settings())?;
+    session.map(|session| recorder.session(session, Vec::new())).transpose()?;
+    for (mut result, output) in results {
+        let text: String = output
+            .sections()
+            .map(|(name, text)| section_header(name, &result.perf_case_name) + &text)
+            .collect();
+        let log = || {
+            tempfile::NamedTempFile::new()
+                .and_then(|mut log| log.write_all(text.as_bytes()).map(|()| log))
+        };
+        let log =
+            (!text.is_empty()).then(log).transpose().cannot("write in", &std::env::temp_dir())?;
+        result.log_file = log.as_ref().map(|log| log.path().to_owned());
+        recorder.finish(recorder.number(), result, Vec::new(), Some(Vec::new()))?;
+    }
+    recorder.close()?;
+    console::warn(recorder.take_warnings());
+    Ok(recorder.views_are_current())
+}

@@ -1,0 +1,124 @@
+//! `perfscribe iterlog`.
+
+use std::path::PathBuf;
+
+use crate::cli::post::{Recording, with_progress};
+use crate::cli::table::Align::{Left, Right};
+use crate::cli::table::{Table, figure};
+use crate::model::PerfResult;
+use crate::post::{Clock, Iterlog, PostProcessor, SteadyState};
+use crate::support::Result;
+
+/// Summarise the iteration logs of a TensorRT-LLM sweep
+///
+/// Reads each CONFIGURATION/concurrency_N/gen_only.txt, writes its steady state beside it as CSV,
+/// and writes a summary to DIR/_iterlog.csv or PREFIX_iterlog.csv.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  perfscribe iterlog benchmark-1024-1024 --plot pareto.svg
+  perfscribe iterlog --dir_prefix benchmark-1024-1024/ctx1 --accept-rate 4=2.9")]
+pub(crate) struct Arguments {
+    /// A directory to search at any depth, or one log
+    #[arg(required_unless_present = "dir_prefix", conflicts_with = "dir_prefix")]
+    dir: Option<PathBuf>,
+    /// Read PREFIX*/concurrency_*/gen_only.txt instead
+    #[arg(long = "dir_prefix", aliases = ["dir-prefix", "dir"], value_name = "PREFIX", value_parser = |text: &str| Ok::<_, String>(PathBuf::from(text)))]
+    dir_prefix: Option<PathBuf>,
+    /// Write the tables here, and not beside the logs
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Plot throughput per user against throughput per GPU as .svg, .png or .html [default: iterlog.svg]
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "iterlog.svg")]
+    plot: Option<PathBuf>,
+    /// Which time counts
+    #[arg(long, value_enum, default_value_t)]
+    clock: Clock,
+    /// Which iterations count
+    #[arg(long, value_enum, default_value_t)]
+    steady_state: SteadyState,
+    /// The tokens that a step yields for one user, by MTP depth [default: 1=1.86,2=2.42,3=2.68]
+    #[arg(long, value_name = "DEPTH=RATE", value_delimiter = ',', value_parser = accept_rate)]
+    accept_rate: Vec<(u32, f64)>,
+    /// How many iterations to drop at the start and at the end
+    #[arg(long, value_name = "START,END", default_value = "50,10", value_parser = trim)]
+    trim: (usize, usize),
+    #[command(flatten)]
+    recording: Recording,
+}
+
+fn accept_rate(text: &str) -> Result<(u32, f64), &'static str> {
+    let pair = text
+        .split_once(['=', ':'])
+        .and_then(|(depth, rate)| depth.trim().parse().ok().zip(rate.trim().parse().ok()));
+    pair.filter(|(_, rate): &(u32, f64)| rate.is_finite() && *rate > 0.0)
+        .ok_or("write DEPTH=RATE, such as 1=1.86,2=2.42")
+}
+
+fn trim(text: &str) -> Result<(usize, usize), &'static str> {
+    let pair = text
+        .split_once([',', '/'])
+        .and_then(|(start, end)| start.trim().parse().ok().zip(end.trim().parse().ok()));
+    pair.ok_or("write START,END, such as 50,10")
+}
+
+pub(crate) fn run(arguments: Arguments) -> Result<u8> {
+    let Arguments {
+        dir,
+        dir_prefix,
+        output,
+        plot,
+        clock,
+        steady_state,
+        trim: (trim_start, trim_end),
+        ..
+    } = arguments;
+    let mut iterlog = Iterlog {
+        by_prefix: dir.is_none(),
+        output,
+        plot,
+        clock,
+        steady_state,
+        trim_start,
+        trim_end,
+        ..Iterlog::default()
+    };
+    iterlog.accept_rates.extend(arguments.accept_rate);
+    let inputs = Vec::from_iter(dir.or(dir_prefix));
+    let processed = with_progress(|progress| iterlog.process_with(&inputs, progress))?;
+    let summary = table(&processed.results);
+    arguments.recording.conclude(processed, &summary)
+}
+
+fn table(results: &[PerfResult]) -> String {
+    let columns = [
+        ("throughput_per_user", "tok/s/user"),
+        ("throughput_per_gpu", "tok/s/GPU"),
+        ("output_throughput", "tok/s"),
+        ("step_time_mean", "mean ms"),
+        ("step_time_median", "median ms"),
+        ("step_time_p99", "p99 ms"),
+    ];
+    let titles = [("configuration", Left)]
+        .into_iter()
+        .chain(columns.map(|(_, title)| (title, Right)))
+        .chain([("notes", Left)]);
+    let mut table = Table::new(&Vec::from_iter(titles));
+    for PerfResult { perf_case_name, metrics, reason, .. } in results {
+        let label = perf_case_name.trim_start_matches("iterlog[").trim_end_matches(']');
+        let value = |(name, _)| {
+            metrics
+                .iter()
+                .find(|metric| metric.name == name)
+                .map(|metric| figure(metric.value.as_f64()))
+        };
+        let cells = columns.map(|column| value(column).unwrap_or_default());
+        table.add(
+            [label.to_owned()]
+                .into_iter()
+                .chain(cells)
+                .chain(reason.as_ref().map(|_| "no steady state".to_owned())),
+        );
+    }
+    table.render(0)
+}

@@ -1,0 +1,20 @@
+//! One file for each subcommand, with its arguments and its help.
+
+pub(super) mod compare;
+pub(super) mod doctor;
+pub(super) mod export;
+mod export_to;
+pub(super) mod import;
+pub(super) mod iterlog;
+pub(super) mod manual;
+pub(super) mod monitor;
+pub(super) mod nvbench;
+pub(super) mod otf2;
+pub(super) mod record;
+pub(super) mod report;
+pub(super) mod run;
+pub(super) mod schema;
+pub(super) mod serve;
+pub(super) mod show;
+pub(super) mod vacc;
+pub(super) mod validate;

@@ -1,0 +1,179 @@
+//! `perfscribe nvbench`.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use serde_json::json;
+
+use crate::analysis::stats::Shape;
+use crate::cli::console::{counted, printable};
+use crate::cli::post::{Recording, with_progress};
+use crate::cli::table::Align::{Left, Right};
+use crate::cli::table::Table;
+use crate::post::Nvbench;
+use crate::post::nvbench::{Distribution, sources};
+use crate::support::{Result, in_time};
+
+const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+/// Show and plot the distributions of NVBench's samples
+///
+/// Run the benchmark with --jsonbin FILE.json to get samples. The same state in two files is
+/// overlaid.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  perfscribe nvbench before.json after.json -o plot.svg")]
+pub(crate) struct Arguments {
+    /// JSON files, or directories that hold them
+    #[arg(required = true, value_name = "PATH")]
+    inputs: Vec<PathBuf>,
+    /// Plot the distributions as .svg, .png or .html
+    #[arg(short, long, value_name = "PLOT")]
+    output: Option<PathBuf>,
+    /// Print each state's statistics and seaborn's density curve as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    recording: Recording,
+}
+
+pub(crate) fn run(Arguments { inputs, output, json, recording }: Arguments) -> Result<u8> {
+    let nvbench = Nvbench { plot: output, keeps_samples: recording.record.is_some() };
+    let (mut processed, distributions) =
+        with_progress(|progress| nvbench.analyse(&inputs, json, progress))?;
+    for states in distributions.chunk_by(|left, right| left.state.file == right.state.file) {
+        if states.iter().all(|distribution| distribution.state.sample_file.is_none()) {
+            let file = states[0].state.file.display();
+            processed.warnings.push(format!("{file} has summaries but no samples; run the benchmark with --jsonbin FILE.json to get them"));
+        }
+    }
+    recording
+        .conclude(processed, &if json { as_json(&distributions) } else { tables(&distributions) })
+}
+
+fn as_json(distributions: &[Distribution]) -> String {
+    // seaborn's common norm.
+    let all = distributions.iter().map(|distribution| distribution.numbers).sum::<usize>() as f64;
+    let (mut series, mut summaries) = (Vec::new(), Vec::new());
+    for Distribution { state, sampled, .. } in distributions {
+        let mut entry = json!({
+            "label": format!("{} {}", state.benchmark, state.name),
+            "file": state.file.to_string_lossy(),
+            "benchmark": state.benchmark,
+            "state": state.name,
+            "occurrence": state.occurrence,
+        });
+        let figures = match sampled {
+            Some(sampled) => {
+                let ([median, p95, p99], (bandwidth, x, density)) =
+                    (sampled.percentiles, sampled.curve.clone().unwrap_or_default());
+                json!({
+                    "samples": sampled.shape.count, "mean": sampled.mean, "median": median, "p95": p95, "p99": p99, "noise": sampled.noise,
+                    "modes": sampled.shape.modes, "bandwidth": bandwidth, "x": x,
+                    "density": Vec::from_iter(density.iter().map(|density| density / all)),
+                })
+            }
+            None => json!({
+                "samples": state.sample_count(), "mean": state.summary("mean"), "median": state.summary("median"),
+                "noise": state.noise(), "skip_reason": state.skip_reason,
+            }),
+        };
+        crate::analysis::schema::merge(&mut entry, figures);
+        if sampled.is_some() { &mut series } else { &mut summaries }.push(entry);
+    }
+    format!("{}\n", json!({"series": series, "summaries": summaries}))
+}
+
+fn histogram(shape: &Shape) -> String {
+    let shares: [f64; 16] = shape.histogram();
+    let most = shares.into_iter().fold(0.0, f64::max);
+    shares.map(|share| BARS[((share / most * 8.0 + 0.9) as usize).min(8)]).iter().collect()
+}
+
+fn tables(distributions: &[Distribution]) -> String {
+    let sources = sources(distributions);
+    let mut benchmarks = IndexMap::<&str, IndexMap<String, Vec<&Distribution>>>::new();
+    for distribution @ Distribution { state, .. } in distributions {
+        benchmarks
+            .entry(&state.benchmark)
+            .or_default()
+            .entry(state.distinct_name())
+            .or_default()
+            .push(distribution);
+    }
+    let table = |(benchmark, states): (&str, IndexMap<String, Vec<&Distribution>>)| {
+        let numbers =
+            ["samples", "mean", "median", "p95", "p99", "noise"].map(|title| (title, Right));
+        let mut table = Table::new(
+            &[
+                &[("state", Left), ("file", Left)],
+                &numbers[..],
+                &[("histogram", Left), ("notes", Left)],
+            ]
+            .concat(),
+        );
+        for (name, distribution) in
+            states.iter().flat_map(|(name, all)| all.iter().map(move |one| (name, one)))
+        {
+            let file = sources.get(&distribution.state.file).filter(|_| sources.len() > 1);
+            table.add(
+                [name.clone(), file.cloned().unwrap_or_default()]
+                    .into_iter()
+                    .chain(cells(distribution)),
+            );
+        }
+        format!("{}\n{}", printable(benchmark), table.render(2))
+    };
+    Vec::from_iter(benchmarks.into_iter().map(table)).join("\n")
+}
+
+fn cells(Distribution { state, sampled, .. }: &Distribution) -> [String; 8] {
+    let percent = |ratio: f64| ratio.is_finite().then(|| format!("{:.2}%", 100.0 * ratio));
+    let cells = match (sampled, &state.skip_reason) {
+        (Some(sampled), _) => {
+            let (shape, [median, p95, p99]) =
+                (&sampled.shape, sampled.percentiles.map(|seconds| Some(in_time(seconds))));
+            let counts =
+                [(shape.modes, 2, "mode"), (shape.outliers.0 + shape.outliers.1, 1, "outlier")];
+            let notes = counts
+                .iter()
+                .filter(|(count, least, _)| count >= least)
+                .map(|(count, _, noun)| counted(*count as u64, noun));
+            let notes = Some(Vec::from_iter(notes).join(", "));
+            [
+                Some(shape.count.to_string()),
+                Some(in_time(sampled.mean)),
+                median,
+                p95,
+                p99,
+                percent(sampled.noise),
+                Some(histogram(shape)),
+                notes,
+            ]
+        }
+        (None, Some(reason)) => {
+            [None, None, None, None, None, None, None, Some(format!("skipped: {reason}"))]
+        }
+        (None, None) => {
+            let [mean, median] =
+                ["mean", "median"].map(|statistic| state.summary(statistic).map(in_time));
+            let note = if mean.is_none() {
+                Some("no timings")
+            } else {
+                state.sample_file.as_ref().map(|_| "from its summaries")
+            };
+            [
+                state.sample_count().map(|count| count.to_string()),
+                mean,
+                median,
+                None,
+                None,
+                state.noise().and_then(percent),
+                None,
+                note.map(str::to_owned),
+            ]
+        }
+    };
+    cells.map(Option::unwrap_or_default)
+}

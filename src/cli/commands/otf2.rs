@@ -1,0 +1,167 @@
+//! `perfscribe otf2`.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use crate::cli::console::counted;
+use crate::cli::post::{Recording, with_progress};
+use crate::cli::table::Align::{Left, Right};
+use crate::cli::table::Table;
+use crate::formats::otf2::Archive;
+use crate::post::{Otf2, Profile};
+use crate::support::{Result, in_bytes, in_time};
+
+/// List the MPI calls of an OTF2 trace, or print where its time went
+///
+/// Without OUTPUT it prints a flat profile by function and by rank.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  perfscribe otf2 scorep-run/traces.otf2 calls.txt
+  perfscribe otf2 scorep-run --matrix matrix.csv --heat-map matrix.svg
+  perfscribe otf2 scorep-run --from 2.4 --to 2.7 --rank 0-3 --chrome trace.json")]
+pub(crate) struct Arguments {
+    /// The anchor file, or its directory
+    trace: PathBuf,
+    /// Write each rank's MPI calls here, as Function;StartTime;EndTime
+    output: Option<PathBuf>,
+    /// Write the profile of each rank and function as CSV
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
+    /// Write the messages and bytes from rank to rank as CSV
+    #[arg(long, value_name = "FILE")]
+    matrix: Option<PathBuf>,
+    /// Plot those bytes as .svg, .png or .html
+    #[arg(long, value_name = "FILE")]
+    heat_map: Option<PathBuf>,
+    /// Write all calls as a Chrome trace, for Perfetto
+    #[arg(long, value_name = "FILE")]
+    chrome: Option<PathBuf>,
+    /// How many functions and ranks to print
+    #[arg(long, value_name = "N", default_value_t = 25)]
+    top: usize,
+    /// Only from this long after the first event
+    #[arg(long, value_name = "SECONDS", help_heading = "Filters")]
+    from: Option<f64>,
+    /// Only until this long after the first event
+    #[arg(long, value_name = "SECONDS", help_heading = "Filters")]
+    to: Option<f64>,
+    /// Only these world ranks, such as 0,4-7
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = ranks, help_heading = "Filters")]
+    rank: Vec<RangeInclusive<u32>>,
+    /// Only functions whose names hold a match
+    #[arg(long, value_name = "REGEX", help_heading = "Filters")]
+    function: Option<String>,
+    #[command(flatten)]
+    recording: Recording,
+}
+
+fn ranks(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let range =
+        first.trim().parse().ok().zip(last.trim().parse().ok()).map(|(first, last)| first..=last);
+    range.filter(|range| !range.is_empty()).ok_or("write ranks and rising ranges, such as 0,4-7")
+}
+
+pub(crate) fn run(arguments: Arguments) -> Result<u8> {
+    let Arguments {
+        output: calls,
+        profile,
+        matrix,
+        heat_map,
+        chrome,
+        from,
+        to,
+        rank: ranks,
+        function,
+        top,
+        ..
+    } = arguments;
+    let window = from.unwrap_or(f64::NEG_INFINITY)..to.unwrap_or(f64::INFINITY);
+    let otf2 = Otf2 { calls, profile, matrix, heat_map, chrome, window, ranks, function };
+    let (processed, profile) =
+        with_progress(|progress| otf2.analyse(&Archive::open(&arguments.trace)?, progress))?;
+    let summary = match &otf2.calls {
+        None => [functions(&profile, top), each_rank(&profile, top), overall(&profile)].join("\n"),
+        Some(path) if path.as_os_str() == "/dev/stdout" => String::new(),
+        Some(_) => overall(&profile),
+    };
+    arguments.recording.conclude(processed, &summary)
+}
+
+fn percent(value: Option<f64>) -> String {
+    value.filter(|value| value.is_finite()).map_or(String::new(), |value| format!("{value:.1}%"))
+}
+
+fn rest(all: usize, top: usize, noun: &str) -> String {
+    if all > top {
+        format!("and {}; --top shows more\n", counted((all - top) as u64, noun))
+    } else {
+        String::new()
+    }
+}
+
+fn functions(Profile { functions, .. }: &Profile, top: usize) -> String {
+    // The name is last, since C++ makes long ones.
+    let mut table = Table::new(&[
+        ("calls", Right),
+        ("inclusive", Right),
+        ("exclusive", Right),
+        ("share", Right),
+        ("function", Left),
+    ]);
+    let all: f64 = functions.iter().map(|function| function.exclusive).sum();
+    for function in functions.iter().take(top) {
+        let share = percent(Some(100.0 * function.exclusive / all));
+        table.add([
+            function.calls.to_string(),
+            in_time(function.inclusive),
+            in_time(function.exclusive),
+            share,
+            function.name.clone(),
+        ]);
+    }
+    table.render(0) + &rest(functions.len(), top, "other function")
+}
+
+/// Of many ranks, those with the least and the most time in MPI.
+fn each_rank(profile: &Profile, top: usize) -> String {
+    let mut ranks = Vec::from_iter(&profile.ranks);
+    if ranks.len() > top {
+        ranks.sort_by(|left, right| left.mpi_time.total_cmp(&right.mpi_time));
+        ranks.drain(top / 2..ranks.len() - top.div_ceil(2));
+        ranks.sort_by_key(|rank| rank.rank);
+    }
+    let titles =
+        ["rank", "calls", "exclusive", "time", "MPI calls", "MPI time", "MPI share", "sent"];
+    let mut table = Table::new(&titles.map(|title| (title, Right)));
+    for rank in ranks {
+        table.add([
+            rank.rank.to_string(),
+            rank.calls.to_string(),
+            in_time(rank.exclusive),
+            in_time(rank.time),
+            rank.mpi_calls.to_string(),
+            in_time(rank.mpi_time),
+            percent(rank.mpi_share()),
+            in_bytes(rank.bytes_sent as f64),
+        ]);
+    }
+    table.render(0)
+        + &rest(profile.ranks.len(), top, "rank").replace(';', " between these in MPI time;")
+}
+
+fn overall(profile: &Profile) -> String {
+    let mut table = Table::new(
+        &["ranks", "MPI calls", "MPI time", "MPI share", "load imbalance"]
+            .map(|title| (title, Right)),
+    );
+    table.add([
+        profile.ranks.len().to_string(),
+        profile.ranks.iter().map(|rank| rank.mpi_calls).sum::<u64>().to_string(),
+        in_time(profile.mpi_time()),
+        percent(profile.mpi_share()),
+        percent(profile.load_imbalance()),
+    ]);
+    table.render(0)
+}

@@ -1,0 +1,75 @@
+//! `perfscribe show`.
+
+use std::path::PathBuf;
+
+use crate::analysis::load::load_any;
+use crate::cli::console::{counted, printable};
+use crate::cli::{UNUSABLE, console, overview, summary};
+use crate::model::SessionProperties;
+use crate::run_dir::Run;
+use crate::support::Result;
+
+/// Print the results in a run directory or a RABBIT file, changing nothing
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  perfscribe show perf-results
+  perfscribe show base_perf.csv
+  perfscribe show perf-results --json | jq '.runs[-1].results[].metrics'")]
+pub(crate) struct Arguments {
+    /// The directory or the file
+    #[arg(default_value = "perf-results", value_name = "PATH")]
+    dir: PathBuf,
+    /// Print everything but logs and GPU samples as JSON
+    #[arg(long)]
+    json: bool,
+    /// Print one line for each test, and of many tests the most telling ROWS
+    #[arg(long, value_name = "ROWS", num_args = 0..=1, require_equals = true, default_missing_value = "1000000000", conflicts_with = "json")]
+    brief: Option<usize>,
+    /// Print this run alone
+    #[arg(long, value_name = "ID")]
+    run_id: Option<String>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
+    let mut contents = load_any(&arguments.dir, arguments.run_id.as_deref())?;
+    console::warn(std::mem::take(&mut contents.warnings));
+    let text = if arguments.json {
+        serde_json::to_string_pretty(&contents).expect("results have only text for keys") + "\n"
+    } else if contents.runs.is_empty() {
+        "No results\n".to_owned()
+    } else {
+        contents
+            .runs
+            .iter()
+            .map(|run| describe(run, arguments.brief))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    console::print(&text)?;
+    contents.errors.iter().for_each(|error| console::error(error));
+    Ok(if contents.errors.is_empty() { 0 } else { UNUSABLE })
+}
+
+fn describe(run: &Run, brief: Option<usize>) -> String {
+    let mut facts = vec![counted(run.results.len() as u64, "result")];
+    facts.extend(run.sessions.first().into_iter().flat_map(session_facts));
+    let mut text = printable(&format!("Run {}: {}", run.run_id, facts.join(", "))) + "\n";
+    match brief {
+        Some(rows) => text += &overview::of_tests(&run.results, rows),
+        None => text.extend(
+            run.results.iter().map(|test| summary::of_result(&test.result, &summary::notes(test))),
+        ),
+    }
+    if !run.unassigned_gpu_usage.is_empty() {
+        text += &format!("Samples of no one test\n{}", summary::gpus(&run.unassigned_gpu_usage));
+    }
+    text
+}
+
+fn session_facts(session: &SessionProperties) -> impl Iterator<Item = String> {
+    let began =
+        session.start_timestamp.map(|time| time.naive().format("%Y-%m-%d %H:%M:%S").to_string());
+    let driver = session.nvidia_driver_version.as_str().map(|version| format!("driver {version}"));
+    [began, session.hostname.clone(), session.device_subtype(), driver].into_iter().flatten()
+}

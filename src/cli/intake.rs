@@ -1,0 +1,151 @@
+//! Records the sessions and results of a JSON Lines stream, adding nothing of this machine.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::formats::json::{JsonLines, RecordLine};
+use crate::formats::rabbit::GpuRef;
+use crate::model::{GpuSample, PerfResult, SessionProperties};
+use crate::run_dir::SampleBatch;
+use crate::session::{Recorder, Started};
+use crate::support::{BUFFER_BYTES, Error, IoContext, Result};
+
+/// How much may wait in memory for the views, counted in samples.
+const MOST_UNPUBLISHED: usize = 8192;
+const SAMPLES_PER_JOURNAL_LINE: usize = 512;
+const WEIGHT_OF_A_LINE: usize = 8;
+const WEIGHT_OF_A_LOG: usize = 512;
+
+pub(crate) struct Intake<'a> {
+    recorder: &'a Recorder,
+    /// The views are emptied only once there is a good result to put in them.
+    overwrite_pending: bool,
+    latest_session: SessionProperties,
+    unpublished: usize,
+    pub(crate) sessions: u64,
+    pub(crate) results: u64,
+    pub(crate) samples: u64,
+    pub(crate) rejected: u64,
+    pub(crate) extra_keys: HashSet<String>,
+}
+
+impl<'a> Intake<'a> {
+    pub(crate) fn new(recorder: &'a Recorder, overwrite: bool) -> Self {
+        Self {
+            recorder,
+            overwrite_pending: overwrite,
+            latest_session: SessionProperties::default(),
+            unpublished: 0,
+            sessions: 0,
+            results: 0,
+            samples: 0,
+            rejected: 0,
+            extra_keys: HashSet::new(),
+        }
+    }
+
+    /// Reads to the end, and tells `reject` the number and fault of each bad line.
+    pub(crate) fn read(
+        &mut self,
+        input: File,
+        name: &Path,
+        mut reject: impl FnMut(u64, &str),
+    ) -> Result<()> {
+        let source = PublishWhenIdle { input, recorder: self.recorder };
+        let decoded =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+        let mut lines = JsonLines::new(BufReader::with_capacity(BUFFER_BYTES, decoded));
+        loop {
+            let (recorder, test) = (self.recorder, self.recorder.number());
+            let tests = &[test.id];
+            let mut journal = |samples: &[GpuSample]| {
+                let mut batches = samples.chunks(SAMPLES_PER_JOURNAL_LINE);
+                batches.try_for_each(|samples| {
+                    recorder.samples(&SampleBatch { tests, thinned: &[], samples })
+                })
+            };
+            let mut line = RecordLine::new(&mut journal);
+            let Some(parsed) = lines.next(&mut line).cannot("read", name)? else { return Ok(()) };
+            let landed = line.check(parsed, recorder.layout()).and_then(|()| self.land(test, line));
+            match landed {
+                Ok(()) => {}
+                Err(Error::Field(fault)) => {
+                    self.rejected += 1;
+                    reject(lines.number(), &fault.to_string());
+                }
+                Err(error) => {
+                    let (name, number) = (name.display(), lines.number());
+                    return Err(Error::Usage(format!(
+                        "{error}. {name} is recorded up to, but not including, line {number}"
+                    )));
+                }
+            }
+        }
+    }
+
+    fn land(&mut self, test: Started, mut line: RecordLine) -> Result<()> {
+        if let Some(session) = line.session.take() {
+            self.recorder.session(session.clone(), Vec::new())?;
+            self.latest_session = session;
+            self.sessions += 1;
+        }
+        self.unpublished += WEIGHT_OF_A_LINE;
+        if let Some(result) = line.result.take() {
+            self.land_result(test, result, line)?;
+        }
+        if self.unpublished > MOST_UNPUBLISHED {
+            self.unpublished = 0;
+            self.recorder.publish();
+        }
+        Ok(())
+    }
+
+    fn land_result(
+        &mut self,
+        test: Started,
+        mut result: PerfResult,
+        mut line: RecordLine,
+    ) -> Result<()> {
+        let in_memory = line.save_samples()?;
+        if std::mem::take(&mut self.overwrite_pending) {
+            self.recorder.overwrite()?;
+        }
+        result.hostname = result.hostname.or_else(|| self.latest_session.hostname.clone());
+        result.device_subtype =
+            result.device_subtype.or_else(|| self.latest_session.device_subtype());
+        if result.gpu_usage.is_empty() {
+            let uuid = line.gpu_uuid.clone().filter(|_| line.meters.len() == 1);
+            result.gpu_usage =
+                line.meters.iter().map(|(id, meter)| meter.usage(*id, uuid.clone())).collect();
+        }
+        self.extra_keys.extend(result.extra.keys().cloned());
+        self.unpublished +=
+            line.sample_count + result.log_file.as_ref().map_or(0, |_| WEIGHT_OF_A_LOG);
+        let gpus = vec![GpuRef { uuid: line.gpu_uuid, index: None }];
+        self.recorder.finish(test, result, gpus, in_memory)?;
+        self.results += 1;
+        self.samples += line.sample_count as u64;
+        Ok(())
+    }
+}
+
+/// Lets results gather while more input is at hand, and brings the views up to date before a wait.
+struct PublishWhenIdle<'a> {
+    input: File,
+    recorder: &'a Recorder,
+}
+
+impl Read for PublishWhenIdle<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut readable = [PollFd::new(&self.input, PollFlags::IN)];
+        if poll(&mut readable, Some(&Timespec::default())) != Ok(1) {
+            self.recorder.publish();
+        }
+        self.input.read(buffer)
+    }
+}

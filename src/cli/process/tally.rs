@@ -1,0 +1,131 @@
+//! The figures of a command's runs so far, as metrics.
+
+use std::time::{Duration, Instant};
+
+use super::Extractor;
+use super::child::Exit;
+use super::extract::Found;
+use crate::model::{Better, Metric, Number};
+use crate::session::Test;
+
+/// The name and unit of each metric that every run has.
+pub(crate) const RESOURCES: [(&str, &str); 3] =
+    [("wall_time", "s"), ("cpu_time", "s"), ("peak_memory", "MiB")];
+
+/// A metric's tolerances.
+#[derive(Debug, Clone)]
+pub(crate) struct Threshold {
+    pub(crate) metric: String,
+    pub(crate) relative: f64,
+    pub(crate) absolute: Option<Number>,
+}
+
+pub(super) struct Tally {
+    thresholds: Vec<Threshold>,
+    extractor: Extractor,
+    runs: usize,
+    by_rule: Vec<Vec<f64>>,
+    not_numbers: Vec<Option<String>>,
+    resources: [Vec<f64>; RESOURCES.len()],
+    suspended: bool,
+    last_checkpoint: Instant,
+}
+
+impl Tally {
+    pub(super) fn new(extractor: &Extractor, thresholds: &[Threshold]) -> Self {
+        let rules = extractor.rules().len();
+        Self {
+            extractor: extractor.clone(),
+            thresholds: thresholds.to_vec(),
+            runs: 0,
+            by_rule: vec![Vec::new(); rules],
+            not_numbers: vec![None; rules],
+            resources: Default::default(),
+            suspended: false,
+            last_checkpoint: Instant::now(),
+        }
+    }
+
+    pub(super) fn add(&mut self, exit: &Exit, values: &[Option<f64>], found: Vec<Found>) {
+        self.runs += 1;
+        self.suspended |= exit.suspended;
+        self.by_rule.iter_mut().zip(values).for_each(|(samples, value)| samples.extend(value));
+        for (known, found) in self.not_numbers.iter_mut().zip(found) {
+            *known = found.not_a_number.or(known.take());
+        }
+        let seconds = |time: Duration| time.as_micros() as f64 / 1e6;
+        let [wall, cpu, memory] = &mut self.resources;
+        wall.push(seconds(exit.wall));
+        cpu.extend(exit.cpu.map(seconds));
+        memory.extend(exit.peak_kibibytes.map(|peak| peak as f64 / 1024.0));
+    }
+
+    /// Saves the figures against a crash, less often as there are more of them to write.
+    pub(super) fn checkpoint(&mut self, test: Option<&mut Test>) {
+        if let Some(test) = test
+            && self.last_checkpoint.elapsed() >= Duration::from_millis(900 + self.runs as u64)
+        {
+            self.last_checkpoint = Instant::now();
+            test.put_metrics(&self.metrics());
+        }
+    }
+
+    /// The metrics so far, counting what a run under way has printed.
+    pub(super) fn metrics(&self) -> Vec<Metric> {
+        let rules = self.extractor.rules();
+        let extracted = rules.iter().zip(&self.by_rule).zip(self.extractor.values()).map(
+            |((rule, done), running)| {
+                let Metric { value, samples, .. } =
+                    Metric::from_samples("", done.iter().copied().chain(running));
+                Metric { value, samples, ..rule.metric.clone() }
+            },
+        );
+        let resources = RESOURCES.iter().zip(&self.resources).map(|((name, unit), samples)| {
+            Metric::from_samples(*name, samples.iter().copied()).unit(*unit).better(Better::Lower)
+        });
+        let is_free =
+            |metric: &Metric| rules.iter().all(|rule| rule.metric.identity() != metric.identity());
+        let mut metrics: Vec<Metric> = extracted
+            .chain(resources.filter(is_free))
+            .filter(|metric| !metric.samples.is_empty())
+            .collect();
+        for Threshold { metric: name, relative, absolute } in &self.thresholds {
+            if let Some(metric) =
+                metrics.iter_mut().find(|metric| metric.name.eq_ignore_ascii_case(name))
+            {
+                (metric.threshold, metric.absolute_threshold) =
+                    (Some(*relative), absolute.or(metric.absolute_threshold));
+            }
+        }
+        metrics
+    }
+
+    /// The median wall time.
+    pub(super) fn milliseconds(&self) -> Option<Number> {
+        let [wall, ..] = &self.resources;
+        let median = Metric::from_samples("", wall.iter().copied()).value.as_f64();
+        (!wall.is_empty()).then(|| ((median * 1e6).round() / 1e3).into())
+    }
+
+    /// Why the figures cannot be trusted, if they cannot. In most jobs, only rank 0 prints them.
+    pub(super) fn doubt(&self, rank: Option<u32>) -> Option<String> {
+        let mut doubts = Vec::new();
+        for ((rule, samples), text) in
+            self.extractor.rules().iter().zip(&self.by_rule).zip(&self.not_numbers)
+        {
+            let (name, runs) = (&rule.metric.name, self.runs);
+            doubts.push(match (samples.len(), text) {
+                (count, _) if count == runs || !rule.required => continue,
+                (_, Some(text)) => format!("metric {name} matched {text:?}, which is not a number"),
+                (0, None) if rank.is_some_and(|rank| rank > 0) => continue,
+                (0, None) => format!("metric {name} never matched"),
+                (count, None) => format!("metric {name} matched in only {count} of {runs} runs"),
+            });
+        }
+        doubts.extend(
+            self.suspended
+                .then(|| "the command was suspended, so its times are too long".to_owned()),
+        );
+        (!doubts.is_empty()).then(|| doubts.join("; "))
+    }
+}

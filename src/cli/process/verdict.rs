@@ -1,0 +1,87 @@
+//! How a job ended.
+
+use std::os::unix::process::ExitStatusExt;
+use std::time::{Duration, Instant};
+
+use super::capture::Capture;
+use super::child::Exit;
+use super::signals;
+use super::signals::{ENDING, Signals};
+use crate::model::{Outcome, PerfResult};
+
+/// After a run was cut short, a reader that takes no output does not hold up the exit for longer.
+const PATIENCE_WITH_READER: Duration = Duration::from_secs(5);
+
+pub(crate) struct Verdict {
+    pub(crate) outcome: Outcome,
+    pub(crate) reason: String,
+    /// What a shell would report.
+    pub(crate) exit_code: u8,
+    /// The metrics, `perf_time` and `return_code`.
+    pub(crate) figures: PerfResult,
+    pub(crate) warnings: Vec<String>,
+    pub(super) captures: Vec<Capture>,
+}
+
+impl Verdict {
+    pub(super) fn passed() -> Self {
+        let (reason, exit_code, figures, warnings, captures) = Default::default();
+        Self { outcome: Outcome::Passed, reason, exit_code, figures, warnings, captures }
+    }
+
+    pub(super) fn end(&mut self, outcome: Outcome, exit_code: i32, reason: String) {
+        (self.outcome, self.exit_code, self.reason) = (outcome, exit_code as u8, reason);
+    }
+
+    pub(super) fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Waits for a slow reader to take the rest of the output, and notices a request to end.
+    pub(crate) fn flush_output(&mut self, signals: &mut Signals) {
+        let cut_short = matches!(self.outcome, Outcome::TimedOut | Outcome::Interrupted);
+        let (began, captures) = (Instant::now(), std::mem::take(&mut self.captures));
+        loop {
+            let is_flushed = captures.iter().all(Capture::is_passed_on);
+            let pause = Duration::from_millis(if is_flushed { 0 } else { 10 });
+            let asked_to_end = signals
+                .wait(Some(Instant::now() + pause))
+                .into_iter()
+                .find(|signal| ENDING.contains(signal));
+            if let Some(signal) = asked_to_end {
+                return self.interrupt(signal);
+            } else if is_flushed {
+                return;
+            } else if cut_short && began.elapsed() > PATIENCE_WITH_READER {
+                return self
+                    .warn("the end of the output was not read; the log has it all".to_owned());
+            }
+        }
+    }
+
+    fn interrupt(&mut self, signal: i32) {
+        self.end(
+            Outcome::Interrupted,
+            128 + signal,
+            format!("interrupted by {}", signals::name(signal)),
+        );
+    }
+
+    pub(super) fn judge(&mut self, exit: &Exit, timeout: Option<Duration>) {
+        let (code, signal) =
+            exit.status.map(|status| (status.code(), status.signal())).unwrap_or_default();
+        let exit_code = code.or(signal.map(|signal| 128 + signal)).unwrap_or(1);
+        if let Some(limit) = timeout.filter(|_| exit.timed_out) {
+            self.end(Outcome::TimedOut, 124, format!("timed out after {} s", limit.as_secs_f64()));
+        } else if let Some(signal) = exit.interrupted_by {
+            self.interrupt(signal);
+            self.exit_code = exit_code as u8;
+        } else if let Some(signal) = signal {
+            self.end(Outcome::Killed, exit_code, format!("killed by {}", signals::name(signal)));
+        } else if exit_code != 0 {
+            self.end(Outcome::Failed, exit_code, format!("exited with code {exit_code}"));
+        }
+    }
+}

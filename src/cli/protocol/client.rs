@@ -1,0 +1,59 @@
+//! The client's requests as a stream that ends when the client does.
+//!
+//! The end of the pipe does not tell: a process that the client forked may hold it open.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, getppid, pidfd_open};
+
+use crate::cli::process::Signals;
+
+/// How often the parent is looked for, on kernels that cannot tell of its death.
+const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
+
+pub(super) struct Client {
+    input: File,
+    parent: Option<Pid>,
+    death: Option<OwnedFd>,
+    signals: Signals,
+    signalled: bool,
+}
+
+impl Client {
+    pub(super) fn of_this_process() -> io::Result<Self> {
+        let parent = getppid();
+        Ok(Self {
+            input: io::stdin().as_fd().try_clone_to_owned()?.into(),
+            death: parent.and_then(|parent| pidfd_open(parent, PidfdFlags::empty()).ok()),
+            parent,
+            signals: Signals::ending()?,
+            signalled: false,
+        })
+    }
+
+    pub(super) fn was_signalled(&self) -> bool {
+        self.signalled
+    }
+}
+
+impl Read for Client {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let death = self.death.as_ref().map_or(self.input.as_fd(), AsFd::as_fd);
+            let watched = [self.input.as_fd(), death, self.signals.alarm().as_fd()];
+            let mut events = watched.map(|file| PollFd::from_borrowed_fd(file, PollFlags::IN));
+            let _ = poll(&mut events, self.death.is_none().then_some(&GLANCE));
+            let [has_input, has_died, signalled] = events.map(|event| !event.revents().is_empty());
+            self.signalled |= signalled;
+            // What the client sent before it died comes first.
+            if has_input && (has_died || !signalled) {
+                return self.input.read(buffer);
+            } else if has_died || signalled || getppid() != self.parent {
+                return Ok(0);
+            }
+        }
+    }
+}

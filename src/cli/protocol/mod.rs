@@ -1,0 +1,72 @@
+//! Records for another process, over the line protocol of docs/protocol.md.
+
+mod client;
+mod follow;
+mod recording;
+mod request;
+mod tables;
+
+use std::io::{self, BufReader, Write};
+use std::marker::PhantomData;
+use std::path::Path;
+
+use self::client::Client;
+use self::recording::Recording;
+use self::request::Request;
+use self::tables::Tables;
+use crate::formats::json::JsonLines;
+use crate::model::{Map, Outcome, PerfResult, Value};
+use crate::session::SessionBuilder;
+use crate::support::{BUFFER_BYTES, Error, IoContext, Result};
+
+pub(crate) const PROTOCOL: u32 = 1;
+
+/// Answers requests until the client is gone. Returns the warnings that it can no longer be told.
+pub(crate) fn serve(builder: SessionBuilder, defaults: PerfResult) -> Result<Vec<String>> {
+    let input = Path::new("standard input");
+    let mut client = Client::of_this_process().cannot("read", input)?;
+    let mut recording = Recording::new(builder, defaults);
+    let mut tables = Tables::default();
+    reply(Map::from([
+        ("protocol".to_owned(), PROTOCOL.into()),
+        ("version".to_owned(), env!("CARGO_PKG_VERSION").into()),
+    ]));
+
+    let mut lines = JsonLines::new(BufReader::with_capacity(BUFFER_BYTES, &mut client));
+    // A connection that was reset is a client that is gone.
+    while let Ok(Some(line)) = lines.next(PhantomData::<Value>) {
+        let (mut id, mut wants_reply) = (Value::Null, true);
+        let answer =
+            line.map_err(|error| Error::Usage(format!("not JSON: {error}"))).and_then(|line| {
+                let mut request = Request::new(line)?;
+                id = request.take("id")?;
+                wants_reply = request.take::<Option<bool>>("reply")? != Some(false);
+                let op: String = request.take("op")?;
+                tables
+                    .answer(&op, &mut request)
+                    .unwrap_or_else(|| recording.answer(&op, &mut request))
+            });
+        if !wants_reply {
+            recording.warnings.extend(answer.err().map(|error| error.to_string()));
+            continue;
+        }
+        let mut answer =
+            answer.unwrap_or_else(|error| [("error".to_owned(), error.to_string().into())].into());
+        let warnings = recording.take_warnings();
+        answer.extend((!warnings.is_empty()).then(|| ("warnings".to_owned(), warnings.into())));
+        answer.insert("id".to_owned(), id);
+        reply(answer);
+    }
+    match client.was_signalled() {
+        true => recording.close(Outcome::Interrupted, "the recorder was told to stop")?,
+        false => recording.close(Outcome::Crashed, "the process died during the test")?,
+    }
+    Ok(recording.take_warnings())
+}
+
+/// A client that has died reads no reply, and its last requests count all the same.
+fn reply(answer: Map) {
+    let mut line = serde_json::to_vec(&answer).expect("replies have only text for keys");
+    line.push(b'\n');
+    let _ = io::stdout().write_all(&line);
+}

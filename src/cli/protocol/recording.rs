@@ -1,0 +1,210 @@
+//! The requests that record a session and its tests.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+
+use super::follow::Follower;
+use super::request::{Request, reply};
+use crate::model::{FieldType, Fields, Map, Metric, Outcome, PerfResult, Value};
+use crate::post;
+use crate::run_dir::Stream;
+use crate::session::{Block, Session, SessionBuilder, Test};
+use crate::support::{Error, IoContext, Result};
+
+const STREAMS: [(Stream, &str); 2] = [(Stream::Stdout, "stdout"), (Stream::Stderr, "stderr")];
+
+pub(super) struct Recording {
+    builder: SessionBuilder,
+    /// The fields that every result starts with.
+    defaults: PerfResult,
+    session: Option<Session>,
+    tests: IndexMap<u64, Test>,
+    blocks: HashMap<u64, Block>,
+    followers: Vec<(Stream, Follower)>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Recording {
+    pub(super) fn new(builder: SessionBuilder, defaults: PerfResult) -> Self {
+        let (tests, blocks, followers, warnings) = Default::default();
+        Self { builder, defaults, session: None, tests, blocks, followers, warnings }
+    }
+
+    pub(super) fn take_warnings(&mut self) -> Vec<String> {
+        self.warnings.extend(self.session.iter().flat_map(Session::take_warnings));
+        std::mem::take(&mut self.warnings)
+    }
+
+    pub(super) fn answer(&mut self, op: &str, request: &mut Request) -> Result<Map> {
+        match op {
+            "open" => return self.open(request),
+            "capture" => self.capture(request)?,
+            "start" => self.start(request)?,
+            "update" => update(self.test(request)?, request)?,
+            "pause" => self.pause(),
+            "resume" => {
+                let id = request.take("test")?;
+                self.follow(id)?;
+            }
+            "begin_block" => {
+                let block = self.test(request)?.block();
+                self.blocks.insert(request.take("block")?, block);
+            }
+            "end_block" => {
+                let block = self.blocks.remove(&request.take("block")?);
+                return reply([("energy__J", block.and_then(|block| block.end().1).into())]);
+            }
+            "post" => self.post(request)?,
+            "finish" => return self.finish(request),
+            "close" => {
+                self.close(Outcome::Interrupted, "the session was closed during the test")?
+            }
+            _ => {
+                return Err(Error::Usage(format!(
+                    "there is no request {op:?}; docs/protocol.md lists them"
+                )));
+            }
+        }
+        reply([])
+    }
+
+    fn open(&mut self, request: &mut Request) -> Result<Map> {
+        let is_worker = request.take::<Option<bool>>("worker")? == Some(true);
+        let session = match &mut self.session {
+            Some(session) => session,
+            closed => closed.insert(self.builder.clone().worker(is_worker).open()?),
+        };
+        reply([
+            ("run_id", session.run_id().into()),
+            ("gpus", session.default_uuids().into()),
+            ("journal_only", session.is_journal_only().into()),
+        ])
+    }
+
+    fn capture(&mut self, request: &mut Request) -> Result<()> {
+        self.followers.clear();
+        for (stream, key) in STREAMS {
+            if let Some(path) = request.take::<Option<PathBuf>>(key)? {
+                self.followers.push((
+                    stream,
+                    File::open(&path).and_then(Follower::of).cannot("read", &path)?,
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, request: &mut Request) -> Result<()> {
+        let session = self
+            .session
+            .as_ref()
+            .ok_or(Error::Usage("no session is open; send `open` first".to_owned()))?;
+        let (id, mut result) = (request.take("test")?, self.defaults.clone());
+        if self.tests.contains_key(&id) {
+            return Err(Error::Usage(format!(
+                "test {id} is running already; give each a number of its own"
+            )));
+        }
+        request
+            .take::<Map>("result")?
+            .into_iter()
+            .try_for_each(|(key, value)| result.set(&key, value))?;
+        let test = match request.take::<Option<String>>("gpus")? {
+            Some(gpus) => session.start_on(result, &gpus.parse()?)?,
+            None => session.start(result)?,
+        };
+        self.tests.insert(id, test);
+        self.follow(id)
+    }
+
+    fn follow(&self, id: u64) -> Result<()> {
+        let test = self.tests.get(&id).ok_or_else(|| not_running(id))?;
+        self.followers
+            .iter()
+            .for_each(|(stream, follower)| follower.begin(test.log_opener(*stream)));
+        Ok(())
+    }
+
+    fn pause(&mut self) {
+        let errors = self.followers.iter().filter_map(|(_, follower)| follower.pause().err());
+        self.warnings.extend(errors.map(|error| format!("{error}. The log is cut short")));
+    }
+
+    fn test(&mut self, request: &mut Request) -> Result<&mut Test> {
+        let id = request.take("test")?;
+        self.tests.get_mut(&id).ok_or_else(|| not_running(id))
+    }
+
+    fn post(&mut self, request: &mut Request) -> Result<()> {
+        let wanted: post::Request = request.take::<String>("input")?.parse()?;
+        let test = self.test(request)?;
+        let processed = wanted.job(test)()?;
+        processed.attach(test);
+        self.warnings.extend(processed.warnings);
+        Ok(())
+    }
+
+    fn finish(&mut self, request: &mut Request) -> Result<Map> {
+        let id = request.take("test")?;
+        let outcome = request.take::<Option<Outcome>>("outcome")?.unwrap_or(Outcome::Passed);
+        let reason = request.take::<Option<String>>("reason")?.unwrap_or_default();
+        let mut test = self.tests.shift_remove(&id).ok_or_else(|| not_running(id))?;
+        self.pause();
+        // A bad field must not cost the result.
+        self.warnings.extend(update(&mut test, request).err().map(|error| error.to_string()));
+        for (key, value) in
+            request.take::<Option<Map>>("defaults").ok().flatten().unwrap_or_default()
+        {
+            if test.result().field(&key).is_none_or(|known| known.is_null()) {
+                self.warnings.extend(test.set(&key, value).err().map(|error| error.to_string()));
+            }
+        }
+        let result = test.finish_as(outcome, reason)?;
+        reply([("state", result.state.to_value()), ("reason", result.reason.into())])
+    }
+
+    /// Ends the tests that are still running, and the session.
+    pub(super) fn close(&mut self, outcome: Outcome, reason: &str) -> Result<()> {
+        self.pause();
+        self.blocks.clear();
+        let mut ended = Ok(());
+        for (_, test) in self.tests.drain(..) {
+            self.warnings
+                .push(format!("{}: {reason}; recorded as failed", test.result().perf_case_name));
+            ended = ended.and(test.finish_as(outcome, reason).map(drop));
+        }
+        self.warnings
+            .extend(self.session.take().map(Session::close).transpose()?.into_iter().flatten());
+        ended
+    }
+}
+
+fn not_running(id: u64) -> Error {
+    Error::Usage(format!("test {id} is not running"))
+}
+
+/// Takes all that is good of a request's metrics, output and fields, and returns the first fault.
+fn update(test: &mut Test, request: &mut Request) -> Result<()> {
+    let mut outcomes = Vec::new();
+    for metric in request.take::<Vec<Value>>("metrics")? {
+        outcomes.push(
+            Metric::from_value(metric).map(|metric| _ = test.metric(metric)).map_err(Error::from),
+        );
+    }
+    for (stream, key) in STREAMS {
+        if let Some(text) = request.take::<Option<String>>(key)? {
+            let opener = test.log_opener(stream);
+            outcomes.push(
+                opener.open().and_then(|mut log| opener.describe(log.write_all(text.as_bytes()))),
+            );
+        }
+    }
+    for (key, value) in request.take::<Option<Map>>("fields")?.unwrap_or_default() {
+        outcomes.push(test.set(&key, value).map(drop));
+    }
+    outcomes.into_iter().collect()
+}

@@ -1,0 +1,100 @@
+//! Google Benchmark's JSON.
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::Value as Json;
+
+use super::{Imported, in_seconds, sampled, whole_items};
+use crate::formats::json::loose::Loose;
+use crate::model::{Better, Outcome, PerfResult, SessionProperties};
+
+/// Every other number in a row is a time or a counter.
+const BOOKKEEPING: [&str; 6] = [
+    "family_index",
+    "per_family_instance_index",
+    "repetitions",
+    "repetition_index",
+    "threads",
+    "iterations",
+];
+const TIMES: [&str; 2] = ["real_time", "cpu_time"];
+const AGGREGATES: [&str; 6] = ["mean", "median", "stddev", "cv", "BigO", "RMS"];
+
+/// A row's benchmark, and its aggregate if it is one. Old files have both in `name` alone.
+fn identity(row: &Json) -> (&str, Option<&str>) {
+    let name = row["name"].as_str().unwrap_or_default();
+    match row["run_name"].as_str() {
+        Some(run) => (run, row["aggregate_name"].as_str()),
+        None => name
+            .rsplit_once('_')
+            .filter(|(_, end)| AGGREGATES.contains(end))
+            .map_or((name, None), |(run, end)| (run, Some(end))),
+    }
+}
+
+pub(super) fn read(root: &Json) -> Imported {
+    let mut benchmarks = IndexMap::<&str, Vec<&Json>>::new();
+    for row in whole_items(&root["benchmarks"])
+        .filter(|row| matches!(identity(row).1, None | Some("mean" | "median")))
+    {
+        benchmarks.entry(identity(row).0).or_default().push(row);
+    }
+    let session = SessionProperties {
+        hostname: root["context"]["host_name"].text(),
+        start_timestamp: root["context"]["date"].as_str().and_then(|time| time.parse().ok()),
+        ..SessionProperties::default()
+    };
+    Imported::of(
+        "google-benchmark",
+        session,
+        benchmarks.iter().map(|(name, rows)| result(name, rows)),
+    )
+}
+
+fn result(name: &str, rows: &[&Json]) -> PerfResult {
+    let mut result = PerfResult::new(name);
+    for (flag, message, outcome) in [
+        ("error_occurred", "error_message", Outcome::Failed),
+        ("skipped", "skip_message", Outcome::Skipped),
+    ] {
+        if let Some(row) = rows.iter().find(|row| row[flag] == true) {
+            result.conclude(outcome, row[message].text());
+            return result;
+        }
+    }
+    let fields = rows.iter().filter_map(|row| row.as_object()).flatten();
+    let keys: IndexSet<&str> = fields
+        .filter(|(key, value)| {
+            (value.is_number() || TIMES.contains(&key.as_str()))
+                && !BOOKKEEPING.contains(&key.as_str())
+        })
+        .map(|(key, _)| key.as_str())
+        .collect();
+    for key in keys {
+        let is_time = TIMES.contains(&key);
+        let value = |row: &Json| {
+            let per_second = match row["time_unit"].as_str().unwrap_or("ns") {
+                _ if !is_time => 1.0,
+                "ns" => 1e9,
+                "us" => 1e6,
+                "ms" => 1e3,
+                "s" => 1.0,
+                _ => return None,
+            };
+            Some(row[key].number()? / per_second)
+        };
+        let values = |aggregate| {
+            rows.iter().filter(move |row| identity(row).1 == aggregate).filter_map(|row| value(row))
+        };
+        let metric = sampled(
+            key,
+            values(None).collect(),
+            values(Some("median")).chain(values(Some("mean"))).next(),
+        );
+        result.metrics.extend(metric.map(|metric| match key.strip_suffix("_per_second") {
+            _ if is_time => in_seconds(metric),
+            Some(what) => metric.unit(format!("{what}/s")).better(Better::Higher),
+            None => metric,
+        }));
+    }
+    result
+}

@@ -1,0 +1,195 @@
+//! JUnit XML.
+
+use indexmap::IndexMap;
+use quick_xml::escape::unescape;
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+
+use super::{Imported, in_seconds};
+use crate::formats::json::loose::{cut_off_warning, read_text};
+use crate::formats::text_input::{SavedFile, number_readings};
+use crate::model::{Metric, Number, Outcome, PerfResult, SessionProperties};
+use crate::support::{Error, Result, line_at};
+
+#[derive(Default)]
+struct Case {
+    result: PerfResult,
+    properties: IndexMap<String, Vec<String>>,
+    output: [String; 2],
+    /// The stream that the present element's text belongs to.
+    stream: Option<usize>,
+}
+
+#[derive(Default)]
+struct Document {
+    session: SessionProperties,
+    is_pytest: bool,
+    case: Option<Case>,
+    results: Vec<(PerfResult, super::Printed)>,
+}
+
+fn attribute(element: &BytesStart, name: &str) -> Option<String> {
+    let found = element.try_get_attribute(name).ok()??;
+    let value = found.normalized_value(XmlVersion::default()).unwrap_or(found.value.clone());
+    Some(value.into_owned()).filter(|value| !value.is_empty())
+}
+
+pub(super) fn read(file: &SavedFile, warnings: &mut Vec<String>) -> Result<Imported> {
+    let text = read_text(file)?;
+    let (mut reader, mut document, mut depth) = (Reader::from_str(&text), Document::default(), 0);
+    reader.config_mut().expand_empty_elements = true;
+    reader.config_mut().allow_dangling_amp = true;
+    loop {
+        match reader.read_event() {
+            Ok(Event::Start(element)) => {
+                depth += 1;
+                document.open(&element);
+            }
+            Ok(Event::End(element)) => {
+                depth -= 1;
+                document.close(element.local_name().into_inner());
+            }
+            Ok(Event::Text(text)) => document.text(&text.xml10_content()),
+            Ok(Event::CData(text)) => document.text(&text.xml10_content()),
+            Ok(Event::GeneralRef(name)) => {
+                document.text(&unescape(&format!("&{};", &*name)).unwrap_or_default())
+            }
+            Ok(Event::Eof) if depth == 0 => break,
+            Ok(Event::Eof) | Err(quick_xml::Error::Syntax(_))
+                if reader.buffer_position() as usize + 2 >= text.len() =>
+            {
+                warnings.push(cut_off_warning(&file.path));
+                break;
+            }
+            Err(error) => {
+                let line = line_at(&text, reader.error_position() as usize);
+                return Err(Error::unusable(
+                    &file.path,
+                    format!("line {line}: it is not XML: {error}"),
+                ));
+            }
+            Ok(Event::Eof) => break,
+            Ok(_) => {}
+        }
+    }
+    Ok(Imported { results: document.results, ..Imported::of("junit", document.session, []) })
+}
+
+/// pytest's dotted `classname` as the start of a node id, taking capitalised parts for classes.
+fn node_id_start(classname: &str) -> String {
+    let parts = Vec::from_iter(classname.split('.'));
+    let (path, classes) = parts.split_at(
+        parts.iter().rposition(|part| !part.starts_with(char::is_uppercase)).map_or(0, |at| at + 1),
+    );
+    let file = (!path.is_empty()).then(|| format!("{}.py", path.join("/")));
+    Vec::from_iter(file.as_deref().into_iter().chain(classes.iter().copied())).join("::")
+}
+
+impl Document {
+    fn open(&mut self, element: &BytesStart) {
+        let get = |name| attribute(element, name);
+        match (element.local_name().into_inner(), &mut self.case) {
+            ("testsuite", None) => {
+                self.is_pytest = get("name").is_some_and(|name| name == "pytest");
+                self.session.hostname = self.session.hostname.take().or(get("hostname"));
+                self.session.start_timestamp = self
+                    .session
+                    .start_timestamp
+                    .or(get("timestamp").and_then(|time| time.parse().ok()));
+            }
+            ("testcase", None) => {
+                let class = get("classname")
+                    .map(|name| if self.is_pytest { node_id_start(&name) } else { name });
+                let mut result = PerfResult::new(
+                    Vec::from_iter(class.into_iter().chain(get("name"))).join("::"),
+                );
+                let seconds = get("time")
+                    .and_then(|time| number_readings(&time).into_iter().flatten().next()?.as_f64());
+                result.total_time = seconds.filter(|seconds| *seconds >= 0.0).map(Number::Float);
+                result.metrics.extend(
+                    result.total_time.map(|seconds| in_seconds(Metric::new("duration", seconds))),
+                );
+                if get("name").is_none() {
+                    result.conclude(
+                        Outcome::Interrupted,
+                        Some(
+                            "the run was interrupted in a test that the file does not name"
+                                .to_owned(),
+                        ),
+                    );
+                }
+                self.case = Some(Case { result, ..Case::default() });
+            }
+            ("failure" | "error", Some(case)) => {
+                let reason = case.result.reason.take().or(get("message")).or(get("type"));
+                case.result.conclude(Outcome::Failed, reason);
+                case.stream = Some(1);
+            }
+            ("skipped", Some(case)) if case.result.outcome.is_none() => {
+                let is_expected = get("type").is_some_and(|kind| kind == "pytest.xfail");
+                case.result.conclude(
+                    if is_expected { Outcome::ExpectedFailure } else { Outcome::Skipped },
+                    get("message"),
+                );
+            }
+            ("property", Some(case)) => case
+                .properties
+                .entry(get("name").unwrap_or_default())
+                .or_default()
+                .extend(get("value")),
+            ("system-out", Some(case)) => case.stream = Some(0),
+            ("system-err", Some(case)) => case.stream = Some(1),
+            _ => {}
+        }
+    }
+
+    fn text(&mut self, text: &str) {
+        if let Some(Case { stream: Some(stream), output, .. }) = &mut self.case {
+            output[*stream] += text;
+        }
+    }
+
+    fn close(&mut self, name: &str) {
+        if let Some(Case { stream, output, .. }) = &mut self.case
+            && let Some(text) = stream.take().map(|stream| &mut output[stream])
+            && !text.is_empty()
+            && !text.ends_with('\n')
+        {
+            text.push('\n');
+        }
+        let Some(Case { mut result, properties, output, .. }) =
+            self.case.take_if(|_| name == "testcase")
+        else {
+            return;
+        };
+        // pytest writes a second case for an error in the teardown of a test that failed.
+        let is_teardown =
+            result.reason.as_ref().is_some_and(|reason| reason.starts_with("failed on teardown"));
+        if let Some((last, super::Printed([_, errors]))) = self
+            .results
+            .last_mut()
+            .filter(|(last, _)| is_teardown && last.perf_case_name == result.perf_case_name)
+        {
+            last.reason = last.reason.take().or(result.reason);
+            return *errors += &output[1];
+        }
+        let about = |name: &str, what: &str| properties.get(&format!("{name}.{what}"))?.last();
+        for (name, values) in &properties {
+            let numbers: Vec<f64> =
+                values.iter().filter_map(|value| value.trim().parse().ok()).collect();
+            let Some(last) = numbers.last() else { continue };
+            // As the plugin records a property that comes again.
+            let samples = if numbers.len() > 1 {
+                numbers.iter().map(|number| Number::Float(*number)).collect()
+            } else {
+                Vec::new()
+            };
+            let mut metric =
+                Metric { samples, unit: about(name, "unit").cloned(), ..Metric::new(name, *last) };
+            let _ = metric.set("better", about(name, "better").cloned());
+            result.metrics.retain(|other| name != "duration" || other.name != *name);
+            result.metrics.push(metric);
+        }
+        self.results.push((result, super::Printed(output)));
+    }
+}

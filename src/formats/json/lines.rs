@@ -1,0 +1,96 @@
+//! Splits JSON Lines under any line end, without holding a very long line in memory.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use serde::de::DeserializeSeed;
+
+use super::python::{Tagged, make_strict};
+use crate::support::{BUFFER_BYTES, without_bom};
+
+/// A longer line is parsed as it streams in, which is slower.
+const LONGEST_HELD: u64 = 2 << 20;
+
+pub(crate) struct JsonLines<R> {
+    source: R,
+    head: Vec<u8>,
+    number: u64,
+    after_carriage_return: bool,
+}
+
+impl<R: BufRead> JsonLines<R> {
+    pub(crate) fn new(source: R) -> Self {
+        Self { source, head: Vec::new(), number: 0, after_carriage_return: false }
+    }
+
+    /// The number of the line read last, from 1.
+    pub(crate) fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// Parses the next line that is not blank. A bad line is an inner error, and is passed over.
+    pub(crate) fn next<S, T>(&mut self, seed: S) -> io::Result<Option<serde_json::Result<T>>>
+    where
+        S: for<'de> DeserializeSeed<'de, Value = T>,
+    {
+        loop {
+            if self.after_carriage_return && self.source.fill_buf()?.starts_with(b"\n") {
+                self.source.consume(1);
+            }
+            if self.source.fill_buf()?.is_empty() {
+                return Ok(None);
+            }
+            self.number += 1;
+            self.head.clear();
+            RestOfLine(&mut self.source).take(LONGEST_HELD).read_to_end(&mut self.head)?;
+            // Files that were joined with `cat` have a mark at each seam.
+            let head = without_bom(&self.head);
+            let parsed = if self.head.len() as u64 == LONGEST_HELD {
+                let line = BufReader::with_capacity(
+                    BUFFER_BYTES,
+                    head.chain(RestOfLine(&mut self.source)),
+                );
+                let strict = BufReader::with_capacity(BUFFER_BYTES, Tagged::new(line));
+                parse(serde_json::Deserializer::from_reader(strict), seed)
+            } else if head.trim_ascii().is_empty() {
+                self.end_line()?;
+                continue;
+            } else {
+                parse(serde_json::Deserializer::from_slice(&make_strict(head)), seed)
+            };
+            return match parsed {
+                Err(error) if error.is_io() => Err(error.into()),
+                parsed => self.end_line().map(|()| Some(parsed)),
+            };
+        }
+    }
+
+    fn end_line(&mut self) -> io::Result<()> {
+        io::copy(&mut RestOfLine(&mut self.source), &mut io::sink())?;
+        let end = self.source.fill_buf()?.first().copied();
+        self.source.consume(usize::from(end.is_some()));
+        self.after_carriage_return = end == Some(b'\r');
+        Ok(())
+    }
+}
+
+fn parse<'de, R: serde_json::de::Read<'de>, S: DeserializeSeed<'de>>(
+    mut json: serde_json::Deserializer<R>,
+    seed: S,
+) -> serde_json::Result<S::Value> {
+    let value = seed.deserialize(&mut json)?;
+    json.end().map(|()| value)
+}
+
+/// Reads up to the next CR or LF, and leaves that unread.
+struct RestOfLine<'a, R>(&'a mut R);
+
+impl<R: BufRead> Read for RestOfLine<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let chunk = self.0.fill_buf()?;
+        let chunk = &chunk[..chunk.len().min(buffer.len())];
+        let count = memchr::memchr2(b'\n', b'\r', chunk).unwrap_or(chunk.len());
+        buffer[..count].copy_from_slice(&chunk[..count]);
+        self.0.consume(count);
+        Ok(count)
+    }
+}

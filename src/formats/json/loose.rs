@@ -1,0 +1,152 @@
+//! JSON as benchmark tools really leave it: with bare NaN, raw control characters, or cut off.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde_json::Value as Json;
+
+use crate::formats::text_input::{SavedFile, text_of};
+use crate::support::{Error, IoContext, Result};
+
+/// A document is held in memory whole.
+const LARGEST_FILE: u64 = 1 << 30;
+/// The key that marks an object which the file's end cut off.
+const CUT: &str = "$cut";
+
+/// All of a file's text.
+pub(crate) fn read_text(file: &SavedFile) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = file.reader().take(LARGEST_FILE + 1).read_to_end(&mut bytes);
+    // What a gzip file that is cut off still gives is a cut-off document.
+    if bytes.is_empty() {
+        read.cannot("read", &file.path)?;
+    } else if bytes.len() as u64 > LARGEST_FILE {
+        return Err(Error::unusable(&file.path, "it holds over 1 GiB; split it"));
+    }
+    Ok(String::from_utf8(bytes).unwrap_or_else(|error| text_of(error.as_bytes()).into_owned()))
+}
+
+pub(crate) fn cut_off_warning(path: &Path) -> String {
+    format!("{}: it is cut off, as a crash leaves it; its whole entries are used", path.display())
+}
+
+/// Numbers that are not finite become text.
+pub(crate) fn read(file: &SavedFile, warnings: &mut Vec<String>) -> Result<Json> {
+    let refuse = |reason: &str| Err(Error::unusable(&file.path, reason));
+    match file.head()?.trim_ascii_start().first() {
+        None => return refuse("it is empty; its writer may have failed"),
+        Some(b'{' | b'[') => {}
+        Some(_) => return refuse("it is not JSON"),
+    }
+    let text = read_text(file)?;
+    let parsed = serde_json::from_str(&text).or_else(|_| {
+        let (mended, is_cut) = mend(text.as_bytes());
+        serde_json::from_slice(&mended)
+            .inspect(|_| warnings.extend(is_cut.then(|| cut_off_warning(&file.path))))
+    });
+    parsed.or_else(|error| refuse(&format!("it is not JSON: {error}")))
+}
+
+/// The text as strict JSON, and whether it was cut off. Lines keep their numbers.
+fn mend(text: &[u8]) -> (Vec<u8>, bool) {
+    let (mut out, mut open) = (Vec::with_capacity(text.len()), Vec::new());
+    // Where the text could be closed: no bracket comes after this place.
+    let (mut whole, mut at, mut is_in_string) = (0, 0, false);
+    while let Some(&byte) = text.get(at) {
+        let mut length = 1;
+        match byte {
+            b'\\' if is_in_string => length = 2.min(text.len() - at),
+            b'"' => is_in_string = !is_in_string,
+            ..b' ' if is_in_string => {
+                out.extend_from_slice(format!("\\u{byte:04x}").as_bytes());
+                at += 1;
+                continue;
+            }
+            _ if is_in_string => {}
+            b'{' | b'[' => {
+                open.push(byte);
+                whole = out.len() + 1;
+            }
+            b'}' | b']' => {
+                open.pop();
+                whole = out.len() + 1;
+            }
+            b',' => whole = out.len(),
+            b'-' | b'A'..=b'Z' | b'a'..=b'z' => {
+                length +=
+                    text[at + 1..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
+                if str::from_utf8(&text[at..at + length])
+                    .is_ok_and(|word| word.parse::<f64>().is_ok())
+                {
+                    out.extend([b"\"", &text[at..at + length], b"\""].concat());
+                    at += length;
+                    continue;
+                }
+            }
+            _ => {}
+        }
+        out.extend_from_slice(&text[at..at + length]);
+        at += length;
+    }
+    if !open.is_empty() {
+        out.truncate(whole);
+    }
+    for bracket in open.iter().rev() {
+        let comma = if out.ends_with(b"{") { "" } else { "," };
+        out.extend(
+            if *bracket == b'[' { "]".to_owned() } else { format!(r#"{comma}"{CUT}":true}}"#) }
+                .bytes(),
+        );
+    }
+    (out, !open.is_empty())
+}
+
+/// Reading that takes null, and anything else unexpected, for nothing.
+pub(crate) trait Loose {
+    fn items(&self) -> &[Json];
+    /// A number, or a number in quotes.
+    fn number(&self) -> Option<f64>;
+    fn text(&self) -> Option<String>;
+    /// Whether it is an object that was not cut off.
+    fn is_whole(&self) -> bool;
+}
+
+impl Loose for Json {
+    fn items(&self) -> &[Json] {
+        self.as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn number(&self) -> Option<f64> {
+        self.as_f64().or_else(|| self.as_str()?.trim().parse().ok())
+    }
+
+    fn text(&self) -> Option<String> {
+        self.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+    }
+
+    fn is_whole(&self) -> bool {
+        self.as_object().is_some_and(|object| !object.contains_key(CUT))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_cut_gives_exactly_the_entries_that_had_ended() {
+        let text = b"{\"a\": \"]\\\"\x01NaN\", \"list\": [{\"x\": [-Infinity, 1e-5]}, {\"x\": -nan, \"y\": null}]}";
+        for length in 1..=text.len() {
+            let (mended, is_cut) = mend(&text[..length]);
+            let json: Json = serde_json::from_slice(&mended).unwrap();
+            let ended = text[..length].iter().filter(|byte| **byte == b'}').count().min(2);
+            assert_eq!(json["list"].items().iter().filter(|entry| entry.is_whole()).count(), ended);
+            assert_eq!(is_cut, length < text.len());
+        }
+        let json: Json = serde_json::from_slice(&mend(text).0).unwrap();
+        assert_eq!(
+            (json["a"].as_str(), json["list"][0]["x"][0].number()),
+            (Some("]\"\x01NaN"), Some(f64::NEG_INFINITY))
+        );
+    }
+}

@@ -1,0 +1,242 @@
+//! Parses one line of `record`'s input. Its samples are handed on once they are many.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::error::Category;
+use serde_json::value::RawValue;
+
+use super::python::tag_all;
+use crate::formats::rabbit::Layout;
+use crate::model::{
+    FieldError, FieldType, GpuSample, PerfResult, SessionProperties, UsageMeter, Value,
+};
+use crate::support::{Error, Result};
+
+const KEYS: [&str; 4] = ["session", "result", "gpu_uuid", "gpu_samples"];
+const MOST_SAMPLES_HELD: usize = 8192;
+const MOST_GPUS_SUMMARISED: usize = 1024;
+
+/// A line, as far as it has been parsed. Nothing of it counts until its result is finished.
+pub(crate) struct RecordLine<'a> {
+    save: &'a mut dyn FnMut(&[GpuSample]) -> Result<()>,
+    pub(crate) session: Option<SessionProperties>,
+    pub(crate) result: Option<PerfResult>,
+    pub(crate) gpu_uuid: Option<String>,
+    pub(crate) meters: IndexMap<Option<u32>, UsageMeter>,
+    pub(crate) sample_count: usize,
+    held: Vec<GpuSample>,
+    /// Why parsing stopped, where serde's error has no room for it.
+    failure: Option<Error>,
+}
+
+impl<'a> RecordLine<'a> {
+    pub(crate) fn new(save: &'a mut dyn FnMut(&[GpuSample]) -> Result<()>) -> Self {
+        Self {
+            save,
+            session: None,
+            result: None,
+            gpu_uuid: None,
+            meters: IndexMap::new(),
+            sample_count: 0,
+            held: Vec::new(),
+            failure: None,
+        }
+    }
+
+    /// The fault of a line that has been parsed, if it has one.
+    pub(crate) fn check(&mut self, parsed: serde_json::Result<()>, layout: &Layout) -> Result<()> {
+        parsed.map_err(|error| self.failure.take().unwrap_or_else(|| explain(&error).into()))?;
+        if let Some(session) = &self.session {
+            layout.check_session(session).map_err(|error| error.within("session"))?;
+        }
+        let missing = "missing; a line needs `result` or `session`, and samples need `result`";
+        let checked = match &self.result {
+            Some(result) => layout.check_result(result),
+            None if self.session.is_some() && self.sample_count == 0 => Ok(()),
+            None => Err(FieldError::new(missing)),
+        };
+        Ok(checked.map_err(|error| error.within("result"))?)
+    }
+
+    /// Hands on the samples that are still held, and returns them if they are all there are.
+    pub(crate) fn save_samples(&mut self) -> Result<Option<Vec<GpuSample>>> {
+        (self.save)(&self.held)?;
+        Ok(Some(std::mem::take(&mut self.held)).filter(|held| held.len() == self.sample_count))
+    }
+
+    fn add(&mut self, sample: GpuSample) -> Result<()> {
+        if self.meters.len() < MOST_GPUS_SUMMARISED {
+            self.meters.entry(sample.gpu_id).or_default().add(&sample);
+        }
+        if self.held.len() == MOST_SAMPLES_HELD {
+            self.save_samples()?;
+        }
+        self.held.push(sample);
+        self.sample_count += 1;
+        Ok(())
+    }
+
+    fn stop<E: de::Error>(&mut self, failure: impl Into<Error>) -> E {
+        self.failure = Some(failure.into());
+        E::custom("stopped")
+    }
+
+    fn set(&mut self, key: &str, json: &RawValue) -> Result<(), FieldError> {
+        let value: Value = serde_json::from_slice(&tag_all(json.get().as_bytes()))
+            .map_err(|error| FieldError::new(without_position(&error)))?;
+        match key {
+            "session" => self.session = FieldType::from_value(value)?,
+            "result" => self.result = FieldType::from_value(value)?,
+            _ => self.gpu_uuid = FieldType::from_value(value)?,
+        }
+        Ok(())
+    }
+}
+
+/// serde_json counts lines within the one that it was given.
+fn without_position(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause).to_owned()
+}
+
+fn explain(error: &serde_json::Error) -> FieldError {
+    let (cause, column) = (without_position(error), error.column());
+    FieldError::new(match error.classify() {
+        Category::Eof => {
+            "the line ends inside a JSON value; write each record whole on one line (`jq -c` does)"
+                .to_owned()
+        }
+        _ if cause.contains("unicode code point") => {
+            format!("the text near column {column} is not UTF-8; save the file as UTF-8")
+        }
+        Category::Data => format!("{cause}, at column {column}"),
+        _ => format!("not JSON: {cause}, at column {column}"),
+    })
+}
+
+fn unknown_key(key: &str) -> FieldError {
+    let homes = [("result", PerfResult::KEYS), ("session", SessionProperties::KEYS)];
+    match homes.iter().find(|(_, fields)| fields.contains(&key)) {
+        Some((home, _)) => FieldError::new(format!("belongs inside `{home}`")).within(key),
+        None => FieldError::unknown(key, &KEYS),
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for &mut RecordLine<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for &mut RecordLine<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object with `result` or `session`")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        let mut seen = [false; KEYS.len()];
+        while let Some(key) = entries.next_key::<String>()? {
+            let Some(index) = KEYS.iter().position(|known| *known == key) else {
+                return Err(self.stop(unknown_key(&key)));
+            };
+            if std::mem::replace(&mut seen[index], true) {
+                return Err(
+                    self.stop(FieldError::new("comes twice; use a line for each").within(&key))
+                );
+            } else if key == "gpu_samples" {
+                entries.next_value_seed(SampleList(self))?;
+            } else if let Err(error) = self.set(&key, &entries.next_value::<Box<RawValue>>()?) {
+                return Err(self.stop(error.within(&key)));
+            }
+        }
+        Ok(())
+    }
+}
+
+struct SampleList<'a, 'b>(&'a mut RecordLine<'b>);
+
+impl<'de> DeserializeSeed<'de> for SampleList<'_, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for SampleList<'_, '_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a list in `gpu_samples`")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        let line = self.0;
+        let mut key = String::new();
+        loop {
+            let place = |error: FieldError, index| error.within(&format!("gpu_samples[{index}]"));
+            let mut failure = None;
+            match items.next_element_seed(SampleFields { key: &mut key, failure: &mut failure }) {
+                Ok(Some(sample)) => line.add(sample).map_err(|error| line.stop(error))?,
+                Ok(None) => return Ok(()),
+                Err(error) => {
+                    let index = line.sample_count;
+                    return Err(failure.map_or(error, |failure| line.stop(place(failure, index))));
+                }
+            }
+        }
+    }
+}
+
+/// Fills a sample without building a map first, and with one buffer for all keys.
+struct SampleFields<'a> {
+    key: &'a mut String,
+    failure: &'a mut Option<FieldError>,
+}
+
+impl<'de> DeserializeSeed<'de> for SampleFields<'_> {
+    type Value = GpuSample;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<GpuSample, D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for SampleFields<'_> {
+    type Value = GpuSample;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object for each of `gpu_samples`")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<GpuSample, A::Error> {
+        let mut sample = GpuSample::default();
+        while entries.next_key_seed(KeyInto(self.key))?.is_some() {
+            if let Err(error) = sample.set(self.key, entries.next_value::<Value>()?) {
+                *self.failure = Some(error);
+                return Err(de::Error::custom("stopped"));
+            }
+        }
+        Ok(sample)
+    }
+}
+
+struct KeyInto<'a>(&'a mut String);
+
+impl<'de> DeserializeSeed<'de> for KeyInto<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        de::Deserialize::deserialize_in_place(deserializer, self.0)
+    }
+}

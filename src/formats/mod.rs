@@ -1,0 +1,15 @@
+//! The files of other programs, read into the model and written from it.
+
+#[cfg(feature = "cli")]
+pub(crate) mod export;
+#[cfg(feature = "read")]
+pub(crate) mod import;
+#[cfg(feature = "read")]
+pub(crate) mod json;
+#[cfg(feature = "read")]
+pub(crate) mod nvbench;
+#[cfg(feature = "analysis")]
+pub mod otf2;
+pub mod rabbit;
+#[cfg(feature = "read")]
+pub(crate) mod text_input;

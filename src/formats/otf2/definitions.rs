@@ -1,0 +1,204 @@
+//! The global definitions. References are resolved after all are read, and a repeated id keeps its first.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::anchor::Anchor;
+use super::cursor::{Cursor, UNDEFINED};
+use super::ranks::{Communicators, Group, LocationGroup};
+use super::records::Records;
+use crate::formats::text_input::text_of;
+use crate::support::{Error, IoContext, Result};
+
+const CLOCK_PROPERTIES: u8 = 5;
+const STRING: u8 = 10;
+const LOCATION_GROUP: u8 = 13;
+const LOCATION: u8 = 14;
+const REGION: u8 = 15;
+const GROUP: u8 = 18;
+const COMM: u8 = 22;
+const CALLING_CONTEXT: u8 = 34;
+const INTER_COMM: u8 = 43;
+
+/// What the ids in events refer to. A name that is not UTF-8 is read as Windows-1252.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Definitions {
+    /// The resolution of event times. It is never 0.
+    pub ticks_per_second: u64,
+    /// Every string, by its id.
+    pub strings: BTreeMap<u32, Arc<str>>,
+    /// Every stream of events, by its id.
+    pub locations: BTreeMap<u64, Location>,
+    /// Every function or other piece of code, by its id. Several may have one name.
+    pub regions: BTreeMap<u32, Region>,
+    pub(super) context_regions: HashMap<u32, u32>,
+    pub(super) communicators: Communicators,
+}
+
+/// One stream of events.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Location {
+    /// Its id, which is no rank.
+    pub id: u64,
+    /// Its name.
+    pub name: Arc<str>,
+    /// What it is.
+    pub kind: LocationKind,
+    /// The id of its location group, which is its process.
+    pub group: u32,
+    /// The MPI world rank of its process. Without MPI, processes are numbered in the order of their ids.
+    pub rank: Option<u32>,
+    /// How many events its writer claims.
+    pub event_count: u64,
+}
+
+/// What a location is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LocationKind {
+    /// A CPU thread.
+    Thread,
+    /// A stream of an accelerator.
+    Accelerator,
+    /// A source of metrics.
+    Metric,
+    /// Anything else.
+    Unknown,
+}
+
+/// A function or another piece of code.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Region {
+    /// Its name.
+    pub name: Arc<str>,
+    /// Its source file, or empty text.
+    pub file: Arc<str>,
+    /// Its first line there, or 0.
+    pub line: u32,
+}
+
+/// Definitions whose references are still ids.
+#[derive(Default)]
+struct Unresolved {
+    known: Definitions,
+    /// Name, kind, event count and group.
+    locations: BTreeMap<u64, (u32, u8, u64, u32)>,
+    /// Name, file and line.
+    regions: BTreeMap<u32, (u32, u32, u32)>,
+    location_groups: BTreeMap<u32, LocationGroup>,
+}
+
+impl Unresolved {
+    fn take(&mut self, code: u8, mut fields: Cursor, major_version: u8) -> Option<()> {
+        let Definitions { ticks_per_second, strings, context_regions, communicators, .. } =
+            &mut self.known;
+        match code {
+            CLOCK_PROPERTIES => *ticks_per_second = fields.large()?,
+            STRING => _ = strings.entry(fields.small()?).or_insert(text_of(fields.text()?).into()),
+            LOCATION_GROUP => {
+                let (id, _name, kind, _node) =
+                    (fields.small()?, fields.small()?, fields.byte()?, fields.small()?);
+                self.location_groups.entry(id).or_insert(LocationGroup {
+                    kind,
+                    creator: fields.small().unwrap_or(UNDEFINED),
+                });
+            }
+            LOCATION => {
+                _ = self.locations.entry(fields.large()?).or_insert((
+                    fields.small()?,
+                    fields.byte()?,
+                    fields.large()?,
+                    fields.small()?,
+                ))
+            }
+            REGION => {
+                let (id, name, _description, _kind) =
+                    (fields.small()?, fields.small()?, fields.small()?, fields.byte()?);
+                self.regions.entry(id).or_insert((name, fields.small()?, fields.small()?));
+            }
+            GROUP => {
+                _ = communicators.groups.entry(fields.small()?).or_insert(Group::read(fields)?)
+            }
+            COMM | INTER_COMM => {
+                let (id, _name, group) = (fields.small()?, fields.small()?, fields.small()?);
+                let other = if code == INTER_COMM { Some(fields.small()?) } else { None };
+                communicators.comms.entry(id).or_insert((group, other));
+            }
+            CALLING_CONTEXT if major_version > 1 => {
+                _ = context_regions.entry(fields.small()?).or_insert(fields.small()?)
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn resolve(self) -> Definitions {
+        let Self { mut known, locations, regions, location_groups } = self;
+        let text = |id: u32| known.strings.get(&id).cloned();
+        let region = |(id, (name, file, line))| {
+            let name = text(name).unwrap_or_else(|| format!("region {id}").into());
+            (id, Region { name, file: text(file).unwrap_or_default(), line })
+        };
+        let location = |(id, (name, kind, event_count, group))| {
+            let kind = match kind {
+                1 => LocationKind::Thread,
+                2 => LocationKind::Accelerator,
+                3 => LocationKind::Metric,
+                _ => LocationKind::Unknown,
+            };
+            (
+                id,
+                Location {
+                    id,
+                    name: text(name).unwrap_or_default(),
+                    kind,
+                    group,
+                    rank: None,
+                    event_count,
+                },
+            )
+        };
+        (known.regions, known.locations) = (
+            regions.into_iter().map(region).collect(),
+            locations.into_iter().map(location).collect(),
+        );
+        known.communicators.assign_ranks(&mut known.locations, &location_groups);
+        known
+    }
+}
+
+impl Definitions {
+    pub(super) fn read(anchor: &Anchor) -> Result<(Self, Vec<String>)> {
+        let (path, mut found) = (anchor.stem.with_added_extension("def"), Unresolved::default());
+        let mut records =
+            Records::open(path.clone(), anchor.definition_chunk).cannot("read", &path)?;
+        let damage = records
+            .each_definition(|code, fields| found.take(code, fields, anchor.version[0]))
+            .err();
+        match damage {
+            Some(error) if found.known.ticks_per_second == 0 || found.locations.is_empty() => {
+                Err(error)
+            }
+            None if found.known.ticks_per_second == 0 => {
+                Err(Error::unusable(&path, "it gives no ticks per second, so no time can be told"))
+            }
+            _ => Ok((
+                found.resolve(),
+                Vec::from_iter(
+                    damage
+                        .map(|error| format!("{error}; locations, names and ranks may be missing")),
+                ),
+            )),
+        }
+    }
+
+    /// The MPI world rank of a message's peer, as seen from a location with `own_rank`.
+    pub fn world_rank(&self, message: &super::Message, own_rank: u32) -> Option<u32> {
+        self.communicators.world_rank(message.comm, message.peer, own_rank)
+    }
+}

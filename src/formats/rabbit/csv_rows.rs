@@ -1,0 +1,139 @@
+//! Writes CSV rows under a given header, with the bytes of Python's `csv` module.
+
+use std::path::Path;
+
+use indexmap::IndexSet;
+
+use super::{Output, python, spreadsheet};
+use crate::model::Value;
+use crate::support::{Error, Result, some_of};
+
+/// A file's columns and line end, which every row added to it must follow.
+#[derive(Debug, Clone)]
+pub(crate) struct CsvHeader {
+    pub(crate) columns: Vec<String>,
+    pub(crate) line_end: &'static [u8],
+}
+
+/// Where the cells of one kind of row go in one file.
+pub(crate) struct Fit<'a> {
+    /// For each of the file's columns, the cell that fills it.
+    cells: Vec<Option<usize>>,
+    homeless: Vec<(usize, &'a str)>,
+    line_end: &'static [u8],
+    guard: bool,
+}
+
+/// The rows that a file had no columns for.
+#[derive(Debug, Default)]
+pub(crate) struct Refusal {
+    pub(crate) columns: IndexSet<String>,
+    pub(crate) rows: u64,
+}
+
+impl CsvHeader {
+    pub(crate) fn new<C: Into<String>>(columns: impl IntoIterator<Item = C>) -> Self {
+        Self { columns: columns.into_iter().map(Into::into).collect(), line_end: b"\r\n" }
+    }
+
+    pub(crate) fn line(&self, guard: bool) -> Vec<u8> {
+        let names: Vec<Value> = self.columns.iter().map(|name| name.as_str().into()).collect();
+        let mut line = Vec::new();
+        let fit = self.fit(self.columns.iter().map(String::as_str), guard);
+        fit.write(&names, &mut line);
+        line
+    }
+
+    pub(crate) fn fit<'a>(&self, names: impl Iterator<Item = &'a str>, guard: bool) -> Fit<'a> {
+        let names: Vec<&str> = names.collect();
+        let (cells, homeless) = if names.iter().eq(&self.columns) {
+            ((0..names.len()).map(Some).collect(), Vec::new())
+        } else {
+            let names: IndexSet<&str> = names.into_iter().collect();
+            let columns: IndexSet<&str> = self.columns.iter().map(String::as_str).collect();
+            (
+                self.columns.iter().map(|column| names.get_index_of(column.as_str())).collect(),
+                names.into_iter().enumerate().filter(|(_, name)| !columns.contains(name)).collect(),
+            )
+        };
+        Fit { cells, homeless, line_end: self.line_end, guard }
+    }
+}
+
+impl Fit<'_> {
+    /// Whether every cell that holds something has a column. If not, notes which are lacking.
+    fn holds(&self, row: &[Value], refusal: &mut Refusal) -> bool {
+        let unrelated = self.homeless.len() == row.len();
+        let mut lacking = self
+            .homeless
+            .iter()
+            .filter(|(cell, _)| unrelated || !is_blank(&row[*cell]))
+            .map(|(_, name)| (*name).to_owned())
+            .peekable();
+        if lacking.peek().is_none() {
+            return true;
+        }
+        refusal.columns.extend(lacking);
+        refusal.rows += 1;
+        false
+    }
+
+    /// Adds a row, unless the file cannot hold it.
+    pub(crate) fn add(&self, row: &[Value], out: &mut Output, refusal: &mut Refusal) -> Result<()> {
+        if self.holds(row, refusal) {
+            self.write(row, out.bytes());
+        }
+        out.end_record()
+    }
+
+    pub(crate) fn write(&self, row: &[Value], out: &mut Vec<u8>) {
+        let start = out.len();
+        for (column, cell) in self.cells.iter().enumerate() {
+            if column > 0 {
+                out.push(b',');
+            }
+            if let Some(cell) = cell {
+                write_cell(&row[*cell], self.guard, out);
+            }
+        }
+        // A blank line would be no row at all.
+        if self.cells.len() == 1 && out.len() == start {
+            out.extend_from_slice(b"\"\"");
+        }
+        out.extend_from_slice(self.line_end);
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || value.as_str() == Some("")
+}
+
+#[inline]
+fn write_cell(value: &Value, guard: bool, out: &mut Vec<u8>) {
+    let start = out.len();
+    if guard && value.as_str().is_some_and(|text| spreadsheet::would_run(text.as_bytes())) {
+        out.push(b'\'');
+    }
+    python::write_str(value, out);
+    if !matches!(value, Value::Null | Value::Int(_) | Value::Float(_) | Value::Timestamp(_)) {
+        spreadsheet::quote_if_needed(start, out);
+    }
+}
+
+impl Refusal {
+    pub(crate) fn any(&self) -> bool {
+        self.rows > 0
+    }
+
+    pub(crate) fn cause(&self) -> String {
+        let columns = some_of(&Vec::from_iter(&self.columns), 5);
+        let rows =
+            if self.rows == 1 { "1 row was".into() } else { format!("{} rows were", self.rows) };
+        format!("its header has no column for {columns}, so {rows} not added")
+    }
+
+    pub(crate) fn into_error(self, path: &Path) -> Error {
+        let advice = "move the file aside, overwrite it or write elsewhere";
+        Error::unusable(path, format!("{}; {advice}", self.cause()))
+    }
+}

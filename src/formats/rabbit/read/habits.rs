@@ -1,0 +1,103 @@
+//! Settles what `1,234` and `03/04/2026` mean by what the rest of a file shows.
+
+use super::Column;
+use crate::formats::text_input::{Readings, date_readings, number_readings, text_of};
+use crate::model::{Kind, Timestamp, Value};
+
+const POINT: usize = 0;
+const COMMA: usize = 1;
+
+/// For each of two conventions, whether some cell can only be read by it.
+#[derive(Debug, Clone, Copy, Default)]
+struct Evidence([bool; 2]);
+
+impl Evidence {
+    fn note<T>(&mut self, readings: &Readings<T>) {
+        match readings {
+            [Some(_), None] => self.0[0] = true,
+            [None, Some(_)] => self.0[1] = true,
+            _ => {}
+        }
+    }
+
+    fn verdict(self) -> Option<usize> {
+        (self.0[0] != self.0[1]).then_some(usize::from(self.0[1]))
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Habits {
+    separator: u8,
+    decimal_mark: Evidence,
+    date_order: Evidence,
+}
+
+impl Habits {
+    pub(super) fn new(separator: u8) -> Self {
+        Self { separator, decimal_mark: Evidence::default(), date_order: Evidence::default() }
+    }
+
+    pub(super) fn observe(&mut self, cell: &[u8], column: &Column) {
+        match column.field.map(|field| field.kind) {
+            Some(Kind::Number | Kind::Integer { .. })
+                if cell.contains(&b',') || cell.contains(&b'.') =>
+            {
+                let mut readings = number_readings(&text_of(cell));
+                // Python may have written 1.755 for a clock, but no spreadsheet would.
+                if column.is_whole
+                    && (self.separator != b',' || cell.contains(&b','))
+                    && readings.iter().all(Option::is_some)
+                {
+                    readings = readings
+                        .map(|reading| reading.filter(|value| matches!(value, Value::Int(_))));
+                }
+                self.decimal_mark.note(&readings);
+            }
+            Some(Kind::Time) if cell.get(4) != Some(&b'-') => {
+                self.date_order.note(&date_readings(&text_of(cell)))
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether `1.234` is what Python means by it.
+    pub(super) fn trusts_points(&self) -> bool {
+        match self.decimal_mark.0 {
+            [has_points, true] => has_points && self.separator == b',',
+            [has_points, false] => has_points || self.separator == b',',
+        }
+    }
+
+    pub(super) fn has_decimal_commas(&self) -> bool {
+        self.decimal_mark.verdict() == Some(COMMA)
+    }
+
+    pub(super) fn is_sure_of_numbers(&self) -> bool {
+        self.decimal_mark.verdict().is_some()
+    }
+
+    /// Chooses between two different readings of `text`, if the file allows it.
+    pub(super) fn number(
+        &self,
+        text: &str,
+        column: &Column,
+        mut readings: Readings<Value>,
+    ) -> Option<Value> {
+        let (has_point, is_mixed) = (text.contains('.'), self.decimal_mark.0 == [true; 2]);
+        let choice = match self.decimal_mark.verdict() {
+            // One decimal comma typed into Python's file must not make thousands of the rest.
+            Some(COMMA) if self.separator == b',' && has_point && !column.is_whole => None,
+            Some(mark) => Some(mark),
+            None if is_mixed => None,
+            // Semicolons come from places where a point groups thousands, but power has three decimals.
+            None if has_point && self.separator == b';' && column.unit() != Some("W") => None,
+            None if has_point => Some(POINT),
+            None => (self.separator == b';').then_some(COMMA),
+        };
+        readings[choice?].take()
+    }
+
+    pub(super) fn date(&self, readings: Readings<Timestamp>) -> Option<Timestamp> {
+        readings[self.date_order.verdict()?]
+    }
+}

@@ -1,0 +1,151 @@
+//! Reads any RABBIT file as a stream of typed rows.
+
+mod cells;
+mod csv_file;
+mod habits;
+mod literal;
+mod table;
+mod yaml_events;
+mod yaml_file;
+mod yaml_lines;
+mod yaml_surrogates;
+mod yaml_values;
+
+use std::sync::Arc;
+
+use super::Format;
+use crate::formats::text_input::SavedFile;
+use crate::model::{FieldError, GpuSample, Value};
+use crate::support::{Findings, Place, Result, WHOLE_FILE};
+
+pub(crate) use literal::{parse_duration, parse_literal};
+pub(crate) use table::{Column, Header, Table, unit_of};
+
+/// One CSV row, YAML entry or YAML sample. A cell that could not be read is null.
+pub(crate) struct Row<'a> {
+    pub(crate) header: &'a Arc<Header>,
+    pub(crate) cells: &'a [Value],
+    pub(crate) line: u64,
+    /// In YAML, each cell's own line.
+    pub(crate) lines: &'a [u64],
+    pub(crate) role: Role<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role<'a> {
+    Alone,
+    /// A sample within a YAML entry, under this UUID. The entry's own row follows its samples.
+    Within(Option<&'a str>),
+    /// A YAML entry with this key.
+    Entry(&'a str),
+}
+
+impl Row<'_> {
+    pub(crate) fn place(&self, index: usize) -> Place<'_> {
+        (self.lines.get(index).copied().unwrap_or(self.line), &self.header.columns[index].name)
+    }
+
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.header.columns.iter().map(|column| column.name.as_str()).zip(self.cells)
+    }
+
+    pub(crate) fn to_sample(&self) -> Result<GpuSample, FieldError> {
+        let mut sample = GpuSample::default();
+        for (column, cell) in self.header.columns.iter().zip(self.cells) {
+            match column.field {
+                _ if cell.is_null() => {}
+                Some(field) => sample.set(field.key, cell.clone())?,
+                None => drop(sample.extra.insert(column.name.clone(), cell.clone())),
+            }
+        }
+        Ok(sample)
+    }
+}
+
+/// What takes a file's rows.
+pub(crate) trait Sink {
+    /// Comes before the first row that has this header, and again if it returns after another.
+    fn header(&mut self, header: &Arc<Header>, line: u64, findings: &mut Findings);
+
+    fn row(&mut self, row: &Row, findings: &mut Findings) -> Result<()>;
+
+    /// A list of samples under a GPU's UUID begins. It may be empty.
+    fn sample_list(&mut self, _uuid: Option<&str>) {}
+
+    /// The samples since the last entry belong to one that is not whole.
+    fn abandon_entry(&mut self) {}
+}
+
+/// What a file turned out to be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Identity {
+    pub(crate) table: Table,
+    pub(crate) format: Format,
+}
+
+/// Sends a file's rows to `sink`. `None` if it is no RABBIT file, which is also a finding.
+pub(crate) fn read(
+    file: &SavedFile,
+    sink: &mut dyn Sink,
+    findings: &mut Findings,
+) -> Result<Option<Identity>> {
+    let named = Table::of_file_name(&file.path);
+    let head = file.head()?;
+    if head.trim_ascii().is_empty() {
+        findings.error(
+            WHOLE_FILE,
+            "an empty file",
+            "a header or an entry; its writer may have failed",
+        );
+        return Ok(named);
+    }
+    if let Some(encoding) = file.odd_encoding() {
+        findings.warn((1, ""), encoding, "plain UTF-8");
+    }
+    let hint = named.map(|named| named.table);
+    let start = csv_file::find_header(&head, hint);
+    let is_yaml = start.is_none() && yaml_file::looks_like_yaml(&head);
+    let (table, format) = match start {
+        Some(start) => (Some(csv_file::read(file, &start, hint, sink, findings)?), Format::Csv),
+        None if is_yaml => (yaml_file::read(file, hint, sink, findings)?, Format::Yaml),
+        None => {
+            findings.error((1, ""), csv_file::first_line(&head), EXPECTED_FILE);
+            return Ok(None);
+        }
+    };
+    let identity = table.map(|table| Identity { table, format });
+    if let (Some(found), Some(named)) = (identity, named)
+        && found != named
+    {
+        findings.warn(
+            WHOLE_FILE,
+            format_args!("the content of {}", found.file_name()),
+            "what the file's name says",
+        );
+    }
+    Ok(identity)
+}
+
+/// What stands between the cells of the CSV file that begins so.
+pub(crate) fn separator(head: &[u8]) -> Option<u8> {
+    csv_file::find_header(head, None).map(|start| start.dialect.separator)
+}
+
+/// Whether a file that nobody named, and whose name says nothing, is worth reading.
+pub(crate) fn is_rabbit(head: &[u8]) -> bool {
+    let has = |text: &str| memchr::memmem::find(head, text.as_bytes()).is_some();
+    let telling = [
+        "monitor_data:",
+        "test_description:",
+        "gpu_clock__MHz:",
+        "nvidia_driver_version:",
+        "perf_case_name:",
+    ];
+    match csv_file::find_header(head, None) {
+        Some(start) => start.known_names >= 4,
+        None => yaml_file::looks_like_yaml(head) && telling.into_iter().any(has),
+    }
+}
+
+const EXPECTED_FILE: &str =
+    "a RABBIT file, with columns such as perf_case_name, gpu_id or hostname in its first 50 lines";

@@ -1,0 +1,302 @@
+//! Writes single RABBIT files from records in memory.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
+
+use super::edit::{Edit, KnownKeys, Mode};
+use super::layout::Row;
+use super::view::{ClaimKey, each_sample_row, write_csv_row, write_samples_csv};
+use super::yaml::ItemWriter;
+use super::{
+    CsvHeader, Format, GpuRef, KeyTable, Layout, Output, SampleScope, TestView, View, cell_text,
+    raw_result, session_file, yaml,
+};
+use crate::model::{GpuSample, Map, PerfResult, SessionProperties, Value};
+use crate::support::{Error, IoContext, Result, files};
+
+/// A finished test with its GPU samples.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct TestRecord {
+    /// The result, whose `perf_case_name` is the test's key in YAML.
+    pub result: PerfResult,
+    /// The UUID under which YAML lists the samples.
+    pub gpu_uuid: Option<String>,
+    /// The samples.
+    pub gpu_samples: Vec<GpuSample>,
+}
+
+impl From<PerfResult> for TestRecord {
+    fn from(result: PerfResult) -> Self {
+        Self { result, ..Self::default() }
+    }
+}
+
+/// Writes RABBIT files directly: the counterpart of the Python exporter's functions.
+///
+/// A call changes a file wholly or not at all, and calls from several processes do not interleave.
+/// There is no journal, so a kill in mid-write can cut a row short; a
+/// [`Session`](crate::Session) guards against that too.
+///
+/// ```
+/// use perfscribe::PerfResult;
+/// use perfscribe::rabbit::{Format, Writer};
+///
+/// # let dir = tempfile::tempdir()?;
+/// let mut result = PerfResult::new("gemm[fp16]");
+/// result.perf_time = Some(12.5.into());
+/// Writer::new(&dir).write_test_results(&[result], Format::Csv)?;
+/// assert!(dir.path().join("perf_test_results.csv").exists());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Writer {
+    dir: PathBuf,
+    layout: Layout,
+    mode: Mode,
+    warnings: Vec<String>,
+    known_keys: HashMap<String, KnownKeys>,
+}
+
+impl Writer {
+    /// A writer that appends to the files in `dir`, which it creates if need be.
+    pub fn new(dir: impl AsRef<Path>) -> Self {
+        let dir = dir.as_ref().to_owned();
+        Self {
+            dir,
+            layout: Layout::default(),
+            mode: Mode::Append,
+            warnings: Vec::new(),
+            known_keys: HashMap::new(),
+        }
+    }
+
+    /// Sets the key tables and the other settings. Each call names its own format.
+    #[must_use]
+    pub fn layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    /// Makes each call replace its files rather than append to them.
+    #[must_use]
+    pub fn overwrite(self, overwrite: bool) -> Self {
+        Self { mode: if overwrite { Mode::Overwrite } else { Mode::Append }, ..self }
+    }
+
+    /// What has gone wrong without stopping a write, such as a log that could not be read.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    /// Writes any table. `rows` go by the output keys of `keys`; see [`KeyTable::row`].
+    pub fn write_csv(&mut self, file_name: &str, rows: &[Map], keys: &KeyTable) -> Result<()> {
+        let header = CsvHeader::new(keys.outputs());
+        let edit = self.edit(file_name)?;
+        let known: IndexSet<&str> = keys.outputs().collect();
+        for (index, row) in rows.iter().enumerate() {
+            if let Some(key) = row.keys().find(|key| !known.contains(key.as_str())) {
+                let reason =
+                    format!("row {} has the key `{key}`; add it to the key table", index + 1);
+                return Err(Error::unusable(&self.dir.join(file_name), reason));
+            }
+        }
+        let guard = self.layout.guard_formulas;
+        edit.csv(&header, guard, |header, out, refusal| {
+            rows.iter().try_for_each(|row| {
+                let cell = |key| (key, row.get(key).cloned().unwrap_or_default());
+                write_csv_row(keys.outputs().map(cell).collect(), header, guard, out, refusal)
+            })
+        })
+    }
+
+    /// Writes any mapping. A key that the file already has becomes `key#2`.
+    pub fn write_yaml(&mut self, file_name: &str, mapping: &Map) -> Result<()> {
+        self.write_yaml_pairs(
+            file_name,
+            mapping.iter().map(|(key, value)| (key.as_str().into(), value)),
+        )
+    }
+
+    pub(crate) fn write_yaml_pairs<'a>(
+        &mut self,
+        file_name: &str,
+        mut pairs: impl Iterator<Item = (Value, &'a Value)>,
+    ) -> Result<()> {
+        self.yaml_mapping(file_name, |_, claim, out| {
+            pairs.try_for_each(|(key, value)| {
+                let text = cell_text(&key);
+                let claimed = claim(&text)?;
+                yaml::write_any_key(
+                    &if claimed == text { key } else { claimed.into() },
+                    0,
+                    out.bytes(),
+                );
+                yaml::write_value(value, 0, out.bytes());
+                out.end_record()
+            })
+        })
+    }
+
+    pub(crate) fn write_yaml_list(&self, file_name: &str, items: &[Value]) -> Result<()> {
+        self.edit(file_name)?.yaml_list(|out| {
+            items.chunks(1).try_for_each(|item| {
+                yaml::write_items(item, 0, out.bytes());
+                out.end_record()
+            })
+        })
+    }
+
+    fn yaml_mapping(
+        &mut self,
+        file_name: &str,
+        fill: impl FnOnce(&Self, ClaimKey, &mut Output) -> Result<()>,
+    ) -> Result<()> {
+        let mut known = self.known_keys.remove(file_name).unwrap_or_default();
+        self.edit(file_name)?.yaml_mapping(&mut known, |claim, out| fill(self, claim, out))?;
+        self.known_keys.insert(file_name.to_owned(), known);
+        Ok(())
+    }
+
+    /// Writes `perf_test_results.csv`, or `perf_test_results.yml` with each row under its name.
+    pub fn write_test_results(&mut self, results: &[PerfResult], format: Format) -> Result<()> {
+        let tests: Vec<TestRecord> = results.iter().cloned().map(Into::into).collect();
+        if format == Format::Csv {
+            return self.write_view(View::ResultsCsv, &tests);
+        }
+        let raw_results = self.raw_results(&tests)?;
+        self.yaml_mapping("perf_test_results.yml", |writer, claim, out| {
+            writer.each_view(&tests, &raw_results, |test| {
+                yaml::write_key(&claim(&test.result.perf_case_name)?, 0, out.bytes());
+                let row: Row = test.flat_row();
+                yaml::write_block(row.iter().map(|(key, value)| (*key, value)), 0, out.bytes());
+                out.end_record()
+            })
+        })
+    }
+
+    /// Writes `test_results.yml`: each test with its samples.
+    pub fn write_test_results_with_gpu_monitoring(&mut self, tests: &[TestRecord]) -> Result<()> {
+        self.write_view(View::ResultsYaml, tests)
+    }
+
+    /// Writes `perf_test_results.csv` and `gpu_monitoring.csv`, or `test_results.yml`.
+    pub fn write_gpu_monitoring_results(
+        &mut self,
+        tests: &[TestRecord],
+        format: Format,
+    ) -> Result<()> {
+        match format {
+            Format::Csv => {
+                self.write_view(View::ResultsCsv, tests)?;
+                self.write_view(View::SamplesCsv, tests)
+            }
+            Format::Yaml => self.write_view(View::ResultsYaml, tests),
+        }
+    }
+
+    /// Writes `gpu_monitoring.csv`, or `gpu_monitoring.yml` as a list of samples.
+    pub fn write_gpu_monitoring_no_test_results(
+        &mut self,
+        samples: &[GpuSample],
+        format: Format,
+    ) -> Result<()> {
+        let layout = &self.layout;
+        if format == Format::Csv {
+            let header = CsvHeader::new(View::SamplesCsv.columns(layout));
+            let edit = self.edit(View::SamplesCsv.file_name())?;
+            return edit.csv(&header, layout.guard_formulas, |header, out, refusal| {
+                write_samples_csv(layout, &samples, header, out, refusal)
+            });
+        }
+        let items = ItemWriter::new(layout.gpu_monitoring.outputs(), 0);
+        self.edit("gpu_monitoring.yml")?.yaml_list(|out| {
+            each_sample_row(layout, &samples, SampleScope::All, |_, row| {
+                items.write(row, out.bytes());
+                out.end_record()
+            })
+        })
+    }
+
+    /// Writes `perf_script_test_results.csv` or `.yaml`: the metrics of the valid tests.
+    pub fn write_metric_results(&mut self, tests: &[TestRecord], format: Format) -> Result<()> {
+        let view = if format == Format::Csv { View::MetricsCsv } else { View::MetricsYaml };
+        self.write_view(view, tests)
+    }
+
+    /// Replaces `session_properties.csv` with every session, or `session_data.yml` with the last.
+    pub fn write_session_properties(
+        &mut self,
+        sessions: &[SessionProperties],
+        format: Format,
+    ) -> Result<()> {
+        sessions.iter().try_for_each(|session| self.layout.check_session(session))?;
+        let (file_name, bytes) = session_file(&self.layout, format, sessions);
+        self.edit(file_name)?;
+        if format == Format::Yaml && sessions.len() > 1 {
+            let count = sessions.len();
+            self.warnings.push(format!("{file_name} holds one session: the last of these {count}"));
+        }
+        files::replace_with(&self.dir.join(file_name), &bytes)
+    }
+
+    fn edit(&self, file_name: &str) -> Result<Edit> {
+        self.layout.check()?;
+        fs::create_dir_all(&self.dir).cannot("create", &self.dir)?;
+        Ok(Edit { path: self.dir.join(file_name), mode: self.mode })
+    }
+
+    fn write_view(&mut self, view: View, tests: &[TestRecord]) -> Result<()> {
+        let raw_results = match view {
+            View::ResultsCsv | View::ResultsYaml => self.raw_results(tests)?,
+            _ => vec![String::new(); tests.len()],
+        };
+        if view.format() == Format::Yaml {
+            return self.yaml_mapping(view.file_name(), |writer, claim, out| {
+                writer.each_view(tests, &raw_results, |test| test.write_yaml(view, claim, out))
+            });
+        }
+        let header = view.header(&self.layout, tests.iter().map(|test| &test.result));
+        self.edit(view.file_name())?.csv(
+            &header,
+            self.layout.guard_formulas,
+            |header, out, refusal| {
+                self.each_view(tests, &raw_results, |test| {
+                    test.write_csv(view, header, out, refusal)
+                })
+            },
+        )
+    }
+
+    fn each_view(
+        &self,
+        tests: &[TestRecord],
+        raw_results: &[String],
+        mut visit: impl FnMut(&TestView) -> Result<()>,
+    ) -> Result<()> {
+        tests.iter().zip(raw_results).try_for_each(|(test, raw_result)| {
+            visit(&TestView {
+                layout: &self.layout,
+                result: &test.result,
+                raw_result,
+                gpus: &[GpuRef { uuid: test.gpu_uuid.clone(), index: None }],
+                samples: &test.gpu_samples.as_slice(),
+            })
+        })
+    }
+
+    fn raw_results(&mut self, tests: &[TestRecord]) -> Result<Vec<String>> {
+        let limit = self.layout.raw_result_limit;
+        let mut cells = Vec::new();
+        for TestRecord { result, .. } in tests {
+            self.layout.check_result(result)?;
+            let read = |log: &PathBuf| raw_result::of_log(log, log, result.return_code, limit);
+            let warn = |error| self.warnings.push(format!("{error}; raw_result holds no log"));
+            let cell = result.log_file.as_ref().and_then(|log| read(log).map_err(warn).ok());
+            cells.push(cell.unwrap_or_else(|| raw_result::without_log(result.return_code)));
+        }
+        Ok(cells)
+    }
+}

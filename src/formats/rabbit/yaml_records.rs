@@ -1,0 +1,202 @@
+//! Splits a YAML mapping into its top-level entries without loading them.
+//!
+//! The only module that uses serde_yaml, and only to read.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_64_with_seed};
+
+use super::Record;
+use crate::support::{BUFFER_BYTES, without_bom};
+
+/// The key of the `number`th entry of one name.
+pub(crate) fn numbered(name: &str, number: u64) -> String {
+    if number == 1 { name.to_owned() } else { format!("{name}#{number}") }
+}
+
+/// Undoes [`numbered`].
+pub(crate) fn split_number(key: &str) -> (&str, u64) {
+    let suffix = key.rsplit_once('#').and_then(|(name, digits)| Some((name, digits.parse().ok()?)));
+    suffix
+        .filter(|(name, number)| *number > 1 && numbered(name, *number) == key)
+        .unwrap_or((key, 1))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum YamlFault {
+    CutShort,
+    /// PyYAML is more lenient, and may load it.
+    Other,
+}
+
+impl YamlFault {
+    /// What is wrong with one top-level entry. It may refer to anchors in earlier ones.
+    pub(crate) fn of(entry: &[u8]) -> Option<Self> {
+        let error = serde_yaml::from_slice::<serde::de::IgnoredAny>(entry).err()?;
+        let is_at_end = error.location().is_some_and(|place| place.index() >= entry.len());
+        let fault = if is_at_end || !entry.ends_with(b"\n") { Self::CutShort } else { Self::Other };
+        (!error.to_string().starts_with("unknown anchor")).then_some(fault)
+    }
+}
+
+/// Whether a line says nothing about the document's content.
+pub(super) fn is_filler(line: &[u8]) -> bool {
+    matches!(line.trim_ascii(), b"" | [b'#', ..]) || line.trim_ascii_end() == b"---"
+}
+
+/// Whether a line is the first of a top-level entry of a block mapping.
+pub(super) fn opens_entry(line: &[u8]) -> bool {
+    line.starts_with(b"? ") || colon_of_key(line).is_some()
+}
+
+/// Whether a line belongs to the entry before it.
+fn continues(line: &[u8]) -> bool {
+    matches!(
+        line,
+        [b' ' | b'\t' | b'\r' | b'\n' | b'#', ..] | [b'-' | b':', b' ' | b'\r' | b'\n', ..] | b":"
+    )
+}
+
+fn colon_of_key(line: &[u8]) -> Option<usize> {
+    let mut colons = memchr::memchr_iter(b':', line)
+        .filter(|at| line.get(at + 1).is_none_or(u8::is_ascii_whitespace));
+    match line.first()? {
+        quote @ (b'\'' | b'"') => {
+            colons.find(|at| line[at - 1] == *quote && key_text(&line[..*at]).is_some())
+        }
+        b'{' | b'[' | 0 => None,
+        _ if continues(line) => None,
+        _ => colons.next(),
+    }
+}
+
+fn key_text(spelled: &[u8]) -> Option<String> {
+    let spelled = spelled.trim_ascii();
+    if matches!(spelled.first(), Some(b'\'' | b'"')) || spelled.contains(&b'\n') {
+        serde_yaml::from_slice(spelled).ok()
+    } else {
+        Some(String::from_utf8_lossy(spelled).into_owned())
+    }
+}
+
+pub(crate) struct YamlRecords<R> {
+    source: BufReader<R>,
+    /// The line that has been read but not used; empty at the end.
+    line: Vec<u8>,
+    line_start: u64,
+}
+
+impl<R: Read> YamlRecords<R> {
+    pub(crate) fn new(source: R) -> io::Result<Self> {
+        let source = BufReader::with_capacity(BUFFER_BYTES, source);
+        let mut records = Self { source, line: Vec::new(), line_start: 0 };
+        records.advance()?;
+        let mark = records.line.len() - without_bom(&records.line).len();
+        records.line.drain(..mark);
+        records.line_start = mark as u64;
+        while !records.line.is_empty() && is_filler(&records.line) {
+            records.advance()?;
+        }
+        Ok(records)
+    }
+
+    fn advance(&mut self) -> io::Result<()> {
+        self.line_start += self.line.len() as u64;
+        self.line.clear();
+        self.source.read_until(b'\n', &mut self.line).map(drop)
+    }
+
+    /// Reads a key and returns it with the position of its colon in the current line.
+    fn read_key(&mut self) -> io::Result<Option<(String, usize)>> {
+        let Some(first) = self.line.strip_prefix(b"? ") else {
+            let colon = colon_of_key(&self.line);
+            return Ok(colon.and_then(|colon| Some((key_text(&self.line[..colon])?, colon))));
+        };
+        let mut spelled = first.to_vec();
+        while self.source.fill_buf()?.first().is_some_and(|byte| b" \r\n:".contains(byte)) {
+            self.advance()?;
+            if self.line.starts_with(b":") {
+                return Ok(key_text(&spelled).map(|key| (key, 0)));
+            }
+            spelled.extend_from_slice(&self.line);
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn next_record(&mut self) -> io::Result<Option<Record>> {
+        if self.line.is_empty() {
+            return Ok(None);
+        }
+        let start = self.line_start;
+        let mut junk = self.line.contains(&0);
+        let (key, colon) = self.read_key()?.unzip();
+        let after_colon = colon.map_or(0, |colon| colon + 1);
+        let body = self.line_start + after_colon as u64;
+
+        // The number in `name#2` depends on the file, so it is no part of the identity.
+        let mut hash = Xxh3Default::new();
+        hash.update(key.as_deref().map_or("", without_numbers).as_bytes());
+        hash.update(self.line[after_colon..].trim_ascii_end());
+        let name_hash = xxh3_64(key.as_deref().map_or("", without_numbers).as_bytes());
+        let (mut monitor_blocks, mut subject) = (0, None);
+        loop {
+            self.advance()?;
+            if !continues(&self.line) {
+                break;
+            }
+            let line = self.line.trim_ascii_end();
+            if !line.starts_with(b"#") {
+                hash.update(line);
+            }
+            if let Some(time) =
+                line.strip_prefix(b"    start_timestamp: ").filter(|time| *time != b"null")
+            {
+                let digits: Vec<u8> = time.iter().copied().filter(u8::is_ascii_digit).collect();
+                subject = Some(xxh3_64_with_seed(&digits, name_hash));
+            }
+            monitor_blocks += usize::from(line == b"  monitor_data:");
+            junk |= memchr::memchr(0, line).is_some();
+        }
+        Ok(Some(Record {
+            range: start..self.line_start,
+            body,
+            identity: hash.digest(),
+            subject,
+            malformed: monitor_blocks > 1,
+            junk: junk || key.is_none(),
+            key,
+        }))
+    }
+}
+
+/// A name that itself ends in `#2` is numbered again as `name#2#2`.
+pub(super) fn without_numbers(mut key: &str) -> &str {
+    while let (name, 2..) = split_number(key) {
+        key = name;
+    }
+    key
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_keys_in_every_form_that_pyyaml_writes() {
+        let text = "---\n# note\na::b[c:1]:\n  x: 1\n'it''s: so':\n- 1\n\"caf\\xE9\": 2\n\
+                    ? long\n  key\n: monitor_data:\n    cpu: []\ntorn";
+        let mut records = YamlRecords::new(text.as_bytes()).unwrap();
+        let keys: Vec<_> = std::iter::from_fn(|| records.next_record().unwrap())
+            .map(|record| record.key.unwrap_or_default())
+            .collect();
+        assert_eq!(keys, ["a::b[c:1]", "it's: so", "café", "long key", ""]);
+    }
+
+    #[test]
+    fn only_its_own_suffixes_count_as_numbers() {
+        assert_eq!(split_number("t#12"), ("t", 12));
+        for key in ["t#1", "t#02", "t#+2", "t#x", "t"] {
+            assert_eq!(split_number(key), (key, 1));
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! A plotting area with its axes and grid.
+
+use super::scale::Scale;
+use super::svg::{Anchor, MARGIN, Svg, polyline};
+use super::text;
+use super::text::LINE;
+
+pub(super) const GRID: &str = r#"stroke="currentColor" stroke-opacity=".13""#;
+const AXIS: &str = r#"stroke="currentColor" stroke-opacity=".55""#;
+
+pub(super) struct Frame {
+    pub(super) left: f64,
+    pub(super) right: f64,
+    pub(super) top: f64,
+    pub(super) bottom: f64,
+    pub(super) x: Scale,
+    pub(super) y: Scale,
+}
+
+impl Frame {
+    /// Takes the next `height` of the page, from `left` on.
+    pub(super) fn new(svg: &mut Svg, left: f64, height: f64, x: Scale, y: Scale) -> Self {
+        let top = svg.bottom;
+        svg.bottom += height;
+        Self { left, right: svg.width - 2.0 * MARGIN, top, bottom: svg.bottom, x, y }
+    }
+
+    /// The same with a vertical axis, whose title stands above it. `left` may be too little.
+    pub(super) fn with_y_axis(
+        svg: &mut Svg,
+        title: &str,
+        left: f64,
+        height: f64,
+        x: Scale,
+        y: Scale,
+    ) -> Self {
+        svg.paragraph(title);
+        svg.bottom += LINE / 2.0;
+        let ticks = y.ticks((height / 24.0).clamp(2.0, 8.0) as usize);
+        let widest = ticks.iter().map(|(_, label)| text::width(label)).fold(0.0, f64::max);
+        let frame = Self::new(svg, left.max(MARGIN + widest + 6.0), height, x, y);
+        let mut grid = String::new();
+        for (value, label) in ticks {
+            let y = frame.y_of(value);
+            grid += &polyline([(frame.left, y), (frame.right, y)]);
+            svg.text((frame.left - 6.0, y), Anchor::End, &label);
+        }
+        svg.path(&grid, GRID);
+        frame
+    }
+
+    pub(super) fn x_of(&self, value: f64) -> f64 {
+        self.left + self.x.share(value) * (self.right - self.left)
+    }
+
+    pub(super) fn y_of(&self, value: f64) -> f64 {
+        self.bottom - self.y.share(value) * (self.bottom - self.top)
+    }
+
+    pub(super) fn place(&self, (x, y): (f64, f64)) -> (f64, f64) {
+        (self.x_of(x), self.y_of(y))
+    }
+
+    /// Draws the horizontal axis below the frame, which must be the last thing on the page.
+    pub(super) fn x_axis(&self, svg: &mut Svg, title: &str) {
+        let mut grid = String::new();
+        for (value, label) in self.x.ticks_within(self.right - self.left) {
+            let (x, half) = (self.x_of(value), text::width(&label) / 2.0);
+            grid += &polyline([(x, self.top), (x, self.bottom + 4.0)]);
+            if x > half && x + half < svg.width {
+                svg.text((x, self.bottom + LINE), Anchor::Middle, &label);
+            }
+        }
+        svg.path(&grid, GRID);
+        svg.path(&polyline([(self.left, self.bottom), (self.right, self.bottom)]), AXIS);
+        svg.text((self.left.midpoint(self.right), self.bottom + 2.2 * LINE), Anchor::Middle, title);
+        svg.bottom = self.bottom + 3.0 * LINE;
+    }
+}

@@ -1,0 +1,118 @@
+//! The bytes that ranks sent each other, as a heat map.
+
+use std::fmt::Write;
+
+use super::svg::{Anchor, MARGIN, Svg};
+use super::text;
+use super::text::LINE;
+use crate::support::in_bytes;
+
+const MOST_CELLS_A_SIDE: u32 = 128;
+/// Up to here a cell tells its value when it is pointed at.
+const MOST_TITLED_A_SIDE: usize = 48;
+const SIDE: f64 = 640.0;
+/// Viridis, whose lightness falls evenly, so that it needs no colour vision.
+const SHADES: [&str; 8] =
+    ["#fde725", "#a0da39", "#4ac16d", "#1fa187", "#277f8e", "#365c8d", "#46327e", "#440154"];
+
+/// Past 128 ranks, a cell sums a block of them.
+pub(crate) struct Matrix {
+    ranks_a_cell: u32,
+    side: usize,
+    /// `None` where no message went.
+    cells: Vec<Option<u64>>,
+}
+
+impl Matrix {
+    pub(crate) fn new(ranks: u32) -> Self {
+        let ranks_a_cell = ranks.div_ceil(MOST_CELLS_A_SIDE).max(1);
+        let side = ranks.div_ceil(ranks_a_cell).max(1) as usize;
+        Self { ranks_a_cell, side, cells: vec![None; side * side] }
+    }
+
+    pub(crate) fn add(&mut self, sender: u32, receiver: u32, bytes: u64) {
+        let [row, column] = [sender, receiver].map(|rank| (rank / self.ranks_a_cell) as usize);
+        if row.max(column) < self.side {
+            let cell = self.cells[row * self.side + column].get_or_insert(0);
+            *cell = cell.saturating_add(bytes);
+        }
+    }
+
+    /// The upper bound of each shade: even steps, or even ratios if the values lie far apart.
+    fn bounds(&self) -> [f64; SHADES.len()] {
+        let values = || self.cells.iter().flatten().map(|bytes| (*bytes).max(1) as f64);
+        let (least, most) = (values().fold(f64::INFINITY, f64::min), values().fold(1.0, f64::max));
+        std::array::from_fn(|shade| {
+            let share = (shade + 1) as f64 / SHADES.len() as f64;
+            if most / least > 50.0 { most / (most / least).powf(1.0 - share) } else { most * share }
+        })
+    }
+
+    pub(crate) fn heat_map(&self) -> String {
+        let heading = "Bytes sent from rank to rank";
+        let mut svg = Svg::new(900.0);
+        svg.heading(heading);
+        if self.cells.iter().all(Option::is_none) {
+            svg.paragraph("There are no point-to-point messages.");
+            return svg.finish(heading);
+        }
+        let blocks = format!("; a cell sums {0} senders and {0} receivers", self.ranks_a_cell);
+        svg.paragraph(&format!(
+            "Rows are senders and columns are receivers{}",
+            if self.ranks_a_cell > 1 { &blocks } else { "" }
+        ));
+        let label = |cell: usize| (cell as u64 * u64::from(self.ranks_a_cell)).to_string();
+        let widest = text::width(&label(self.side - 1));
+        let (left, top, size) = (
+            MARGIN + widest + 6.0,
+            svg.bottom + 1.75 * LINE,
+            (SIDE / self.side as f64).floor().min(64.0),
+        );
+        let step = [1, 2, 4, 8, 16]
+            .into_iter()
+            .find(|step| *step as f64 * size > widest + 12.0)
+            .unwrap_or(32);
+        for cell in (0..self.side).step_by(step) {
+            let middle = (cell as f64 + 0.5) * size;
+            svg.text((left + middle, top - 0.75 * LINE), Anchor::Middle, &label(cell));
+            svg.text((left - 6.0, top + middle), Anchor::End, &label(cell));
+        }
+        let (length, bounds) = (size * self.side as f64, self.bounds());
+        svg.rect([left, top, length, length], r#"fill="currentColor" fill-opacity=".05""#);
+        svg.add(format_args!(r#"<g transform="translate({left:.1} {top}) scale({size})" shape-rendering="crispEdges">"#));
+        let mut paths = SHADES.map(|_| String::new());
+        for (index, bytes) in self
+            .cells
+            .iter()
+            .enumerate()
+            .filter_map(|(index, bytes)| Some((index, (*bytes)? as f64)))
+        {
+            let (row, column) = (index / self.side, index % self.side);
+            let shade = bounds.partition_point(|bound| *bound < bytes).min(SHADES.len() - 1);
+            if self.side > MOST_TITLED_A_SIDE {
+                let _ = write!(paths[shade], "M{column} {row}h1v1h-1z");
+            } else {
+                let cell = [column as f64, row as f64, 1.0, 1.0];
+                svg.titled(&format!("{row} to {column}: {}", in_bytes(bytes)), |svg| {
+                    svg.rect(cell, format_args!(r#"fill="{}""#, SHADES[shade]))
+                });
+            }
+        }
+        for (path, shade) in paths.iter().zip(SHADES).filter(|(path, _)| !path.is_empty()) {
+            svg.path(path, format_args!(r#"fill="{shade}""#));
+        }
+        svg.add("</g>");
+        let x = left + length + 2.0 * MARGIN;
+        for (row, (shade, bound)) in SHADES.iter().zip(bounds).rev().enumerate() {
+            let y = top + row as f64 * 1.5 * LINE;
+            svg.rect([x, y, LINE, 1.5 * LINE], format_args!(r#"fill="{shade}""#));
+            svg.text(
+                (x + 1.5 * LINE, y + 0.75 * LINE),
+                Anchor::Start,
+                &format!("up to {}", in_bytes(bound)),
+            );
+        }
+        svg.bottom = top + length.max(SHADES.len() as f64 * 1.5 * LINE) + MARGIN / 2.0;
+        svg.finish(heading)
+    }
+}

@@ -1,0 +1,150 @@
+//! An SVG document that grows downwards.
+
+use std::fmt::{self, Display, Write};
+
+use super::text::{LINE, SIZE};
+use super::{Pen, text};
+use crate::support::escaped;
+
+pub(super) const MARGIN: f64 = 16.0;
+const SWATCH: f64 = 26.0;
+
+#[derive(Clone, Copy)]
+pub(super) enum Anchor {
+    Start,
+    Middle,
+    End,
+}
+
+/// A coordinate, to a tenth of a pixel.
+pub(super) struct Px(pub(super) f64);
+
+impl Display for Px {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let tenths = (self.0 * 10.0).round() as i32;
+        let (sign, size) = (if tenths < 0 { "-" } else { "" }, tenths.unsigned_abs());
+        match size % 10 {
+            0 => write!(formatter, "{sign}{}", size / 10),
+            tenth => write!(formatter, "{sign}{}.{tenth}", size / 10),
+        }
+    }
+}
+
+/// The `d` of a path through the points.
+pub(super) fn polyline(points: impl IntoIterator<Item = (f64, f64)>) -> String {
+    let mut path = String::new();
+    for (x, y) in points {
+        let _ = write!(path, "{}{} {}", if path.is_empty() { 'M' } else { ' ' }, Px(x), Px(y));
+    }
+    path
+}
+
+pub(super) struct Svg {
+    body: String,
+    pub(super) width: f64,
+    /// Where the next part begins.
+    pub(super) bottom: f64,
+}
+
+impl Svg {
+    pub(super) fn new(width: f64) -> Self {
+        Self { body: String::new(), width, bottom: MARGIN / 2.0 }
+    }
+
+    pub(super) fn add(&mut self, markup: impl Display) {
+        let _ = write!(self.body, "{markup}");
+    }
+
+    /// Groups what `draw` adds under a text that shows when it is pointed at.
+    pub(super) fn titled(&mut self, title: &str, draw: impl FnOnce(&mut Self)) {
+        self.add(format_args!("<g><title>{}</title>", escaped(title)));
+        draw(self);
+        self.add("</g>\n");
+    }
+
+    pub(super) fn path(&mut self, path: &str, attributes: impl Display) {
+        self.add(format_args!(r#"<path d="{path}" {attributes}/>"#));
+    }
+
+    pub(super) fn rect(&mut self, [x, y, width, height]: [f64; 4], attributes: impl Display) {
+        let [x, y, width, height] = [x, y, width, height].map(Px);
+        self.add(format_args!(
+            r#"<rect x="{x}" y="{y}" width="{width}" height="{height}" {attributes}/>"#
+        ));
+    }
+
+    pub(super) fn dot(&mut self, (x, y): (f64, f64), radius: f64, pen: Pen) {
+        self.add(format_args!(
+            r#"<circle cx="{}" cy="{}" r="{radius}" fill="{}"/>"#,
+            Px(x),
+            Px(y),
+            pen.colour()
+        ));
+    }
+
+    /// One line of text whose middle is at the height `y`.
+    pub(super) fn text(&mut self, (x, y): (f64, f64), anchor: Anchor, text: &str) {
+        let anchor = match anchor {
+            Anchor::Start => "",
+            Anchor::Middle => r#" text-anchor="middle""#,
+            Anchor::End => r#" text-anchor="end""#,
+        };
+        self.add(format_args!(
+            r#"<text x="{}" y="{}"{anchor}>{}</text>"#,
+            Px(x),
+            Px(y + SIZE / 3.0),
+            escaped(text)
+        ));
+    }
+
+    pub(super) fn paragraph(&mut self, text: &str) {
+        self.lines(text, self.width - 2.0 * MARGIN);
+    }
+
+    pub(super) fn heading(&mut self, text: &str) {
+        self.bottom += LINE / 2.0;
+        self.add(r#"<g font-weight="bold">"#);
+        // Bold letters are wider.
+        self.lines(text, (self.width - 2.0 * MARGIN) / 1.2);
+        self.add("</g>\n");
+        self.bottom += LINE / 4.0;
+    }
+
+    fn lines(&mut self, text: &str, most: f64) {
+        for line in text::wrap(text, most) {
+            self.text((MARGIN, self.bottom + LINE / 2.0), Anchor::Start, line);
+            self.bottom += LINE;
+        }
+    }
+
+    /// Lists the series in as many columns as the longest label allows.
+    pub(super) fn legend(&mut self, entries: &[(Pen, &str)]) {
+        let room = self.width - 2.0 * MARGIN;
+        let widest = entries.iter().map(|(_, label)| text::width(label)).fold(0.0, f64::max);
+        let column = (widest + SWATCH + 2.0 * MARGIN).min(room);
+        for row in entries.chunks((room / column) as usize) {
+            let mut height = LINE;
+            for (index, (pen, label)) in row.iter().enumerate() {
+                let (x, y) = (MARGIN + index as f64 * column, self.bottom + LINE / 2.0);
+                self.path(&polyline([(x, y), (x + SWATCH - 6.0, y)]), pen.stroke(3.0));
+                for (number, line) in text::wrap(label, column - SWATCH).into_iter().enumerate() {
+                    self.text((x + SWATCH, y + number as f64 * LINE), Anchor::Start, line);
+                    height = height.max((number + 1) as f64 * LINE);
+                }
+            }
+            self.bottom += height + 2.0;
+        }
+    }
+
+    /// Lines and text take `currentColor`, so that a page can restyle them and the `paper`.
+    pub(super) fn finish(self, description: &str) -> String {
+        let (width, height) = (self.width.ceil(), (self.bottom + MARGIN / 2.0).ceil());
+        format!(
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
+             role=\"img\" aria-label=\"{}\" font-family=\"DejaVu Sans,Verdana,sans-serif\" font-size=\"{SIZE}\" \
+             color=\"#24292f\" fill=\"currentColor\"><rect class=\"paper\" width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n{}</svg>\n",
+            escaped(description),
+            self.body
+        )
+    }
+}

@@ -1,0 +1,4 @@
+//! Pages and charts.
+
+pub(crate) mod charts;
+pub(crate) mod report;

@@ -1,0 +1,144 @@
+//! Compares a view with what the journals say it should hold, record by record.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+
+use crate::formats::rabbit::{CsvRecords, Format, Record, YamlRecords, ends_in_quotes};
+use crate::model::Value;
+use crate::support::Span;
+
+/// The records of a file in either format.
+pub(super) struct Records<'a> {
+    reader: Reader<'a>,
+    file: &'a File,
+    length: u64,
+}
+
+enum Reader<'a> {
+    Csv(Box<CsvRecords<Span<'a>>>),
+    Yaml(YamlRecords<Span<'a>>),
+}
+
+impl<'a> Records<'a> {
+    pub(super) fn new(file: &'a File, format: Format) -> io::Result<Self> {
+        let length = file.metadata()?.len();
+        let source = Span::new(file, 0..length);
+        let reader = match format {
+            Format::Csv => Reader::Csv(CsvRecords::new(source)?.into()),
+            Format::Yaml => Reader::Yaml(YamlRecords::new(source)?),
+        };
+        Ok(Self { reader, file, length })
+    }
+
+    pub(super) fn next(&mut self) -> io::Result<Option<Record>> {
+        let mut record = match &mut self.reader {
+            Reader::Csv(rows) => rows.next_record()?,
+            Reader::Yaml(entries) => return entries.next_record(),
+        };
+        if let Some(row) = &mut record {
+            row.junk |=
+                row.range.end == self.length && ends_in_quotes(self.file, row.range.clone())?;
+            // A row that lost only empty cells or a closing quote must not pass for whole.
+            row.identity ^= u64::from(row.malformed || row.junk);
+        }
+        Ok(record)
+    }
+
+    /// The next record that lies in one of the sorted `ranges`.
+    pub(super) fn next_in(&mut self, ranges: &[Range<u64>]) -> io::Result<Option<Record>> {
+        let Some(last) = ranges.last() else { return Ok(None) };
+        while let Some(record) = self.next()?.filter(|record| record.range.start < last.end) {
+            let range = &ranges[ranges.partition_point(|range| range.end <= record.range.start)];
+            if range.contains(&record.range.start) {
+                return Ok(Some(record));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The cells of the CSV row read last.
+    pub(super) fn cells(&self) -> Vec<Value> {
+        match &self.reader {
+            Reader::Csv(rows) => rows.cells(),
+            Reader::Yaml(_) => Vec::new(),
+        }
+    }
+}
+
+/// How many of each record.
+#[derive(Default)]
+pub(crate) struct Tally(HashMap<u64, u64>);
+
+impl Tally {
+    pub(crate) fn add(&mut self, hash: u64) {
+        *self.0.entry(hash).or_default() += 1;
+    }
+
+    /// Removes one such record, if there is one.
+    pub(crate) fn take(&mut self, hash: u64) -> bool {
+        match self.0.get_mut(&hash) {
+            None => return false,
+            Some(1) => drop(self.0.remove(&hash)),
+            Some(count) => *count -= 1,
+        }
+        true
+    }
+}
+
+pub(super) fn push_range(ranges: &mut Vec<Range<u64>>, range: Range<u64>) {
+    match ranges.last_mut() {
+        Some(last) if last.end == range.start => last.end = range.end,
+        _ => ranges.push(range),
+    }
+}
+
+/// For each of two files, the bytes of the records that the other lacks.
+///
+/// The files are read side by side and only unpaired records are remembered, so memory follows
+/// how far the files differ, not how long they are.
+pub(super) fn unmatched(files: [&File; 2], format: Format) -> io::Result<[Vec<Range<u64>>; 2]> {
+    let mut readers = [Records::new(files[0], format)?, Records::new(files[1], format)?];
+    let mut surplus = [Tally::default(), Tally::default()];
+    let mut tails = [Vec::new(), Vec::new()];
+    let mut pairs = 0_u64;
+    loop {
+        match [readers[0].next()?, readers[1].next()?] {
+            [None, None] => break,
+            [Some(left), Some(right)] if left.identity == right.identity => pairs += 1,
+            [Some(left), Some(right)] => {
+                pairs += 1;
+                for (side, record) in [left, right].iter().enumerate() {
+                    if !surplus[1 - side].take(record.identity) {
+                        surplus[side].add(record.identity);
+                    }
+                }
+            }
+            records => {
+                for (side, record) in records.into_iter().enumerate() {
+                    if let Some(record) =
+                        record.filter(|record| !surplus[1 - side].take(record.identity))
+                    {
+                        push_range(&mut tails[side], record.range);
+                    }
+                }
+            }
+        }
+    }
+
+    let mut ranges = [Vec::new(), Vec::new()];
+    for (side, (mut surplus, tail)) in surplus.into_iter().zip(tails).enumerate() {
+        let mut reader = Records::new(files[side], format)?;
+        for _ in 0..pairs {
+            if surplus.0.is_empty() {
+                break;
+            }
+            if let Some(record) = reader.next()?.filter(|record| surplus.take(record.identity)) {
+                push_range(&mut ranges[side], record.range);
+            }
+        }
+        tail.into_iter().for_each(|range| push_range(&mut ranges[side], range));
+    }
+    Ok(ranges)
+}

@@ -1,0 +1,94 @@
+//! Where things lie in a run directory.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::{Error, IoContext, Result, if_present};
+
+const JOURNAL_EXTENSION: &str = ".jsonl";
+
+/// A directory that holds recorded runs, to [load](Self::load) or [repair](Self::repair).
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RunDirectory {
+    root: PathBuf,
+}
+
+impl RunDirectory {
+    /// Opens a directory that holds at least one journal.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let dir = Self { root: path.as_ref().to_owned() };
+        fs::read_dir(&dir.root).cannot("read", &dir.root)?;
+        if !dir.journals().is_dir() {
+            let reason = "it has no journal/ folder; name a directory that perfscribe recorded to";
+            return Err(Error::unusable(&dir.root, reason));
+        }
+        Ok(dir)
+    }
+
+    /// The directory's path.
+    pub fn path(&self) -> &Path {
+        &self.root
+    }
+
+    /// The path is made absolute, because a test may change the working directory.
+    pub(crate) fn create(path: &Path) -> Result<Self> {
+        let dir = Self { root: std::path::absolute(path).cannot("create", path)? };
+        fs::create_dir_all(dir.journals()).cannot("create", path)?;
+        Ok(dir)
+    }
+
+    pub(crate) fn journals(&self) -> PathBuf {
+        self.root.join("journal")
+    }
+
+    pub(crate) fn journal(&self, name: &str) -> PathBuf {
+        self.journals().join(format!("{name}{JOURNAL_EXTENSION}"))
+    }
+
+    /// Oldest first, since a name begins with the time.
+    pub(crate) fn journal_names(&self) -> Result<Vec<String>> {
+        let names = file_names(&self.journals())?;
+        let stem = |name: &String| name.strip_suffix(JOURNAL_EXTENSION).map(str::to_owned);
+        Ok(names.iter().filter(|name| !name.starts_with('.')).filter_map(stem).collect())
+    }
+
+    pub(crate) fn attachments(&self) -> PathBuf {
+        self.path().join("post")
+    }
+
+    pub(crate) fn logs(&self) -> PathBuf {
+        self.root.join("logs")
+    }
+
+    /// Holds only what can be rebuilt.
+    pub(crate) fn bookkeeping(&self) -> PathBuf {
+        self.root.join(".perfscribe")
+    }
+
+    /// Exists while the last repair could not give `perf_test_results.csv` the columns it lacks,
+    /// so that not every writer tries again.
+    pub(crate) fn cannot_widen(&self) -> PathBuf {
+        self.bookkeeping().join("cannot-widen")
+    }
+
+    /// Exists while the last repair found no row of another program, so that loading need not look.
+    pub(crate) fn all_ours(&self) -> PathBuf {
+        self.bookkeeping().join("all-ours")
+    }
+
+    /// Holds an empty file for each journal whose writer has not closed it, so that a new writer
+    /// finds the dead without reading every journal.
+    pub(crate) fn markers(&self) -> PathBuf {
+        self.bookkeeping().join("open")
+    }
+}
+
+/// The sorted names in a folder, which need not exist.
+pub(crate) fn file_names(folder: &Path) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in if_present(fs::read_dir(folder)).cannot("read", folder)?.into_iter().flatten() {
+        names.extend(entry.cannot("read", folder)?.file_name().into_string());
+    }
+    names.sort();
+    Ok(names)
+}

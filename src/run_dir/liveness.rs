@@ -1,0 +1,56 @@
+//! Whether the writer of a journal is still there.
+
+use std::fs::{self, File, TryLockError};
+use std::sync::LazyLock;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::event;
+use super::event::Header;
+
+/// How often a writer shows that it lives.
+pub(crate) const HEARTBEAT_SECONDS: u32 = 10;
+/// How long a writer on another machine may be silent. It leaves room for clocks that differ.
+const SILENCE_MICROS: i64 = 60_000_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Liveness {
+    Alive,
+    /// Its lock is gone, on this very machine.
+    Dead,
+    /// It is silent, on a machine whose locks may not show here. It may yet come back.
+    PresumedDead,
+}
+
+/// A name for the running kernel that tells nothing about the machine.
+pub(crate) fn this_machine() -> Option<&'static str> {
+    static ID: LazyLock<Option<String>> = LazyLock::new(|| {
+        let boot = fs::read("/proc/sys/kernel/random/boot_id").ok()?;
+        Some(format!("{:016x}", xxh3_64(&boot)))
+    });
+    ID.as_deref()
+}
+
+/// Ask before reading the journal: a writer found dead has then written all that it ever will.
+pub(crate) fn is_locked(journal: &File) -> bool {
+    let attempt = journal.try_lock_shared();
+    if attempt.is_ok() {
+        let _ = journal.unlock();
+    }
+    matches!(attempt, Err(TryLockError::WouldBlock))
+}
+
+pub(crate) fn judge(is_locked: bool, header: &Header, last_sign_of_life: i64) -> Liveness {
+    if is_locked {
+        Liveness::Alive
+    } else if header.locked
+        && header.machine.is_some()
+        && header.machine.as_deref() == this_machine()
+    {
+        Liveness::Dead
+    } else if event::now().saturating_sub(last_sign_of_life) > SILENCE_MICROS {
+        Liveness::PresumedDead
+    } else {
+        Liveness::Alive
+    }
+}

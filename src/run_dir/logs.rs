@@ -1,0 +1,206 @@
+//! Each test's full output, in `logs/`.
+//!
+//! While a test runs, its two streams go to two files, so that neither section is ever repeated.
+//! Afterwards the second is moved to the end of the first.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use super::RunDirectory;
+use crate::formats::rabbit::raw_result::Section;
+use crate::formats::rabbit::{raw_result, section_header};
+use crate::model::PerfResult;
+use crate::support::{Error, IoContext, Result, Span, if_present, tail};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stream {
+    Stdout,
+    Stderr,
+}
+
+impl Stream {
+    pub(crate) const BOTH: [Self; 2] = [Self::Stdout, Self::Stderr];
+
+    fn section(self) -> &'static str {
+        if self == Self::Stdout { "stdout" } else { "stderr" }
+    }
+}
+
+/// Saves one stream of a test's output. Each write reaches the file at once.
+#[derive(Debug)]
+pub struct LogWriter {
+    file: File,
+}
+
+impl Write for LogWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Lets a child process write straight to the log.
+impl From<LogWriter> for std::process::Stdio {
+    fn from(writer: LogWriter) -> Self {
+        writer.file.into()
+    }
+}
+
+/// Opens one stream's log when there is something to write, so that a silent test leaves no file.
+pub(crate) struct LogOpener {
+    path: PathBuf,
+    header: String,
+}
+
+impl LogOpener {
+    pub(crate) fn open(&self) -> Result<LogWriter> {
+        let open = || {
+            fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
+            let mut file = File::options().append(true).create(true).open(&self.path)?;
+            if file.metadata()?.len() == 0 {
+                file.write_all(self.header.as_bytes())?;
+            }
+            Ok(LogWriter { file })
+        };
+        self.describe(open())
+    }
+
+    /// Names the log in the error of a write to it.
+    pub(crate) fn describe<T>(&self, written: io::Result<T>) -> Result<T> {
+        written.cannot("write", &self.path)
+    }
+}
+
+/// A unique file stem that still shows which test it belongs to.
+pub(crate) fn log_stem(test_name: &str, journal: &str, test: u64) -> String {
+    let last_part = test_name.split_once("::").map_or(test_name, |(_, rest)| rest);
+    let words = last_part.split(|letter: char| !letter.is_ascii_alphanumeric());
+    let mut name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+    name.truncate(80);
+    format!("{}-{journal}-{test}", if name.is_empty() { "test" } else { &name })
+}
+
+pub(crate) struct TestLog<'a> {
+    dir: &'a RunDirectory,
+    stem: String,
+}
+
+impl<'a> TestLog<'a> {
+    pub(crate) fn new(dir: &'a RunDirectory, stem: &str) -> Self {
+        // The stem may come from a journal of unknown origin.
+        Self { dir, stem: stem.replace(['/', '\0'], "_") }
+    }
+
+    fn relative(&self, ending: &str) -> PathBuf {
+        format!("logs/{}.{ending}", self.stem).into()
+    }
+
+    pub(crate) fn path(&self, stream: Stream) -> PathBuf {
+        self.dir.path().join(self.relative(if stream == Stream::Stdout {
+            "log"
+        } else {
+            "stderr.log"
+        }))
+    }
+
+    pub(crate) fn opener(&self, stream: Stream, test_name: &str) -> LogOpener {
+        LogOpener { path: self.path(stream), header: section_header(stream.section(), test_name) }
+    }
+
+    /// Points `result` at the captured output and returns its `raw_result`, if there is any.
+    pub(crate) fn captured(
+        &self,
+        result: &mut PerfResult,
+        limit: Option<usize>,
+    ) -> Result<Option<String>> {
+        let mut files = Vec::new();
+        for stream in Stream::BOTH {
+            let path = self.path(stream);
+            let file = if_present(File::open(&path)).cannot("read", &path)?;
+            files.extend(file.map(|file| (stream, file)));
+        }
+        if files.is_empty() {
+            return Ok(None);
+        }
+        // The sections are known, so output that looks like a header stays output.
+        let read = || {
+            let mut sections = Vec::new();
+            for (stream, file) in &files {
+                let header = BufReader::new(Span::whole(file)).skip_until(b'\n')? as u64;
+                let (name, range) =
+                    (Some(stream.section().to_owned()), header..file.metadata()?.len());
+                sections.push(Section { name, file, range });
+            }
+            raw_result::of_sections(&sections, &self.relative("log"), result.return_code, limit)
+        };
+        let raw_result = read().cannot("read", &self.path(Stream::Stdout))?;
+        result.log_file = Some(self.relative("log"));
+        Ok(Some(raw_result))
+    }
+
+    /// A short `raw_result` for a result whose log has been captured or adopted.
+    pub(crate) fn brief(&self, result: &mut PerfResult, was_captured: bool) -> Option<String> {
+        const LIMIT: Option<usize> = Some(4096);
+        let log = result.log_file.clone()?;
+        if was_captured && log == self.relative("log") {
+            return self.captured(result, LIMIT).ok()?;
+        }
+        raw_result::of_log(&self.dir.path().join(&log), &log, result.return_code, LIMIT).ok()
+    }
+
+    /// Joins the two streams into one file. If that fails, both stay as they are.
+    pub(crate) fn seal(&self) -> Result<()> {
+        let [main, side] = Stream::BOTH.map(|stream| self.path(stream));
+        let join = || {
+            let Some(mut source) = if_present(File::open(&side))? else { return Ok(()) };
+            let Some(mut target) = if_present(File::options().read(true).write(true).open(&main))?
+            else {
+                return fs::rename(&side, &main);
+            };
+            let length = target.seek(SeekFrom::End(0))?;
+            let line_end: &[u8] = if tail(&target, 1)? == b"\n" { b"" } else { b"\n" };
+            match target.write_all(line_end).and_then(|()| io::copy(&mut source, &mut target)) {
+                Ok(_) => fs::remove_file(&side),
+                Err(error) => target.set_len(length).and(Err(error)),
+            }
+        };
+        join().cannot("write", &main)
+    }
+
+    /// Copies in a log that something else wrote, points `result` at the copy and returns its
+    /// `raw_result`.
+    pub(crate) fn adopt(
+        &self,
+        source: &Path,
+        result: &mut PerfResult,
+        limit: Option<usize>,
+    ) -> Result<String> {
+        if !fs::metadata(source).cannot("read", source)?.is_file() {
+            return Err(Error::unusable(source, "a log must be a regular file"));
+        }
+        let mut original = File::open(source).cannot("read", source)?;
+        let ending = if self.path(Stream::Stdout).exists() { "attached.log" } else { "log" };
+        let (relative, copy) = (self.relative(ending), self.dir.path().join(self.relative(ending)));
+        let copied = fs::create_dir_all(self.dir.logs())
+            .and_then(|()| io::copy(&mut original, &mut File::create(&copy)?));
+        match copied {
+            Ok(_) => {}
+            Err(error)
+                if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::FileTooLarge) =>
+            {
+                // The excerpt may still fit, and can name the log where it is.
+                let _ = fs::remove_file(&copy);
+                let source = std::path::absolute(source).cannot("read", source)?;
+                result.log_file = Some(source.clone());
+                return raw_result::of_log(&source, &source, result.return_code, limit);
+            }
+            Err(error) => return Err(error).cannot("write", &copy),
+        }
+        result.log_file = Some(relative.clone());
+        raw_result::of_log(&copy, &relative, result.return_code, limit)
+    }
+}

@@ -1,0 +1,105 @@
+//! Concludes the tests that a dead writer left open.
+//!
+//! The verdicts go in a journal of their own beside the dead one, which stays as its writer left
+//! it. Should that writer come back and finish a test, its own word counts.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::Write;
+
+use super::event::{Finish, Header};
+use super::liveness::Liveness;
+use super::logs::TestLog;
+use super::samples::SampleSource;
+use super::scan::{OpenTest, Outline, TestEntry};
+use super::{RunDirectory, event};
+use crate::formats::rabbit::{SampleScope, Samples, raw_result};
+use crate::model::{Outcome, UsageMeter};
+use crate::support::{IoContext, Result, files, if_present};
+
+pub(super) fn recovery_name(journal: &str) -> String {
+    format!("{journal}.recovered")
+}
+
+/// An open test as far as its journal goes. It gets no end time, since none was seen.
+pub(super) fn so_far(dir: &RunDirectory, outline: &Outline, open: &OpenTest) -> Result<TestEntry> {
+    let mut result = open.start.result.clone();
+    match outline.liveness {
+        Liveness::Alive => result.conclude(Outcome::Running, None),
+        _ => result.conclude(Outcome::Crashed, Some("the recording process died".to_owned())),
+    }
+    let limit = outline.header.layout().raw_result_limit;
+    let captured = TestLog::new(dir, &open.start.log).captured(&mut result, limit);
+    let range = open.samples_from..outline.length;
+    let mut after = open.after.clone();
+    after.sort_unstable();
+    let finish = Box::new(Finish {
+        test: open.start.test,
+        at: outline.last_sign_of_life,
+        raw_result: captured.ok().flatten().unwrap_or_else(|| raw_result::without_log(None)),
+        result,
+        gpus: open.start.gpus.clone(),
+        live: true,
+        after,
+        samples_in: Some(range.clone()),
+    });
+    let samples =
+        SampleSource::Journal { file: outline.open_file()?, path: outline.path.clone(), range };
+    let mut entry = TestEntry { finish, samples };
+
+    let gpus = &open.start.gpus;
+    let mut meters = vec![UsageMeter::default(); gpus.len()];
+    entry.samples().each(SampleScope::All, &mut |sample| {
+        if let Some(gpu) = gpus.iter().position(|gpu| gpu.index == sample.gpu_id) {
+            meters[gpu].add(sample);
+        }
+        Ok(())
+    })?;
+    let usage =
+        meters.iter().zip(gpus).map(|(meter, gpu)| meter.usage(gpu.index, gpu.uuid.clone()));
+    entry.finish.result.gpu_usage = usage.collect();
+    Ok(entry)
+}
+
+/// Records a dead writer's open tests as failed, and returns those not recorded so before.
+pub(super) fn recover(dir: &RunDirectory, dead: &Outline) -> Result<Vec<TestEntry>> {
+    if dead.open.is_empty() || dead.liveness == Liveness::Alive {
+        return Ok(Vec::new());
+    }
+    let name = recovery_name(&dead.name);
+    let earlier = Outline::read(dir, &name)?;
+    let known: HashSet<u64> = earlier
+        .iter()
+        .flat_map(|earlier| &earlier.entries)
+        .filter_map(|place| place.test)
+        .collect();
+    let mut entries: Vec<TestEntry> = Vec::new();
+    for open in dead.open.values().filter(|open| !known.contains(&open.start.test)) {
+        let mut entry = so_far(dir, dead, open)?;
+        entry
+            .finish
+            .after
+            .extend(entries.iter().map(|entry| entry.finish.test).chain(known.clone()));
+        entry.finish.after.sort_unstable();
+        entries.push(entry);
+    }
+    if entries.is_empty() {
+        return Ok(entries);
+    }
+
+    let path = dir.journal(&name);
+    let header = Header { recovers: Some(dead.name.clone()), ..dead.header.clone() };
+    let kept = if_present(fs::read(&path)).cannot("read", &path)?.filter(|_| earlier.is_some());
+    let mut lines = kept.unwrap_or_else(|| event::line("journal", &header));
+    lines.extend(entries.iter().flat_map(|entry| event::line("finish", &entry.finish)));
+    files::replace(&path, |mut file| {
+        file.write_all(&lines).and_then(|()| file.sync_data()).cannot("write", &path)
+    })?;
+    if dead.liveness == Liveness::Dead {
+        for open in dead.open.values() {
+            // Unsealed, the output is still whole, in two files.
+            let _ = TestLog::new(dir, &open.start.log).seal();
+        }
+    }
+    Ok(entries)
+}

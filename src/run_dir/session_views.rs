@@ -1,0 +1,72 @@
+//! Repairs the two files that hold the latest session.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use super::RunDirectory;
+use super::plan::Placed;
+use super::scan::Entry;
+use crate::formats::rabbit::{CsvRecords, Format, YamlFault, session_file};
+use crate::support::{IoContext, Result, Span, files, if_present};
+
+/// Writes the latest of `sessions` unless another program has written a later one.
+/// Returns the file if it changed.
+pub(super) fn repair(
+    dir: &RunDirectory,
+    format: Format,
+    sessions: &[Placed],
+) -> Result<Option<PathBuf>> {
+    let render = |(outline, place): &Placed| -> Result<_> {
+        Ok(match outline.load(&outline.open_file()?, place)? {
+            Entry::Session(session) => {
+                session_file(outline.header.layout(), format, &[session.properties])
+            }
+            Entry::Test(_) => Default::default(),
+        })
+    };
+    let mut newest_first = sessions
+        .iter()
+        .rev()
+        .filter(|(outline, _)| outline.header.layout().formats.contains(&format));
+    let Some(latest) = newest_first.next() else { return Ok(None) };
+    let (name, bytes) = render(latest)?;
+    let path = dir.path().join(name);
+    if let Some(file) = if_present(fs::File::open(&path)).cannot("read", &path)? {
+        let found = Span::new(&file, 0..bytes.len() as u64 + (1 << 20))
+            .into_bytes()
+            .cannot("read", &path)?;
+        if found == bytes {
+            return Ok(None);
+        }
+        let mut is_ours = bytes.starts_with(&found);
+        while !is_ours && let Some(older) = newest_first.next() {
+            is_ours = render(older)?.1 == found;
+        }
+        if !is_ours && is_newer(&path, latest.1.at) && holds_a_session(&found, format) {
+            return Ok(None);
+        }
+    }
+    files::replace_with(&path, &bytes)?;
+    Ok(Some(path))
+}
+
+fn is_newer(path: &Path, at: i64) -> bool {
+    // A file's time comes from a coarser clock.
+    let written = UNIX_EPOCH + Duration::from_micros(at.saturating_sub(10_000).max(0) as u64);
+    fs::metadata(path).and_then(|found| found.modified()).is_ok_and(|modified| modified > written)
+}
+
+fn holds_a_session(bytes: &[u8], format: Format) -> bool {
+    let names_a_host = memchr::memmem::find(bytes, b"hostname").is_some();
+    let has_whole_rows = || {
+        let mut rows = CsvRecords::new(bytes).ok()?;
+        let rows: Vec<_> = std::iter::from_fn(|| rows.next_record().ok()?).collect();
+        Some(!rows.is_empty() && rows.iter().all(|row| !row.malformed))
+    };
+    names_a_host
+        && match format {
+            Format::Csv => has_whole_rows() == Some(true),
+            Format::Yaml => YamlFault::of(bytes) != Some(YamlFault::CutShort),
+        }
+}

@@ -1,0 +1,92 @@
+//! Samples that came from RABBIT files, kept in an unnamed file in the journal's own form.
+
+use std::fs::File;
+use std::io::Write;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::SampleBatch;
+use super::samples::{SampleSource, TestSamples};
+use crate::formats::rabbit::{SampleScope, Samples};
+use crate::model::GpuSample;
+use crate::support::{IoContext, Result};
+
+const SAMPLES_PER_LINE: usize = 512;
+
+#[derive(Default)]
+pub(crate) struct SampleSpool {
+    file: Option<Arc<File>>,
+    length: u64,
+    /// The bytes within which each list lies.
+    ranges: Vec<Range<u64>>,
+    held: Vec<GpuSample>,
+    held_for: Vec<u64>,
+}
+
+/// One list of a spool.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Spooled {
+    file: Option<Arc<File>>,
+    list: u64,
+    range: Range<u64>,
+}
+
+impl SampleSpool {
+    pub(crate) fn new_list(&mut self) -> u64 {
+        self.ranges.push(0..0);
+        self.ranges.len() as u64 - 1
+    }
+
+    pub(crate) fn add(&mut self, lists: &[u64], sample: GpuSample) -> Result<()> {
+        if self.held_for != lists || self.held.len() == SAMPLES_PER_LINE {
+            self.flush()?;
+            self.held_for = lists.to_vec();
+        }
+        self.held.push(sample);
+        Ok(())
+    }
+
+    /// The list, with what has been added to it so far.
+    pub(crate) fn list(&mut self, list: u64) -> Result<Spooled> {
+        self.flush()?;
+        Ok(Spooled { file: self.file.clone(), list, range: self.ranges[list as usize].clone() })
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        if self.held.is_empty() {
+            return Ok(());
+        }
+        let file = match &self.file {
+            Some(file) => file,
+            None => {
+                self.file.insert(tempfile::tempfile().cannot("keep samples in", &folder())?.into())
+            }
+        };
+        let line = SampleBatch { tests: &self.held_for, thinned: &[], samples: &self.held }.line();
+        (&**file).write_all(&line).cannot("keep samples in", &folder())?;
+        let end = self.length + line.len() as u64;
+        for list in &self.held_for {
+            let range = &mut self.ranges[*list as usize];
+            *range = if range.is_empty() { self.length } else { range.start }..end;
+        }
+        self.length = end;
+        self.held.clear();
+        Ok(())
+    }
+}
+
+fn folder() -> PathBuf {
+    std::env::temp_dir()
+}
+
+impl Samples for Spooled {
+    fn each(&self, _: SampleScope, visit: &mut dyn FnMut(&GpuSample) -> Result<()>) -> Result<()> {
+        let Some(file) = self.file.clone().filter(|_| !self.range.is_empty()) else {
+            return Ok(());
+        };
+        let (path, range) = (folder().into(), self.range.clone());
+        let source = &SampleSource::Journal { file, path, range };
+        TestSamples::of_number(self.list, source).each(SampleScope::All, visit)
+    }
+}

@@ -1,0 +1,192 @@
+//! Appends entries to views that are known to be whole: the path that every test takes.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::RunDirectory;
+use super::event::SessionEntry;
+use super::ledger::Lengths;
+use super::names::Names;
+use super::scan::{Entry, TestEntry};
+use crate::formats::rabbit::{
+    AppendPoint, CsvHeader, Format, Layout, Output, Refusal, View, session_file,
+};
+use crate::support::{Error, IoContext, Result, files};
+
+/// Why each view that was left out could not take its rows.
+pub(super) type Refusals = BTreeMap<View, String>;
+
+pub(super) fn describe_refusal(path: &Path, cause: &str) -> String {
+    let dir = path.parent().unwrap_or(path).display();
+    format!(
+        "{}: {cause}. The journal has every result; \
+         after moving the file aside, `perfscribe export {dir}` writes it anew",
+        path.display()
+    )
+}
+
+/// Opens a view, which must be a regular file if it exists.
+pub(super) fn open_view(path: &Path) -> Result<File> {
+    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        return Err(Error::unusable(path, "it is not a regular file"));
+    }
+    files::open_for_append(path)
+}
+
+/// Readies a view for appending. A CSV view that has no header yet gets `fresh`.
+pub(super) fn append_point(
+    view: View,
+    file: &File,
+    path: &Path,
+    fresh: &CsvHeader,
+    guard: bool,
+) -> Result<AppendPoint> {
+    let point = match view.format() {
+        Format::Csv => AppendPoint::csv(file, path, fresh, guard)?,
+        Format::Yaml => AppendPoint::yaml_mapping(file, path)?,
+    };
+    // Truncating an empty file would make ext4 flush it on closing.
+    if point.vacant && file.metadata().cannot("read", path)?.len() > 0 {
+        file.set_len(0).cannot("write", path)?;
+    }
+    Ok(point)
+}
+
+pub(super) fn write_session(
+    dir: &RunDirectory,
+    layout: &Layout,
+    session: &SessionEntry,
+) -> Result<()> {
+    layout.formats.iter().try_for_each(|format| {
+        let (name, bytes) =
+            session_file(layout, *format, std::slice::from_ref(&session.properties));
+        files::replace_with(&dir.path().join(name), &bytes)
+    })
+}
+
+/// A view that stays open between appends, for as long as nobody else changes it.
+struct OpenView {
+    file: File,
+    inode: u64,
+    length: u64,
+    point: AppendPoint,
+}
+
+pub(super) struct Views {
+    dir: RunDirectory,
+    paths: [PathBuf; View::ALL.len()],
+    open: [Option<OpenView>; View::ALL.len()],
+    lengths: Lengths,
+}
+
+impl Views {
+    pub(super) fn new(dir: &RunDirectory) -> Self {
+        let paths = View::ALL.map(|view| dir.path().join(view.file_name()));
+        Self { dir: dir.clone(), paths, open: Default::default(), lengths: Lengths::default() }
+    }
+
+    /// Looks at the files, and lets go of any that has changed since this writer's last append.
+    pub(super) fn measure(&mut self) -> Lengths {
+        for (index, path) in self.paths.iter().enumerate() {
+            let found = fs::metadata(path).ok();
+            self.lengths[index] = found.as_ref().map_or(0, Metadata::len);
+            let now = found.map(|found| (found.ino(), found.len()));
+            self.open[index].take_if(|open| now != Some((open.inode, open.length)));
+        }
+        self.lengths
+    }
+
+    /// The lengths as [`measure`](Self::measure) and the appends since have left them.
+    pub(super) fn lengths(&self) -> Lengths {
+        self.lengths
+    }
+
+    /// Takes back what was appended since the views had these lengths. Only for the holder of
+    /// the lock, to whom all of those bytes belong.
+    pub(super) fn roll_back(&mut self, lengths: Lengths) {
+        for (open, length) in self.open.iter_mut().zip(lengths) {
+            if let Some(OpenView { file, .. }) = open.take()
+                && file.metadata().is_ok_and(|now| now.len() > length)
+            {
+                let _ = file.set_len(length);
+            }
+        }
+    }
+
+    pub(super) fn append(
+        &mut self,
+        entries: &[Entry],
+        layout: &Layout,
+        names: &mut dyn Names,
+        refusals: &mut Refusals,
+    ) -> Result<()> {
+        for view in View::ALL {
+            let tests: Vec<&TestEntry> = entries
+                .iter()
+                .filter_map(|entry| match entry {
+                    Entry::Test(test) if view.shows(&test.finish.result, layout) => Some(test),
+                    _ => None,
+                })
+                .collect();
+            if tests.is_empty() {
+                continue;
+            }
+            let cause = match self.append_to(view, &tests, layout, names) {
+                Ok(refusal) if refusal.any() => refusal.cause(),
+                Ok(_) => continue,
+                Err(Error::Unusable { reason, .. }) => reason,
+                Err(error) => return Err(error),
+            };
+            refusals.insert(view, describe_refusal(&self.paths[view as usize], &cause));
+        }
+        let latest = entries.iter().rev().find_map(|entry| match entry {
+            Entry::Session(session) => Some(session),
+            Entry::Test(_) => None,
+        });
+        latest.map_or(Ok(()), |session| write_session(&self.dir, layout, session))
+    }
+
+    fn append_to(
+        &mut self,
+        view: View,
+        tests: &[&TestEntry],
+        layout: &Layout,
+        names: &mut dyn Names,
+    ) -> Result<Refusal> {
+        let path = &self.paths[view as usize];
+        let open = match &mut self.open[view as usize] {
+            Some(open) => open,
+            closed => {
+                let file = open_view(path)?;
+                let results = tests.iter().map(|test| &test.finish.result);
+                let fresh = view.header(layout, results);
+                let point = append_point(view, &file, path, &fresh, layout.guard_formulas)?;
+                let found = file.metadata().cannot("read", path)?;
+                closed.insert(OpenView { file, inode: found.ino(), length: found.len(), point })
+            }
+        };
+
+        let mut refusal = Refusal::default();
+        let mut file = &open.file;
+        let mut out = Output::new(&mut file, path, open.point.preamble.clone());
+        if open.point.vacant {
+            // A new file gets its header even if it gets no rows.
+            out.bytes();
+        }
+        for test in tests {
+            test.with_view(layout, |test| match &open.point.header {
+                Some(header) => test.write_csv(view, header, &mut out, &mut refusal),
+                None => test.write_yaml(view, &mut |name| names.claim(view, name), &mut out),
+            })?;
+        }
+        out.flush()?;
+        if out.is_used() {
+            open.length += out.written();
+            (open.point.vacant, open.point.preamble) = (false, Vec::new());
+        }
+        self.lengths[view as usize] = open.length;
+        Ok(refusal)
+    }
+}

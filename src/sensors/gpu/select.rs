@@ -1,0 +1,176 @@
+//! Which GPUs a test uses.
+
+use std::collections::HashSet;
+use std::env;
+use std::str::FromStr;
+
+use crate::model::GpuProperties;
+use crate::support::{Error, Result};
+
+/// The GPUs to sample. Parses from `visible`, `all`, `none` or a list such as `0,GPU-51a0`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Gpus {
+    /// Those that `CUDA_VISIBLE_DEVICES` shows to CUDA; all, if it is unset.
+    #[default]
+    Visible,
+    /// Every GPU that the driver knows.
+    All,
+    /// No GPU. For a session, the driver is then not even loaded.
+    None,
+    /// NVML indices as `nvidia-smi` prints them, UUIDs, or unique beginnings of UUIDs.
+    List(Vec<String>),
+}
+
+impl FromStr for Gpus {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let is_id = |id: &String| {
+            id.parse::<u32>().is_ok() || id.starts_with("GPU-") || id.starts_with("MIG-")
+        };
+        let list: Vec<String> = text.split(',').map(|id| id.trim().to_owned()).collect();
+        match text.trim() {
+            "visible" => Ok(Self::Visible),
+            "all" => Ok(Self::All),
+            "none" => Ok(Self::None),
+            _ if list.iter().all(is_id) => Ok(Self::List(list)),
+            _ => Err(Error::Usage(format!(
+                "{text:?} names no GPUs; give all, none, visible, or indices or UUIDs such as 0,1"
+            ))),
+        }
+    }
+}
+
+/// A card, and perhaps one of its MIG instances.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Pick {
+    pub(super) card: usize,
+    pub(super) instance: Option<usize>,
+}
+
+impl Gpus {
+    /// The choice among `cards`, in the order given, and a warning if it is in doubt.
+    pub(super) fn resolve(&self, cards: &[GpuProperties]) -> Result<(Vec<Pick>, Option<String>)> {
+        let whole = |card| Pick { card, instance: None };
+        let visible = env::var_os("CUDA_VISIBLE_DEVICES");
+        let picks = match (self, visible) {
+            _ if cards.is_empty() => Vec::new(),
+            (Self::None, _) => Vec::new(),
+            (Self::All, _) | (Self::Visible, None) => (0..cards.len()).map(whole).collect(),
+            (Self::Visible, Some(list)) => {
+                let by_bus = env::var("CUDA_DEVICE_ORDER").is_ok_and(|order| order == "PCI_BUS_ID");
+                return Ok(as_cuda_sees(&list.to_string_lossy(), by_bus, cards));
+            }
+            (Self::List(ids), _) => {
+                let mut silent = unidentified(cards);
+                let find = |id: &String| {
+                    let index = id.parse().ok().filter(|index| *index < cards.len());
+                    index.map(whole).or_else(|| by_uuid(id, cards, &mut silent)).ok_or_else(|| {
+                        let last = cards.len() - 1;
+                        Error::Usage(format!(
+                            "no single GPU is {id:?}; the indices here are 0 to {last}, \
+                             and `perfscribe doctor` lists the UUIDs"
+                        ))
+                    })
+                };
+                ids.iter().map(find).collect::<Result<_>>()?
+            }
+        };
+        Ok((picks, None))
+    }
+}
+
+/// Follows CUDA: an entry that names nothing ends the list, and a repeated one hides every GPU.
+fn as_cuda_sees(list: &str, by_bus: bool, cards: &[GpuProperties]) -> (Vec<Pick>, Option<String>) {
+    let mut ordinals: Vec<usize> = (0..cards.len()).collect();
+    if cards.iter().all(|card| card.pci_bus_id.is_some()) {
+        ordinals.sort_by_key(|card| &cards[*card].pci_bus_id);
+    }
+    let names: HashSet<_> =
+        cards.iter().filter_map(|card| card.device_product_name.as_ref()).collect();
+    let mut picks = Vec::new();
+    let mut doubt = None;
+    let mut silent = unidentified(cards);
+    for entry in list.split(',').map(str::trim) {
+        let digits = entry.split(|letter: char| !letter.is_ascii_digit()).next().unwrap_or("");
+        let pick = match digits.parse::<usize>() {
+            Ok(ordinal) => ordinals.get(ordinal).map(|card| Pick { card: *card, instance: None }),
+            Err(_) => by_uuid(entry, cards, &mut silent),
+        };
+        match pick {
+            None if entry.is_empty() || entry == "-1" => break,
+            None => {
+                doubt = Some(format!("names no GPU with {entry:?}, which ends the list"));
+                break;
+            }
+            Some(pick) if picks.contains(&pick) => {
+                picks.clear();
+                doubt = Some("names a GPU twice, which hides them all".to_owned());
+                break;
+            }
+            Some(pick) => picks.push(pick),
+        }
+        if !digits.is_empty() && !by_bus && names.len() > 1 {
+            doubt = Some(
+                "numbers unlike cards, which CUDA sorts by speed and perfscribe by bus; \
+                 use UUIDs, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
+                    .to_owned(),
+            );
+        }
+    }
+    (picks, doubt.map(|doubt| format!("CUDA_VISIBLE_DEVICES={list} {doubt}")))
+}
+
+/// The cards that were lost or hung before they gave their UUIDs.
+fn unidentified(cards: &[GpuProperties]) -> impl Iterator<Item = usize> {
+    (0..cards.len()).filter(|card| cards[*card].uuid.is_none())
+}
+
+/// A UUID that no card has may be a `silent` card's, whose fault is then the thing to report.
+fn by_uuid(
+    id: &str,
+    cards: &[GpuProperties],
+    silent: &mut impl Iterator<Item = usize>,
+) -> Option<Pick> {
+    // The older form MIG-GPU-<uuid>/<gpu instance>/<compute instance> names its card.
+    let id = match id.strip_prefix("MIG-") {
+        Some(card) if card.starts_with("GPU-") => card.split('/').next()?,
+        _ => id,
+    };
+    let begins =
+        |uuid: &String| id.len() > 4 && uuid.to_lowercase().starts_with(&id.to_lowercase());
+    let mut found = cards.iter().enumerate().flat_map(|(card, properties)| {
+        let whole = properties.uuid.iter().filter(|uuid| begins(uuid)).map(|_| None);
+        let instances =
+            properties.mig_instances.iter().enumerate().filter(|(_, uuid)| begins(uuid));
+        whole
+            .chain(instances.map(|(index, _)| Some(index)))
+            .map(move |instance| Pick { card, instance })
+    });
+    match found.next() {
+        None if id.starts_with("GPU-") || id.starts_with("MIG-") => {
+            silent.next().map(|card| Pick { card, instance: None })
+        }
+        first => first.filter(|_| found.next().is_none()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ordinals_follow_the_bus_and_unlike_cards_raise_a_doubt() {
+        let card = |bus: &str, name: &str| GpuProperties {
+            pci_bus_id: Some(bus.to_owned()),
+            device_product_name: Some(name.to_owned()),
+            ..GpuProperties::default()
+        };
+        let cards = [card("00000000:B1:00.0", "T4"), card("00000000:1A:00.0", "H100")];
+        let (picks, doubt) = as_cuda_sees("0", false, &cards);
+        assert_eq!(picks, [Pick { card: 1, instance: None }]);
+        assert!(doubt.unwrap().contains("CUDA_DEVICE_ORDER"));
+        assert_eq!(as_cuda_sees("0", true, &cards).1, None);
+    }
+}

@@ -1,0 +1,4 @@
+//! What the machine and its GPUs report.
+
+pub(crate) mod gpu;
+pub(crate) mod host;

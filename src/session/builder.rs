@@ -1,0 +1,128 @@
+//! A session's settings.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::Session;
+use crate::formats::rabbit::Layout;
+use crate::model::{SessionProperties, Value};
+use crate::run_dir::Settings;
+use crate::sensors::gpu::{Clocks, Gpus, Timing};
+use crate::sensors::host::{Rank, first_variable, rank};
+use crate::support::{Error, Result};
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(86_400);
+
+/// Settings for a [`Session`]; made by [`Session::builder`].
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct SessionBuilder {
+    pub(super) dir: PathBuf,
+    pub(super) store: Settings,
+    pub(super) gpus: Gpus,
+    pub(super) timing: Timing,
+    pub(super) clocks: Option<Clocks>,
+    pub(super) rank: Option<Rank>,
+    /// Another process of the run records the session.
+    pub(super) is_worker: bool,
+    pub(super) overrides: Vec<(String, Value)>,
+}
+
+impl SessionBuilder {
+    pub(super) fn new(dir: &Path) -> Self {
+        let rank = rank();
+        let job = rank.as_ref().and_then(|rank| rank.job.clone());
+        let store = Settings {
+            run_id: first_variable(&["PERFSCRIBE_RUN_ID", "NEXTEST_RUN_ID"]).or(job),
+            journal_only: rank.as_ref().is_some_and(|rank| rank.spans_nodes),
+            ..Settings::default()
+        };
+        Self {
+            dir: dir.to_owned(),
+            store,
+            rank,
+            clocks: None,
+            is_worker: false,
+            gpus: Gpus::default(),
+            timing: Timing::default(),
+            overrides: Vec::new(),
+        }
+    }
+
+    /// Sets the formats, key tables and other settings of the RABBIT files.
+    pub fn layout(mut self, layout: Layout) -> Self {
+        self.store.layout = layout;
+        self
+    }
+
+    /// Sets the GPUs of tests that name none. By default, those that CUDA would see.
+    pub fn gpus(mut self, gpus: Gpus) -> Self {
+        self.gpus = gpus;
+        self
+    }
+
+    /// Sets the time between GPU samples, from 1 ms to a day. By default, 100 ms.
+    pub fn interval(mut self, interval: Duration) -> Self {
+        self.timing.interval = interval;
+        self
+    }
+
+    /// Sets the age of a test from which the RABBIT files keep one sample a second; `None` keeps
+    /// all. By default, a minute. The journal always keeps all.
+    pub fn thin_after(mut self, age: Option<Duration>) -> Self {
+        self.timing.thin_after = age;
+        self
+    }
+
+    /// Holds the clocks of the tests' GPUs until the session is closed or dropped.
+    ///
+    /// It takes root. Where it fails, tests go on, with a warning, and record that they ran
+    /// unlocked. A test during which a locked clock falls by more than 7% is invalid.
+    pub fn lock_clocks(mut self, clocks: Clocks) -> Self {
+        self.clocks = Some(clocks);
+        self
+    }
+
+    pub(crate) fn worker(self, is_worker: bool) -> Self {
+        Self { is_worker, ..self }
+    }
+
+    /// Joins the run with this id. By default, that of `PERFSCRIBE_RUN_ID`, of nextest's run or of
+    /// the MPI or Slurm job, or else a run of its own.
+    pub fn run_id(mut self, id: impl Into<String>) -> Self {
+        self.store.run_id = Some(id.into());
+        self
+    }
+
+    /// Writes only the journal, for file systems whose locks do not span nodes. It is the default
+    /// for the ranks of a job on several nodes.
+    /// [`RunDirectory::repair`](crate::RunDirectory::repair) builds the RABBIT files afterwards.
+    pub fn journal_only(mut self, journal_only: bool) -> Self {
+        self.store.journal_only = journal_only;
+        self
+    }
+
+    /// Overrides one of the [`SessionProperties`] by its source key.
+    pub fn set(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.overrides.push((key.into(), value.into()));
+        self
+    }
+
+    /// Creates the directory if need be, looks at the machine and records the session's start.
+    pub fn open(self) -> Result<Session> {
+        if !(SHORTEST_INTERVAL..=LONGEST_INTERVAL).contains(&self.timing.interval) {
+            return Err(Error::Usage(
+                "the sampling interval must be from 1 ms to a day".to_owned(),
+            ));
+        }
+        let mut trial = SessionProperties::default();
+        self.apply_overrides(&mut trial)?;
+        self.store.layout.check_session(&trial)?;
+        Session::from_builder(&self)
+    }
+
+    pub(super) fn apply_overrides(&self, properties: &mut SessionProperties) -> Result<()> {
+        Ok(self.overrides.iter().try_for_each(|(key, value)| properties.set(key, value.clone()))?)
+    }
+}

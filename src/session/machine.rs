@@ -1,0 +1,45 @@
+//! The machine as a session finds it.
+
+use crate::model::{GpuProperties, SessionProperties};
+use crate::sensors::gpu::{Choice, Gpus, Locker, Sampler, Sink, Timing};
+use crate::sensors::host;
+use crate::support::Result;
+
+pub(crate) struct Machine {
+    pub(crate) properties: SessionProperties,
+    /// Every GPU, chosen or not.
+    pub(crate) gpus: Vec<GpuProperties>,
+    /// The NVML indices of the chosen ones.
+    pub(crate) chosen: Vec<usize>,
+    pub(crate) sampler: Option<Sampler>,
+    pub(crate) locker: Option<Locker>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Machine {
+    pub(crate) fn probe(gpus: &Gpus, timing: Timing, sink: Sink) -> Result<Self> {
+        let mut warnings = Vec::new();
+        let mut no_gpu = |reason: &str| warnings.push(format!("no GPU data: {reason}"));
+        let sampler = match gpus {
+            Gpus::None => None,
+            _ => Sampler::start(timing, sink).map_err(|reason| no_gpu(&reason)).ok(),
+        };
+        let inventory = sampler.as_ref().map(Sampler::inventory).unwrap_or_default();
+        if sampler.is_some() && inventory.cards.is_empty() {
+            no_gpu("the NVIDIA driver knows no GPU; check nvidia-smi");
+        }
+        let choice = sampler.as_ref().map(|sampler| sampler.choose(gpus)).transpose()?;
+        let Choice { cards, first, doubt } = choice.unwrap_or_default();
+        warnings.extend(doubt);
+        let locker = sampler.as_ref().and_then(Sampler::locker);
+        warnings.extend(locker.iter().flat_map(Locker::free_abandoned));
+        let properties = SessionProperties {
+            nvidia_driver_version: inventory.driver_version.into(),
+            nvidia_device_count: inventory.device_count,
+            cuda_version: inventory.cuda_version.into(),
+            gpu_properties: first.as_ref().map(GpuProperties::to_map),
+            ..host::properties()
+        };
+        Ok(Self { properties, gpus: inventory.cards, chosen: cards, sampler, locker, warnings })
+    }
+}

@@ -1,0 +1,17 @@
+//! What a harness links: open a session, start a test, add metrics, finish.
+
+mod block;
+mod builder;
+mod claims;
+mod machine;
+mod recorder;
+mod shared;
+mod test;
+
+pub use builder::SessionBuilder;
+pub use shared::Session;
+pub use test::Test;
+
+pub(crate) use block::Block;
+pub(crate) use machine::Machine;
+pub(crate) use recorder::{Recorder, Started};

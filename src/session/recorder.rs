@@ -1,0 +1,298 @@
+//! One process's way into a run directory. Every source of results writes through it.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crate::formats::rabbit::{GpuRef, Layout, raw_result};
+use crate::model::{GpuProperties, GpuSample, Metric, PerfResult, SessionProperties, Value};
+use crate::run_dir::event::{FieldSet, Finish, MetricAdded, SessionEntry, Start};
+use crate::run_dir::journal::Journal;
+use crate::run_dir::liveness::HEARTBEAT_SECONDS;
+use crate::run_dir::logs::{LogOpener, Stream, TestLog, log_stem};
+use crate::run_dir::publisher::Publisher;
+use crate::run_dir::samples::{SampleBatch, SampleSource};
+use crate::run_dir::scan::{Entry, TestEntry};
+use crate::run_dir::{RunDirectory, Settings, event};
+use crate::support::{IoContext, Result, Ticker, lock};
+
+/// A test that has a number in the journal.
+#[derive(Debug, Clone)]
+pub(crate) struct Started {
+    pub(crate) id: u64,
+    log: String,
+    samples_from: u64,
+}
+
+/// What changes with each entry, under one lock so that journal and views keep one order.
+#[derive(Default)]
+struct Progress {
+    unpublished: Vec<Entry>,
+    /// For each live test, the tests with samples that have finished meanwhile.
+    open: HashMap<u64, Vec<u64>>,
+}
+
+pub(crate) struct Recorder {
+    dir: RunDirectory,
+    journal: Arc<Journal>,
+    next_test: AtomicU64,
+    progress: Mutex<Progress>,
+    /// `None` when only the journal is written.
+    publisher: Option<Mutex<Publisher>>,
+    warnings: Mutex<Vec<String>>,
+    dropped_samples: AtomicBool,
+    _upkeep: Ticker,
+}
+
+impl Recorder {
+    pub(crate) fn open(path: &Path, settings: &Settings) -> Result<Self> {
+        settings.layout.check()?;
+        let dir = RunDirectory::create(path)?;
+        let journal = Arc::new(Journal::create(&dir, settings)?);
+        let mut warnings = Vec::new();
+        if !journal.header.locked {
+            warnings.push(format!(
+                "the file system of {0} has no locks, so only the journal is written; \
+                 `perfscribe export {0}` builds the RABBIT files afterwards",
+                path.display()
+            ));
+        }
+        let publisher = (!journal.header.journal_only).then(|| {
+            let mut publisher = Publisher::new(&dir, &journal);
+            publisher.clear_up(&journal);
+            Mutex::new(publisher)
+        });
+        Ok(Self {
+            _upkeep: start_upkeep(&journal).cannot("start a thread to sync", path)?,
+            dir,
+            journal,
+            next_test: AtomicU64::new(1),
+            progress: Mutex::default(),
+            publisher,
+            warnings: Mutex::new(warnings),
+            dropped_samples: AtomicBool::new(false),
+        })
+    }
+
+    pub(crate) fn layout(&self) -> &Layout {
+        self.journal.header.layout()
+    }
+
+    pub(crate) fn run_id(&self) -> &str {
+        &self.journal.header.run_id
+    }
+
+    pub(crate) fn is_journal_only(&self) -> bool {
+        self.publisher.is_none()
+    }
+
+    pub(crate) fn warn(&self, warning: String) {
+        lock(&self.warnings).push(warning);
+    }
+
+    pub(crate) fn take_warnings(&self) -> Vec<String> {
+        let mut warnings = std::mem::take(&mut *lock(&self.warnings));
+        warnings
+            .extend(self.publisher.iter().flat_map(|publisher| lock(publisher).take_warnings()));
+        warnings
+    }
+
+    /// Whether every view that this writer keeps holds everything published so far.
+    pub(crate) fn views_are_current(&self) -> bool {
+        self.publisher.as_ref().is_none_or(|publisher| lock(publisher).is_current())
+    }
+
+    pub(crate) fn session(
+        &self,
+        properties: SessionProperties,
+        gpus: Vec<GpuProperties>,
+    ) -> Result<()> {
+        self.layout().check_session(&properties)?;
+        let mut progress = lock(&self.progress);
+        let session = SessionEntry { at: self.journal.next_at(), properties, gpus };
+        self.journal.append("session", &session)?;
+        progress.unpublished.push(Entry::Session(session.into()));
+        Ok(())
+    }
+
+    /// Numbers a test. Nothing of it counts until it is started or finished.
+    pub(crate) fn number(&self) -> Started {
+        let id = self.next_test.fetch_add(1, Ordering::Relaxed);
+        Started { id, log: String::new(), samples_from: self.journal.length() }
+    }
+
+    /// Notes that a live test runs, so that it counts as failed if this process dies.
+    pub(crate) fn start(
+        &self,
+        test: &mut Started,
+        result: &PerfResult,
+        gpus: &[GpuRef],
+    ) -> Result<()> {
+        self.name_log(test, result);
+        let _ = self.journal.keep_reserve();
+        let mut progress = lock(&self.progress);
+        let (result, gpus, log) = (result.clone(), gpus.to_vec(), test.log.clone());
+        test.samples_from = self.journal.length();
+        self.journal.append(
+            "start",
+            &Start { test: test.id, at: self.journal.next_at(), result, gpus, log },
+        )?;
+        progress.open.insert(test.id, Vec::new());
+        Ok(())
+    }
+
+    fn name_log(&self, test: &mut Started, result: &PerfResult) {
+        if test.log.is_empty() {
+            test.log = log_stem(&result.perf_case_name, &self.journal.name, test.id);
+        }
+    }
+
+    /// Saves a metric against a crash. `finish` writes it again, so a failure here loses nothing.
+    pub(crate) fn checkpoint_metric(&self, test: &Started, metric: Metric) {
+        if self.journal.keep_reserve().is_ok() {
+            let _ = self.journal.append("metric", &MetricAdded { test: test.id, metric });
+        }
+    }
+
+    /// Saves a field against a crash, like [`checkpoint_metric`](Self::checkpoint_metric).
+    pub(crate) fn checkpoint_field(&self, test: &Started, key: &str, value: Value) {
+        if self.journal.keep_reserve().is_ok() {
+            let _ =
+                self.journal.append("set", &FieldSet { test: test.id, key: key.to_owned(), value });
+        }
+    }
+
+    pub(crate) fn samples(&self, batch: &SampleBatch) -> Result<()> {
+        self.journal.append_line(&batch.line())
+    }
+
+    /// Saves the sampler's readings, unless they would use up the room kept for the result.
+    pub(crate) fn live_samples(&self, batch: &SampleBatch) {
+        if let Err(error) = self.journal.keep_reserve().and_then(|()| self.samples(batch))
+            && !self.dropped_samples.swap(true, Ordering::Relaxed)
+        {
+            self.warn(format!("{error}. GPU samples are lost meanwhile"));
+        }
+    }
+
+    /// Where post-processors write for a test, or for this writer. It does not exist yet.
+    pub(crate) fn attachments_folder(&self, test: Option<&Started>) -> PathBuf {
+        self.dir.attachments().join(test.map_or(&self.journal.name, |test| &test.log))
+    }
+
+    /// How a result names a file.
+    pub(crate) fn attachment(&self, path: &Path) -> String {
+        path.strip_prefix(self.dir.path()).unwrap_or(path).to_string_lossy().into_owned()
+    }
+
+    pub(crate) fn log_opener(&self, test: &Started, name: &str, stream: Stream) -> LogOpener {
+        TestLog::new(&self.dir, &test.log).opener(stream, name)
+    }
+
+    /// Journals a result, and returns it as it was recorded. [`publish`](Self::publish) comes next.
+    ///
+    /// `in_memory`, if given, is all of the test's samples, which spares reading them back.
+    pub(crate) fn finish(
+        &self,
+        mut test: Started,
+        mut result: PerfResult,
+        gpus: Vec<GpuRef>,
+        in_memory: Option<Vec<GpuSample>>,
+    ) -> Result<PerfResult> {
+        let live = !test.log.is_empty();
+        self.name_log(&mut test, &result);
+        let log = TestLog::new(&self.dir, &test.log);
+        let (raw_result, captured) = self.read_log(&log, &mut result, live);
+
+        let mut progress = lock(&self.progress);
+        let mut after = progress.open.get(&test.id).cloned().unwrap_or_default();
+        after.sort_unstable();
+        let at = self.journal.next_at();
+        let mut finish =
+            Finish { test: test.id, at, result, raw_result, gpus, live, after, samples_in: None };
+        let range = test.samples_from..self.journal.length();
+        if let Err(error) = self.journal.append("finish", &finish) {
+            // The room that is kept against a full disk holds a result, but not any log.
+            finish.raw_result = log.brief(&mut finish.result, captured).ok_or(error)?;
+            self.journal.append("finish", &finish)?;
+        }
+        progress.open.remove(&test.id);
+        if finish.shares_samples() {
+            progress.open.values_mut().for_each(|after| after.push(test.id));
+        }
+        let samples =
+            in_memory.map_or_else(|| self.journal.samples_in(range), SampleSource::Memory);
+        let recorded = finish.result.clone();
+        progress.unpublished.push(Entry::Test(TestEntry { finish: finish.into(), samples }));
+        drop(progress);
+
+        if captured && let Err(error) = log.seal() {
+            self.warn(format!("{error}. Standard error stays in a file of its own beside it"));
+        }
+        Ok(recorded)
+    }
+
+    /// The test's `raw_result`, and whether it has captured output.
+    fn read_log(&self, log: &TestLog, result: &mut PerfResult, live: bool) -> (String, bool) {
+        let limit = self.layout().raw_result_limit;
+        let given = result.log_file.take();
+        let name = result.perf_case_name.clone();
+        let warn = |error| self.warn(format!("{error}. {name} is recorded without that log"));
+        let captured =
+            if live { log.captured(result, limit).map_err(warn).ok().flatten() } else { None };
+        let adopted = given.and_then(|given| log.adopt(&given, result, limit).map_err(warn).ok());
+        let has_captured = captured.is_some();
+        let raw_result = adopted.or(captured);
+        (raw_result.unwrap_or_else(|| raw_result::without_log(result.return_code)), has_captured)
+    }
+
+    /// Brings the views up to date with what this writer has journaled.
+    pub(crate) fn publish(&self) {
+        let mut publisher = self.publisher.as_ref().map(lock);
+        let entries = std::mem::take(&mut lock(&self.progress).unpublished);
+        match &mut publisher {
+            Some(_) if entries.is_empty() => {}
+            Some(publisher) => publisher.publish(&self.journal, &entries),
+            None => drop(self.journal.restore_if_deleted()),
+        }
+    }
+
+    /// Empties the views of this writer's formats. The journals keep what they showed.
+    pub(crate) fn overwrite(&self) -> Result<()> {
+        self.publish();
+        self.publisher.as_ref().map_or(Ok(()), |publisher| lock(publisher).overwrite(&self.journal))
+    }
+
+    /// Publishes what is left, clears up after writers that died meanwhile, and syncs.
+    pub(crate) fn close(&self) -> Result<()> {
+        let idle = lock(&self.progress).open.is_empty();
+        if idle {
+            self.journal.release_reserve();
+        }
+        self.publish();
+        if let Some(mut publisher) = self.publisher.as_ref().map(lock) {
+            publisher.clear_up(&self.journal);
+            if idle {
+                publisher.retire();
+            }
+        }
+        self.journal.sync_now()
+    }
+}
+
+/// Syncs every second, and leaves the heartbeat by which other hosts tell that this writer lives.
+fn start_upkeep(journal: &Arc<Journal>) -> std::io::Result<Ticker> {
+    let journal = Arc::downgrade(journal);
+    let mut seconds = 0;
+    Ticker::start("perfscribe-sync", Duration::from_secs(1), move || {
+        let Some(journal) = journal.upgrade() else { return };
+        seconds += 1;
+        // Closing syncs again, and reports any error.
+        if seconds % HEARTBEAT_SECONDS == 0 {
+            let _ = journal.append("heartbeat", &event::now());
+        }
+        let _ = journal.sync();
+    })
+}

@@ -1,0 +1,223 @@
+//! One harness's recording, from its first test to its last.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+
+use super::claims::Claims;
+use super::machine::Machine;
+use super::{Recorder, SessionBuilder, Test};
+use crate::model::{ClockLock, GpuProperties, GpuSample, PerfResult, SessionProperties, Timestamp};
+use crate::run_dir::SampleBatch;
+use crate::sensors::gpu::{Clocks, Gpus, Locker, Measured};
+use crate::sensors::host::first_variable;
+use crate::support::Result;
+
+/// Records tests into a run directory. It can be shared between threads.
+///
+/// Dropping it closes it, but only [`close`](Self::close) can report an error. See the
+/// [crate's example](crate).
+pub struct Session {
+    core: Arc<Core>,
+}
+
+/// What a session and its tests share.
+pub(super) struct Core {
+    pub(super) recorder: Arc<Recorder>,
+    pub(super) machine: Machine,
+    /// What each result gets as its `hostname` and `device_subtype`.
+    pub(super) labels: (Option<String>, Option<String>),
+    pub(super) rank: Option<u32>,
+    clocks: Option<Clocks>,
+    claims: Option<Claims>,
+    records_session: bool,
+    ended: AtomicBool,
+}
+
+impl Session {
+    /// Opens a session with the default settings.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        Self::builder(dir).open()
+    }
+
+    /// Begins the settings of a session that records into `dir`.
+    pub fn builder(dir: impl AsRef<Path>) -> SessionBuilder {
+        SessionBuilder::new(dir.as_ref())
+    }
+
+    pub(super) fn from_builder(builder: &SessionBuilder) -> Result<Self> {
+        // The GPUs are chosen first, so that a wrong choice leaves nothing on disk.
+        let destination: Arc<OnceLock<Weak<Recorder>>> = Arc::default();
+        let for_sink = Arc::clone(&destination);
+        let sink = move |tests: &[u64], thinned: &[u64], samples: &[GpuSample]| {
+            if let Some(recorder) = for_sink.get().and_then(Weak::upgrade) {
+                recorder.live_samples(&SampleBatch { tests, thinned, samples });
+            }
+        };
+        let mut machine = Machine::probe(&builder.gpus, builder.timing, Box::new(sink))?;
+        let found_host = machine.properties.hostname.clone();
+        builder.apply_overrides(&mut machine.properties)?;
+
+        let recorder = Arc::new(Recorder::open(&builder.dir, &builder.store)?);
+        destination.get_or_init(|| Arc::downgrade(&recorder));
+        machine.warnings.drain(..).for_each(|warning| recorder.warn(warning));
+        let records_session = !builder.is_worker;
+        if records_session {
+            recorder.session(machine.properties.clone(), machine.gpus.clone())?;
+            recorder.publish();
+        }
+
+        let (properties, rank) = (&machine.properties, builder.rank.as_ref());
+        let nodes = first_variable(&["SLURM_JOB_NODELIST", "SLURM_NODELIST"]);
+        let nodes = nodes.filter(|_| properties.hostname == found_host && rank.is_none());
+        let core = Core {
+            labels: (nodes.or_else(|| properties.hostname.clone()), properties.device_subtype()),
+            rank: rank.map(|rank| rank.number),
+            claims: rank.map(|rank| Claims::new(&builder.dir, rank.job.as_deref())),
+            clocks: builder.clocks,
+            records_session,
+            ended: AtomicBool::new(false),
+            recorder,
+            machine,
+        };
+        if core.clocks.is_some() && core.machine.gpus.is_empty() {
+            core.recorder.warn("clocks are not locked: there is no GPU".to_owned());
+        }
+        core.lock_clocks(&core.machine.chosen);
+        Ok(Self { core: Arc::new(core) })
+    }
+
+    /// Starts a test on the session's GPUs, from its name or from a [`PerfResult`] that describes it.
+    pub fn start(&self, test: impl Into<PerfResult>) -> Result<Test> {
+        Test::start(&self.core, test.into(), self.core.machine.chosen.clone())
+    }
+
+    /// Starts a test on GPUs of its own.
+    pub fn start_on(&self, test: impl Into<PerfResult>, gpus: &Gpus) -> Result<Test> {
+        let choice = self.core.machine.sampler.as_ref().map(|sampler| sampler.choose(gpus));
+        Test::start(&self.core, test.into(), choice.transpose()?.unwrap_or_default().cards)
+    }
+
+    /// The id of the run that this session belongs to.
+    pub fn run_id(&self) -> &str {
+        self.core.recorder.run_id()
+    }
+
+    /// Whether the RABBIT files wait for [`RunDirectory::repair`](crate::RunDirectory::repair).
+    pub fn is_journal_only(&self) -> bool {
+        self.core.recorder.is_journal_only()
+    }
+
+    /// The UUIDs of the GPUs of tests that name none.
+    pub(crate) fn default_uuids(&self) -> Vec<String> {
+        self.core.machine.chosen.iter().filter_map(|card| self.core.uuid(*card)).collect()
+    }
+
+    /// The machine and software as they were recorded.
+    pub fn properties(&self) -> &SessionProperties {
+        &self.core.machine.properties
+    }
+
+    /// Every GPU of the machine.
+    pub fn gpus(&self) -> &[GpuProperties] {
+        &self.core.machine.gpus
+    }
+
+    /// What has gone wrong without losing a result, since the last call. The library prints nothing.
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.core.recorder.take_warnings()
+    }
+
+    /// Records the session's end and syncs the journal. Returns the warnings not yet taken.
+    pub fn close(self) -> Result<Vec<String>> {
+        let ended = self.core.end();
+        // A test that is still running keeps its clocks until it ends.
+        if Arc::strong_count(&self.core) == 1 {
+            self.core.release_clocks();
+        }
+        ended.map(|()| self.take_warnings())
+    }
+}
+
+impl Core {
+    pub(super) fn uuid(&self, card: usize) -> Option<String> {
+        self.machine.sampler.as_ref()?.uuid(card)
+    }
+
+    /// Those of a test's cards that no other rank samples.
+    pub(super) fn claim(&self, mut cards: Vec<usize>) -> Vec<usize> {
+        if let Some(claims) = &self.claims {
+            cards.retain(|card| self.uuid(*card).is_none_or(|uuid| claims.claim(&uuid)));
+        }
+        cards
+    }
+
+    pub(super) fn lock_clocks(&self, cards: &[usize]) {
+        if let (Some(locker), Some(clocks)) = (&self.machine.locker, self.clocks) {
+            locker.lock(cards, clocks).into_iter().for_each(|warning| self.recorder.warn(warning));
+        }
+    }
+
+    /// How a card's clocks are held and at what, if that was asked for.
+    fn clock_lock(&self, card: usize) -> Option<(ClockLock, u32)> {
+        Some((self.machine.locker.as_ref()?.method(card), self.clocks?.sm_mhz))
+    }
+
+    pub(super) fn start_sampling(&self, window: u64, cards: &[usize]) {
+        if let Some(sampler) = self.machine.sampler.as_ref().filter(|_| !cards.is_empty()) {
+            let locked =
+                |card| self.clock_lock(card).filter(|(method, _)| *method != ClockLock::NotLocked);
+            sampler.open(window, cards, |card| locked(card).map(|(_, target)| target));
+        }
+    }
+
+    pub(super) fn stop_sampling(&self, window: u64) -> Measured {
+        let Some(sampler) = &self.machine.sampler else { return Measured::default() };
+        let (mut measured, warnings) = sampler.close(window);
+        warnings.into_iter().for_each(|warning| self.recorder.warn(warning));
+        for gpu in &mut measured.usage {
+            (gpu.clock_lock, gpu.clock_target_mhz) =
+                gpu.gpu_id.and_then(|card| self.clock_lock(card as usize)).unzip();
+        }
+        measured
+    }
+
+    fn release_clocks(&self) {
+        self.machine
+            .locker
+            .iter()
+            .flat_map(Locker::release)
+            .for_each(|warning| self.recorder.warn(warning));
+    }
+
+    fn end(&self) -> Result<()> {
+        if self.ended.swap(true, Ordering::AcqRel) {
+            return Ok(());
+        }
+        let mut properties = self.machine.properties.clone();
+        properties.end_timestamp.get_or_insert_with(Timestamp::now);
+        let ended = match self.records_session {
+            true => self.recorder.session(properties, self.machine.gpus.clone()),
+            false => Ok(()),
+        };
+        self.recorder.close().and(ended)
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.ended.load(Ordering::Acquire)
+    }
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        let _ = self.end();
+        self.release_clocks();
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Session").field("run_id", &self.run_id()).finish_non_exhaustive()
+    }
+}

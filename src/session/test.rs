@@ -1,0 +1,264 @@
+//! One test while it runs.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::shared::Core;
+use super::{Block, Started};
+use crate::formats::rabbit::GpuRef;
+use crate::model::{Better, Metric, Outcome, PerfResult, State, Timestamp, Value};
+use crate::run_dir::{LogOpener, LogWriter, Stream};
+use crate::sensors::gpu::Measured;
+use crate::support::{Error, Result};
+
+/// A running test, whose GPUs are being sampled.
+///
+/// End it with [`finish`](Self::finish) or [`fail`](Self::fail). If it is dropped instead, as by a
+/// panic or `?`, or if the process dies, it is recorded as failed with all that it had so far.
+#[must_use = "a test that is dropped is recorded as failed"]
+pub struct Test {
+    core: Arc<Core>,
+    started: Started,
+    result: PerfResult,
+    cards: Vec<usize>,
+    began: Instant,
+    /// Whether the start time is perfscribe's own, rather than given.
+    owns_start_time: bool,
+    ended: bool,
+    /// Once the measurement is over, what drifted in it.
+    drifts: Option<Vec<String>>,
+}
+
+impl Test {
+    pub(super) fn start(
+        core: &Arc<Core>,
+        mut result: PerfResult,
+        cards: Vec<usize>,
+    ) -> Result<Self> {
+        core.recorder.layout().check_result(&result)?;
+        let (hostname, device_subtype) = &core.labels;
+        result.hostname = result.hostname.or_else(|| hostname.clone());
+        result.device_subtype = result.device_subtype.or_else(|| device_subtype.clone());
+        if result.gpu_idx.is_null() && !cards.is_empty() {
+            result.gpu_idx =
+                cards.iter().map(usize::to_string).collect::<Vec<_>>().join(",").into();
+        }
+        result.rank = result.rank.or(core.rank);
+        core.lock_clocks(&cards);
+        let cards = core.claim(cards);
+        let mut test = Self {
+            core: Arc::clone(core),
+            started: core.recorder.number(),
+            owns_start_time: result.start_time.is_none(),
+            result,
+            cards,
+            began: Instant::now(),
+            ended: true,
+            drifts: None,
+        };
+        test.begin()?;
+        test.ended = false;
+        Ok(test)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        if self.owns_start_time {
+            self.result.start_time = Some(Timestamp::now());
+        }
+        let gpus = self.gpu_refs();
+        self.core.recorder.start(&mut self.started, &self.result, &gpus)?;
+        self.core.start_sampling(self.started.id, &self.cards);
+        self.began = Instant::now();
+        Ok(())
+    }
+
+    fn gpu_refs(&self) -> Vec<GpuRef> {
+        let gpu = |card: &usize| GpuRef { uuid: self.core.uuid(*card), index: Some(*card as u32) };
+        self.cards.iter().map(gpu).collect()
+    }
+
+    /// Times `work` as the metric `name` in seconds, and with GPUs as `name_energy` in joules.
+    ///
+    /// `work` must itself wait for what it starts on a GPU.
+    pub fn measure<T>(&mut self, name: &str, work: impl FnOnce() -> T) -> T {
+        let block = self.block();
+        let outcome = work();
+        let (seconds, joules) = block.end();
+        self.metric(Metric::new(name, seconds).unit("s").better(Better::Lower));
+        if let Some(joules) = joules {
+            self.metric(
+                Metric::new(format!("{name}_energy"), joules).unit("J").better(Better::Lower),
+            );
+        }
+        outcome
+    }
+
+    pub(crate) fn block(&self) -> Block {
+        Block::begin(&self.core, &self.cards)
+    }
+
+    /// Begins the measurement anew, so that a warm-up counts in neither its time nor its samples.
+    pub fn restart(&mut self) -> Result<()> {
+        self.core.stop_sampling(self.started.id);
+        self.begin()
+    }
+
+    /// Adds a metric, in the place of any of the same name.
+    ///
+    /// Each call writes to the journal, so call it outside the loop that you time.
+    pub fn metric(&mut self, mut metric: Metric) -> &mut Self {
+        if metric.name.is_empty() {
+            metric.name = "unnamed".to_owned();
+        }
+        self.core.recorder.checkpoint_metric(&self.started, metric.clone());
+        self.result.put_metric(metric);
+        self
+    }
+
+    /// Puts these metrics last, in this order, whichever was found first.
+    pub(crate) fn put_metrics(&mut self, metrics: &[Metric]) {
+        for metric in metrics {
+            if !self.result.metrics.contains(metric) {
+                self.metric(metric.clone());
+            }
+        }
+        self.result
+            .metrics
+            .sort_by_key(|metric| metrics.iter().position(|other| other.name == metric.name));
+    }
+
+    /// Sets a field of the [`PerfResult`] by its source key, or a column of your own as `extra.NAME`.
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) -> Result<&mut Self> {
+        let value = value.into();
+        let mut changed = self.result.clone();
+        changed.set(key, value.clone())?;
+        self.core.recorder.layout().check_result(&changed)?;
+        self.core.recorder.checkpoint_field(&self.started, key, value);
+        self.result = changed;
+        Ok(self)
+    }
+
+    /// The result so far.
+    pub fn result(&self) -> &PerfResult {
+        &self.result
+    }
+
+    /// A writer for the `stdout` section of the test's log.
+    pub fn stdout(&self) -> Result<LogWriter> {
+        self.log_opener(Stream::Stdout).open()
+    }
+
+    /// A writer for the `stderr` section of the test's log.
+    pub fn stderr(&self) -> Result<LogWriter> {
+        self.log_opener(Stream::Stderr).open()
+    }
+
+    pub(crate) fn log_opener(&self, stream: Stream) -> LogOpener {
+        self.core.recorder.log_opener(&self.started, &self.result.perf_case_name, stream)
+    }
+
+    /// Records the test as valid, unless you set its `state` otherwise, and returns the result.
+    ///
+    /// Once this returns, the result survives the death of the process.
+    pub fn finish(mut self) -> Result<PerfResult> {
+        self.end(Outcome::Passed, None)
+    }
+
+    /// Records the test as failed.
+    pub fn fail(self, reason: impl Into<String>) -> Result<PerfResult> {
+        self.finish_as(Outcome::Failed, reason)
+    }
+
+    /// Records the test with any outcome but [`Outcome::Running`].
+    pub fn finish_as(mut self, outcome: Outcome, reason: impl Into<String>) -> Result<PerfResult> {
+        if outcome == Outcome::Running {
+            return Err(Error::Usage("a test cannot finish as running".to_owned()));
+        }
+        self.end(outcome, Some(reason.into()).filter(|reason| !reason.is_empty()))
+    }
+
+    /// Ends the timing and the sampling, so that what follows counts in neither.
+    pub(crate) fn stop_measuring(&mut self) {
+        if self.drifts.is_some() {
+            return;
+        }
+        let elapsed = self.began.elapsed();
+        let Measured { usage, last_clocks: (sm_clock, memory_clock), drifts } =
+            self.core.stop_sampling(self.started.id);
+        let result = &mut self.result;
+        result.total_time.get_or_insert((elapsed.as_micros() as f64 / 1e6).into());
+        // The clock may have been set back meanwhile.
+        let by_stopwatch = result
+            .start_time
+            .filter(|_| self.owns_start_time)
+            .map(|start| Timestamp::from(start.naive() + elapsed));
+        let stepped_back = by_stopwatch
+            .filter(|end| end.naive() - Timestamp::now().naive() > chrono::TimeDelta::seconds(1));
+        result.end_time.get_or_insert_with(|| stepped_back.unwrap_or_else(Timestamp::now));
+        result.sm_clk = result.sm_clk.or(sm_clock);
+        result.mem_clk = result.mem_clk.or(memory_clock);
+        result.gpu_usage = usage;
+        self.drifts = Some(drifts);
+    }
+
+    pub(crate) fn attachments_folder(&self) -> PathBuf {
+        self.core.recorder.attachments_folder(Some(&self.started))
+    }
+
+    pub(crate) fn attach(&mut self, paths: &[PathBuf]) {
+        let named = paths.iter().map(|path| self.core.recorder.attachment(path));
+        self.result.attachments.extend(named);
+    }
+
+    fn end(&mut self, outcome: Outcome, reason: Option<String>) -> Result<PerfResult> {
+        self.ended = true;
+        self.stop_measuring();
+        let drifts = self.drifts.take().unwrap_or_default();
+        let mut result = std::mem::take(&mut self.result);
+        let outcome = match (outcome, result.state) {
+            (Outcome::Passed, Some(State::Invalid)) => Outcome::Invalid,
+            (Outcome::Passed, Some(State::Failed)) => Outcome::Failed,
+            _ => outcome,
+        };
+        let reasons: Vec<String> =
+            reason.or(result.reason.take()).into_iter().chain(drifts.clone()).collect();
+        let outcome = if outcome == Outcome::Passed && !drifts.is_empty() {
+            Outcome::Invalid
+        } else {
+            outcome
+        };
+        result.conclude(outcome, (!reasons.is_empty()).then(|| reasons.join("; ")));
+
+        let recorder = &self.core.recorder;
+        let recorded = recorder.finish(self.started.clone(), result, self.gpu_refs(), None)?;
+        if self.core.has_ended() {
+            recorder.close()?;
+        } else {
+            recorder.publish();
+        }
+        Ok(recorded)
+    }
+}
+
+impl Drop for Test {
+    fn drop(&mut self) {
+        if self.ended {
+            return;
+        }
+        let (outcome, reason) = match std::thread::panicking() {
+            true => (Outcome::Panicked, "the test panicked"),
+            false => (Outcome::Dropped, "the test was dropped without being finished"),
+        };
+        if let Err(error) = self.end(outcome, Some(reason.to_owned())) {
+            self.core.recorder.warn(error.to_string());
+        }
+    }
+}
+
+impl fmt::Debug for Test {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Test").field("result", &self.result).finish_non_exhaustive()
+    }
+}

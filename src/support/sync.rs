@@ -1,0 +1,33 @@
+//! Small tools for the library's few threads.
+
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use std::{io, thread};
+
+/// A test that panics must still be recorded, so a poisoned lock is used as it is.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs a chore at intervals on a thread of its own, until it is dropped.
+#[derive(Debug)]
+pub(crate) struct Ticker {
+    _stop: Sender<()>,
+}
+
+impl Ticker {
+    pub(crate) fn start(
+        name: &str,
+        interval: Duration,
+        mut chore: impl FnMut() + Send + 'static,
+    ) -> io::Result<Self> {
+        let (stop, stopped) = mpsc::channel();
+        thread::Builder::new().name(name.to_owned()).spawn(move || {
+            while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+                chore();
+            }
+        })?;
+        Ok(Self { _stop: stop })
+    }
+}
