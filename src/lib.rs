@@ -37,6 +37,7 @@ mod analysis;
 #[doc(hidden)]
 pub mod cli;
 mod formats;
+mod journal;
 mod model;
 #[cfg(feature = "analysis")]
 pub mod post;
@@ -49,10 +50,11 @@ mod support;
 
 pub use formats::rabbit;
 pub use model::{
-    Better, ClockLock, EnergyMethod, Fields, GpuProperties, GpuSample, GpuUsage, Map, Metric,
-    Number, Outcome, PerfResult, SessionProperties, State, Timestamp, Value,
+    Better, ClockLock, Contents, EnergyMethod, Fields, GpuProperties, GpuSample, GpuUsage, Map,
+    Metric, Number, Outcome, PerfResult, RecordedTest, Run, SessionProperties, State, Timestamp,
+    Value,
 };
-pub use run_dir::{Contents, LogWriter, RecordedTest, RepairReport, Run, RunDirectory};
+pub use run_dir::{LogWriter, RepairReport, RunDirectory};
 pub use sensors::gpu::{Clocks, Gpus};
 pub use session::{Session, SessionBuilder, Test};
 pub use support::{Error, FieldError, Result};
@@ -60,7 +62,10 @@ pub use support::{Error, FieldError, Result};
 #[cfg(feature = "compare")]
 pub use analysis::compare;
 #[cfg(feature = "read")]
-pub use analysis::load::{Conversion, convert, load};
+pub use {
+    analysis::load::{Conversion, convert, for_each_observation, for_each_result, load},
+    model::Observation,
+};
 #[cfg(feature = "validate")]
 pub use {
     analysis::schema::{schema, schema_names},

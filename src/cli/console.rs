@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
 pub(super) use crate::support::counted;
-use crate::support::{IoContext, Result};
+use crate::support::{BUFFER_BYTES, IoContext, Result};
 
 /// Writes a result to standard output. A reader that has left is no error.
 pub(super) fn print(text: &str) -> Result<()> {
@@ -12,6 +12,21 @@ pub(super) fn print(text: &str) -> Result<()> {
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.cannot("write to", Path::new("standard output")),
+    }
+}
+
+/// Writes a long result to standard output in pieces.
+#[derive(Default)]
+pub(super) struct Printer(String);
+
+impl Printer {
+    pub(super) fn add(&mut self, text: &str) -> Result<()> {
+        self.0 += text;
+        if self.0.len() < BUFFER_BYTES { Ok(()) } else { print(&std::mem::take(&mut self.0)) }
+    }
+
+    pub(super) fn end(self, text: &str) -> Result<()> {
+        print(&(self.0 + text))
     }
 }
 

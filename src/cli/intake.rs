@@ -10,8 +10,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::formats::json::{JsonLines, RecordLine};
 use crate::formats::rabbit::GpuRef;
+use crate::journal::SampleBatch;
 use crate::model::{GpuSample, PerfResult, SessionProperties};
-use crate::run_dir::SampleBatch;
 use crate::session::{Recorder, Started};
 use crate::support::{BUFFER_BYTES, Error, IoContext, Result};
 

@@ -8,8 +8,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::console::printable;
 use crate::cli::process::command_line;
 use crate::formats::rabbit::{Format, Layout};
+use crate::journal::Settings;
 use crate::model::nearest;
-use crate::run_dir::Settings;
 use crate::sensors::gpu::{Clocks, Gpus};
 use crate::session::{Session, SessionBuilder};
 

@@ -5,8 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::summary;
 use super::table::Align::{Left, Right};
 use super::table::{Table, figure};
-use crate::model::{Metric, PerfResult, State};
-use crate::run_dir::RecordedTest;
+use crate::model::{Metric, PerfResult, RecordedTest, State};
 
 const METRICS_IN_A_ROW: usize = 3;
 const LONGEST_REASON: usize = 70;

@@ -8,8 +8,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::console;
 use super::console::{counted, printable};
+use crate::journal::Settings;
 use crate::post::{Processed, Progress};
-use crate::run_dir::Settings;
 use crate::support::{Result, Ticker};
 
 const REDRAW: Duration = Duration::from_millis(100);

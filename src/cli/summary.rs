@@ -3,8 +3,7 @@
 use super::console::printable;
 use super::table::Align::{Left, Right};
 use super::table::{Table, figure};
-use crate::model::{ClockLock, GpuUsage, Metric, PerfResult};
-use crate::run_dir::RecordedTest;
+use crate::model::{ClockLock, GpuUsage, Metric, PerfResult, RecordedTest};
 
 /// What is worth saying about where a test ran.
 pub(super) fn notes(test: &RecordedTest) -> Vec<String> {

@@ -13,48 +13,48 @@ pub(super) enum Align {
 }
 
 pub(super) struct Table {
-    columns: Vec<(&'static str, Align)>,
-    rows: Vec<Vec<String>>,
+    /// Each with the width of its widest cell.
+    columns: Vec<(&'static str, Align, usize)>,
+    /// A line for each row, with tabs between its cells, which hold no control character.
+    rows: String,
 }
 
 impl Table {
     pub(super) fn new(columns: &[(&'static str, Align)]) -> Self {
-        Self { columns: columns.to_vec(), rows: Vec::new() }
+        Self {
+            columns: columns.iter().map(|(title, align)| (*title, *align, 0)).collect(),
+            rows: String::new(),
+        }
     }
 
     pub(super) fn add(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.rows.push(cells.into_iter().map(|cell| printable(&cell)).collect());
+        for ((.., widest), cell) in self.columns.iter_mut().zip(cells) {
+            let cell = printable(&cell);
+            *widest = cell.chars().count().max(*widest);
+            self.rows.extend([&cell, "\t"]);
+        }
+        self.rows.push('\n');
     }
 
     /// Leaves out the columns in which no row has anything, and a header without titles.
-    pub(super) fn render(&self, indent: usize) -> String {
-        let header: Vec<String> =
-            self.columns.iter().map(|(title, _)| (*title).to_owned()).collect();
-        let width_of = |column: usize| {
-            let widest = self
-                .rows
-                .iter()
-                .filter_map(|row| row.get(column))
-                .map(|cell| cell.chars().count())
-                .max()?;
-            (widest > 0).then(|| (column, widest.min(WIDEST_PADDING).max(header[column].len())))
-        };
-        let widths: Vec<_> = (0..self.columns.len()).filter_map(width_of).collect();
-        let mut text = String::new();
-        for row in [&header].into_iter().chain(&self.rows) {
+    pub(super) fn lines(&self, indent: usize) -> impl Iterator<Item = String> {
+        let line = move |row: &str| {
             let mut line = " ".repeat(indent);
-            for &(column, width) in &widths {
-                let cell = row.get(column).map_or("", String::as_str);
-                line += &match self.columns[column].1 {
+            for ((title, align, widest), cell) in self.columns.iter().zip(row.split('\t')) {
+                let width = title.len().max(WIDEST_PADDING.min(*widest));
+                line += &match align {
+                    _ if *widest == 0 => continue,
                     Align::Left => format!("{cell:width$}  "),
                     Align::Right => format!("{cell:>width$}  "),
                 };
             }
-            if !line.trim_end().is_empty() {
-                text += line.trim_end();
-                text.push('\n');
-            }
-        }
-        text
+            Some(line.trim_end()).filter(|line| !line.is_empty()).map(|line| format!("{line}\n"))
+        };
+        let header = Vec::from_iter(self.columns.iter().map(|(title, ..)| *title)).join("\t");
+        line(&header).into_iter().chain(self.rows.lines().filter_map(line))
+    }
+
+    pub(super) fn render(&self, indent: usize) -> String {
+        self.lines(indent).collect()
     }
 }

@@ -15,6 +15,8 @@ macro_rules! record {
             $(#[doc = $field_doc] #[doc = concat!("\n\nSource key: `", $key, "`.")] pub $field: $type,)+
             /// Values of your own, which a key table reaches by their names.
             pub extra: $crate::model::Map,
+            /// The fields of a later release.
+            pub(crate) unknown: Option<Box<$crate::model::Map>>,
         }
 
         #[allow(dead_code, reason = "no record needs every one of these")]
@@ -55,6 +57,36 @@ macro_rules! record {
                 $(visit($key, $crate::model::FieldType::to_json(&self.$field));)+
                 visit("extra", (!self.extra.is_empty()).then(|| self.extra.clone()).into());
             }
+
+            fn json_fields(&self) -> Vec<(&str, $crate::model::Value)> {
+                let mut fields = Vec::new();
+                self.each_json(|key, value| fields.extend((!value.is_null()).then_some((key, value))));
+                let unknown = self.unknown.iter().flat_map(|unknown| unknown.iter());
+                fields.extend(unknown.map(|(key, value)| (key.as_str(), value.clone())));
+                fields
+            }
+        }
+
+        impl $crate::model::Record for $name {
+            const REQUIRED_KEYS: &[&str] = &[$($required),*];
+
+            fn read_field<'de, A>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error>
+            where
+                A: serde::de::MapAccess<'de>,
+            {
+                match key {
+                    $($key => self.$field = map.next_value::<$crate::model::Tolerant<_>>()?.0,)+
+                    _ => self.set_or_keep(key, map.next_value()?),
+                }
+                Ok(())
+            }
+
+            fn set_or_keep(&mut self, key: &str, value: $crate::model::Value) {
+                let may_be_newer = !Self::KEYS.contains(&key) || $crate::model::GROWING.contains(&key);
+                if self.set(key, value.clone()).is_err() && may_be_newer {
+                    self.unknown.get_or_insert_default().insert(key.to_owned(), value);
+                }
+            }
         }
 
         impl $crate::model::Fields for $name {
@@ -62,7 +94,7 @@ macro_rules! record {
             fn field(&self, key: &str) -> Option<$crate::model::Value> {
                 match key {
                     $($key => Some($crate::model::FieldType::to_value(&self.$field)),)+
-                    _ => self.extra.get(key).cloned(),
+                    _ => self.extra.get(key).or_else(|| self.unknown.as_ref()?.get(key)).cloned(),
                 }
             }
         }
@@ -77,7 +109,7 @@ macro_rules! record {
                 let $crate::model::Value::Map(map) = value else {
                     return Err($crate::model::FieldError::mismatch("an object", &value));
                 };
-                let required: &[&str] = &[$($required),*];
+                let required = <Self as $crate::model::Record>::REQUIRED_KEYS;
                 let absent = required.iter().find(|key| !map.contains_key(**key));
                 let mut record = Self::default();
                 // A misspelt key is the likelier cause of an absent one, so it is reported first.
@@ -91,21 +123,18 @@ macro_rules! record {
             }
 
             fn to_value(&self) -> $crate::model::Value {
-                let mut map = $crate::model::Map::new();
-                self.each_json(|key, value| {
-                    if !value.is_null() {
-                        map.insert(key.to_owned(), value);
-                    }
-                });
-                map.into()
+                let fields = self.json_fields().into_iter();
+                $crate::model::Value::Map(fields.map(|(key, value)| (key.to_owned(), value)).collect())
+            }
+
+            fn read<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.deserialize_map($crate::model::RecordVisitor(std::marker::PhantomData))
             }
         }
 
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                let mut known = Vec::new();
-                self.each_json(|key, value| known.extend((!value.is_null()).then_some((key, value))));
-                serializer.collect_map(known)
+                serializer.collect_map(self.json_fields())
             }
         }
 

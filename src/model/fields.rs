@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::{Kind, Map, Number, Timestamp, Value};
+use serde::{Deserialize, Deserializer, de};
+
+use super::{Kind, Map, Number, Timestamp, Tolerant, Value};
 use crate::support::FieldError;
 
 /// Deeper values would not fit within the JSON parser's own limit once they are in the journal.
@@ -68,6 +70,12 @@ pub(crate) trait FieldType: Sized {
     /// The form for JSON, where a field's type is known and needs no tag. Null is left out.
     fn to_json(&self) -> Value {
         self.to_value()
+    }
+
+    /// Reads it from a journal, where a record may have fields that this release does not know.
+    #[inline]
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_value(Value::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }
 
@@ -259,5 +267,12 @@ impl<T: FieldType> FieldType for Vec<T> {
             return Value::Null;
         }
         Value::List(self.iter().map(T::to_json).collect())
+    }
+
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let items = Option::<Vec<Tolerant<T>>>::deserialize(deserializer)?.unwrap_or_default();
+        let mut list = Vec::from_iter(items.into_iter().map(|Tolerant(item)| item));
+        list.shrink_to_fit();
+        Ok(list)
     }
 }

@@ -7,9 +7,14 @@ mod gpu;
 mod json;
 mod kind;
 mod metric;
+#[cfg(feature = "read")]
+mod observation;
 mod result;
+mod run;
 mod session;
+mod test_name;
 mod timestamp;
+mod tolerant;
 mod usage;
 mod value;
 
@@ -20,9 +25,17 @@ pub(crate) use gpu::device_subtype;
 pub use gpu::{GpuProperties, GpuSample};
 pub(crate) use kind::{Field, Kind};
 pub use metric::{Better, Metric};
+#[cfg(feature = "compare")]
+pub(crate) use observation::Conditions;
+#[cfg(feature = "read")]
+pub use observation::Observation;
 pub use result::{Outcome, PerfResult, State};
+pub use run::{Contents, RecordedTest, Run};
+pub(crate) use run::{Found, Kept, Storage};
 pub use session::SessionProperties;
+pub(crate) use test_name::TestName;
 pub use timestamp::Timestamp;
+pub(crate) use tolerant::{GROWING, Record, RecordVisitor, Tolerant};
 pub(crate) use usage::UsageMeter;
 pub use usage::{ClockLock, EnergyMethod, GpuUsage};
 pub use value::{Map, Number, Value};

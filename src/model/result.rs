@@ -162,6 +162,7 @@ impl PerfResult {
     /// Sets the outcome and the state that follows from it.
     pub(crate) fn conclude(&mut self, outcome: Outcome, reason: Option<String>) {
         (self.outcome, self.state, self.reason) = (Some(outcome), outcome.state(), reason);
+        self.unknown.as_mut().map(|unknown| unknown.shift_remove("outcome"));
     }
 
     /// Adds a metric, in the place of any of the same name.
@@ -174,7 +175,15 @@ impl PerfResult {
     }
 
     pub(crate) fn belongs_in_views(&self) -> bool {
-        self.outcome.is_none_or(|outcome| outcome.state().is_some())
+        match self.outcome {
+            Some(outcome) => outcome.state().is_some(),
+            None => self.state.is_some() || !self.has_unknown_outcome(),
+        }
+    }
+
+    /// Whether a later release gave it an outcome that this one does not know.
+    fn has_unknown_outcome(&self) -> bool {
+        self.unknown.as_ref().is_some_and(|unknown| unknown.contains_key("outcome"))
     }
 
     /// A result that states no verdict is valid unless its outcome or exit code says otherwise.
@@ -182,7 +191,7 @@ impl PerfResult {
         match (self.state, self.outcome) {
             (Some(state), _) => state == State::Valid,
             (None, Some(outcome)) => outcome == Outcome::Passed,
-            (None, None) => self.return_code.unwrap_or(0) == 0,
+            (None, None) => self.return_code.unwrap_or(0) == 0 && !self.has_unknown_outcome(),
         }
     }
 

@@ -77,6 +77,17 @@ impl Value {
         }
     }
 
+    /// A version or an id, which a file may spell as text or as a number.
+    #[cfg(feature = "read")]
+    pub(crate) fn to_label(&self) -> Option<String> {
+        match self {
+            Self::Text(text) => Some(text.clone()).filter(|text| !text.is_empty()),
+            Self::Int(int) => Some(int.to_string()),
+            Self::Float(float) => Some(format!("{float:?}")),
+            _ => None,
+        }
+    }
+
     /// How many lists and maps lie inside one another.
     pub(crate) fn depth(&self) -> usize {
         match self {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use super::{Iterlog, Nvbench, Otf2, PostProcessor, Processed, Vacc, name_part, tell_apart};
+use crate::journal::Settings;
 use crate::model::{Metric, PerfResult};
-use crate::run_dir::Settings;
 use crate::session::{Recorder, Test};
 use crate::support::{Error, IoContext, Result, publish_bytes};
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::ops::Range;
 
-use super::compare::{Records, Tally, push_range};
+use super::diff::{Records, Tally, push_range};
 use crate::formats::rabbit::{Fit, Format, Record, YamlFault};
 use crate::support::Span;
 

@@ -3,9 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::journal::{JournalIndex, journal_path};
 use crate::support::{Error, IoContext, Result, if_present};
-
-const JOURNAL_EXTENSION: &str = ".jsonl";
 
 /// A directory that holds recorded runs, to [load](Self::load) or [repair](Self::repair).
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,14 +41,46 @@ impl RunDirectory {
     }
 
     pub(crate) fn journal(&self, name: &str) -> PathBuf {
-        self.journals().join(format!("{name}{JOURNAL_EXTENSION}"))
+        journal_path(&self.journals(), name)
     }
 
     /// Oldest first, since a name begins with the time.
     pub(crate) fn journal_names(&self) -> Result<Vec<String>> {
         let names = file_names(&self.journals())?;
-        let stem = |name: &String| name.strip_suffix(JOURNAL_EXTENSION).map(str::to_owned);
-        Ok(names.iter().filter(|name| !name.starts_with('.')).filter_map(stem).collect())
+        let stem = |name: &String| name.strip_suffix(".jsonl").map(str::to_owned);
+        let mut names =
+            Vec::from_iter(names.iter().filter(|name| !name.starts_with('.')).filter_map(stem));
+        names.sort();
+        Ok(names)
+    }
+
+    /// `None` if the journal is gone, or has no whole line. `original` is the one that it recovers.
+    pub(super) fn index(
+        &self,
+        name: &str,
+        original: Option<&JournalIndex>,
+    ) -> Result<Option<JournalIndex>> {
+        JournalIndex::open(&self.journals(), name)?
+            .map(|journal| journal.indexed(original))
+            .transpose()
+    }
+
+    /// Every journal that can be read, by name. One that cannot does not hide the others.
+    pub(super) fn index_all(&self, unreadable: &mut Vec<String>) -> Result<Vec<JournalIndex>> {
+        let mut journals = Vec::new();
+        for name in self.journal_names()? {
+            let index = JournalIndex::open(&self.journals(), &name).transpose().map(|opened| {
+                let journal = opened?;
+                let original = journal.original(&journals);
+                journal.indexed(original)
+            });
+            journals.extend(
+                index.and_then(|index| {
+                    index.map_err(|error| unreadable.push(error.to_string())).ok()
+                }),
+            );
+        }
+        Ok(journals)
     }
 
     pub(crate) fn attachments(&self) -> PathBuf {

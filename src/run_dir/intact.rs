@@ -8,8 +8,8 @@ use std::path::Path;
 
 use super::names::{Names, NamesInMemory};
 use super::plan::{Placed, Plan, each_test};
-use super::scan::TestEntry;
 use crate::formats::rabbit::{Layout, Output};
+use crate::journal::TestEntry;
 use crate::support::{BUFFER_BYTES, Result};
 
 /// Takes only the bytes that its file has next.

@@ -1,262 +1,250 @@
-//! Reads a run directory's journals into the model, changing nothing.
+//! Streams the results in a run directory's journals, changing nothing.
 
 use std::collections::HashMap;
-use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde::Serialize;
 
-use super::event::{Event, Finish};
-use super::recover::{recovery_name, so_far};
-use super::samples::{SampleSource, TestSamples};
-use super::scan::{Entry, Outline, Purpose, TestEntry};
-use super::{RunDirectory, Spooled};
-use crate::formats::rabbit::{GpuRef, SampleScope, Samples};
-use crate::model::{GpuProperties, GpuSample, GpuUsage, PerfResult, SessionProperties};
-use crate::support::{Error, IoContext, Result, Span};
+use super::RunDirectory;
+use super::recovery::{recovery_name, so_far};
+use crate::journal::{
+    Entry, EntryPlace, Finish, JournalFile, JournalIndex, SampleLines, SessionEntry, TestEntry,
+};
+use crate::model::{Contents, Found, GpuSample, Kept, RecordedTest, Run, Storage};
+use crate::support::{Error, Result};
 
-/// Everything that a run directory or a file holds.
-#[derive(Debug, Clone, Default, Serialize)]
-#[non_exhaustive]
-pub struct Contents {
-    /// The runs, oldest first.
-    pub runs: Vec<Run>,
-    /// Damage that was worked around, such as a line that a crash cut short.
-    #[serde(skip)]
-    pub warnings: Vec<String>,
-    /// Rows and cells of RABBIT files that could not be read, and are missing here.
-    #[serde(skip)]
-    pub errors: Vec<String>,
-}
+/// Makes of each test what is to be kept of it. The run has its sessions so far, and no results.
+pub(crate) type Keep<'a, T> = &'a mut dyn FnMut(&Run, RecordedTest) -> Result<T>;
 
-/// One pytest invocation, harness session or command, with all its workers and ranks.
-#[derive(Debug, Clone, Default, Serialize)]
-#[non_exhaustive]
-pub struct Run {
-    /// The id that its writers share.
-    pub run_id: String,
-    /// The session of each writer that recorded one.
-    pub sessions: Vec<SessionProperties>,
-    /// Every GPU of those writers' machines.
-    pub gpus: Vec<GpuProperties>,
-    /// Its tests, in the order in which they ended.
-    pub results: Vec<RecordedTest>,
-    /// For each GPU, the count and peaks of the samples in RABBIT files that belong to no one test.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unassigned_gpu_usage: Vec<GpuUsage>,
-    #[serde(skip)]
-    pub(crate) unassigned: Spooled,
-    /// It is the rows of RABBIT files, which may be those of many runs.
-    #[serde(skip)]
-    pub(crate) is_rows: bool,
-}
-
-/// A result, with what only the whole directory can tell about it.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct RecordedTest {
-    /// The result itself.
-    #[serde(flatten)]
-    pub result: PerfResult,
-    /// Whether another test used one of its GPUs at the same time.
-    pub shared_gpu: bool,
-    #[serde(skip)]
-    origin: Origin,
-}
-
-type Place = (Arc<Path>, Range<u64>);
-
-/// Enough of an entry to find its samples and its `raw_result` again.
-#[derive(Debug, Clone, Default)]
-struct Origin {
-    test: u64,
-    started_at: Option<i64>,
-    ended_at: i64,
-    gpus: Vec<GpuRef>,
-    /// The line that holds `raw_result`, which is too long to keep.
-    finish_line: Option<Place>,
-    /// That of a test without such a line.
-    raw_result: String,
-    samples: Option<Place>,
-    /// The samples of a test that came from RABBIT files.
-    spooled: Vec<Spooled>,
-}
-
-fn visit_all(samples: &dyn Samples, visit: &mut impl FnMut(&GpuSample)) -> Result<()> {
-    samples.each(SampleScope::All, &mut |sample| {
-        visit(sample);
-        Ok(())
-    })
-}
-
-impl RecordedTest {
-    /// Visits every GPU sample of the test in order, without holding them in memory.
-    pub fn for_each_gpu_sample(&self, mut visit: impl FnMut(&GpuSample)) -> Result<()> {
-        let Some((path, range)) = self.origin.samples.clone() else {
-            return self.origin.spooled.iter().try_for_each(|list| visit_all(list, &mut visit));
-        };
-        let file = std::fs::File::open(&path).cannot("read", &path)?.into();
-        let source = &SampleSource::Journal { file, path, range };
-        visit_all(&TestSamples::of_number(self.origin.test, source), &mut visit)
-    }
-
-    /// The test's `raw_result`: its log's sections and its return code, as Python spells them.
-    pub fn raw_result(&self) -> Result<String> {
-        let Some((path, line)) = &self.origin.finish_line else {
-            return Ok(self.origin.raw_result.clone());
-        };
-        let file = std::fs::File::open(path).cannot("read", path)?;
-        match serde_json::from_slice(
-            &Span::new(&file, line.clone()).into_bytes().cannot("read", path)?,
-        ) {
-            Ok(Event::Finish(finish)) => Ok(finish.raw_result),
-            _ => Err(Error::unusable(path, "it changed after it was loaded; load it again")),
-        }
-    }
-
-    /// The run directory whose journal holds it.
-    pub(crate) fn directory(&self) -> Option<&Path> {
-        self.origin.finish_line.as_ref()?.0.ancestors().nth(2)
-    }
-
-    pub(crate) fn without_journal(
-        result: PerfResult,
-        raw_result: String,
-        spooled: Vec<Spooled>,
-    ) -> Self {
-        let origin = Origin { raw_result, spooled, ..Origin::default() };
-        Self { result, shared_gpu: false, origin }
-    }
-
-    fn new(entry: TestEntry, started_at: Option<i64>, finish_line: Option<Place>) -> Self {
-        let Finish { test, at: ended_at, result, raw_result, gpus, .. } = *entry.finish;
-        let raw_result = if finish_line.is_some() { String::new() } else { raw_result };
-        let samples = match entry.samples {
-            SampleSource::Journal { path, range, .. } if !gpus.is_empty() => Some((path, range)),
-            _ => None,
-        };
-        let spooled = Vec::new();
-        let origin =
-            Origin { test, started_at, ended_at, gpus, finish_line, raw_result, samples, spooled };
-        Self { result, shared_gpu: false, origin }
-    }
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ReadOptions<'a> {
+    /// Reads this run alone, and no more than the first line of the others' journals.
+    pub(crate) run_id: Option<&'a str>,
+    /// Decodes every GPU sample, to name damaged lines now and not when they are fetched.
+    pub(crate) checks_samples: bool,
+    /// Divides RABBIT rows that were appended night after night into runs.
+    #[cfg(feature = "read")]
+    pub(crate) splits_rows: bool,
 }
 
 impl RunDirectory {
     /// Loads every run in the journals. A test that is still open comes as `running`, or as `crashed` if its
     /// writer is dead.
     pub fn load(&self) -> Result<Contents> {
-        self.load_runs(None)
+        let options = ReadOptions { checks_samples: true, ..ReadOptions::default() };
+        self.read(options, &mut |_, test| Ok(test)).map(Into::into)
     }
 
-    /// With an id, reads no further than the first line of other runs' journals.
-    pub(crate) fn load_runs(&self, run_id: Option<&str>) -> Result<Contents> {
-        let mut warnings = Vec::new();
-        let outlines = Outline::read_all(self, run_id, Purpose::Loading, &mut warnings)?;
-        let by_name: HashMap<&str, &Outline> =
-            outlines.iter().map(|outline| (outline.name.as_str(), outline)).collect();
-        let mut runs: IndexMap<&str, Run> = IndexMap::new();
-        for outline in &outlines {
-            let run_id = &outline.header.run_id;
-            let run = runs
-                .entry(run_id)
-                .or_insert_with(|| Run { run_id: run_id.clone(), ..Run::default() });
-            run.take_entries(outline, outline.original(&outlines))?;
-            let recovered = by_name.get(recovery_name(&outline.name).as_str());
-            for (test, open) in &outline.open {
-                let is_recovered = |recovered: &&Outline| {
-                    recovered.entries.iter().any(|place| place.test == Some(*test))
-                };
-                if !recovered.is_some_and(is_recovered) {
-                    run.results.push(RecordedTest::new(
-                        so_far(self, outline, open)?,
-                        Some(open.start.at),
-                        None,
-                    ));
-                }
+    /// Reads run by run, and holds one whole result at a time.
+    pub(crate) fn read<T>(&self, options: ReadOptions, keep: Keep<T>) -> Result<Found<T>> {
+        let mut loader =
+            Loader { dir: self, options, keep, found: Found::default(), gpu_uses: Vec::new() };
+        let mut runs: IndexMap<String, Vec<String>> = IndexMap::new();
+        for name in self.journal_names()? {
+            if let Some(journal) = loader.open(&name) {
+                runs.entry(journal.header.run_id).or_default().push(name);
             }
         }
-        let mut runs: Vec<Run> = runs.into_values().collect();
-        runs.retain(|run| !run.results.is_empty() || !run.sessions.is_empty());
-        runs.iter_mut().for_each(|run| run.results.sort_by_key(|test| test.origin.ended_at));
-        mark_shared(&mut runs);
-        Ok(Contents { runs, warnings, errors: Vec::new() })
+        for (run_id, names) in runs {
+            if options.run_id.is_none_or(|wanted| wanted == run_id) {
+                loader.read_run(run_id, &names)?;
+            }
+        }
+        loader.mark_shared_gpus();
+        let runs = &mut loader.found.runs;
+        runs.retain(|(run, tests)| !tests.is_empty() || !run.sessions.is_empty());
+        runs.iter_mut().for_each(|(_, tests)| tests.sort_by_key(|test| test.recorded_at));
+        Ok(loader.found)
     }
 }
 
-impl Run {
-    /// Whether both come from the same lines of a journal.
-    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
-        let mark =
-            |run: &Self| run.results.first().map(|test| test.origin.ended_at).filter(|at| *at != 0);
-        self.run_id == other.run_id && mark(self).is_some() && mark(self) == mark(other)
+/// A live test's time on one GPU.
+struct GpuUse {
+    uuid: String,
+    started_at: i64,
+    ended_at: i64,
+    /// The indices of its run, and of the test within that.
+    test: (usize, usize),
+}
+
+struct Loader<'a, 'k, T> {
+    dir: &'a RunDirectory,
+    options: ReadOptions<'a>,
+    keep: Keep<'k, T>,
+    found: Found<T>,
+    gpu_uses: Vec<GpuUse>,
+}
+
+impl<T> Loader<'_, '_, T> {
+    /// A journal that cannot be read does not hide the others.
+    fn open(&mut self, name: &str) -> Option<JournalIndex> {
+        let opened = JournalIndex::open(&self.dir.journals(), name);
+        opened.map_err(|error| self.found.warnings.push(error.to_string())).ok()?
     }
 
-    /// Visits the samples that [`unassigned_gpu_usage`](Self::unassigned_gpu_usage) counts.
-    pub fn for_each_unassigned_gpu_sample(&self, mut visit: impl FnMut(&GpuSample)) -> Result<()> {
-        visit_all(&self.unassigned, &mut visit)
-    }
-
-    fn take_entries(&mut self, outline: &Outline, original: Option<&Outline>) -> Result<()> {
-        let file = outline.open_file()?;
-        let first_session = self.sessions.len();
-        self.results.reserve(outline.entries.len());
-        for place in &outline.entries {
-            match outline.load(&file, place)? {
-                Entry::Session(session) => {
-                    // A live session is written again when it ends.
-                    let began = session.properties.start_timestamp;
-                    if self.sessions.len() > first_session {
-                        self.sessions.pop_if(|last| {
-                            last.end_timestamp.is_none()
-                                && began.is_some()
-                                && last.start_timestamp == began
-                        });
-                    }
-                    self.sessions.push(session.properties);
-                    for gpu in session.gpus {
-                        if !self.gpus.contains(&gpu) {
-                            self.gpus.push(gpu);
-                        }
-                    }
-                }
-                Entry::Test(entry) => {
-                    let still_open =
-                        original.and_then(|original| original.open.get(&entry.finish.test));
-                    if original.is_none() || still_open.is_some() {
-                        let started_at = place.started_at.or(still_open.map(|open| open.start.at));
-                        let line = (outline.path.clone(), place.line.clone());
-                        self.results.push(RecordedTest::new(entry, started_at, Some(line)));
-                    }
-                }
+    /// `names` are sorted.
+    fn read_run(&mut self, run_id: String, names: &[String]) -> Result<()> {
+        self.found.runs.push((Run { run_id, ..Run::default() }, Vec::new()));
+        let is_listed = |name: &String| names.binary_search(name).is_ok();
+        for name in names {
+            let Some(mut journal) = self.open(name) else { continue };
+            if journal.header.recovers.as_ref().is_some_and(is_listed) {
+                continue;
             }
+            self.scan(&mut journal, None)?;
+            let recovery = Some(recovery_name(name)).filter(is_listed);
+            if let Some(mut recovery) = recovery.and_then(|name| self.open(&name)) {
+                let concluded = self.scan(&mut recovery, Some(&journal))?;
+                journal.open.retain(|test, _| !concluded.contains(test));
+            }
+            for open in journal.open.values() {
+                let finish = *so_far(self.dir, &journal, open)?.finish;
+                let samples = Some(journal.samples_between(open.samples_from, journal.end));
+                let rest = Rest::Held(finish.raw_result.clone());
+                self.add(finish, Some(open.start.at), samples, rest)?;
+            }
+            self.found.warnings.extend(journal.file.take_damage());
         }
         Ok(())
     }
-}
 
-/// Marks the live tests that overlapped another on the same GPU, across runs too.
-fn mark_shared(runs: &mut [Run]) {
-    let mut tests: Vec<&mut RecordedTest> =
-        runs.iter_mut().flat_map(|run| &mut run.results).collect();
-    tests.retain(|test| test.origin.started_at.is_some());
-    tests.sort_by_key(|test| test.origin.started_at);
-    // For each GPU, the test so far that ends last.
-    let mut last_to_end: HashMap<String, (i64, usize)> = HashMap::new();
-    for index in 0..tests.len() {
-        let Origin { gpus, started_at, ended_at, .. } = &tests[index].origin;
-        let (started_at, ended_at) = (started_at.unwrap_or_default(), *ended_at);
-        let uuids: Vec<String> = gpus.iter().filter_map(|gpu| gpu.uuid.clone()).collect();
-        for uuid in uuids {
-            let (other_end, other) = *last_to_end.entry(uuid.clone()).or_insert((i64::MIN, index));
-            if other_end > started_at {
-                (tests[index].shared_gpu, tests[other].shared_gpu) = (true, true);
+    /// Takes a journal's entries. Returns the tests of `original` that it concludes.
+    fn scan(
+        &mut self,
+        journal: &mut JournalIndex,
+        original: Option<&JournalIndex>,
+    ) -> Result<Vec<u64>> {
+        let (file, mut concluded, mut is_first) = (Arc::clone(&journal.file), Vec::new(), true);
+        journal.scan(original, self.options.checks_samples, |place, entry| match entry {
+            Entry::Session(session) => {
+                let last = self.found.runs.len() - 1;
+                add_session(&mut self.found.runs[last].0, *session, std::mem::take(&mut is_first));
+                Ok(())
             }
-            if ended_at > other_end {
-                last_to_end.insert(uuid, (ended_at, index));
+            // A real result overrides the recovered one.
+            Entry::Test(test)
+                if original.is_some_and(|dead| !dead.open.contains_key(&test.finish.test)) =>
+            {
+                Ok(())
+            }
+            Entry::Test(TestEntry { finish, .. }) => {
+                concluded.extend(original.map(|_| finish.test));
+                self.add(
+                    *finish,
+                    place.started_at,
+                    place.samples.clone(),
+                    Rest::In(Arc::clone(&file), place),
+                )
+            }
+        })?;
+        self.found.warnings.extend(journal.unknown_events());
+        // An original's damage is named once its open tests' samples have been read.
+        self.found.warnings.extend(original.into_iter().flat_map(|_| file.take_damage()));
+        Ok(concluded)
+    }
+
+    fn add(
+        &mut self,
+        finish: Finish,
+        started_at: Option<i64>,
+        samples: Option<SampleLines>,
+        rest: Rest,
+    ) -> Result<()> {
+        let Finish { test, at, result, gpus, .. } = finish;
+        let storage = InJournal { test, samples: samples.filter(|_| !gpus.is_empty()), rest };
+        let last = self.found.runs.len() - 1;
+        let (run, tests) = &mut self.found.runs[last];
+        self.gpu_uses.extend(gpus.into_iter().filter_map(|gpu| {
+            Some(GpuUse {
+                uuid: gpu.uuid?,
+                started_at: started_at?,
+                ended_at: at,
+                test: (last, tests.len()),
+            })
+        }));
+        let test = (self.keep)(run, RecordedTest::stored(result, storage))?;
+        tests.push(Kept { test, recorded_at: at, shared_gpu: false });
+        Ok(())
+    }
+
+    /// Marks the live tests that overlapped another on the same GPU, across runs too.
+    fn mark_shared_gpus(&mut self) {
+        self.gpu_uses.sort_by_key(|used| used.started_at);
+        let mut last_to_end: HashMap<&str, &GpuUse> = HashMap::new();
+        for used in &self.gpu_uses {
+            let other = last_to_end.entry(&used.uuid).or_insert(used);
+            if other.test != used.test && other.ended_at > used.started_at {
+                for (run, test) in [other.test, used.test] {
+                    self.found.runs[run].1[test].shared_gpu = true;
+                }
+            }
+            if used.ended_at > other.ended_at {
+                *other = used;
             }
         }
+    }
+}
+
+fn add_session(run: &mut Run, session: SessionEntry, is_first_of_its_journal: bool) {
+    // A live session is written again when it ends.
+    let began = session.properties.start_timestamp.filter(|_| !is_first_of_its_journal);
+    run.sessions.pop_if(|last| {
+        last.end_timestamp.is_none() && began.is_some() && last.start_timestamp == began
+    });
+    run.sessions.push(session.properties);
+    for gpu in session.gpus {
+        if !run.gpus.contains(&gpu) {
+            run.gpus.push(gpu);
+        }
+    }
+}
+
+#[derive(Debug)]
+struct InJournal {
+    test: u64,
+    samples: Option<SampleLines>,
+    rest: Rest,
+}
+
+#[derive(Debug)]
+enum Rest {
+    /// The test's `finish` line.
+    In(Arc<JournalFile>, EntryPlace),
+    /// The `raw_result` of a test that has no such line.
+    Held(String),
+}
+
+fn read_finish(journal: &JournalFile, place: &EntryPlace) -> Result<Box<Finish>> {
+    match place.load(journal, &*journal.open()?)? {
+        Entry::Test(test) => Ok(test.finish),
+        Entry::Session(_) => {
+            Err(Error::unusable(&journal.path, "it changed after it was loaded; load it again"))
+        }
+    }
+}
+
+impl Storage for InJournal {
+    fn each_sample(&self, visit: &mut dyn FnMut(&GpuSample) -> Result<()>) -> Result<Vec<String>> {
+        let Some(lines) = &self.samples else { return Ok(Vec::new()) };
+        lines.each_of(self.test, visit).map(|()| lines.journal.take_damage())
+    }
+
+    fn raw_result(&self) -> Result<String> {
+        match &self.rest {
+            Rest::In(journal, place) => Ok(read_finish(journal, place)?.raw_result),
+            Rest::Held(raw_result) => Ok(raw_result.clone()),
+        }
+    }
+
+    #[cfg(feature = "analysis")]
+    fn directory(&self) -> Option<&std::path::Path> {
+        let Rest::In(journal, _) = &self.rest else { return None };
+        journal.path.ancestors().nth(2)
+    }
+
+    #[cfg(feature = "analysis")]
+    fn result(&self) -> Result<Option<crate::model::PerfResult>> {
+        let Rest::In(journal, place) = &self.rest else { return Ok(None) };
+        Ok(Some(read_finish(journal, place)?.result))
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::directory::file_names;
 use super::{RepairReport, RunDirectory};
+use crate::journal::written_length;
 use crate::support::{IoContext, Result, files};
 
 impl RunDirectory {
@@ -15,23 +16,27 @@ impl RunDirectory {
     pub fn merge(sources: &[Self], target: impl AsRef<Path>) -> Result<RepairReport> {
         let target = Self::create(target.as_ref())?;
         for source in sources {
-            copy_new(&source.logs(), &target.logs())?;
-            copy_new(&source.attachments(), &target.attachments())?;
-            copy_new(&source.journals(), &target.journals())?;
+            copy_new(&source.logs(), &target.logs(), file_length)?;
+            copy_new(&source.attachments(), &target.attachments(), file_length)?;
+            copy_new(&source.journals(), &target.journals(), written_length)?;
         }
         target.repair()
     }
 }
 
+fn file_length(path: &Path) -> Result<u64> {
+    Ok(fs::metadata(path).cannot("read", path)?.len())
+}
+
 /// Names are unique to a writer and files only grow, so the longer copy is the later one.
-fn copy_new(from: &Path, to: &Path) -> Result<()> {
+fn copy_new(from: &Path, to: &Path, length: fn(&Path) -> Result<u64>) -> Result<()> {
     for name in file_names(from)?.iter().filter(|name| !name.starts_with('.')) {
         let (source, copy) = (from.join(name), to.join(name));
         let found = fs::metadata(&source).cannot("read", &source)?;
         if found.is_dir() && !source.is_symlink() {
-            copy_new(&source, &copy)?;
+            copy_new(&source, &copy, length)?;
         }
-        if !found.is_file() || fs::metadata(&copy).is_ok_and(|old| old.len() >= found.len()) {
+        if !found.is_file() || (copy.exists() && length(&copy)? >= length(&source)?) {
             continue;
         }
         fs::create_dir_all(to).cannot("create", to)?;

@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::scan::{Entry, EntryPlace, Outline, TestEntry};
 use crate::formats::rabbit::{ClaimKey, CsvHeader, Format, Layout, Output, Refusal, View};
+use crate::journal::{Entry, EntryPlace, JournalIndex, TestEntry};
 use crate::support::{IoContext, Result};
 
 /// An entry and the journal that holds it.
-pub(super) type Placed<'a> = (&'a Outline, &'a EntryPlace);
+pub(super) type Placed<'a> = (&'a JournalIndex, &'a EntryPlace);
 
 pub(super) struct Plan<'a> {
     pub(super) view: View,
@@ -28,7 +28,7 @@ pub(super) struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub(super) fn new(view: View, path: PathBuf, shown: Vec<Placed<'a>>) -> Self {
         let (header, extra_columns) = widest_header(view, &shown);
-        let guard = shown.first().is_none_or(|(outline, _)| outline.header.layout().guard_formulas);
+        let guard = shown.first().is_none_or(|(journal, _)| journal.header.layout().guard_formulas);
         Self { view, path, shown, header, extra_columns, guard }
     }
 
@@ -65,8 +65,8 @@ impl<'a> Plan<'a> {
         let file = tempfile::tempfile_in(dir).cannot("write", &self.path)?;
         let mut target = &file;
         let mut out = self.output(&mut target);
-        each_test(&self.shown, |(outline, _), test| {
-            self.write(outline.header.layout(), test, &mut |name| Ok(name.to_owned()), &mut out)
+        each_test(&self.shown, |(journal, _), test| {
+            self.write(journal.header.layout(), test, &mut |name| Ok(name.to_owned()), &mut out)
         })?;
         out.flush()?;
         let has_tests = out.is_used();
@@ -74,23 +74,45 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// The entries that the views should hold, and the recovered results that a real one has overridden.
+///
+/// `own` is the caller's own journal, and how many of its entries are due.
+pub(super) fn sort_entries<'o>(
+    journals: &'o [JournalIndex],
+    own: Option<(&str, usize)>,
+) -> (Vec<Placed<'o>>, Vec<Placed<'o>>) {
+    let due_in = |journal: &'o JournalIndex| {
+        let own = own.filter(|(name, _)| *name == journal.name);
+        &journal.entries[..own.map_or(journal.due(), |(_, count)| count.min(journal.entries.len()))]
+    };
+    let (mut due, mut retracted) = (Vec::new(), Vec::new());
+    for journal in journals {
+        let original = journal.original(journals).map_or(&[][..], due_in);
+        for place in due_in(journal) {
+            let is_overridden = original.iter().any(|real| real.test == place.test);
+            if is_overridden { &mut retracted } else { &mut due }.push((journal, place));
+        }
+    }
+    (due, retracted)
+}
+
 /// The tests whose writers keep this view, less those that an overwrite has cleared from it.
 pub(super) fn shown_in<'o>(
     view: View,
     tests: &[Placed<'o>],
-    outlines: &[Outline],
+    journals: &[JournalIndex],
 ) -> Vec<Placed<'o>> {
     let mut cleared: HashMap<&str, u64> = HashMap::new();
-    let overwrites = outlines.iter().flat_map(|outline| &outline.overwrites);
+    let overwrites = journals.iter().flat_map(|journal| &journal.overwrites);
     for overwrite in overwrites.filter(|overwrite| overwrite.views.contains(&view)) {
         for (journal, length) in &overwrite.journal_lengths {
             let known = cleared.entry(journal).or_default();
             *known = (*known).max(*length);
         }
     }
-    let is_shown = |(outline, place): &&Placed| {
-        outline.header.layout().formats.contains(&view.format())
-            && cleared.get(outline.name.as_str()).is_none_or(|length| place.line.start >= *length)
+    let is_shown = |(journal, place): &&Placed| {
+        journal.header.layout().formats.contains(&view.format())
+            && cleared.get(journal.name.as_str()).is_none_or(|length| place.written >= *length)
     };
     tests.iter().filter(is_shown).copied().collect()
 }
@@ -98,12 +120,12 @@ pub(super) fn shown_in<'o>(
 /// A header that holds every one of the tests, and those of its columns that are `extra`.
 fn widest_header<'o>(view: View, tests: &[Placed<'o>]) -> (CsvHeader, IndexSet<&'o str>) {
     let mut seen = HashSet::new();
-    let writers: Vec<&Outline> = tests
+    let writers: Vec<&JournalIndex> = tests
         .iter()
-        .map(|(outline, _)| *outline)
-        .filter(|outline| seen.insert(&outline.name))
+        .map(|(journal, _)| *journal)
+        .filter(|journal| seen.insert(&journal.name))
         .collect();
-    let mut layouts: Vec<&Layout> = writers.iter().map(|outline| outline.header.layout()).collect();
+    let mut layouts: Vec<&Layout> = writers.iter().map(|journal| journal.header.layout()).collect();
     layouts.dedup_by(|left, right| std::ptr::eq(*left, *right));
     let mut tables: Vec<Vec<&str>> =
         layouts.into_iter().map(|layout| view.columns(layout)).collect();
@@ -122,15 +144,15 @@ pub(super) fn each_test(
     mut visit: impl FnMut(Placed, &TestEntry) -> Result<()>,
 ) -> Result<()> {
     let mut current: Option<(&str, Arc<File>)> = None;
-    for (outline, place) in tests {
+    for (journal, place) in tests {
         let file = match current.take() {
-            Some((name, file)) if name == outline.name => file,
-            _ => outline.open_file()?,
+            Some((name, file)) if name == journal.name => file,
+            _ => journal.file.open()?,
         };
-        if let Entry::Test(test) = outline.load(&file, place)? {
-            visit((outline, place), &test)?;
+        if let Entry::Test(test) = place.load(&journal.file, &file)? {
+            visit((journal, place), &test)?;
         }
-        current = Some((&outline.name, file));
+        current = Some((&journal.name, file));
     }
     Ok(())
 }

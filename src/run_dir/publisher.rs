@@ -5,17 +5,14 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::RunDirectory;
 use super::directory::file_names;
-use super::event::Overwrite;
-use super::journal::Journal;
 use super::ledger::Ledger;
-use super::liveness::Liveness;
-use super::recover::recover;
+use super::recovery::recover;
 use super::repair::Repair;
-use super::scan::{Entry, Outline};
 use super::views::{Refusals, Views};
-use super::{RunDirectory, liveness};
 use crate::formats::rabbit::View;
+use crate::journal::{Entry, JournalIndex, JournalWriter, Liveness, Overwrite, written_length};
 use crate::support::{IoContext, Result, if_present};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -41,7 +38,7 @@ struct State {
 }
 
 impl Publisher {
-    pub(crate) fn new(dir: &RunDirectory, journal: &Journal) -> Self {
+    pub(crate) fn new(dir: &RunDirectory, journal: &JournalWriter) -> Self {
         let state = State {
             dir: dir.clone(),
             marker: dir.markers().join(&journal.name),
@@ -64,18 +61,18 @@ impl Publisher {
     }
 
     /// Adds the journal's next entries to the views. A failure is a warning: they are safe already.
-    pub(crate) fn publish(&mut self, journal: &Journal, entries: &[Entry]) {
+    pub(crate) fn publish(&mut self, journal: &JournalWriter, entries: &[Entry]) {
         self.state.count += entries.len();
         self.attempt(journal, |state, ledger| state.publish(ledger, journal, entries));
     }
 
     /// Records what dead writers left open, and adds what they had not published.
-    pub(crate) fn clear_up(&mut self, journal: &Journal) {
+    pub(crate) fn clear_up(&mut self, journal: &JournalWriter) {
         self.attempt(journal, |state, ledger| state.clear_up(ledger, journal));
     }
 
     /// Empties the views that this writer keeps.
-    pub(crate) fn overwrite(&mut self, journal: &Journal) -> Result<()> {
+    pub(crate) fn overwrite(&mut self, journal: &JournalWriter) -> Result<()> {
         self.locked(journal, |state, ledger| state.overwrite(ledger, journal))
     }
 
@@ -88,7 +85,7 @@ impl Publisher {
 
     fn attempt(
         &mut self,
-        journal: &Journal,
+        journal: &JournalWriter,
         work: impl FnOnce(&mut State, &mut Ledger) -> Result<()>,
     ) {
         let was_behind = self.state.behind;
@@ -105,7 +102,7 @@ impl Publisher {
 
     fn locked(
         &mut self,
-        journal: &Journal,
+        journal: &JournalWriter,
         work: impl FnOnce(&mut State, &mut Ledger) -> Result<()>,
     ) -> Result<()> {
         let state = &mut self.state;
@@ -137,7 +134,12 @@ impl State {
         !self.behind && ledger.settled_lengths() == Some(self.views.measure())
     }
 
-    fn publish(&mut self, ledger: &mut Ledger, journal: &Journal, entries: &[Entry]) -> Result<()> {
+    fn publish(
+        &mut self,
+        ledger: &mut Ledger,
+        journal: &JournalWriter,
+        entries: &[Entry],
+    ) -> Result<()> {
         if !self.is_settled(ledger) {
             return self.repair(ledger, journal);
         }
@@ -159,7 +161,7 @@ impl State {
         ledger.settle(self.views.lengths())
     }
 
-    fn repair(&mut self, ledger: &mut Ledger, journal: &Journal) -> Result<()> {
+    fn repair(&mut self, ledger: &mut Ledger, journal: &JournalWriter) -> Result<()> {
         let dir = self.dir.clone();
         let mut repair = Repair::new(&dir, Some((&journal.name, self.count)));
         repair.run(ledger)?;
@@ -173,17 +175,19 @@ impl State {
         ledger.settle(self.views.measure())
     }
 
-    fn clear_up(&mut self, ledger: &mut Ledger, journal: &Journal) -> Result<()> {
+    fn clear_up(&mut self, ledger: &mut Ledger, journal: &JournalWriter) -> Result<()> {
         if !self.is_settled(ledger) {
             return self.repair(ledger, journal);
         }
         for name in file_names(&self.dir.markers())? {
-            if File::open(self.dir.journal(&name)).is_ok_and(|file| liveness::is_locked(&file)) {
+            if File::open(self.dir.journal(&name))
+                .is_ok_and(|file| crate::journal::is_locked(&file))
+            {
                 continue;
             }
-            let dead = match Outline::read(&self.dir, &name) {
-                Ok(Some(outline)) if outline.liveness == Liveness::Alive => continue,
-                Ok(Some(outline)) if outline.liveness == Liveness::Dead => outline,
+            let dead = match self.dir.index(&name, None) {
+                Ok(Some(other)) if other.liveness == Liveness::Alive => continue,
+                Ok(Some(other)) if other.liveness == Liveness::Dead => other,
                 // After a power cut, or from afar, what a journal says of the views proves nothing.
                 _ => return self.repair(ledger, journal),
             };
@@ -195,26 +199,27 @@ impl State {
     }
 
     /// Finishes a dead writer's work without reading the other journals. False if a view refused.
-    fn take_over(&mut self, ledger: &mut Ledger, dead: &Outline) -> Result<bool> {
+    fn take_over(&mut self, ledger: &mut Ledger, dead: &JournalIndex) -> Result<bool> {
         ledger.unsettle()?;
         let crashed = recover(&self.dir, dead)?;
         self.note_crashes(
             crashed.iter().map(|test| test.finish.result.perf_case_name.clone()).collect(),
         );
-        let file = dead.open_file()?;
+        let file = dead.file.open()?;
         let unpublished =
-            dead.entries.iter().skip(dead.published).map(|place| dead.load(&file, place));
+            dead.entries.iter().skip(dead.published).map(|place| place.load(&dead.file, &file));
         let mut refusals = Refusals::new();
         for entry in unpublished.chain(crashed.into_iter().map(|test| Ok(Entry::Test(test)))) {
             self.views.append(&[entry?], dead.header.layout(), &mut ledger.names, &mut refusals)?;
         }
+        self.warnings.extend(dead.unknown_events().chain(dead.file.take_damage()));
         let marker = self.dir.markers().join(&dead.name);
         if_present(fs::remove_file(&marker)).cannot("remove", &marker)?;
         ledger.settle(self.views.measure())?;
         Ok(refusals.is_empty())
     }
 
-    fn overwrite(&mut self, ledger: &mut Ledger, journal: &Journal) -> Result<()> {
+    fn overwrite(&mut self, ledger: &mut Ledger, journal: &JournalWriter) -> Result<()> {
         let formats = &journal.header.layout().formats;
         let views: Vec<View> =
             View::ALL.into_iter().filter(|view| formats.contains(&view.format())).collect();
@@ -225,8 +230,8 @@ impl State {
         }
         let mut journal_lengths = BTreeMap::new();
         for name in self.dir.journal_names()? {
-            let path = self.dir.journal(&name);
-            journal_lengths.insert(name, fs::metadata(&path).cannot("read", &path)?.len());
+            let length = written_length(&self.dir.journal(&name))?;
+            journal_lengths.insert(name, length);
         }
         journal.append("overwrite", &Overwrite { views, journal_lengths })?;
         self.refusals.clear();

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
-use super::compare::{Records, Tally, unmatched};
 use super::damage::{Damage, Inspection};
+use super::diff::{Records, Tally, unmatched};
 use super::names::{Names, NamesInMemory};
 use super::views::{append_point, open_view};
 use crate::formats::rabbit::{

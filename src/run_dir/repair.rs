@@ -5,19 +5,18 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use super::compare::{Records, Tally};
+use super::diff::{Records, Tally};
 use super::directory::file_names;
 use super::intact::intact_views;
 use super::ledger::Ledger;
-use super::liveness::Liveness;
 use super::names::NamesInMemory;
-use super::plan::{Placed, Plan, shown_in};
+use super::plan::{Placed, Plan, shown_in, sort_entries};
 use super::reconcile::{Changes, Expected, Reconciler};
-use super::recover::{recover, recovery_name};
-use super::scan::{Outline, Purpose};
+use super::recovery::{recover, recovery_name};
 use super::views::{Refusals, Views, describe_refusal};
 use super::{RunDirectory, session_views};
 use crate::formats::rabbit::{Format, View};
+use crate::journal::{JournalIndex, Liveness};
 use crate::support::{Error, IoContext, Result, TEMPORARY_PREFIX, if_present};
 
 /// What a repair found and did.
@@ -32,6 +31,8 @@ pub struct RepairReport {
     pub warnings: Vec<String>,
     /// One line for each file that could not take its rows, and was left as it was.
     pub refusals: Vec<String>,
+    /// Whether a journal, or a line of one, could not be read. The warnings name it.
+    pub has_unread: bool,
 }
 
 impl RunDirectory {
@@ -66,8 +67,8 @@ impl<'a> Repair<'a> {
     pub(super) fn run(&mut self, ledger: &mut Ledger) -> Result<()> {
         ledger.unsettle()?;
         self.remove_leftovers()?;
-        let outlines = self.read_journals()?;
-        let (mut due, retracted) = self.sort_entries(&outlines);
+        let journals = self.read_journals()?;
+        let (mut due, retracted) = sort_entries(&journals, self.own);
         due.sort_by_key(|(_, place)| place.at);
         let (tests, sessions): (Vec<_>, Vec<_>) =
             due.into_iter().partition(|(_, place)| place.test.is_some());
@@ -77,7 +78,7 @@ impl<'a> Repair<'a> {
             Plan::new(
                 view,
                 self.dir.path().join(view.file_name()),
-                shown_in(view, &tests, &outlines),
+                shown_in(view, &tests, &journals),
             )
         });
         for (plan, intact) in plans.iter().zip(intact_views(&plans, &tests)) {
@@ -118,9 +119,16 @@ impl<'a> Repair<'a> {
                 .extend(changed.map(|path| format!("{}: written", file_name(&path))));
         }
 
-        let alive = outlines.iter().filter(|outline| outline.liveness == Liveness::Alive);
-        let alive: HashSet<&str> = alive.map(|outline| outline.name.as_str()).collect();
-        let known: HashSet<&str> = outlines.iter().map(|outline| outline.name.as_str()).collect();
+        // Only now, since lines of samples are decoded when the views need them.
+        for journal in &journals {
+            let damage = journal.file.take_damage();
+            self.report.has_unread |= !damage.is_empty();
+            self.report.warnings.extend(journal.unknown_events().chain(damage));
+        }
+
+        let alive = journals.iter().filter(|journal| journal.liveness == Liveness::Alive);
+        let alive: HashSet<&str> = alive.map(|journal| journal.name.as_str()).collect();
+        let known: HashSet<&str> = journals.iter().map(|journal| journal.name.as_str()).collect();
         for name in file_names(&self.dir.markers())? {
             // A journal that is not known yet may have been begun a moment ago.
             let gone = !known.contains(name.as_str()) && !self.dir.journal(&name).exists();
@@ -141,44 +149,23 @@ impl<'a> Repair<'a> {
         Ok(())
     }
 
-    fn read_journals(&mut self) -> Result<Vec<Outline>> {
-        let mut outlines =
-            Outline::read_all(self.dir, None, Purpose::Views, &mut self.report.warnings)?;
+    fn read_journals(&mut self) -> Result<Vec<JournalIndex>> {
+        let mut journals = self.dir.index_all(&mut self.report.warnings)?;
+        self.report.has_unread = !self.report.warnings.is_empty();
         let mut fresh = HashMap::new();
-        for dead in &outlines {
+        for dead in &journals {
             let crashed = recover(self.dir, dead)?;
             if !crashed.is_empty() {
                 let name = recovery_name(&dead.name);
-                fresh.extend(Outline::read(self.dir, &name)?.map(|outline| (name, outline)));
+                fresh.extend(self.dir.index(&name, Some(dead))?.map(|journal| (name, journal)));
             }
             let names = crashed.into_iter().map(|entry| entry.finish.result.perf_case_name);
             self.report.crashed_tests.extend(names);
         }
-        outlines.retain(|outline| !fresh.contains_key(&outline.name));
-        outlines.extend(fresh.into_values());
-        outlines.sort_by(|left, right| left.name.cmp(&right.name));
-        Ok(outlines)
-    }
-
-    /// The entries that the views should hold, and the verdicts that a real finish has overturned.
-    pub(super) fn sort_entries<'o>(
-        &self,
-        outlines: &'o [Outline],
-    ) -> (Vec<Placed<'o>>, Vec<Placed<'o>>) {
-        let due_in = |outline: &'o Outline| {
-            let own = self.own.filter(|(name, _)| *name == outline.name);
-            let count = own.map_or(outline.due(), |(_, count)| count.min(outline.entries.len()));
-            &outline.entries[..count]
-        };
-        let (mut due, mut retracted) = (Vec::new(), Vec::new());
-        for outline in outlines {
-            let original = outline.original(outlines).map_or(&[][..], due_in);
-            for place in due_in(outline) {
-                let overturned = original.iter().any(|real| real.test == place.test);
-                if overturned { &mut retracted } else { &mut due }.push((outline, place));
-            }
-        }
-        (due, retracted)
+        journals.retain(|journal| !fresh.contains_key(&journal.name));
+        journals.extend(fresh.into_values());
+        journals.sort_by(|left, right| left.name.cmp(&right.name));
+        Ok(journals)
     }
 
     fn repair_view(

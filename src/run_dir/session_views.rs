@@ -6,8 +6,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::RunDirectory;
 use super::plan::Placed;
-use super::scan::Entry;
 use crate::formats::rabbit::{CsvRecords, Format, YamlFault, session_file};
+use crate::journal::Entry;
 use crate::support::{IoContext, Result, Span, files, if_present};
 
 /// Writes the latest of `sessions` unless another program has written a later one.
@@ -17,10 +17,10 @@ pub(super) fn repair(
     format: Format,
     sessions: &[Placed],
 ) -> Result<Option<PathBuf>> {
-    let render = |(outline, place): &Placed| -> Result<_> {
-        Ok(match outline.load(&outline.open_file()?, place)? {
+    let render = |(journal, place): &Placed| -> Result<_> {
+        Ok(match place.load(&journal.file, &*journal.file.open()?)? {
             Entry::Session(session) => {
-                session_file(outline.header.layout(), format, &[session.properties])
+                session_file(journal.header.layout(), format, &[session.properties])
             }
             Entry::Test(_) => Default::default(),
         })
@@ -28,7 +28,7 @@ pub(super) fn repair(
     let mut newest_first = sessions
         .iter()
         .rev()
-        .filter(|(outline, _)| outline.header.layout().formats.contains(&format));
+        .filter(|(journal, _)| journal.header.layout().formats.contains(&format));
     let Some(latest) = newest_first.next() else { return Ok(None) };
     let (name, bytes) = render(latest)?;
     let path = dir.path().join(name);

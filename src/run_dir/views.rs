@@ -6,13 +6,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::RunDirectory;
-use super::event::SessionEntry;
 use super::ledger::Lengths;
 use super::names::Names;
-use super::scan::{Entry, TestEntry};
 use crate::formats::rabbit::{
     AppendPoint, CsvHeader, Format, Layout, Output, Refusal, View, session_file,
 };
+use crate::journal::{Entry, SessionEntry, TestEntry};
 use crate::support::{Error, IoContext, Result, files};
 
 /// Why each view that was left out could not take its rows.

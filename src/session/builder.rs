@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::Session;
 use crate::formats::rabbit::Layout;
+use crate::journal::Settings;
 use crate::model::{SessionProperties, Value};
-use crate::run_dir::Settings;
 use crate::sensors::gpu::{Clocks, Gpus, Timing};
 use crate::sensors::host::{Rank, first_variable, rank};
 use crate::support::{Error, Result};

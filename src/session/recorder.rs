@@ -7,15 +7,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::formats::rabbit::{GpuRef, Layout, raw_result};
+use crate::journal::{
+    self, Entry, FieldSet, Finish, HEARTBEAT_SECONDS, JournalWriter, MetricAdded, SampleBatch,
+    SampleSource, SessionEntry, Settings, Start, TestEntry,
+};
 use crate::model::{GpuProperties, GpuSample, Metric, PerfResult, SessionProperties, Value};
-use crate::run_dir::event::{FieldSet, Finish, MetricAdded, SessionEntry, Start};
-use crate::run_dir::journal::Journal;
-use crate::run_dir::liveness::HEARTBEAT_SECONDS;
-use crate::run_dir::logs::{LogOpener, Stream, TestLog, log_stem};
-use crate::run_dir::publisher::Publisher;
-use crate::run_dir::samples::{SampleBatch, SampleSource};
-use crate::run_dir::scan::{Entry, TestEntry};
-use crate::run_dir::{RunDirectory, Settings, event};
+use crate::run_dir::{LogOpener, Publisher, RunDirectory, Stream, TestLog, log_stem};
 use crate::support::{IoContext, Result, Ticker, lock};
 
 /// A test that has a number in the journal.
@@ -36,7 +33,7 @@ struct Progress {
 
 pub(crate) struct Recorder {
     dir: RunDirectory,
-    journal: Arc<Journal>,
+    journal: Arc<JournalWriter>,
     next_test: AtomicU64,
     progress: Mutex<Progress>,
     /// `None` when only the journal is written.
@@ -50,7 +47,7 @@ impl Recorder {
     pub(crate) fn open(path: &Path, settings: &Settings) -> Result<Self> {
         settings.layout.check()?;
         let dir = RunDirectory::create(path)?;
-        let journal = Arc::new(Journal::create(&dir, settings)?);
+        let journal = Arc::new(JournalWriter::create(&dir.journals(), settings)?);
         let mut warnings = Vec::new();
         if !journal.header.locked {
             warnings.push(format!(
@@ -283,7 +280,7 @@ impl Recorder {
 }
 
 /// Syncs every second, and leaves the heartbeat by which other hosts tell that this writer lives.
-fn start_upkeep(journal: &Arc<Journal>) -> std::io::Result<Ticker> {
+fn start_upkeep(journal: &Arc<JournalWriter>) -> std::io::Result<Ticker> {
     let journal = Arc::downgrade(journal);
     let mut seconds = 0;
     Ticker::start("perfscribe-sync", Duration::from_secs(1), move || {
@@ -291,7 +288,7 @@ fn start_upkeep(journal: &Arc<Journal>) -> std::io::Result<Ticker> {
         seconds += 1;
         // Closing syncs again, and reports any error.
         if seconds % HEARTBEAT_SECONDS == 0 {
-            let _ = journal.append("heartbeat", &event::now());
+            let _ = journal.append("heartbeat", &journal::now());
         }
         let _ = journal.sync();
     })

@@ -2,102 +2,83 @@
 
 use std::collections::BTreeSet;
 
-use super::side::{Sides, Subject};
-use crate::formats::rabbit::cell_text;
-use crate::model::{GpuUsage, PerfResult};
-use crate::run_dir::{RecordedTest, Run};
+use super::series::{Side, Test};
+use super::sides::Sides;
+use crate::model::{Conditions, SessionProperties};
 use crate::support::{figure, quantile, some_of};
 
-/// Clocks that no lock holds wander by less than this.
+/// Clocks that are not locked wander by less than this.
 const CLOCK_TOLERANCE: f64 = 0.03;
+
+#[derive(Clone, Copy)]
+pub(super) enum Disturbance {
+    Throttled,
+    Shared,
+    Clocks,
+}
+
+impl Disturbance {
+    /// How the whole comparison tells of each.
+    pub(super) const SENTENCES: [&str; 3] =
+        ["A GPU was throttled", "A GPU was shared", "The sides' clocks differ"];
+}
 
 /// How the two sides' machines differ.
 pub(super) fn of_sides(sides: &Sides) -> Vec<String> {
-    let results = |run: &Run, of: fn(&PerfResult) -> Vec<String>| {
-        Vec::from_iter(run.results.iter().flat_map(|test| of(&test.result)))
-    };
-    let gpus = |run: &Run| {
+    let facts = |side: &Side| -> [BTreeSet<String>; 3] {
+        let sessions = || side.runs.iter().flat_map(|run| &run.sessions);
+        let tests = || side.conditions.iter().map(|index| sides.catalog.conditions(*index));
+        let lock = |target: &Option<u32>| {
+            target.map_or("not locked".to_owned(), |target| format!("locked at {target} MHz"))
+        };
         [
-            results(run, |result| Vec::from_iter(result.device_subtype.clone())),
-            run.sessions.iter().filter_map(|session| session.device_subtype()).collect(),
+            tests()
+                .filter_map(|test| test.machine.clone())
+                .chain(sessions().filter_map(SessionProperties::device_subtype))
+                .collect(),
+            sessions().filter_map(|session| session.nvidia_driver_version.to_label()).collect(),
+            tests().flat_map(|test| &test.clock_locks).map(lock).collect(),
         ]
-        .concat()
     };
-    let drivers = |run: &Run| {
-        Vec::from_iter(
-            run.sessions
-                .iter()
-                .map(|session| cell_text(&session.nvidia_driver_version))
-                .filter(|version| !version.is_empty()),
-        )
-    };
-    let locks = |run: &Run| results(run, |result| result.gpu_usage.iter().map(lock).collect());
-    let differ = |what: &str, of: &dyn Fn(&Run) -> Vec<String>| {
-        let [base, new] =
-            [&sides.base, &sides.new].map(|runs| BTreeSet::from_iter(runs.iter().flat_map(of)));
-        let is_baseline =
-            sides.base.iter().all(|run| run.is_rows) && what == "GPU" && base.is_superset(&new);
-        let list = |names: &BTreeSet<String>| some_of(&Vec::from_iter(names), 4);
-        (!base.is_empty() && !new.is_empty() && base != new && !is_baseline).then(|| {
-            format!(
-                "The sides differ in their {what}: {} in the base, {} in the new.",
-                list(&base),
-                list(&new)
-            )
+    let both = facts(&sides.base).into_iter().zip(facts(&sides.new));
+    let note = |(what, (base, new)): (&str, (BTreeSet<String>, BTreeSet<String>))| {
+        // A baseline lists every GPU that it holds for.
+        let is_covered = what == "GPU" && base.is_superset(&new) && sides.base.is_listed();
+        let differs = !base.is_empty() && !new.is_empty() && base != new && !is_covered;
+        let [base, new] = [base, new].map(|names| some_of(&Vec::from_iter(names), 4));
+        differs.then(|| {
+            format!("The sides differ in their {what}: {base} in the base, {new} in the new.")
         })
     };
-    [differ("GPU", &gpus), differ("driver", &drivers), differ("clocks", &locks)]
-        .into_iter()
-        .flatten()
-        .collect()
+    ["GPU", "driver", "clocks"].into_iter().zip(both).filter_map(note).collect()
 }
 
-fn lock(usage: &GpuUsage) -> String {
-    let target = usage
-        .clock_target_mhz
-        .filter(|_| usage.clock_lock != Some(crate::model::ClockLock::NotLocked));
-    target.map_or("not locked".to_owned(), |target| format!("locked at {target} MHz"))
-}
-
-/// The words of a test's note, and how the whole comparison tells of it.
-pub(super) const KINDS: [(&str, &str); 3] = [
-    ("throttled", "A GPU was throttled"),
-    ("shared its GPU", "A GPU was shared"),
-    ("clocks differ", "The sides' clocks differ"),
-];
-
-/// What may have disturbed one test. Each note holds one of [`KINDS`].
-pub(super) fn of_test(base: &Subject, new: &Subject) -> Vec<String> {
+/// What may have disturbed one test, each with its note.
+pub(super) fn of_test(base: Test, new: Test) -> Vec<(Disturbance, String)> {
     let mut notes = Vec::new();
-    for (side, subject) in [("base", base), ("new", new)] {
+    for (side, test) in [("base", base), ("new", new)] {
         let reasons = BTreeSet::from_iter(
-            subject
-                .results
-                .iter()
-                .flat_map(|test| &test.result.gpu_usage)
-                .flat_map(|usage| &usage.throttle_reasons),
+            test.conditions().flat_map(|conditions| &conditions.throttle_reasons),
         );
-        notes.extend(
-            (!reasons.is_empty())
-                .then(|| format!("{side} throttled ({})", some_of(&Vec::from_iter(reasons), 4))),
-        );
-        notes.extend(
-            subject
-                .results
-                .iter()
-                .any(|test| test.shared_gpu)
-                .then(|| format!("{side} shared its GPU")),
-        );
+        if !reasons.is_empty() {
+            notes.push((
+                Disturbance::Throttled,
+                format!("{side} throttled ({})", some_of(&Vec::from_iter(reasons), 4)),
+            ));
+        }
+        if test.attempts.iter().any(|attempt| attempt.shared_gpu) {
+            notes.push((Disturbance::Shared, format!("{side} shared its GPU")));
+        }
     }
-    for (name, is_sm) in [("SM", true), ("memory", false)] {
-        let clock = |test: &&RecordedTest| {
-            Some(if is_sm { test.result.sm_clk } else { test.result.mem_clk }?.as_f64())
-        };
-        let [from, to] = [base, new].map(|subject| {
-            quantile(&mut Vec::from_iter(subject.results.iter().filter_map(clock)), 0.5)
-        });
+    for (index, name) in ["SM", "memory"].into_iter().enumerate() {
+        let clock = |conditions: &Conditions| conditions.clocks[index].map(f64::from_bits);
+        let [from, to] = [base, new]
+            .map(|test| quantile(&mut Vec::from_iter(test.conditions().filter_map(clock)), 0.5));
         if (to / from - 1.0).abs() > CLOCK_TOLERANCE {
-            notes.push(format!("{name} clocks differ ({} and {} MHz)", figure(from), figure(to)));
+            notes.push((
+                Disturbance::Clocks,
+                format!("{name} clocks differ ({} and {} MHz)", figure(from), figure(to)),
+            ));
         }
     }
     notes

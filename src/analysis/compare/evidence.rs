@@ -1,10 +1,10 @@
 //! How large and how clear one metric's change is.
 
-use super::side::{Series, conversion};
-use super::{Evidence, Gate, Row, Rule, Verdict};
-use crate::analysis::stats::inference::{Difference, drop_outliers, q_values};
+use super::series::{Series, conversion, finite};
+use super::{Evidence, Row, Rule, Verdict};
+use crate::analysis::stats::inference::{Difference, drop_outliers};
 use crate::model::{Better, Metric};
-use crate::support::{counted, mean_and_deviation, quantile};
+use crate::support::{Result, counted, mean_and_deviation, quantile};
 
 /// With so few degrees of freedom no p-value survives the correction, so a change of this many limits need not.
 const FEWEST_DEGREES: f64 = 4.0;
@@ -20,126 +20,79 @@ pub(super) struct Pending {
     test: Option<Difference>,
 }
 
-impl Gate {
-    /// Gives their verdicts to the rows that a statistical test decides.
-    pub(super) fn decide(&self, mut pending: Vec<Pending>) -> Vec<Row> {
-        let mut tested =
-            Vec::from_iter(pending.iter_mut().filter_map(|pending| Some((pending.test?, pending))));
-        let worse = |row: &Row| if row.better == Better::Lower { 1.0 } else { -1.0 };
-        let p_values = [1.0, -1.0].map(|way| {
-            Vec::from_iter(
-                tested.iter().map(|(test, pending)| test.p_value(way * worse(&pending.row))),
-            )
-        });
-        let (q_values, count) =
-            ([&p_values[0], &p_values[1]].map(|p_values| q_values(p_values)), tested.len());
-        for (index, (test, Pending { row, limit, is_large, .. })) in tested.iter_mut().enumerate() {
-            (row.p_value, row.q_value) = (Some(p_values[0][index]), Some(q_values[0][index]));
-            let way = usize::from(row.verdict == Verdict::Improved);
-            let is_gross = test.freedom <= FEWEST_DEGREES
-                && row.worsening().abs() >= GROSS * *limit
-                && p_values[way][index] <= self.false_discovery_rate;
-            let reach =
-                row.interval.map_or(0.0, |(low, high)| (worse(row) * low).max(worse(row) * high));
-            let is_settled = if *is_large {
-                q_values[way][index] <= self.false_discovery_rate || is_gross
-            } else {
-                reach < DOUBT * *limit || reach == 0.0 || row.evidence == Some(Evidence::Samples)
-            };
-            if !is_settled && *is_large && way == 1 && reach < *limit {
-                row.verdict = Verdict::Unchanged;
-                row.notes.insert(0, "perhaps better, but not clearly".to_owned());
-            } else if !is_settled {
-                row.verdict = Verdict::Inconclusive;
-                row.notes.insert(
-                    0,
-                    what_would_settle(row, *test, *limit, self.false_discovery_rate / count as f64),
-                );
-            }
-        }
-        pending.into_iter().map(|pending| pending.row).collect()
-    }
-}
-
 impl Pending {
     pub(super) fn new(row: Row, limit: f64) -> Self {
         Self { row, limit, is_large: false, test: None }
     }
 
     /// Finds the change, and the verdict that it gets if it is clear.
-    pub(super) fn measure(&mut self, old: &Series, now: &Series, rule: &Rule, is_rows: bool) {
+    pub(super) fn measure(&mut self, old: &Series, now: &Series, rule: &Rule) -> Result<()> {
         let row = &mut self.row;
         row.verdict = Verdict::Inconclusive;
-        let Some(factor) = conversion(&old.metric, &now.metric) else {
-            return row.notes.push(format!(
-                "the base is in {}; record both in one unit",
-                old.metric.unit.as_deref().unwrap_or_default()
-            ));
+        let Some(factor) = conversion(old.metric(), now.metric()) else {
+            let unit = old.metric().unit.as_deref().unwrap_or_default();
+            row.notes.push(format!("the base is in {unit}; record both in one unit"));
+            return Ok(());
         };
-        let finite = |values: &[f64], factor: f64| {
-            Vec::from_iter(
-                values.iter().map(|value| value * factor).filter(|value| value.is_finite()),
-            )
-        };
-        let (mut before, after) = (finite(&old.values, factor), finite(&now.values, 1.0));
+        let (mut before, mut after) = (finite(&old.values, factor), finite(&now.values, 1.0));
         if before.is_empty() || after.len() < now.values.len() {
             let is_same =
                 row.base.zip(row.new).is_some_and(|(base, new)| base.total_cmp(&new).is_eq());
             row.verdict = if is_same { Verdict::Unchanged } else { Verdict::Inconclusive };
-            return row.notes.push("a value is not finite; mend the measurement".to_owned());
-        }
-        row.base_samples = finite(&old.samples(), factor);
-        if old.has_thresholds {
-            let values = [before[before.len() - 1], quantile(&mut after.clone(), 0.5)];
-            return by_thresholds(
+            row.notes.push("a value is not finite; mend the measurement".to_owned());
+        } else if old.has_thresholds {
+            let values = [before[before.len() - 1], quantile(&mut after, 0.5)];
+            by_thresholds(
                 row,
-                &old.metric,
+                old.metric(),
                 factor,
                 values,
-                is_rows && rule.better.is_none(),
+                old.definition().is_baseline && rule.better.is_none(),
             );
+        } else {
+            let dropped = drop_outliers(&mut before) as u64;
+            row.notes.extend(
+                (dropped > 0)
+                    .then(|| format!("{} of the base left out", counted(dropped, "outlying run"))),
+            );
+            let has_runs = before.len() + after.len() > 2;
+            let samples = if has_runs {
+                Default::default()
+            } else {
+                [old.samples(factor)?, now.samples(1.0)?]
+            };
+            self.by_statistics([before, after], samples, rule);
         }
-        let dropped = drop_outliers(&mut before);
-        row.notes.extend(
-            (dropped > 0).then(|| {
-                format!("{} of the base left out", counted(dropped as u64, "outlying run"))
-            }),
-        );
-        let has_runs = before.len() + after.len() > 2;
-        let samples =
-            if has_runs { Default::default() } else { [row.base_samples.clone(), now.samples()] };
+        Ok(())
+    }
+
+    /// `runs` has each run's value, and `samples` is for sides of one run.
+    fn by_statistics(&mut self, runs: [Vec<f64>; 2], samples: [Vec<f64>; 2], rule: &Rule) {
+        let row = &mut self.row;
         // Noise in times is relative, so ratios are tested wherever they exist.
-        let is_log = [&before, &after, &samples[0], &samples[1]]
-            .into_iter()
-            .flatten()
-            .all(|value| *value > 0.0);
+        let is_log = runs.iter().chain(&samples).flatten().all(|value| *value > 0.0);
         let size_of_base =
-            Some(mean_and_deviation(&before).0.abs()).filter(|size| *size > 0.0).unwrap_or(1.0);
-        let scaled = |values: &Vec<f64>| {
+            Some(mean_and_deviation(&runs[0]).0.abs()).filter(|size| *size > 0.0).unwrap_or(1.0);
+        let scaled = |values: &[f64]| {
             Vec::from_iter(
                 values.iter().map(|value| if is_log { value.ln() } else { value / size_of_base }),
             )
         };
+        let unscaled = |mean: f64| if is_log { mean.exp() } else { mean * size_of_base };
         let [base, new] =
-            [&before, &after].map(|values| match mean_and_deviation(&scaled(values)).0 {
-                _ if values.iter().all(|value| *value == values[0]) => values[0],
-                mean => {
-                    if is_log {
-                        mean.exp()
-                    } else {
-                        mean * size_of_base
-                    }
-                }
+            runs.each_ref().map(|values| match values.iter().all(|value| *value == values[0]) {
+                true => values[0],
+                false => unscaled(mean_and_deviation(&scaled(values)).0),
             });
-        (self.test, row.evidence) = match &samples {
-            _ if has_runs => {
-                (Some(Difference::pooled(&scaled(&before), &scaled(&after))), Some(Evidence::Runs))
-            }
-            [first, second] if first.len().min(second.len()) >= 3 => (
-                Some(Difference::trimmed(&scaled(first), &scaled(second))),
+        (self.test, row.evidence) = if runs[0].len() + runs[1].len() > 2 {
+            (Some(Difference::pooled(&scaled(&runs[0]), &scaled(&runs[1]))), Some(Evidence::Runs))
+        } else if samples.iter().all(|samples| samples.len() >= 3) {
+            (
+                Some(Difference::trimmed(&scaled(&samples[0]), &scaled(&samples[1]))),
                 Some(Evidence::Samples),
-            ),
-            _ => (None, Some(Evidence::Size)),
+            )
+        } else {
+            (None, Some(Evidence::Size))
         };
         set_change(row, base, new);
         row.interval = self.test.zip(row.change).map(|(test, change)| {
@@ -149,12 +102,67 @@ impl Pending {
             let margin = test.margin();
             (end(-margin), end(margin))
         });
+        let (size, limit, absolute) =
+            ((new - base).abs(), rule.limit.unwrap_or(self.limit), rule.absolute.unwrap_or(0.0));
         // The slack keeps a change of exactly the limit from falling short by rounding.
-        let size = (new - base).abs();
-        self.is_large = size > 0.0
-            && size * (1.0 + 1e-12) >= (self.limit * base.abs()).max(rule.absolute.unwrap_or(0.0));
-        self.limit = self.limit.max(rule.absolute.unwrap_or(0.0) / base.abs());
+        self.is_large = size > 0.0 && size * (1.0 + 1e-12) >= (limit * base.abs()).max(absolute);
+        self.limit = limit.max(absolute / base.abs());
         row.verdict = verdict(self.is_large, (new > base) == (row.better == Better::Lower));
+    }
+
+    /// The sign of a change to the worse.
+    fn worse(&self) -> f64 {
+        if self.row.better == Better::Lower { 1.0 } else { -1.0 }
+    }
+
+    /// For a change to the worse, and for one to the better, if a statistical test decides.
+    pub(super) fn p_values(&self) -> Option<[f64; 2]> {
+        self.test.map(|test| [self.worse(), -self.worse()].map(|sign| test.p_value(sign)))
+    }
+
+    /// The verdict, given whether its change is significant at the false-discovery `rate`.
+    pub(super) fn verdict(&self, is_significant: bool, rate: f64) -> Verdict {
+        let Self { ref row, limit, is_large, test: Some(test) } = *self else {
+            return self.row.verdict;
+        };
+        let is_better = row.verdict == Verdict::Improved;
+        let is_gross = || {
+            test.freedom <= FEWEST_DEGREES
+                && row.worsening().abs() >= GROSS * limit
+                && test.p_value(if is_better { -self.worse() } else { self.worse() }) <= rate
+        };
+        let reach =
+            row.interval.map_or(0.0, |(low, high)| (self.worse() * low).max(self.worse() * high));
+        let is_settled = match is_large {
+            true => is_significant || is_gross(),
+            false => {
+                reach < DOUBT * limit || reach == 0.0 || row.evidence == Some(Evidence::Samples)
+            }
+        };
+        match is_settled {
+            true => row.verdict,
+            false if is_better && reach < limit => Verdict::Unchanged,
+            false => Verdict::Inconclusive,
+        }
+    }
+
+    /// The finished row. `tested` is how many rows a statistical test decides.
+    pub(super) fn settle(
+        self,
+        q_value: f64,
+        is_significant: bool,
+        rate: f64,
+        tested: usize,
+    ) -> Row {
+        let (verdict, worse) = (self.verdict(is_significant, rate), self.worse());
+        let Self { mut row, limit, test: Some(test), .. } = self else { return self.row };
+        (row.p_value, row.q_value) = (Some(test.p_value(worse)), Some(q_value));
+        if verdict == Verdict::Inconclusive {
+            row.notes.insert(0, what_would_settle(&row, test, limit, rate / tested as f64));
+        } else if verdict != row.verdict {
+            row.notes.insert(0, "perhaps better, but not clearly".to_owned());
+        }
+        Row { verdict, ..row }
     }
 }
 

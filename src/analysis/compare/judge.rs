@@ -1,226 +1,203 @@
-//! A row for each test and metric of the two sides.
+//! Every verdict of a comparison, in order.
+//!
+//! A million rows would take gigabytes, so only their verdicts are held. A row is worked out again
+//! when it is asked for.
 
-use std::collections::HashSet;
+use super::catalog::Name;
+use super::pairing::Pairs;
+use super::rows::Pair;
+use super::series::Side;
+use super::sides::Sides;
+use super::{Comparison, Evidence, Gate, Row, Tally, Verdict};
+use crate::analysis::stats::inference::q_values;
+use crate::support::{Error, Result, counted, parallel, some_of};
 
-use super::evidence::Pending;
-use super::pairing::{Partner, is_baseline, partners};
-use super::side::{Sides, Subject, subjects};
-use super::{Comparison, Evidence, Gate, Row, Verdict, circumstances};
-use crate::model::{Better, Metric, PerfResult};
-use crate::support::{Error, Result, counted, parallel, quantile, some_of};
+/// How many tests or rows one thread takes at a time.
+const BLOCK: usize = 256;
 
-const TIMER_NOISE_SECONDS: f64 = 0.02;
-/// pytest-benchmark's other statistics of the samples that `benchmark_median` has.
-const REDUNDANT: [&str; 5] =
-    ["benchmark_mean", "benchmark_min", "benchmark_max", "benchmark_stddev", "benchmark_ops"];
+pub(crate) struct Judgement<'a> {
+    pub(super) gate: &'a Gate,
+    pub(super) sides: &'a Sides,
+    pub(super) pairs: Pairs,
+    /// The worst first.
+    pub(crate) verdicts: Vec<Judged>,
+    /// How many rows a statistical test decides.
+    tested: usize,
+    pub(crate) notes: Vec<String>,
+}
+
+/// What is held of a row.
+pub(crate) struct Judged {
+    pub(super) pair: u32,
+    pub(super) key: Option<Name>,
+    /// Its place before sorting.
+    order: u32,
+    worsening: f64,
+    q_value: f64,
+    is_significant: bool,
+    pub(crate) verdict: Verdict,
+    pub(crate) evidence: Option<Evidence>,
+}
+
+/// A row whose verdict waits for the false-discovery rate.
+struct Tested {
+    /// For a change to the worse, and for one to the better.
+    p_values: [f64; 2],
+    is_better: bool,
+    if_significant: Verdict,
+}
+
+/// Gives `take` what `work` makes of each number below `count`, in order.
+fn in_blocks<T>(
+    count: usize,
+    work: impl Fn(usize) -> Result<T> + Sync,
+    mut take: impl FnMut(T) -> Result<()> + Send,
+) -> Result<()> {
+    let mut starts = (0..count).step_by(BLOCK);
+    parallel::in_order(
+        |(start, _): &mut (usize, Vec<Result<T>>)| {
+            starts.next().map(|next| *start = next).is_some()
+        },
+        |(start, made)| made.extend((*start..count.min(*start + BLOCK)).map(&work)),
+        |(_, made)| made.drain(..).try_for_each(|one| take(one?)),
+    )
+}
 
 impl Gate {
-    pub(crate) fn judge(&self, sides: &Sides) -> Result<Comparison> {
-        let mut both = parallel::map([&sides.base, &sides.new], |runs| subjects(runs));
-        let (new, base) = (both.remove(1), both.remove(0));
-        let partners = partners(&base, &new);
-        let mut is_paired = vec![false; base.len()];
-        for partner in &partners {
-            match partner {
-                Partner::One(index) => is_paired[*index] = true,
-                Partner::Several(all) => all.iter().for_each(|index| is_paired[*index] = true),
-                Partner::None => {}
-            }
-        }
-        let rows_of = |(subject, partner): (&Subject, &Partner)| match partner {
-            Partner::One(index) => self.test(Some(&base[*index]), Some(subject)),
-            Partner::None => self.test(None, Some(subject)),
-            Partner::Several(all) => {
-                let name = |index: &usize| {
-                    format!(
-                        "{} ({})",
-                        base[*index].join_name,
-                        base[*index].latest().device_subtype.as_deref().unwrap_or("any GPU")
-                    )
-                };
-                let note = format!(
-                    "the base has it as {}; keep one, or record with --test-prefix and compare the CSV file",
-                    some_of(&Vec::from_iter(all.iter().map(name)), 2)
-                );
-                if !subject.failures.is_empty() {
-                    return self.test(Some(&base[all[0]]), Some(subject));
+    pub(crate) fn judge<'a>(&'a self, sides: &'a Sides) -> Result<Judgement<'a>> {
+        let (verdicts, notes) = Default::default();
+        let mut judgement =
+            Judgement { gate: self, sides, pairs: sides.pairs(), verdicts, tested: 0, notes };
+        let (mut verdicts, mut tested) = (Vec::new(), Vec::new());
+        in_blocks(
+            judgement.pairs.tests.len(),
+            |pair| judgement.measure(pair),
+            |rows| {
+                for (judged, test) in rows {
+                    tested.extend(test.map(|test| (verdicts.len(), test)));
+                    verdicts.push(Judged { order: verdicts.len() as u32, ..judged });
                 }
-                let mut rows = self.test(None, Some(subject));
-                rows.iter_mut().for_each(|pending| {
-                    (pending.row.verdict, pending.row.notes) =
-                        (Verdict::Inconclusive, vec![note.clone()])
-                });
-                rows
-            }
-        };
-        let mut pending =
-            Vec::from_iter(parallel::map(new.iter().zip(&partners), rows_of).into_iter().flatten());
-        if pending
-            .iter()
-            .all(|pending| matches!(pending.row.verdict, Verdict::New | Verdict::Missing))
-        {
-            return Err(nothing_in_common(&base, &new));
+                Ok(())
+            },
+        )?;
+        if verdicts.iter().all(|judged| matches!(judged.verdict, Verdict::New | Verdict::Missing)) {
+            let [base, new] = [&sides.base, &sides.new].map(|side| describe(side, sides));
+            return Err(Error::Usage(format!(
+                "the sides have no test and metric in common: the base has {base}, and the new has {new}"
+            )));
         }
-        let subtypes = HashSet::<_>::from_iter(
-            new.iter().filter_map(|subject| subject.latest().device_subtype.as_ref()),
-        );
-        let is_for_another_gpu = |subject: &Subject| {
-            subject
-                .latest()
-                .device_subtype
-                .as_ref()
-                .is_some_and(|own| !subtypes.is_empty() && !subtypes.contains(own))
-        };
-        let names =
-            HashSet::<&str>::from_iter(new.iter().map(|subject| subject.join_name.as_str()));
-        let is_missed = |subject: &Subject| {
-            !(is_for_another_gpu(subject)
-                && (is_baseline(subject) || names.contains(subject.join_name.as_str())))
-        };
-        pending.extend(
-            base.iter()
-                .zip(is_paired)
-                .filter(|(subject, is_paired)| !is_paired && is_missed(subject))
-                .flat_map(|(subject, _)| self.test(Some(subject), None)),
-        );
-        let mut rows = self.decide(pending);
-        let urgency = |row: &Row| {
-            if row.verdict == Verdict::Improved { -row.worsening() } else { row.worsening() }
-        };
-        rows.sort_by(|left, right| {
-            left.verdict.cmp(&right.verdict).then(urgency(right).total_cmp(&urgency(left)))
+
+        let q_values = [0, 1].map(|way| {
+            q_values(&Vec::from_iter(tested.iter().map(|(_, test)| test.p_values[way])))
         });
-        Ok(Comparison {
-            notes: self.notes(sides, &rows, [&base, &new]),
-            rows,
-            warnings: sides.warnings.clone(),
-        })
-    }
-
-    /// A row for each metric of either side.
-    fn test(&self, base: Option<&Subject>, new: Option<&Subject>) -> Vec<Pending> {
-        let Some(result) = new.or(base).map(Subject::latest) else { return Vec::new() };
-        let caveats =
-            base.zip(new).map(|(base, new)| circumstances::of_test(base, new)).unwrap_or_default();
-        let failure = new.and_then(|new| new.failures.values().last()).map(|test| &test.result);
-        let keys = indexmap::IndexSet::<_>::from_iter(
-            base.into_iter().chain(new).flat_map(|subject| subject.metrics.keys()),
-        );
-        let has_median = keys.iter().any(|key| *key == "benchmark_median");
-        let mut rows = Vec::with_capacity(keys.len());
-        let blank = |metric: &Metric, verdict, better| Row {
-            name: result.perf_case_name.clone(),
-            rank: result.rank,
-            metric: metric.name.clone(),
-            verdict,
-            evidence: None,
-            unit: metric.unit.clone(),
-            better,
-            base: None,
-            new: None,
-            change: None,
-            interval: None,
-            p_value: None,
-            q_value: None,
-            runs: (0, 0),
-            notes: Vec::new(),
-            base_test: base
-                .map(|base| (base.join_name.clone(), base.latest().device_subtype.clone())),
-            base_samples: Vec::new(),
+        for (index, (row, test)) in tested.iter().enumerate() {
+            let judged = &mut verdicts[*row];
+            judged.q_value = q_values[0][index];
+            judged.is_significant =
+                q_values[usize::from(test.is_better)][index] <= self.false_discovery_rate;
+            judged.verdict =
+                if judged.is_significant { test.if_significant } else { judged.verdict };
+        }
+        let urgency = |judged: &Judged| {
+            if judged.verdict == Verdict::Improved { -judged.worsening } else { judged.worsening }
         };
-        for key in keys {
-            let [old, now] = [base, new].map(|subject| subject?.metrics.get(key));
-            let Some(metric) = now.or(old).map(|series| &*series.metric) else { continue };
-            let mut rule = self.rule(&result.perf_case_name, &metric.name);
-            rule.absolute = rule.absolute.or(timer_noise(result, metric));
-            if rule.ignore.unwrap_or(has_median && REDUNDANT.contains(&key.as_str())) {
-                continue;
-            }
-            let better = rule
-                .better
-                .or(metric.better)
-                .or(old.and_then(|old| old.metric.stated_direction()))
-                .or(metric.stated_direction())
-                .unwrap_or(metric.likely_direction());
-            let mut row =
-                blank(metric, if old.is_some() { Verdict::Missing } else { Verdict::New }, better);
-            [row.base, row.new] =
-                [old, now].map(|series| Some(quantile(&mut series?.values.clone(), 0.5)));
-            row.runs =
-                [old, now].map(|series| series.map_or(0, |series| series.values.len())).into();
-            let mut pending = Pending::new(row, rule.limit.unwrap_or(self.limit));
-            if let Some((old, now)) = old.zip(now).filter(|_| failure.is_none()) {
-                pending.measure(old, now, &rule, base.is_some_and(|base| base.is_rows));
-            }
-            pending.row.notes.extend(caveats.iter().cloned());
-            rows.push(pending);
-        }
-        if let Some(failure) = failure {
-            let was_valid =
-                base.is_some_and(|base| base.results.iter().any(|test| test.result.is_valid()));
-            if rows.is_empty() && self.rule(&result.perf_case_name, "state").ignore != Some(true) {
-                let verdict = if base.is_some() { Verdict::Unchanged } else { Verdict::New };
-                rows.push(Pending::new(
-                    blank(&Metric::new("state", 0), verdict, Better::Lower),
-                    0.0,
-                ));
-            }
-            let state = failure.state.map_or("failed", |state| state.as_str());
-            for Pending { row, .. } in &mut rows {
-                row.notes.insert(
-                    0,
-                    format!(
-                        "the test is {state}{}",
-                        failure.reason.as_ref().map_or(String::new(), |reason| format!(
-                            ": {}",
-                            reason.lines().next().unwrap_or_default()
-                        ))
-                    ),
-                );
-                if was_valid {
-                    (row.verdict, row.evidence) = (Verdict::Regressed, Some(Evidence::Failure));
-                }
-            }
-        }
-        rows
+        verdicts.sort_unstable_by(|left, right| {
+            left.verdict
+                .cmp(&right.verdict)
+                .then(urgency(right).total_cmp(&urgency(left)))
+                .then(left.order.cmp(&right.order))
+        });
+        (judgement.verdicts, judgement.tested) = (verdicts, tested.len());
+        judgement.notes = judgement.overall_notes();
+        Ok(judgement)
     }
 }
 
-/// How long a whole test took is no measurement to the millisecond, unless its author says so.
-fn timer_noise(result: &PerfResult, metric: &Metric) -> Option<f64> {
-    let is_of_plugin =
-        result.metrics.is_empty() && result.outcome.is_some() && metric.name == "perf_time";
-    let is_of_junit = result.framework.as_deref() == Some("junit") && metric.name == "duration";
-    metric
-        .units_per_second()
-        .filter(|_| is_of_plugin || is_of_junit)
-        .map(|per_second| TIMER_NOISE_SECONDS * per_second)
+impl Judgement<'_> {
+    pub(super) fn pair(&self, index: usize) -> Pair<'_> {
+        Pair::new(self.gate, self.sides, &self.pairs.tests[index], self.pairs.ambiguous.get(&index))
+    }
+
+    /// The rows of one pair, with the verdicts that they have unless they are significant.
+    fn measure(&self, index: usize) -> Result<Vec<(Judged, Option<Tested>)>> {
+        let (pair, rate) = (self.pair(index), self.gate.false_discovery_rate);
+        let judged = |key| {
+            let pending = pair.row(key, false)?;
+            let tested = pending.p_values().map(|p_values| Tested {
+                p_values,
+                is_better: pending.row.verdict == Verdict::Improved,
+                if_significant: pending.verdict(true, rate),
+            });
+            let (worsening, verdict, evidence) =
+                (pending.row.worsening(), pending.verdict(false, rate), pending.row.evidence);
+            Ok((
+                Judged {
+                    pair: index as u32,
+                    key,
+                    order: 0,
+                    worsening,
+                    q_value: 1.0,
+                    is_significant: false,
+                    verdict,
+                    evidence,
+                },
+                tested,
+            ))
+        };
+        pair.keys().into_iter().map(judged).collect()
+    }
+
+    /// Gives `take` what `format` makes of each of the first `count` rows.
+    pub(crate) fn each_row<T>(
+        &self,
+        count: usize,
+        format: impl Fn(Row) -> T + Sync,
+        take: impl FnMut(T) -> Result<()> + Send,
+    ) -> Result<()> {
+        in_blocks(count.min(self.verdicts.len()), |index| self.row(index, false).map(&format), take)
+    }
+
+    fn row(&self, index: usize, keeps_samples: bool) -> Result<Row> {
+        let Judged { pair, key, q_value, is_significant, .. } = self.verdicts[index];
+        let pending = self.pair(pair as usize).row(key, keeps_samples)?;
+        Ok(pending.settle(q_value, is_significant, self.gate.false_discovery_rate, self.tested))
+    }
+
+    /// The first `count` rows. `keeps_samples` also fetches the base's samples, for charts.
+    pub(crate) fn comparison(&self, count: usize, keeps_samples: bool) -> Result<Comparison> {
+        let count = count.min(self.verdicts.len());
+        let mut rows = Vec::with_capacity(count);
+        in_blocks(
+            count,
+            |index| self.row(index, keeps_samples),
+            |row| {
+                rows.push(row);
+                Ok(())
+            },
+        )?;
+        Ok(Comparison { rows, notes: self.notes.clone(), warnings: self.sides.warnings.clone() })
+    }
+
+    pub(crate) fn tally(&self) -> Tally {
+        self.verdicts.iter().map(|judged| judged.verdict).collect()
+    }
 }
 
-fn nothing_in_common(base: &[Subject], new: &[Subject]) -> Error {
-    let describe = |subjects: &[Subject]| match subjects.first() {
-        None => "no result".to_owned(),
-        Some(first) => {
-            let gpu = first
-                .latest()
-                .device_subtype
-                .as_ref()
-                .map_or(String::new(), |subtype| format!(" on {subtype}"));
-            let metrics = if first.metrics.is_empty() {
-                "no metric".to_owned()
-            } else {
-                some_of(&Vec::from_iter(first.metrics.keys()), 3)
-            };
-            format!(
-                "{}, such as {:?}{gpu} with {metrics}",
-                counted(subjects.len() as u64, "test"),
-                first.join_name
-            )
-        }
+/// A side's first test, to show why it has no counterpart.
+fn describe(side: &Side, sides: &Sides) -> String {
+    let tests = side.tests(&sides.catalog);
+    let Some(first) = tests.first().map(|id| side.test(id, &sides.catalog)) else {
+        return "no result".to_owned();
     };
-    Error::Usage(format!(
-        "the sides have no test and metric in common: the base has {}, and the new has {}",
-        describe(base),
-        describe(new)
-    ))
+    let gpu =
+        first.latest().machine.as_ref().map_or(String::new(), |machine| format!(" on {machine}"));
+    let mut keys = Vec::new();
+    first.add_keys(&mut keys, &mut Default::default());
+    let metrics = some_of(&Vec::from_iter(keys.iter().map(|key| sides.catalog.text(*key))), 3);
+    let metrics = if keys.is_empty() { "no metric" } else { &metrics };
+    format!(
+        "{}, such as {:?}{gpu} with {metrics}",
+        counted(tests.len() as u64, "test"),
+        first.join_name()
+    )
 }

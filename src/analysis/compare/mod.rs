@@ -10,13 +10,16 @@
 //! ```
 
 mod baseline;
+mod catalog;
 mod circumstances;
 mod evidence;
 mod gate;
 mod judge;
 mod notes;
 mod pairing;
-mod side;
+mod rows;
+mod series;
+mod sides;
 
 use std::path::PathBuf;
 
@@ -25,8 +28,10 @@ use serde::Serialize;
 pub use gate::{Gate, Rule};
 
 pub(crate) use self::gate::parse_share;
-pub(crate) use self::side::Sides;
-use crate::model::Better;
+#[cfg(feature = "cli")]
+pub(crate) use self::judge::{Judged, Judgement};
+pub(crate) use self::sides::Sides;
+use crate::model::{Better, Run};
 use crate::support::{Result, counted, quantity, with_rank};
 
 /// What became of one metric, the worst first.
@@ -147,7 +152,26 @@ impl Gate {
     ///
     /// It is an error if the two have no test in common.
     pub fn compare(&self, base: &[PathBuf], new: &[PathBuf]) -> Result<Comparison> {
-        self.judge(&Sides::load(base, new, None)?)
+        self.judge(&Sides::load(base, new, None)?)?.comparison(usize::MAX, false)
+    }
+
+    /// Judges results that you hold. Every run counts, and the base's are given oldest first.
+    ///
+    /// ```
+    /// use perfscribe::compare::{Gate, Verdict};
+    /// use perfscribe::{Metric, PerfResult, Run};
+    ///
+    /// let run = |milliseconds: f64| {
+    ///     let mut result = PerfResult::new("sort");
+    ///     result.metrics.push(Metric::new("latency", milliseconds).unit("ms"));
+    ///     Run::from_iter([result])
+    /// };
+    /// let comparison = Gate::default().compare_runs(&[10.0, 10.1, 9.9].map(run), &[run(12.0)])?;
+    /// assert_eq!(comparison.rows[0].verdict, Verdict::Regressed);
+    /// # Ok::<(), perfscribe::Error>(())
+    /// ```
+    pub fn compare_runs(&self, base: &[Run], new: &[Run]) -> Result<Comparison> {
+        self.judge(&Sides::of_runs(base, new)?)?.comparison(usize::MAX, false)
     }
 }
 
@@ -156,17 +180,22 @@ impl Comparison {
     pub fn count(&self, verdict: Verdict) -> usize {
         self.rows.iter().filter(|row| row.verdict == verdict).count()
     }
+}
 
-    /// Such as "2 regressed, 40 unchanged".
-    pub(crate) fn tally(&self) -> String {
-        let counts = Verdict::ALL.map(|verdict| (self.count(verdict), verdict.as_str()));
-        Vec::from_iter(
-            counts
-                .iter()
-                .filter(|(count, _)| *count > 0)
-                .map(|(count, verdict)| format!("{count} {verdict}")),
-        )
-        .join(", ")
+/// How many rows have each verdict. It displays as "2 regressed, 40 unchanged".
+pub(crate) struct Tally([usize; Verdict::ALL.len()]);
+
+impl FromIterator<Verdict> for Tally {
+    fn from_iter<I: IntoIterator<Item = Verdict>>(verdicts: I) -> Self {
+        let mut tally = Self(Default::default());
+        verdicts.into_iter().for_each(|verdict| tally.0[verdict as usize] += 1);
+        tally
+    }
+}
+
+impl Tally {
+    pub(crate) fn count(&self, verdict: Verdict) -> usize {
+        self.0[verdict as usize]
     }
 
     pub(crate) fn headline(&self) -> String {
@@ -175,6 +204,22 @@ impl Comparison {
             (0, _) => "No clear regression".to_owned(),
             (count, _) => counted(count as u64, "regression"),
         }
+    }
+}
+
+impl std::fmt::Display for Tally {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let counts = self.0.iter().zip(Verdict::ALL).filter(|(count, _)| **count > 0);
+        formatter.pad(
+            &Vec::from_iter(counts.map(|(count, verdict)| format!("{count} {}", verdict.as_str())))
+                .join(", "),
+        )
+    }
+}
+
+impl Comparison {
+    pub(crate) fn tally(&self) -> Tally {
+        self.rows.iter().map(|row| row.verdict).collect()
     }
 }
 

@@ -1,76 +1,74 @@
 //! What is worth saying of a comparison as a whole.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
-use super::side::{Sides, Subject};
-use super::{Evidence, Gate, Row, Rule, Verdict, circumstances};
+use super::circumstances::{self, Disturbance};
+use super::judge::{Judged, Judgement};
+use super::{Evidence, Gate, Rule, Verdict};
 use crate::support::counted;
 
-impl Gate {
-    pub(super) fn notes(
-        &self,
-        sides: &Sides,
-        rows: &[Row],
-        subjects: [&[Subject]; 2],
-    ) -> Vec<String> {
-        let mut notes = circumstances::of_sides(sides);
-        notes.extend(sides.is_self.then(|| {
-            "The base has no other run than the new one, so that is compared with itself."
-                .to_owned()
-        }));
-        let thin = rows
-            .iter()
-            .filter(|row| matches!(row.evidence, Some(Evidence::Samples | Evidence::Size)))
-            .count();
-        notes.extend((thin > 0).then(|| format!(
-            "The evidence is thin for {}: one run a side cannot show the noise from run to run. Give --base several runs.", counted(thin as u64, "metric")
-        )));
-        let count = |is_counted: &dyn Fn(&Row) -> bool| {
-            Some(rows.iter().filter(|row| is_counted(row)).count() as u64)
-                .filter(|count| *count > 0)
+impl Judgement<'_> {
+    pub(super) fn overall_notes(&self) -> Vec<String> {
+        let Self { gate, sides, .. } = self;
+        let count = |noun, is_counted: &dyn Fn(&Judged) -> bool| {
+            let count = self.verdicts.iter().filter(|row| is_counted(row)).count();
+            (count > 0).then(|| counted(count as u64, noun))
         };
-        let has_own_limits = self.limit != Self::default().limit
-            || self.rules.iter().any(|rule| rule.limit.or(rule.absolute).is_some());
-        let overruled = count(&|row| has_own_limits && row.evidence == Some(Evidence::Thresholds));
-        notes.extend(overruled.map(|count| {
+        let has_own_limits = gate.limit != Gate::default().limit
+            || gate.rules.iter().any(|rule| rule.limit.or(rule.absolute).is_some());
+        let thin = count("metric", &|row| {
+            matches!(row.evidence, Some(Evidence::Samples | Evidence::Size))
+        });
+        let overruled =
+            count("metric", &|row| has_own_limits && row.evidence == Some(Evidence::Thresholds));
+        let missing = count("metric", &|row| sides.left_out > 0 && row.verdict == Verdict::Missing);
+        let failed = count("test", &|row| row.verdict == Verdict::New && row.key.is_none());
+        let earlier = counted(sides.left_out as u64, "earlier run");
+        let counts = [
+            sides.is_self.then(|| "The base has no other run than the new one, so that is compared with itself.".to_owned()),
+            thin.map(|metrics| format!("The evidence is thin for {metrics}: one run a side cannot show the noise from run to run. Give --base several runs.")),
+            overruled.map(|metrics| format!("The base's thresholds, and not the limits given, judge {metrics}.")),
+            missing.map(|_| format!("What is missing may be in the new side's {earlier}; one --run-id joins a retry to its run.")),
+            failed.map(|tests| format!("{tests} that the base lacks did not pass.")),
+        ];
+        let unused = gate.rules.iter().filter(|rule| !self.uses(rule)).map(|rule| {
             format!(
-                "The base's thresholds, and not the limits given, judge {}.",
-                counted(count, "metric")
+                "The rule for {:?} matches no metric.",
+                rule.name.as_deref().or(rule.test.as_deref()).unwrap_or("*")
             )
-        }));
-        let missing = count(&|row| sides.left_out > 0 && row.verdict == Verdict::Missing);
-        notes.extend(missing.map(|_| format!("What is missing may be in the new side's {}; one --run-id joins a retry to its run.", counted(sides.left_out as u64, "earlier run"))));
-        let failed = count(&|row| row.verdict == Verdict::New && row.metric == "state");
-        notes.extend(
-            failed.map(|count| {
-                format!("{} that the base lacks did not pass.", counted(count, "test"))
-            }),
-        );
-        for (kind, sentence) in circumstances::KINDS {
-            let tests = HashSet::<&String>::from_iter(
-                rows.iter()
-                    .filter(|row| row.notes.iter().any(|note| note.contains(kind)))
-                    .map(|row| &row.name),
-            );
-            notes.extend(
-                (!tests.is_empty())
-                    .then(|| format!("{sentence} in {}.", counted(tests.len() as u64, "test"))),
-            );
+        });
+        circumstances::of_sides(sides)
+            .into_iter()
+            .chain(counts.into_iter().flatten())
+            .chain(self.disturbances())
+            .chain(unused)
+            .collect()
+    }
+
+    /// How many tests each kind of disturbance has reached.
+    fn disturbances(&self) -> impl Iterator<Item = String> {
+        let (mut has_rows, mut tests) =
+            (vec![false; self.pairs.tests.len()], <[HashSet<&str>; 3]>::default());
+        self.verdicts.iter().for_each(|row| has_rows[row.pair as usize] |= row.key.is_some());
+        for pair in
+            (0..has_rows.len()).filter(|index| has_rows[*index]).map(|index| self.pair(index))
+        {
+            pair.disturbances
+                .iter()
+                .for_each(|(kind, _)| _ = tests[*kind as usize].insert(pair.test.name()));
         }
-        let is_used = |rule: &&Rule| {
-            subjects.iter().copied().flatten().any(|subject| {
-                subject
-                    .metrics
-                    .keys()
-                    .any(|metric| rule.matches(&subject.latest().perf_case_name, metric))
-            })
-        };
-        let unused = self
-            .rules
-            .iter()
-            .filter(|rule| !is_used(rule))
-            .map(|rule| rule.name.as_deref().or(rule.test.as_deref()).unwrap_or("*"));
-        notes.extend(unused.map(|pattern| format!("The rule for {pattern:?} matches no metric.")));
-        notes
+        let counts = Disturbance::SENTENCES.into_iter().zip(tests.map(|tests| tests.len() as u64));
+        counts
+            .filter(|(_, count)| *count > 0)
+            .map(|(sentence, count)| format!("{sentence} in {}.", counted(count, "test")))
+    }
+
+    fn uses(&self, rule: &Rule) -> bool {
+        let mut pairs = (0..self.pairs.tests.len()).map(|index| self.pair(index));
+        pairs.any(|pair| {
+            pair.all_keys()
+                .iter()
+                .any(|key| rule.matches(pair.test.name(), self.sides.catalog.text(*key)))
+        })
     }
 }

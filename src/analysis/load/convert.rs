@@ -10,12 +10,13 @@ use indexmap::IndexSet;
 use super::digest::{Digest, sample_identity};
 use super::gather::{Gathered, Record};
 use super::samples::SampleList;
+use super::spool::Spooled;
 use crate::formats::rabbit::copy::Entry;
 use crate::formats::rabbit::read::{Header, Identity, Role, Row, Sink, Table, parse_literal};
 use crate::formats::rabbit::{Format, SampleScope, Samples, cell_text, copy, read, split_number};
 use crate::formats::text_input::SavedFile;
 use crate::model::{GpuSample, Kind, Value};
-use crate::run_dir::{Spooled, Tally};
+use crate::run_dir::Tally;
 use crate::support::{Error, Findings, IoContext, Result};
 
 /// What [`convert`] did.

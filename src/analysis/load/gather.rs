@@ -6,8 +6,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::digest::{Digest, pair};
+use super::find;
 use super::samples::{Flat, SampleList, SampleStore};
-use super::sources;
 use super::tests_of_rows::{Test, group};
 use crate::formats::rabbit::read::{Header, Identity, Role, Row, Sink, Table};
 use crate::formats::rabbit::{Format, YamlRecords, read, spell_time};
@@ -90,10 +90,10 @@ impl Gathered {
         files.sort_by_key(|(path, named)| {
             (
                 named.is_some_and(|named| named.table == Table::Samples),
-                sources::format_of(path) == Some(Format::Yaml),
+                find::format_of(path) == Some(Format::Yaml),
             )
         });
-        let stems = Vec::from_iter(files.iter().map(|(path, _)| sources::stem(path)));
+        let stems = Vec::from_iter(files.iter().map(|(path, _)| find::stem(path)));
         for (path, named) in files {
             if named.is_some_and(|named| named.table == Table::Samples)
                 && journals.is_some()
@@ -108,7 +108,7 @@ impl Gathered {
                 .map(|(journals, named)| own_rows(journals, named))
                 .transpose()?;
             let has_twin = named.is_some()
-                || stems.iter().filter(|stem| **stem == sources::stem(&path)).count() > 1;
+                || stems.iter().filter(|stem| **stem == find::stem(&path)).count() > 1;
             match gathered.take_file(&path, own.unwrap_or_default(), has_twin) {
                 Ok(()) => {}
                 // One file that cannot be read does not hide a directory's others.
@@ -132,7 +132,7 @@ impl Gathered {
 
     /// Adds a file's rows, less `own`. With `has_twin`, a CSV file may hold the same rows.
     fn take_file(&mut self, path: &Path, own: Vec<Digest>, has_twin: bool) -> Result<()> {
-        let is_yaml = sources::format_of(path) == Some(Format::Yaml);
+        let is_yaml = find::format_of(path) == Some(Format::Yaml);
         let file = SavedFile::open(path)?;
         if !own.is_empty()
             && Table::of_file_name(path)
@@ -216,8 +216,8 @@ fn files_of(
         return Ok(vec![(path.to_owned(), None)]);
     }
     let mut files: Vec<_> =
-        sources::by_name(path)?.into_iter().map(|(path, named)| (path, Some(named))).collect();
-    let others = if has_journal { Vec::new() } else { sources::by_content(path)? };
+        find::by_name(path)?.into_iter().map(|(path, named)| (path, Some(named))).collect();
+    let others = if has_journal { Vec::new() } else { find::by_content(path)? };
     if files.is_empty() {
         files.extend(others.into_iter().map(|path| (path, None)));
     } else {

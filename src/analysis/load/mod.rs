@@ -1,27 +1,35 @@
-//! Loads run directories and RABBIT files, whoever wrote them, and converts between formats.
+//! Reads the runs in a path, whoever wrote them, and converts between RABBIT's formats.
+//!
+//! [`find`] lists the sources in a path, and [`read`] streams the results of each in turn.
 
-mod any;
 mod convert;
 pub(crate) mod digest;
+pub(crate) mod find;
 mod gather;
-mod latest;
 mod samples;
-pub(crate) mod sources;
+mod spool;
 mod tests_of_rows;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-pub(crate) use any::{imports_below, load_any};
+#[cfg(feature = "cli")]
 pub(crate) use convert::convert_in_place;
 pub use convert::{Conversion, convert};
-pub(crate) use latest::{into_runs, latest};
+#[cfg(feature = "validate")]
+pub(crate) use gather::own_rows;
 
+use self::find::{Source, last_part};
 use self::gather::Gathered;
-pub(crate) use self::gather::own_rows;
-use crate::formats::rabbit::View;
+use self::spool::Held;
+use crate::formats::import::{self, FORMATS, Imported};
 use crate::formats::rabbit::read::{Identity, Table};
-use crate::run_dir::{Contents, RunDirectory};
-use crate::support::Result;
+use crate::formats::rabbit::{View, ordered_dict};
+use crate::model::{
+    Contents, Found, Kept, Observation, PerfResult, RecordedTest, Run, Timestamp, Value,
+};
+use crate::run_dir::{Keep, ReadOptions, RunDirectory};
+use crate::support::{Error, Result};
 
 /// Loads a run directory, a directory of RABBIT files without a journal, one RABBIT file, the files
 /// of the harnesses that `perfscribe import` reads, or a directory that holds several of these.
@@ -37,55 +45,186 @@ use crate::support::Result;
 /// # Ok::<(), perfscribe::Error>(())
 /// ```
 pub fn load(path: impl AsRef<Path>) -> Result<Contents> {
-    load_any(path.as_ref(), None)
+    load_with(path.as_ref(), ReadOptions { checks_samples: true, ..ReadOptions::default() })
 }
 
-fn load_runs(path: &Path, run_id: Option<&str>) -> Result<Contents> {
-    let mut contents = match RunDirectory::open(path) {
-        Ok(dir) => dir.load_runs(run_id)?,
-        Err(_) => Contents::default(),
-    };
-    let own_id = sources::last_part(path);
-    let wants_rows = run_id.is_none_or(|wanted| wanted == own_id) || !path.join("journal").is_dir();
-    if wants_rows && !holds_nothing_else(path, &contents)? {
+pub(crate) fn load_with(path: &Path, options: ReadOptions) -> Result<Contents> {
+    read(path, options, &mut |_, test| Ok(test)).map(Into::into)
+}
+
+/// Streams what [`load`] would hold. Journals are read one result at a time, and other files whole.
+///
+/// The results of a run come together, in the order of their files. The run that `visit` is given
+/// has its id and its sessions so far. Returns the runs without results, the warnings and the errors.
+pub fn for_each_result(
+    path: impl AsRef<Path>,
+    mut visit: impl FnMut(&Run, PerfResult),
+) -> Result<Contents> {
+    stream(path.as_ref(), |run, test| visit(run, test.result))
+}
+
+/// Streams each value of each result, as [`for_each_result`] does the results.
+///
+/// ```
+/// let mut slowest = 0.0_f64;
+/// perfscribe::for_each_observation("tests/fixtures/journal-v1", |observation| {
+///     if observation.metric() == Some("wall_time") {
+///         slowest = slowest.max(observation.value().unwrap_or_default());
+///     }
+/// })?;
+/// assert!(slowest > 0.0);
+/// # Ok::<(), perfscribe::Error>(())
+/// ```
+pub fn for_each_observation(
+    path: impl AsRef<Path>,
+    mut visit: impl FnMut(&Observation),
+) -> Result<Contents> {
+    stream(path.as_ref(), |run, test| Observation::of(run, &test).for_each(|one| visit(&one)))
+}
+
+fn stream(path: &Path, mut visit: impl FnMut(&Run, RecordedTest)) -> Result<Contents> {
+    let Found { runs, warnings, errors } = read(path, ReadOptions::default(), &mut |run, test| {
+        visit(run, test);
+        Ok(())
+    })?;
+    Ok(Contents { runs: runs.into_iter().map(|(run, _)| run).collect(), warnings, errors })
+}
+
+/// Every run in a path, oldest first.
+pub(crate) fn read<T>(path: &Path, options: ReadOptions, keep: Keep<T>) -> Result<Found<T>> {
+    let mut reader = Reader { options, keep, found: Found::default() };
+    let mut has_source = false;
+    for source in find::sources(path)? {
+        has_source |= reader.read(&source)?;
+    }
+    let mut found = reader.found;
+    if !has_source && options.run_id.is_none() {
+        let first = found.errors.first().or(found.warnings.first());
+        let seen = first.map_or(String::new(), |problem| format!(" ({problem})"));
+        let reason = format!(
+            "it has no journal/ folder, no RABBIT file and no file of {FORMATS}{seen}; name a run directory or a file"
+        );
+        return Err(Error::unusable(path, reason));
+    }
+    let began =
+        |(run, _): &(Run, _)| run.sessions.first()?.start_timestamp.map(Timestamp::unix_micros);
+    if !find::holds_runs(path) && found.runs.iter().all(|run| began(run).is_some()) {
+        found.runs.sort_by_key(began);
+    }
+    Ok(found)
+}
+
+struct Reader<'a, 'k, T> {
+    options: ReadOptions<'a>,
+    keep: Keep<'k, T>,
+    found: Found<T>,
+}
+
+impl<T> Reader<'_, '_, T> {
+    /// Says whether it was a source of results after all.
+    fn read(&mut self, source: &Source) -> Result<bool> {
+        let Found { warnings, errors, .. } = &mut self.found;
+        match (source.import(warnings, errors)?, source) {
+            (Some(imported), _) => self.add(self.found.runs.len(), as_run(imported))?,
+            (None, Source::Runs(path) | Source::Named(path)) => self.read_runs(path)?,
+            (None, _) => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn is_wanted(&self, run_id: &str) -> bool {
+        self.options.run_id.is_none_or(|wanted| wanted == run_id)
+    }
+
+    /// Takes a run that is held whole.
+    fn add(&mut self, index: usize, mut run: Run) -> Result<()> {
+        if self.is_wanted(&run.run_id) {
+            let results = std::mem::take(&mut run.results).into_iter();
+            let kept = |test| {
+                Ok(Kept { test: (self.keep)(&run, test)?, recorded_at: 0, shared_gpu: false })
+            };
+            let tests = results.map(kept).collect::<Result<_>>()?;
+            self.found.runs.insert(index, (run, tests));
+        }
+        Ok(())
+    }
+
+    /// Takes the journals, and before their runs the RABBIT rows that they do not hold.
+    fn read_runs(&mut self, path: &Path) -> Result<()> {
+        let (first, run_id) = (self.found.runs.len(), last_part(path));
+        if let Ok(dir) = RunDirectory::open(path) {
+            let mut rows = 0;
+            let journaled = dir.read(self.options, &mut |run, test| {
+                rows += usize::from(test.result.belongs_in_views());
+                (self.keep)(run, test)
+            })?;
+            let is_all = !self.is_wanted(&run_id) || holds_nothing_else(&dir, &journaled, rows)?;
+            self.found.runs.extend(journaled.runs);
+            self.found.warnings.extend(journaled.warnings);
+            if is_all {
+                return Ok(());
+            }
+        }
         let mut gathered = Gathered::of(path)?;
-        contents.warnings.append(&mut gathered.problems.warnings);
-        contents.errors.append(&mut gathered.problems.errors);
-        let run = gathered.into_run(own_id)?;
-        let is_empty = run.results.is_empty()
-            && run.sessions.is_empty()
-            && run.unassigned_gpu_usage.is_empty();
-        if !is_empty && run_id.is_none_or(|wanted| wanted == run.run_id) {
-            contents.runs.insert(0, run);
+        self.found.warnings.append(&mut gathered.problems.warnings);
+        self.found.errors.append(&mut gathered.problems.errors);
+        let run = gathered.into_run(run_id)?;
+        if run.results.is_empty() && run.sessions.is_empty() && run.unassigned_gpu_usage.is_empty()
+        {
+            return Ok(());
+        }
+        let runs = if self.options.splits_rows { split_at_repeats(run) } else { vec![run] };
+        runs.into_iter().enumerate().try_for_each(|(index, run)| self.add(first + index, run))
+    }
+}
+
+fn as_run(Imported { path, session, results, .. }: Imported) -> Run {
+    let test = |(result, output): (_, import::Printed)| {
+        let sections: Vec<(Value, Value)> =
+            output.sections().map(|(name, text)| (name.into(), text.into())).collect();
+        let raw_result = if sections.is_empty() { String::new() } else { ordered_dict(&sections) };
+        RecordedTest::stored(result, Held { raw_result, samples: Vec::new() })
+    };
+    let (sessions, results) = (Vec::from_iter(session), results.into_iter().map(test).collect());
+    Run { run_id: last_part(&path), sessions, results, ..Run::default() }
+}
+
+/// Divides rows that were appended night after night, from the end, wherever a test comes again.
+fn split_at_repeats(mut run: Run) -> Vec<Run> {
+    let (mut results, mut starts, mut seen) =
+        (std::mem::take(&mut run.results), Vec::new(), HashSet::new());
+    for (index, RecordedTest { result, .. }) in results.iter().enumerate().rev() {
+        let identity =
+            (&result.perf_case_name, result.rank, &result.device_subtype, &result.framework);
+        if !seen.insert(identity) {
+            starts.push(index + 1);
+            seen = [identity].into();
         }
     }
-    Ok(contents)
+    let night = |start| Run { results: results.split_off(start), ..run.clone() };
+    let mut runs = Vec::from_iter(starts.into_iter().chain([0]).map(night));
+    runs.reverse();
+    runs
 }
 
-/// Whether a directory's RABBIT files need not be read, which takes several times as long as its journals.
-fn holds_nothing_else(path: &Path, journaled: &Contents) -> Result<bool> {
-    let is_intact = RunDirectory::open(path)
-        .is_ok_and(|dir| journaled.warnings.is_empty() && dir.has_only_own_rows());
-    let has_session = journaled.runs.iter().any(|run| !run.sessions.is_empty());
+/// Whether a directory's RABBIT files need not be read, which takes several times as long as its
+/// journals. `rows` is how many results the journals have for those files.
+fn holds_nothing_else<T>(dir: &RunDirectory, journaled: &Found<T>, rows: usize) -> Result<bool> {
+    let has_session = journaled.runs.iter().any(|(run, _)| !run.sessions.is_empty());
     let is_ours = |(path, file): &(PathBuf, Identity)| {
         path.ends_with(file.file_name())
             && (file.view().is_some() || (file.table == Table::Sessions && has_session))
     };
     // Rows outlive a journal that somebody has deleted.
-    let has_orphans = || {
-        let results = journaled
-            .runs
-            .iter()
-            .flat_map(|run| &run.results)
-            .filter(|test| test.result.belongs_in_views())
-            .count();
-        let (rows, mut row) = (
-            csv::Reader::from_path(path.join(View::ResultsCsv.file_name())),
+    let has_more_rows = || {
+        let (file, mut row) = (
+            csv::Reader::from_path(dir.path().join(View::ResultsCsv.file_name())),
             csv::ByteRecord::new(),
         );
-        rows.map_or(true, |mut rows| {
-            (0..=results).all(|_| rows.read_byte_record(&mut row).unwrap_or(true))
+        file.map_or(true, |mut file| {
+            (0..=rows).all(|_| file.read_byte_record(&mut row).unwrap_or(true))
         })
     };
-    Ok(is_intact && sources::by_name(path)?.iter().all(is_ours) && !has_orphans())
+    let is_intact = journaled.warnings.is_empty() && dir.has_only_own_rows();
+    Ok(is_intact && find::by_name(dir.path())?.iter().all(is_ours) && !has_more_rows())
 }

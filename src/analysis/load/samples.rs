@@ -4,9 +4,10 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::digest::sample_identity;
 use super::gather::Gathered;
+use super::spool::SampleSpool;
 use crate::formats::rabbit::{SampleScope, Samples, View, cell_text};
 use crate::model::{GpuSample, GpuUsage, Timestamp, UsageMeter};
-use crate::run_dir::{Journals, SampleSpool, Tally};
+use crate::run_dir::{Journals, Tally};
 use crate::support::Result;
 
 const SECOND: i64 = 1_000_000;

@@ -4,12 +4,13 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::gather::{Gathered, Record};
 use super::samples::SampleList;
+use super::spool::Held;
 use crate::formats::rabbit::read::parse_literal;
 use crate::formats::rabbit::{row_name, split_number, test_of_row};
 use crate::model::{
-    Better, FieldType, GpuUsage, Map, Metric, PerfResult, SessionProperties, Value,
+    Better, FieldType, GpuUsage, Map, Metric, PerfResult, RecordedTest, Run, SessionProperties,
+    Value,
 };
-use crate::run_dir::{RecordedTest, Run};
 use crate::support::Result;
 
 /// The columns of a metric's row that say nothing new once its test and metric are known.
@@ -113,12 +114,8 @@ pub(super) fn group(results: &[Record], metrics: &[Record]) -> Vec<Test> {
 
 impl Gathered {
     pub(super) fn into_run(mut self, run_id: String) -> Result<Run> {
-        let mut run = Run {
-            run_id,
-            sessions: self.sessions.iter().map(session).collect(),
-            is_rows: true,
-            ..Run::default()
-        };
+        let mut run =
+            Run { run_id, sessions: self.sessions.iter().map(session).collect(), ..Run::default() };
         let mut spool = std::mem::take(&mut self.store.spool);
         for test in &self.tests {
             let mut result = self.result(test);
@@ -133,31 +130,24 @@ impl Gathered {
                 result.hostname = result.hostname.or_else(|| session.hostname.clone());
                 result.device_subtype = result.device_subtype.or_else(|| session.device_subtype());
             }
-            let spooled = lists.iter().map(|list| spool.list(list.id)).collect::<Result<_>>()?;
-            run.results.push(RecordedTest::without_journal(result, raw_result.to_owned(), spooled));
+            let samples = lists.iter().map(|list| spool.list(list.id)).collect::<Result<_>>()?;
+            let listed_as = Some(listed_name(&result));
+            let held = Held { raw_result: raw_result.to_owned(), samples };
+            run.results.push(RecordedTest { listed_as, ..RecordedTest::stored(result, held) });
         }
         if let Some(list) = &self.flat.unassigned {
             // Nothing is known of the time between these samples, so they have no energy or mean.
-            let peaks = |usage: GpuUsage| {
-                let GpuUsage {
-                    gpu_id,
-                    sample_count,
-                    peak_power_w,
-                    peak_memory_mb,
-                    throttle_reasons,
-                    ..
-                } = usage;
-                GpuUsage {
-                    gpu_id,
-                    sample_count,
-                    peak_power_w,
-                    peak_memory_mb,
-                    throttle_reasons,
-                    ..GpuUsage::default()
-                }
+            let peaks = |usage: GpuUsage| GpuUsage {
+                gpu_id: usage.gpu_id,
+                sample_count: usage.sample_count,
+                peak_power_w: usage.peak_power_w,
+                peak_memory_mb: usage.peak_memory_mb,
+                throttle_reasons: usage.throttle_reasons,
+                ..GpuUsage::default()
             };
             run.unassigned_gpu_usage = list.usage().map(peaks).collect();
-            run.unassigned = spool.list(list.id)?;
+            let held = Held { raw_result: String::new(), samples: vec![spool.list(list.id)?] };
+            run.unassigned = Some(std::sync::Arc::new(held));
         }
         Ok(run)
     }
@@ -187,6 +177,14 @@ impl Gathered {
         }
         result
     }
+}
+
+/// The test's name as its rows have it, with any prefix.
+fn listed_name(result: &PerfResult) -> String {
+    let listed = result.metrics.first().and_then(|metric| {
+        Some(test_of_row(metric.extra.get("perf_case_name")?.as_str()?, &metric.name).0)
+    });
+    listed.unwrap_or_else(|| result.perf_case_name.clone())
 }
 
 fn unknown_columns(row: &Record) -> Map {

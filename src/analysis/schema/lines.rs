@@ -7,10 +7,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value as Json, json};
 
 use super::fields::{field_in_json, in_json, merge};
+use crate::journal::Event;
 use crate::model::{
     FieldType, GpuProperties, GpuSample, Metric, PerfResult, SessionProperties, Value,
 };
-use crate::run_dir::Event;
 
 macro_rules! by_kind {
     ($($name:ident),+) => {$(

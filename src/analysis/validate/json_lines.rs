@@ -8,8 +8,9 @@ use crate::formats::json::{JsonLines, RecordLine};
 use crate::formats::rabbit::Layout;
 use crate::formats::rabbit::read::{Header, Role, Row, Sink, Table};
 use crate::formats::text_input::SavedFile;
+use crate::journal::{Content, Event, JournalFile, Position, Reader};
 use crate::model::{Fields, GpuSample, Value};
-use crate::run_dir::{JournalLine, read_journal};
+
 use crate::support::{BUFFER_BYTES, Error, Findings, IoContext, Result};
 
 /// Gives records to the checker as rows of their RABBIT files.
@@ -29,6 +30,43 @@ impl AsRows<'_> {
         // The checker has nothing to fail at.
         let _ =
             self.checker.row(&Row { header, cells: &cells, line, lines: &[], role }, self.findings);
+    }
+
+    fn check_line(&mut self, content: Content, journal: &JournalFile, line: u64) {
+        let (place, expected) = ((line, ""), "a line of a journal");
+        match content {
+            Content::Event(Event::Session(session)) => {
+                self.check(Table::Sessions, &session.properties, line)
+            }
+            Content::Event(Event::Finish(finish)) => {
+                self.check(Table::Results, &finish.result, line)
+            }
+            Content::Event(_) => {}
+            Content::Samples(samples) => match samples.decode_all(journal) {
+                Ok(samples) => {
+                    samples.iter().for_each(|sample| self.check(Table::Samples, sample, line))
+                }
+                Err(cause) => self.check_line(Content::Damaged(cause), journal, line),
+            },
+            Content::Unknown(name) => {
+                let found = format_args!("the unknown event {name:?}, which is passed over");
+                self.findings.warn(
+                    place,
+                    found,
+                    "one of this release; a later one may have written it",
+                );
+            }
+            Content::Damaged(cause) => {
+                self.findings.error(place, format_args!("a damaged line ({cause})"), expected)
+            }
+            Content::Unfinished => {
+                self.findings.warn(
+                    place,
+                    "a last line that was never finished, and holds no result",
+                    "a whole line",
+                );
+            }
+        }
     }
 }
 
@@ -66,23 +104,22 @@ pub(super) fn check(
 }
 
 fn journal(file: &SavedFile, rows: &mut AsRows) -> Result<()> {
-    read_journal(file, |number, line| match line {
-        JournalLine::Session(session) => rows.check(Table::Sessions, &*session, number),
-        JournalLine::Result(result) => rows.check(Table::Results, &*result, number),
-        JournalLine::Samples(samples) => {
-            samples.iter().for_each(|sample| rows.check(Table::Samples, sample, number))
+    let mut reader =
+        Reader::new(BufReader::with_capacity(BUFFER_BYTES, file.reader()), Position::default());
+    let Some(first) = reader.next().cannot("read", &file.path)? else { return Ok(()) };
+    let header = first.header();
+    let columns = header.iter().flatten().next().map_or(&[][..], |header| &header.sample_columns);
+    let journal = JournalFile::new(&file.path, columns);
+    match header {
+        Ok(None) => rows.check_line(Content::Unfinished, &journal, first.number()),
+        Err(cause) => rows.check_line(Content::Damaged(cause), &journal, first.number()),
+        Ok(Some(_)) => {
+            while let Some(line) = reader.next().cannot("read", &file.path)? {
+                rows.check_line(line.parse(&journal), &journal, line.number());
+            }
         }
-        JournalLine::Damaged(cause) => rows.findings.error(
-            (number, ""),
-            format_args!("a damaged line ({cause})"),
-            "a line of a journal",
-        ),
-        JournalLine::Unfinished => rows.findings.warn(
-            (number, ""),
-            "a last line that was never finished, and holds no result",
-            "a whole line",
-        ),
-    })
+    }
+    Ok(())
 }
 
 fn record_input(file: &SavedFile, rows: &mut AsRows) -> Result<()> {

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use self::agreement::Content;
 use self::rows::Checker;
-use crate::analysis::load::sources;
+use crate::analysis::load::find;
 use crate::formats::rabbit::read;
 use crate::formats::rabbit::read::{Identity, Table};
 use crate::formats::text_input::SavedFile;
@@ -118,7 +118,7 @@ impl Validation {
         let dir = RunDirectory::open(path).ok();
         // Before the views are read, so that a live writer can only have added to them.
         let journals = dir.as_ref().map(Journals::of).transpose()?;
-        let named = sources::by_name(path)?;
+        let named = find::by_name(path)?;
         let has_peers = journals.is_some() || named.len() > 1;
         let mut views = parallel::map(&named, |(path, _)| check_or_name(path, has_peers));
         // A file that holds something else than its name says is no view.
@@ -126,8 +126,10 @@ impl Validation {
             view.content.take_if(|(found, _)| Table::of_file_name(&view.file.file) != Some(*found));
         }
         let missing = agreement::check(path, journals.as_ref(), &mut views)?;
-        let mut others = sources::by_content(path)?;
-        others.extend(dir.as_ref().map(Journals::files).transpose()?.into_iter().flatten());
+        let mut others = find::by_content(path)?;
+        if let Some(dir) = &dir {
+            others.extend(dir.journal_names()?.iter().map(|name| dir.journal(name)));
+        }
         let others = parallel::map(&others, |path| check_or_name(path, false));
         views.into_iter().chain(others).for_each(|checked| self.take(checked));
         self.findings.extend(missing);
@@ -136,7 +138,7 @@ impl Validation {
                 dir.is_some()
                     && ["journal", "logs", "post"].iter().any(|name| below.ends_with(name))
             };
-            for below in sources::entries(path)?
+            for below in find::entries(path)?
                 .iter()
                 .filter(|below| below.is_dir() && !below.is_symlink() && !is_own(below))
             {

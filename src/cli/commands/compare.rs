@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
-
-use crate::analysis::compare::{Comparison, Evidence, Gate, Row, Sides, Verdict, parse_share};
-use crate::cli::console::{counted, printable};
+use crate::analysis::compare::{
+    Evidence, Gate, Judged, Judgement, Row, Sides, Verdict, parse_share,
+};
+use crate::cli::console::{Printer, counted, printable};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
 use crate::cli::{NEGATIVE_VERDICT, console};
@@ -13,6 +13,7 @@ use crate::support::{Error, Result};
 
 /// GitHub cuts a comment off near 64 KB, long before a step summary's 1 MiB.
 const MOST_MARKDOWN_BYTES: usize = 60_000;
+const SHORTEST_MARKDOWN_ROW: usize = 20;
 const LONGEST_MARKDOWN_CELL: usize = 300;
 /// Unchanged rows are listed while the table stays this short.
 const SHORT_TABLE: usize = 20;
@@ -78,13 +79,6 @@ enum FailOn {
     Missing,
 }
 
-#[derive(Serialize)]
-struct Report<'a> {
-    passed: bool,
-    #[serde(flatten)]
-    comparison: &'a Comparison,
-}
-
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let Arguments { base, new, new_run, fail_on, update_baseline, .. } = arguments;
     if *update_baseline && base.len() > 1 {
@@ -93,30 +87,25 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let gate = arguments.limits.gate()?;
     let mut sides = Sides::load(base, new, new_run.as_deref())?;
     console::warn(std::mem::take(&mut sides.warnings));
-    let comparison = gate.judge(&sides)?;
-    let updated = update_baseline.then(|| comparison.update_baseline(&base[0])).transpose()?;
-    let fails = |row: &Row| match row.verdict {
+    let judgement = gate.judge(&sides)?;
+    let all = judgement.verdicts.len();
+    let changed = all - judgement.tally().count(Verdict::Unchanged);
+    let updated = update_baseline
+        .then(|| judgement.comparison(changed, false)?.update_baseline(&base[0]))
+        .transpose()?;
+    let fails = |row: &Judged| match row.verdict {
         Verdict::Regressed => !update_baseline || row.evidence == Some(Evidence::Failure),
         Verdict::Inconclusive => fail_on.contains(&FailOn::Inconclusive),
         Verdict::Missing => fail_on.contains(&FailOn::Missing),
         _ => false,
     };
-    let passed = !comparison.rows.iter().any(fails);
-    let changed = comparison.rows.len() - comparison.count(Verdict::Unchanged);
-    let listed = if arguments.all || comparison.rows.len() <= SHORT_TABLE {
-        &comparison.rows
-    } else {
-        &comparison.rows[..changed]
-    };
-    console::print(&match arguments {
-        Arguments { json: true, .. } => {
-            serde_json::to_string(&Report { passed, comparison: &comparison })
-                .expect("rows have only text for keys")
-                + "\n"
-        }
-        Arguments { markdown: true, .. } => markdown(&comparison, listed),
-        _ => table(&comparison, listed),
-    })?;
+    let passed = !judgement.verdicts.iter().any(fails);
+    let listed = if arguments.all || all <= SHORT_TABLE { all } else { changed };
+    match arguments {
+        Arguments { json: true, .. } => print_json(&judgement, passed)?,
+        Arguments { markdown: true, .. } => console::print(&markdown(&judgement, listed)?)?,
+        _ => print_table(&judgement, listed)?,
+    }
     if let Some(count) = updated {
         console::tell(&format!(
             "Updated {} of {}\n",
@@ -124,25 +113,44 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
             printable(&base[0].to_string_lossy())
         ));
     }
-    // Freeing a large run piece by piece would take a tenth of the time.
-    std::mem::forget((sides, comparison));
     Ok(if passed { 0 } else { NEGATIVE_VERDICT })
 }
 
 const ALIGNMENTS: [crate::cli::table::Align; 8] =
     [Left, Left, Left, Right, Right, Right, Right, Left];
 
-fn table(comparison: &Comparison, rows: &[Row]) -> String {
+fn print_json(judgement: &Judgement, passed: bool) -> Result<()> {
+    fn json(value: &impl serde::Serialize) -> String {
+        serde_json::to_string(value).expect("rows have only text for keys")
+    }
+    let (mut out, mut separator) = (Printer::default(), "");
+    out.add(&format!(r#"{{"passed":{passed},"rows":["#))?;
+    judgement.each_row(
+        usize::MAX,
+        |row| json(&row),
+        |row| out.add(std::mem::replace(&mut separator, ",")).and(out.add(&row)),
+    )?;
+    out.end(&format!("],\"notes\":{}}}\n", json(&judgement.notes)))
+}
+
+fn print_table(judgement: &Judgement, count: usize) -> Result<()> {
     let mut table = Table::new(&Vec::from_iter(Row::TITLES.into_iter().zip(ALIGNMENTS)));
-    rows.iter().for_each(|row| table.add(row.cells()));
-    let notes: String = comparison.notes.iter().map(|note| printable(note) + "\n").collect();
-    format!(
-        "{}{}{notes}{}: {}\n",
-        table.render(0),
-        if rows.is_empty() { "" } else { "\n" },
-        comparison.headline(),
-        comparison.tally()
-    )
+    judgement.each_row(
+        count,
+        |row| row.cells(),
+        |cells| {
+            table.add(cells);
+            Ok(())
+        },
+    )?;
+    let (mut out, tally) = (Printer::default(), judgement.tally());
+    table.lines(0).try_for_each(|line| out.add(&line))?;
+    let notes: String = judgement.notes.iter().map(|note| printable(note) + "\n").collect();
+    out.end(&format!(
+        "{}{notes}{}: {tally}\n",
+        if count == 0 { "" } else { "\n" },
+        tally.headline()
+    ))
 }
 
 /// Text that Markdown shows as it is, and in which GitHub finds no mention or reference.
@@ -162,9 +170,13 @@ fn inert(text: &str) -> String {
     safe
 }
 
-fn markdown(comparison: &Comparison, rows: &[Row]) -> String {
-    let mut text = format!("### {}\n\n{}\n\n", comparison.headline(), comparison.tally());
-    text.extend(comparison.notes.iter().take(20).map(|note| format!("> {}\n\n", inert(note))));
+fn markdown(judgement: &Judgement, count: usize) -> Result<String> {
+    let (rows, tally) = (
+        judgement.comparison(count.min(MOST_MARKDOWN_BYTES / SHORTEST_MARKDOWN_ROW), false)?.rows,
+        judgement.tally(),
+    );
+    let mut text = format!("### {}\n\n{tally}\n\n", tally.headline());
+    text.extend(judgement.notes.iter().take(20).map(|note| format!("> {}\n\n", inert(note))));
     if !rows.is_empty() {
         text += &format!(
             "| {} |\n|{}|\n",
@@ -175,10 +187,11 @@ fn markdown(comparison: &Comparison, rows: &[Row]) -> String {
     for (index, row) in rows.iter().enumerate() {
         let line = format!("| {} |\n", row.cells().map(|cell| inert(&cell)).join(" | "));
         if text.len() + line.len() > MOST_MARKDOWN_BYTES {
-            return text
-                + &format!("\n… and {}.\n", counted((rows.len() - index) as u64, "more row"));
+            return Ok(
+                text + &format!("\n… and {}.\n", counted((count - index) as u64, "more row"))
+            );
         }
         text += &line;
     }
-    text
+    Ok(text)
 }

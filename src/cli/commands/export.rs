@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::export_to;
 use super::export_to::{Junit, Target};
-use crate::analysis::load::{Conversion, convert, convert_in_place, sources};
+use crate::analysis::load::{Conversion, convert, convert_in_place, find};
 use crate::cli::console::{counted, printable};
 use crate::cli::options::format_parser;
 use crate::cli::{UNUSABLE, console};
@@ -49,6 +49,8 @@ struct Outcome {
     changes: Vec<String>,
     warnings: Vec<String>,
     errors: Vec<String>,
+    /// Part of a journal could not be read.
+    has_unread: bool,
 }
 
 pub(crate) fn run(Arguments { sources, to, output, format, junit }: &Arguments) -> Result<u8> {
@@ -102,7 +104,7 @@ fn into_one_file(sources: &[PathBuf], target: &Path, format: Format) -> Result<O
         .tempdir_in(beside)
         .cannot("write", target)?;
     let mut outcome = gather(sources, scratch.path(), &[format])?;
-    let mut files = sources::by_name(scratch.path())?;
+    let mut files = find::by_name(scratch.path())?;
     files.retain(|(_, file)| file.format == format);
     let wanted = Table::of_file_name(target).map(|named| named.table);
     let order = [wanted.unwrap_or(Table::Results), Table::Results, Table::Metrics, Table::Samples];
@@ -139,11 +141,12 @@ impl Outcome {
         self.changes.extend(crashed.chain(report.changes));
         self.warnings.extend(report.warnings);
         self.errors.extend(report.refusals);
+        self.has_unread |= report.has_unread;
     }
 
     fn add_conversion(&mut self, conversion: Conversion) {
         let added = |(path, count): &(PathBuf, u64)| {
-            format!("{}: {} added", sources::last_part(path), counted(*count, "record"))
+            format!("{}: {} added", find::last_part(path), counted(*count, "record"))
         };
         self.changes.extend(conversion.written.iter().map(added));
         self.warnings.extend(conversion.warnings);
@@ -157,6 +160,7 @@ impl Outcome {
             self.changes.iter().map(|line| format!("  {}\n", printable(line))).collect();
         let verdict = match (self.errors.is_empty(), lines.is_empty()) {
             (false, _) => "some RABBIT files lack results",
+            _ if self.has_unread => "the RABBIT files have all that could be read of the journals",
             (true, true) => "the RABBIT files were complete already",
             (true, false) => "the RABBIT files are complete",
         };

@@ -41,9 +41,9 @@ pub(crate) fn run(
     output: Option<&Path>,
     options: &Junit,
 ) -> Result<u8> {
-    let mut sides = Sides::load(&options.base, sources, None)?;
+    let (mut sides, runs) = Sides::load_with_new_runs(&options.base, sources)?;
     console::warn(std::mem::take(&mut sides.warnings));
-    if sides.new.iter().all(|run| run.results.is_empty()) {
+    if runs.iter().all(|run| run.results.is_empty()) {
         return Err(Error::unusable(&sources[0], "it holds no result to export"));
     }
     let write = |path: Option<&Path>, text: String| match path {
@@ -52,7 +52,7 @@ pub(crate) fn run(
         None => console::print(&text),
     };
     match target {
-        Target::Bencher => write(output, bencher(&sides.new))?,
+        Target::Bencher => write(output, bencher(&runs))?,
         Target::GithubBenchmark => {
             for (better, tool) in
                 [(Better::Lower, "customSmallerIsBetter"), (Better::Higher, "customBiggerIsBetter")]
@@ -63,20 +63,23 @@ pub(crate) fn run(
                     }
                     dir => dir.join(format!("{tool}.json")),
                 };
-                write(Some(&path), github_benchmark(&sides.new, better))?;
+                write(Some(&path), github_benchmark(&runs, better))?;
             }
         }
         _ => {
             let mut regressions = Regressions::new();
             if !options.base.is_empty() {
-                let rows = options.limits.gate()?.judge(&sides)?.rows;
-                for row in rows.into_iter().filter(|row| row.verdict == Verdict::Regressed) {
+                let gate = options.limits.gate()?;
+                let judgement = gate.judge(&sides)?;
+                for row in
+                    judgement.comparison(judgement.tally().count(Verdict::Regressed), false)?.rows
+                {
                     let [_, _, metric, base, new, change, ..] = row.cells();
                     let line = format!("{metric} regressed from {base} to {new} ({change})");
                     regressions.entry((row.name, row.rank)).or_default().push(line);
                 }
             }
-            write(output, junit(&sides.new, &regressions, !options.no_properties))?;
+            write(output, junit(&runs, &regressions, !options.no_properties))?;
         }
     }
     Ok(0)

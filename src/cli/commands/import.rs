@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::analysis::load::imports_below;
+use crate::analysis::load::find::harness_sources;
 use crate::cli::console::{counted, printable};
 use crate::cli::options::Files;
 use crate::cli::{UNUSABLE, console};
@@ -31,9 +31,13 @@ pub(crate) struct Arguments {
 pub(crate) fn run(Arguments { paths, files }: &Arguments) -> Result<u8> {
     let (mut is_complete, mut has_recorded) = (true, false);
     for path in paths {
-        let (mut warnings, mut errors) = Default::default();
-        let found = imports_below(path, &mut warnings, &mut errors)
-            .and_then(|found| with_results(found, path));
+        let (mut warnings, mut errors) = (Vec::new(), Vec::new());
+        let found = harness_sources(path).and_then(|sources| {
+            let found = sources
+                .iter()
+                .filter_map(|source| source.import(&mut warnings, &mut errors).transpose());
+            with_results(found.collect::<Result<_>>()?, path)
+        });
         console::warn(warnings);
         errors.iter().for_each(|error| console::error(error));
         is_complete &= errors.is_empty();

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::analysis::load::load_any;
+use crate::analysis::load::load_with;
 use crate::cli::console::{counted, printable};
 use crate::cli::{UNUSABLE, console, overview, summary};
-use crate::model::SessionProperties;
-use crate::run_dir::Run;
+use crate::model::{Run, SessionProperties};
+use crate::run_dir::ReadOptions;
 use crate::support::Result;
 
 /// Print the results in a run directory or a RABBIT file, changing nothing
@@ -32,7 +32,12 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
-    let mut contents = load_any(&arguments.dir, arguments.run_id.as_deref())?;
+    let options = ReadOptions {
+        run_id: arguments.run_id.as_deref(),
+        checks_samples: true,
+        splits_rows: false,
+    };
+    let mut contents = load_with(&arguments.dir, options)?;
     console::warn(std::mem::take(&mut contents.warnings));
     let text = if arguments.json {
         serde_json::to_string_pretty(&contents).expect("results have only text for keys") + "\n"

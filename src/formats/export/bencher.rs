@@ -4,8 +4,7 @@ use serde_json::{Value as Json, json};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{spread, valid_metrics};
-use crate::model::Metric;
-use crate::run_dir::Run;
+use crate::model::{Metric, Run};
 
 const LONGEST_NAME: usize = 1024;
 const LONGEST_MEASURE: usize = 64;

@@ -3,8 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::{spread, valid_metrics};
-use crate::model::Better;
-use crate::run_dir::Run;
+use crate::model::{Better, Run};
 use crate::support::figure;
 
 pub(crate) fn github_benchmark(runs: &[Run], better: Better) -> String {

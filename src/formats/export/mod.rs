@@ -11,8 +11,7 @@ pub(crate) use junit::{Regressions, junit};
 use indexmap::IndexMap;
 
 use crate::formats::rabbit::rank_suffix;
-use crate::model::Metric;
-use crate::run_dir::Run;
+use crate::model::{Metric, Run};
 use crate::support::range;
 
 /// The last finite value of each valid test's metrics, under a name that no other test has.

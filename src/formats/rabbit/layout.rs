@@ -51,6 +51,7 @@ impl Format {
 #[non_exhaustive]
 pub struct Layout {
     /// The formats that a session keeps current.
+    #[serde(deserialize_with = "known_words")]
     pub formats: Vec<Format>,
     /// The keys that describe a test.
     pub test_description: KeyTable,
@@ -68,6 +69,14 @@ pub struct Layout {
     pub raw_result_limit: Option<usize>,
     /// Whether text that a spreadsheet would run gets a leading apostrophe in CSV.
     pub guard_formulas: bool,
+}
+
+/// Reads a list without the words that only a later release knows.
+pub(crate) fn known_words<'de, D: serde::Deserializer<'de>, T: serde::de::DeserializeOwned>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    let words = Vec::<String>::deserialize(deserializer)?.into_iter();
+    Ok(words.filter_map(|word| serde_json::from_value(word.into()).ok()).collect())
 }
 
 impl Default for Layout {

@@ -2,7 +2,7 @@
 
 use super::layout::{Row, spell_time};
 use super::python;
-use crate::model::{Metric, Number, PerfResult, State, Value};
+use crate::model::{Metric, Number, PerfResult, State, TestName, Value};
 
 pub(super) const COLUMNS: [&str; 19] = [
     "network_name",
@@ -29,26 +29,6 @@ pub(super) const COLUMNS: [&str; 19] = [
 pub(super) const DESCRIPTION_COLUMNS: usize = 7;
 const RANK_MARK: &str = "@rank";
 
-/// A name in the form `path::function[label]`, of which any part may be missing.
-struct CaseName<'a> {
-    /// With its closing `::`.
-    path: &'a str,
-    function: &'a str,
-    /// With its brackets.
-    label: &'a str,
-}
-
-impl<'a> CaseName<'a> {
-    fn parse(name: &'a str) -> Self {
-        // A directory's name may hold brackets, and a label may hold anything.
-        let file_end = name.find(".py::").filter(|at| !name[..*at].contains("::")).unwrap_or(0);
-        let bracket = name[file_end..].find('[').filter(|_| name.ends_with(']'));
-        let (stem, label) = name.split_at(bracket.map_or(name.len(), |at| file_end + at));
-        let (path, function) = stem.split_at(stem.rfind("::").map_or(0, |at| at + 2));
-        Self { path, function, label }
-    }
-}
-
 /// A baseline joins on the name, so only one rank's row may have the plain one.
 pub(crate) fn rank_suffix(result: &PerfResult) -> String {
     result.rank.filter(|rank| *rank > 0).map_or(String::new(), |rank| format!("{RANK_MARK}{rank}"))
@@ -60,14 +40,13 @@ pub(super) fn metric_row(
     metric: &Metric,
     prefix: Option<&str>,
 ) -> (String, Row<'static>) {
-    let CaseName { path, function, label } = CaseName::parse(&result.perf_case_name);
+    let name @ TestName { path, function, label } = TestName::parse(&result.perf_case_name);
     let rank = rank_suffix(result);
     let test_name = format!("{function}_metric_{}{label}{rank}", metric.identity());
     let prefix = prefix.map(|prefix| prefix.trim_end_matches('/')).filter(|text| !text.is_empty());
     let prefix = prefix.map_or(String::new(), |prefix| format!("{prefix}/"));
-    let bare_label = label.strip_prefix('[').and_then(|label| label.strip_suffix(']'));
     let values: [Value; 19] = [
-        result.network_name.as_deref().or(bare_label).into(),
+        result.network_name.as_deref().or(name.parameters()).into(),
         test_name.as_str().into(),
         result.sm_clk.into(),
         result.mem_clk.into(),
@@ -92,7 +71,7 @@ pub(super) fn metric_row(
 
 /// The name of a metric's row, without a prefix.
 pub(crate) fn row_name(result: &PerfResult, metric: &Metric) -> String {
-    let CaseName { path, .. } = CaseName::parse(&result.perf_case_name);
+    let TestName { path, .. } = TestName::parse(&result.perf_case_name);
     format!("{path}{}", metric_row(result, metric, None).0)
 }
 
@@ -104,7 +83,7 @@ pub(crate) fn test_of_row<'a>(
     let ranked =
         row.rsplit_once(RANK_MARK).and_then(|(row, rank)| Some((row, Some(rank.parse().ok()?))));
     let (row, rank) = ranked.unwrap_or((row, None));
-    let CaseName { path, function, label } = CaseName::parse(row);
+    let TestName { path, function, label } = TestName::parse(row);
     // The function's own name may hold `_metric_` too, and so may the metric's.
     let known = format!("_metric_{}", metric_type.to_lowercase());
     let at = function.strip_suffix(&known).map(str::len).or(function.rfind("_metric_"));

@@ -8,9 +8,8 @@ use super::plots::Plots;
 use crate::analysis::stats::Shape;
 use crate::formats::rabbit::cell_text;
 use crate::formats::rabbit::read::parse_literal;
-use crate::model::{GpuUsage, Metric, Value};
+use crate::model::{GpuUsage, Metric, RecordedTest, Value};
 use crate::render::charts::{Curve, Panel, Ridge, Timeline, Trace, density_chart};
-use crate::run_dir::RecordedTest;
 use crate::support::{Result, counted, quantity};
 
 /// What all tests may take together, which keeps the page under 15 MB.

@@ -18,7 +18,8 @@ use self::html::Html;
 use self::overview::Entry;
 use self::plots::Plots;
 use crate::analysis::compare::{Gate, Sides};
-use crate::analysis::load::{load_any, sources};
+use crate::analysis::load::{find, load_with};
+use crate::run_dir::ReadOptions;
 use crate::support::{Error, Result, parallel, publish_bytes};
 
 /// Past this many tests their details are compressed, and unpacked when one is opened.
@@ -36,12 +37,12 @@ pub fn report(
 ) -> Result<Vec<String>> {
     let path = path.as_ref();
     let (runs, comparison, mut warnings) = if base.is_empty() {
-        let contents = load_any(path, None)?;
+        let contents = load_with(path, ReadOptions::default())?;
         (contents.runs, None, [contents.warnings, contents.errors].concat())
     } else {
-        let sides = Sides::load(base, &[path.to_owned()], None)?;
-        let comparison = gate.judge(&sides)?;
-        (sides.new, Some(comparison), sides.warnings)
+        let (sides, runs) = Sides::load_with_new_runs(base, &[path.to_owned()])?;
+        let comparison = gate.judge(&sides)?.comparison(usize::MAX, true)?;
+        (runs, Some(comparison), sides.warnings)
     };
     let entries = Entry::all(&runs, comparison.as_ref());
     if entries.is_empty() {
@@ -55,7 +56,7 @@ pub fn report(
         (if is_packed { vec![pack(&bodies)] } else { bodies }, warnings)
     });
 
-    let (mut page, title) = (Html::default(), sources::last_part(path));
+    let (mut page, title) = (Html::default(), find::last_part(path));
     page.raw(include_str!("head.html")).element("title", &format!("{title}: performance report"));
     page.raw("<style>")
         .raw(include_str!("page.css"))

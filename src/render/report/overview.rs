@@ -7,8 +7,7 @@ use indexmap::IndexSet;
 use super::html::Html;
 use crate::analysis::compare::{Comparison, Row, Verdict};
 use crate::formats::rabbit::cell_text;
-use crate::model::{Map, Metric, PerfResult, SessionProperties};
-use crate::run_dir::{RecordedTest, Run};
+use crate::model::{Map, Metric, PerfResult, RecordedTest, Run, SessionProperties};
 use crate::support::{counted, quantity, some_of, with_rank};
 
 const MOST_VERDICTS_LISTED: usize = 100;
@@ -82,7 +81,8 @@ fn verdict(page: &mut Html, comparison: &Comparison, entries: &[Entry]) {
         r#"<section id="verdict" data-worst="{}">"#,
         worst.unwrap_or(Verdict::Unchanged).as_str()
     ));
-    page.element("h2", &comparison.headline()).element("p", &comparison.tally());
+    page.element("h2", &comparison.tally().headline())
+        .element("p", &comparison.tally().to_string());
     comparison.notes.iter().for_each(|note| _ = page.element(r#"p class="note""#, note));
     let changed = &comparison.rows[..comparison.rows.len() - comparison.count(Verdict::Unchanged)];
     if !changed.is_empty() {

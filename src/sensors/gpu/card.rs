@@ -73,7 +73,7 @@ pub(super) fn sample(device: &Device, index: u32, mig_slots: &[u32]) -> Result<G
         memory_used_mb: parts.iter().map(|part| Some(memory(part)?.used_mb)).sum(),
         throttle_reasons: throttle_reasons(device),
         timestamp: Some(Local::now().into()),
-        extra: Default::default(),
+        ..Default::default()
     })
 }
 

@@ -53,7 +53,7 @@ pub(super) fn describe(device: &Device, index: u32) -> Description {
         interface: interface(device),
         index: Some(index),
         mig_instances,
-        extra: Default::default(),
+        ..Default::default()
     };
     let old_driver = device.memory_info().is_err_and(|error| is_missing_function(&error));
     Description { properties, mig_slots, mig_enabled, old_driver }

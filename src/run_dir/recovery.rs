@@ -1,19 +1,17 @@
 //! Concludes the tests that a dead writer left open.
 //!
-//! The verdicts go in a journal of their own beside the dead one, which stays as its writer left
-//! it. Should that writer come back and finish a test, its own word counts.
+//! The recovered results go in a journal of their own beside the dead one, which stays as its writer
+//! left it. If that writer finishes a test after all, the real result overrides the recovered one.
 
 use std::collections::HashSet;
 use std::fs;
 use std::io::Write;
 
-use super::event::{Finish, Header};
-use super::liveness::Liveness;
+use super::RunDirectory;
 use super::logs::TestLog;
-use super::samples::SampleSource;
-use super::scan::{OpenTest, Outline, TestEntry};
-use super::{RunDirectory, event};
 use crate::formats::rabbit::{SampleScope, Samples, raw_result};
+use crate::journal;
+use crate::journal::{Finish, Header, JournalIndex, Liveness, OpenTest, SampleSource, TestEntry};
 use crate::model::{Outcome, UsageMeter};
 use crate::support::{IoContext, Result, files, if_present};
 
@@ -22,29 +20,31 @@ pub(super) fn recovery_name(journal: &str) -> String {
 }
 
 /// An open test as far as its journal goes. It gets no end time, since none was seen.
-pub(super) fn so_far(dir: &RunDirectory, outline: &Outline, open: &OpenTest) -> Result<TestEntry> {
+pub(super) fn so_far(
+    dir: &RunDirectory,
+    journal: &JournalIndex,
+    open: &OpenTest,
+) -> Result<TestEntry> {
     let mut result = open.start.result.clone();
-    match outline.liveness {
+    match journal.liveness {
         Liveness::Alive => result.conclude(Outcome::Running, None),
         _ => result.conclude(Outcome::Crashed, Some("the recording process died".to_owned())),
     }
-    let limit = outline.header.layout().raw_result_limit;
+    let limit = journal.header.layout().raw_result_limit;
     let captured = TestLog::new(dir, &open.start.log).captured(&mut result, limit);
-    let range = open.samples_from..outline.length;
     let mut after = open.after.clone();
     after.sort_unstable();
     let finish = Box::new(Finish {
         test: open.start.test,
-        at: outline.last_sign_of_life,
+        at: journal.last_sign_of_life,
         raw_result: captured.ok().flatten().unwrap_or_else(|| raw_result::without_log(None)),
         result,
         gpus: open.start.gpus.clone(),
         live: true,
         after,
-        samples_in: Some(range.clone()),
+        samples_in: Some(open.samples_from.written..journal.end.written),
     });
-    let samples =
-        SampleSource::Journal { file: outline.open_file()?, path: outline.path.clone(), range };
+    let samples = SampleSource::Journal(journal.samples_between(open.samples_from, journal.end));
     let mut entry = TestEntry { finish, samples };
 
     let gpus = &open.start.gpus;
@@ -62,12 +62,12 @@ pub(super) fn so_far(dir: &RunDirectory, outline: &Outline, open: &OpenTest) -> 
 }
 
 /// Records a dead writer's open tests as failed, and returns those not recorded so before.
-pub(super) fn recover(dir: &RunDirectory, dead: &Outline) -> Result<Vec<TestEntry>> {
+pub(super) fn recover(dir: &RunDirectory, dead: &JournalIndex) -> Result<Vec<TestEntry>> {
     if dead.open.is_empty() || dead.liveness == Liveness::Alive {
         return Ok(Vec::new());
     }
     let name = recovery_name(&dead.name);
-    let earlier = Outline::read(dir, &name)?;
+    let earlier = dir.index(&name, Some(dead))?;
     let known: HashSet<u64> = earlier
         .iter()
         .flat_map(|earlier| &earlier.entries)
@@ -90,8 +90,8 @@ pub(super) fn recover(dir: &RunDirectory, dead: &Outline) -> Result<Vec<TestEntr
     let path = dir.journal(&name);
     let header = Header { recovers: Some(dead.name.clone()), ..dead.header.clone() };
     let kept = if_present(fs::read(&path)).cannot("read", &path)?.filter(|_| earlier.is_some());
-    let mut lines = kept.unwrap_or_else(|| event::line("journal", &header));
-    lines.extend(entries.iter().flat_map(|entry| event::line("finish", &entry.finish)));
+    let mut lines = kept.unwrap_or_else(|| journal::line("journal", &header));
+    lines.extend(entries.iter().flat_map(|entry| journal::line("finish", &entry.finish)));
     files::replace(&path, |mut file| {
         file.write_all(&lines).and_then(|()| file.sync_data()).cannot("write", &path)
     })?;

@@ -6,10 +6,9 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::SampleBatch;
-use super::samples::{SampleSource, TestSamples};
 use crate::formats::rabbit::{SampleScope, Samples};
-use crate::model::GpuSample;
+use crate::journal::{JournalFile, SampleBatch, SampleLines};
+use crate::model::{GpuSample, Storage};
 use crate::support::{IoContext, Result};
 
 const SAMPLES_PER_LINE: usize = 512;
@@ -25,11 +24,17 @@ pub(crate) struct SampleSpool {
 }
 
 /// One list of a spool.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub(crate) struct Spooled {
-    file: Option<Arc<File>>,
+    lines: Option<SampleLines>,
     list: u64,
-    range: Range<u64>,
+}
+
+/// The large parts of a test that no journal holds.
+#[derive(Debug)]
+pub(super) struct Held {
+    pub(super) raw_result: String,
+    pub(super) samples: Vec<Spooled>,
 }
 
 impl SampleSpool {
@@ -50,7 +55,12 @@ impl SampleSpool {
     /// The list, with what has been added to it so far.
     pub(crate) fn list(&mut self, list: u64) -> Result<Spooled> {
         self.flush()?;
-        Ok(Spooled { file: self.file.clone(), list, range: self.ranges[list as usize].clone() })
+        let lines = self.file.clone().map(|file| SampleLines {
+            journal: JournalFile::own(folder().into(), file).into(),
+            bytes: self.ranges[list as usize].clone(),
+            lines_before: 0,
+        });
+        Ok(Spooled { lines, list })
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -82,11 +92,19 @@ fn folder() -> PathBuf {
 
 impl Samples for Spooled {
     fn each(&self, _: SampleScope, visit: &mut dyn FnMut(&GpuSample) -> Result<()>) -> Result<()> {
-        let Some(file) = self.file.clone().filter(|_| !self.range.is_empty()) else {
-            return Ok(());
-        };
-        let (path, range) = (folder().into(), self.range.clone());
-        let source = &SampleSource::Journal { file, path, range };
-        TestSamples::of_number(self.list, source).each(SampleScope::All, visit)
+        self.lines.iter().try_for_each(|lines| lines.each_of(self.list, visit))
+    }
+}
+
+impl Storage for Held {
+    fn each_sample(&self, visit: &mut dyn FnMut(&GpuSample) -> Result<()>) -> Result<Vec<String>> {
+        self.samples
+            .iter()
+            .try_for_each(|list| list.each(SampleScope::All, visit))
+            .map(|()| Vec::new())
+    }
+
+    fn raw_result(&self) -> Result<String> {
+        Ok(self.raw_result.clone())
     }
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::formats::rabbit::{GpuRef, Layout, View};
-use crate::model::{GpuProperties, Metric, PerfResult, SessionProperties, Value};
+use crate::formats::rabbit::{GpuRef, Layout, View, known_words};
+use crate::model::{FieldType, GpuProperties, Metric, PerfResult, SessionProperties, Value};
 
 pub(crate) const VERSION: u32 = 1;
 
@@ -29,6 +29,33 @@ pub(crate) enum Event {
     Overwrite(Overwrite),
     /// The writer lived at this time, in microseconds since 1970.
     Heartbeat(i64),
+}
+
+impl Event {
+    /// The key of each kind of line.
+    pub(super) const NAMES: [&str; 10] = [
+        "journal",
+        "session",
+        "start",
+        "metric",
+        "set",
+        "samples",
+        "finish",
+        "published",
+        "overwrite",
+        "heartbeat",
+    ];
+
+    /// When it was written, or 0 if it does not say.
+    pub(super) fn at(&self) -> i64 {
+        match self {
+            Self::Journal(Header { at, .. }) | Self::Heartbeat(at) => *at,
+            Self::Session(session) => session.at,
+            Self::Start(start) => start.at,
+            Self::Finish(finish) => finish.at,
+            Self::Metric(_) | Self::Set(_) | Self::Published(_) | Self::Overwrite(_) => 0,
+        }
+    }
 }
 
 /// One line, with `kind` naming an [`Event`].
@@ -73,8 +100,9 @@ impl Header {
 pub(crate) struct SessionEntry {
     /// Microseconds since 1970.
     pub(crate) at: i64,
+    #[serde(deserialize_with = "FieldType::read")]
     pub(crate) properties: SessionProperties,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "FieldType::read")]
     pub(crate) gpus: Vec<GpuProperties>,
 }
 
@@ -85,6 +113,7 @@ pub(crate) struct Start {
     pub(crate) test: u64,
     /// Microseconds since 1970.
     pub(crate) at: i64,
+    #[serde(deserialize_with = "FieldType::read")]
     pub(crate) result: PerfResult,
     pub(crate) gpus: Vec<GpuRef>,
     /// The stem of its files in `logs/`, should it write any.
@@ -95,6 +124,7 @@ pub(crate) struct Start {
 #[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
 pub(crate) struct MetricAdded {
     pub(crate) test: u64,
+    #[serde(deserialize_with = "FieldType::read")]
     pub(crate) metric: Metric,
 }
 
@@ -113,6 +143,7 @@ pub(crate) struct Finish {
     pub(crate) test: u64,
     /// Microseconds since 1970.
     pub(crate) at: i64,
+    #[serde(deserialize_with = "FieldType::read")]
     pub(crate) result: PerfResult,
     pub(crate) raw_result: String,
     pub(crate) gpus: Vec<GpuRef>,
@@ -138,6 +169,7 @@ impl Finish {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
 pub(crate) struct Overwrite {
+    #[serde(deserialize_with = "known_words")]
     pub(crate) views: Vec<View>,
     pub(crate) journal_lengths: BTreeMap<String, u64>,
 }

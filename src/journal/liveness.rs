@@ -40,17 +40,15 @@ pub(crate) fn is_locked(journal: &File) -> bool {
     matches!(attempt, Err(TryLockError::WouldBlock))
 }
 
-pub(crate) fn judge(is_locked: bool, header: &Header, last_sign_of_life: i64) -> Liveness {
-    if is_locked {
-        Liveness::Alive
-    } else if header.locked
-        && header.machine.is_some()
-        && header.machine.as_deref() == this_machine()
-    {
-        Liveness::Dead
-    } else if event::now().saturating_sub(last_sign_of_life) > SILENCE_MICROS {
-        Liveness::PresumedDead
-    } else {
-        Liveness::Alive
+impl Liveness {
+    pub(super) fn of(is_locked: bool, header: &Header, last_sign_of_life: i64) -> Self {
+        let is_local = header.machine.is_some() && header.machine.as_deref() == this_machine();
+        if header.recovers.is_some() || (!is_locked && header.locked && is_local) {
+            Self::Dead
+        } else if !is_locked && event::now().saturating_sub(last_sign_of_life) > SILENCE_MICROS {
+            Self::PresumedDead
+        } else {
+            Self::Alive
+        }
     }
 }

@@ -12,9 +12,7 @@ use std::sync::{Arc, Mutex};
 use rustix::fs::{FallocateFlags, fallocate};
 use serde::Serialize;
 
-use super::event::Header;
-use super::samples::SampleSource;
-use super::{RunDirectory, event, liveness};
+use super::{Header, JournalFile, SampleLines, SampleSource, event, journal_path, liveness};
 use crate::formats::rabbit::Layout;
 use crate::model::GpuSample;
 use crate::support::{IoContext, Result, Span, create_new, lock};
@@ -30,7 +28,7 @@ pub(crate) struct Settings {
     pub(crate) journal_only: bool,
 }
 
-pub(crate) struct Journal {
+pub(crate) struct JournalWriter {
     pub(crate) name: String,
     pub(crate) header: Header,
     path: Arc<Path>,
@@ -46,11 +44,11 @@ struct Tail {
     last_at: i64,
 }
 
-impl Journal {
-    pub(crate) fn create(dir: &RunDirectory, settings: &Settings) -> Result<Self> {
+impl JournalWriter {
+    pub(crate) fn create(folder: &Path, settings: &Settings) -> Result<Self> {
         let random = RandomState::new().hash_one(std::process::id()) as u32;
         let name = format!("{}-{random:08x}", chrono::Utc::now().format("%Y%m%dT%H%M%S%3f"));
-        let path = dir.journal(&name);
+        let path = journal_path(folder, &name);
         let file = create_new(&path).cannot("write", &path)?;
         let locked = file.lock().is_ok();
         let header = Header {
@@ -175,8 +173,8 @@ impl Journal {
         restore().cannot("write", &self.path)
     }
 
-    pub(crate) fn samples_in(&self, range: Range<u64>) -> SampleSource {
-        let file = Arc::clone(&lock(&self.tail).file);
-        SampleSource::Journal { file, path: Arc::clone(&self.path), range }
+    pub(crate) fn samples_in(&self, bytes: Range<u64>) -> SampleSource {
+        let journal = JournalFile::own(Arc::clone(&self.path), Arc::clone(&lock(&self.tail).file));
+        SampleSource::Journal(SampleLines { journal: journal.into(), bytes, lines_before: 0 })
     }
 }

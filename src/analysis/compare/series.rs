@@ -1,0 +1,255 @@
+//! One side's attempts, grouped into tests, and each metric's values across the runs.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use foldhash::HashSet;
+
+use super::catalog::{Attempt, Catalog, Definition, Name, Point};
+use crate::model::{Conditions, Metric, Run};
+use crate::support::{Result, quantile};
+
+#[derive(Clone, Default)]
+pub(super) struct Side {
+    /// Oldest first, without their results.
+    pub(super) runs: Vec<Run>,
+    /// The `order` of each run's first attempt.
+    run_starts: Vec<u32>,
+    /// Those that have a state, sorted by test and then by time.
+    attempts: Vec<Attempt>,
+    /// Of every attempt, skipped ones too.
+    pub(super) conditions: BTreeSet<u32>,
+}
+
+/// Which of a side's attempts are one test's. Empty where the side lacks the test.
+pub(super) type TestId = Range<u32>;
+
+/// What makes two attempts the same test: the name, the rank and the kind of GPU.
+fn identity<'a>(attempt: &Attempt, catalog: &'a Catalog) -> (Name, u32, &'a Option<String>) {
+    let conditions = catalog.conditions(attempt.conditions);
+    (attempt.join_name(), conditions.rank.unwrap_or(0), &conditions.machine)
+}
+
+impl Side {
+    pub(super) fn new(
+        runs: impl IntoIterator<Item = (Run, impl IntoIterator<Item = Attempt>)>,
+        catalog: &Catalog,
+    ) -> Self {
+        let mut side = Self::default();
+        for (run, attempts) in runs {
+            side.runs.push(run);
+            side.run_starts.push(side.attempts.len() as u32);
+            for mut attempt in attempts {
+                side.conditions.insert(attempt.conditions);
+                attempt.order = side.attempts.len() as u32;
+                side.attempts.extend(catalog.conditions(attempt.conditions).state.map(|_| attempt));
+            }
+        }
+        side.attempts.sort_unstable_by_key(|attempt| (identity(attempt, catalog), attempt.order));
+        side
+    }
+
+    /// Whether all of it comes from lists of rows, as a baseline does.
+    pub(super) fn is_listed(&self) -> bool {
+        self.attempts.iter().all(|attempt| attempt.listed_as.is_some())
+    }
+
+    /// In the order in which they first ran.
+    pub(super) fn tests(&self, catalog: &Catalog) -> Vec<TestId> {
+        self.tests_within(0..self.attempts.len(), catalog)
+    }
+
+    /// Those with this name and rank, on any kind of GPU.
+    pub(super) fn tests_named(&self, name: &str, rank: u32, catalog: &Catalog) -> Vec<TestId> {
+        let Some(name) = catalog.name(name) else { return Vec::new() };
+        let key = |attempt: &Attempt| (attempt.join_name(), identity(attempt, catalog).1);
+        let start = self.attempts.partition_point(|attempt| key(attempt) < (name, rank));
+        let count = self.attempts[start..]
+            .iter()
+            .take_while(|attempt| key(attempt) == (name, rank))
+            .count();
+        self.tests_within(start..start + count, catalog)
+    }
+
+    fn tests_within(&self, range: Range<usize>, catalog: &Catalog) -> Vec<TestId> {
+        let mut end = range.start as u32;
+        let tests = self.attempts[range]
+            .chunk_by(|left, right| identity(left, catalog) == identity(right, catalog));
+        let mut tests = Vec::from_iter(tests.map(|attempts| {
+            end += attempts.len() as u32;
+            end - attempts.len() as u32..end
+        }));
+        tests.sort_unstable_by_key(|test| self.attempts[test.start as usize].order);
+        tests
+    }
+
+    pub(super) fn test<'a>(&'a self, id: &TestId, catalog: &'a Catalog) -> Test<'a> {
+        Test { attempts: &self.attempts[id.start as usize..id.end as usize], side: self, catalog }
+    }
+
+    fn run_of(&self, attempt: &Attempt) -> usize {
+        self.run_starts.partition_point(|start| *start <= attempt.order) - 1
+    }
+}
+
+/// One test on one rank and kind of GPU, across the runs of a side.
+#[derive(Clone, Copy)]
+pub(super) struct Test<'a> {
+    /// Oldest first.
+    pub(super) attempts: &'a [Attempt],
+    side: &'a Side,
+    catalog: &'a Catalog,
+}
+
+impl<'a> Test<'a> {
+    fn last(self) -> &'a Attempt {
+        &self.attempts[self.attempts.len() - 1]
+    }
+
+    pub(super) fn name(self) -> &'a str {
+        self.catalog.text(self.last().name)
+    }
+
+    pub(super) fn join_name(self) -> &'a str {
+        self.catalog.text(self.last().join_name())
+    }
+
+    /// Whether its name may begin with a stage's prefix.
+    pub(super) fn is_listed(self) -> bool {
+        self.attempts[0].listed_as.is_some()
+    }
+
+    /// Whether it holds for its kind of GPU alone.
+    pub(super) fn is_baseline(self) -> bool {
+        let mut points = self.attempts.iter().flat_map(|attempt| self.catalog.points(attempt));
+        self.is_listed() && points.any(|point| self.catalog.definition(point).is_baseline)
+    }
+
+    pub(super) fn conditions(self) -> impl Iterator<Item = &'a Conditions> {
+        self.attempts.iter().map(|attempt| self.catalog.conditions(attempt.conditions))
+    }
+
+    pub(super) fn latest(self) -> &'a Conditions {
+        self.catalog.conditions(self.last().conditions)
+    }
+
+    /// The last attempt of the latest run in which that was not valid.
+    pub(super) fn failure(self) -> Option<&'a Conditions> {
+        let runs =
+            self.attempts.chunk_by(|left, right| self.side.run_of(left) == self.side.run_of(right));
+        runs.map(|attempts| Self { attempts, ..self }.latest()).rfind(|last| !last.is_valid())
+    }
+
+    /// Adds the keys of its metrics that are not `seen`, in the order in which they were first given.
+    pub(super) fn add_keys(self, keys: &mut Vec<Name>, seen: &mut HashSet<Name>) {
+        for attempt in self.attempts {
+            let keyed = self
+                .catalog
+                .points(attempt)
+                .iter()
+                .map(|point| (point.position, self.catalog.definition(point).key));
+            let mut fresh = Vec::from_iter(keyed.filter(|(_, key)| seen.insert(*key)));
+            fresh.sort_unstable();
+            keys.extend(fresh.into_iter().map(|(_, key)| key));
+        }
+    }
+
+    pub(super) fn series(self, key: Name) -> Option<Series<'a>> {
+        let (catalog, mut series) = (self.catalog, None);
+        for attempt in self.attempts {
+            let points = catalog.points(attempt);
+            let first = points.partition_point(|point| catalog.definition(point).key < key);
+            for point in
+                points[first..].iter().take_while(|point| catalog.definition(point).key == key)
+            {
+                let empty = || Series {
+                    catalog,
+                    latest: point,
+                    values: Vec::new(),
+                    has_thresholds: true,
+                    run: None,
+                    repeats: Vec::new(),
+                };
+                series.get_or_insert_with(empty).add(self.side.run_of(attempt), point);
+            }
+        }
+        series.iter_mut().for_each(Series::end_run);
+        series
+    }
+}
+
+/// One metric across runs.
+pub(super) struct Series<'a> {
+    catalog: &'a Catalog,
+    latest: &'a Point,
+    /// One for each run, in the latest value's unit.
+    pub(super) values: Vec<f64>,
+    /// Whether every run gives it a threshold.
+    pub(super) has_thresholds: bool,
+    run: Option<usize>,
+    /// The latest run's values, if it has the test more than once.
+    repeats: Vec<f64>,
+}
+
+/// What turns a value of one metric into the unit of another. No unit is taken for the same.
+pub(super) fn conversion(from: &Metric, to: &Metric) -> Option<f64> {
+    match from.unit.as_ref().zip(to.unit.as_ref()) {
+        Some((first, second)) if first != second => {
+            Some(to.units_per_second()? / from.units_per_second()?)
+        }
+        _ => Some(1.0),
+    }
+}
+
+impl<'a> Series<'a> {
+    /// As its latest run has it.
+    pub(super) fn definition(&self) -> &'a Definition {
+        self.catalog.definition(self.latest)
+    }
+
+    pub(super) fn metric(&self) -> &'a Metric {
+        &self.definition().metric
+    }
+
+    fn add(&mut self, run: usize, point: &'a Point) {
+        let metric = &self.catalog.definition(point).metric;
+        match conversion(self.metric(), metric) {
+            Some(1.0) => {}
+            Some(factor) => {
+                self.values.iter_mut().chain(&mut self.repeats).for_each(|value| *value *= factor)
+            }
+            None => (self.values, self.repeats, self.run) = Default::default(),
+        }
+        if self.run.replace(run) == Some(run) {
+            let earlier = self.values.pop().filter(|_| self.repeats.is_empty());
+            self.repeats.extend(earlier.into_iter().chain([point.value]));
+        } else {
+            self.end_run();
+            self.repeats.clear();
+        }
+        self.values.push(point.value);
+        self.has_thresholds &= metric.threshold.is_some() || metric.absolute_threshold.is_some();
+        self.latest = point;
+    }
+
+    /// A test that a run has several times counts once, by its median.
+    fn end_run(&mut self) {
+        if let Some(value) = self.values.last_mut().filter(|_| !self.repeats.is_empty()) {
+            *value = quantile(&mut self.repeats, 0.5);
+        }
+    }
+
+    /// The latest run's finite samples, times `factor`.
+    pub(super) fn samples(&self, factor: f64) -> Result<Vec<f64>> {
+        let samples = if self.repeats.is_empty() {
+            self.catalog.samples(self.latest)?
+        } else {
+            self.repeats.clone()
+        };
+        Ok(finite(&samples, factor))
+    }
+}
+
+pub(super) fn finite(values: &[f64], factor: f64) -> Vec<f64> {
+    values.iter().map(|value| value * factor).filter(|value| value.is_finite()).collect()
+}

@@ -1,0 +1,285 @@
+//! Follows a journal's events, to tell where its entries are and which tests never ended.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::{
+    Content, Event, Finish, Header, JournalFile, Line, Liveness, Overwrite, Position, Reader,
+    SampleLines, SampleSource, SessionEntry, Start, TestSamples, find_position, is_locked,
+    journal_path, parse_event,
+};
+use crate::formats::rabbit::{Layout, TestView};
+use crate::model::Record;
+use crate::support::{Error, IoContext, Result, Span, counted, if_present};
+
+/// A session or a result: what the RABBIT files show.
+pub(crate) enum Entry {
+    Session(Box<SessionEntry>),
+    Test(TestEntry),
+}
+
+pub(crate) struct TestEntry {
+    pub(crate) finish: Box<Finish>,
+    pub(crate) samples: SampleSource,
+}
+
+impl TestEntry {
+    pub(crate) fn samples(&self) -> TestSamples<'_> {
+        TestSamples { finish: &self.finish, source: &self.samples }
+    }
+
+    pub(crate) fn with_view<T>(&self, layout: &Layout, show: impl FnOnce(&TestView) -> T) -> T {
+        let Finish { result, raw_result, gpus, .. } = &*self.finish;
+        show(&TestView { layout, result, raw_result, gpus, samples: &self.samples() })
+    }
+}
+
+/// Where an [`Entry`] lies in its journal.
+#[derive(Debug)]
+pub(crate) struct EntryPlace {
+    pub(crate) at: i64,
+    bytes: Range<u64>,
+    /// The line's start, as its writer counted.
+    pub(crate) written: u64,
+    /// `None` for a session.
+    pub(crate) test: Option<u64>,
+    /// When a live test's measurement began.
+    pub(crate) started_at: Option<i64>,
+    pub(crate) extra_columns: Box<[String]>,
+    pub(crate) samples: Option<SampleLines>,
+}
+
+impl EntryPlace {
+    /// Reads the entry again from `file`, which is `journal` opened.
+    pub(crate) fn load(&self, journal: &JournalFile, file: &File) -> Result<Entry> {
+        let text =
+            Span::new(file, self.bytes.clone()).into_bytes().cannot("read", &journal.path)?;
+        match parse_event(&text) {
+            Ok(Content::Event(Event::Session(session))) => Ok(Entry::Session(session)),
+            Ok(Content::Event(Event::Finish(finish))) if finish.at == self.at => {
+                Ok(Entry::Test(TestEntry { finish, samples: self.samples.clone().into() }))
+            }
+            _ => Err(Error::unusable(&journal.path, "it changed while it was read; try again")),
+        }
+    }
+}
+
+pub(crate) struct OpenTest {
+    pub(crate) start: Box<Start>,
+    pub(crate) samples_from: Position,
+    pub(crate) after: Vec<u64>,
+}
+
+pub(crate) struct JournalIndex {
+    pub(crate) name: String,
+    pub(crate) file: Arc<JournalFile>,
+    pub(crate) header: Header,
+    pub(crate) liveness: Liveness,
+    /// Filled by [`indexed`](Self::indexed) alone.
+    pub(crate) entries: Vec<EntryPlace>,
+    pub(crate) published: usize,
+    pub(crate) open: BTreeMap<u64, OpenTest>,
+    pub(crate) overwrites: Vec<Overwrite>,
+    pub(crate) last_sign_of_life: i64,
+    /// The end of the last whole line.
+    pub(crate) end: Position,
+    /// For each unknown event, its first line and how many it has.
+    unknown_events: IndexMap<String, (u64, u64)>,
+}
+
+impl JournalIndex {
+    /// Reads the header alone. `None` if the journal is gone, or has no whole line.
+    pub(crate) fn open(folder: &Path, name: &str) -> Result<Option<Self>> {
+        let path = journal_path(folder, name);
+        let Some(file) = if_present(File::open(&path)).cannot("read", &path)? else {
+            return Ok(None);
+        };
+        let mut reader = Reader::new(std::io::BufReader::new(file), Position::default());
+        let Some(line) = reader.next().cannot("read", &path)? else { return Ok(None) };
+        let header = line.header().map_err(|reason| Error::unusable(&path, reason))?;
+        Ok(header.map(|header| Self {
+            name: name.to_owned(),
+            file: JournalFile::new(&path, &header.sample_columns).into(),
+            last_sign_of_life: header.at,
+            header,
+            liveness: Liveness::Alive,
+            entries: Vec::new(),
+            published: 0,
+            open: BTreeMap::new(),
+            overwrites: Vec::new(),
+            end: line.end,
+            unknown_events: IndexMap::new(),
+        }))
+    }
+
+    /// Reads the rest, and notes the place of each entry. `original` is as for [`scan`](Self::scan).
+    pub(crate) fn indexed(mut self, original: Option<&Self>) -> Result<Self> {
+        let mut entries = Vec::new();
+        self.scan(original, false, |place, _| {
+            entries.push(place);
+            Ok(())
+        })?;
+        Ok(Self { entries, ..self })
+    }
+
+    /// Reads the rest, and hands each entry to `visit`.
+    ///
+    /// If this journal recovers another, `original` is that one, which has the samples.
+    pub(crate) fn scan(
+        &mut self,
+        original: Option<&Self>,
+        checks_samples: bool,
+        mut visit: impl FnMut(EntryPlace, Entry) -> Result<()>,
+    ) -> Result<()> {
+        let (journal, file) = (Arc::clone(&self.file), self.file.open()?);
+        let is_locked = is_locked(&file);
+        let mut reader =
+            Reader::new(Span::new(&file, self.end.offset..u64::MAX).buffered(), self.end);
+        let mut last_finish = self.end;
+        while let Some(line) = reader.next().cannot("read", &journal.path)? {
+            match line.parse(&journal) {
+                Content::Event(event) => {
+                    if let Some((place, entry)) =
+                        self.follow(event, &line, &mut last_finish, original)?
+                    {
+                        visit(place, entry)?;
+                    }
+                }
+                Content::Samples(samples) => {
+                    if checks_samples && let Err(cause) = samples.decode_all(&journal) {
+                        journal.drop_line(line.number(), cause);
+                    }
+                }
+                Content::Unknown(name) => {
+                    self.unknown_events.entry(name).or_insert((line.number(), 0)).1 += 1
+                }
+                Content::Damaged(cause) => journal.drop_line(line.number(), cause),
+                Content::Unfinished => break,
+            }
+            self.end = line.end;
+        }
+        self.liveness = Liveness::of(is_locked, &self.header, self.last_sign_of_life);
+        Ok(())
+    }
+
+    fn follow(
+        &mut self,
+        event: Event,
+        line: &Line,
+        last_finish: &mut Position,
+        original: Option<&Self>,
+    ) -> Result<Option<(EntryPlace, Entry)>> {
+        let at = event.at();
+        self.last_sign_of_life = self.last_sign_of_life.max(at);
+        let (bytes, written) = (line.start.offset..line.end.offset, line.start.written);
+        let mut place = EntryPlace {
+            at,
+            bytes,
+            written,
+            test: None,
+            started_at: None,
+            extra_columns: [].into(),
+            samples: None,
+        };
+        match event {
+            Event::Journal(_) | Event::Heartbeat(_) => {}
+            Event::Published(count) => self.published = count,
+            Event::Overwrite(overwrite) => self.overwrites.push(overwrite),
+            Event::Session(session) => return Ok(Some((place, Entry::Session(session)))),
+            Event::Start(start) => {
+                self.open.insert(
+                    start.test,
+                    OpenTest { start, samples_from: line.end, after: Vec::new() },
+                );
+            }
+            Event::Metric(added) => {
+                if let Some(open) = self.open.get_mut(&added.test) {
+                    open.start.result.put_metric(added.metric);
+                }
+            }
+            Event::Set(set) => {
+                if let Some(open) = self.open.get_mut(&set.test) {
+                    open.start.result.set_or_keep(&set.key, set.value);
+                }
+            }
+            Event::Finish(finish) => {
+                let own = self.open.remove(&finish.test);
+                let open = own.as_ref().or_else(|| original?.open.get(&finish.test));
+                let from = open.map_or(*last_finish, |open| open.samples_from);
+                *last_finish = line.end;
+                (place.test, place.started_at) =
+                    (Some(finish.test), open.map(|open| open.start.at));
+                place.samples =
+                    match (&finish.samples_in, original) {
+                        (None, _) => Some(self.samples_between(from, line.start)),
+                        (Some(range), Some(dead)) if open.is_some() => {
+                            Some(dead.samples_between(from, dead.position(range.end)?))
+                        }
+                        (Some(range), Some(dead)) => Some(dead.samples_between(
+                            dead.position(range.start)?,
+                            dead.position(range.end)?,
+                        )),
+                        (Some(_), None) => None,
+                    };
+                if finish.result.belongs_in_views() {
+                    place.extra_columns = self
+                        .header
+                        .layout()
+                        .extra_columns(&finish.result)
+                        .map(str::to_owned)
+                        .collect();
+                }
+                if finish.shares_samples() {
+                    self.open.values_mut().for_each(|open| open.after.push(finish.test));
+                }
+                let samples = place.samples.clone().into();
+                return Ok(Some((place, Entry::Test(TestEntry { finish, samples }))));
+            }
+        }
+        Ok(None)
+    }
+
+    fn position(&self, written: u64) -> Result<Position> {
+        if written >= self.end.written {
+            Ok(self.end)
+        } else {
+            find_position(&self.file.path, written)
+        }
+    }
+
+    pub(crate) fn samples_between(&self, start: Position, end: Position) -> SampleLines {
+        SampleLines {
+            journal: Arc::clone(&self.file),
+            bytes: start.offset..end.offset,
+            lines_before: start.lines,
+        }
+    }
+
+    /// The journal that this one recovers, among `journals` sorted by name.
+    pub(crate) fn original<'a>(&self, journals: &'a [Self]) -> Option<&'a Self> {
+        let name = self.header.recovers.as_ref()?;
+        journals.binary_search_by(|other| other.name.cmp(name)).ok().map(|index| &journals[index])
+    }
+
+    /// How many entries the RABBIT files should hold. A live writer will add the rest itself.
+    pub(crate) fn due(&self) -> usize {
+        if self.liveness == Liveness::Alive && !self.header.journal_only {
+            self.published.min(self.entries.len())
+        } else {
+            self.entries.len()
+        }
+    }
+
+    /// A warning for each kind of event that this release does not know.
+    pub(crate) fn unknown_events(&self) -> impl Iterator<Item = String> {
+        self.unknown_events.iter().map(|(name, (line, count))| {
+            let (path, lines) = (self.file.path.display(), counted(*count, "line"));
+            format!("{path}:{line}: passed over {lines} of the unknown event {name:?}, which a later perfscribe may have written")
+        })
+    }
+}

@@ -1,0 +1,196 @@
+//! One value of one test: all that a judge needs, whichever kind of file it came from.
+
+use std::borrow::Cow;
+
+use super::{Better, Metric, PerfResult, RecordedTest, Run, SessionProperties, State, Timestamp};
+
+/// One value of one metric, with the test, run and machine that it belongs to.
+///
+/// A test without any metric yields one observation without a value, so that its state is known.
+#[derive(Debug, Clone)]
+pub struct Observation<'a> {
+    run: &'a Run,
+    test: &'a RecordedTest,
+    metric: Option<Cow<'a, Metric>>,
+}
+
+impl<'a> Observation<'a> {
+    /// The observations of one test of a run.
+    pub fn of(run: &'a Run, test: &'a RecordedTest) -> impl Iterator<Item = Self> {
+        let mut metrics = test.result.figures();
+        let first = metrics.next();
+        [first].into_iter().chain(metrics.map(Some)).map(move |metric| Self { run, test, metric })
+    }
+
+    fn result(&self) -> &'a PerfResult {
+        &self.test.result
+    }
+
+    /// From the latest session that has it.
+    fn of_session<T>(&self, field: impl FnMut(&'a SessionProperties) -> Option<T>) -> Option<T> {
+        self.run.sessions.iter().rev().find_map(field)
+    }
+
+    /// The id of its run.
+    pub fn run_id(&self) -> &'a str {
+        &self.run.run_id
+    }
+
+    /// When its run began, or else its test.
+    pub fn time(&self) -> Option<Timestamp> {
+        self.run
+            .sessions
+            .iter()
+            .find_map(|session| session.start_timestamp)
+            .or(self.result().start_time)
+    }
+
+    /// The commit under test.
+    pub fn commit(&self) -> Option<String> {
+        self.of_session(|session| session.trt_change_id.to_label())
+    }
+
+    /// When that commit was made.
+    pub fn commit_time(&self) -> Option<Timestamp> {
+        self.of_session(|session| session.commit_timestamp)
+    }
+
+    /// The branch under test.
+    pub fn branch(&self) -> Option<&'a str> {
+        self.of_session(|session| session.trt_branch.as_deref())
+    }
+
+    /// What makes values comparable: the GPU model, such as `H100_PCIe`.
+    pub fn machine(&self) -> Option<&'a str> {
+        self.result().device_subtype.as_deref()
+    }
+
+    /// The host that ran the test.
+    pub fn hostname(&self) -> Option<&'a str> {
+        self.result()
+            .hostname
+            .as_deref()
+            .or_else(|| self.of_session(|session| session.hostname.as_deref()))
+    }
+
+    /// The NVIDIA driver's version.
+    pub fn driver(&self) -> Option<String> {
+        self.of_session(|session| session.nvidia_driver_version.to_label())
+    }
+
+    /// The test's name.
+    pub fn name(&self) -> &'a str {
+        &self.result().perf_case_name
+    }
+
+    /// What stands in the brackets at the end of the test's name.
+    pub fn parameters(&self) -> Option<&'a str> {
+        super::TestName::parse(self.name()).parameters()
+    }
+
+    /// The rank that ran the test, in a job of several.
+    pub fn rank(&self) -> Option<u32> {
+        self.result().rank
+    }
+
+    /// The test's state. `None` if it was skipped, failed as expected, or is still running.
+    pub fn state(&self) -> Option<State> {
+        let result = self.result();
+        let implied = if result.is_valid() { State::Valid } else { State::Failed };
+        result.belongs_in_views().then(|| result.state.unwrap_or(implied))
+    }
+
+    /// The metric's name.
+    pub fn metric(&self) -> Option<&str> {
+        Some(&self.metric.as_ref()?.name)
+    }
+
+    /// The metric's value. Trust it only if the [`state`](Self::state) is valid.
+    pub fn value(&self) -> Option<f64> {
+        Some(self.metric.as_ref()?.value.as_f64())
+    }
+
+    /// The value's unit.
+    pub fn unit(&self) -> Option<&str> {
+        self.metric.as_ref()?.unit.as_deref()
+    }
+
+    /// Which way the metric improves, if anybody said so.
+    pub fn better(&self) -> Option<Better> {
+        self.metric.as_ref()?.stated_direction()
+    }
+}
+
+/// How a test ended, and what besides the code may have moved its values.
+#[cfg(feature = "compare")]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Conditions {
+    pub(crate) rank: Option<u32>,
+    pub(crate) machine: Option<String>,
+    pub(crate) harness: Option<String>,
+    pub(crate) state: Option<State>,
+    /// The first line of the reason for that state.
+    pub(crate) reason: Option<String>,
+    /// The SM and the memory clock in MHz, as the bits of an `f64`.
+    pub(crate) clocks: [Option<u64>; 2],
+    /// For each GPU, the SM clock at which it was locked.
+    pub(crate) clock_locks: Vec<Option<u32>>,
+    pub(crate) throttle_reasons: Vec<String>,
+}
+
+#[cfg(feature = "compare")]
+impl Conditions {
+    pub(crate) fn is_valid(&self) -> bool {
+        self.state == Some(State::Valid)
+    }
+}
+
+#[cfg(feature = "compare")]
+impl<'a> Observation<'a> {
+    /// The name under which a baseline lists the test, which may begin with a CI stage's prefix.
+    pub(crate) fn listed_as(&self) -> Option<&'a str> {
+        self.test.listed_as.as_deref()
+    }
+
+    /// Whether it is a baseline's row, whose threshold also gives its direction.
+    pub(crate) fn is_baseline(&self) -> bool {
+        self.listed_as().is_some()
+            && self.measurement().is_some_and(|metric| metric.threshold.is_some())
+    }
+
+    /// The metric with its thresholds and samples.
+    pub(crate) fn measurement(&self) -> Option<&Metric> {
+        self.metric.as_deref()
+    }
+
+    /// Whether the value is how long a whole test took, which is no measurement to the millisecond.
+    pub(crate) fn is_test_duration(&self) -> bool {
+        let result = self.result();
+        match self.metric() {
+            Some("perf_time") => result.metrics.is_empty() && result.outcome.is_some(),
+            Some("duration") => result.framework.as_deref() == Some("junit"),
+            _ => false,
+        }
+    }
+
+    pub(crate) fn conditions(&self) -> Conditions {
+        let result = self.result();
+        let gpus = || result.gpu_usage.iter();
+        let lock = |gpu: &super::GpuUsage| {
+            gpu.clock_target_mhz.filter(|_| gpu.clock_lock != Some(super::ClockLock::NotLocked))
+        };
+        Conditions {
+            rank: result.rank,
+            machine: result.device_subtype.clone(),
+            harness: result.framework.clone(),
+            state: self.state(),
+            reason: result
+                .reason
+                .as_ref()
+                .map(|reason| reason.lines().next().unwrap_or_default().to_owned()),
+            clocks: [result.sm_clk, result.mem_clk].map(|clock| Some(clock?.as_f64().to_bits())),
+            clock_locks: gpus().map(lock).collect(),
+            throttle_reasons: gpus().flat_map(|gpu| gpu.throttle_reasons.clone()).collect(),
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Runs and their tests, as they are loaded.
+
+use std::fmt::Debug;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{GpuProperties, GpuSample, GpuUsage, PerfResult, SessionProperties};
+use crate::support::Result;
+
+/// Everything that a run directory or a file holds.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Contents {
+    /// The runs, oldest first.
+    pub runs: Vec<Run>,
+    /// Damage that was worked around, such as a line that a crash cut short.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+    /// Rows and cells of RABBIT files that could not be read, and are missing here.
+    #[serde(skip)]
+    pub errors: Vec<String>,
+}
+
+/// One pytest invocation, harness session or command, with all its workers and ranks.
+///
+/// To make one from results that you hold, collect them.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// The id that its writers share.
+    pub run_id: String,
+    /// The session of each writer that recorded one.
+    pub sessions: Vec<SessionProperties>,
+    /// Every GPU of those writers' machines.
+    pub gpus: Vec<GpuProperties>,
+    /// Its tests, in the order in which they ended.
+    pub results: Vec<RecordedTest>,
+    /// For each GPU, the count and peaks of the samples in RABBIT files that belong to no one test.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unassigned_gpu_usage: Vec<GpuUsage>,
+    #[serde(skip)]
+    pub(crate) unassigned: Option<Arc<dyn Storage>>,
+}
+
+/// A result, with what only the whole directory can tell about it.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct RecordedTest {
+    /// The result itself.
+    #[serde(flatten)]
+    pub result: PerfResult,
+    /// Whether another test used one of its GPUs at the same time.
+    pub shared_gpu: bool,
+    #[serde(skip)]
+    pub(crate) storage: Option<Arc<dyn Storage>>,
+    /// Its name in a list of RABBIT rows, where a CI stage's prefix may come before it.
+    #[serde(skip)]
+    #[cfg(feature = "read")]
+    pub(crate) listed_as: Option<String>,
+}
+
+/// Where the large parts of a test stay until they are needed.
+pub(crate) trait Storage: Debug + Send + Sync + UnwindSafe + RefUnwindSafe {
+    /// Visits the GPU samples, and returns a warning for those that could not be read.
+    fn each_sample(&self, visit: &mut dyn FnMut(&GpuSample) -> Result<()>) -> Result<Vec<String>>;
+
+    fn raw_result(&self) -> Result<String>;
+
+    /// The run directory, if a journal there holds the result, which can then be read again.
+    #[cfg(feature = "analysis")]
+    fn directory(&self) -> Option<&std::path::Path> {
+        None
+    }
+
+    /// Reads the result again, if it has a [`directory`](Self::directory).
+    #[cfg(feature = "analysis")]
+    fn result(&self) -> Result<Option<PerfResult>> {
+        Ok(None)
+    }
+}
+
+fn visit_samples(
+    storage: Option<&dyn Storage>,
+    mut visit: impl FnMut(&GpuSample),
+) -> Result<Vec<String>> {
+    let Some(storage) = storage else { return Ok(Vec::new()) };
+    storage.each_sample(&mut |sample| {
+        visit(sample);
+        Ok(())
+    })
+}
+
+impl Run {
+    /// Visits the samples that [`unassigned_gpu_usage`](Self::unassigned_gpu_usage) counts.
+    pub fn for_each_unassigned_gpu_sample(&self, visit: impl FnMut(&GpuSample)) -> Result<()> {
+        visit_samples(self.unassigned.as_deref(), visit).map(drop)
+    }
+}
+
+impl FromIterator<PerfResult> for Run {
+    fn from_iter<I: IntoIterator<Item = PerfResult>>(results: I) -> Self {
+        Self { results: results.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}
+
+impl RecordedTest {
+    /// Visits every GPU sample of the test in order, without holding them in memory.
+    pub fn for_each_gpu_sample(&self, visit: impl FnMut(&GpuSample)) -> Result<()> {
+        self.read_gpu_samples(visit).map(drop)
+    }
+
+    /// Also returns a warning for the samples that could not be read.
+    pub(crate) fn read_gpu_samples(&self, visit: impl FnMut(&GpuSample)) -> Result<Vec<String>> {
+        visit_samples(self.storage.as_deref(), visit)
+    }
+
+    /// The test's `raw_result`: its log's sections and its return code, as Python spells them.
+    pub fn raw_result(&self) -> Result<String> {
+        self.storage.as_ref().map_or(Ok(String::new()), |storage| storage.raw_result())
+    }
+
+    /// The run directory whose journal holds it.
+    #[cfg(feature = "analysis")]
+    pub(crate) fn directory(&self) -> Option<&std::path::Path> {
+        self.storage.as_ref()?.directory()
+    }
+
+    /// Lets go of a result that can be read again.
+    #[cfg(feature = "analysis")]
+    pub(crate) fn defer(self) -> Deferred {
+        let storage = self.storage.clone().filter(|storage| storage.directory().is_some());
+        storage.map_or_else(|| Deferred::Held(self.into()), Deferred::Stored)
+    }
+
+    pub(crate) fn stored(result: PerfResult, storage: impl Storage + 'static) -> Self {
+        Self { storage: Some(Arc::new(storage)), ..result.into() }
+    }
+}
+
+/// A test that may be needed whole later.
+#[cfg(feature = "analysis")]
+pub(crate) enum Deferred {
+    Stored(Arc<dyn Storage>),
+    Held(Box<RecordedTest>),
+}
+
+#[cfg(feature = "analysis")]
+impl Deferred {
+    pub(crate) fn fetch(self) -> Result<RecordedTest> {
+        Ok(match self {
+            Self::Held(test) => *test,
+            Self::Stored(storage) => {
+                let result = storage.result()?.unwrap_or_default();
+                RecordedTest { storage: Some(storage), ..result.into() }
+            }
+        })
+    }
+}
+
+impl From<PerfResult> for RecordedTest {
+    fn from(result: PerfResult) -> Self {
+        Self {
+            result,
+            shared_gpu: false,
+            storage: None,
+            #[cfg(feature = "read")]
+            listed_as: None,
+        }
+    }
+}
+
+/// What was read from a path, with only as much of each test as the caller keeps.
+pub(crate) struct Found<T> {
+    /// Each run without its results, and what was kept of those, in the order in which they ended.
+    pub(crate) runs: Vec<(Run, Vec<Kept<T>>)>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) errors: Vec<String>,
+}
+
+impl<T> Default for Found<T> {
+    fn default() -> Self {
+        Self { runs: Vec::new(), warnings: Vec::new(), errors: Vec::new() }
+    }
+}
+
+pub(crate) struct Kept<T> {
+    pub(crate) test: T,
+    /// Microseconds since 1970, or 0 outside a journal.
+    pub(crate) recorded_at: i64,
+    pub(crate) shared_gpu: bool,
+}
+
+impl From<Found<RecordedTest>> for Contents {
+    fn from(Found { runs, warnings, errors }: Found<RecordedTest>) -> Self {
+        let whole = |Kept { test, shared_gpu, .. }| RecordedTest { shared_gpu, ..test };
+        let filled = |(run, tests): (_, Vec<_>)| Run {
+            results: tests.into_iter().map(whole).collect(),
+            ..run
+        };
+        Self { runs: runs.into_iter().map(filled).collect(), warnings, errors }
+    }
+}
