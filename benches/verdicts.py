@@ -58,39 +58,33 @@ def record(folder: str, lines: Iterator[object]) -> None:
     seconds([BINARY, "record", "-o", folder, "input"])
 
 
+def suite(values: Any) -> Iterator[object]:
+    """A result for each row, with a metric for each column."""
+    for test, own in enumerate(values.tolist()):
+        metrics = [{"name": f"m{n}", "value": value} for n, value in enumerate(own)]
+        yield {"result": {"perf_case_name": f"t.py::t[{test}]", "metrics": metrics}}
+
+
+def timed_compare(what: str, base: str, new: str, target: str) -> Figure:
+    command: list[Any] = [BINARY, "compare", "--base", base, "--new", new, "--json"]
+    used = median_usage(command)
+    Path("verdicts.json").write_bytes(subprocess.check_output(command))
+    slowdown = over_floor(used.seconds, f"{base}/journal/* {new}/journal/*", "verdicts.json")
+    return Figure(f"`compare`, {what}", str(used), "", target, slowdown)
+
+
 def compare() -> Iterator[Figure]:
     chance = numpy.random.default_rng(0)
-    for tests, each in [(10_000 * SCALE, 10), (100_000 * SCALE, 1)]:
+    for tests, each in [(100_000 * SCALE, 10), (1_000_000 * SCALE, 1)]:
         for side in ["base", "new"]:
-            values = chance.lognormal(0, 0.001, (tests, each))
-            metrics = (
-                [{"name": f"m{n}", "value": value} for n, value in enumerate(own)] for own in values
-            )
-            record(
-                f"{side}{each}",
-                (
-                    {"result": {"perf_case_name": f"t.py::t[{n}]", "metrics": own}}
-                    for n, own in enumerate(metrics)
-                ),
-            )
-        command: list[Any] = [
-            BINARY,
-            "compare",
-            "--base",
-            f"base{each}",
-            "--new",
-            f"new{each}",
-            "--json",
-        ]
-        used = median_usage(command)
-        Path("verdicts.json").write_bytes(subprocess.check_output(command))
-        yield Figure(
-            f"`compare`, {tests * each:,} metrics of {tests:,} tests",
-            str(used),
-            "",
-            "2 s",
-            over_floor(used.seconds, f"base{each}/journal/* new{each}/journal/*", "verdicts.json"),
-        )
+            record(f"{side}{each}", suite(chance.lognormal(0, 0.001, (tests, each))))
+        what = f"{tests * each:,} metrics of {tests:,} tests a side"
+        yield timed_compare(what, f"base{each}", f"new{each}", "5 s, 300 MB")
+    nights = 700 * SCALE
+    for folder in ["nights"] * nights + ["tonight"]:
+        record(folder, suite(chance.lognormal(0, 0.005, (500, 4))))
+    what = f"a base of {nights:,} nights of 500 tests with 4 metrics"
+    yield timed_compare(what, "nights", "tonight", "150 MB")
 
 
 def report() -> Iterator[Figure]:

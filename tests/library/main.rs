@@ -6,4 +6,5 @@ mod reading;
 mod reporter;
 mod sampling;
 mod support;
+mod verdicts;
 mod writer;

@@ -78,3 +78,49 @@ proptest! {
         prop_assert_eq!(loaded(dir.path()).sessions, [session]);
     }
 }
+
+#[test]
+fn every_kind_of_file_yields_the_same_observations() {
+    let observe = |path: &str| {
+        let mut seen = Vec::new();
+        let rest = perfscribe::for_each_observation(path, |one| {
+            if one.state() == Some(perfscribe::State::Valid) && one.metric() == Some("latency") {
+                let text = |field: Option<&str>| field.map(str::to_owned);
+                seen.push((
+                    one.name().to_owned(),
+                    text(one.parameters()),
+                    text(one.hostname()),
+                    one.value(),
+                ));
+            }
+        });
+        assert!(rest.unwrap().runs.iter().all(|run| run.results.is_empty()));
+        seen
+    };
+    let dir = "tests/fixtures/journal-v1-cases/sample-extra";
+    let journaled = observe(dir);
+    assert_eq!(
+        journaled[0],
+        ("t.py::extra[a]".into(), Some("a".into()), Some("node-7".into()), Some(1.5))
+    );
+    for file in ["perf_script_test_results.csv", "perf_script_test_results.yaml"] {
+        assert_eq!(observe(&format!("{dir}/{file}")), journaled, "{file}");
+    }
+}
+
+#[test]
+fn streaming_gives_the_results_that_loading_holds() {
+    for case in ["killed", "recovered", "overwrite", "ranks"] {
+        let (path, mut streamed) = (format!("tests/fixtures/journal-v1-cases/{case}"), Vec::new());
+        perfscribe::for_each_result(&path, |run, result| {
+            streamed.push((run.run_id.clone(), result))
+        })
+        .unwrap();
+        let runs = perfscribe::load(&path).unwrap().runs;
+        let loaded = runs.iter().flat_map(|run| {
+            run.results.iter().map(|test| (run.run_id.clone(), test.result.clone()))
+        });
+        assert!(!streamed.is_empty() && loaded.clone().count() == streamed.len(), "{case}");
+        assert!(loaded.into_iter().all(|one| streamed.contains(&one)), "{case}");
+    }
+}
