@@ -158,6 +158,10 @@ impl<'a> Observation<'a> {
             && self.measurement().is_some_and(|metric| metric.threshold.is_some())
     }
 
+    pub(crate) fn shared_gpu(&self) -> bool {
+        self.test.shared_gpu
+    }
+
     /// The metric with its thresholds and samples.
     pub(crate) fn measurement(&self) -> Option<&Metric> {
         self.metric.as_deref()

@@ -148,14 +148,13 @@ pub(crate) enum Deferred {
 
 #[cfg(feature = "analysis")]
 impl Deferred {
-    pub(crate) fn fetch(self) -> Result<RecordedTest> {
-        Ok(match self {
-            Self::Held(test) => *test,
-            Self::Stored(storage) => {
-                let result = storage.result()?.unwrap_or_default();
-                RecordedTest { storage: Some(storage), ..result.into() }
-            }
-        })
+    pub(crate) fn fetch(self, shared_gpu: bool) -> Result<RecordedTest> {
+        let storage = match self {
+            Self::Held(test) => return Ok(RecordedTest { shared_gpu, ..*test }),
+            Self::Stored(storage) => storage,
+        };
+        let result = storage.result()?.unwrap_or_default();
+        Ok(RecordedTest { result, shared_gpu, storage: Some(storage), listed_as: None })
     }
 }
 

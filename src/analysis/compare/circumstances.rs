@@ -54,7 +54,7 @@ pub(super) fn of_sides(sides: &Sides) -> Vec<String> {
 }
 
 /// What may have disturbed one test, each with its note.
-pub(super) fn of_test(base: Test, new: Test) -> Vec<(Disturbance, String)> {
+pub(super) fn of_test((base, new): (Test, Test)) -> Vec<(Disturbance, String)> {
     let mut notes = Vec::new();
     for (side, test) in [("base", base), ("new", new)] {
         let reasons = BTreeSet::from_iter(

@@ -20,6 +20,22 @@ pub(super) struct Pending {
     test: Option<Difference>,
 }
 
+/// What is known of a row before the false-discovery rate is.
+pub(super) struct Outlook {
+    /// Unless its change turns out to be significant.
+    pub(super) verdict: Verdict,
+    pub(super) evidence: Option<Evidence>,
+    pub(super) worsening: f64,
+    pub(super) test: Option<Tested>,
+}
+
+pub(super) struct Tested {
+    /// For a change to the worse, and for one to the better.
+    pub(super) p_values: [f64; 2],
+    pub(super) is_better: bool,
+    pub(super) if_significant: Verdict,
+}
+
 impl Pending {
     pub(super) fn new(row: Row, limit: f64) -> Self {
         Self { row, limit, is_large: false, test: None }
@@ -42,25 +58,18 @@ impl Pending {
             row.notes.push("a value is not finite; mend the measurement".to_owned());
         } else if old.has_thresholds {
             let values = [before[before.len() - 1], quantile(&mut after, 0.5)];
-            by_thresholds(
-                row,
-                old.metric(),
-                factor,
-                values,
-                old.definition().is_baseline && rule.better.is_none(),
-            );
+            let goes_by_sign = old.definition().is_baseline && rule.better.is_none();
+            by_thresholds(row, old.metric(), factor, values, goes_by_sign);
         } else {
             let dropped = drop_outliers(&mut before) as u64;
             row.notes.extend(
                 (dropped > 0)
                     .then(|| format!("{} of the base left out", counted(dropped, "outlying run"))),
             );
-            let has_runs = before.len() + after.len() > 2;
-            let samples = if has_runs {
-                Default::default()
-            } else {
-                [old.samples(factor)?, now.samples(1.0)?]
-            };
+            let mut samples = <[Vec<f64>; 2]>::default();
+            if before.len() + after.len() == 2 {
+                samples = [old.samples(factor)?, now.samples(1.0)?];
+            }
             self.by_statistics([before, after], samples, rule);
         }
         Ok(())
@@ -73,11 +82,8 @@ impl Pending {
         let is_log = runs.iter().chain(&samples).flatten().all(|value| *value > 0.0);
         let size_of_base =
             Some(mean_and_deviation(&runs[0]).0.abs()).filter(|size| *size > 0.0).unwrap_or(1.0);
-        let scaled = |values: &[f64]| {
-            Vec::from_iter(
-                values.iter().map(|value| if is_log { value.ln() } else { value / size_of_base }),
-            )
-        };
+        let scale = |value: &f64| if is_log { value.ln() } else { value / size_of_base };
+        let scaled = |values: &[f64]| Vec::from_iter(values.iter().map(scale));
         let unscaled = |mean: f64| if is_log { mean.exp() } else { mean * size_of_base };
         let [base, new] =
             runs.each_ref().map(|values| match values.iter().all(|value| *value == values[0]) {
@@ -115,13 +121,18 @@ impl Pending {
         if self.row.better == Better::Lower { 1.0 } else { -1.0 }
     }
 
-    /// For a change to the worse, and for one to the better, if a statistical test decides.
-    pub(super) fn p_values(&self) -> Option<[f64; 2]> {
-        self.test.map(|test| [self.worse(), -self.worse()].map(|sign| test.p_value(sign)))
+    pub(super) fn outlook(&self, rate: f64) -> Outlook {
+        let test = self.test.map(|test| Tested {
+            p_values: [self.worse(), -self.worse()].map(|sign| test.p_value(sign)),
+            is_better: self.row.verdict == Verdict::Improved,
+            if_significant: self.verdict(true, rate),
+        });
+        let (verdict, evidence) = (self.verdict(false, rate), self.row.evidence);
+        Outlook { verdict, evidence, worsening: self.row.worsening(), test }
     }
 
     /// The verdict, given whether its change is significant at the false-discovery `rate`.
-    pub(super) fn verdict(&self, is_significant: bool, rate: f64) -> Verdict {
+    fn verdict(&self, is_significant: bool, rate: f64) -> Verdict {
         let Self { ref row, limit, is_large, test: Some(test) } = *self else {
             return self.row.verdict;
         };
@@ -133,12 +144,9 @@ impl Pending {
         };
         let reach =
             row.interval.map_or(0.0, |(low, high)| (self.worse() * low).max(self.worse() * high));
-        let is_settled = match is_large {
-            true => is_significant || is_gross(),
-            false => {
-                reach < DOUBT * limit || reach == 0.0 || row.evidence == Some(Evidence::Samples)
-            }
-        };
+        let is_narrow =
+            reach < DOUBT * limit || reach == 0.0 || row.evidence == Some(Evidence::Samples);
+        let is_settled = if is_large { is_significant || is_gross() } else { is_narrow };
         match is_settled {
             true => row.verdict,
             false if is_better && reach < limit => Verdict::Unchanged,
@@ -213,13 +221,8 @@ fn what_would_settle(row: &Row, test: Difference, limit: f64, level: f64) -> Str
     let size = row.change.map_or(0.0, f64::abs).max(limit);
     let noise = test.standard_error / (1.0 / base_runs + 1.0 / new_runs).sqrt();
     let suffices = |runs: &f64| {
-        Difference {
-            estimate: size,
-            standard_error: noise * (2.0 / runs).sqrt(),
-            freedom: 2.0 * runs - 2.0,
-        }
-        .p_value(1.0)
-            <= level
+        let (standard_error, freedom) = (noise * (2.0 / runs).sqrt(), 2.0 * runs - 2.0);
+        Difference { estimate: size, standard_error, freedom }.p_value(1.0) <= level
     };
     let runs = [3.0, 4.0, 5.0, 7.0, 10.0, 15.0, 20.0, 30.0, 50.0, 100.0]
         .into_iter()

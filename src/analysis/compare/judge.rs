@@ -4,9 +4,10 @@
 //! when it is asked for.
 
 use super::catalog::Name;
+use super::evidence::Outlook;
 use super::pairing::Pairs;
 use super::rows::Pair;
-use super::series::Side;
+use super::series::{Side, metric_keys};
 use super::sides::Sides;
 use super::{Comparison, Evidence, Gate, Row, Tally, Verdict};
 use crate::analysis::stats::inference::q_values;
@@ -39,14 +40,6 @@ pub(crate) struct Judged {
     pub(crate) evidence: Option<Evidence>,
 }
 
-/// A row whose verdict waits for the false-discovery rate.
-struct Tested {
-    /// For a change to the worse, and for one to the better.
-    p_values: [f64; 2],
-    is_better: bool,
-    if_significant: Verdict,
-}
-
 /// Gives `take` what `work` makes of each number below `count`, in order.
 fn in_blocks<T>(
     count: usize,
@@ -55,9 +48,7 @@ fn in_blocks<T>(
 ) -> Result<()> {
     let mut starts = (0..count).step_by(BLOCK);
     parallel::in_order(
-        |(start, _): &mut (usize, Vec<Result<T>>)| {
-            starts.next().map(|next| *start = next).is_some()
-        },
+        |block: &mut (usize, Vec<Result<T>>)| starts.next().map(|next| block.0 = next).is_some(),
         |(start, made)| made.extend((*start..count.min(*start + BLOCK)).map(&work)),
         |(_, made)| made.drain(..).try_for_each(|one| take(one?)),
     )
@@ -65,86 +56,63 @@ fn in_blocks<T>(
 
 impl Gate {
     pub(crate) fn judge<'a>(&'a self, sides: &'a Sides) -> Result<Judgement<'a>> {
-        let (verdicts, notes) = Default::default();
-        let mut judgement =
-            Judgement { gate: self, sides, pairs: sides.pairs(), verdicts, tested: 0, notes };
-        let (mut verdicts, mut tested) = (Vec::new(), Vec::new());
-        in_blocks(
-            judgement.pairs.tests.len(),
-            |pair| judgement.measure(pair),
-            |rows| {
-                for (judged, test) in rows {
-                    tested.extend(test.map(|test| (verdicts.len(), test)));
-                    verdicts.push(Judged { order: verdicts.len() as u32, ..judged });
-                }
-                Ok(())
-            },
-        )?;
+        let (pairs, mut verdicts, mut tested) = (sides.pairs(), Vec::new(), Vec::new());
+        let rate = self.false_discovery_rate;
+        let measure = |index| -> Result<Vec<_>> {
+            let pair = Pair::new(self, sides, &pairs, index);
+            let outlook = |key| Ok((index as u32, key, pair.row(key, false)?.outlook(rate)));
+            pair.keys().into_iter().map(outlook).collect()
+        };
+        in_blocks(pairs.tests.len(), measure, |rows| {
+            for (pair, key, Outlook { verdict, evidence, worsening, test }) in rows {
+                let (order, q_value, is_significant) = (verdicts.len() as u32, 1.0, false);
+                tested.extend(test.map(|test| (verdicts.len(), test)));
+                let judged = Judged {
+                    pair,
+                    key,
+                    order,
+                    worsening,
+                    q_value,
+                    is_significant,
+                    verdict,
+                    evidence,
+                };
+                verdicts.push(judged);
+            }
+            Ok(())
+        })?;
         if verdicts.iter().all(|judged| matches!(judged.verdict, Verdict::New | Verdict::Missing)) {
             let [base, new] = [&sides.base, &sides.new].map(|side| describe(side, sides));
+            let cause = format!("the base has {base}, and the new has {new}");
             return Err(Error::Usage(format!(
-                "the sides have no test and metric in common: the base has {base}, and the new has {new}"
+                "the sides have no test and metric in common: {cause}"
             )));
         }
 
-        let q_values = [0, 1].map(|way| {
-            q_values(&Vec::from_iter(tested.iter().map(|(_, test)| test.p_values[way])))
-        });
+        let p_values =
+            |way: usize| Vec::from_iter(tested.iter().map(|(_, test)| test.p_values[way]));
+        let q_values = [q_values(&p_values(0)), q_values(&p_values(1))];
         for (index, (row, test)) in tested.iter().enumerate() {
             let judged = &mut verdicts[*row];
             judged.q_value = q_values[0][index];
-            judged.is_significant =
-                q_values[usize::from(test.is_better)][index] <= self.false_discovery_rate;
-            judged.verdict =
-                if judged.is_significant { test.if_significant } else { judged.verdict };
+            if q_values[usize::from(test.is_better)][index] <= rate {
+                (judged.is_significant, judged.verdict) = (true, test.if_significant);
+            }
         }
-        let urgency = |judged: &Judged| {
-            if judged.verdict == Verdict::Improved { -judged.worsening } else { judged.worsening }
-        };
         verdicts.sort_unstable_by(|left, right| {
-            left.verdict
-                .cmp(&right.verdict)
-                .then(urgency(right).total_cmp(&urgency(left)))
-                .then(left.order.cmp(&right.order))
+            let sign = if left.verdict == Verdict::Improved { -1.0 } else { 1.0 };
+            let urgency = (sign * right.worsening).total_cmp(&(sign * left.worsening));
+            left.verdict.cmp(&right.verdict).then(urgency).then(left.order.cmp(&right.order))
         });
-        (judgement.verdicts, judgement.tested) = (verdicts, tested.len());
-        judgement.notes = judgement.overall_notes();
-        Ok(judgement)
+        let (tested, notes) = (tested.len(), Vec::new());
+        let judgement = Judgement { gate: self, sides, pairs, verdicts, tested, notes };
+        Ok(Judgement { notes: judgement.overall_notes(), ..judgement })
     }
 }
 
 impl Judgement<'_> {
     pub(super) fn pair(&self, index: usize) -> Pair<'_> {
-        Pair::new(self.gate, self.sides, &self.pairs.tests[index], self.pairs.ambiguous.get(&index))
-    }
-
-    /// The rows of one pair, with the verdicts that they have unless they are significant.
-    fn measure(&self, index: usize) -> Result<Vec<(Judged, Option<Tested>)>> {
-        let (pair, rate) = (self.pair(index), self.gate.false_discovery_rate);
-        let judged = |key| {
-            let pending = pair.row(key, false)?;
-            let tested = pending.p_values().map(|p_values| Tested {
-                p_values,
-                is_better: pending.row.verdict == Verdict::Improved,
-                if_significant: pending.verdict(true, rate),
-            });
-            let (worsening, verdict, evidence) =
-                (pending.row.worsening(), pending.verdict(false, rate), pending.row.evidence);
-            Ok((
-                Judged {
-                    pair: index as u32,
-                    key,
-                    order: 0,
-                    worsening,
-                    q_value: 1.0,
-                    is_significant: false,
-                    verdict,
-                    evidence,
-                },
-                tested,
-            ))
-        };
-        pair.keys().into_iter().map(judged).collect()
+        Pair::new(self.gate, self.sides, &self.pairs, index)
     }
 
     /// Gives `take` what `format` makes of each of the first `count` rows.
@@ -165,16 +133,10 @@ impl Judgement<'_> {
 
     /// The first `count` rows. `keeps_samples` also fetches the base's samples, for charts.
     pub(crate) fn comparison(&self, count: usize, keeps_samples: bool) -> Result<Comparison> {
-        let count = count.min(self.verdicts.len());
-        let mut rows = Vec::with_capacity(count);
-        in_blocks(
-            count,
-            |index| self.row(index, keeps_samples),
-            |row| {
-                rows.push(row);
-                Ok(())
-            },
-        )?;
+        let rows = parallel::map(0..count.min(self.verdicts.len()), |index| {
+            self.row(index, keeps_samples)
+        });
+        let rows = rows.into_iter().collect::<Result<_>>()?;
         Ok(Comparison { rows, notes: self.notes.clone(), warnings: self.sides.warnings.clone() })
     }
 
@@ -189,15 +151,10 @@ fn describe(side: &Side, sides: &Sides) -> String {
     let Some(first) = tests.first().map(|id| side.test(id, &sides.catalog)) else {
         return "no result".to_owned();
     };
-    let gpu =
-        first.latest().machine.as_ref().map_or(String::new(), |machine| format!(" on {machine}"));
-    let mut keys = Vec::new();
-    first.add_keys(&mut keys, &mut Default::default());
-    let metrics = some_of(&Vec::from_iter(keys.iter().map(|key| sides.catalog.text(*key))), 3);
-    let metrics = if keys.is_empty() { "no metric" } else { &metrics };
-    format!(
-        "{}, such as {:?}{gpu} with {metrics}",
-        counted(tests.len() as u64, "test"),
-        first.join_name()
-    )
+    let machine = first.latest().machine.as_ref();
+    let gpu = machine.map_or(String::new(), |machine| format!(" on {machine}"));
+    let keys = Vec::from_iter(metric_keys([first]).into_iter().map(|key| sides.catalog.text(key)));
+    let metrics = if keys.is_empty() { "no metric".to_owned() } else { some_of(&keys, 3) };
+    let tests = counted(tests.len() as u64, "test");
+    format!("{tests}, such as {:?}{gpu} with {metrics}", first.join_name())
 }

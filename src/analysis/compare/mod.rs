@@ -18,6 +18,7 @@ mod judge;
 mod notes;
 mod pairing;
 mod rows;
+mod sample_lists;
 mod series;
 mod sides;
 

@@ -1,11 +1,10 @@
 //! A row for each metric of one pair of tests.
 
-use foldhash::HashSet;
-
 use super::catalog::Name;
 use super::circumstances::{self, Disturbance};
 use super::evidence::Pending;
-use super::series::{Test, TestId, conversion};
+use super::pairing::Pairs;
+use super::series::{Test, conversion, metric_keys};
 use super::sides::Sides;
 use super::{Evidence, Gate, Row, Verdict};
 use crate::model::{Better, Conditions};
@@ -17,7 +16,7 @@ const TIMER_NOISE_SECONDS: f64 = 0.02;
 const REDUNDANT: [&str; 5] =
     ["benchmark_mean", "benchmark_min", "benchmark_max", "benchmark_stddev", "benchmark_ops"];
 /// The metric of the row that a failed test gets if it has no other.
-pub(super) const STATE: &str = "state";
+const STATE: &str = "state";
 
 pub(super) struct Pair<'a> {
     gate: &'a Gate,
@@ -32,45 +31,28 @@ pub(super) struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
-    pub(super) fn new(
-        gate: &'a Gate,
-        sides: &'a Sides,
-        ids: &[TestId; 2],
-        ambiguity: Option<&'a String>,
-    ) -> Self {
-        let both = [sides.base_test(&ids[0]), sides.new_test(&ids[1])];
+    pub(super) fn new(gate: &'a Gate, sides: &'a Sides, pairs: &'a Pairs, index: usize) -> Self {
+        let [base, new] = &pairs.tests[index];
+        let both = [sides.base_test(base), sides.new_test(new)];
         let [base, new] = both.map(|test| (!test.attempts.is_empty()).then_some(test));
-        let disturbances =
-            base.zip(new).map(|(base, new)| circumstances::of_test(base, new)).unwrap_or_default();
-        Self {
-            gate,
-            sides,
-            base,
-            new,
-            test: new.unwrap_or(both[0]),
-            ambiguity,
-            failure: new.and_then(Test::failure),
-            disturbances,
-        }
+        let (test, failure) = (new.unwrap_or(both[0]), new.and_then(Test::failure));
+        let disturbances = base.zip(new).map(circumstances::of_test).unwrap_or_default();
+        let ambiguity = pairs.ambiguous.get(&index);
+        Self { gate, sides, base, new, test, ambiguity, failure, disturbances }
     }
 
     /// The metrics of either side, ignored ones too.
     pub(super) fn all_keys(&self) -> Vec<Name> {
-        let (mut keys, mut seen) = (Vec::new(), HashSet::default());
-        self.base.into_iter().chain(self.new).for_each(|test| test.add_keys(&mut keys, &mut seen));
-        keys
+        metric_keys(self.base.into_iter().chain(self.new))
     }
 
     /// The metrics that get a row. `None` stands for the state of a failed test without any.
     pub(super) fn keys(&self) -> Vec<Option<Name>> {
         let (keys, text) = (self.all_keys(), |key: &Name| self.sides.catalog.text(*key));
         let has_median = keys.iter().any(|key| text(key) == "benchmark_median");
-        let is_ignored = |metric| {
-            self.gate
-                .rule(self.test.name(), metric)
-                .ignore
-                .unwrap_or(has_median && REDUNDANT.contains(&metric))
-        };
+        let is_redundant = |metric| has_median && REDUNDANT.contains(&metric);
+        let rule = |metric| self.gate.rule(self.test.name(), metric);
+        let is_ignored = |metric| rule(metric).ignore.unwrap_or(is_redundant(metric));
         let mut keys =
             Vec::from_iter(keys.iter().filter(|key| !is_ignored(text(key))).copied().map(Some));
         if keys.is_empty() && self.failure.is_some() && !is_ignored(STATE) {
@@ -88,15 +70,9 @@ impl<'a> Pair<'a> {
             let mut rule = self.gate.rule(&row.name, &metric.name);
             let per_second = metric.units_per_second().filter(|_| definition.is_test_duration);
             rule.absolute = rule.absolute.or(per_second.map(|count| TIMER_NOISE_SECONDS * count));
-            let stated = old
-                .as_ref()
-                .and_then(|old| old.metric().stated_direction())
-                .or(metric.stated_direction());
-            row.better = rule
-                .better
-                .or(metric.better)
-                .or(stated)
-                .unwrap_or_else(|| metric.likely_direction());
+            let of_base = old.as_ref().and_then(|old| old.metric().stated_direction());
+            let stated = rule.better.or(metric.better).or(of_base).or(metric.stated_direction());
+            row.better = stated.unwrap_or_else(|| metric.likely_direction());
             (row.metric, row.unit) = (metric.name.clone(), metric.unit.clone());
             row.verdict = if old.is_some() { Verdict::Missing } else { Verdict::New };
             [row.base, row.new] = [&old, &now]
@@ -111,18 +87,17 @@ impl<'a> Pair<'a> {
                 pending.measure(old, now, &rule)?;
             }
             pending.row.notes.extend(self.disturbances.iter().map(|(_, note)| note.clone()));
-        } else {
-            pending.row.metric = STATE.to_owned();
         }
         self.override_verdict(&mut pending.row);
         Ok(pending)
     }
 
     fn blank_row(&self) -> Row {
+        let as_listed = |base: Test| (base.join_name().to_owned(), base.latest().machine.clone());
         Row {
             name: self.test.name().to_owned(),
             rank: self.test.latest().rank,
-            metric: String::new(),
+            metric: STATE.to_owned(),
             verdict: if self.base.is_some() { Verdict::Unchanged } else { Verdict::New },
             evidence: None,
             unit: None,
@@ -135,9 +110,7 @@ impl<'a> Pair<'a> {
             q_value: None,
             runs: (0, 0),
             notes: Vec::new(),
-            base_test: self
-                .base
-                .map(|base| (base.join_name().to_owned(), base.latest().machine.clone())),
+            base_test: self.base.map(as_listed),
             base_samples: Vec::new(),
         }
     }

@@ -31,22 +31,25 @@ fn identity<'a>(attempt: &Attempt, catalog: &'a Catalog) -> (Name, u32, &'a Opti
 }
 
 impl Side {
-    pub(super) fn new(
-        runs: impl IntoIterator<Item = (Run, impl IntoIterator<Item = Attempt>)>,
+    pub(super) fn add(
+        &mut self,
+        run: Run,
+        attempts: impl IntoIterator<Item = Attempt>,
         catalog: &Catalog,
-    ) -> Self {
-        let mut side = Self::default();
-        for (run, attempts) in runs {
-            side.runs.push(run);
-            side.run_starts.push(side.attempts.len() as u32);
-            for mut attempt in attempts {
-                side.conditions.insert(attempt.conditions);
-                attempt.order = side.attempts.len() as u32;
-                side.attempts.extend(catalog.conditions(attempt.conditions).state.map(|_| attempt));
+    ) {
+        self.runs.push(run);
+        self.run_starts.push(self.attempts.len() as u32);
+        for attempt in attempts {
+            self.conditions.insert(attempt.conditions);
+            if catalog.conditions(attempt.conditions).state.is_some() {
+                self.attempts.push(Attempt { order: self.attempts.len() as u32, ..attempt });
             }
         }
-        side.attempts.sort_unstable_by_key(|attempt| (identity(attempt, catalog), attempt.order));
-        side
+    }
+
+    /// Comes after the last run is added.
+    pub(super) fn sort(&mut self, catalog: &Catalog) {
+        self.attempts.sort_unstable_by_key(|attempt| (identity(attempt, catalog), attempt.order));
     }
 
     /// Whether all of it comes from lists of rows, as a baseline does.
@@ -140,42 +143,32 @@ impl<'a> Test<'a> {
         runs.map(|attempts| Self { attempts, ..self }.latest()).rfind(|last| !last.is_valid())
     }
 
-    /// Adds the keys of its metrics that are not `seen`, in the order in which they were first given.
-    pub(super) fn add_keys(self, keys: &mut Vec<Name>, seen: &mut HashSet<Name>) {
-        for attempt in self.attempts {
-            let keyed = self
-                .catalog
-                .points(attempt)
-                .iter()
-                .map(|point| (point.position, self.catalog.definition(point).key));
-            let mut fresh = Vec::from_iter(keyed.filter(|(_, key)| seen.insert(*key)));
-            fresh.sort_unstable();
-            keys.extend(fresh.into_iter().map(|(_, key)| key));
-        }
-    }
-
     pub(super) fn series(self, key: Name) -> Option<Series<'a>> {
         let (catalog, mut series) = (self.catalog, None);
         for attempt in self.attempts {
-            let points = catalog.points(attempt);
-            let first = points.partition_point(|point| catalog.definition(point).key < key);
-            for point in
-                points[first..].iter().take_while(|point| catalog.definition(point).key == key)
-            {
-                let empty = || Series {
-                    catalog,
-                    latest: point,
-                    values: Vec::new(),
-                    has_thresholds: true,
-                    run: None,
-                    repeats: Vec::new(),
-                };
-                series.get_or_insert_with(empty).add(self.side.run_of(attempt), point);
+            for latest in catalog.points_of(attempt, key) {
+                let (values, repeats, run) = Default::default();
+                let empty = Series { catalog, latest, values, has_thresholds: true, run, repeats };
+                series.get_or_insert(empty).add(self.side.run_of(attempt), latest);
             }
         }
         series.iter_mut().for_each(Series::end_run);
         series
     }
+}
+
+/// The keys of the tests' metrics, in the order in which they were first given.
+pub(super) fn metric_keys<'a>(tests: impl IntoIterator<Item = Test<'a>>) -> Vec<Name> {
+    let (mut keys, mut seen) = (Vec::new(), HashSet::default());
+    for Test { attempts, catalog, .. } in tests {
+        for attempt in attempts {
+            let (points, first) = (catalog.points(attempt).iter(), keys.len());
+            let keyed = points.map(|point| (point.position, catalog.definition(point).key));
+            keys.extend(keyed.filter(|(_, key)| seen.insert(*key)));
+            keys[first..].sort_unstable();
+        }
+    }
+    keys.into_iter().map(|(_, key)| key).collect()
 }
 
 /// One metric across runs.
@@ -241,12 +234,10 @@ impl<'a> Series<'a> {
 
     /// The latest run's finite samples, times `factor`.
     pub(super) fn samples(&self, factor: f64) -> Result<Vec<f64>> {
-        let samples = if self.repeats.is_empty() {
-            self.catalog.samples(self.latest)?
-        } else {
-            self.repeats.clone()
-        };
-        Ok(finite(&samples, factor))
+        match &self.repeats[..] {
+            [] => Ok(finite(&self.catalog.samples.get(self.latest.samples)?, factor)),
+            repeats => Ok(finite(repeats, factor)),
+        }
     }
 }
 

@@ -2,17 +2,18 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use indexmap::IndexMap;
 
 use super::catalog::{Attempt, Catalog};
 use super::series::Side;
 use crate::analysis::load;
-use crate::model::{Kept, Observation, RecordedTest, Run};
+use crate::model::{Found, Kept, Observation, RecordedTest, Run};
 use crate::run_dir::ReadOptions;
 use crate::support::{Error, Result, lock, parallel, some_of};
 
+#[derive(Default)]
 pub(crate) struct Sides {
     pub(super) catalog: Catalog,
     pub(super) base: Side,
@@ -30,44 +31,73 @@ type Loaded<D> = (Run, Vec<Kept<(Attempt, Option<D>)>>);
 impl Sides {
     /// `new_run` names the new side's run in the place of the latest.
     pub(crate) fn load(base: &[PathBuf], new: &[PathBuf], new_run: Option<&str>) -> Result<Self> {
-        Self::load_keeping(base, new, new_run, drop, |_, _| Ok(()))
+        let mut sides = Self::default();
+        let runs = sides.choose(base, new, new_run, drop)?;
+        Ok(sides.with(runs))
     }
 
     /// Also returns the new side's runs with their whole results, which are fetched for those alone.
     #[cfg(feature = "analysis")]
-    pub(crate) fn load_with_new_runs(
-        base: &[PathBuf],
-        new: &[PathBuf],
-    ) -> Result<(Self, Vec<Run>)> {
-        let mut runs = Vec::new();
-        let sides = Self::load_keeping(base, new, None, RecordedTest::defer, |run, tests| {
-            let results = parallel::map(tests, |(test, shared_gpu)| {
-                test.fetch().map(|test| RecordedTest { shared_gpu, ..test })
-            });
-            runs.push(Run { results: results.into_iter().collect::<Result<_>>()?, ..run.clone() });
-            Ok(())
-        })?;
-        Ok((sides, runs))
+    pub(crate) fn load_whole(base: &[PathBuf], new: &[PathBuf]) -> Result<(Self, Vec<Run>)> {
+        let (mut sides, mut whole) = (Self::default(), Vec::new());
+        let [base, mut new] = sides.choose(base, new, None, RecordedTest::defer)?;
+        for (run, tests) in &mut new {
+            let fetched =
+                parallel::map(tests, |kept| Some(kept.test.1.take()?.fetch(kept.shared_gpu)));
+            let results = fetched.into_iter().flatten().collect::<Result<_>>()?;
+            whole.push(Run { results, ..run.clone() });
+        }
+        Ok((sides.with([base, new]), whole))
     }
 
-    /// `take` gets each new run, with what `keep` made of its tests and whether they shared a GPU.
-    fn load_keeping<D: Send>(
+    /// Takes the runs as they are given.
+    pub(super) fn of_runs(base: &[Run], new: &[Run]) -> Result<Self> {
+        let mut sides = Self::default();
+        for (side, runs) in [(&mut sides.base, base), (&mut sides.new, new)] {
+            for run in runs {
+                let attempts =
+                    run.results.iter().map(|test| sides.catalog.add(Observation::of(run, test)));
+                let attempts: Vec<Attempt> = attempts.collect::<Result<_>>()?;
+                side.add(
+                    Run { sessions: run.sessions.clone(), ..Run::default() },
+                    attempts,
+                    &sides.catalog,
+                );
+            }
+            side.sort(&sides.catalog);
+        }
+        Ok(sides)
+    }
+
+    fn with<D>(mut self, [base, new]: [Vec<Loaded<D>>; 2]) -> Self {
+        let attempt =
+            |Kept { test: (attempt, _), shared_gpu, .. }| Attempt { shared_gpu, ..attempt };
+        for (side, runs) in [(&mut self.base, base), (&mut self.new, new)] {
+            for (run, tests) in runs {
+                side.add(run, tests.into_iter().map(attempt), &self.catalog);
+            }
+            side.sort(&self.catalog);
+        }
+        if self.is_self {
+            self.base = self.new.clone();
+        }
+        self
+    }
+
+    /// Reads each path once, and returns the base's runs and the new ones.
+    fn choose<D: Send>(
+        &mut self,
         base: &[PathBuf],
         new: &[PathBuf],
         new_run: Option<&str>,
         keep: fn(RecordedTest) -> D,
-        mut take: impl FnMut(&Run, Vec<(D, bool)>) -> Result<()>,
-    ) -> Result<Self> {
-        let real = |path: &PathBuf| path.canonicalize().unwrap_or(path.clone());
-        let distinct = |paths: &[PathBuf]| {
-            IndexMap::<_, _>::from_iter(paths.iter().map(|path| (real(path), path.clone())))
-        };
-        let (base, new) = (distinct(base), distinct(new));
+    ) -> Result<[Vec<Loaded<D>>; 2]> {
+        let real = |path: &PathBuf| (path.canonicalize().unwrap_or(path.clone()), path.clone());
+        let [base, new] =
+            [base, new].map(|paths| IndexMap::<_, _>::from_iter(paths.iter().map(real)));
         let paths = IndexMap::<_, _>::from_iter(base.iter().chain(&new));
-        let (catalog, options) = (
-            Mutex::new(Catalog::new()),
-            ReadOptions { splits_rows: true, ..ReadOptions::default() },
-        );
+        let options = ReadOptions { splits_rows: true, ..ReadOptions::default() };
+        let catalog = Mutex::new(&mut self.catalog);
         let found = parallel::map(&paths, |(real, path)| {
             let is_new = new.contains_key(*real);
             load::read(path, options, &mut |run, test| {
@@ -75,80 +105,32 @@ impl Sides {
                 Ok((attempt, is_new.then(|| keep(test))))
             })
         });
-        let catalog = catalog.into_inner().unwrap_or_else(PoisonError::into_inner);
 
-        let (mut base_runs, mut new_runs, mut warnings, mut left_out) =
-            (Vec::new(), Vec::new(), Vec::new(), 0);
+        let (mut base_runs, mut new_runs) = (Vec::new(), Vec::new());
         for (path, found) in paths.keys().zip(found) {
-            let found = found?;
+            let Found { mut runs, warnings, errors } = found?;
             // A gate must not pass because the row that regressed could not be read.
-            if !found.errors.is_empty() {
-                return Err(Error::Usage(some_of(&found.errors, 3)));
+            if !errors.is_empty() {
+                return Err(Error::Usage(some_of(&errors, 3)));
             }
-            warnings.extend(found.warnings);
-            let mut runs = found.runs;
-            if new.contains_key(*path) {
-                new_runs.extend(match new_run {
-                    Some(id) => runs.extract_if(.., |(run, _)| run.run_id == id).collect(),
-                    None => runs.split_off(latest(&runs, &catalog)),
-                });
+            self.warnings.extend(warnings);
+            new_runs.extend(match new_run {
+                _ if !new.contains_key(*path) => Vec::new(),
+                Some(id) => runs.extract_if(.., |(run, _)| run.run_id == id).collect(),
+                None => runs.split_off(latest(&runs, &self.catalog)),
+            });
+            if base.contains_key(*path) {
+                base_runs.extend(runs)
+            } else {
+                self.left_out += runs.len()
             }
-            if base.contains_key(*path) { base_runs.extend(runs) } else { left_out += runs.len() }
         }
         // The new run may be among the base's by another path too, such as a merged copy.
-        let (marks, count) =
-            (HashSet::<_>::from_iter(new_runs.iter().filter_map(mark)), base_runs.len());
+        let marks = HashSet::<_>::from_iter(new_runs.iter().filter_map(mark));
+        let had_runs = !base_runs.is_empty() || base.keys().any(|path| new.contains_key(path));
         base_runs.retain(|run| mark(run).is_none_or(|mark| !marks.contains(&mark)));
-        let is_self =
-            base_runs.is_empty() && (count > 0 || base.keys().any(|path| new.contains_key(path)));
-        for (run, tests) in &mut new_runs {
-            take(
-                run,
-                tests
-                    .iter_mut()
-                    .filter_map(|kept| Some((kept.test.1.take()?, kept.shared_gpu)))
-                    .collect(),
-            )?;
-        }
-
-        let [base, new] = [base_runs, new_runs].map(|runs| {
-            let attempt = |kept: Kept<(Attempt, _)>| kept.test.0.sharing(kept.shared_gpu);
-            Side::new(
-                runs.into_iter().map(|(run, tests)| (run, tests.into_iter().map(attempt))),
-                &catalog,
-            )
-        });
-        Ok(Self {
-            base: if is_self { new.clone() } else { base },
-            new,
-            catalog,
-            is_self,
-            left_out,
-            warnings,
-        })
-    }
-
-    /// Takes the runs as they are given.
-    pub(super) fn of_runs(base: &[Run], new: &[Run]) -> Result<Self> {
-        let mut catalog = Catalog::new();
-        let [base, new] = [base, new].map(|runs| {
-            let runs = runs.iter().map(|run| {
-                let attempt =
-                    |test| Ok(catalog.add(Observation::of(run, test))?.sharing(test.shared_gpu));
-                let attempts: Vec<Attempt> =
-                    run.results.iter().map(attempt).collect::<Result<_>>()?;
-                Ok((Run { sessions: run.sessions.clone(), ..Run::default() }, attempts))
-            });
-            runs.collect::<Result<Vec<_>>>().map(|runs| Side::new(runs, &catalog))
-        });
-        Ok(Self {
-            base: base?,
-            new: new?,
-            catalog,
-            is_self: false,
-            left_out: 0,
-            warnings: Vec::new(),
-        })
+        self.is_self = had_runs && base_runs.is_empty();
+        Ok([base_runs, new_runs])
     }
 }
 

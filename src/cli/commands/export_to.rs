@@ -41,7 +41,7 @@ pub(crate) fn run(
     output: Option<&Path>,
     options: &Junit,
 ) -> Result<u8> {
-    let (mut sides, runs) = Sides::load_with_new_runs(&options.base, sources)?;
+    let (mut sides, runs) = Sides::load_whole(&options.base, sources)?;
     console::warn(std::mem::take(&mut sides.warnings));
     if runs.iter().all(|run| run.results.is_empty()) {
         return Err(Error::unusable(&sources[0], "it holds no result to export"));

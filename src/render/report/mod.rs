@@ -40,7 +40,7 @@ pub fn report(
         let contents = load_with(path, ReadOptions::default())?;
         (contents.runs, None, [contents.warnings, contents.errors].concat())
     } else {
-        let (sides, runs) = Sides::load_with_new_runs(base, &[path.to_owned()])?;
+        let (sides, runs) = Sides::load_whole(base, &[path.to_owned()])?;
         let comparison = gate.judge(&sides)?.comparison(usize::MAX, true)?;
         (runs, Some(comparison), sides.warnings)
     };
