@@ -134,6 +134,7 @@ impl RecordedTest {
         storage.map_or_else(|| Deferred::Held(self.into()), Deferred::Stored)
     }
 
+    #[inline]
     pub(crate) fn stored(result: PerfResult, storage: impl Storage + 'static) -> Self {
         Self { storage: Some(Arc::new(storage)), ..result.into() }
     }
@@ -159,6 +160,7 @@ impl Deferred {
 }
 
 impl From<PerfResult> for RecordedTest {
+    #[inline]
     fn from(result: PerfResult) -> Self {
         Self {
             result,

@@ -98,7 +98,7 @@ impl<T> Loader<'_, '_, T> {
                 journal.open.retain(|test, _| !concluded.contains(test));
             }
             for open in journal.open.values() {
-                let finish = *so_far(self.dir, &journal, open)?.finish;
+                let finish = so_far(self.dir, &journal, open)?.finish;
                 let samples = Some(journal.samples_between(open.samples_from, journal.end));
                 let rest = Rest::Held(finish.raw_result.clone());
                 self.add(finish, Some(open.start.at), samples, rest)?;
@@ -130,7 +130,7 @@ impl<T> Loader<'_, '_, T> {
             Entry::Test(TestEntry { finish, .. }) => {
                 concluded.extend(original.map(|_| finish.test));
                 self.add(
-                    *finish,
+                    finish,
                     place.started_at,
                     place.samples.clone(),
                     Rest::In(Arc::clone(&file), place),
@@ -145,12 +145,12 @@ impl<T> Loader<'_, '_, T> {
 
     fn add(
         &mut self,
-        finish: Finish,
+        finish: Box<Finish>,
         started_at: Option<i64>,
         samples: Option<SampleLines>,
         rest: Rest,
     ) -> Result<()> {
-        let Finish { test, at, result, gpus, .. } = finish;
+        let (test, at, gpus) = (finish.test, finish.at, finish.gpus);
         let storage = InJournal { test, samples: samples.filter(|_| !gpus.is_empty()), rest };
         let last = self.found.runs.len() - 1;
         let (run, tests) = &mut self.found.runs[last];
@@ -162,7 +162,7 @@ impl<T> Loader<'_, '_, T> {
                 test: (last, tests.len()),
             })
         }));
-        let test = (self.keep)(run, RecordedTest::stored(result, storage))?;
+        let test = (self.keep)(run, RecordedTest::stored(finish.result, storage))?;
         tests.push(Kept { test, recorded_at: at, shared_gpu: false });
         Ok(())
     }

@@ -3,6 +3,8 @@
 //! A million rows would take gigabytes, so only their verdicts are held. A row is worked out again
 //! when it is asked for.
 
+use foldhash::HashSet;
+
 use super::catalog::Name;
 use super::evidence::Outlook;
 use super::pairing::Pairs;
@@ -57,13 +59,19 @@ fn in_blocks<T>(
 impl Gate {
     pub(crate) fn judge<'a>(&'a self, sides: &'a Sides) -> Result<Judgement<'a>> {
         let (pairs, mut verdicts, mut tested) = (sides.pairs(), Vec::new(), Vec::new());
-        let rate = self.false_discovery_rate;
-        let measure = |index| -> Result<Vec<_>> {
+        let (rate, mut disturbed) = (self.false_discovery_rate, <[HashSet<&str>; 3]>::default());
+        let measure = |index| {
             let pair = Pair::new(self, sides, &pairs, index);
             let outlook = |key| Ok((index as u32, key, pair.row(key, false)?.outlook(rate)));
-            pair.keys().into_iter().map(outlook).collect()
+            let rows: Vec<_> = pair.keys().into_iter().map(outlook).collect::<Result<_>>()?;
+            Ok((pair.test, pair.disturbances, rows))
         };
-        in_blocks(pairs.tests.len(), measure, |rows| {
+        in_blocks(pairs.tests.len(), measure, |(test, disturbances, rows)| {
+            for (kind, _) in
+                disturbances.into_iter().filter(|_| rows.iter().any(|row| row.1.is_some()))
+            {
+                disturbed[kind as usize].insert(test.name());
+            }
             for (pair, key, Outlook { verdict, evidence, worsening, test }) in rows {
                 let (order, q_value, is_significant) = (verdicts.len() as u32, 1.0, false);
                 tested.extend(test.map(|test| (verdicts.len(), test)));
@@ -104,9 +112,10 @@ impl Gate {
             let urgency = (sign * right.worsening).total_cmp(&(sign * left.worsening));
             left.verdict.cmp(&right.verdict).then(urgency).then(left.order.cmp(&right.order))
         });
-        let (tested, notes) = (tested.len(), Vec::new());
+        let (tested, notes, disturbed) =
+            (tested.len(), Vec::new(), disturbed.map(|tests| tests.len()));
         let judgement = Judgement { gate: self, sides, pairs, verdicts, tested, notes };
-        Ok(Judgement { notes: judgement.overall_notes(), ..judgement })
+        Ok(Judgement { notes: judgement.overall_notes(disturbed), ..judgement })
     }
 }
 

@@ -1,14 +1,13 @@
 //! What is worth saying of a comparison as a whole.
 
-use foldhash::HashSet;
-
 use super::circumstances::{self, Disturbance};
 use super::judge::{Judged, Judgement};
 use super::{Evidence, Gate, Rule, Verdict};
 use crate::support::counted;
 
 impl Judgement<'_> {
-    pub(super) fn overall_notes(&self) -> Vec<String> {
+    /// `disturbed` is how many tests each kind of [`Disturbance`] has reached.
+    pub(super) fn overall_notes(&self, disturbed: [usize; 3]) -> Vec<String> {
         let Self { gate, sides, .. } = self;
         let count = |noun, is_counted: &dyn Fn(&Judged) -> bool| {
             let count = self.verdicts.iter().filter(|row| is_counted(row)).count();
@@ -31,36 +30,18 @@ impl Judgement<'_> {
             missing.map(|_| format!("What is missing may be in the new side's {earlier}; one --run-id joins a retry to its run.")),
             failed.map(|tests| format!("{tests} that the base lacks did not pass.")),
         ];
-        let unused = gate.rules.iter().filter(|rule| !self.uses(rule)).map(|rule| {
-            format!(
-                "The rule for {:?} matches no metric.",
-                rule.name.as_deref().or(rule.test.as_deref()).unwrap_or("*")
-            )
-        });
-        circumstances::of_sides(sides)
-            .into_iter()
-            .chain(counts.into_iter().flatten())
-            .chain(self.disturbances())
-            .chain(unused)
-            .collect()
-    }
-
-    /// How many tests each kind of disturbance has reached.
-    fn disturbances(&self) -> impl Iterator<Item = String> {
-        let (mut has_rows, mut tests) =
-            (vec![false; self.pairs.tests.len()], <[HashSet<&str>; 3]>::default());
-        self.verdicts.iter().for_each(|row| has_rows[row.pair as usize] |= row.key.is_some());
-        for pair in
-            (0..has_rows.len()).filter(|index| has_rows[*index]).map(|index| self.pair(index))
-        {
-            pair.disturbances
-                .iter()
-                .for_each(|(kind, _)| _ = tests[*kind as usize].insert(pair.test.name()));
+        let mut notes = circumstances::of_sides(sides);
+        notes.extend(counts.into_iter().flatten());
+        for (sentence, tests) in Disturbance::SENTENCES.into_iter().zip(disturbed) {
+            notes.extend(
+                (tests > 0).then(|| format!("{sentence} in {}.", counted(tests as u64, "test"))),
+            );
         }
-        let counts = Disturbance::SENTENCES.into_iter().zip(tests.map(|tests| tests.len() as u64));
-        counts
-            .filter(|(_, count)| *count > 0)
-            .map(|(sentence, count)| format!("{sentence} in {}.", counted(count, "test")))
+        for rule in gate.rules.iter().filter(|rule| !self.uses(rule)) {
+            let pattern = rule.name.as_deref().or(rule.test.as_deref()).unwrap_or("*");
+            notes.push(format!("The rule for {pattern:?} matches no metric."));
+        }
+        notes
     }
 
     fn uses(&self, rule: &Rule) -> bool {

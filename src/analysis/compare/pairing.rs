@@ -93,9 +93,14 @@ impl Sides {
             found.retain(|id| distance(id) == Some(least));
             Some(found)
         };
-        nearest(whole(test.join_name()))
+        nearest(whole(test.last().join_name()))
             .or_else(|| nearest(prefixed(test.join_name())))
-            .or_else(|| without_prefixes(test).map(whole).find_map(nearest))
+            .or_else(|| {
+                without_prefixes(test)
+                    .filter_map(|name| self.catalog.name(name))
+                    .map(whole)
+                    .find_map(nearest)
+            })
             .or_else(|| nearest(prefixed(test.name())))
             .unwrap_or_default()
     }

@@ -63,8 +63,7 @@ impl Side {
     }
 
     /// Those with this name and rank, on any kind of GPU.
-    pub(super) fn tests_named(&self, name: &str, rank: u32, catalog: &Catalog) -> Vec<TestId> {
-        let Some(name) = catalog.name(name) else { return Vec::new() };
+    pub(super) fn tests_named(&self, name: Name, rank: u32, catalog: &Catalog) -> Vec<TestId> {
         let key = |attempt: &Attempt| (attempt.join_name(), identity(attempt, catalog).1);
         let start = self.attempts.partition_point(|attempt| key(attempt) < (name, rank));
         let count = self.attempts[start..]
@@ -105,7 +104,7 @@ pub(super) struct Test<'a> {
 }
 
 impl<'a> Test<'a> {
-    fn last(self) -> &'a Attempt {
+    pub(super) fn last(self) -> &'a Attempt {
         &self.attempts[self.attempts.len() - 1]
     }
 
