@@ -2,12 +2,20 @@
 
 use std::path::Path;
 
+use askama::Template;
 use resvg::{tiny_skia, usvg};
 
 use super::text;
 use crate::support::{Error, Result, publish_bytes};
 
 const MOST_PIXELS: f32 = 40e6;
+
+#[derive(Template)]
+#[template(path = "chart.html")]
+struct Page<'a> {
+    title: &'a str,
+    svg: &'a str,
+}
 
 enum Kind {
     Svg,
@@ -36,14 +44,8 @@ pub(crate) fn save(path: &Path, svg: &str) -> Result<()> {
             Error::unusable(path, "this plot cannot be drawn as PNG; ask for .svg")
         })?,
         Kind::Html => {
-            let title =
-                crate::support::escaped(&path.file_stem().unwrap_or_default().to_string_lossy());
-            format!(
-                "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>{title}</title>\n\
-                 <meta name=\"viewport\" content=\"width=device-width\">\n\
-                 <style>svg{{display:block;margin:auto;max-width:100%;height:auto}}</style>\n{svg}</html>\n"
-            )
-            .into()
+            let title = &path.file_stem().unwrap_or_default().to_string_lossy();
+            Page { title, svg }.to_string().into()
         }
     };
     publish_bytes(path, &bytes)

@@ -1,18 +1,18 @@
 //! One test's facts, distributions, GPU timeline and log, within its share of the page.
 
+use askama::Template;
 use indexmap::IndexMap;
 
-use super::html::Html;
 use super::overview::Entry;
 use super::plots::Plots;
 use crate::analysis::stats::Shape;
 use crate::formats::rabbit::cell_text;
 use crate::formats::rabbit::read::parse_literal;
-use crate::model::{GpuUsage, Metric, RecordedTest, Value};
+use crate::model::{GpuUsage, Metric, Number, Value};
 use crate::render::charts::{Curve, Panel, Ridge, Timeline, Trace, density_chart};
 use crate::support::{Result, counted, quantity};
 
-/// What all tests may take together, which keeps the page under 15 MB.
+/// These three budgets are shared among all tests, and keep the page under 15 MB.
 const ALL_POINTS: u64 = 800_000;
 const ALL_LOG_BYTES: usize = 3 << 20;
 const ALL_DISTRIBUTIONS: usize = 5000;
@@ -21,95 +21,91 @@ const MOST_GPUS: usize = 16;
 
 pub(super) struct Details<'a> {
     plots: &'a Plots,
-    /// For one reading of one GPU.
+    /// How many points each line of a timeline may have.
     points: u64,
     log_bytes: usize,
     distributions: usize,
 }
 
-fn is_sampled(metric: &&Metric) -> bool {
-    metric.samples.len() > 1
+#[derive(Template)]
+#[template(path = "report/test.html")]
+struct Body<'a> {
+    entry: &'a Entry<'a>,
+    plots: &'a Plots,
+    distributions: Vec<String>,
+    /// How many metrics have samples but no chart.
+    undrawn: u64,
+    timeline: String,
+    log: Vec<(String, String)>,
+    log_bytes: usize,
+}
+
+impl Body<'_> {
+    /// Cuts the middle out of a log section that is too long, and says how many bytes that was.
+    fn shorten<'t>(&self, text: &'t str) -> Option<(&'t str, u64, &'t str)> {
+        let half =
+            Some(self.log_bytes / self.log.len() / 2).filter(|half| text.len() > 2 * half)?;
+        let (head, tail) =
+            (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
+        Some((&text[..head], (tail - head) as u64, &text[tail..]))
+    }
+}
+
+fn sampled<'a>(entry: &Entry<'a>) -> impl Iterator<Item = &'a Metric> {
+    entry.test.result.metrics.iter().filter(|metric| metric.samples.len() > 1)
 }
 
 impl<'a> Details<'a> {
     pub(super) fn new(entries: &[Entry], plots: &'a Plots) -> Self {
-        let results = || entries.iter().map(|entry| &entry.test.result);
-        let traces = results()
-            .map(|result| PANELS.len() * result.gpu_usage.len().min(MOST_GPUS))
-            .sum::<usize>()
-            .max(1);
-        let sampled = results()
-            .filter(|result| result.metrics.iter().any(|metric| is_sampled(&metric)))
-            .count()
-            .max(1);
+        let gpus = entries.iter().map(|entry| entry.test.result.gpu_usage.len().min(MOST_GPUS));
+        let traces = PANELS.len() * gpus.sum::<usize>();
+        let with_samples = entries.iter().filter_map(|entry| sampled(entry).next()).count();
         Self {
             plots,
-            points: (ALL_POINTS / traces as u64).clamp(8, 1400),
+            points: (ALL_POINTS / traces.max(1) as u64).clamp(8, 1400),
             log_bytes: (ALL_LOG_BYTES / entries.len()).max(200),
-            distributions: (ALL_DISTRIBUTIONS / sampled).max(1),
+            distributions: (ALL_DISTRIBUTIONS / with_samples.max(1)).max(1),
         }
     }
 
     pub(super) fn of(&self, entry: &Entry, warnings: &mut Vec<String>) -> String {
-        let (mut page, test) = (Html::default(), entry.test);
-        let result = &test.result;
-        page.facts([
-            ("State", Some(entry.state().to_owned())),
-            ("Reason", result.reason.clone()),
-            ("Time", result.total_time.map(|seconds| quantity(seconds.as_f64(), "s"))),
-            ("Energy", entry.energy().map(|joules| quantity(joules, "J"))),
-            ("Host", result.hostname.clone()),
-            ("Run", Some(entry.run.run_id.clone())),
-            ("GPU", test.shared_gpu.then(|| "shared with another test".to_owned())),
-            ("Command", result.command_str.clone()),
-        ]);
-        let sampled = Vec::from_iter(result.metrics.iter().filter(is_sampled));
-        for metric in sampled.iter().take(self.distributions) {
-            page.raw(distribution(metric, entry));
-        }
-        if sampled.len() > self.distributions {
-            page.element(
-                r#"p class="note""#,
-                &format!(
-                    "To keep the page small, the samples of {} are not drawn.",
-                    counted((sampled.len() - self.distributions) as u64, "more metric")
-                ),
-            );
-        }
-        result
-            .gpu_usage
-            .iter()
-            .take(MOST_GPUS)
-            .for_each(|gpu| _ = page.element("p", &describe(gpu)));
         let mut warn =
             |error| warnings.push(format!("{error}. The page lacks a part of {}", entry.name));
-        page.raw(self.timeline(test).map_err(&mut warn).ok().flatten().unwrap_or_default());
-        self.plots.write_own(&mut page, entry);
-        self.log(&mut page, &test.raw_result().map_err(warn).unwrap_or_default(), test);
-        page.0
+        let drawn = sampled(entry).take(self.distributions);
+        let body = Body {
+            entry,
+            plots: self.plots,
+            distributions: drawn.filter_map(|metric| distribution(metric, entry)).collect(),
+            undrawn: sampled(entry).skip(self.distributions).count() as u64,
+            timeline: self
+                .timeline(entry.test)
+                .map_err(&mut warn)
+                .ok()
+                .flatten()
+                .unwrap_or_default(),
+            log: log_sections(&entry.test.raw_result().map_err(warn).unwrap_or_default()),
+            log_bytes: self.log_bytes,
+        };
+        body.to_string()
     }
 
     fn timeline(&self, test: &RecordedTest) -> Result<Option<String>> {
-        let usage = &test.result.gpu_usage;
-        let expected = usage.iter().map(|gpu| gpu.sample_count).max();
-        if expected.is_none()
-            && test.result.outcome.is_some_and(|outcome| outcome.state().is_some())
-            && test.result.gpu_idx.is_null()
-        {
+        let expected = test.result.gpu_usage.iter().map(|gpu| gpu.sample_count).max();
+        let has_ended = test.result.outcome.is_some_and(|outcome| outcome.state().is_some());
+        if expected.is_none() && has_ended && test.result.gpu_idx.is_null() {
             return Ok(None);
         }
-        let (mut gpus, mut throttled, mut began) =
-            (IndexMap::new(), Vec::<(f64, f64)>::new(), None);
+        let (mut gpus, mut began) = (IndexMap::new(), None);
+        let mut throttled: Vec<(f64, f64)> = Vec::new();
+        let empty: [Trace; 4] =
+            std::array::from_fn(|_| Trace::new(expected.unwrap_or(0), self.points));
         test.for_each_gpu_sample(|sample| {
             let Some(micros) = sample.timestamp.map(|time| time.unix_micros()) else { return };
             let time = (micros - *began.get_or_insert(micros)) as f64 / 1e6;
             if gpus.len() == MOST_GPUS && !gpus.contains_key(&sample.gpu_id) {
                 return;
             }
-            let new =
-                || (time, std::array::from_fn(|_| Trace::new(expected.unwrap_or(0), self.points)));
-            let (last, traces): &mut (f64, [Trace; 4]) =
-                gpus.entry(sample.gpu_id).or_insert_with(new);
+            let (last, traces) = gpus.entry(sample.gpu_id).or_insert_with(|| (time, empty.clone()));
             let readings = [
                 sample.power_draw_w,
                 sample.gpu_clock_mhz,
@@ -117,11 +113,9 @@ impl<'a> Details<'a> {
                 sample.gpu_temperature_c,
             ];
             for (trace, reading) in traces.iter_mut().zip(readings) {
-                reading
-                    .map(|reading| reading.as_f64())
-                    .filter(|value| value.is_finite())
-                    .into_iter()
-                    .for_each(|value| trace.add((time, value)));
+                if let Some(value) = reading.map(Number::as_f64).filter(|value| value.is_finite()) {
+                    trace.add((time, value));
+                }
             }
             match throttled.last_mut() {
                 _ if !sample.is_throttled() => {}
@@ -131,72 +125,49 @@ impl<'a> Details<'a> {
             *last = time;
         })?;
         let name = |id: Option<u32>| id.map_or("GPU".to_owned(), |id| format!("GPU {id}"));
-        Ok(Timeline {
-            gpus: gpus.into_iter().map(|(id, (_, traces))| (name(id), traces)).collect(),
-            throttled,
-        }
-        .chart(PANELS))
-    }
-
-    fn log(&self, page: &mut Html, raw_result: &str, test: &RecordedTest) {
-        let sections = match parse_literal(raw_result) {
-            Ok(Value::Map(sections)) => sections.into_iter().collect(),
-            Ok(Value::Pairs(sections)) => {
-                sections.into_iter().map(|(name, text)| (cell_text(&name), text)).collect()
-            }
-            _ => vec![(String::new(), raw_result.into())],
-        };
-        let sections = Vec::from_iter(sections.iter().filter_map(|(name, text)| {
-            Some((name, text.as_str().filter(|text| !text.trim().is_empty())?))
-        }));
-        let half = self.log_bytes / sections.len().max(1) / 2;
-        let whole = test
-            .result
-            .log_file
-            .as_ref()
-            .map_or(String::new(), |path| format!("; all is in {}", path.display()));
-        for (name, text) in sections {
-            page.element("h3", if name.is_empty() { "log" } else { name })
-                .raw("<pre tabindex=\"0\">\n");
-            if text.len() > 2 * half {
-                let (head, tail) =
-                    (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
-                page.text(&text[..head])
-                    .element(
-                        "em",
-                        &format!(
-                            "\n… {} left out{whole} …\n",
-                            counted((tail - head) as u64, "byte")
-                        ),
-                    )
-                    .text(&text[tail..]);
-            } else {
-                page.text(text);
-            }
-            page.raw("</pre>");
-        }
+        let gpus = gpus.into_iter().map(|(id, (_, traces))| (name(id), traces)).collect();
+        Ok(Timeline { gpus, throttled }.chart(PANELS))
     }
 }
 
-fn distribution(metric: &Metric, entry: &Entry) -> String {
-    let samples = Vec::from_iter(
-        metric.samples.iter().map(|sample| sample.as_f64()).filter(|sample| sample.is_finite()),
-    );
-    let base = entry.verdict(metric).and_then(|row| Shape::new(&row.base_samples, None));
-    let shapes = [Shape::new(&samples, None), base];
-    let curves =
-        Vec::from_iter(shapes.iter().enumerate().filter_map(|(source, shape)| {
-            Some(Curve { source, shape: shape.as_ref()?, note: None })
-        }));
-    let sources = ["new".to_owned(), "base".to_owned()];
-    let sources = &sources[..if shapes[1].is_some() { 2 } else { 1 }];
-    let ridges = vec![Ridge { label: String::new(), curves }];
-    let panel = Panel {
-        heading: String::new(),
-        quantity: (&metric.name, metric.unit.as_deref().unwrap_or_default()),
-        ridges,
+fn facts(entry: &Entry) -> [(&'static str, String); 8] {
+    let result = &entry.test.result;
+    [
+        ("State", entry.state().to_owned()),
+        ("Reason", result.reason.clone().unwrap_or_default()),
+        (
+            "Time",
+            result.total_time.map_or(String::new(), |seconds| quantity(seconds.as_f64(), "s")),
+        ),
+        ("Energy", entry.energy_text()),
+        ("Host", result.hostname.clone().unwrap_or_default()),
+        ("Run", entry.run.run_id.clone()),
+        ("GPU", if entry.test.shared_gpu { "shared with another test" } else { "" }.to_owned()),
+        ("Command", result.command_str.clone().unwrap_or_default()),
+    ]
+}
+
+/// The name and text of each section that is not blank.
+fn log_sections(raw_result: &str) -> Vec<(String, String)> {
+    let sections = match parse_literal(raw_result) {
+        Ok(Value::Map(map)) => map.into_iter().collect(),
+        Ok(Value::Pairs(pairs)) => pairs.into_iter().map(|(k, v)| (cell_text(&k), v)).collect(),
+        _ => vec![(String::new(), raw_result.into())],
     };
-    if shapes[0].is_some() { density_chart(&[panel], sources, 500.0) } else { String::new() }
+    let with_text = |(name, text): (String, Value)| Some((name, text.as_str()?.to_owned()));
+    sections.into_iter().filter_map(with_text).filter(|(_, text)| !text.trim().is_empty()).collect()
+}
+
+fn distribution(metric: &Metric, entry: &Entry) -> Option<String> {
+    let samples = metric.samples.iter().map(|sample| sample.as_f64());
+    let new = Shape::new(&Vec::from_iter(samples.filter(|sample| sample.is_finite())), None)?;
+    let base = entry.verdict(metric).and_then(|row| Shape::new(&row.base_samples, None));
+    let shapes = [&new].into_iter().chain(&base).enumerate();
+    let curves = Vec::from_iter(shapes.map(|(source, shape)| Curve { source, shape, note: None }));
+    let sources = &["new", "base"].map(str::to_owned)[..curves.len()];
+    let quantity = (&*metric.name, metric.unit.as_deref().unwrap_or_default());
+    let ridges = vec![Ridge { label: String::new(), curves }];
+    Some(density_chart(&[Panel { heading: String::new(), quantity, ridges }], sources, 500.0))
 }
 
 fn describe(gpu: &GpuUsage) -> String {
@@ -212,9 +183,6 @@ fn describe(gpu: &GpuUsage) -> String {
             .then(|| format!("throttled by {}", gpu.throttle_reasons.join(" and "))),
         gpu.fault.clone(),
     ];
-    format!(
-        "GPU {}: {}",
-        gpu.gpu_id.map_or("?".to_owned(), |id| id.to_string()),
-        Vec::from_iter(facts.into_iter().flatten()).join(", ")
-    )
+    let id = gpu.gpu_id.map_or("?".to_owned(), |id| id.to_string());
+    format!("GPU {id}: {}", Vec::from_iter(facts.into_iter().flatten()).join(", "))
 }

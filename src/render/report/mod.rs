@@ -1,21 +1,20 @@
 //! One self-contained page of results.
 
 mod details;
-mod html;
 mod overview;
 mod plots;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use askama::Template;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use self::details::Details;
-use self::html::Html;
-use self::overview::Entry;
+use self::overview::{Entry, Overview};
 use self::plots::Plots;
 use crate::analysis::compare::{Gate, Sides};
 use crate::analysis::load::{find, load_with};
@@ -25,6 +24,19 @@ use crate::support::{Error, Result, parallel, publish_bytes};
 /// Past this many tests their details are compressed, and unpacked when one is opened.
 const MOST_UNPACKED: usize = 100;
 const TESTS_PER_PACK: usize = 50;
+/// The script shows more rows on demand. Without the script, all rows show.
+const ROWS_AT_FIRST: usize = 200;
+
+#[derive(Template)]
+#[template(path = "report/index.html")]
+struct Page<'a> {
+    title: String,
+    overview: Overview<'a>,
+    plots: &'a Plots,
+    is_packed: bool,
+    /// The HTML of each test's details or, if they are packed, the text of each pack.
+    bodies: Vec<String>,
+}
 
 /// Writes an HTML page of the results at `path`, and returns the warnings.
 ///
@@ -56,43 +68,17 @@ pub fn report(
         (if is_packed { vec![pack(&bodies)] } else { bodies }, warnings)
     });
 
-    let (mut page, title) = (Html::default(), find::last_part(path));
-    page.raw(include_str!("head.html")).element("title", &format!("{title}: performance report"));
-    page.raw("<style>")
-        .raw(include_str!("page.css"))
-        .raw("</style></head><body><header>")
-        .element("h1", &title);
-    page.raw(r#"<button id="theme" type="button" hidden>Light or dark</button></header><main>"#);
-    overview::write(&mut page, &runs, &entries, comparison.as_ref());
-    plots.write_shared(&mut page);
-    page.raw(r#"<section id="tests"><h2>Tests</h2>"#);
-    for (number, (entries, (bodies, own))) in entries.chunks(TESTS_PER_PACK).zip(packs).enumerate()
-    {
-        warnings.extend(own);
-        for (index, entry) in entries.iter().enumerate() {
-            page.raw(format_args!(r#"<details id="t{}""#, entry.number));
-            if is_packed {
-                page.raw(format_args!(r#" data-pack="{number}" data-index="{index}""#));
-            }
-            page.raw(">")
-                .element("summary", &entry.name)
-                .raw(if is_packed { "" } else { &bodies[index] })
-                .raw("</details>\n");
-        }
-        if is_packed {
-            page.raw(format_args!(
-                r#"<script type="text/plain" id="pack{number}">{}</script>"#,
-                bodies[0]
-            ));
-        }
+    let mut bodies = Vec::new();
+    for (pack, pack_warnings) in packs {
+        bodies.extend(pack);
+        warnings.extend(pack_warnings);
     }
-    page.raw("</section></main><script>")
-        .raw(include_str!("page.js"))
-        .raw("</script></body></html>\n");
-    publish_bytes(output.as_ref(), page.0.as_bytes()).map(|()| warnings)
+    let overview = Overview { runs: &runs, entries: &entries, comparison: comparison.as_ref() };
+    let page = Page { title: sources::last_part(path), overview, plots: &plots, is_packed, bodies };
+    publish_bytes(output.as_ref(), page.to_string().as_bytes()).map(|()| warnings)
 }
 
-/// The texts with NUL between them, which none of them holds.
+/// Joins the bodies with NUL, which escaping keeps out of them, and compresses them to base64.
 fn pack(bodies: &[String]) -> String {
     let mut packed = GzEncoder::new(Vec::new(), Compression::new(3));
     let written = packed.write_all(bodies.join("\0").as_bytes()).and_then(|()| packed.finish());

@@ -1,21 +1,31 @@
-//! The post-processors' plots. As images they can run no script, whoever wrote their files.
+//! The post-processors' plots. They are embedded as images, so no script in them can run.
 
 use std::path::{Component, Path, PathBuf};
 
+use askama::Template;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use indexmap::IndexMap;
 
-use super::html::Html;
 use super::overview::Entry;
 use crate::support::IoContext;
 
 const ALL_BYTES: u64 = 3 << 20;
 
-/// By their paths: each as an image, and how many tests have it.
-pub(super) struct Plots(IndexMap<PathBuf, (String, usize)>);
+#[derive(Default, Template)]
+#[template(path = "report/plot.html")]
+pub(super) struct Plot {
+    pub(super) number: usize,
+    /// How many tests have this plot.
+    pub(super) tests: usize,
+    path: PathBuf,
+    is_too_large: bool,
+    base64: Option<String>,
+}
 
-/// Only those within the run directory's `post`.
+pub(super) struct Plots(IndexMap<PathBuf, Plot>);
+
+/// A test's SVG attachments. Paths outside the run directory's `post` folder are ignored.
 fn paths(entry: &Entry) -> Vec<PathBuf> {
     let is_ours = |path: &&Path| {
         path.starts_with("post")
@@ -30,57 +40,32 @@ impl Plots {
     pub(super) fn of(entries: &[Entry], warnings: &mut Vec<String>) -> Self {
         let (mut plots, mut room) = (IndexMap::new(), ALL_BYTES);
         for path in entries.iter().flat_map(paths) {
-            let image = |path: &PathBuf| {
-                let (mut page, size) = (
-                    Html::default(),
-                    path.metadata()
-                        .map_or(0, |found| if found.is_file() { found.len() } else { u64::MAX }),
-                );
-                if size > room {
-                    page.element(
-                        r#"p class="note""#,
-                        &format!("To keep the page small, {} is left out.", path.display()),
-                    );
-                } else if let Ok(svg) = std::fs::read(path)
-                    .cannot("read", path)
-                    .map_err(|error| warnings.push(error.to_string()))
-                {
-                    room -= size;
-                    page.raw(r#"<img alt="The plot "#)
-                        .text(&path.file_name().unwrap_or_default().to_string_lossy());
-                    page.raw(format_args!(
-                        r#"" src="data:image/svg+xml;base64,{}">"#,
-                        BASE64_STANDARD.encode(svg)
-                    ));
+            let number = plots.len();
+            let load = |path: &PathBuf| {
+                let size =
+                    path.metadata().map_or(0, |it| if it.is_file() { it.len() } else { u64::MAX });
+                let is_too_large = size > room;
+                let mut plot = Plot { number, path: path.clone(), is_too_large, ..Plot::default() };
+                match (!is_too_large).then(|| std::fs::read(path).cannot("read", path)) {
+                    Some(Ok(svg)) => {
+                        (plot.base64, room) = (Some(BASE64_STANDARD.encode(svg)), room - size)
+                    }
+                    Some(Err(error)) => warnings.push(error.to_string()),
+                    None => {}
                 }
-                (page.0, 0)
+                plot
             };
-            plots.entry(path).or_insert_with_key(image).1 += 1;
+            plots.entry(path).or_insert_with_key(load).tests += 1;
         }
         Self(plots)
     }
 
-    /// Those of several tests stand once.
-    pub(super) fn write_shared(&self, page: &mut Html) {
-        let shared = self.0.values().enumerate().filter(|(_, (_, tests))| *tests > 1);
-        let images: String = shared
-            .map(|(number, (image, _))| format!(r#"<div id="plot{number}">{image}</div>"#))
-            .collect();
-        if !images.is_empty() {
-            page.raw(format_args!("<section><h2>Plots</h2>{images}</section>"));
-        }
+    /// The plots that several tests have, which the page shows only once.
+    pub(super) fn shared(&self) -> impl Iterator<Item = &Plot> {
+        self.0.values().filter(|plot| plot.tests > 1)
     }
 
-    pub(super) fn write_own(&self, page: &mut Html, entry: &Entry) {
-        for (number, _, (image, tests)) in
-            paths(entry).iter().filter_map(|path| self.0.get_full(path))
-        {
-            match tests {
-                1 => page.raw(image),
-                _ => page.raw(format_args!(
-                    r##"<p><a href="#plot{number}">Its plot, with other tests</a></p>"##
-                )),
-            };
-        }
+    pub(super) fn of_test(&self, entry: &Entry) -> impl Iterator<Item = &Plot> {
+        paths(entry).into_iter().filter_map(|path| self.0.get(&path))
     }
 }
