@@ -10,7 +10,7 @@ const TRIM: f64 = 0.2;
 const FAR: f64 = 6.0;
 const MAD_PER_DEVIATION: f64 = 0.6745;
 
-/// The second group's centre less the first's.
+/// The second group's mean minus the first group's. `freedom` is the degrees of freedom.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Difference {
     pub(crate) estimate: f64,
@@ -19,7 +19,7 @@ pub(crate) struct Difference {
 }
 
 impl Difference {
-    /// Student's test, and with one value in a group its prediction interval. It needs three values.
+    /// Student's t-test, which needs three values in all. A group of one gives a prediction interval.
     pub(crate) fn pooled(first: &[f64], second: &[f64]) -> Self {
         let describe = |values: &[f64]| {
             let ((mean, deviation), count) = (mean_and_deviation(values), values.len() as f64);
@@ -39,29 +39,20 @@ impl Difference {
             let (mut sorted, cut) = (values.to_vec(), (values.len() as f64 * TRIM) as usize);
             sorted.sort_unstable_by(f64::total_cmp);
             let middle = &sorted[cut..sorted.len() - cut];
-            let winsorised = Vec::from_iter(
-                sorted.iter().map(|value| value.clamp(middle[0], middle[middle.len() - 1])),
-            );
-            let (squares, count) = (
-                mean_and_deviation(&winsorised).1.powi(2) * (values.len() - 1) as f64,
-                middle.len() as f64,
-            );
-            (
-                if squares > 0.0 { mean(middle) } else { middle[0] },
-                squares / (count * (count - 1.0)),
-                count - 1.0,
-            )
+            let winsorise = |value: &f64| value.clamp(middle[0], middle[middle.len() - 1]);
+            let (_, deviation) = mean_and_deviation(&Vec::from_iter(sorted.iter().map(winsorise)));
+            let (squares, count) =
+                (deviation.powi(2) * (values.len() - 1) as f64, middle.len() as f64);
+            let centre = if squares > 0.0 { mean(middle) } else { middle[0] };
+            (centre, squares / (count * (count - 1.0)), count - 1.0)
         };
         let ((from, first_variance, first_freedom), (to, second_variance, second_freedom)) =
             (describe(first), describe(second));
         let variance = first_variance + second_variance;
         let freedom = variance.powi(2)
             / (first_variance.powi(2) / first_freedom + second_variance.powi(2) / second_freedom);
-        Self {
-            estimate: to - from,
-            standard_error: variance.sqrt(),
-            freedom: if freedom.is_finite() { freedom } else { first_freedom + second_freedom },
-        }
+        let freedom = if freedom.is_finite() { freedom } else { first_freedom + second_freedom };
+        Self { estimate: to - from, standard_error: variance.sqrt(), freedom }
     }
 
     fn distribution(self) -> Option<StudentsT> {
@@ -76,13 +67,11 @@ impl Difference {
 
     /// Half the width of the 95% interval.
     pub(crate) fn margin(self) -> f64 {
-        self.distribution().map_or(f64::INFINITY, |distribution| {
-            distribution.inverse_cdf(0.975) * self.standard_error
-        })
+        self.distribution().map_or(f64::INFINITY, |t| t.inverse_cdf(0.975) * self.standard_error)
     }
 }
 
-/// Benjamini and Hochberg's q-values: the least false-discovery rate at which each counts.
+/// Benjamini and Hochberg's q-values: the least false-discovery rate at which each is significant.
 pub(crate) fn q_values(p_values: &[f64]) -> Vec<f64> {
     let mut order = Vec::from_iter(0..p_values.len());
     order.sort_unstable_by(|left, right| p_values[*left].total_cmp(&p_values[*right]));
@@ -94,15 +83,14 @@ pub(crate) fn q_values(p_values: &[f64]) -> Vec<f64> {
     q_values
 }
 
-/// Of ten or more values, drops those far from the others if they are at most a tenth. Says how many.
+/// Removes the outliers and returns their number, unless they are over a tenth of the values.
 pub(crate) fn drop_outliers(values: &mut Vec<f64>) -> usize {
     if values.len() < 10 {
         return 0;
     }
     let median = quantile(&mut values.clone(), 0.5);
-    let deviation =
-        quantile(&mut Vec::from_iter(values.iter().map(|value| (value - median).abs())), 0.5)
-            / MAD_PER_DEVIATION;
+    let mut distances = Vec::from_iter(values.iter().map(|value| (value - median).abs()));
+    let deviation = quantile(&mut distances, 0.5) / MAD_PER_DEVIATION;
     let is_near = |value: &f64| deviation == 0.0 || (value - median).abs() <= FAR * deviation;
     match values.iter().filter(|value| !is_near(value)).count() {
         far if far * 10 > values.len() => 0,

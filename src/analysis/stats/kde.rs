@@ -27,9 +27,8 @@ pub(crate) fn kde(samples: &[f32]) -> Option<(f64, Vec<f64>, Vec<f64>)> {
             (*count + 1.0, *first + offset, *second + offset * offset, *third + offset.powi(3));
     }
     let (start, end) = (min - CUT * bandwidth, max + CUT * bandwidth);
-    let grid: Vec<f64> = (0..POINTS)
-        .map(|index| start + (end - start) * index as f64 / (POINTS - 1) as f64)
-        .collect();
+    let point = |index| start + (end - start) * index as f64 / (POINTS - 1) as f64;
+    let grid: Vec<f64> = (0..POINTS).map(point).collect();
     let density = |x: &f64| {
         let place = in_bins(*x);
         let near = (place - REACH * BINS_PER_BANDWIDTH) as usize
@@ -37,11 +36,8 @@ pub(crate) fn kde(samples: &[f32]) -> Option<(f64, Vec<f64>, Vec<f64>)> {
         let kernels = near.filter(|bin| bins[*bin][0] > 0.0).map(|bin| {
             let (z, [count, first, second, third]) =
                 ((place - bin as f64 - 0.5) / BINS_PER_BANDWIDTH, bins[bin]);
-            (-z * z / 2.0).exp()
-                * (count
-                    + first * z
-                    + second * (z * z - 1.0) / 2.0
-                    + third * z * (z * z - 3.0) / 6.0)
+            let series = count + first * z + second * (z * z - 1.0) / 2.0;
+            (-z * z / 2.0).exp() * (series + third * z * (z * z - 3.0) / 6.0)
         });
         kernels.fold(0.0, |sum, kernel| sum + kernel) / (bandwidth * TAU.sqrt())
     };

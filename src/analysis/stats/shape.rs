@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::support::range;
 
 const BINS: usize = 1024;
-/// A few thousand values place the fences and the bandwidth as well as all would.
+/// A subsample of this size finds the outlier limits and the bandwidth as well as all values would.
 const MOST_PROBES: usize = 8192;
 /// Values this many times the middle 80%'s width beyond it are outliers.
 const FENCE: f64 = 4.0;
@@ -33,7 +33,7 @@ pub(crate) struct Shape {
     bandwidth: f64,
 }
 
-/// Sorted. The steps between them vary, since timings often have a period.
+/// A sorted subsample. It is taken at uneven steps, since timings are often periodic.
 fn probes<T: Copy + Into<f64>>(values: &[T]) -> Vec<f64> {
     let pick = |(index, group): (usize, &[T])| {
         group[xxh3_64(&index.to_le_bytes()) as usize % group.len()].into()
@@ -45,7 +45,7 @@ fn probes<T: Copy + Into<f64>>(values: &[T]) -> Vec<f64> {
 }
 
 impl Shape {
-    /// Of finite values. Steps of up to `tick`, or without one of 1%, are taken for a timer's.
+    /// The values must be finite. Gaps of up to `tick` (default 1%) count as the timer's resolution.
     pub(crate) fn new<T: Copy + Into<f64>>(values: &[T], tick: Option<f64>) -> Option<Self> {
         let whole = range(values.iter().copied());
         if values.is_empty() || !(whole.1 - whole.0).is_finite() {
@@ -60,12 +60,10 @@ impl Shape {
         let [(lowest, highest), (low, high), (first, third), middle] =
             [least_share, least_share.max(0.1), 0.25, 0.5].map(ends);
         let median = middle.0.midpoint(middle.1);
-        let least_margin = if some.len() < 20 {
-            0.25
-        } else if high > low {
-            0.0
-        } else {
-            0.01
+        let least_margin = match some.len() {
+            ..20 => 0.25,
+            _ if high > low => 0.0,
+            _ => 0.01,
         };
         let margin = (FENCE * (high - low)).max(median.abs() * least_margin);
         // A far group of more than 2% is no outlier, and is not cut in two.
@@ -88,25 +86,15 @@ impl Shape {
         };
         shape.fill(inliers());
         let inside = shape.points.iter().map(|(_, weight)| weight).sum::<f64>();
-        let below = if whole.0 < core.0 {
-            values.iter().filter(|value| (**value).into() < core.0).count()
-        } else {
-            0
-        };
+        let count_below = || values.iter().filter(|value| (**value).into() < core.0).count();
+        let below = if whole.0 < core.0 { count_below() } else { 0 };
         shape.outliers = (below, values.len() - below - inside as usize);
-        let step = shape
-            .points
-            .array_windows()
-            .map(|[left, right]| right.0 - left.0)
-            .fold(f64::INFINITY, f64::min);
+        let (step, _) = range(shape.points.array_windows().map(|[left, right]| right.0 - left.0));
         let is_stepped = inside >= 4.0 * shape.points.len() as f64
             && step <= tick.unwrap_or(0.01 * median.abs());
-        let least_bandwidth = if is_stepped {
-            0.6 * (shape.measure(median + step) - shape.measure(median))
-        } else {
-            0.0
-        };
-        shape.smooth(inside, shape.measure(third) - shape.measure(first), least_bandwidth);
+        let width = |from: f64, to: f64| shape.measure(to) - shape.measure(from);
+        let least_bandwidth = if is_stepped { 0.6 * width(median, median + step) } else { 0.0 };
+        shape.smooth(inside, width(first, third), least_bandwidth);
         Some(shape)
     }
 
@@ -115,11 +103,8 @@ impl Shape {
     }
 
     fn moved(&self, value: f64, bandwidths: f64) -> f64 {
-        if self.is_wide {
-            value * (bandwidths * self.bandwidth).exp()
-        } else {
-            value + bandwidths * self.bandwidth
-        }
+        let distance = bandwidths * self.bandwidth;
+        if self.is_wide { value * distance.exp() } else { value + distance }
     }
 
     fn fill(&mut self, values: impl Iterator<Item = f64>) {
@@ -131,22 +116,16 @@ impl Shape {
                 &mut bins[(((self.measure(value) - start) * scale) as usize).min(BINS)];
             (*sum, *weight) = (*sum + (value - least), *weight + 1.0);
         }
-        self.points = bins
-            .iter()
-            .filter(|(_, weight)| *weight > 0.0)
-            .map(|(sum, weight)| (least + sum / weight, *weight))
-            .collect();
+        bins.retain(|(_, weight)| *weight > 0.0);
+        self.points = bins.iter().map(|(sum, weight)| (least + sum / weight, *weight)).collect();
     }
 
-    /// Silverman's rule, and where that finds several modes, the same by the spread within them.
+    /// Sets the bandwidth by Silverman's rule. With several modes, it uses the spread within them.
     fn smooth(&mut self, count: f64, between_quartiles: f64, least: f64) {
         let rule = |spread: f64| (0.9 * spread * count.powf(-0.2)).max(least);
         let deviation = (self.squares(&self.points) / count).sqrt();
-        self.bandwidth = rule(if between_quartiles > 0.0 {
-            deviation.min(between_quartiles / 1.34)
-        } else {
-            deviation
-        });
+        let robust = if between_quartiles > 0.0 { between_quartiles / 1.34 } else { deviation };
+        self.bandwidth = rule(deviation.min(robust));
         if self.bandwidth == 0.0 || count < 2.0 * LEAST_IN_A_MODE {
             return;
         }
@@ -155,10 +134,8 @@ impl Shape {
             group.iter().map(|(_, weight)| weight).sum::<f64>()
                 >= LEAST_IN_A_MODE.max(LEAST_MODE * self.count as f64)
         };
-        let (modes, within) = (
-            groups.iter().filter(is_mode).count(),
-            groups.iter().map(|group| self.squares(group)).sum::<f64>(),
-        );
+        let modes = groups.iter().filter(is_mode).count();
+        let within: f64 = groups.iter().map(|group| self.squares(group)).sum();
         if modes > 1 {
             (self.modes, self.bandwidth) =
                 (modes, self.bandwidth.min(rule((within / count).sqrt())));
@@ -166,11 +143,8 @@ impl Shape {
     }
 
     fn squares(&self, points: &[(f64, f64)]) -> f64 {
-        let offsets = || {
-            points
-                .iter()
-                .map(|(value, weight)| (self.measure(*value) - self.measure(points[0].0), *weight))
-        };
+        let offset = |value: f64| self.measure(value) - self.measure(points[0].0);
+        let offsets = || points.iter().map(|(value, weight)| (offset(*value), *weight));
         let mean = offsets().map(|(offset, weight)| offset * weight).sum::<f64>()
             / offsets().map(|(_, weight)| weight).sum::<f64>();
         offsets().map(|(offset, weight)| (offset - mean).powi(2) * weight).sum()
@@ -187,11 +161,8 @@ impl Shape {
             (Vec::new(), &self.points[..], 0.0, (f64::INFINITY, 0));
         for (at, height) in self.curve(PLACES_SEARCHED_FOR_MODES, place).into_iter().enumerate() {
             if dip.0 < peak / 2.0 && height > 2.0 * dip.0 {
-                groups.extend(
-                    rest.split_off(
-                        ..rest.partition_point(|(value, _)| place(*value) < dip.1 as f64),
-                    ),
-                );
+                let before_dip = rest.partition_point(|(value, _)| place(*value) < dip.1 as f64);
+                groups.extend(rest.split_off(..before_dip));
                 peak = 0.0;
             }
             if height > peak || height < dip.0 {
@@ -202,13 +173,12 @@ impl Shape {
         groups
     }
 
-    /// The range in which its curve is above nothing.
+    /// The range in which its curve is visibly above zero.
     pub(crate) fn reach(&self) -> (f64, f64) {
         let below = self.moved(self.core.0, -3.0);
-        (
-            if self.core.0 > 0.0 && !self.is_wide { below.max(self.core.0 / 4.0) } else { below },
-            self.moved(self.core.1, 3.0),
-        )
+        let stays_positive = self.core.0 > 0.0 && !self.is_wide;
+        let start = if stays_positive { below.max(self.core.0 / 4.0) } else { below };
+        (start, self.moved(self.core.1, 3.0))
     }
 
     /// The smoothed share of the samples at each of `count` places. `place` maps a value to one.
@@ -216,10 +186,8 @@ impl Shape {
         let mut weights = vec![(0.0, 0.0); count + 1];
         for (value, weight) in &self.points {
             let at = place(*value);
-            for (at, share) in [(at, 1.0 - at.fract()), (at + 1.0, at.fract())]
-                .into_iter()
-                .filter(|_| (0.0..count as f64).contains(&at))
-            {
+            let shares = [(at, 1.0 - at.fract()), (at + 1.0, at.fract())];
+            for (at, share) in shares.into_iter().filter(|_| (0.0..count as f64).contains(&at)) {
                 weights[at as usize] =
                     (weights[at as usize].0 + weight * share / self.count as f64, *value);
             }
@@ -234,10 +202,9 @@ impl Shape {
                 (kernel, kernel_sigma) = (gaussian(sigma), sigma);
             }
             let reach = kernel.len() / 2;
-            curve[at.saturating_sub(reach)..]
-                .iter_mut()
-                .zip(&kernel[reach.saturating_sub(at)..])
-                .for_each(|(height, share)| *height += weight * share);
+            let heights = curve[at.saturating_sub(reach)..].iter_mut();
+            let shares = &kernel[reach.saturating_sub(at)..];
+            heights.zip(shares).for_each(|(height, share)| *height += weight * share);
         }
         curve
     }
@@ -245,7 +212,9 @@ impl Shape {
     /// The smoothed shares of `N` equal parts of the core.
     pub(crate) fn histogram<const N: usize>(&self) -> [f64; N] {
         let [start, end] = [self.core.0, self.core.1].map(|value| self.measure(value));
-        let curve = self.curve(8 * N, |value| if end > start { (self.measure(value) - start) / (end - start) } else { 0.535 } * (8 * N - 1) as f64);
+        let share =
+            |value| if end > start { (self.measure(value) - start) / (end - start) } else { 0.535 };
+        let curve = self.curve(8 * N, |value| share(value) * (8 * N - 1) as f64);
         std::array::from_fn(|part| curve[8 * part..][..8].iter().sum())
     }
 }

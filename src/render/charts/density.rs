@@ -1,5 +1,6 @@
 //! Distributions as filled curves with a rug: overlaid, or as ridgelines if they are many or unlike.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::frame::{Frame, GRID};
@@ -13,7 +14,7 @@ use crate::support::{counted, quantity, range, time_unit};
 const MOST_OVERLAID: usize = 5;
 /// An axis whose ends have a greater ratio is logarithmic.
 const WIDEST_LINEAR: f64 = 10.0;
-/// The axis comes again after this many.
+/// The axis is repeated after this many rows.
 const ROWS_PER_AXIS: usize = 20;
 const RUG: f64 = 6.0;
 const ROW: f64 = 44.0;
@@ -60,7 +61,7 @@ impl Panel<'_> {
 }
 
 struct Axis<'a> {
-    /// In `unit`, of which `factor` make one of the values' own.
+    /// Is in `unit`. Multiplying a value by `factor` converts it to that unit.
     scale: Scale,
     unit: &'a str,
     factor: f64,
@@ -70,11 +71,8 @@ impl<'a> Axis<'a> {
     fn of(curves: impl Iterator<Item = &'a Curve<'a>>, unit: &'a str) -> Self {
         let (min, max) = range(curves.flat_map(|curve| <[f64; 2]>::from(curve.shape.reach())));
         let is_log = min > 0.0 && (WIDEST_LINEAR..1e100).contains(&(max / min));
-        let (unit, factor) = if unit == "s" {
-            time_unit(if is_log { (min * max).sqrt() } else { max })
-        } else {
-            (unit, 1.0)
-        };
+        let typical = if is_log { (min * max).sqrt() } else { max };
+        let (unit, factor) = if unit == "s" { time_unit(typical) } else { (unit, 1.0) };
         let (min, max, room) = (min * factor, max * factor, (max - min) * factor * 0.02);
         let scale = if is_log {
             Scale { min: min / 1.2, max: max * 1.2, is_log }
@@ -115,76 +113,74 @@ fn peak(heights: &[f64]) -> f64 {
     heights.iter().copied().fold(f64::MIN_POSITIVE, f64::max)
 }
 
+/// Joins the parts that are not empty.
+fn join<'a>(parts: impl IntoIterator<Item = &'a str>, separator: &str) -> String {
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(separator)
+}
+
 impl Drawing<'_> {
     fn draw(&self, svg: &mut Svg) {
         let (count, width) = (self.panel.curves().count(), svg.width - 4.0 * MARGIN);
-        let heights: Vec<_> = self
-            .panel
-            .curves()
-            .take(MOST_OVERLAID)
-            .map(|curve| self.axis.heights(curve.shape, width, 2.0))
-            .collect();
+        let first = self.panel.curves().take(MOST_OVERLAID);
+        let heights = Vec::from_iter(first.map(|curve| self.axis.heights(curve.shape, width, 2.0)));
         let (lowest, highest) = range(heights.iter().map(|heights| peak(heights)));
-        // A curve that holds this much in one step is a needle.
+        // A curve with 12% of its samples in one step is too narrow to share a plot.
         let are_alike = highest < 6.0 * lowest && highest < 0.12;
         if count == 1 || (count <= MOST_OVERLAID && are_alike) {
             self.overlay(svg, &heights, highest, width);
         } else {
             let count = self.panel.ridges.len();
-            self.panel
-                .ridges
-                .chunks(count.div_ceil(count.div_ceil(ROWS_PER_AXIS).max(1)).max(1))
-                .for_each(|ridges| self.ridgelines(svg, ridges));
+            let rows = count.div_ceil(count.div_ceil(ROWS_PER_AXIS).max(1)).max(1);
+            self.panel.ridges.chunks(rows).for_each(|ridges| self.ridgelines(svg, ridges));
         }
     }
 
     fn x_title(&self) -> String {
-        let notes = Vec::from_iter(
-            [self.axis.unit, if self.axis.scale.is_log { "log scale" } else { "" }]
-                .into_iter()
-                .filter(|note| !note.is_empty()),
-        );
+        let notes =
+            join([self.axis.unit, if self.axis.scale.is_log { "log scale" } else { "" }], ", ");
         let name = text::wrap(self.panel.quantity.0, 240.0)[0];
-        if notes.is_empty() { name.to_owned() } else { format!("{name} ({})", notes.join(", ")) }
+        if notes.is_empty() { name.to_owned() } else { format!("{name} ({notes})") }
     }
 
     fn spell(&self, value: f64) -> String {
         quantity(value, self.panel.quantity.1)
     }
 
-    /// What a curve does not show.
-    fn remark(&self, Curve { shape, note, .. }: &Curve) -> Option<String> {
+    /// Describes what the curve does not show. It may be empty.
+    fn remark(&self, Curve { shape, note, .. }: &Curve) -> String {
         let outliers = |count: usize, side: &str, farthest: f64| {
-            (count > 0).then(|| {
+            let text = || {
                 format!("{} {side} to {}", counted(count as u64, "outlier"), self.spell(farthest))
-            })
+            };
+            (count > 0).then(text)
         };
+        let all =
+            || format!("{} of {}", counted(shape.count as u64, "sample"), self.spell(shape.median));
         let remarks = [
-            note.clone().or_else(|| {
-                (shape.whole.0 == shape.whole.1).then(|| {
-                    format!(
-                        "{} of {}",
-                        counted(shape.count as u64, "sample"),
-                        self.spell(shape.median)
-                    )
-                })
-            }),
+            note.clone().or_else(|| (shape.whole.0 == shape.whole.1).then(all)),
             outliers(shape.outliers.0, "down", shape.whole.0),
             outliers(shape.outliers.1, "up", shape.whole.1),
         ];
-        Some(Vec::from_iter(remarks.into_iter().flatten()).join("; "))
-            .filter(|text| !text.is_empty())
+        join(remarks.iter().flatten().map(String::as_str), "; ")
+    }
+
+    /// The ridge's label and its curves' remarks. A remark that all curves share is given once.
+    fn label(&self, ridge: &Ridge) -> Vec<String> {
+        let remarks = Vec::from_iter(ridge.curves.iter().map(|curve| self.remark(curve)));
+        let are_alike = remarks.iter().all(|remark| *remark == remarks[0]);
+        let mut texts = vec![ridge.label.clone()];
+        for (curve, remark) in ridge.curves.iter().zip(remarks).filter(|(_, it)| !it.is_empty()) {
+            if are_alike {
+                return vec![ridge.label.clone(), remark];
+            }
+            texts.extend(self.sources.get(curve.source).map(|name| format!("{name}: {remark}")));
+        }
+        texts
     }
 
     fn name(&self, ridge: &Ridge, curve: &Curve) -> String {
         let source = self.sources.get(curve.source).filter(|_| self.sources.len() > 1);
-        Vec::from_iter(
-            [Some(&ridge.label).filter(|label| !label.is_empty()), source]
-                .into_iter()
-                .flatten()
-                .map(String::as_str),
-        )
-        .join(", ")
+        join([ridge.label.as_str(), source.map_or("", String::as_str)], ", ")
     }
 
     fn title(&self, ridge: &Ridge, curve: &Curve) -> String {
@@ -198,100 +194,45 @@ impl Drawing<'_> {
     fn overlay(&self, svg: &mut Svg, heights: &[Vec<f64>], highest: f64, width: f64) {
         svg.paragraph("density");
         let height = if self.panel.heading.is_empty() { 90.0 } else { 220.0 };
-        let frame = Frame::new(
-            svg,
-            2.0 * MARGIN,
-            height + RUG * heights.len() as f64 + 2.0,
-            self.axis.scale,
-            self.axis.scale,
-        );
+        let (with_rugs, scale) = (height + RUG * heights.len() as f64 + 2.0, self.axis.scale);
+        let frame = Frame::new(svg, 2.0 * MARGIN, with_rugs, scale, scale);
         frame.x_axis(svg, &self.x_title());
         let strip = Strip { left: frame.left, width, base: frame.top + height, height, step: 2.0 };
-        let curves = self
-            .panel
-            .ridges
-            .iter()
-            .flat_map(|ridge| ridge.curves.iter().map(move |curve| (ridge, curve)));
+        let ridges = self.panel.ridges.iter();
+        let curves = ridges.flat_map(|ridge| ridge.curves.iter().map(move |curve| (ridge, curve)));
         let mut legend = Vec::new();
         for (index, ((ridge, curve), heights)) in curves.zip(heights).enumerate() {
             let pen = Pen(if self.panel.ridges.len() == 1 { curve.source } else { index });
             svg.titled(&self.title(ridge, curve), |svg| {
                 fill(svg, strip, heights, highest, pen);
-                rug(
-                    svg,
-                    Strip { base: strip.base + RUG * index as f64, ..strip },
-                    &self.axis,
-                    curve.shape,
-                    pen,
-                );
+                rug(svg, strip, index, &self.axis, curve.shape, pen);
             });
-            let label =
-                [Some(self.name(ridge, curve)).filter(|name| !name.is_empty()), self.remark(curve)];
-            legend.push((pen, Vec::from_iter(label.into_iter().flatten()).join(": ")));
+            legend.push((pen, join([&*self.name(ridge, curve), &self.remark(curve)], ": ")));
         }
-        svg.legend(&Vec::from_iter(
-            legend
-                .iter()
-                .filter(|(_, label)| !label.is_empty())
-                .map(|(pen, label)| (*pen, label.as_str())),
-        ));
+        svg.legend(legend.iter().filter(|(_, it)| !it.is_empty()).map(|(pen, it)| (*pen, &**it)));
     }
 
     fn ridgelines(&self, svg: &mut Svg, ridges: &[Ridge]) {
-        let remarks = |ridge: &Ridge| {
-            let own = Vec::from_iter(ridge.curves.iter().map(|curve| self.remark(curve)));
-            let are_alike = own.iter().all(|remark| *remark == own[0]);
-            let named = |(curve, remark): (&Curve, Option<String>)| {
-                Some(if are_alike {
-                    remark?
-                } else {
-                    format!("{}: {}", self.sources.get(curve.source)?, remark?)
-                })
-            };
-            Vec::from_iter(
-                ridge.curves.iter().zip(own.clone()).filter_map(named).take(if are_alike {
-                    1
-                } else {
-                    usize::MAX
-                }),
-            )
-        };
-        let texts: Vec<Vec<String>> = self
-            .panel
-            .ridges
-            .iter()
-            .map(|ridge| [vec![ridge.label.clone()], remarks(ridge)].concat())
-            .collect();
-        let room = texts
-            .iter()
-            .flatten()
-            .map(|text| text::width(text) + 1.0)
-            .fold(0.0, f64::max)
-            .min(0.34 * svg.width);
+        let texts = Vec::from_iter(self.panel.ridges.iter().map(|ridge| self.label(ridge)));
+        let widths = texts.iter().flatten().map(|text| text::width(text) + 1.0);
+        let room = widths.fold(0.0, f64::max).min(0.34 * svg.width);
         let labels: Vec<Vec<&str>> = texts
             .iter()
             .map(|texts| texts.iter().flat_map(|text| text::wrap(text, room)).collect())
             .collect();
-        // Where most curves are needles on the common axis, each is shown again on its own range.
-        let is_needle = |curve: &&Curve| {
+        // If many curves are narrow on the common axis, each is drawn again on its own range.
+        let is_narrow = |curve: &&Curve| {
             let (start, end) = curve.shape.reach();
             start < end && self.axis.share(end) - self.axis.share(start) < 0.15
         };
         let has_zoom = svg.width > 4.0 * ZOOM_WIDTH
-            && 3 * self.panel.curves().filter(is_needle).count() > self.panel.curves().count();
-        let zoom_left = svg.width - MARGIN - ZOOM_WIDTH;
+            && 3 * self.panel.curves().filter(is_narrow).count() > self.panel.curves().count();
+        let (left, zoom_left) = (2.0 * MARGIN + room, svg.width - MARGIN - ZOOM_WIDTH);
+        let (zoom_middle, y) = (zoom_left + ZOOM_WIDTH / 2.0, svg.bottom + LINE / 2.0);
         if has_zoom {
-            svg.text(
-                (zoom_left + ZOOM_WIDTH / 2.0, svg.bottom + LINE / 2.0),
-                Anchor::Middle,
-                "each on its own range",
-            );
+            svg.text((zoom_middle, y), Anchor::Middle, "each on its own range");
         }
-        svg.text(
-            (2.0 * MARGIN + room, svg.bottom + LINE / 2.0),
-            Anchor::Start,
-            "density, each curve to its own peak",
-        );
+        svg.text((left, y), Anchor::Start, "density, each curve to its own peak");
         svg.bottom += 1.25 * LINE;
         let below =
             |ridge: &Ridge| RUG * ridge.curves.len() as f64 + if has_zoom { LINE } else { 4.0 };
@@ -299,36 +240,19 @@ impl Drawing<'_> {
             (ROW - RUG + below(ridge)).max(lines.len() as f64 * LINE + 6.0)
         };
         let row_heights: Vec<f64> = ridges.iter().zip(&labels).map(row_height).collect();
-        let mut frame = Frame::new(
-            svg,
-            2.0 * MARGIN + room,
-            row_heights.iter().sum(),
-            self.axis.scale,
-            self.axis.scale,
-        );
+        let scale = self.axis.scale;
+        let mut frame = Frame::new(svg, left, row_heights.iter().sum(), scale, scale);
         frame.right = if has_zoom { zoom_left - 2.0 * MARGIN } else { frame.right };
         frame.x_axis(svg, &self.x_title());
         let mut top = frame.top;
         for ((ridge, lines), height) in ridges.iter().zip(&labels).zip(row_heights) {
             for (number, line) in lines.iter().enumerate() {
-                svg.text(
-                    (
-                        MARGIN,
-                        top + height / 2.0
-                            + (number as f64 - (lines.len() - 1) as f64 / 2.0) * LINE,
-                    ),
-                    Anchor::Start,
-                    line,
-                );
+                let offset = (number as f64 - (lines.len() - 1) as f64 / 2.0) * LINE;
+                svg.text((MARGIN, top + height / 2.0 + offset), Anchor::Start, line);
             }
             svg.path(&polyline([(MARGIN, top), (svg.width - MARGIN, top)]), GRID);
-            let strip = Strip {
-                left: frame.left,
-                width: frame.right - frame.left,
-                base: top + height - below(ridge),
-                height: ROW - RUG - 4.0,
-                step: 3.0,
-            };
+            let (width, base) = (frame.right - left, top + height - below(ridge));
+            let strip = Strip { left, width, base, height: ROW - RUG - 4.0, step: 3.0 };
             self.row(svg, ridge, strip, &self.axis);
             if has_zoom && ridge.curves.iter().any(|curve| curve.shape.core.0 < curve.shape.core.1)
             {
@@ -338,27 +262,18 @@ impl Drawing<'_> {
                     [axis.scale.min, axis.scale.max].map(|value| value / axis.factor);
                 let (y, is_narrow) = (top + height - LINE / 2.0, end - start < 0.01 * end.abs());
                 svg.text((zoom_left, y), Anchor::Start, &self.spell(start));
-                svg.text(
-                    (zoom_left + ZOOM_WIDTH, y),
-                    Anchor::End,
-                    &if is_narrow {
-                        format!("+{}", self.spell(end - start))
-                    } else {
-                        self.spell(end)
-                    },
-                );
+                let (sign, end) = if is_narrow { ("+", end - start) } else { ("", end) };
+                let end = format!("{sign}{}", self.spell(end));
+                svg.text((zoom_left + ZOOM_WIDTH, y), Anchor::End, &end);
                 if axis.scale.is_log {
-                    svg.text((zoom_left + ZOOM_WIDTH / 2.0, y), Anchor::Middle, "log");
+                    svg.text((zoom_middle, y), Anchor::Middle, "log");
                 }
             }
             top += height;
         }
         if self.sources.len() > 1 {
-            let used: std::collections::BTreeSet<usize> =
-                self.panel.curves().map(|curve| curve.source).collect();
-            svg.legend(&Vec::from_iter(
-                used.into_iter().map(|source| (Pen(source), self.sources[source].as_str())),
-            ));
+            let used: BTreeSet<usize> = self.panel.curves().map(|curve| curve.source).collect();
+            svg.legend(used.into_iter().map(|source| (Pen(source), &*self.sources[source])));
         }
     }
 
@@ -367,26 +282,17 @@ impl Drawing<'_> {
             let heights = axis.heights(curve.shape, strip.width, strip.step);
             svg.titled(&self.title(ridge, curve), |svg| {
                 fill(svg, strip, &heights, peak(&heights), Pen(curve.source));
-                rug(
-                    svg,
-                    Strip { base: strip.base + RUG * index as f64, ..strip },
-                    axis,
-                    curve.shape,
-                    Pen(curve.source),
-                );
+                rug(svg, strip, index, axis, curve.shape, Pen(curve.source));
             });
         }
     }
 }
 
 fn fill(svg: &mut Svg, strip: Strip, heights: &[f64], highest: f64, pen: Pen) {
-    let rises: Vec<f64> = heights
-        .iter()
-        .map(|height| (height / highest * strip.height * 10.0).round() / 10.0)
-        .collect();
-    let (first, last) =
-        (rises.iter().position(|rise| *rise > 0.0), rises.iter().rposition(|rise| *rise > 0.0));
-    let Some((first, last)) = first.zip(last) else { return };
+    let rise = |height: &f64| (height / highest * strip.height * 10.0).round() / 10.0;
+    let rises = Vec::from_iter(heights.iter().map(rise));
+    let Some(first) = rises.iter().position(|rise| *rise > 0.0) else { return };
+    let last = rises.iter().rposition(|rise| *rise > 0.0).unwrap_or(first);
     let (first, last) = (first.saturating_sub(1), (last + 1).min(rises.len() - 1));
     let x = |at: usize| strip.left + at as f64 * strip.step;
     let is_level = |at: &usize| {
@@ -396,40 +302,31 @@ fn fill(svg: &mut Svg, strip: Strip, heights: &[f64], highest: f64, pen: Pen) {
         (first..=last).filter(|at| !is_level(at)).map(|at| (x(at), strip.base - rises[at]));
     let path =
         polyline([(x(first), strip.base)].into_iter().chain(points).chain([(x(last), strip.base)]));
-    svg.path(
-        &path,
-        format_args!(r#"fill="{}" fill-opacity=".25" {}"#, pen.colour(), pen.stroke(1.5)),
-    );
+    let (colour, stroke) = (pen.colour(), pen.stroke(1.5));
+    svg.path(&path, format_args!(r#"fill="{colour}" fill-opacity=".25" {stroke}"#));
 }
 
-/// A tick for each pixel that has a sample, and an arrow towards outliers.
-fn rug(svg: &mut Svg, strip: Strip, axis: &Axis, shape: &Shape, pen: Pen) {
+/// Draws a tick for each pixel that has a sample, and an arrow towards outliers.
+fn rug(svg: &mut Svg, strip: Strip, row: usize, axis: &Axis, shape: &Shape, pen: Pen) {
     let x = |value: f64| strip.left + axis.share(value) * strip.width;
     let mut pixels: Vec<i32> = shape.points.iter().map(|(value, _)| x(*value) as i32).collect();
     pixels.dedup();
-    let (mut path, y) = (String::new(), strip.base + RUG / 2.0 + 1.0);
+    let (mut path, y) = (String::new(), strip.base + RUG * row as f64 + RUG / 2.0 + 1.0);
     let mut at = 0;
     for run in pixels.chunk_by(|left, right| right.abs_diff(*left) == 1) {
         let _ = write!(path, "m{} 0h{}", run[0] - at, run.len());
         at = run[0] + run.len() as i32;
     }
-    svg.path(
-        &format!("M0 {}{path}", Px(y)),
-        format_args!(
-            r#"stroke="{}" stroke-width="{}" stroke-opacity=".7""#,
-            pen.colour(),
-            RUG - 1.0
-        ),
-    );
+    let (colour, width) = (pen.colour(), RUG - 1.0);
+    let style = format!(r#"stroke="{colour}" stroke-width="{width}" stroke-opacity=".7""#);
+    svg.path(&format!("M0 {}{path}", Px(y)), style);
     for (count, end, towards) in
         [(shape.outliers.0, shape.core.0, -1.0), (shape.outliers.1, shape.core.1, 1.0)]
     {
         if count > 0 {
             let start = x(end) + 3.0 * towards;
-            svg.path(
-                &polyline([(start, y - 3.0), (start + 6.0 * towards, y), (start, y + 3.0)]),
-                format_args!(r#"fill="{}""#, pen.colour()),
-            );
+            let arrow = [(start, y - 3.0), (start + 6.0 * towards, y), (start, y + 3.0)];
+            svg.path(&polyline(arrow), format_args!(r#"fill="{colour}""#));
         }
     }
 }

@@ -25,7 +25,7 @@ impl Frame {
         Self { left, right: svg.width - 2.0 * MARGIN, top, bottom: svg.bottom, x, y }
     }
 
-    /// The same with a vertical axis, whose title stands above it. `left` may be too little.
+    /// Like `new`, with a vertical axis and its title above. `left` grows to fit the labels.
     pub(super) fn with_y_axis(
         svg: &mut Svg,
         title: &str,

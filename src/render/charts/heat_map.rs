@@ -8,7 +8,7 @@ use super::text::LINE;
 use crate::support::in_bytes;
 
 const MOST_CELLS_A_SIDE: u32 = 128;
-/// Up to here a cell tells its value when it is pointed at.
+/// In a map of up to this size, each cell has its value as a tooltip.
 const MOST_TITLED_A_SIDE: usize = 48;
 const SIDE: f64 = 640.0;
 /// Viridis, whose lightness falls evenly, so that it needs no colour vision.
@@ -57,21 +57,14 @@ impl Matrix {
             return svg.finish(heading);
         }
         let blocks = format!("; a cell sums {0} senders and {0} receivers", self.ranks_a_cell);
-        svg.paragraph(&format!(
-            "Rows are senders and columns are receivers{}",
-            if self.ranks_a_cell > 1 { &blocks } else { "" }
-        ));
+        let blocks = if self.ranks_a_cell > 1 { &blocks } else { "" };
+        svg.paragraph(&format!("Rows are senders and columns are receivers{blocks}"));
         let label = |cell: usize| (cell as u64 * u64::from(self.ranks_a_cell)).to_string();
         let widest = text::width(&label(self.side - 1));
-        let (left, top, size) = (
-            MARGIN + widest + 6.0,
-            svg.bottom + 1.75 * LINE,
-            (SIDE / self.side as f64).floor().min(64.0),
-        );
-        let step = [1, 2, 4, 8, 16]
-            .into_iter()
-            .find(|step| *step as f64 * size > widest + 12.0)
-            .unwrap_or(32);
+        let (left, top) = (MARGIN + widest + 6.0, svg.bottom + 1.75 * LINE);
+        let size = (SIDE / self.side as f64).floor().min(64.0);
+        let has_room = |step: &usize| *step as f64 * size > widest + 12.0;
+        let step = [1, 2, 4, 8, 16].into_iter().find(has_room).unwrap_or(32);
         for cell in (0..self.side).step_by(step) {
             let middle = (cell as f64 + 0.5) * size;
             svg.text((left + middle, top - 0.75 * LINE), Anchor::Middle, &label(cell));
@@ -81,12 +74,8 @@ impl Matrix {
         svg.rect([left, top, length, length], r#"fill="currentColor" fill-opacity=".05""#);
         svg.add(format_args!(r#"<g transform="translate({left:.1} {top}) scale({size})" shape-rendering="crispEdges">"#));
         let mut paths = SHADES.map(|_| String::new());
-        for (index, bytes) in self
-            .cells
-            .iter()
-            .enumerate()
-            .filter_map(|(index, bytes)| Some((index, (*bytes)? as f64)))
-        {
+        for (index, bytes) in self.cells.iter().enumerate() {
+            let Some(bytes) = bytes.map(|bytes| bytes as f64) else { continue };
             let (row, column) = (index / self.side, index % self.side);
             let shade = bounds.partition_point(|bound| *bound < bytes).min(SHADES.len() - 1);
             if self.side > MOST_TITLED_A_SIDE {
@@ -106,11 +95,8 @@ impl Matrix {
         for (row, (shade, bound)) in SHADES.iter().zip(bounds).rev().enumerate() {
             let y = top + row as f64 * 1.5 * LINE;
             svg.rect([x, y, LINE, 1.5 * LINE], format_args!(r#"fill="{shade}""#));
-            svg.text(
-                (x + 1.5 * LINE, y + 0.75 * LINE),
-                Anchor::Start,
-                &format!("up to {}", in_bytes(bound)),
-            );
+            let label = format!("up to {}", in_bytes(bound));
+            svg.text((x + 1.5 * LINE, y + 0.75 * LINE), Anchor::Start, &label);
         }
         svg.bottom = top + length.max(SHADES.len() as f64 * 1.5 * LINE) + MARGIN / 2.0;
         svg.finish(heading)

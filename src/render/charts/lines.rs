@@ -12,7 +12,7 @@ pub(crate) struct Line {
     pub(crate) points: Vec<((f64, f64), String)>,
 }
 
-/// A point's label is left out where it would cover another, and then shows when it is pointed at.
+/// A point's label is left out where it would cover another. The point's tooltip always has it.
 pub(crate) fn line_chart(heading: &str, [x_title, y_title]: [&str; 2], lines: &[Line]) -> String {
     let mut svg = Svg::new(900.0);
     let points = || lines.iter().flat_map(|line| &line.points).map(|(point, _)| *point);
@@ -21,10 +21,8 @@ pub(crate) fn line_chart(heading: &str, [x_title, y_title]: [&str; 2], lines: &[
     svg.heading(heading);
     let frame = Frame::with_y_axis(&mut svg, y_title, 0.0, 420.0, x, y);
     frame.x_axis(&mut svg, x_title);
-    let mut taken: Vec<[f64; 4]> = points()
-        .map(|point| frame.place(point))
-        .map(|(x, y)| [x - 3.0, y - 3.0, x + 3.0, y + 3.0])
-        .collect();
+    let square = |(x, y)| [x - 3.0, y - 3.0, x + 3.0, y + 3.0];
+    let mut taken: Vec<[f64; 4]> = points().map(|point| square(frame.place(point))).collect();
     for (pen, line) in (0..).map(Pen).zip(lines) {
         let path = polyline(line.points.iter().map(|(point, _)| frame.place(*point)));
         svg.path(&path, format_args!(r#"fill="none" {}"#, pen.stroke(2.0)));
@@ -43,6 +41,6 @@ pub(crate) fn line_chart(heading: &str, [x_title, y_title]: [&str; 2], lines: &[
             }
         }
     }
-    svg.legend(&Vec::from_iter((0..).map(Pen).zip(lines.iter().map(|line| &*line.name))));
+    svg.legend((0..).map(Pen).zip(lines.iter().map(|line| &*line.name)));
     svg.finish(heading)
 }

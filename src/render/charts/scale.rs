@@ -45,21 +45,15 @@ impl Scale {
                 if 3.0 * decades <= most as f64 { &[1.0, 2.0, 5.0] } else { &[1.0] };
             let powers = self.min.log10().floor() as i32..=self.max.log10().ceil() as i32;
             let powers = powers.step_by((decades / most as f64).ceil() as usize);
-            let values = powers.flat_map(|power| {
-                multiples.iter().map(move |multiple| multiple * 10_f64.powi(power))
-            });
-            return values
-                .filter(|value| (self.min..=self.max).contains(value))
-                .map(|value| (value, figure(value)))
-                .collect();
+            let values =
+                powers.flat_map(|power| multiples.iter().map(move |it| it * 10_f64.powi(power)));
+            let values = values.filter(|value| (self.min..=self.max).contains(value));
+            return values.map(|value| (value, figure(value))).collect();
         }
         let least = (self.max - self.min) / most as f64;
         let power = 10_f64.powf(least.log10().floor());
-        let step = [1.0, 2.0, 5.0]
-            .map(|multiple| multiple * power)
-            .into_iter()
-            .find(|step| *step >= least)
-            .unwrap_or(10.0 * power);
+        let steps = [power, 2.0 * power, 5.0 * power];
+        let step = steps.into_iter().find(|step| *step >= least).unwrap_or(10.0 * power);
         let digits = |size: f64| (size.log10() + 1e-9).floor();
         let label = |value: f64| match digits(self.max.abs().max(self.min.abs())) {
             -5.0..10.0 => format!("{value:.*}", (-digits(step)).max(0.0) as usize),
@@ -78,11 +72,8 @@ impl Scale {
                     > (text::width(first) + text::width(second)) / 2.0 + 16.0
             })
         };
-        (1..=(length / 64.0) as usize)
-            .rev()
-            .map(|most| self.ticks(most))
-            .find(are_apart)
-            .unwrap_or_default()
+        let counts = (1..=(length / 64.0) as usize).rev();
+        counts.map(|most| self.ticks(most)).find(are_apart).unwrap_or_default()
     }
 }
 

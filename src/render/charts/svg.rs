@@ -55,7 +55,7 @@ impl Svg {
         let _ = write!(self.body, "{markup}");
     }
 
-    /// Groups what `draw` adds under a text that shows when it is pointed at.
+    /// Gives whatever `draw` adds a tooltip.
     pub(super) fn titled(&mut self, title: &str, draw: impl FnOnce(&mut Self)) {
         self.add(format_args!("<g><title>{}</title>", escaped(title)));
         draw(self);
@@ -74,12 +74,8 @@ impl Svg {
     }
 
     pub(super) fn dot(&mut self, (x, y): (f64, f64), radius: f64, pen: Pen) {
-        self.add(format_args!(
-            r#"<circle cx="{}" cy="{}" r="{radius}" fill="{}"/>"#,
-            Px(x),
-            Px(y),
-            pen.colour()
-        ));
+        let (x, y, colour) = (Px(x), Px(y), pen.colour());
+        self.add(format_args!(r#"<circle cx="{x}" cy="{y}" r="{radius}" fill="{colour}"/>"#));
     }
 
     /// One line of text whose middle is at the height `y`.
@@ -89,12 +85,8 @@ impl Svg {
             Anchor::Middle => r#" text-anchor="middle""#,
             Anchor::End => r#" text-anchor="end""#,
         };
-        self.add(format_args!(
-            r#"<text x="{}" y="{}"{anchor}>{}</text>"#,
-            Px(x),
-            Px(y + SIZE / 3.0),
-            escaped(text)
-        ));
+        let (x, y, text) = (Px(x), Px(y + SIZE / 3.0), escaped(text));
+        self.add(format_args!(r#"<text x="{x}" y="{y}"{anchor}>{text}</text>"#));
     }
 
     pub(super) fn paragraph(&mut self, text: &str) {
@@ -118,7 +110,8 @@ impl Svg {
     }
 
     /// Lists the series in as many columns as the longest label allows.
-    pub(super) fn legend(&mut self, entries: &[(Pen, &str)]) {
+    pub(super) fn legend<'a>(&mut self, entries: impl Iterator<Item = (Pen, &'a str)>) {
+        let entries = Vec::from_iter(entries);
         let room = self.width - 2.0 * MARGIN;
         let widest = entries.iter().map(|(_, label)| text::width(label)).fold(0.0, f64::max);
         let column = (widest + SWATCH + 2.0 * MARGIN).min(room);
@@ -136,7 +129,7 @@ impl Svg {
         }
     }
 
-    /// Lines and text take `currentColor`, so that a page can restyle them and the `paper`.
+    /// Lines and text take `currentColor`, so a page can restyle them. `.paper` is the background.
     pub(super) fn finish(self, description: &str) -> String {
         let (width, height) = (self.width.ceil(), (self.bottom + MARGIN / 2.0).ceil());
         format!(

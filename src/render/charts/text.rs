@@ -1,4 +1,4 @@
-//! Measuring, wrapping and escaping labels.
+//! Measuring and wrapping labels.
 
 use std::sync::LazyLock;
 

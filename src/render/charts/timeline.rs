@@ -5,6 +5,7 @@ use super::frame::Frame;
 use super::scale::Scale;
 use super::svg::{Svg, polyline};
 use super::text::LINE;
+use crate::support::{figure, range};
 
 /// A reading's points, thinned as they come so that every peak and dip stays.
 #[derive(Clone)]
@@ -18,11 +19,8 @@ pub(crate) struct Trace {
 impl Trace {
     /// Keeps about `most` of `expected` points.
     pub(crate) fn new(expected: u64, most: u64) -> Self {
-        Self {
-            points: Vec::new(),
-            group: Default::default(),
-            group_size: if expected <= most { 1 } else { (2 * expected).div_ceil(most) },
-        }
+        let group_size = if expected <= most { 1 } else { (2 * expected).div_ceil(most) };
+        Self { points: Vec::new(), group: Default::default(), group_size }
     }
 
     pub(crate) fn add(&mut self, point: (f64, f64)) {
@@ -61,24 +59,15 @@ impl Timeline {
             |panel: usize| self.gpus.iter().flat_map(move |(_, traces)| &traces[panel].points);
         let panels =
             Vec::from_iter((0..titles.len()).filter(|panel| points(*panel).next().is_some()));
-        let (start, end) = crate::support::range(
-            panels.iter().flat_map(|panel| points(*panel)).map(|(time, _)| *time),
-        );
+        let times = panels.iter().flat_map(|panel| points(*panel)).map(|(time, _)| *time);
+        let (start, end) = range(times);
         let (mut svg, time) = (Svg::new(760.0), Scale::linear(start.min(0.0), end));
         let last = *panels.last()?;
         for panel in panels {
-            let peak = crate::support::figure(
-                points(panel).map(|(_, value)| *value).fold(f64::MIN, f64::max),
-            );
-            let values = Scale::from_zero(points(panel).map(|(_, value)| *value));
-            let frame = Frame::with_y_axis(
-                &mut svg,
-                &format!("{}, peak {peak}", titles[panel]),
-                64.0,
-                64.0,
-                time,
-                values,
-            );
+            let values = || points(panel).map(|(_, value)| *value);
+            let title = format!("{}, peak {}", titles[panel], figure(range(values()).1));
+            let frame =
+                Frame::with_y_axis(&mut svg, &title, 64.0, 64.0, time, Scale::from_zero(values()));
             let shade = |(start, end): (f64, f64)| {
                 format!("M{start} {}h{}v64H{start}z", frame.top, end - start)
             };
@@ -87,38 +76,22 @@ impl Timeline {
                 svg.path(&shaded, r##"class="throttled" fill="#d55e00" fill-opacity=".2""##);
             }
             for (pen, (_, traces)) in (0..).map(Pen).zip(&self.gpus) {
-                let mut places = Vec::from_iter(
-                    traces[panel]
-                        .points
-                        .iter()
-                        .map(|point| frame.place(*point))
-                        .map(|(x, y)| (x.round(), y.round())),
-                );
+                let places = traces[panel].points.iter().map(|point| frame.place(*point));
+                let mut places = Vec::from_iter(places.map(|(x, y)| (x.round(), y.round())));
                 places.dedup();
                 match places[..] {
                     [place] => svg.dot(place, 3.0, pen),
-                    _ => svg.path(
-                        &polyline(places),
-                        format_args!(r#"fill="none" {}"#, pen.stroke(1.5)),
-                    ),
+                    _ => svg.path(&polyline(places), format!(r#"fill="none" {}"#, pen.stroke(1.5))),
                 }
             }
             if panel == last {
-                frame.x_axis(
-                    &mut svg,
-                    if self.throttled.is_empty() {
-                        "seconds"
-                    } else {
-                        "seconds; shaded while throttled"
-                    },
-                );
+                let note = if self.throttled.is_empty() { "" } else { "; shaded while throttled" };
+                frame.x_axis(&mut svg, &format!("seconds{note}"));
             } else {
                 svg.bottom += LINE / 2.0;
             }
         }
-        svg.legend(&Vec::from_iter(
-            (0..).map(Pen).zip(self.gpus.iter().map(|(name, _)| name.as_str())),
-        ));
+        svg.legend((0..).map(Pen).zip(self.gpus.iter().map(|(name, _)| name.as_str())));
         Some(svg.finish("The GPUs' readings over time"))
     }
 

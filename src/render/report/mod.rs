@@ -82,5 +82,5 @@ pub fn report(
 fn pack(bodies: &[String]) -> String {
     let mut packed = GzEncoder::new(Vec::new(), Compression::new(3));
     let written = packed.write_all(bodies.join("\0").as_bytes()).and_then(|()| packed.finish());
-    BASE64_STANDARD.encode(written.expect("memory takes every write"))
+    BASE64_STANDARD.encode(written.expect("writing to memory cannot fail"))
 }
