@@ -15,11 +15,8 @@ type Make = fn(PathBuf) -> Box<dyn PostProcessor>;
 
 const KINDS: [(&str, Make); 4] = [
     ("iterlog", |folder| {
-        Box::new(Iterlog {
-            plot: Some(folder.join("iterlog.svg")),
-            output: Some(folder),
-            ..Iterlog::default()
-        })
+        let plot = Some(folder.join("iterlog.svg"));
+        Box::new(Iterlog { plot, output: Some(folder), ..Iterlog::default() })
     }),
     ("vacc", |folder| Box::new(Vacc { output: folder, ..Vacc::default() })),
     ("otf2", |folder| {
@@ -55,37 +52,24 @@ impl FromStr for Request {
 }
 
 impl Request {
-    /// The work, which needs the test no more and so can go to another thread.
+    /// Returns the work as a closure that does not borrow the test, so it can run on another thread.
     pub(crate) fn job(&self, test: &Test) -> impl FnOnce() -> Result<Processed> + Send + use<> {
-        let (request, folder) = (self.clone(), test.attachments_folder());
+        let (Self { kind, make, input }, folder) = (self.clone(), test.attachments_folder());
         move || {
-            let own = |number| {
-                folder.join(if number == 1 {
-                    request.kind.to_owned()
-                } else {
-                    format!("{}-{number}", request.kind)
-                })
-            };
-            let folder = (1..).map(own).find(|folder| !folder.exists()).unwrap_or_default();
-            let mut processed = (request.make)(folder).process(&[request.input])?;
-            if processed.warnings.iter().any(|warning| warning.contains(" --")) {
-                processed.warnings.push(format!(
-                    "--post takes no options; for those, run `perfscribe {} PATH --record DIR`",
-                    request.kind
+            let names = [kind.to_owned()].into_iter().chain((2..).map(|n| format!("{kind}-{n}")));
+            let folder = names.map(|name| folder.join(name)).find(|folder| !folder.exists());
+            let mut processed = make(folder.unwrap_or_default()).process(&[input])?;
+            let Processed { results, warnings, .. } = &mut processed;
+            if warnings.iter().any(|warning| warning.contains(" --")) {
+                warnings.push(format!(
+                    "--post takes no options; for those, run `perfscribe {kind} PATH --record DIR`"
                 ));
             }
-            let invalid = processed
-                .results
-                .iter()
-                .filter(|result| result.state.is_some() && !result.is_valid());
-            let left_out = invalid.map(|result| {
-                format!(
-                    "the test gets no metrics of {}: {}",
-                    result.perf_case_name,
-                    result.reason.as_deref().unwrap_or_default()
-                )
-            });
-            processed.warnings.extend(Vec::from_iter(left_out));
+            for result in results.iter().filter(|it| it.state.is_some() && !it.is_valid()) {
+                let (name, reason) =
+                    (&result.perf_case_name, result.reason.as_deref().unwrap_or(""));
+                warnings.push(format!("the test gets no metrics of {name}: {reason}"));
+            }
             Ok(processed)
         }
     }
@@ -102,11 +86,7 @@ impl Processed {
     pub(crate) fn record_with(&self, dir: &Path, settings: &Settings) -> Result<Vec<String>> {
         let recorder = Recorder::open(dir, settings)?;
         let (folder, mut attachments) = (recorder.attachments_folder(None), Vec::new());
-        for plot in self
-            .outputs
-            .iter()
-            .filter(|path| path.extension().is_some_and(|extension| extension == "svg"))
-        {
+        for plot in self.outputs.iter().filter(|path| path.extension() == Some("svg".as_ref())) {
             let copy = folder.join(plot.file_name().unwrap_or_default());
             publish_bytes(&copy, &fs::read(plot).cannot("read", plot)?)?;
             attachments.push(recorder.attachment(&copy));
@@ -122,16 +102,13 @@ impl Processed {
 
     /// Adds the valid results' metrics to a running test, each after its result's name and a dot.
     pub fn attach(&self, test: &mut Test) {
-        let renamed = |result: &PerfResult| {
+        let mut metrics = Vec::new();
+        for result in self.results.iter().filter(|result| result.is_valid()) {
             let prefix = name_part(&result.perf_case_name);
-            let rename = move |metric: Metric| Metric {
-                name: format!("{prefix}.{}", metric.name),
-                ..metric
-            };
-            result.metrics.clone().into_iter().map(rename)
-        };
-        let mut metrics: Vec<Metric> =
-            self.results.iter().filter(|result| result.is_valid()).flat_map(renamed).collect();
+            let rename =
+                |it: &Metric| Metric { name: format!("{prefix}.{}", it.name), ..it.clone() };
+            metrics.extend(result.metrics.iter().map(rename));
+        }
         tell_apart(&mut metrics, test.result().metrics.iter().map(Metric::identity).collect());
         metrics.into_iter().for_each(|metric| _ = test.metric(metric));
         test.attach(&self.outputs);

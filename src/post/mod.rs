@@ -54,7 +54,7 @@ pub struct Processed {
     pub outputs: Vec<PathBuf>,
     /// Its findings, as results with metrics.
     pub results: Vec<PerfResult>,
-    /// What it skipped or doubts, each with its place and cause.
+    /// What it skipped or found suspect, each with its place and cause.
     pub warnings: Vec<String>,
 }
 
@@ -82,20 +82,22 @@ impl Progress {
     }
 
     fn expect_files<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>) {
-        self.expect(
-            paths
-                .into_iter()
-                .filter_map(|path| path.metadata().ok())
-                .map(|found| found.len())
-                .sum(),
-        );
+        let files = paths.into_iter().filter_map(|path| path.metadata().ok());
+        self.expect(files.map(|file| file.len()).sum());
     }
 }
 
-/// A result that is valid unless there is a `doubt`.
-fn result(name: String, metrics: Vec<Metric>, doubt: Option<String>) -> PerfResult {
+impl Processed {
+    fn append(&mut self, other: Self) {
+        self.outputs.extend(other.outputs);
+        self.warnings.extend(other.warnings);
+    }
+}
+
+/// A result that is valid unless there is a `problem`, which becomes its reason.
+fn result(name: String, metrics: Vec<Metric>, problem: Option<String>) -> PerfResult {
     let mut result = PerfResult { metrics, ..PerfResult::new(name) };
-    result.conclude(if doubt.is_some() { Outcome::Invalid } else { Outcome::Passed }, doubt);
+    result.conclude(if problem.is_some() { Outcome::Invalid } else { Outcome::Passed }, problem);
     result
 }
 
@@ -105,7 +107,7 @@ fn nothing_usable(looked_for: &str, seen: &[String]) -> Error {
     Error::Usage(format!("no usable input: looked for {looked_for}; saw {seen}"))
 }
 
-/// Numbers metrics whose names differ in case alone or not at all, which a result cannot hold.
+/// Appends `_2`, `_3` and so on to names that are taken. Names are compared without case.
 fn tell_apart(metrics: &mut [Metric], mut taken: std::collections::HashSet<String>) {
     for metric in metrics {
         let (name, mut number) = (metric.name.clone(), 1);

@@ -97,61 +97,46 @@ impl Nvbench {
         state: State,
         with_curve: bool,
     ) -> (Distribution, PerfResult, Option<String>) {
-        let (mut samples, mut warning) = state.samples().map_or_else(
-            |error| (Vec::new(), Some(state.falls_back(&error))),
-            |samples| (samples, None),
-        );
+        let (mut samples, mut warning) = match state.samples() {
+            Ok(samples) => (samples, None),
+            Err(error) => (Vec::new(), Some(state.falls_back(&error))),
+        };
         let (all, mut numbers) = (samples.len(), samples.len());
         if !samples.iter().fold(true, |are_finite, sample| are_finite & sample.is_finite()) {
             numbers = samples.iter().filter(|sample| !sample.is_nan()).count();
             samples.retain(|sample| sample.is_finite());
-            warning = Some(format!(
-                "{} {}: {} of {all} samples are not finite, and are left out",
-                state.benchmark,
-                state.distinct_name(),
-                all - samples.len()
-            ));
+            let name = format!("{} {}", state.benchmark, state.distinct_name());
+            let bad = all - samples.len();
+            warning =
+                Some(format!("{name}: {bad} of {all} samples are not finite, and are left out"));
         }
         let kept = self.keeps_samples.then(|| nvbench::metric_of(&samples)).flatten();
         let sampled = Shape::new(&samples, Some(COARSEST_TICK)).map(|shape| {
-            let ((mean, deviation), curve) =
-                (mean_and_deviation(&samples), with_curve.then(|| kde(&samples)).flatten());
-            Sampled {
-                shape,
-                mean,
-                noise: deviation / mean,
-                percentiles: [0.5, 0.95, 0.99].map(|share| quantile(&mut samples, share)),
-                curve,
-            }
+            let (mean, deviation) = mean_and_deviation(&samples);
+            let curve = with_curve.then(|| kde(&samples)).flatten();
+            let percentiles = [0.5, 0.95, 0.99].map(|share| quantile(&mut samples, share));
+            Sampled { shape, mean, noise: deviation / mean, percentiles, curve }
         });
         let warning = warning.or_else(|| state.doubt(sampled.as_ref()?.mean));
-        let result = state.result(
-            kept.or(sampled.as_ref().map(|sampled| Metric::new("", sampled.percentiles[0]))),
-        );
+        let median = sampled.as_ref().map(|sampled| Metric::new("", sampled.percentiles[0]));
+        let result = state.result(kept.or(median));
         (Distribution { state, numbers, sampled }, result, warning)
     }
 }
 
-/// In the order of the files' names, as the script takes them.
+/// Reads the files in the order of their paths, as `nvbench_histogram.py` does.
 fn read_states(inputs: &[PathBuf], warnings: &mut Vec<String>) -> Result<Vec<State>> {
     let mut found = Found::under(inputs, 1, |name| name.trim_end_matches(".gz").ends_with(".json"));
-    found
-        .files
-        .retain(|file| inputs.contains(file) || file.metadata().is_ok_and(|found| found.len() > 0));
+    let has_content = |file: &PathBuf| file.metadata().is_ok_and(|found| found.len() > 0);
+    found.files.retain(|file| inputs.contains(file) || has_content(file));
     found.files.sort_by(|left, right| left.as_os_str().cmp(right.as_os_str()));
     let read = |path: &PathBuf| {
         let mut warnings = Vec::new();
-        let states = SavedFile::open(path)
-            .and_then(|file| loose::read(&file, &mut warnings))
-            .map(|root| nvbench::states(&root, path));
-        let none = || {
-            Error::unusable(
-                path,
-                "it has no benchmark with a state, so it holds no results of NVBench",
-            )
-        };
-        let states =
-            states.and_then(|states| if states.is_empty() { Err(none()) } else { Ok(states) });
+        let states = SavedFile::open(path).and_then(|file| {
+            let states = nvbench::states(&loose::read(&file, &mut warnings)?, path);
+            let reason = "it has no benchmark with a state, so it holds no results of NVBench";
+            if states.is_empty() { Err(Error::unusable(path, reason)) } else { Ok(states) }
+        });
         (states.map_err(|error| warnings.push(error.to_string())).unwrap_or_default(), warnings)
     };
     warnings.append(&mut found.warnings);
@@ -162,10 +147,8 @@ fn read_states(inputs: &[PathBuf], warnings: &mut Vec<String>) -> Result<Vec<Sta
     }
     if all.is_empty() {
         warnings.extend(found.others());
-        return Err(nothing_usable(
-            "the .json files that NVBench writes with --json or --jsonbin",
-            warnings,
-        ));
+        let looked_for = "the .json files that NVBench writes with --json or --jsonbin";
+        return Err(nothing_usable(looked_for, warnings));
     }
     Ok(all)
 }
@@ -176,23 +159,28 @@ pub(crate) fn sources(distributions: &[Distribution]) -> IndexMap<&PathBuf, Stri
         distributions.iter().map(|distribution| &distribution.state.file).collect();
     let are_distinct =
         files.iter().map(|file| file_name(file)).collect::<IndexSet<_>>().len() == files.len();
-    files
-        .into_iter()
-        .map(|file| {
-            (file, if are_distinct { file_name(file) } else { file.to_string_lossy() }.into_owned())
-        })
-        .collect()
+    let name = |file| if are_distinct { file_name(file) } else { file.to_string_lossy() };
+    files.into_iter().map(|file| (file, name(file).into_owned())).collect()
+}
+
+/// Groups the distributions' items by benchmark, and then by state.
+pub(crate) fn grouped<'a, T>(
+    items: impl Iterator<Item = (&'a State, T)>,
+) -> IndexMap<&'a str, IndexMap<String, Vec<T>>> {
+    let mut benchmarks = IndexMap::<_, IndexMap<_, Vec<T>>>::new();
+    for (state, item) in items {
+        let states = benchmarks.entry(state.benchmark.as_str()).or_default();
+        states.entry(state.distinct_name()).or_default().push(item);
+    }
+    benchmarks
 }
 
 /// Adds the file to the name of a state that several files have.
 fn tell_files_apart(results: &mut [PerfResult], distributions: &[Distribution]) {
     let (sources, mut counts) = (sources(distributions), IndexMap::<String, usize>::new());
-    results
-        .iter()
-        .for_each(|result| *counts.entry(result.perf_case_name.clone()).or_default() += 1);
-    for (PerfResult { perf_case_name: name, .. }, Distribution { state, .. }) in
-        results.iter_mut().zip(distributions)
-    {
+    results.iter().for_each(|it| *counts.entry(it.perf_case_name.clone()).or_default() += 1);
+    for (result, Distribution { state, .. }) in results.iter_mut().zip(distributions) {
+        let name = &mut result.perf_case_name;
         if counts[name.as_str()] > 1 {
             let start =
                 name.strip_suffix(']').map_or(format!("{name}["), |start| format!("{start} "));
@@ -203,39 +191,26 @@ fn tell_files_apart(results: &mut [PerfResult], distributions: &[Distribution]) 
 
 fn chart(distributions: &[Distribution]) -> String {
     let summarised = |Distribution { state, .. }: &Distribution| {
-        let statistic = ["median", "mean"]
-            .into_iter()
-            .find(|statistic| state.skip_reason.is_none() && state.summary(statistic).is_some())?;
-        Some((
-            Shape::new(&[state.summary(statistic)?], None)?,
-            format!("only its {statistic} is known"),
-        ))
+        let known = |statistic| Some((statistic, state.summary(statistic)?));
+        let (statistic, value) = known("median").or_else(|| known("mean"))?;
+        let shape = Shape::new(&[value], None).filter(|_| state.skip_reason.is_none())?;
+        Some((shape, format!("only its {statistic} is known")))
     };
-    let (sources, summaries) =
-        (sources(distributions), Vec::from_iter(distributions.iter().map(summarised)));
-    let mut benchmarks = IndexMap::<&str, IndexMap<String, Vec<Curve>>>::new();
-    for (Distribution { state, sampled, .. }, summary) in distributions.iter().zip(&summaries) {
-        let (shape, note) = match (sampled, summary) {
-            (Some(sampled), _) => (&sampled.shape, None),
-            (None, Some((shape, note))) => (shape, Some(note.clone())),
-            (None, None) => continue,
+    let sources = sources(distributions);
+    let summaries = Vec::from_iter(distributions.iter().map(summarised));
+    let curves = distributions.iter().zip(&summaries).filter_map(|(distribution, summary)| {
+        let (shape, note) = match &distribution.sampled {
+            Some(sampled) => (&sampled.shape, None),
+            None => summary.as_ref().map(|(shape, note)| (shape, Some(note.clone())))?,
         };
-        let source = sources.get_index_of(&state.file).unwrap_or_default();
-        benchmarks
-            .entry(&state.benchmark)
-            .or_default()
-            .entry(state.distinct_name())
-            .or_default()
-            .push(Curve { source, shape, note });
-    }
+        let source = sources.get_index_of(&distribution.state.file)?;
+        Some((&distribution.state, Curve { source, shape, note }))
+    });
     let panel = |(name, states): (&str, IndexMap<_, _>)| Panel {
         heading: name.to_owned(),
         quantity: ("time", "s"),
         ridges: states.into_iter().map(|(label, curves)| Ridge { label, curves }).collect(),
     };
-    charts::density_chart(
-        &Vec::from_iter(benchmarks.into_iter().map(panel)),
-        &Vec::from_iter(sources.into_values()),
-        1000.0,
-    )
+    let panels = Vec::from_iter(grouped(curves).into_iter().map(panel));
+    charts::density_chart(&panels, &Vec::from_iter(sources.into_values()), 1000.0)
 }

@@ -34,7 +34,7 @@ pub(super) fn find(text: &[u8], mut at: usize, marks: impl Fn(u64) -> u64) -> us
     (at..text.len()).find(|at| marks(text[*at].into()) & 0x80 != 0).unwrap_or(text.len())
 }
 
-/// A number, and the usual short ones without a call.
+/// Parses a number, with a fast path for short plain decimals.
 #[inline]
 pub(super) fn number(text: &[u8]) -> Option<f64> {
     let (mut digits, mut divisor) = (0_u64, 0_u64);
@@ -48,7 +48,7 @@ pub(super) fn number(text: &[u8]) -> Option<f64> {
             b'.' => std::mem::replace(&mut divisor, 1) == 0,
             _ => false,
         });
-    // Both are exact, so the quotient is rounded rightly.
+    // Both are exact, so the quotient is correctly rounded.
     if is_plain {
         Some(digits as f64 / divisor.max(1) as f64)
     } else {
@@ -76,18 +76,9 @@ mod tests {
 
     #[test]
     fn numbers_are_those_of_the_standard_library() {
-        for text in [
-            "0",
-            "12.",
-            "0.1",
-            "123456789.12345",
-            "1.2.3",
-            ".",
-            "",
-            "1e-5",
-            "-4",
-            "0.30000000000000004",
-        ] {
+        let plain = ["0", "12.", "0.1", "123456789.12345"];
+        let others = ["1.2.3", ".", "", "1e-5", "-4", "0.30000000000000004"];
+        for text in plain.into_iter().chain(others) {
             assert_eq!(number(text.as_bytes()), text.parse().ok(), "{text}");
         }
     }

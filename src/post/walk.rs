@@ -18,13 +18,13 @@ pub(super) struct Found {
 }
 
 impl Found {
-    /// The files that are named, and the `wanted` ones down to `depth` in the directories that are.
+    /// Takes each input that is a file, and the `wanted` files down to `depth` in each directory.
     pub(super) fn under(inputs: &[PathBuf], depth: usize, wanted: impl Fn(&str) -> bool) -> Self {
         let mut found = Self::default();
         let mut seen = std::collections::HashSet::new();
-        for entry in inputs.iter().flat_map(|input| {
-            WalkDir::new(input).max_depth(depth).follow_links(true).sort_by_file_name()
-        }) {
+        let walk =
+            |input| WalkDir::new(input).max_depth(depth).follow_links(true).sort_by_file_name();
+        for entry in inputs.iter().flat_map(walk) {
             match entry {
                 Ok(entry) if entry.file_type().is_dir() => {}
                 Ok(entry)
@@ -40,10 +40,9 @@ impl Found {
                 Err(error) => {
                     let path = error.path().unwrap_or(Path::new(""));
                     let matters = error.depth() == 0 || path.is_dir() || wanted(&file_name(path));
-                    let cause = error.io_error().filter(|_| matters);
-                    found.warnings.extend(
-                        cause.map(|cause| format!("cannot read {}: {cause}", path.display())),
-                    );
+                    if let Some(cause) = error.io_error().filter(|_| matters) {
+                        found.warnings.push(format!("cannot read {}: {cause}", path.display()));
+                    }
                 }
             }
         }
@@ -60,13 +59,8 @@ impl Found {
     /// What else was there, for an error.
     pub(super) fn others(&self) -> Option<String> {
         let (names, count) = &self.others;
-        (*count > 0).then(|| {
-            format!(
-                "{}, such as {}",
-                counted(*count, "other file"),
-                some_of(names, MOST_NAMES_SHOWN)
-            )
-        })
+        let names = some_of(names, MOST_NAMES_SHOWN);
+        (*count > 0).then(|| format!("{}, such as {names}", counted(*count, "other file")))
     }
 }
 

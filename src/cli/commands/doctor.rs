@@ -35,21 +35,16 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     }
 
     let session_keys = KeyTable::session();
-    let is_telling =
-        |key: &&str| !["gpu_properties", "start_timestamp", "end_timestamp"].contains(key);
-    let mut text = format!(
-        "Session\n{}",
-        fields(&machine.properties, session_keys.outputs().filter(is_telling))
-    );
+    let hidden = ["gpu_properties", "start_timestamp", "end_timestamp"];
+    let shown = session_keys.outputs().filter(|key| !hidden.contains(key));
+    let mut text = format!("Session\n{}", fields(&machine.properties, shown));
     for (index, gpu) in machine.gpus.iter().enumerate() {
         let chosen = if machine.chosen.contains(&index) { "sampled" } else { "not sampled" };
-        text += &format!(
-            "\nGPU {index} ({chosen})\n{}",
-            fields(gpu, GpuProperties::REQUIRED.iter().copied())
-        );
-        text.extend(
-            gpu.mig_instances.iter().map(|uuid| format!("  MIG instance {}\n", printable(uuid))),
-        );
+        text += &format!("\nGPU {index} ({chosen})\n");
+        text += &fields(gpu, GpuProperties::REQUIRED.iter().copied());
+        for uuid in &gpu.mig_instances {
+            text += &format!("  MIG instance {}\n", printable(uuid));
+        }
         let sample = lock(&samples).iter().find(|sample| sample.gpu_id == gpu.index).cloned();
         text += &sample.map_or("  It gave no sample\n".to_owned(), |sample| {
             fields(&sample, KeyTable::gpu_monitoring().outputs().skip(2))
@@ -64,10 +59,8 @@ fn fields<'a>(record: &impl Fields, keys: impl Iterator<Item = &'a str>) -> Stri
     let mut table = Table::new(&[("", Left), ("", Left)]);
     for key in keys {
         let value = record.field(key).filter(|value| *value != Value::Null);
-        table.add([
-            key.to_owned(),
-            value.map_or("(not available)".to_owned(), |value| cell_text(&value)),
-        ]);
+        let text = value.map_or("(not available)".to_owned(), |value| cell_text(&value));
+        table.add([key.to_owned(), text]);
     }
     table.render(2)
 }

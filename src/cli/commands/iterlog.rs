@@ -1,6 +1,7 @@
 //! `perfscribe iterlog`.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use crate::cli::post::{Recording, with_progress};
 use crate::cli::table::Align::{Left, Right};
@@ -47,42 +48,25 @@ pub(crate) struct Arguments {
     recording: Recording,
 }
 
+fn pair<A: FromStr, B: FromStr>(text: &str, separators: [char; 2]) -> Option<(A, B)> {
+    let (first, second) = text.split_once(separators)?;
+    first.trim().parse().ok().zip(second.trim().parse().ok())
+}
+
 fn accept_rate(text: &str) -> Result<(u32, f64), &'static str> {
-    let pair = text
-        .split_once(['=', ':'])
-        .and_then(|(depth, rate)| depth.trim().parse().ok().zip(rate.trim().parse().ok()));
-    pair.filter(|(_, rate): &(u32, f64)| rate.is_finite() && *rate > 0.0)
-        .ok_or("write DEPTH=RATE, such as 1=1.86,2=2.42")
+    let is_valid = |(_, rate): &(u32, f64)| rate.is_finite() && *rate > 0.0;
+    pair(text, ['=', ':']).filter(is_valid).ok_or("write DEPTH=RATE, such as 1=1.86,2=2.42")
 }
 
 fn trim(text: &str) -> Result<(usize, usize), &'static str> {
-    let pair = text
-        .split_once([',', '/'])
-        .and_then(|(start, end)| start.trim().parse().ok().zip(end.trim().parse().ok()));
-    pair.ok_or("write START,END, such as 50,10")
+    pair(text, [',', '/']).ok_or("write START,END, such as 50,10")
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<u8> {
-    let Arguments {
-        dir,
-        dir_prefix,
-        output,
-        plot,
-        clock,
-        steady_state,
-        trim: (trim_start, trim_end),
-        ..
-    } = arguments;
-    let mut iterlog = Iterlog {
-        by_prefix: dir.is_none(),
-        output,
-        plot,
-        clock,
-        steady_state,
-        trim_start,
-        trim_end,
-        ..Iterlog::default()
-    };
+    let Arguments { dir, dir_prefix, output, plot, clock, steady_state, .. } = arguments;
+    let mut iterlog = Iterlog { output, plot, clock, steady_state, ..Iterlog::default() };
+    iterlog.by_prefix = dir.is_none();
+    (iterlog.trim_start, iterlog.trim_end) = arguments.trim;
     iterlog.accept_rates.extend(arguments.accept_rate);
     let inputs = Vec::from_iter(dir.or(dir_prefix));
     let processed = with_progress(|progress| iterlog.process_with(&inputs, progress))?;
@@ -99,26 +83,15 @@ fn table(results: &[PerfResult]) -> String {
         ("step_time_median", "median ms"),
         ("step_time_p99", "p99 ms"),
     ];
-    let titles = [("configuration", Left)]
-        .into_iter()
-        .chain(columns.map(|(_, title)| (title, Right)))
-        .chain([("notes", Left)]);
-    let mut table = Table::new(&Vec::from_iter(titles));
+    let numbers = columns.map(|(_, title)| (title, Right));
+    let mut table =
+        Table::new(&[&[("configuration", Left)], &numbers[..], &[("notes", Left)]].concat());
     for PerfResult { perf_case_name, metrics, reason, .. } in results {
         let label = perf_case_name.trim_start_matches("iterlog[").trim_end_matches(']');
-        let value = |(name, _)| {
-            metrics
-                .iter()
-                .find(|metric| metric.name == name)
-                .map(|metric| figure(metric.value.as_f64()))
-        };
-        let cells = columns.map(|column| value(column).unwrap_or_default());
-        table.add(
-            [label.to_owned()]
-                .into_iter()
-                .chain(cells)
-                .chain(reason.as_ref().map(|_| "no steady state".to_owned())),
-        );
+        let found = columns.map(|(name, _)| metrics.iter().find(|metric| metric.name == name));
+        let cells = found.map(|it| it.map_or(String::new(), |it| figure(it.value.as_f64())));
+        let note = reason.as_ref().map(|_| "no steady state".to_owned());
+        table.add([label.to_owned()].into_iter().chain(cells).chain(note));
     }
     table.render(0)
 }

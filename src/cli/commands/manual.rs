@@ -41,12 +41,11 @@ pub(crate) fn man(Man { output }: &Man, command: Command) -> Result<u8> {
         own.override_usage(usage)
     });
     if let Some(dir) = output {
-        return std::fs::create_dir_all(dir)
-            .and_then(|()| clap_mangen::generate_to(command, dir))
-            .cannot("write in", dir)
-            .map(|()| 0);
+        let written =
+            std::fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(command, dir));
+        return written.cannot("write in", dir).map(|()| 0);
     }
     let mut page = Vec::new();
-    clap_mangen::Man::new(command).render(&mut page).expect("memory takes every write");
+    clap_mangen::Man::new(command).render(&mut page).expect("writing to memory cannot fail");
     console::print(&String::from_utf8_lossy(&page)).map(|()| 0)
 }

@@ -11,7 +11,7 @@ use crate::cli::post::{Recording, with_progress};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
 use crate::post::Nvbench;
-use crate::post::nvbench::{Distribution, sources};
+use crate::post::nvbench::{Distribution, Sampled, grouped, sources};
 use crate::support::{Result, in_time};
 
 const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -93,35 +93,17 @@ fn histogram(shape: &Shape) -> String {
 
 fn tables(distributions: &[Distribution]) -> String {
     let sources = sources(distributions);
-    let mut benchmarks = IndexMap::<&str, IndexMap<String, Vec<&Distribution>>>::new();
-    for distribution @ Distribution { state, .. } in distributions {
-        benchmarks
-            .entry(&state.benchmark)
-            .or_default()
-            .entry(state.distinct_name())
-            .or_default()
-            .push(distribution);
-    }
+    let benchmarks = grouped(distributions.iter().map(|it| (&it.state, it)));
     let table = |(benchmark, states): (&str, IndexMap<String, Vec<&Distribution>>)| {
-        let numbers =
-            ["samples", "mean", "median", "p95", "p99", "noise"].map(|title| (title, Right));
-        let mut table = Table::new(
-            &[
-                &[("state", Left), ("file", Left)],
-                &numbers[..],
-                &[("histogram", Left), ("notes", Left)],
-            ]
-            .concat(),
-        );
-        for (name, distribution) in
-            states.iter().flat_map(|(name, all)| all.iter().map(move |one| (name, one)))
-        {
-            let file = sources.get(&distribution.state.file).filter(|_| sources.len() > 1);
-            table.add(
-                [name.clone(), file.cloned().unwrap_or_default()]
-                    .into_iter()
-                    .chain(cells(distribution)),
-            );
+        let numbers = ["samples", "mean", "median", "p95", "p99", "noise"].map(|it| (it, Right));
+        let texts = ["state", "file", "histogram", "notes"].map(|title| (title, Left));
+        let mut table = Table::new(&[&texts[..2], &numbers, &texts[2..]].concat());
+        for (name, distributions) in states {
+            for distribution in distributions {
+                let file = sources.get(&distribution.state.file).filter(|_| sources.len() > 1);
+                let names = [name.clone(), file.cloned().unwrap_or_default()];
+                table.add(names.into_iter().chain(cells(distribution)));
+            }
         }
         format!("{}\n{}", printable(benchmark), table.render(2))
     };
@@ -130,50 +112,24 @@ fn tables(distributions: &[Distribution]) -> String {
 
 fn cells(Distribution { state, sampled, .. }: &Distribution) -> [String; 8] {
     let percent = |ratio: f64| ratio.is_finite().then(|| format!("{:.2}%", 100.0 * ratio));
-    let cells = match (sampled, &state.skip_reason) {
-        (Some(sampled), _) => {
-            let (shape, [median, p95, p99]) =
-                (&sampled.shape, sampled.percentiles.map(|seconds| Some(in_time(seconds))));
-            let counts =
-                [(shape.modes, 2, "mode"), (shape.outliers.0 + shape.outliers.1, 1, "outlier")];
-            let notes = counts
-                .iter()
-                .filter(|(count, least, _)| count >= least)
-                .map(|(count, _, noun)| counted(*count as u64, noun));
-            let notes = Some(Vec::from_iter(notes).join(", "));
-            [
-                Some(shape.count.to_string()),
-                Some(in_time(sampled.mean)),
-                median,
-                p95,
-                p99,
-                percent(sampled.noise),
-                Some(histogram(shape)),
-                notes,
-            ]
-        }
-        (None, Some(reason)) => {
-            [None, None, None, None, None, None, None, Some(format!("skipped: {reason}"))]
-        }
-        (None, None) => {
-            let [mean, median] =
-                ["mean", "median"].map(|statistic| state.summary(statistic).map(in_time));
-            let note = if mean.is_none() {
-                Some("no timings")
-            } else {
-                state.sample_file.as_ref().map(|_| "from its summaries")
-            };
-            [
-                state.sample_count().map(|count| count.to_string()),
-                mean,
-                median,
-                None,
-                None,
-                state.noise().and_then(percent),
-                None,
-                note.map(str::to_owned),
-            ]
-        }
-    };
+    let mut cells: [Option<String>; 8] = Default::default();
+    let [count, mean, median, p95, p99, noise, bars, note] = &mut cells;
+    if let Some(sampled @ Sampled { shape, .. }) = sampled {
+        (*count, *mean) = (Some(shape.count.to_string()), Some(in_time(sampled.mean)));
+        [*median, *p95, *p99] = sampled.percentiles.map(|seconds| Some(in_time(seconds)));
+        (*noise, *bars) = (percent(sampled.noise), Some(histogram(shape)));
+        let outliers = (shape.outliers.0 + shape.outliers.1) as u64;
+        let modes = (shape.modes > 1).then(|| counted(shape.modes as u64, "mode"));
+        let notes = modes.into_iter().chain((outliers > 0).then(|| counted(outliers, "outlier")));
+        *note = Some(Vec::from_iter(notes).join(", "));
+    } else if let Some(reason) = &state.skip_reason {
+        *note = Some(format!("skipped: {reason}"));
+    } else {
+        *count = state.sample_count().map(|count| count.to_string());
+        [*mean, *median] = ["mean", "median"].map(|name| state.summary(name).map(in_time));
+        *noise = state.noise().and_then(percent);
+        let summarised = state.sample_file.as_ref().map(|_| "from its summaries".to_owned());
+        *note = if mean.is_none() { Some("no timings".to_owned()) } else { summarised };
+    }
     cells.map(Option::unwrap_or_default)
 }

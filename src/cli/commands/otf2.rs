@@ -64,19 +64,8 @@ fn ranks(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<u8> {
-    let Arguments {
-        output: calls,
-        profile,
-        matrix,
-        heat_map,
-        chrome,
-        from,
-        to,
-        rank: ranks,
-        function,
-        top,
-        ..
-    } = arguments;
+    let Arguments { output: calls, profile, matrix, heat_map, chrome, .. } = arguments;
+    let Arguments { from, to, rank: ranks, function, top, .. } = arguments;
     let window = from.unwrap_or(f64::NEG_INFINITY)..to.unwrap_or(f64::INFINITY);
     let otf2 = Otf2 { calls, profile, matrix, heat_map, chrome, window, ranks, function };
     let (processed, profile) =
@@ -94,37 +83,24 @@ fn percent(value: Option<f64>) -> String {
 }
 
 fn rest(all: usize, top: usize, noun: &str) -> String {
-    if all > top {
-        format!("and {}; --top shows more\n", counted((all - top) as u64, noun))
-    } else {
-        String::new()
-    }
+    let others = counted(all.saturating_sub(top) as u64, noun);
+    if all > top { format!("and {others}; --top shows more\n") } else { String::new() }
 }
 
 fn functions(Profile { functions, .. }: &Profile, top: usize) -> String {
     // The name is last, since C++ makes long ones.
-    let mut table = Table::new(&[
-        ("calls", Right),
-        ("inclusive", Right),
-        ("exclusive", Right),
-        ("share", Right),
-        ("function", Left),
-    ]);
+    let numbers = ["calls", "inclusive", "exclusive", "share"].map(|title| (title, Right));
+    let mut table = Table::new(&[&numbers[..], &[("function", Left)]].concat());
     let all: f64 = functions.iter().map(|function| function.exclusive).sum();
     for function in functions.iter().take(top) {
         let share = percent(Some(100.0 * function.exclusive / all));
-        table.add([
-            function.calls.to_string(),
-            in_time(function.inclusive),
-            in_time(function.exclusive),
-            share,
-            function.name.clone(),
-        ]);
+        let [inclusive, exclusive] = [function.inclusive, function.exclusive].map(in_time);
+        table.add([function.calls.to_string(), inclusive, exclusive, share, function.name.clone()]);
     }
     table.render(0) + &rest(functions.len(), top, "other function")
 }
 
-/// Of many ranks, those with the least and the most time in MPI.
+/// With more than `top` ranks, lists only those with the least and the most time in MPI.
 fn each_rank(profile: &Profile, top: usize) -> String {
     let mut ranks = Vec::from_iter(&profile.ranks);
     if ranks.len() > top {
@@ -152,10 +128,8 @@ fn each_rank(profile: &Profile, top: usize) -> String {
 }
 
 fn overall(profile: &Profile) -> String {
-    let mut table = Table::new(
-        &["ranks", "MPI calls", "MPI time", "MPI share", "load imbalance"]
-            .map(|title| (title, Right)),
-    );
+    let titles = ["ranks", "MPI calls", "MPI time", "MPI share", "load imbalance"];
+    let mut table = Table::new(&titles.map(|title| (title, Right)));
     table.add([
         profile.ranks.len().to_string(),
         profile.ranks.iter().map(|rank| rank.mpi_calls).sum::<u64>().to_string(),

@@ -38,15 +38,10 @@ pub(crate) fn run(Arguments { inputs, output, merge, top, recording }: Arguments
     let processed = with_progress(|progress| vacc.process_with(&inputs, progress))?;
     let table = |(prefix, title)| {
         let mut table = Table::new(&[(title, Left), ("slices", Right), ("total ms", Right)]);
-        for [count, time] in
-            processed.results.iter().flat_map(|result| result.metrics.as_chunks().0)
-        {
+        for [count, time] in processed.results.iter().flat_map(|it| it.metrics.as_chunks().0) {
             if let Some(name) = count.name.strip_prefix(prefix) {
-                table.add([
-                    name.replace(".count", ""),
-                    figure(count.value.as_f64()),
-                    figure(time.value.as_f64()),
-                ]);
+                let [count, time] = [count, time].map(|metric| figure(metric.value.as_f64()));
+                table.add([name.replace(".count", ""), count, time]);
             }
         }
         table.render(0)

@@ -109,7 +109,7 @@ fn parse(text: &[u8], clock: Clock) -> Result<Iteration<'_>, &'static str> {
     loop {
         let known = split(rest);
         rest = known.map_or(rest, |(_, value)| value);
-        // What no comma or brace ends may be cut short.
+        // A value that no comma or brace follows may be truncated, so it is ignored.
         let Some(end) = rest.iter().position(|byte| matches!(byte, b',' | b'}')) else { break };
         if let Some((key, _)) = known {
             values[key as usize].get_or_insert(&rest[..end]);

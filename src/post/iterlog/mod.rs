@@ -89,8 +89,7 @@ impl PostProcessor for Iterlog {
         for outcome in parallel::map(&sweep.points, |point| self.point(point, progress)) {
             let (row, own) = outcome?;
             rows.extend(row);
-            processed.outputs.extend(own.outputs);
-            processed.warnings.extend(own.warnings);
+            processed.append(own);
         }
         if rows.is_empty() {
             processed.warnings.extend(sweep.found.others());
@@ -115,8 +114,7 @@ impl Iterlog {
         {
             let (worker, own) = outcome?;
             workers.extend(worker);
-            made.outputs.extend(own.outputs);
-            made.warnings.extend(own.warnings);
+            made.append(own);
         }
         let row = (!workers.is_empty()).then(|| Row::new(self, point, workers, &mut made.warnings));
         Ok((row, made))

@@ -43,9 +43,9 @@ struct Log {
     timed: (u64, bool),
     /// How many lines have no context tokens.
     generating: u64,
-    /// Of those lines; in the end, of those that outlast the trimming.
+    /// How often each batch occurs in those lines. Trimmed lines are subtracted at the end.
     batches: HashMap<Batch, u64>,
-    /// Those of them that may be among the first or the last.
+    /// The lines that may be among the first or the last, which are trimmed.
     edges: Vec<(Order, Batch)>,
     steps: Vec<Step>,
     /// Cells, each with a line end after it.
@@ -90,39 +90,28 @@ impl Digest for Log {
             last_timestamp.take_if(|(text, _)| *text != iteration.timestamp);
             let (_, timestamp) = *last_timestamp.get_or_insert_with(|| {
                 let start = self.timestamps.len();
-                spreadsheet::write_cell(
-                    String::from_utf8_lossy(iteration.timestamp).as_bytes(),
-                    &mut self.timestamps,
-                );
+                let text = String::from_utf8_lossy(iteration.timestamp);
+                spreadsheet::write_cell(text.as_bytes(), &mut self.timestamps);
                 self.timestamps.push(b'\n');
                 (iteration.timestamp, start)
             });
-            let line::Iteration {
-                global_rank,
-                rank,
-                current_requests,
-                total_requests,
-                context_requests,
-                ..
-            } = iteration;
-            let has_requests = batch.requests.is_some();
             self.steps.push(Step {
                 order,
                 seconds,
-                current_requests,
-                total_requests,
+                current_requests: iteration.current_requests,
+                total_requests: iteration.total_requests,
                 timestamp,
-                global_rank,
-                rank,
-                context_requests,
-                has_requests,
+                global_rank: iteration.global_rank,
+                rank: iteration.rank,
+                context_requests: iteration.context_requests,
+                has_requests: batch.requests.is_some(),
             });
         }
     }
 }
 
 impl Log {
-    /// Keeps the steps with the `wanted` batch that outlast the trimming, in order.
+    /// Keeps the steps with the `wanted` batch that remain after trimming, in order.
     fn of(
         options: &Iterlog,
         path: &Path,
@@ -176,7 +165,7 @@ impl Log {
         self.timed = (self.timed.0 + block.timed.0, self.timed.1 || block.timed.1);
     }
 
-    /// Of those that are not idle; the larger one if two tie.
+    /// The most common batch that is not idle, and its count. The larger batch wins a tie.
     fn most_common(&self) -> Option<(u64, Batch)> {
         let busy =
             self.batches.iter().filter(|(batch, _)| batch.tokens > 0 && batch.requests != Some(0));
@@ -284,7 +273,7 @@ pub(super) struct Worker {
     /// In the order of the table.
     pub(super) seconds: Vec<f64>,
     /// Why there are none.
-    pub(super) doubt: Option<String>,
+    pub(super) problem: Option<String>,
 }
 
 impl Worker {
@@ -296,9 +285,8 @@ impl Worker {
         progress: &Progress,
     ) -> Result<(Option<Self>, Processed)> {
         let mut made = Processed::default();
-        let sharers = if point.has_attention_dp { point.ranks } else { 1 };
-        let tokens = point.concurrency * (u64::from(point.mtp) + 1) / sharers;
-        let mut batch = Batch { requests: Some(point.concurrency / sharers), tokens };
+        let tokens = point.concurrency * (u64::from(point.mtp) + 1) / point.dp_size();
+        let mut batch = Batch { requests: Some(point.concurrency / point.dp_size()), tokens };
         if options.steady_state == SteadyState::MostCommon {
             let survey = Log::of(options, path, None, progress, &mut Vec::new())?;
             batch = survey.most_common().map_or(batch, |(_, batch)| batch);
@@ -312,10 +300,8 @@ impl Worker {
             return Ok((None, made));
         }
         let name = format!("{}.csv", stem(&file_name(path)));
-        let table = options
-            .output
-            .as_ref()
-            .map_or(path.with_file_name(&name), |dir| dir.join(&point.label).join(&name));
+        let elsewhere = options.output.as_ref().map(|dir| dir.join(&point.label).join(&name));
+        let table = elsewhere.unwrap_or(path.with_file_name(&name));
         match log.write(&table, point, batch) {
             Ok(()) => made.outputs.push(table),
             Err(error) => made.warnings.push(format!("{error}. -o DIR puts the tables elsewhere")),
@@ -323,17 +309,11 @@ impl Worker {
         if batch.requests.is_none() && batch.tokens != tokens {
             made.warnings.push(format!("{}: it names no requests, so the throughputs are for the directory's {} users, although its batches have {} tokens and not {tokens}", path.display(), point.concurrency, batch.tokens));
         }
-        let doubt = log.steps.is_empty().then(|| log.why_nothing_is_kept(options, batch));
-        made.warnings.extend(
-            doubt.iter().map(|doubt| format!("{}: no steady state: {doubt}", path.display())),
-        );
-        Ok((
-            Some(Self {
-                batch,
-                seconds: log.steps.iter().map(|step| step.seconds).collect(),
-                doubt,
-            }),
-            made,
-        ))
+        let problem = log.steps.is_empty().then(|| log.why_nothing_is_kept(options, batch));
+        if let Some(problem) = &problem {
+            made.warnings.push(format!("{}: no steady state: {problem}", path.display()));
+        }
+        let seconds = log.steps.iter().map(|step| step.seconds).collect();
+        Ok((Some(Self { batch, seconds, problem }), made))
     }
 }

@@ -23,7 +23,7 @@ pub(super) struct Row<'a> {
     seconds: [f64; 3],
     /// Per user, per GPU, and of one worker.
     throughputs: Option<[f64; 3]>,
-    doubt: Option<String>,
+    problem: Option<String>,
 }
 
 impl<'a> Row<'a> {
@@ -34,21 +34,15 @@ impl<'a> Row<'a> {
         workers: Vec<Worker>,
         warnings: &mut Vec<String>,
     ) -> Self {
-        let mut warn = |text: String| warnings.push(format!("{}: {text}", point.label.display()));
-        let sharers = if point.has_attention_dp { point.ranks } else { 1 };
-        let (mut seconds, mut doubt, mut served) = (Vec::new(), None, 0);
+        let mut warn = |text: &str| warnings.push(format!("{}: {text}", point.label.display()));
+        let (concurrency, dp_size) = (point.concurrency, point.dp_size());
+        let expected = concurrency / dp_size..=concurrency.div_ceil(dp_size);
+        let (mut seconds, mut problem, mut served) = (Vec::new(), None, 0);
         for worker in workers {
-            let is_as_named = |requests: &u64| {
-                (point.concurrency / sharers..=point.concurrency.div_ceil(sharers))
-                    .contains(requests)
-            };
-            let users = worker
-                .batch
-                .requests
-                .filter(|requests| !is_as_named(requests))
-                .map_or(point.concurrency, |requests| requests.saturating_mul(sharers));
+            let unexpected = worker.batch.requests.filter(|requests| !expected.contains(requests));
+            let users = unexpected.map_or(concurrency, |requests| requests.saturating_mul(dp_size));
             served += u128::from(users) * worker.seconds.len() as u128;
-            doubt = doubt.or(worker.doubt);
+            problem = problem.or(worker.problem);
             if seconds.is_empty() {
                 seconds = worker.seconds
             } else {
@@ -58,19 +52,17 @@ impl<'a> Row<'a> {
         let (iterations, average) = (seconds.len(), mean(&seconds));
         let users = served as f64 / iterations as f64;
         let rate = options.accept_rates.get(&point.mtp).filter(|_| iterations > 0);
-        if iterations > 0 && users != point.concurrency as f64 {
-            warn(format!(
-                "its batches hold {users:.0} users, not {}; the throughputs are for {users:.0}",
-                point.concurrency
+        if iterations > 0 && users != concurrency as f64 {
+            warn(&format!(
+                "its batches hold {users:.0} users, not {concurrency}; the throughputs are for {users:.0}"
             ));
-        } else if iterations > 0 && point.concurrency < sharers {
+        } else if iterations > 0 && concurrency < dp_size {
             warn(
-                "it has fewer users than ranks, so the times may be those of a rank that was idle"
-                    .to_owned(),
+                "it has fewer users than ranks, so the times may be those of a rank that was idle",
             );
         }
         if iterations > 0 && rate.is_none() {
-            warn(format!(
+            warn(&format!(
                 "no throughput, since the accept rate of MTP depth {0} is not known; give --accept-rate {0}=RATE",
                 point.mtp
             ));
@@ -80,27 +72,24 @@ impl<'a> Row<'a> {
             [per_user, per_user * users / point.ranks as f64, per_user * users]
         });
         let seconds = [average, quantile(&mut seconds, 0.5), quantile(&mut seconds, 0.99)];
-        Self { point, iterations, seconds, throughputs, doubt: doubt.filter(|_| iterations == 0) }
+        Self {
+            point,
+            iterations,
+            seconds,
+            throughputs,
+            problem: problem.filter(|_| iterations == 0),
+        }
     }
 
     fn result(&self) -> PerfResult {
-        let rates = ["throughput_per_user", "throughput_per_gpu", "output_throughput"]
-            .into_iter()
-            .zip(self.throughputs.into_iter().flatten());
-        let rates =
-            rates.map(|(name, rate)| Metric::new(name, rate).unit("tok/s").better(Better::Higher));
-        let times = ["step_time_mean", "step_time_median", "step_time_p99"]
-            .into_iter()
-            .zip(self.seconds)
-            .filter(|_| self.iterations > 0);
-        let times = times.map(|(name, seconds)| {
-            Metric::new(name, seconds * 1e3).unit("ms").better(Better::Lower)
-        });
-        result(
-            format!("iterlog[{}]", self.point.label.display()),
-            rates.chain(times).collect(),
-            self.doubt.clone(),
-        )
+        let rate = |(name, rate)| Metric::new(name, rate).unit("tok/s").better(Better::Higher);
+        let time = |(name, time)| Metric::new(name, time * 1e3).unit("ms").better(Better::Lower);
+        let rates = ["throughput_per_user", "throughput_per_gpu", "output_throughput"].into_iter();
+        let times = ["step_time_mean", "step_time_median", "step_time_p99"].into_iter();
+        let rates = rates.zip(self.throughputs.into_iter().flatten()).map(rate);
+        let times = times.zip(self.seconds).filter(|_| self.iterations > 0).map(time);
+        let name = format!("iterlog[{}]", self.point.label.display());
+        result(name, rates.chain(times).collect(), self.problem.clone())
     }
 }
 
@@ -149,14 +138,8 @@ fn table(rows: &[(&Row, [f64; 3])]) -> String {
     let rate = |value: f64| if are_zeros { "0".to_owned() } else { float(value) };
     let line = |(row, [per_user, per_gpu, all]): &(&Row, [f64; 3])| {
         let Point { name, concurrency, .. } = row.point;
-        format!(
-            "{name},{concurrency},{},{},{},{},{}\n",
-            rate(*per_user),
-            float(*per_gpu),
-            rate(*all),
-            float(row.seconds[0]),
-            row.iterations
-        )
+        let cells = [rate(*per_user), float(*per_gpu), rate(*all), float(row.seconds[0])];
+        format!("{name},{concurrency},{},{}\n", cells.join(","), row.iterations)
     };
     HEADER.to_owned() + &rows.iter().map(line).collect::<String>()
 }

@@ -42,7 +42,7 @@ pub(super) struct Point {
     pub(super) depth: usize,
     /// What the summary calls the configuration.
     pub(super) name: String,
-    pub(super) has_attention_dp: bool,
+    has_attention_dp: bool,
     pub(super) ranks: u64,
     pub(super) mtp: u32,
     pub(super) concurrency: u64,
@@ -51,20 +51,15 @@ pub(super) struct Point {
 }
 
 impl Point {
-    /// Goes by the nearest directories whose names say something. The label is the whole path yet.
+    /// Reads the nearest directory names that match. The label is the whole path until it is shortened.
     fn new(dir: &Path, logs: Vec<PathBuf>) -> Result<Self, String> {
         let whole = std::path::absolute(dir.join(".")).unwrap_or_default();
-        let whole = if dir.iter().any(|part| part == "..") {
-            whole.canonicalize().unwrap_or(whole)
-        } else {
-            whole
-        };
+        let has_dots = dir.iter().any(|part| part == "..");
+        let whole = if has_dots { whole.canonicalize().unwrap_or(whole) } else { whole };
         let names: Vec<_> = whole.iter().rev().map(|name| name.to_string_lossy()).collect();
-        let (depth, parts) = (names
-            .iter()
-            .enumerate()
-            .find_map(|(depth, name)| Some((depth, CONFIGURATION.captures(name)?))))
-        .ok_or(format!("no directory of its path is named like {EXAMPLE}"))?;
+        let (depth, parts) = (0..names.len())
+            .find_map(|depth| Some((depth, CONFIGURATION.captures(&names[depth])?)))
+            .ok_or(format!("no directory of its path is named like {EXAMPLE}"))?;
         let concurrency = names[..=depth].iter().find_map(|name| CONCURRENCY.captures(name));
         let concurrency =
             concurrency.ok_or("no directory of its path is named like concurrency_64")?;
@@ -77,11 +72,9 @@ impl Point {
             return Err("its name gives 0 ranks".to_owned());
         }
         let has_attention_dp = &parts["kind"] != "tep";
+        let kind = if has_attention_dp { "dep" } else { "tep" };
         Ok(Self {
-            name: format!(
-                "{}_{ranks}_eplb{eplb}_mtp{mtp}",
-                if has_attention_dp { "dep" } else { "tep" }
-            ),
+            name: format!("{kind}_{ranks}_eplb{eplb}_mtp{mtp}"),
             concurrency: number(&concurrency[1])?.into(),
             ranks: ranks.into(),
             label: whole.iter().collect(),
@@ -90,6 +83,11 @@ impl Point {
             mtp,
             logs,
         })
+    }
+
+    /// How many ranks divide the users among them.
+    pub(super) fn dp_size(&self) -> u64 {
+        if self.has_attention_dp { self.ranks } else { 1 }
     }
 
     fn last_parts(&self, parents: usize) -> PathBuf {
@@ -112,17 +110,12 @@ impl Sweep {
         let (mut found, looked_for, summary) = if by_prefix {
             let mut summary = first.clone().into_os_string();
             summary.push("_iterlog.csv");
-            (
-                by_prefixes(inputs),
-                format!("{}*/concurrency_*/gen_only.txt", first.display()),
-                summary.into(),
-            )
+            let looked_for = format!("{}*/concurrency_*/gen_only.txt", first.display());
+            (by_prefixes(inputs), looked_for, summary.into())
         } else {
             let dir = if first.is_dir() { &first } else { first.parent().unwrap_or(&first) };
-            let looked_for = format!(
-                "{EXAMPLE}/concurrency_64/gen_only.txt and the like in {}",
-                first.display()
-            );
+            let example = format!("{EXAMPLE}/concurrency_64/gen_only.txt");
+            let looked_for = format!("{example} and the like in {}", first.display());
             (Found::under(inputs, usize::MAX, is_log), looked_for, dir.join("_iterlog.csv"))
         };
         let mut by_dir = indexmap::IndexMap::<PathBuf, Vec<PathBuf>>::new();
@@ -149,12 +142,10 @@ fn by_prefixes(prefixes: &[PathBuf]) -> Found {
     let dirs = |prefix: &PathBuf| {
         let prefix = prefix.to_string_lossy();
         // As in Python, `**` is `*`, and a bracket that is not closed is itself.
-        let live = glob::glob_with(
-            &format!("{}*", prefix.trim_end_matches('*')).replace("**", "*"),
-            options,
-        );
+        let pattern = format!("{}*", prefix.trim_end_matches('*')).replace("**", "*");
         let literal = || glob::glob_with(&format!("{}*", glob::Pattern::escape(&prefix)), options);
-        live.or_else(|_| literal()).into_iter().flatten().flatten().filter(|path| path.is_dir())
+        let matches = glob::glob_with(&pattern, options).or_else(|_| literal());
+        matches.into_iter().flatten().flatten().filter(|path| path.is_dir())
     };
     let dirs: Vec<PathBuf> = prefixes.iter().flat_map(dirs).collect();
     let mut found = Found::under(&dirs, 2, is_log);
@@ -174,20 +165,15 @@ fn by_prefixes(prefixes: &[PathBuf]) -> Found {
 fn one_for_each_worker(mut logs: Vec<PathBuf>, warnings: &mut Vec<String>) -> Vec<PathBuf> {
     logs.sort_by_cached_key(|log| (natural(stem(&file_name(log))), log.clone()));
     let is_joint = |log: &PathBuf| stem(&file_name(log)) == "gen_only";
-    let joint = logs
-        .iter()
-        .find(|log| is_joint(log) && log.metadata().is_ok_and(|found| found.len() > 0))
-        .cloned();
+    let has_content = |log: &PathBuf| log.metadata().is_ok_and(|found| found.len() > 0);
+    let joint = logs.iter().find(|log| is_joint(log) && has_content(log)).cloned();
     let mut kept: Vec<PathBuf> = Vec::new();
     for log in logs {
         let twin = kept.last().filter(|last| stem(&file_name(last)) == stem(&file_name(&log)));
-        match joint.as_ref().filter(|joint| **joint != log).or(twin) {
-            Some(other) => warnings.push(format!(
-                "{}: skipped in favour of {}",
-                log.display(),
-                file_name(other)
-            )),
-            None => kept.push(log),
+        if let Some(other) = joint.as_ref().filter(|joint| **joint != log).or(twin) {
+            warnings.push(format!("{}: skipped in favour of {}", log.display(), file_name(other)));
+        } else {
+            kept.push(log);
         }
     }
     kept

@@ -117,7 +117,7 @@ impl Calls {
     }
 }
 
-/// The calls of all runs. Of two with one start, the earlier run's comes first.
+/// Merges the sorted runs. If two calls start together, the one from the earlier run comes first.
 struct Merge<'a> {
     runs: Vec<BufReader<Span<'a>>>,
     heads: BinaryHeap<Reverse<(i64, usize, Call)>>,
@@ -125,16 +125,13 @@ struct Merge<'a> {
 
 impl<'a> Merge<'a> {
     fn new(file: &'a File, count: u64) -> io::Result<Self> {
-        let (length, mut merge) =
-            ((RUN * STORED_BYTES) as u64, Self { runs: Vec::new(), heads: BinaryHeap::new() });
+        let length = (RUN * STORED_BYTES) as u64;
+        let mut merge = Self { runs: Vec::new(), heads: BinaryHeap::new() };
         for number in 0..count {
-            let mut run = BufReader::with_capacity(
-                16 << 10,
-                Span::new(file, number * length..(number + 1) * length),
-            );
-            merge.heads.extend(
-                Call::load(&mut run)?.map(|call| Reverse((call.start, merge.runs.len(), call))),
-            );
+            let span = Span::new(file, number * length..(number + 1) * length);
+            let mut run = BufReader::with_capacity(16 << 10, span);
+            let first = Call::load(&mut run)?;
+            merge.heads.extend(first.map(|call| Reverse((call.start, merge.runs.len(), call))));
             merge.runs.push(run);
         }
         Ok(merge)
@@ -183,15 +180,8 @@ fn write_seconds(seconds: f64, out: &mut Vec<u8>) {
     }
     let fraction = (rounded as u64 % 1_000_000) as u32;
     let digit = |place: u32| b'0' + (fraction / place % 10) as u8;
-    out.extend_from_slice(&[
-        b'.',
-        digit(100_000),
-        digit(10_000),
-        digit(1000),
-        digit(100),
-        digit(10),
-        digit(1),
-    ]);
+    let [a, b, c, d, e, f] = [100_000, 10_000, 1000, 100, 10, 1].map(digit);
+    out.extend_from_slice(&[b'.', a, b, c, d, e, f]);
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use crate::support::{IoContext, Result};
 
 const MOST_BYTES_IN_MEMORY: usize = 1 << 20;
 
-/// Each event has a comma before it, so the trace must begin with another.
+/// Each event is written after a comma, so some other event must come first in the file.
 #[derive(Default)]
 pub(super) struct Slices {
     text: Vec<u8>,
@@ -21,7 +21,7 @@ pub(super) struct Slices {
     name: Option<String>,
 }
 
-/// Perfetto takes a pid or a tid of 0 for none.
+/// Perfetto treats a pid or a tid of 0 as missing.
 fn pid(rank: u32) -> u64 {
     u64::from(rank) + 1
 }
@@ -40,12 +40,8 @@ impl Slices {
         span: Range<i64>,
         is_open: bool,
     ) -> Result<()> {
-        match &trace.options.chrome {
-            Some(path) => {
-                self.add_slice(trace, function, span, is_open, path).cannot("write", path)
-            }
-            None => Ok(()),
-        }
+        let Some(path) = &trace.options.chrome else { return Ok(()) };
+        self.add_slice(trace, function, span, is_open, path).cannot("write", path)
     }
 
     fn add_slice(
@@ -60,12 +56,8 @@ impl Slices {
         if !function.is_listed {
             return Ok(());
         } else if let Some(name) = self.name.take() {
-            write!(
-                text,
-                ",\n{{\"name\":\"thread_name\",\"ph\":\"M\",{},\"args\":{}}}",
-                self.ids,
-                serde_json::json!({"name": name})
-            )?;
+            let (ids, args) = (&self.ids, serde_json::json!({"name": name}));
+            write!(text, ",\n{{\"name\":\"thread_name\",\"ph\":\"M\",{ids},\"args\":{args}}}")?;
         }
         // Both ends are rounded, so that a slice stays within its caller's.
         let [start, end] =
@@ -82,10 +74,8 @@ impl Slices {
         }
         text.extend_from_slice(if is_open { br#","args":{"unfinished":true}}"# } else { b"}" });
         if text.len() > MOST_BYTES_IN_MEMORY {
-            let mut file = self
-                .earlier
-                .take()
-                .map_or_else(|| tempfile::tempfile_in(scratch_folder(path)), Ok)?;
+            let create = || tempfile::tempfile_in(scratch_folder(path));
+            let mut file = self.earlier.take().map_or_else(create, Ok)?;
             file.write_all(text)?;
             text.clear();
             self.earlier = Some(file);

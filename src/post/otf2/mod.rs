@@ -45,16 +45,8 @@ pub struct Otf2 {
 impl Default for Otf2 {
     fn default() -> Self {
         let (calls, profile, matrix, heat_map, chrome, ranks, function) = Default::default();
-        Self {
-            calls,
-            profile,
-            matrix,
-            heat_map,
-            chrome,
-            window: f64::NEG_INFINITY..f64::INFINITY,
-            ranks,
-            function,
-        }
+        let window = f64::NEG_INFINITY..f64::INFINITY;
+        Self { calls, profile, matrix, heat_map, chrome, window, ranks, function }
     }
 }
 
@@ -72,12 +64,8 @@ impl Otf2 {
     pub fn analyse(&self, archive: &Archive, progress: &Progress) -> Result<(Processed, Profile)> {
         charts::check_path(self.heat_map.as_deref())?;
         let trace = Trace::new(self, archive)?;
-        let files = trace
-            .processes
-            .iter()
-            .flat_map(|process| &process.locations)
-            .map(|location| archive.event_file(location.id));
-        progress.expect_files(&Vec::from_iter(files));
+        let locations = trace.processes.iter().flat_map(|process| &process.locations);
+        progress.expect_files(&Vec::from_iter(locations.map(|it| archive.event_file(it.id))));
         let (mut outputs, mut totals) =
             (Outputs::open(self, &trace)?, profile::Totals::new(&trace));
         let mut processes = trace.processes.iter();
@@ -94,11 +82,11 @@ impl Otf2 {
             },
         )?;
         let (mut profile, mut warnings) = totals.finish();
-        profile.doubt = profile.doubt.or(archive.warnings().first().cloned());
+        profile.problem = profile.problem.or(archive.warnings().first().cloned());
         warnings.extend(trace.lacking_definitions());
         warnings.splice(0..0, archive.warnings().iter().cloned());
         let outputs = outputs.finish()?;
-        let results = vec![result("otf2".to_owned(), profile.metrics(), profile.doubt.clone())];
+        let results = vec![result("otf2".to_owned(), profile.metrics(), profile.problem.clone())];
         Ok((Processed { outputs, results, warnings }, profile))
     }
 }

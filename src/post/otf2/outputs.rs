@@ -28,10 +28,8 @@ impl<'a> Outputs<'a> {
             Vec::from_iter([calls, profile, matrix, heat_map, chrome].into_iter().flatten());
         for (index, path) in paths.iter().enumerate() {
             if trace.archive.owns(path) || paths[..index].contains(path) {
-                return Err(Error::unusable(
-                    path,
-                    "it is a file of the trace, or another output; choose another name",
-                ));
+                let reason = "it is a file of the trace, or another output; choose another name";
+                return Err(Error::unusable(path, reason));
             }
         }
         let open = |path: &Option<PathBuf>, start: &str| {
@@ -55,21 +53,16 @@ impl<'a> Outputs<'a> {
             rank.calls.write(trace, number, out.file(), out.path())?;
         }
         if let Some(out) = &self.chrome {
-            out.describe(rank.slices.write(
-                number,
-                std::mem::take(&mut self.is_first),
-                out.file(),
-            ))?;
+            let is_first = std::mem::take(&mut self.is_first);
+            out.describe(rank.slices.write(number, is_first, out.file()))?;
         }
         if let Some(out) = &self.profile {
             let mut rows = Vec::new();
             for &function in &rank.called {
                 let spent = rank.spent[function as usize];
                 let _ = write!(rows, "{number},");
-                spreadsheet::write_cell(
-                    trace.functions[function as usize].name.as_bytes(),
-                    &mut rows,
-                );
+                let name = trace.functions[function as usize].name;
+                spreadsheet::write_cell(name.as_bytes(), &mut rows);
                 let _ = write!(rows, ",{}", spent.calls);
                 for ticks in [spent.inclusive, spent.exclusive] {
                     rows.push(b',');
@@ -82,9 +75,8 @@ impl<'a> Outputs<'a> {
         if let Some(out) = &self.matrix {
             let mut sent = Vec::from_iter(&rank.counts.sent);
             sent.sort_unstable_by_key(|(peer, _)| **peer);
-            let rows = sent
-                .iter()
-                .map(|(peer, sent)| format!("{number},{peer},{},{}\n", sent.messages, sent.bytes));
+            let rows =
+                sent.iter().map(|(to, it)| format!("{number},{to},{},{}\n", it.messages, it.bytes));
             out.write(rows.collect::<String>().as_bytes())?;
         }
         if let Some(matrix) = &mut self.bytes_sent {
@@ -95,11 +87,8 @@ impl<'a> Outputs<'a> {
 
     pub(super) fn finish(self) -> Result<Vec<PathBuf>> {
         self.chrome.iter().try_for_each(|out| out.write(b"\n]\n"))?;
-        let mut written: Vec<PathBuf> = [self.calls, self.profile, self.matrix, self.chrome]
-            .into_iter()
-            .flatten()
-            .map(Pending::commit)
-            .collect::<Result<_>>()?;
+        let files = [self.calls, self.profile, self.matrix, self.chrome].into_iter().flatten();
+        let mut written = files.map(Pending::commit).collect::<Result<Vec<_>>>()?;
         if let Some((path, matrix)) = self.trace.options.heat_map.as_ref().zip(self.bytes_sent) {
             charts::save(path, &matrix.heat_map())?;
             written.push(path.clone());

@@ -16,7 +16,7 @@ pub struct Profile {
     /// Each rank.
     pub ranks: Vec<RankProfile>,
     /// Why the figures may be too low.
-    pub(super) doubt: Option<String>,
+    pub(super) problem: Option<String>,
 }
 
 /// The calls of one function.
@@ -70,12 +70,8 @@ impl Profile {
 
     /// The percentage of all ranks' time that they spent in MPI.
     pub fn mpi_share(&self) -> Option<f64> {
-        RankProfile {
-            work: self.sum(|rank| rank.work),
-            time: self.sum(|rank| rank.time),
-            ..RankProfile::default()
-        }
-        .mpi_share()
+        let (work, time) = (self.sum(|rank| rank.work), self.sum(|rank| rank.time));
+        RankProfile { work, time, ..RankProfile::default() }.mpi_share()
     }
 
     /// By how many percent the longest time outside MPI exceeds the ranks' mean.
@@ -95,11 +91,11 @@ impl Profile {
             ("mpi_share", self.mpi_share(), "%"),
             ("load_imbalance", self.load_imbalance(), "%"),
         ];
+        let metric =
+            |name, value: f64, unit| Metric::new(name, value).unit(unit).better(Better::Lower);
         values
             .into_iter()
-            .filter_map(|(name, value, unit)| {
-                Some(Metric::new(name, value?).unit(unit).better(Better::Lower))
-            })
+            .filter_map(|(name, value, unit)| Some(metric(name, value?, unit)))
             .collect()
     }
 }
@@ -116,12 +112,8 @@ pub(super) struct Totals<'a> {
 impl<'a> Totals<'a> {
     pub(super) fn new(trace: &'a Trace) -> Self {
         let functions = vec![FunctionProfile::default(); trace.functions.len()];
-        Self {
-            trace,
-            profile: Profile { functions, ..Profile::default() },
-            all: Counts::default(),
-            extras: Vec::new(),
-        }
+        let profile = Profile { functions, ..Profile::default() };
+        Self { trace, profile, all: Counts::default(), extras: Vec::new() }
     }
 
     pub(super) fn add(&mut self, rank: &mut Rank) {
@@ -146,7 +138,7 @@ impl<'a> Totals<'a> {
         }
         let is_extra = rank.process.is_some_and(|process| process.is_extra);
         self.extras.extend((is_extra && own.mpi_calls > 0).then_some(own.rank));
-        // A metric source or a GPU that no rank made is no idle rank.
+        // A process without a rank, such as a metric source or a GPU, must not count as an idle rank.
         if !is_extra || own.mpi_calls > 0 || trace.rank_count == 0 {
             self.profile.ranks.push(own);
         }
@@ -166,25 +158,18 @@ impl<'a> Totals<'a> {
         }
         profile.functions.retain(|function| function.calls > 0);
         profile.functions.sort_by(|left, right| right.exclusive.total_cmp(&left.exclusive));
-        let Counts {
-            losses: mut warnings,
-            unmatched_enters: enters,
-            unmatched_leaves: leaves,
-            unknown_peers,
-            ..
-        } = all;
-        profile.doubt = (!warnings.is_empty())
+        let (mut warnings, unknown_peers) = (all.losses, all.unknown_peers);
+        let (enters, leaves) = (all.unmatched_enters, all.unmatched_leaves);
+        profile.problem = (!warnings.is_empty())
             .then(|| format!("events of {} are lost", counted(warnings.len() as u64, "location")));
         if warnings.len() > MOST_LOSSES_NAMED {
             warnings.truncate(MOST_LOSSES_NAMED);
-            warnings.extend(profile.doubt.iter().map(|doubt| format!("in all, {doubt}")));
+            warnings.extend(profile.problem.iter().map(|problem| format!("in all, {problem}")));
         }
         if enters + leaves > 0 {
-            warnings.push(format!(
-                "{} and {} have no partner, and are left out",
-                counted(enters, "unmatched Enter"),
-                counted(leaves, "unmatched Leave")
-            ));
+            let (enters, leaves) =
+                (counted(enters, "unmatched Enter"), counted(leaves, "unmatched Leave"));
+            warnings.push(format!("{enters} and {leaves} have no partner, and are left out"));
         }
         if unknown_peers > 0 {
             warnings.push(format!("{} left out of the matrix, since the definitions give no world rank for the receiver", counted(unknown_peers, "send")));
@@ -198,10 +183,8 @@ impl<'a> Totals<'a> {
         if profile.ranks.iter().all(|rank| rank.mpi_calls == 0) {
             let is_filtered =
                 trace.window != (i64::MIN..i64::MAX) || !trace.options.ranks.is_empty();
-            warnings.push(format!(
-                "the trace has no MPI calls{}",
-                if is_filtered { " that pass the filters" } else { "" }
-            ));
+            let which = if is_filtered { " that pass the filters" } else { "" };
+            warnings.push(format!("the trace has no MPI calls{which}"));
         }
         (profile, warnings)
     }

@@ -42,7 +42,7 @@ struct Frame {
 pub(super) struct Counts {
     pub(super) mpi_calls: u64,
     pub(super) mpi_ticks: i64,
-    /// The time in MPI and the whole time of the thread with most of the first, or else of the second.
+    /// The MPI time and total time of the thread with most MPI time. Total time breaks a tie.
     pub(super) main_thread: (i64, i64),
     pub(super) sent: HashMap<u32, Traffic>,
     pub(super) unmatched_enters: u64,
@@ -65,7 +65,7 @@ pub(super) struct Rank<'a> {
     /// A scratch file could not be written.
     pub(super) failure: Option<Error>,
     stack: Vec<Frame>,
-    /// The starts of the MPI calls alone, which the list pairs whatever their names, as the script does.
+    /// When each open MPI call began. Like the script, the call list pairs them whatever their names.
     mpi_starts: Vec<i64>,
     /// How often each function is on the stack.
     depths: Vec<u32>,
@@ -82,19 +82,12 @@ impl Rank<'_> {
         self.depths.resize(trace.functions.len(), 0);
         self.counts = Counts::default();
         let mut read = || {
-            for (location, thread) in self
-                .process
-                .iter()
-                .flat_map(|process| &process.locations)
-                .copied()
-                .zip(1..)
-                .collect::<Vec<_>>()
-            {
+            let locations = self.process.into_iter().flat_map(|process| &process.locations);
+            for (location, thread) in locations.zip(1..) {
                 self.slices.begin_thread(self.number(), thread, &location.name);
                 self.read_location(trace, location)?;
-                progress.advance(
-                    trace.archive.event_file(location.id).metadata().map_or(0, |found| found.len()),
-                );
+                let file = trace.archive.event_file(location.id);
+                progress.advance(file.metadata().map_or(0, |found| found.len()));
             }
             self.called.sort_unstable();
             self.calls.finish(trace)
@@ -104,12 +97,9 @@ impl Rank<'_> {
 
     fn read_location(&mut self, trace: &Trace, location: &Location) -> Result<()> {
         let rank = self.number();
-        let events = trace.archive.events(location.id);
-        let Ok(events) = events.map_err(|error| {
-            self.counts
-                .losses
-                .push(format!("{error}. All events of this location of rank {rank} are lost"))
-        }) else {
+        let lose = |error| format!("{error}. All events of this location of rank {rank} are lost");
+        let events = trace.archive.events(location.id).map_err(lose);
+        let Ok(events) = events.map_err(|loss| self.counts.losses.push(loss)) else {
             return Ok(());
         };
         let (mut first, mut last, mut count, mpi_before) = (None, 0, 0_u64, self.counts.mpi_ticks);
@@ -135,10 +125,8 @@ impl Rank<'_> {
                     match trace.archive.definitions().world_rank(&message, rank) {
                         Some(peer) => {
                             let sent = self.counts.sent.entry(peer).or_default();
-                            *sent = Traffic {
-                                messages: sent.messages + 1,
-                                bytes: sent.bytes.saturating_add(message.bytes),
-                            };
+                            sent.messages += 1;
+                            sent.bytes = sent.bytes.saturating_add(message.bytes);
                         }
                         None => self.counts.unknown_peers += 1,
                     }
@@ -147,10 +135,8 @@ impl Rank<'_> {
             }
         }
         // The time in an MPI call that never ended is not known to be work.
-        let waiting = self
-            .stack
-            .last()
-            .filter(|top| trace.functions[top.function as usize].is_mpi && top.within == 0);
+        let is_mpi = |frame: &Frame| trace.functions[frame.function as usize].is_mpi;
+        let waiting = self.stack.last().filter(|top| is_mpi(top) && top.within == 0);
         let end = waiting.map_or(last, |top| top.start);
         while let Some(frame) = self.abandon() {
             if let Some(span) = trace.clip(frame.start, last) {
@@ -167,12 +153,8 @@ impl Rank<'_> {
 
     #[inline(always)]
     fn enter(&mut self, trace: &Trace, function: u32, start: i64) {
-        let frame = Frame {
-            function,
-            start,
-            within: 0,
-            before: (self.spent[function as usize].inclusive, self.counts.mpi_ticks),
-        };
+        let before = (self.spent[function as usize].inclusive, self.counts.mpi_ticks);
+        let frame = Frame { function, start, within: 0, before };
         if self.stack.len().max(self.mpi_starts.len()) == DEEPEST_STACK {
             self.forget_the_oldest();
         }

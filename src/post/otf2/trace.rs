@@ -52,10 +52,9 @@ impl<'a> Trace<'a> {
         let definitions = archive.definitions();
         let filter = options.function.as_deref().map(Regex::new).transpose();
         let filter = filter.map_err(|error| {
-            Error::Usage(format!(
-                "the function filter is no regular expression: {}",
-                error.to_string().lines().last().unwrap_or_default()
-            ))
+            let error = error.to_string();
+            let cause = error.lines().last().unwrap_or_default();
+            Error::Usage(format!("the function filter is no regular expression: {cause}"))
         })?;
         if options.window.is_empty() {
             return Err(Error::Usage("the time window must end after it begins".to_owned()));
@@ -77,16 +76,10 @@ impl<'a> Trace<'a> {
             is_listed: filter.as_ref().is_none_or(|filter| filter.is_match(name)),
         };
         let mut processes = processes(archive);
-        let rank_count = processes
-            .iter()
-            .filter(|process| !process.is_extra)
-            .map(|process| process.rank + 1)
-            .max()
-            .unwrap_or(0);
-        processes.retain(|process| {
-            options.ranks.is_empty()
-                || options.ranks.iter().any(|ranks| ranks.contains(&process.rank))
-        });
+        let ranked = processes.iter().filter(|process| !process.is_extra);
+        let rank_count = ranked.map(|process| process.rank + 1).max().unwrap_or(0);
+        let is_chosen = |rank| options.ranks.iter().any(|ranks| ranks.contains(&rank));
+        processes.retain(|process| options.ranks.is_empty() || is_chosen(process.rank));
         if processes.is_empty() && !options.ranks.is_empty() {
             return Err(Error::Usage(format!(
                 "the trace has none of these ranks; it has {rank_count}, numbered from 0"
@@ -112,14 +105,9 @@ impl<'a> Trace<'a> {
 
     /// A warning if only some locations with events lack their own definitions, which are optional.
     pub(super) fn lacking_definitions(&self) -> Option<String> {
-        let locations = self
-            .archive
-            .definitions()
-            .locations
-            .values()
-            .filter(|location| location.event_count > 0);
-        let files =
-            locations.map(|location| self.archive.event_file(location.id).with_extension("def"));
+        let locations = self.archive.definitions().locations.values();
+        let with_events = locations.filter(|location| location.event_count > 0);
+        let files = with_events.map(|it| self.archive.event_file(it.id).with_extension("def"));
         let (present, absent): (Vec<_>, Vec<_>) = files.partition(|file| file.exists());
         let first = absent.first().filter(|_| !present.is_empty())?;
         Some(format!(
@@ -153,7 +141,7 @@ impl<'a> Trace<'a> {
     }
 }
 
-/// Where what does not fit in memory waits: beside its output, since /tmp is often memory.
+/// The folder for scratch files. It is the output's folder, since /tmp is often in memory.
 pub(super) fn scratch_folder(output: &Path) -> PathBuf {
     let is_stream = output.starts_with("/dev") || output.starts_with("/proc");
     if is_stream { std::env::temp_dir() } else { output.with_file_name(".") }
@@ -163,10 +151,8 @@ pub(super) fn scratch_folder(output: &Path) -> PathBuf {
 fn processes(archive: &Archive) -> Vec<Process<'_>> {
     let mut grouped = BTreeMap::<_, Vec<_>>::new();
     for location in archive.definitions().locations.values() {
-        grouped
-            .entry((location.rank.is_none(), location.rank.unwrap_or(location.group)))
-            .or_default()
-            .push(location);
+        let key = (location.rank.is_none(), location.rank.unwrap_or(location.group));
+        grouped.entry(key).or_default().push(location);
     }
     let mut next = 0;
     let process = |((is_extra, key), locations): ((bool, u32), _)| {
@@ -177,7 +163,7 @@ fn processes(archive: &Archive) -> Vec<Process<'_>> {
     grouped.into_iter().map(process).collect()
 }
 
-/// An error only if no location can be read at all.
+/// The time of the earliest event. It fails only if no location can be read at all.
 fn zero(archive: &Archive) -> Result<u64> {
     let first = |id: &u64| archive.events(*id)?.next().transpose();
     let firsts = parallel::map(archive.definitions().locations.keys(), first);

@@ -61,11 +61,15 @@ fn without_colours(mut text: &[u8]) -> Vec<u8> {
     while let Some(at) = memchr::memchr(ESCAPE, text) {
         plain.extend_from_slice(&text[..at]);
         let code = colour_code(&text[at..]);
-        // A lone escape stays damage, but must not start this again.
+        // A lone escape becomes NUL: it is still invalid JSON, but cannot cause endless recursion.
         plain.extend(code.is_none().then_some(0));
         text = &text[at + code.unwrap_or(1)..];
     }
     [&plain, text].concat()
+}
+
+fn to_line_end(text: &[u8]) -> impl Iterator<Item = u8> {
+    text.iter().copied().take_while(|byte| !b"\r\n".contains(byte))
 }
 
 /// Passes over what may stand before and between events.
@@ -89,11 +93,7 @@ impl Events {
                 if !matches!(lines.get(at), Some(b'\n' | b'\r')) {
                     let rest =
                         &lines[at..FINDER.find(&lines[at..]).map_or(lines.len(), |next| at + next)];
-                    if rest
-                        .iter()
-                        .take_while(|byte| !b"\r\n".contains(byte))
-                        .any(|byte| b"{}".contains(byte))
-                    {
+                    if to_line_end(rest).any(|byte| b"{}".contains(&byte)) {
                         damaged(at, "text with braces after an event");
                     }
                 }
@@ -103,27 +103,16 @@ impl Events {
                 Some(&ESCAPE) => {
                     let end = memchr::memchr2(b'\n', b'\r', &lines[at..])
                         .map_or(lines.len(), |end| at + end);
-                    self.read_lines(
-                        &[TAG.as_bytes(), &without_colours(&lines[at..end])].concat(),
-                        &mut |_, cause| damaged(at, cause),
-                    );
+                    let plain = [TAG.as_bytes(), &without_colours(&lines[at..end])].concat();
+                    self.read_lines(&plain, &mut |_, cause| damaged(at, cause));
                     at = end;
                 }
                 _ if wrong == 0 => damaged(at, "a tag that no JSON object follows"),
                 None | Some(b'\n' | b'\r') => damaged(at, "an event that is cut short"),
                 Some(_) => {
-                    let shown = lines[at + wrong..]
-                        .iter()
-                        .take(12)
-                        .take_while(|byte| !b"\r\n".contains(byte));
-                    let shown = Vec::from_iter(shown.copied());
-                    damaged(
-                        at,
-                        &format!(
-                            "an event that is not JSON from `{}` on",
-                            String::from_utf8_lossy(&shown)
-                        ),
-                    );
+                    let shown = Vec::from_iter(to_line_end(&lines[at + wrong..]).take(12));
+                    let shown = String::from_utf8_lossy(&shown);
+                    damaged(at, &format!("an event that is not JSON from `{shown}` on"));
                 }
             }
         }
@@ -170,11 +159,8 @@ impl Events {
             _ => return,
         };
         self.incomplete += u64::from(phase.is_none());
-        self.marks.extend(phase.map(|phase| Mark {
-            name: place(&payload.name),
-            thread: place(&payload.thread),
-            phase,
-        }));
+        let (name, thread) = (place(&payload.name), place(&payload.thread));
+        self.marks.extend(phase.map(|phase| Mark { name, thread, phase }));
     }
 
     pub(super) fn first(&self) -> Option<serde_json::Value> {

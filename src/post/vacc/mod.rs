@@ -62,33 +62,23 @@ impl PostProcessor for Vacc {
             }
             let is_quiet = trouble.is_empty() && process.name.parse::<u64>().is_ok();
             processed.warnings.extend(trouble);
-            processed
-                .warnings
-                .extend(process.logs.iter().map(|log| format!("{} has no event", log.display())));
+            let logs = process.logs.iter().map(|log| log.display());
+            processed.warnings.extend(logs.map(|log| format!("{log} has no event")));
             is_quiet
         });
         if !has_events {
             let mut seen = processed.warnings;
-            seen.extend(
-                found
-                    .files
-                    .first()
-                    .filter(|_| seen.is_empty())
-                    .map(|log| format!("{}, which is empty", log.display())),
-            );
+            let empty = found.files.first().filter(|_| seen.is_empty());
+            seen.extend(empty.map(|log| format!("{}, which is empty", log.display())));
             seen.extend(found.others());
-            return Err(nothing_usable(
-                "files named vacc* whose lines have LOG_TRACE: and a JSON object",
-                &seen,
-            ));
+            let looked_for = "files named vacc* whose lines have LOG_TRACE: and a JSON object";
+            return Err(nothing_usable(looked_for, &seen));
         }
         progress.expect_files(&found.files);
+        let path = |name: &str| self.output.join(format!("trace_{name}.json"));
         let traces: Vec<(PathBuf, &[Process])> = match self.merge {
-            true => vec![(self.output.join("trace_merged.json"), &processes)],
-            false => processes
-                .chunks(1)
-                .map(|one| (self.output.join(format!("trace_{}.json", one[0].name)), one))
-                .collect(),
+            true => vec![(path("merged"), &processes)],
+            false => processes.chunks(1).map(|one| (path(&one[0].name), one)).collect(),
         };
         let all = std::sync::Mutex::new(Totals::default());
         let write = |(path, processes): &(PathBuf, &[Process])| {
@@ -129,11 +119,8 @@ fn write_trace(
                 write(&events.text)
             })?;
             if incomplete > 0 {
-                warnings.push(format!(
-                    "{}: Perfetto will drop {} without ph, ts or dur",
-                    log.display(),
-                    counted(incomplete, "event")
-                ));
+                let (log, events) = (log.display(), counted(incomplete, "event"));
+                warnings.push(format!("{log}: Perfetto will drop {events} without ph, ts or dur"));
             }
         }
         totals.end_process();

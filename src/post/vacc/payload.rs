@@ -173,12 +173,8 @@ mod tests {
         for text in texts {
             let mut theirs = serde_json::Deserializer::from_slice(&text).into_iter::<IgnoredAny>();
             let expected = theirs.next().unwrap().ok().map(|_| theirs.byte_offset());
-            assert_eq!(
-                scan(&text).ok().map(|payload| payload.length),
-                expected,
-                "{}",
-                text.escape_ascii()
-            );
+            let length = scan(&text).ok().map(|payload| payload.length);
+            assert_eq!(length, expected, "{}", text.escape_ascii());
         }
     }
 }

@@ -26,13 +26,9 @@ fn split(file_name: &str) -> (&str, &str) {
 
 pub(super) fn of(logs: &[PathBuf], warnings: &mut Vec<String>) -> Vec<Process> {
     let mut by_name = IndexMap::<String, Vec<PathBuf>>::new();
-    for log in logs
-        .iter()
-        .filter(|log| !log.metadata().is_ok_and(|found| found.is_file() && found.len() == 0))
-    {
-        if log.extension().is_some_and(|extension| extension == "gz")
-            && logs.contains(&log.with_extension(""))
-        {
+    let is_empty = |log: &PathBuf| log.metadata().is_ok_and(|it| it.is_file() && it.len() == 0);
+    for log in logs.iter().filter(|log| !is_empty(log)) {
+        if log.extension() == Some("gz".as_ref()) && logs.contains(&log.with_extension("")) {
             warnings
                 .push(format!("{}: skipped in favour of the same name without .gz", log.display()));
         } else {
@@ -43,12 +39,9 @@ pub(super) fn of(logs: &[PathBuf], warnings: &mut Vec<String>) -> Vec<Process> {
     let process = |(name, mut logs): (String, Vec<PathBuf>)| {
         // The directory and the start of the name, which differ only if processes share a pid.
         let origin = |log: &PathBuf| {
-            natural(
-                log.to_string_lossy()
-                    .trim_end_matches(".gz")
-                    .trim_end_matches(split(&file_name(log)).1)
-                    .trim_end_matches('.'),
-            )
+            let (path, name) = (log.to_string_lossy(), file_name(log));
+            let start = path.trim_end_matches(".gz").trim_end_matches(split(&name).1);
+            natural(start.trim_end_matches('.'))
         };
         logs.sort_by_cached_key(|log| {
             let mut rotation = natural(split(&file_name(log)).1);
@@ -68,7 +61,7 @@ pub(super) fn of(logs: &[PathBuf], warnings: &mut Vec<String>) -> Vec<Process> {
 }
 
 impl Process {
-    /// Reads no further than it must. It leaves pipes alone, and takes them to have events.
+    /// Stops at the first event. A pipe can be read only once, so it is assumed to have events.
     pub(super) fn first_event(&self, warnings: &mut Vec<String>) -> Option<serde_json::Value> {
         let mut first = None;
         for log in &self.logs {
@@ -89,11 +82,7 @@ impl Process {
     /// As JSON: the number in its name, or else the pid of its first event, or else its name.
     pub(super) fn pid(&self) -> serde_json::Value {
         let of_event = || self.first_event(&mut Vec::new())?.get("pid").cloned();
-        self.name
-            .parse::<u64>()
-            .ok()
-            .map(Into::into)
-            .or_else(of_event)
-            .unwrap_or(self.name.as_str().into())
+        let number = self.name.parse::<u64>().ok().map(Into::into);
+        number.or_else(of_event).unwrap_or(self.name.as_str().into())
     }
 }

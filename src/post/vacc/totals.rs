@@ -18,7 +18,7 @@ const MOST_OPEN_SLICES: usize = 1024;
 #[derive(Default, Clone, Copy)]
 struct Total {
     count: u64,
-    /// Whole, so that the sum does not depend on which file was done first.
+    /// An integer, so that the sum does not depend on which file was done first.
     nanoseconds: i128,
 }
 
@@ -34,10 +34,8 @@ impl Table {
     #[inline]
     fn add(&mut self, key: &[u8], more: Total, most: usize) {
         if let Some(total) = self.totals.get_mut(key) {
-            *total = Total {
-                count: total.count + more.count,
-                nanoseconds: total.nanoseconds + more.nanoseconds,
-            };
+            total.count += more.count;
+            total.nanoseconds += more.nanoseconds;
             return;
         } else if self.totals.len() == most {
             let mut all = Vec::from_iter(self.totals.drain());
@@ -136,20 +134,16 @@ impl Totals {
             (second.nanoseconds, left).cmp(&(first.nanoseconds, right))
         });
         let thread_name = |tid: String| {
-            THREADS
-                .iter()
-                .find(|(known, _)| known.to_string() == tid)
-                .map_or(tid, |(_, name)| (*name).to_owned())
+            let known = THREADS.iter().find(|(known, _)| known.to_string() == tid);
+            known.map_or(tid, |(_, name)| (*name).to_owned())
         };
         let threads = threads.into_iter().map(|(tid, total)| ("thread", thread_name(tid), total));
         let names = names.into_iter().take(top).map(|(name, total)| ("op", name, total));
         let pair = |(kind, name, total): (&str, String, Total)| {
             let name = format!("{kind}.{}", name_part(&name));
             let time = Metric::new(format!("{name}.total_time"), total.nanoseconds as f64 / 1e6);
-            [
-                Metric::new(format!("{name}.count"), total.count as i64),
-                time.unit("ms").better(Better::Lower),
-            ]
+            let count = Metric::new(format!("{name}.count"), total.count as i64);
+            [count, time.unit("ms").better(Better::Lower)]
         };
         let mut metrics: Vec<Metric> = threads.chain(names).flat_map(pair).collect();
         tell_apart(&mut metrics, Default::default());
