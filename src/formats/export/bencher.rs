@@ -12,14 +12,10 @@ const LONGEST_MEASURE: usize = 64;
 /// A name that is too long ends in a hash of all of it.
 fn shortened(name: &str, most: usize) -> String {
     if name.len() <= most {
-        name.to_owned()
-    } else {
-        format!(
-            "{}-{:08x}",
-            &name[..name.floor_char_boundary(most - 9)],
-            xxh3_64(name.as_bytes()) as u32
-        )
+        return name.to_owned();
     }
+    let start = &name[..name.floor_char_boundary(most - 9)];
+    format!("{start}-{:08x}", xxh3_64(name.as_bytes()) as u32)
 }
 
 fn measure(metric: &Metric) -> (String, Json) {
@@ -33,10 +29,8 @@ fn measure(metric: &Metric) -> (String, Json) {
     let bounds =
         spread(metric).map(|(least, most)| [("lower_value", least), ("upper_value", most)]);
     let fields = [("value", value)].into_iter().chain(bounds.into_iter().flatten());
-    (
-        shortened(&metric.name, LONGEST_MEASURE),
-        fields.map(|(key, value)| (key, json!(value * factor))).collect(),
-    )
+    let fields = fields.map(|(key, value)| (key, json!(value * factor)));
+    (shortened(&metric.name, LONGEST_MEASURE), fields.collect())
 }
 
 pub(crate) fn bencher(runs: &[Run]) -> String {

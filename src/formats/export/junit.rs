@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 
 use crate::formats::rabbit::cell_text;
-use crate::model::{Outcome, PerfResult, Run};
+use crate::model::{Number, Outcome, PerfResult};
+use crate::run_dir::Run;
 use crate::support::escaped;
 
 fn attribute(name: &str, value: &str) -> String {
-    format!(
-        r#" {name}="{}""#,
-        escaped(value).replace('\n', "&#10;").replace('\r', "&#13;").replace('\t', "&#9;")
-    )
+    let value = escaped(value).replace('\n', "&#10;").replace('\r', "&#13;").replace('\t', "&#9;");
+    format!(r#" {name}="{value}""#)
 }
 
 /// The element that says why a test did not pass, and its message.
@@ -35,42 +34,27 @@ fn case(result: &PerfResult, ending: Option<&(&str, String)>, with_properties: b
     let (class, name) = whole[..whole.find('[').unwrap_or(whole.len())]
         .rfind("::")
         .map_or(("", &**whole), |at| (&whole[..at], &whole[at + 2..]));
-    let seconds = result
-        .total_time
-        .map(|time| time.as_f64())
-        .or(result.perf_time.map(|time| time.as_f64() / 1e3));
-    let time = seconds
-        .filter(|seconds| seconds.is_finite())
-        .map_or(String::new(), |seconds| attribute("time", &format!("{seconds:.3}")));
-    let mut text = format!(
-        "    <testcase{}{}{time}>\n",
-        attribute("classname", class),
-        attribute("name", name)
-    );
+    let (class, name) = (attribute("classname", class), attribute("name", name));
+    let call_time = result.perf_time.map(|time| time.as_f64() / 1e3);
+    let seconds = result.total_time.map(Number::as_f64).or(call_time).filter(|it| it.is_finite());
+    let time = seconds.map_or(String::new(), |seconds| attribute("time", &format!("{seconds:.3}")));
     let mut properties = String::new();
     for metric in result.figures().filter(|_| with_properties) {
-        let fields = [
-            ("", Some(cell_text(&metric.value.into()))),
-            (".unit", metric.unit.clone()),
-            (".better", metric.better.map(|better| better.as_str().to_owned())),
-        ];
-        for (suffix, value) in
-            fields.into_iter().filter_map(|(suffix, value)| Some((suffix, value?)))
-        {
-            properties += &format!(
-                "        <property{}{}/>\n",
-                attribute("name", &format!("{}{suffix}", metric.name)),
-                attribute("value", &value)
-            );
-        }
+        let mut add = |suffix: &str, value: &str| {
+            let name = attribute("name", &format!("{}{suffix}", metric.name));
+            properties += &format!("        <property{name}{}/>\n", attribute("value", value));
+        };
+        add("", &cell_text(&metric.value.into()));
+        metric.unit.iter().for_each(|unit| add(".unit", unit));
+        metric.better.iter().for_each(|better| add(".better", better.as_str()));
     }
-    text.extend(
-        (!properties.is_empty())
-            .then(|| format!("      <properties>\n{properties}      </properties>\n")),
-    );
-    text.extend(ending.map(|(element, message)| {
-        format!("      <{element}{}/>\n", attribute("message", message))
-    }));
+    let mut text = format!("    <testcase{class}{name}{time}>\n");
+    if !properties.is_empty() {
+        text += &format!("      <properties>\n{properties}      </properties>\n");
+    }
+    if let Some((element, message)) = ending {
+        text += &format!("      <{element}{}/>\n", attribute("message", message));
+    }
     text + "    </testcase>\n"
 }
 
@@ -87,23 +71,15 @@ pub(crate) fn junit(runs: &[Run], regressions: &Regressions, with_properties: bo
         }));
         let count =
             |kind: &str| endings.iter().flatten().filter(|(element, _)| *element == kind).count();
-        let host = run
-            .sessions
-            .first()
-            .and_then(|session| session.hostname.as_ref())
-            .map_or(String::new(), |host| attribute("hostname", host));
-        let counts = format!(
-            r#"tests="{}" failures="{}" errors="0" skipped="{}""#,
-            endings.len(),
-            count("failure"),
-            count("skipped")
-        );
+        let host = run.sessions.first().and_then(|session| session.hostname.as_ref());
+        let host = host.map_or(String::new(), |host| attribute("hostname", host));
+        let (tests, failures, skipped) = (endings.len(), count("failure"), count("skipped"));
+        let counts =
+            format!(r#"tests="{tests}" failures="{failures}" errors="0" skipped="{skipped}""#);
         text += &format!("  <testsuite{}{host} {counts}>\n", attribute("name", &run.run_id));
-        text.extend(
-            results()
-                .zip(&endings)
-                .map(|(result, ending)| case(result, ending.as_ref(), with_properties)),
-        );
+        for (result, ending) in results().zip(&endings) {
+            text += &case(result, ending.as_ref(), with_properties);
+        }
         text += "  </testsuite>\n";
     }
     text + "</testsuites>\n"

@@ -16,19 +16,13 @@ use crate::support::range;
 
 /// The last finite value of each valid test's metrics, under a name that no other test has.
 fn valid_metrics(runs: &[Run]) -> IndexMap<String, Vec<Metric>> {
-    let tests = runs
-        .iter()
-        .flat_map(|run| &run.results)
-        .map(|test| &test.result)
-        .filter(|result| result.is_valid());
-    let entry = |result: &crate::model::PerfResult| {
+    let results = runs.iter().flat_map(|run| &run.results).map(|test| &test.result);
+    let entries = results.filter(|result| result.is_valid()).map(|result| {
         let metrics = result.figures().filter(|metric| metric.value.as_f64().is_finite());
-        (
-            result.perf_case_name.clone() + &rank_suffix(result),
-            Vec::from_iter(metrics.map(|metric| metric.into_owned())),
-        )
-    };
-    tests.map(entry).filter(|(_, metrics)| !metrics.is_empty()).collect()
+        let metrics = Vec::from_iter(metrics.map(|metric| metric.into_owned()));
+        (result.perf_case_name.clone() + &rank_suffix(result), metrics)
+    });
+    entries.filter(|(_, metrics)| !metrics.is_empty()).collect()
 }
 
 /// The least and the greatest sample, if there are several.
