@@ -118,13 +118,10 @@ impl Metrics {
         let names: Vec<&str> = names.chain(RESOURCES.map(|(name, _)| name)).collect();
         for Threshold { metric, .. } in &self.threshold {
             if !names.iter().any(|name| name.eq_ignore_ascii_case(metric)) {
-                let advice = nearest(metric, &names)
-                    .map_or("define it with --metric".to_owned(), |near| {
-                        format!("did you mean {near}?")
-                    });
-                return Err(Error::Usage(format!(
-                    "--threshold names no metric with {metric:?}; {advice}"
-                )));
+                let near = nearest(metric, &names).map(|near| format!("did you mean {near}?"));
+                let advice = near.as_deref().unwrap_or("define it with --metric");
+                let message = format!("--threshold names no metric with {metric:?}; {advice}");
+                return Err(Error::Usage(message));
             }
         }
         Extractor::new(rules, self.preset.map(|_| Preset::FAILURE), self.reduce)
@@ -160,10 +157,10 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
         thresholds: metrics.threshold,
         echo: !arguments.quiet,
     };
-    // Before any clock is locked, so that no signal can leave it so.
+    // Signals are caught before the clocks are locked, so that none can leave them locked.
     let mut signals = Signals::for_a_child().cannot("catch signals to record in", &files.output)?;
     if let Some(report) = &arguments.report_to {
-        return run_for_another(&job, description, &mut signals, report);
+        return run_and_report(&job, description, &mut signals, report);
     }
     let builder = assignments::apply(&arguments.set, sampling.session(&files), &mut description)?;
     files.settings().layout.check_result(&description)?;
@@ -172,21 +169,21 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
     console::warn(session.take_warnings());
 
     let mut test = session.start(description)?;
-    let mut verdict = job.run(Some(&mut test), &mut signals)?;
-    let exit_code = verdict.exit_code;
-    if !matches!(verdict.outcome, Outcome::Interrupted | Outcome::NotStarted) {
-        verdict.warnings.extend(post_process(&arguments.post, &mut test, &mut signals));
+    let mut ended = job.run(Some(&mut test), &mut signals)?;
+    let exit_code = ended.exit_code;
+    if !matches!(ended.outcome, Outcome::Interrupted | Outcome::NotStarted) {
+        ended.warnings.extend(post_process(&arguments.post, &mut test, &mut signals));
     }
-    let recorded = test.finish_as(verdict.outcome, verdict.reason.clone());
-    let farewell = files.farewell(session.is_journal_only());
+    let recorded = test.finish_as(ended.outcome, ended.reason.clone());
+    let closing_line = files.farewell(session.is_journal_only());
     let mut warnings = session.take_warnings();
     let closed = session.close().map(|last| warnings.extend(last));
-    verdict.flush_output(&mut signals);
-    console::warn(verdict.warnings.into_iter().chain(warnings));
+    ended.flush_output(&mut signals);
+    console::warn(ended.warnings.into_iter().chain(warnings));
 
     match recorded.and_then(|result| closed.map(|()| result)) {
         Ok(result) => {
-            console::tell(&format!("\n{}{farewell}", summary::of_result(&result, &[])));
+            console::tell(&format!("\n{}{closing_line}", summary::of_result(&result, &[])));
             let is_rejected =
                 arguments.fail_on_invalid && exit_code == 0 && result.state != Some(State::Valid);
             Ok(if is_rejected { NEGATIVE_VERDICT } else { exit_code })
@@ -198,22 +195,21 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
     }
 }
 
-/// Returns the warnings. Neither a failure nor a signal here costs the result.
+/// Returns the warnings. The result is recorded even if this fails or is interrupted.
 fn post_process(requests: &[Request], test: &mut Test, signals: &mut Signals) -> Vec<String> {
     test.stop_measuring();
     let mut warnings = Vec::new();
     for request in requests {
         let input = request.input.display();
-        match signals.unless_ended(request.job(test)) {
+        match signals.run_interruptibly(request.job(test)) {
             Some(Ok(processed)) => {
                 processed.attach(test);
                 warnings.extend(processed.warnings);
             }
             Some(Err(error)) => warnings.push(format!("--post {input}: {error}")),
             None => {
-                warnings.push(format!(
-                    "--post {input}: interrupted; the result is recorded without it"
-                ));
+                let problem = "interrupted; the result is recorded without it";
+                warnings.push(format!("--post {input}: {problem}"));
                 break;
             }
         }
@@ -222,19 +218,19 @@ fn post_process(requests: &[Request], test: &mut Test, signals: &mut Signals) ->
 }
 
 /// Measures the command for a test that another process records, as the pytest fixture's `run` is.
-fn run_for_another(
+fn run_and_report(
     job: &Job,
     description: PerfResult,
     signals: &mut Signals,
     report: &Path,
 ) -> Result<u8> {
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM));
-    let mut verdict = job.run(None, signals)?;
-    verdict.flush_output(signals);
-    console::warn(verdict.warnings);
+    let mut ended = job.run(None, signals)?;
+    ended.flush_output(signals);
+    console::warn(ended.warnings);
     let PerfResult { perf_case_name, command_str, .. } = description;
-    let mut result = PerfResult { perf_case_name, command_str, ..verdict.figures };
-    result.conclude(verdict.outcome, Some(verdict.reason).filter(|reason| !reason.is_empty()));
+    let mut result = PerfResult { perf_case_name, command_str, ..ended.figures };
+    result.conclude(ended.outcome, Some(ended.reason).filter(|reason| !reason.is_empty()));
     let json = serde_json::to_vec(&result).expect("results have only text for keys");
-    std::fs::write(report, json).cannot("write", report).map(|()| verdict.exit_code)
+    std::fs::write(report, json).cannot("write", report).map(|()| ended.exit_code)
 }

@@ -16,39 +16,39 @@ use super::extract::Scanner;
 use crate::run_dir::LogWriter;
 use crate::support::lock;
 
-/// A roomy pipe keeps the child from waiting for us.
+/// A large pipe keeps the child from waiting for us.
 const PIPE_BYTES: usize = 1 << 20;
 const READ_BYTES: usize = 256 << 10;
 const NOTICEABLE_WAIT: Duration = Duration::from_millis(50);
 
 pub(super) struct Capture {
-    keeper: Arc<Mutex<Keeper>>,
+    reader: Arc<Mutex<Reader>>,
     /// Disconnects when everything has been passed on.
     done: Receiver<()>,
 }
 
-/// The part that never waits for whoever reads our own output.
-struct Keeper {
+/// Reads, logs and searches the output. It never blocks on the reader of our own output.
+struct Reader {
     pipe: Arc<File>,
     log: Option<LogWriter>,
     log_error: Option<io::Error>,
     scanner: Option<Scanner>,
-    /// What was kept when the run ended, and is still to be passed on.
+    /// Output that `finish` read, which is still to be passed on.
     backlog: Vec<u8>,
     /// How many bytes of the run's output are still to be passed on.
-    owed: usize,
-    held_up_the_child: bool,
+    pending: usize,
+    blocked_the_child: bool,
 }
 
-impl Keeper {
-    fn keep(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+impl Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = (&*self.pipe).read(buffer)?;
         if let Some(Err(error)) = self.log.as_mut().map(|log| log.write_all(&buffer[..count])) {
             (self.log, self.log_error) = (None, Some(error));
         }
         if let Some(scanner) = &mut self.scanner {
             scanner.feed(&buffer[..count]);
-            self.owed += count;
+            self.pending += count;
         }
         Ok(count)
     }
@@ -64,75 +64,75 @@ impl Capture {
         let _ = rustix::pipe::fcntl_setpipe_size(&pipe, PIPE_BYTES);
         fcntl_setfl(&pipe, OFlags::NONBLOCK)?;
         let pipe = Arc::new(File::from(pipe));
-        let keeper = Keeper {
+        let reader = Reader {
             pipe: Arc::clone(&pipe),
             log,
             log_error: None,
             scanner: Some(scanner),
             backlog: Vec::new(),
-            owed: 0,
-            held_up_the_child: false,
+            pending: 0,
+            blocked_the_child: false,
         };
-        let keeper = Arc::new(Mutex::new(keeper));
+        let reader = Arc::new(Mutex::new(reader));
         let (finished, done) = mpsc::channel();
-        let shared = Arc::clone(&keeper);
+        let shared = Arc::clone(&reader);
         thread::Builder::new().name("perfscribe-output".to_owned()).spawn(move || {
             pump(&pipe, &shared, Echo(echo));
             drop(finished);
         })?;
-        Ok(Self { keeper, done })
+        Ok(Self { reader, done })
     }
 
-    /// Waits for the stream's end until the deadline, since a daemon may hold it open for good.
+    /// Waits for the stream's end until the deadline, since a daemon may never close it.
     /// Keeps whatever has been written by then, and returns the error that cut the log short.
     pub(super) fn finish(&self, deadline: Instant) -> Option<io::Error> {
         let _ = self.done.recv_timeout(deadline.saturating_duration_since(Instant::now()));
-        let mut keeper = lock(&self.keeper);
-        let mut rest = vec![0; ioctl_fionread(&*keeper.pipe).unwrap_or(0) as usize];
-        let count = keeper.keep(&mut rest).unwrap_or(0);
-        keeper.backlog.extend_from_slice(&rest[..count]);
-        keeper.log = None;
-        if let Some(scanner) = keeper.scanner.take() {
+        let mut reader = lock(&self.reader);
+        let mut rest = vec![0; ioctl_fionread(&*reader.pipe).unwrap_or(0) as usize];
+        let count = reader.read(&mut rest).unwrap_or(0);
+        reader.backlog.extend_from_slice(&rest[..count]);
+        reader.log = None;
+        if let Some(scanner) = reader.scanner.take() {
             scanner.finish();
         }
-        keeper.log_error.take()
+        reader.log_error.take()
     }
 
     pub(super) fn is_passed_on(&self) -> bool {
-        lock(&self.keeper).owed == 0
+        lock(&self.reader).pending == 0
     }
 
-    pub(super) fn held_up_the_child(&self) -> bool {
-        lock(&self.keeper).held_up_the_child
+    pub(super) fn blocked_the_child(&self) -> bool {
+        lock(&self.reader).blocked_the_child
     }
 }
 
-fn pump(pipe: &File, shared: &Mutex<Keeper>, mut echo: Echo) {
+fn pump(pipe: &File, shared: &Mutex<Reader>, mut echo: Echo) {
     let mut buffer = vec![0; READ_BYTES];
     let capacity = rustix::pipe::fcntl_getpipe_size(pipe).unwrap_or(PIPE_BYTES) as u64;
     loop {
-        let mut keeper = lock(shared);
-        let (backlog, read) = (std::mem::take(&mut keeper.backlog), keeper.keep(&mut buffer));
-        drop(keeper);
+        let mut reader = lock(shared);
+        let (backlog, read) = (std::mem::take(&mut reader.backlog), reader.read(&mut buffer));
+        drop(reader);
         let (count, began) = (*read.as_ref().unwrap_or(&0), Instant::now());
         echo.write(&backlog);
         echo.write(&buffer[..count]);
 
-        let mut keeper = lock(shared);
-        keeper.owed = keeper.owed.saturating_sub(backlog.len() + count);
-        keeper.held_up_the_child |= began.elapsed() > NOTICEABLE_WAIT
+        let mut reader = lock(shared);
+        reader.pending = reader.pending.saturating_sub(backlog.len() + count);
+        reader.blocked_the_child |= began.elapsed() > NOTICEABLE_WAIT
             && ioctl_fionread(pipe).is_ok_and(|queued| queued * 2 > capacity);
-        drop(keeper);
+        drop(reader);
         match read {
             Ok(1..) => {}
-            // The timeout is for a backlog, of which the pipe does not tell.
+            // The wait has a timeout because a new backlog does not make the pipe readable.
             Err(error) if is_transient(&error) => wait_for(pipe, PollFlags::IN),
             _ => return,
         }
     }
 }
 
-/// Our own output. When its reader leaves, the measurement goes on without it.
+/// Our own output. If its reader closes it, the measurement goes on without it.
 struct Echo(Option<File>);
 
 impl Echo {

@@ -14,10 +14,10 @@ use rustix::process::{
 };
 
 use super::signals::{ENDING, Signals};
-use super::terminal::Loan;
+use super::terminal::Foreground;
 
 /// A process that is stuck in a driver survives even SIGKILL.
-const PATIENCE_AFTER_KILL: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Limit {
@@ -43,7 +43,7 @@ pub(super) struct Exit {
 pub(super) struct Child {
     group: Pid,
     began: Instant,
-    loan: Option<Loan>,
+    foreground: Option<Foreground>,
     exit: Exit,
 }
 
@@ -60,36 +60,36 @@ impl Child {
         unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::TERM))?)) };
         let began = Instant::now();
         let group = Pid::from_child(&command.spawn()?);
-        Ok(Self { group, began, loan: None, exit: Exit::default() })
+        Ok(Self { group, began, foreground: None, exit: Exit::default() })
     }
 
     pub(super) fn group(&self) -> Pid {
         self.group
     }
 
-    /// Waits for the end, passing signals on. `chore` runs about once a second.
+    /// Waits for the end, passing signals on. `on_tick` runs about once a second.
     pub(super) fn wait(
         mut self,
         signals: &mut Signals,
         limit: Limit,
-        mut chore: impl FnMut(),
+        mut on_tick: impl FnMut(),
     ) -> Exit {
         let deadline = limit.timeout.and_then(|timeout| self.began.checked_add(timeout));
-        if !self.wait_until(signals, deadline, &mut chore) {
+        if !self.wait_until(signals, deadline, &mut on_tick) {
             self.exit.timed_out = true;
             self.end_group(signals, limit.grace);
         }
-        if self.loan.is_some()
+        if self.foreground.is_some()
             && self.exit.status.and_then(|status| status.signal()) == Some(SIGINT)
         {
-            // With the terminal, the child got Ctrl-C in our place.
+            // The child was in the foreground, so it got Ctrl-C instead of us.
             self.exit.interrupted_by = Some(SIGINT);
         }
         self.exit
     }
 
     fn end_group(&mut self, signals: &mut Signals, grace: Duration) {
-        // Orphans come to us to be reaped: a container's first process may leave them as zombies.
+        // We adopt and reap orphans, since a container's first process may leave them as zombies.
         let _ = set_child_subreaper(Some(getpid()));
         self.send(SIGTERM);
         self.send(SIGCONT);
@@ -102,7 +102,7 @@ impl Child {
         }
         self.send(SIGKILL);
         if !ended {
-            self.wait_until(signals, Some(Instant::now() + PATIENCE_AFTER_KILL), &mut || {});
+            self.wait_until(signals, Some(Instant::now() + KILL_TIMEOUT), &mut || {});
         }
     }
 
@@ -111,7 +111,7 @@ impl Child {
         &mut self,
         signals: &mut Signals,
         deadline: Option<Instant>,
-        chore: &mut dyn FnMut(),
+        on_tick: &mut dyn FnMut(),
     ) -> bool {
         loop {
             if self.reap() {
@@ -119,11 +119,11 @@ impl Child {
             } else if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return false;
             }
-            let next_chore = Instant::now() + Duration::from_secs(1);
-            let caught = signals
-                .wait(Some(deadline.map_or(next_chore, |deadline| deadline.min(next_chore))));
+            let next_tick = Instant::now() + Duration::from_secs(1);
+            let wake = deadline.map_or(next_tick, |deadline| deadline.min(next_tick));
+            let caught = signals.wait(Some(wake));
             if caught.is_empty() {
-                chore();
+                on_tick();
             }
             caught.into_iter().for_each(|signal| self.pass_on(signal));
         }
@@ -163,22 +163,22 @@ impl Child {
                 self.exit.peak_kibibytes = Some(usage.ru_maxrss);
                 return true;
             }
-            Some(SIGTTIN | SIGTTOU) => self.lend_terminal(),
-            Some(SIGTSTP) if self.loan.is_some() => self.suspend(),
+            Some(SIGTTIN | SIGTTOU) => self.move_to_foreground(),
+            Some(SIGTSTP) if self.foreground.is_some() => self.suspend(),
             Some(_) => self.exit.suspended = true,
         }
         false
     }
 
-    fn lend_terminal(&mut self) {
-        self.loan = None;
-        self.loan = Loan::to(self.group);
-        if self.loan.is_some() { self.send(SIGCONT) } else { self.suspend() }
+    fn move_to_foreground(&mut self) {
+        self.foreground = None;
+        self.foreground = Foreground::give_to(self.group);
+        if self.foreground.is_some() { self.send(SIGCONT) } else { self.suspend() }
     }
 
-    /// Stops with the child, so that the shell's job control works, and goes on with it.
+    /// Stops both the child and this process, so that job control works, and later resumes both.
     fn suspend(&mut self) {
-        (self.loan, self.exit.suspended) = (None, true);
+        (self.foreground, self.exit.suspended) = (None, true);
         self.send(SIGTSTP);
         let _ = signal_hook::low_level::raise(SIGSTOP);
         self.send(SIGCONT);

@@ -48,12 +48,9 @@ impl FromStr for Rule {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let form = || {
-            Error::Usage(
-                "write NAME[:UNIT[:higher|lower]]=REGEX, such as 'latency:ms=took ([0-9.]+) ms'"
-                    .to_owned(),
-            )
-        };
+        let usage =
+            "write NAME[:UNIT[:higher|lower]]=REGEX, such as 'latency:ms=took ([0-9.]+) ms'";
+        let form = || Error::Usage(usage.to_owned());
         let (head, pattern) =
             text.split_once('=').filter(|(_, pattern)| !pattern.is_empty()).ok_or_else(form)?;
         let mut parts = head.splitn(3, ':').map(str::trim);
@@ -117,14 +114,11 @@ impl Extractor {
     pub(super) fn values(&self) -> Vec<Option<f64>> {
         let divisor =
             |found: &Found| if self.0.reduce == Reduce::Mean { found.count.into() } else { 1.0 };
-        lock(&self.0.findings)
-            .by_rule
-            .iter()
-            .map(|found| Some(found.value? / divisor(found)))
-            .collect()
+        let findings = lock(&self.0.findings);
+        findings.by_rule.iter().map(|found| Some(found.value? / divisor(found))).collect()
     }
 
-    /// Ends a run. Returns what each rule met, and the text that told of a failure.
+    /// Ends a run. Returns what each rule found, and the output that indicated a failure.
     pub(super) fn reset(&self) -> (Vec<Found>, Option<String>) {
         let mut findings = lock(&self.0.findings);
         (findings.by_rule.iter_mut().map(std::mem::take).collect(), findings.failure.take())

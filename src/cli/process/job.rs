@@ -11,10 +11,10 @@ use rustix::fs::{SeekFrom, seek};
 
 use super::capture::Capture;
 use super::child::{Child, Limit};
+use super::job_result::JobResult;
+use super::measurements::{Measurements, Threshold};
+use super::orphan_guard::OrphanGuard;
 use super::signals::Signals;
-use super::tally::{Tally, Threshold};
-use super::verdict::Verdict;
-use super::warden::Warden;
 use super::{Extractor, NamedLog};
 use crate::model::{Outcome, PerfResult};
 use crate::run_dir::LogWriter;
@@ -42,68 +42,62 @@ impl Job {
         &self,
         mut test: Option<&mut Test>,
         signals: &mut Signals,
-    ) -> Result<Verdict> {
-        let mut verdict = Verdict::passed();
-        let mut tally = Tally::new(&self.extractor, &self.thresholds);
-        let warden = Warden::start();
+    ) -> Result<JobResult> {
+        let mut result = JobResult::passed();
+        let mut measured = Measurements::new(&self.extractor, &self.thresholds);
+        let guard = OrphanGuard::start();
         let input_start = seek(io::stdin(), SeekFrom::Current(0));
         let (warmup, runs) =
             (u64::from(self.warmup), u64::from(self.warmup) + u64::from(self.repeat));
         let mut return_code = None;
         for run in 0..runs {
-            verdict.flush_output(signals);
+            result.flush_output(signals);
             if let Some(start) = input_start.ok().filter(|_| run > 0) {
                 let _ = seek(io::stdin(), SeekFrom::Start(start));
             }
-            if verdict.outcome != Outcome::Passed {
+            if result.outcome != Outcome::Passed {
                 break;
             } else if let Some(test) = test.as_deref_mut().filter(|_| run == warmup && warmup > 0) {
                 test.restart()?;
             }
-            return_code = self.run_once(
-                test.as_deref_mut(),
-                signals,
-                &warden,
-                (run >= warmup).then_some(&mut tally),
-                &mut verdict,
-            );
-            if verdict.outcome != Outcome::Passed && runs > 1 {
-                verdict.reason += &match run.checked_sub(warmup) {
+            let measured = (run >= warmup).then_some(&mut measured);
+            return_code =
+                self.run_once(test.as_deref_mut(), signals, &guard, measured, &mut result);
+            if result.outcome != Outcome::Passed && runs > 1 {
+                result.reason += &match run.checked_sub(warmup) {
                     None => format!(" in warm-up {} of {warmup}", run + 1),
-                    Some(measured) => format!(" in run {} of {}", measured + 1, self.repeat),
+                    Some(index) => format!(" in run {} of {}", index + 1, self.repeat),
                 };
             }
         }
-        let (metrics, perf_time) = (tally.metrics(), tally.milliseconds());
+        let (metrics, perf_time) = (measured.metrics(), measured.milliseconds());
         let rank = test.as_ref().and_then(|test| test.result().rank);
         if let Some(test) = test {
             test.put_metrics(&metrics);
             test.set("perf_time", test.result().perf_time.or(perf_time))?
                 .set("return_code", return_code)?;
         }
-        verdict.figures = PerfResult {
-            metrics,
-            perf_time,
-            return_code: return_code.map(i64::from),
-            ..verdict.figures
-        };
-        if let Some(reason) = tally.doubt(rank).filter(|_| verdict.outcome == Outcome::Passed) {
-            verdict.end(Outcome::Invalid, 0, reason);
+        let return_code = return_code.map(i64::from);
+        result.figures = PerfResult { metrics, perf_time, return_code, ..result.figures };
+        if let Some(reason) =
+            measured.invalid_reason(rank).filter(|_| result.outcome == Outcome::Passed)
+        {
+            result.end(Outcome::Invalid, 0, reason);
         }
-        Ok(verdict)
+        Ok(result)
     }
 
-    /// Returns the exit code, or minus the signal. A warm-up has no `tally`.
+    /// Returns the exit code, or minus the signal. For a warm-up, `measured` is `None`.
     fn run_once(
         &self,
         mut test: Option<&mut Test>,
         signals: &mut Signals,
-        warden: &Warden,
-        mut tally: Option<&mut Tally>,
-        verdict: &mut Verdict,
+        guard: &OrphanGuard,
+        mut measured: Option<&mut Measurements>,
+        result: &mut JobResult,
     ) -> Option<i32> {
         let logs_before: Vec<_> = self.logs.iter().map(NamedLog::before).collect();
-        let child = match self.start(test.as_deref(), verdict) {
+        let child = match self.start(test.as_deref(), result) {
             Ok(child) => child,
             Err(error) => {
                 let (code, cause) = match error.kind() {
@@ -113,56 +107,52 @@ impl Job {
                     _ => (126, error.to_string()),
                 };
                 let program = command_line(&self.argv[..1]);
-                verdict.end(Outcome::NotStarted, code, format!("cannot run {program}: {cause}"));
+                result.end(Outcome::NotStarted, code, format!("cannot run {program}: {cause}"));
                 return Some(code);
             }
         };
         let limit = Limit { timeout: self.timeout, grace: self.kill_after };
-        warden.watch(Some(child.group()));
+        guard.watch(Some(child.group()));
         let exit = child.wait(signals, limit, || {
-            tally.iter_mut().for_each(|tally| tally.checkpoint(test.as_deref_mut()))
+            measured.iter_mut().for_each(|measured| measured.checkpoint(test.as_deref_mut()))
         });
-        warden.watch(None);
-        verdict.judge(&exit, self.timeout);
-        if verdict.captures.iter().any(Capture::held_up_the_child) {
-            verdict.warn("the command had to wait for its output to be read, which adds to its times; use --quiet".to_owned());
+        guard.watch(None);
+        result.set_from_exit(&exit, self.timeout);
+        if result.captures.iter().any(Capture::blocked_the_child) {
+            result.warn("the command had to wait for its output to be read, which adds to its times; use --quiet".to_owned());
         }
 
         let deadline = Instant::now() + TRAILING_OUTPUT;
         let log_errors: Vec<_> =
-            verdict.captures.iter().filter_map(|capture| capture.finish(deadline)).collect();
+            result.captures.iter().filter_map(|capture| capture.finish(deadline)).collect();
         for error in log_errors {
-            verdict.warn(format!("the log is cut short, though metrics were still read: {error}"));
+            result.warn(format!("the log is cut short, though metrics were still read: {error}"));
         }
         for (log, before) in self.logs.iter().zip(logs_before) {
             if let Err(error) = log.scan(before, self.extractor.scanner()) {
-                verdict.warn(error.to_string());
+                result.warn(error.to_string());
             }
         }
         let values = self.extractor.values();
         let (found, failure) = self.extractor.reset();
-        if let Some(text) = failure.filter(|_| verdict.outcome == Outcome::Passed) {
-            verdict.end(Outcome::Failed, 0, format!("the output says {text:?}"));
+        if let Some(text) = failure.filter(|_| result.outcome == Outcome::Passed) {
+            result.end(Outcome::Failed, 0, format!("the output says {text:?}"));
         }
-        if let Some(tally) = tally {
-            tally.add(&exit, &values, found);
-            tally.checkpoint(test);
+        if let Some(measured) = measured {
+            measured.add(&exit, &values, found);
+            measured.checkpoint(test);
         }
         exit.status.and_then(|status| status.code().or(status.signal().map(|signal| -signal)))
     }
 
-    fn start(&self, test: Option<&Test>, verdict: &mut Verdict) -> io::Result<Child> {
+    fn start(&self, test: Option<&Test>, result: &mut JobResult) -> io::Result<Child> {
         let mut capture = |log: Option<Result<LogWriter>>, own: BorrowedFd| {
-            let warn = |error| verdict.warn(format!("{error}. The output is not saved"));
+            let warn = |error| result.warn(format!("{error}. The output is not saved"));
             let log = log.and_then(|log| log.map_err(warn).ok());
             let echo = own.try_clone_to_owned().ok().filter(|_| self.echo).map(File::from);
             let (ours, theirs) = io::pipe()?;
-            verdict.captures.push(Capture::start(
-                ours.into(),
-                log,
-                self.extractor.scanner(),
-                echo,
-            )?);
+            let scanner = self.extractor.scanner();
+            result.captures.push(Capture::start(ours.into(), log, scanner, echo)?);
             io::Result::Ok(theirs)
         };
         let stdout = capture(test.map(Test::stdout), io::stdout().as_fd())?;

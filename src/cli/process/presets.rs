@@ -15,7 +15,7 @@ pub(crate) enum Preset {
 }
 
 impl Preset {
-    /// Output by which either benchmark tells of failed requests while it exits 0.
+    /// Both benchmarks can print this about failed requests and still exit 0.
     pub(crate) const FAILURE: &str =
         r"Failed requests:[ \t]*0*[1-9][0-9]*|!FAILED REQUESTS!|!CHECK LOG FOR ERRORS!";
 
@@ -77,9 +77,8 @@ fn serve() -> Result<Vec<Rule>> {
         ("INFERENCE_TIME", "E2EL"),
     ] {
         for (prefix, statistic) in [("", "Mean"), ("MEDIAN_", "Median"), ("P99_", "P99")] {
-            rules.push(
-                time(&format!("{prefix}{name}"), &format!("{statistic} {label} (ms):"))?.optional(),
-            );
+            let label = format!("{statistic} {label} (ms):");
+            rules.push(time(&format!("{prefix}{name}"), &label)?.optional());
         }
     }
     Ok(rules)

@@ -22,7 +22,7 @@ impl Signals {
         Self::catch(&ENDING)
     }
 
-    /// Catches all that a child should get in our place, and the news of the child itself.
+    /// Catches SIGCHLD and every signal that is forwarded to a child.
     pub(crate) fn for_a_child() -> io::Result<Self> {
         Self::catch(&[&ENDING[..], &[SIGUSR1, SIGUSR2, SIGTSTP, SIGCHLD]].concat())
     }
@@ -35,7 +35,7 @@ impl Signals {
     }
 
     /// Becomes readable when a signal has come.
-    pub(crate) fn alarm(&self) -> &UnixStream {
+    pub(crate) fn wakeup_socket(&self) -> &UnixStream {
         self.0.get_read()
     }
 
@@ -47,8 +47,8 @@ impl Signals {
         self.0.pending().collect()
     }
 
-    /// Does `work` on another thread, and leaves it behind if a signal asks the run to end.
-    pub(crate) fn unless_ended<T: Send + 'static>(
+    /// Runs `work` on another thread. If a signal asks the run to end, abandons it and returns `None`.
+    pub(crate) fn run_interruptibly<T: Send + 'static>(
         &mut self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
@@ -72,7 +72,7 @@ fn is_ignored(signal: c_int) -> bool {
     }
 }
 
-/// Turns a write past `ulimit -f` into an error. Ignoring the signal would pass on to a child.
+/// Turns a write past `ulimit -f` into an error. A child would inherit an ignored signal.
 pub(crate) fn survive_file_size_limit() {
     if !is_ignored(SIGXFSZ) {
         let _ = signal_hook::flag::register(SIGXFSZ, Arc::<AtomicBool>::default());

@@ -1,23 +1,23 @@
-//! Lends the terminal to a child that wants it. In a group of its own, it would be stopped.
+//! Makes the child the foreground process group, so that it can use the terminal.
 
 use std::fs::File;
 
 use rustix::process::{Pid, getpgrp};
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 
-/// Takes the terminal back when it is dropped.
-pub(super) struct Loan(File);
+/// When it is dropped, our own process group returns to the foreground.
+pub(super) struct Foreground(File);
 
-impl Loan {
-    /// `None` if the terminal is not ours to lend, as in a background job.
-    pub(super) fn to(group: Pid) -> Option<Self> {
+impl Foreground {
+    /// `None` if we are not in the foreground ourselves, as in a background job.
+    pub(super) fn give_to(group: Pid) -> Option<Self> {
         let terminal = File::open("/dev/tty").ok()?;
         (tcgetpgrp(&terminal) == Ok(getpgrp()) && tcsetpgrp(&terminal, group).is_ok())
             .then(|| Self(terminal))
     }
 }
 
-impl Drop for Loan {
+impl Drop for Foreground {
     fn drop(&mut self) {
         // SAFETY: the disposition is put back at once. Without it, the kernel would stop us.
         unsafe {

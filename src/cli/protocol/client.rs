@@ -1,6 +1,6 @@
 //! The client's requests as a stream that ends when the client does.
 //!
-//! The end of the pipe does not tell: a process that the client forked may hold it open.
+//! Waiting for the pipe to close is not enough: a process that the client forked may hold it open.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -11,8 +11,8 @@ use rustix::process::{Pid, PidfdFlags, getppid, pidfd_open};
 
 use crate::cli::process::Signals;
 
-/// How often the parent is looked for, on kernels that cannot tell of its death.
-const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
+/// How often to check that the parent is alive, on kernels without `pidfd_open`.
+const PARENT_CHECK_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 
 pub(super) struct Client {
     input: File,
@@ -43,9 +43,9 @@ impl Read for Client {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let death = self.death.as_ref().map_or(self.input.as_fd(), AsFd::as_fd);
-            let watched = [self.input.as_fd(), death, self.signals.alarm().as_fd()];
+            let watched = [self.input.as_fd(), death, self.signals.wakeup_socket().as_fd()];
             let mut events = watched.map(|file| PollFd::from_borrowed_fd(file, PollFlags::IN));
-            let _ = poll(&mut events, self.death.is_none().then_some(&GLANCE));
+            let _ = poll(&mut events, self.death.is_none().then_some(&PARENT_CHECK_INTERVAL));
             let [has_input, has_died, signalled] = events.map(|event| !event.revents().is_empty());
             self.signalled |= signalled;
             // What the client sent before it died comes first.

@@ -21,7 +21,7 @@ use crate::support::{BUFFER_BYTES, Error, IoContext, Result};
 
 pub(crate) const PROTOCOL: u32 = 1;
 
-/// Answers requests until the client is gone. Returns the warnings that it can no longer be told.
+/// Answers requests until the client is gone. Returns the warnings that were not sent to it.
 pub(crate) fn serve(builder: SessionBuilder, defaults: PerfResult) -> Result<Vec<String>> {
     let input = Path::new("standard input");
     let mut client = Client::of_this_process().cannot("read", input)?;
@@ -64,7 +64,7 @@ pub(crate) fn serve(builder: SessionBuilder, defaults: PerfResult) -> Result<Vec
     Ok(recording.take_warnings())
 }
 
-/// A client that has died reads no reply, and its last requests count all the same.
+/// A client that has died reads no reply, but its last requests are still carried out.
 fn reply(answer: Map) {
     let mut line = serde_json::to_vec(&answer).expect("replies have only text for keys");
     line.push(b'\n');

@@ -11,7 +11,7 @@ use super::follow::Follower;
 use super::request::{Request, reply};
 use crate::model::{FieldType, Fields, Map, Metric, Outcome, PerfResult, Value};
 use crate::post;
-use crate::run_dir::Stream;
+use crate::run_dir::{LogWriter, Stream};
 use crate::session::{Block, Session, SessionBuilder, Test};
 use crate::support::{Error, IoContext, Result};
 
@@ -89,30 +89,25 @@ impl Recording {
         self.followers.clear();
         for (stream, key) in STREAMS {
             if let Some(path) = request.take::<Option<PathBuf>>(key)? {
-                self.followers.push((
-                    stream,
-                    File::open(&path).and_then(Follower::of).cannot("read", &path)?,
-                ));
+                let follower = File::open(&path).and_then(Follower::of).cannot("read", &path)?;
+                self.followers.push((stream, follower));
             }
         }
         Ok(())
     }
 
     fn start(&mut self, request: &mut Request) -> Result<()> {
-        let session = self
-            .session
-            .as_ref()
-            .ok_or(Error::Usage("no session is open; send `open` first".to_owned()))?;
+        let closed = || Error::Usage("no session is open; send `open` first".to_owned());
+        let session = self.session.as_ref().ok_or_else(closed)?;
         let (id, mut result) = (request.take("test")?, self.defaults.clone());
         if self.tests.contains_key(&id) {
             return Err(Error::Usage(format!(
                 "test {id} is running already; give each a number of its own"
             )));
         }
-        request
-            .take::<Map>("result")?
-            .into_iter()
-            .try_for_each(|(key, value)| result.set(&key, value))?;
+        for (key, value) in request.take::<Map>("result")? {
+            result.set(&key, value)?;
+        }
         let test = match request.take::<Option<String>>("gpus")? {
             Some(gpus) => session.start_on(result, &gpus.parse()?)?,
             None => session.start(result)?,
@@ -154,7 +149,7 @@ impl Recording {
         let reason = request.take::<Option<String>>("reason")?.unwrap_or_default();
         let mut test = self.tests.shift_remove(&id).ok_or_else(|| not_running(id))?;
         self.pause();
-        // A bad field must not cost the result.
+        // The result is recorded even if a field is invalid.
         self.warnings.extend(update(&mut test, request).err().map(|error| error.to_string()));
         for (key, value) in
             request.take::<Option<Map>>("defaults").ok().flatten().unwrap_or_default()
@@ -187,20 +182,18 @@ fn not_running(id: u64) -> Error {
     Error::Usage(format!("test {id} is not running"))
 }
 
-/// Takes all that is good of a request's metrics, output and fields, and returns the first fault.
+/// Applies every valid metric, output and field of a request, and returns the first error.
 fn update(test: &mut Test, request: &mut Request) -> Result<()> {
     let mut outcomes = Vec::new();
     for metric in request.take::<Vec<Value>>("metrics")? {
-        outcomes.push(
-            Metric::from_value(metric).map(|metric| _ = test.metric(metric)).map_err(Error::from),
-        );
+        let metric = Metric::from_value(metric).map_err(Error::from);
+        outcomes.push(metric.map(|metric| _ = test.metric(metric)));
     }
     for (stream, key) in STREAMS {
         if let Some(text) = request.take::<Option<String>>(key)? {
             let opener = test.log_opener(stream);
-            outcomes.push(
-                opener.open().and_then(|mut log| opener.describe(log.write_all(text.as_bytes()))),
-            );
+            let write = |mut log: LogWriter| opener.describe(log.write_all(text.as_bytes()));
+            outcomes.push(opener.open().and_then(write));
         }
     }
     for (key, value) in request.take::<Option<Map>>("fields")?.unwrap_or_default() {

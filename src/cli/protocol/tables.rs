@@ -31,17 +31,11 @@ impl Tables {
     ) -> Result<Map> {
         let path: PathBuf = request.take("path")?;
         let dir = path.parent().unwrap_or(Path::new("."));
-        let layout = Layout {
-            guard_formulas: request.take::<Option<bool>>("guard_formulas")? != Some(false),
-            ..Layout::default()
-        };
+        let guard_formulas = request.take::<Option<bool>>("guard_formulas")? != Some(false);
+        let layout = Layout { guard_formulas, ..Layout::default() };
         let overwrite = request.take::<Option<bool>>("overwrite")? == Some(true);
-        let mut writer = self
-            .0
-            .remove(dir)
-            .unwrap_or_else(|| Writer::new(dir))
-            .layout(layout)
-            .overwrite(overwrite);
+        let writer = self.0.remove(dir).unwrap_or_else(|| Writer::new(dir));
+        let mut writer = writer.layout(layout).overwrite(overwrite);
         write(&mut writer, &path.file_name().unwrap_or_default().to_string_lossy(), request)?;
         self.0.insert(dir.to_owned(), writer);
         reply([])

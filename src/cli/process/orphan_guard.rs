@@ -6,14 +6,14 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::Pid;
 
-/// Its input ends when we do. The last line by then is the group that is still running, if any.
+/// Its input closes when this process dies. It then signals the group on the last line, if any.
 const SCRIPT: &str =
     r#"while read -r line; do group=$line; done; [ -z "$group" ] || kill -TERM "-$group""#;
 
-/// Without a shell on the machine it does nothing, and only the child itself is told.
-pub(super) struct Warden(Option<Child>);
+/// Without a shell on the machine it does nothing, and only the child itself gets SIGTERM.
+pub(super) struct OrphanGuard(Option<Child>);
 
-impl Warden {
+impl OrphanGuard {
     pub(super) fn start() -> Self {
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", SCRIPT]).env_clear().process_group(0);
@@ -28,7 +28,7 @@ impl Warden {
     }
 }
 
-impl Drop for Warden {
+impl Drop for OrphanGuard {
     fn drop(&mut self) {
         let _ = self.0.as_mut().map(Child::wait);
     }

@@ -1,4 +1,4 @@
-//! The figures of a command's runs so far, as metrics.
+//! Collects the measurements of a command's runs, and turns them into metrics.
 
 use std::time::{Duration, Instant};
 
@@ -20,7 +20,7 @@ pub(crate) struct Threshold {
     pub(crate) absolute: Option<Number>,
 }
 
-pub(super) struct Tally {
+pub(super) struct Measurements {
     thresholds: Vec<Threshold>,
     extractor: Extractor,
     runs: usize,
@@ -31,7 +31,7 @@ pub(super) struct Tally {
     last_checkpoint: Instant,
 }
 
-impl Tally {
+impl Measurements {
     pub(super) fn new(extractor: &Extractor, thresholds: &[Threshold]) -> Self {
         let rules = extractor.rules().len();
         Self {
@@ -60,7 +60,7 @@ impl Tally {
         memory.extend(exit.peak_kibibytes.map(|peak| peak as f64 / 1024.0));
     }
 
-    /// Saves the figures against a crash, less often as there are more of them to write.
+    /// Saves the metrics in case of a crash. It saves less often as the samples grow.
     pub(super) fn checkpoint(&mut self, test: Option<&mut Test>) {
         if let Some(test) = test
             && self.last_checkpoint.elapsed() >= Duration::from_millis(900 + self.runs as u64)
@@ -85,10 +85,8 @@ impl Tally {
         });
         let is_free =
             |metric: &Metric| rules.iter().all(|rule| rule.metric.identity() != metric.identity());
-        let mut metrics: Vec<Metric> = extracted
-            .chain(resources.filter(is_free))
-            .filter(|metric| !metric.samples.is_empty())
-            .collect();
+        let mut metrics: Vec<Metric> = extracted.chain(resources.filter(is_free)).collect();
+        metrics.retain(|metric| !metric.samples.is_empty());
         for Threshold { metric: name, relative, absolute } in &self.thresholds {
             if let Some(metric) =
                 metrics.iter_mut().find(|metric| metric.name.eq_ignore_ascii_case(name))
@@ -107,14 +105,14 @@ impl Tally {
         (!wall.is_empty()).then(|| ((median * 1e6).round() / 1e3).into())
     }
 
-    /// Why the figures cannot be trusted, if they cannot. In most jobs, only rank 0 prints them.
-    pub(super) fn doubt(&self, rank: Option<u32>) -> Option<String> {
-        let mut doubts = Vec::new();
+    /// Why the result is invalid, if it is. Ranks above 0 may lack a metric, since most print none.
+    pub(super) fn invalid_reason(&self, rank: Option<u32>) -> Option<String> {
+        let mut problems = Vec::new();
         for ((rule, samples), text) in
             self.extractor.rules().iter().zip(&self.by_rule).zip(&self.not_numbers)
         {
             let (name, runs) = (&rule.metric.name, self.runs);
-            doubts.push(match (samples.len(), text) {
+            problems.push(match (samples.len(), text) {
                 (count, _) if count == runs || !rule.required => continue,
                 (_, Some(text)) => format!("metric {name} matched {text:?}, which is not a number"),
                 (0, None) if rank.is_some_and(|rank| rank > 0) => continue,
@@ -122,10 +120,9 @@ impl Tally {
                 (count, None) => format!("metric {name} matched in only {count} of {runs} runs"),
             });
         }
-        doubts.extend(
-            self.suspended
-                .then(|| "the command was suspended, so its times are too long".to_owned()),
-        );
-        (!doubts.is_empty()).then(|| doubts.join("; "))
+        if self.suspended {
+            problems.push("the command was suspended, so its times are too long".to_owned());
+        }
+        (!problems.is_empty()).then(|| problems.join("; "))
     }
 }

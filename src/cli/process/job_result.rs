@@ -9,10 +9,10 @@ use super::signals;
 use super::signals::{ENDING, Signals};
 use crate::model::{Outcome, PerfResult};
 
-/// After a run was cut short, a reader that takes no output does not hold up the exit for longer.
-const PATIENCE_WITH_READER: Duration = Duration::from_secs(5);
+/// After a timeout or an interrupt, we wait this long for our output to be read.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(crate) struct Verdict {
+pub(crate) struct JobResult {
     pub(crate) outcome: Outcome,
     pub(crate) reason: String,
     /// What a shell would report.
@@ -23,7 +23,7 @@ pub(crate) struct Verdict {
     pub(super) captures: Vec<Capture>,
 }
 
-impl Verdict {
+impl JobResult {
     pub(super) fn passed() -> Self {
         let (reason, exit_code, figures, warnings, captures) = Default::default();
         Self { outcome: Outcome::Passed, reason, exit_code, figures, warnings, captures }
@@ -46,15 +46,12 @@ impl Verdict {
         loop {
             let is_flushed = captures.iter().all(Capture::is_passed_on);
             let pause = Duration::from_millis(if is_flushed { 0 } else { 10 });
-            let asked_to_end = signals
-                .wait(Some(Instant::now() + pause))
-                .into_iter()
-                .find(|signal| ENDING.contains(signal));
-            if let Some(signal) = asked_to_end {
+            let caught = signals.wait(Some(Instant::now() + pause));
+            if let Some(signal) = caught.into_iter().find(|signal| ENDING.contains(signal)) {
                 return self.interrupt(signal);
             } else if is_flushed {
                 return;
-            } else if cut_short && began.elapsed() > PATIENCE_WITH_READER {
+            } else if cut_short && began.elapsed() > FLUSH_TIMEOUT {
                 return self
                     .warn("the end of the output was not read; the log has it all".to_owned());
             }
@@ -62,14 +59,11 @@ impl Verdict {
     }
 
     fn interrupt(&mut self, signal: i32) {
-        self.end(
-            Outcome::Interrupted,
-            128 + signal,
-            format!("interrupted by {}", signals::name(signal)),
-        );
+        let reason = format!("interrupted by {}", signals::name(signal));
+        self.end(Outcome::Interrupted, 128 + signal, reason);
     }
 
-    pub(super) fn judge(&mut self, exit: &Exit, timeout: Option<Duration>) {
+    pub(super) fn set_from_exit(&mut self, exit: &Exit, timeout: Option<Duration>) {
         let (code, signal) =
             exit.status.map(|status| (status.code(), status.signal())).unwrap_or_default();
         let exit_code = code.or(signal.map(|signal| 128 + signal)).unwrap_or(1);
