@@ -13,7 +13,7 @@ use crate::model::{GpuSample, Number};
 const UNKNOWN_PERFORMANCE_STATE: u32 = 32;
 const MIB: u64 = 1 << 20;
 
-/// Totals that the driver keeps, read at a test's edges.
+/// Totals that the driver keeps, read at a test's start and end.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Counters {
     pub(super) energy_millijoules: Option<u64>,
@@ -40,7 +40,7 @@ pub(super) fn is_missing_function(error: &NvmlError) -> bool {
     matches!(error, NvmlError::FunctionNotFound | NvmlError::FailedToLoadSymbol(_))
 }
 
-/// `mig_slots` are the instances to ask for what belongs to instances; empty without MIG.
+/// Memory and processes are read from the MIG instances in `mig_slots`, which is empty without MIG.
 pub(super) fn sample(device: &Device, index: u32, mig_slots: &[u32]) -> Result<GpuSample, Lost> {
     let sm_clock = device.clock_info(Clock::SM);
     if matches!(sm_clock, Err(NvmlError::GpuLost)) {

@@ -1,4 +1,4 @@
-//! Holds one card's clocks at a target, and lets them go again.
+//! Locks one card's clocks at a target, and resets them.
 
 use std::fmt;
 use std::str::FromStr;
@@ -90,7 +90,7 @@ impl Changes {
         }
     }
 
-    /// Sets the clocks. `note` comes before each change, so that a kill cannot hide one.
+    /// Sets the clocks. `note` saves each change before it is made, so it can be undone after a kill.
     /// Also returns why the memory clock is not held, if only that failed.
     pub(super) fn apply(
         &mut self,
@@ -109,11 +109,8 @@ impl Changes {
             locked => locked?,
         }
         let memory = memory_mhz.map_or(Ok(()), |mhz| {
-            match self.change(
-                |all| &mut all.memory_locked,
-                note,
-                || device.set_mem_locked_clocks(mhz, mhz),
-            ) {
+            let call = || device.set_mem_locked_clocks(mhz, mhz);
+            match self.change(|all| &mut all.memory_locked, note, call) {
                 // Hopper locks the SM clock only.
                 Err(error) if is_unsupported(&error) => self.set_application_clocks(device, note),
                 locked => locked,
@@ -129,11 +126,8 @@ impl Changes {
     ) -> Result<(), NvmlError> {
         let Clocks { sm_mhz, memory_mhz } = self.target;
         let memory_mhz = memory_mhz.map_or_else(|| device.applications_clock(Clock::Memory), Ok)?;
-        self.change(
-            |all| &mut all.application_clocks_set,
-            note,
-            || device.set_applications_clocks(memory_mhz, sm_mhz),
-        )
+        let call = || device.set_applications_clocks(memory_mhz, sm_mhz);
+        self.change(|all| &mut all.application_clocks_set, note, call)
     }
 
     fn change(
@@ -167,7 +161,7 @@ impl Changes {
         outcomes
             .into_iter()
             .flatten()
-            .find(|outcome| !outcome.as_ref().is_err_and(is_unsupported) && outcome.is_err())
-            .unwrap_or(Ok(()))
+            .filter(|it| !it.as_ref().is_err_and(is_unsupported))
+            .collect()
     }
 }

@@ -1,4 +1,4 @@
-//! What can be wrong with a GPU, and how to say so once.
+//! The faults that a GPU can have. Each is reported only once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -51,7 +51,7 @@ impl Fault {
 #[derive(Debug, Default)]
 pub(super) struct Faults {
     seen: BTreeSet<(Fault, usize)>,
-    told: BTreeSet<(Fault, usize)>,
+    reported: BTreeSet<(Fault, usize)>,
 }
 
 impl Faults {
@@ -59,18 +59,18 @@ impl Faults {
         self.seen.insert((fault, if fault == Fault::OldDriver { 0 } else { card }));
     }
 
-    /// One warning for each kind of fault that is news.
+    /// One warning for each kind of fault that has not been reported yet.
     pub(super) fn take_warnings(&mut self, driver: &str) -> Vec<String> {
-        let mut news: BTreeMap<Fault, Vec<String>> = BTreeMap::new();
+        let mut new: BTreeMap<Fault, Vec<String>> = BTreeMap::new();
         for (fault, card) in std::mem::take(&mut self.seen) {
-            if self.told.insert((fault, card)) {
-                news.entry(fault).or_default().push(card.to_string());
+            if self.reported.insert((fault, card)) {
+                new.entry(fault).or_default().push(card.to_string());
             }
         }
         let warn = |(fault, cards): (Fault, Vec<String>)| {
             fault.warning(&format!("GPU {}", cards.join(", ")), driver)
         };
-        news.into_iter().map(warn).collect()
+        new.into_iter().map(warn).collect()
     }
 }
 

@@ -1,8 +1,8 @@
 //! Who holds a GPU's clocks, across processes and run directories.
 //!
-//! Each holder keeps a shared lock on the GPU's lease file, which says what to undo. Whoever finds
-//! the file filled and can lock it alone knows that no holder lives. A second file, the gate, lets
-//! one process at a time decide.
+//! Each holder keeps a shared lock on the GPU's lease file, which says what to undo. If the file
+//! has content and can be locked exclusively, every holder has died. A second lock file, the gate,
+//! lets only one process at a time make that check and act on it.
 
 use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
@@ -56,8 +56,8 @@ impl Lease {
         Ok(Self { file: open_shared(&path)?, gate: open_shared(&path.with_extension("gate"))? })
     }
 
-    /// Stops holding, and runs `decide` with whether any other process holds.
-    pub(super) fn at_the_gate<T>(&self, decide: impl FnOnce(bool) -> T) -> io::Result<T> {
+    /// Releases our lock. Then, under the gate's lock, tells `decide` whether others hold the lease.
+    pub(super) fn exclusively<T>(&self, decide: impl FnOnce(bool) -> T) -> io::Result<T> {
         self.gate.lock()?;
         let _ = self.file.unlock();
         let others_hold = self.file.try_lock().is_err();

@@ -1,4 +1,4 @@
-//! A session's clock locks. The driver is called on threads that are never waited for without end.
+//! A session's clock locks. The driver is called on other threads, with a timeout.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, mpsc};
@@ -14,11 +14,11 @@ use super::lease::Lease;
 use crate::model::{ClockLock, GpuProperties};
 use crate::support::lock;
 
-const LOCK_PATIENCE: Duration = Duration::from_secs(10);
-const RELEASE_PATIENCE: Duration = Duration::from_secs(2);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// One card, for the length of one errand.
-struct Errand {
+/// What a thread needs to lock or reset one card.
+struct LockTarget {
     nvml: &'static Nvml,
     card: usize,
     uuid: String,
@@ -40,28 +40,20 @@ const NOT_HELD: Held = Held { method: ClockLock::NotLocked, lease: None };
 
 impl Locker {
     pub(super) fn new(nvml: &'static Nvml, cards: &[GpuProperties]) -> Self {
-        Self {
-            nvml,
-            uuids: cards.iter().map(|card| card.uuid.clone()).collect(),
-            held: Mutex::default(),
-        }
+        let uuids = cards.iter().map(|card| card.uuid.clone()).collect();
+        Self { nvml, uuids, held: Mutex::default() }
     }
 
-    /// Resets the clocks that a killed process left locked. Returns what there is to say.
+    /// Resets the clocks that a killed process left locked. Returns warnings.
     pub(crate) fn free_abandoned(&self) -> Vec<String> {
         let is_filled = |card: &usize| self.uuids[*card].as_deref().is_some_and(Lease::is_filled);
         let cards: Vec<usize> = (0..self.uuids.len()).filter(is_filled).collect();
-        let notes = self.on_each(&cards, RELEASE_PATIENCE, |errand| {
-            let lease = Lease::open(&errand.uuid).ok()?;
-            let freed = lease
-                .at_the_gate(|others_hold| (!others_hold).then(|| errand.reset(&lease))?)
-                .ok()??;
-            Some(freed.map_or_else(
-                |note| note,
-                |()| "a killed run had left its clocks locked; they are free again".to_owned(),
-            ))
+        let notes = self.on_each(&cards, RELEASE_TIMEOUT, |gpu| {
+            let note = "a killed run had left its clocks locked; they are free again";
+            let freed = gpu.reset_if_unused(&Lease::open(&gpu.uuid).ok()?)?;
+            Some(freed.err().unwrap_or(note.to_owned()))
         });
-        fold(notes.into_iter().filter_map(|(card, note)| Some((card, note??))))
+        group_by_note(notes.into_iter().filter_map(|(card, note)| Some((card, note??))))
     }
 
     /// Locks those of the cards that have not been tried yet, and returns warnings.
@@ -70,7 +62,7 @@ impl Locker {
         let new: Vec<usize> =
             cards.iter().copied().filter(|card| !held.contains_key(card)).collect();
         let mut notes = Vec::new();
-        for (card, answer) in self.on_each(&new, LOCK_PATIENCE, move |errand| errand.lock(target)) {
+        for (card, answer) in self.on_each(&new, LOCK_TIMEOUT, move |gpu| gpu.lock(target)) {
             let (state, note) =
                 answer.unwrap_or(Err("the driver does not answer".to_owned())).unwrap_or_else(
                     |cause| (NOT_HELD, Some(format!("clocks are not locked: {cause}"))),
@@ -78,71 +70,62 @@ impl Locker {
             held.insert(card, state);
             notes.extend(note.map(|note| (card, note)));
         }
-        fold(notes)
+        group_by_note(notes)
     }
 
     pub(crate) fn method(&self, card: usize) -> ClockLock {
         lock(&self.held).get(&card).map_or(ClockLock::NotLocked, |held| held.method)
     }
 
-    /// Lets go of every card, and resets those that nobody else holds. Returns warnings.
+    /// Releases every card, and resets those that nobody else holds. Returns warnings.
     pub(crate) fn release(&self) -> Vec<String> {
         let held = std::mem::take(&mut *lock(&self.held)).into_iter();
         let leases: BTreeMap<usize, Arc<Lease>> =
             held.filter_map(|(card, held)| Some((card, held.lease?))).collect();
         let cards: Vec<usize> = leases.keys().copied().collect();
-        let notes = self.on_each(&cards, RELEASE_PATIENCE, move |errand| {
-            let lease = &leases[&errand.card];
-            lease
-                .at_the_gate(|others_hold| (!others_hold).then(|| errand.reset(lease))?)
-                .ok()??
-                .err()
+        let notes = self.on_each(&cards, RELEASE_TIMEOUT, move |gpu| {
+            gpu.reset_if_unused(&leases[&gpu.card])?.err()
         });
-        let silent = || {
-            Some(
-                "the driver does not answer, so its clocks stay locked until the next run"
-                    .to_owned(),
-            )
-        };
-        fold(
-            notes.into_iter().filter_map(|(card, note)| Some((card, note.unwrap_or_else(silent)?))),
-        )
+        let hung = "the driver does not answer, so its clocks stay locked until the next run";
+        let note = |(card, note): (_, Option<_>)| Some((card, note.unwrap_or(Some(hung.into()))?));
+        group_by_note(notes.into_iter().filter_map(note))
     }
 
     /// Runs `work` for all cards at once. A card that does not answer in time gives `None`.
     fn on_each<T: Send + 'static>(
         &self,
         cards: &[usize],
-        patience: Duration,
-        work: impl Fn(&Errand) -> T + Clone + Send + 'static,
+        timeout: Duration,
+        work: impl Fn(&LockTarget) -> T + Clone + Send + 'static,
     ) -> Vec<(usize, Option<T>)> {
         let start = |card: &usize| {
             let (answer, answered) = mpsc::channel();
             if let Some(uuid) = self.uuids[*card].clone() {
-                let (errand, work) = (Errand { nvml: self.nvml, card: *card, uuid }, work.clone());
+                let (gpu, work) = (LockTarget { nvml: self.nvml, card: *card, uuid }, work.clone());
                 let thread = thread::Builder::new().name("perfscribe-clocks".to_owned());
-                let _ = thread.spawn(move || answer.send(work(&errand)));
+                let _ = thread.spawn(move || answer.send(work(&gpu)));
             }
             (*card, answered)
         };
-        let (began, errands) = (Instant::now(), cards.iter().map(start).collect::<Vec<_>>());
+        let (began, pending) = (Instant::now(), cards.iter().map(start).collect::<Vec<_>>());
         let wait = |answered: mpsc::Receiver<T>| {
-            answered.recv_timeout(patience.saturating_sub(began.elapsed())).ok()
+            answered.recv_timeout(timeout.saturating_sub(began.elapsed())).ok()
         };
-        errands.into_iter().map(|(card, answered)| (card, wait(answered))).collect()
+        pending.into_iter().map(|(card, answered)| (card, wait(answered))).collect()
     }
 }
 
-impl Errand {
+impl LockTarget {
     fn device(&self) -> Result<Device<'static>, NvmlError> {
         self.nvml.device_by_index(self.card as u32)
     }
 
     fn lock(&self, target: Clocks) -> Result<(Held, Option<String>), String> {
         let no_lease = |error| {
+            let path = lease::path(&self.uuid);
             format!(
                 "cannot use {} ({error}); run as root or set PERFSCRIBE_LEASE_DIR",
-                lease::path(&self.uuid).display()
+                path.display()
             )
         };
         let lease = Lease::open(&self.uuid).map_err(no_lease)?;
@@ -166,23 +149,23 @@ impl Errand {
             }
             applied.map_err(|error| explain(&error))
         };
-        let (method, memory_error) = lease.at_the_gate(take).map_err(no_lease)??;
+        let (method, memory_error) = lease.exclusively(take).map_err(no_lease)??;
         let note = memory_error.map(|error| {
             format!("the SM clock is locked, but not the memory clock: {}", explain(&error))
         });
         Ok((Held { method, lease: Some(Arc::new(lease)) }, note))
     }
 
-    /// `None` if there was nothing to reset.
+    /// Returns `None` if another process holds the lease or there was nothing to reset.
+    fn reset_if_unused(&self, lease: &Lease) -> Option<Result<(), String>> {
+        lease.exclusively(|others_hold| (!others_hold).then(|| self.reset(lease))?).ok()?
+    }
     fn reset(&self, lease: &Lease) -> Option<Result<(), String>> {
         let changes = lease.read().filter(Changes::any)?;
         let undone = self.device().and_then(|mut device| changes.undo(&mut device));
         Some(undone.map(|()| lease.clear()).map_err(|error| {
-            format!(
-                "its clocks stay locked at {} MHz: {}; `perfscribe doctor` tries again",
-                changes.target,
-                explain(&error)
-            )
+            let (mhz, cause) = (changes.target, explain(&error));
+            format!("its clocks stay locked at {mhz} MHz: {cause}; `perfscribe doctor` tries again")
         }))
     }
 }
@@ -198,13 +181,11 @@ fn explain(error: &NvmlError) -> String {
 }
 
 /// One line for each different note.
-fn fold(notes: impl IntoIterator<Item = (usize, String)>) -> Vec<String> {
+fn group_by_note(notes: impl IntoIterator<Item = (usize, String)>) -> Vec<String> {
     let mut cards_by_note: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for (card, note) in notes {
         cards_by_note.entry(note).or_default().push(card.to_string());
     }
-    cards_by_note
-        .into_iter()
-        .map(|(note, cards)| format!("GPU {}: {note}", cards.join(", ")))
-        .collect()
+    let line = |(note, cards): (_, Vec<String>)| format!("GPU {}: {note}", cards.join(", "));
+    cards_by_note.into_iter().map(line).collect()
 }

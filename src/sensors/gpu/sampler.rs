@@ -14,16 +14,16 @@ use crate::model::{GpuProperties, GpuSample};
 use crate::support::{Result, Ticker, lock};
 
 /// Without persistence mode, starting NVML wakes every card, which takes seconds.
-const START_PATIENCE: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// The longest that a test's start or end waits for its sample.
-const EDGE_PATIENCE: Duration = Duration::from_secs(2);
+const EDGE_TIMEOUT: Duration = Duration::from_secs(2);
 /// A card that takes longer than this over one sample counts as hung until it answers.
 const HANG: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Timing {
     pub(crate) interval: Duration,
-    /// From this age of a test, its views keep one sample a second.
+    /// Once a test has run this long, the RABBIT files keep only one of its samples a second.
     pub(crate) thin_after: Option<Duration>,
 }
 
@@ -53,7 +53,7 @@ impl Shared {
         thread::Builder::new().name("perfscribe-gpu".to_owned()).spawn(|| worker.run()).map(drop)
     }
 
-    /// Leaves a hung call behind and goes on with the other cards on a new thread.
+    /// Abandons a thread that hangs in the driver, and samples the other cards on a new one.
     fn replace_if_hung(self: &Arc<Self>, state: &mut State) {
         if let Some((card, _)) = state.call.filter(|(_, since)| since.elapsed() >= HANG)
             && self.spawn_worker(state.generation + 1).is_ok()
@@ -80,7 +80,7 @@ impl Sampler {
         let no_thread = |error| format!("the sampler's thread did not start ({error})");
         shared.spawn_worker(0).map_err(no_thread)?;
         let (mut state, _) = (shared.changed)
-            .wait_timeout_while(lock(&shared.state), START_PATIENCE, |state| state.driver.is_none())
+            .wait_timeout_while(lock(&shared.state), START_TIMEOUT, |state| state.driver.is_none())
             .unwrap_or_else(PoisonError::into_inner);
         if let Some(Err(reason)) = &state.driver {
             return Err(reason.clone());
@@ -111,7 +111,7 @@ impl Sampler {
             let waited = self.shared.changed.wait_timeout(state, HANG / 20);
             state = waited.unwrap_or_else(PoisonError::into_inner).0;
             self.shared.replace_if_hung(&mut state);
-            state.stalled |= began.elapsed() > EDGE_PATIENCE;
+            state.stalled |= began.elapsed() > EDGE_TIMEOUT;
         }
         state
     }
@@ -163,7 +163,7 @@ impl Sampler {
         drop(self.wait_until(state, |state| state.windows[&test].phase != Phase::Opening));
     }
 
-    /// Takes a last sample and ends the test's sampling. Also returns the warnings that are news.
+    /// Takes a last sample and ends the test's sampling. Also returns any new warnings.
     pub(crate) fn close(&self, test: u64) -> (Measured, Vec<String>) {
         let mut state = lock(&self.shared.state);
         let Some(window) = state.windows.get_mut(&test) else { return Default::default() };
@@ -193,6 +193,7 @@ pub(crate) struct Choice {
     pub(crate) cards: Vec<usize>,
     /// The GPU that stands for the session: the first one chosen, else the machine's first.
     pub(crate) first: Option<GpuProperties>,
+    /// A warning, if the choice may differ from the GPUs that CUDA uses.
     pub(crate) doubt: Option<String>,
 }
 

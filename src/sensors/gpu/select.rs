@@ -50,7 +50,7 @@ pub(super) struct Pick {
 }
 
 impl Gpus {
-    /// The choice among `cards`, in the order given, and a warning if it is in doubt.
+    /// The choice among `cards`, in the order given, and a warning if CUDA may choose differently.
     pub(super) fn resolve(&self, cards: &[GpuProperties]) -> Result<(Vec<Pick>, Option<String>)> {
         let whole = |card| Pick { card, instance: None };
         let visible = env::var_os("CUDA_VISIBLE_DEVICES");
@@ -90,7 +90,7 @@ fn as_cuda_sees(list: &str, by_bus: bool, cards: &[GpuProperties]) -> (Vec<Pick>
     let names: HashSet<_> =
         cards.iter().filter_map(|card| card.device_product_name.as_ref()).collect();
     let mut picks = Vec::new();
-    let mut doubt = None;
+    let mut warning = None;
     let mut silent = unidentified(cards);
     for entry in list.split(',').map(str::trim) {
         let digits = entry.split(|letter: char| !letter.is_ascii_digit()).next().unwrap_or("");
@@ -101,25 +101,25 @@ fn as_cuda_sees(list: &str, by_bus: bool, cards: &[GpuProperties]) -> (Vec<Pick>
         match pick {
             None if entry.is_empty() || entry == "-1" => break,
             None => {
-                doubt = Some(format!("names no GPU with {entry:?}, which ends the list"));
+                warning = Some(format!("names no GPU with {entry:?}, which ends the list"));
                 break;
             }
             Some(pick) if picks.contains(&pick) => {
                 picks.clear();
-                doubt = Some("names a GPU twice, which hides them all".to_owned());
+                warning = Some("names a GPU twice, which hides them all".to_owned());
                 break;
             }
             Some(pick) => picks.push(pick),
         }
         if !digits.is_empty() && !by_bus && names.len() > 1 {
-            doubt = Some(
+            warning = Some(
                 "numbers unlike cards, which CUDA sorts by speed and perfscribe by bus; \
                  use UUIDs, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
                     .to_owned(),
             );
         }
     }
-    (picks, doubt.map(|doubt| format!("CUDA_VISIBLE_DEVICES={list} {doubt}")))
+    (picks, warning.map(|warning| format!("CUDA_VISIBLE_DEVICES={list} {warning}")))
 }
 
 /// The cards that were lost or hung before they gave their UUIDs.
@@ -127,7 +127,7 @@ fn unidentified(cards: &[GpuProperties]) -> impl Iterator<Item = usize> {
     (0..cards.len()).filter(|card| cards[*card].uuid.is_none())
 }
 
-/// A UUID that no card has may be a `silent` card's, whose fault is then the thing to report.
+/// An unknown UUID is assigned to a card that gave none, so that this card's fault is reported.
 fn by_uuid(
     id: &str,
     cards: &[GpuProperties],
@@ -144,9 +144,8 @@ fn by_uuid(
         let whole = properties.uuid.iter().filter(|uuid| begins(uuid)).map(|_| None);
         let instances =
             properties.mig_instances.iter().enumerate().filter(|(_, uuid)| begins(uuid));
-        whole
-            .chain(instances.map(|(index, _)| Some(index)))
-            .map(move |instance| Pick { card, instance })
+        let parts = whole.chain(instances.map(|(index, _)| Some(index)));
+        parts.map(move |instance| Pick { card, instance })
     });
     match found.next() {
         None if id.starts_with("GPU-") || id.starts_with("MIG-") => {
@@ -161,16 +160,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn ordinals_follow_the_bus_and_unlike_cards_raise_a_doubt() {
+    fn ordinals_follow_the_bus_and_unlike_cards_give_a_warning() {
         let card = |bus: &str, name: &str| GpuProperties {
             pci_bus_id: Some(bus.to_owned()),
             device_product_name: Some(name.to_owned()),
             ..GpuProperties::default()
         };
         let cards = [card("00000000:B1:00.0", "T4"), card("00000000:1A:00.0", "H100")];
-        let (picks, doubt) = as_cuda_sees("0", false, &cards);
+        let (picks, warning) = as_cuda_sees("0", false, &cards);
         assert_eq!(picks, [Pick { card: 1, instance: None }]);
-        assert!(doubt.unwrap().contains("CUDA_DEVICE_ORDER"));
+        assert!(warning.unwrap().contains("CUDA_DEVICE_ORDER"));
         assert_eq!(as_cuda_sees("0", true, &cards).1, None);
     }
 }

@@ -53,7 +53,7 @@ pub(super) struct State {
     pub(super) faults: Faults,
     /// Which thread is the sampler. One that hung is replaced, and ends when its call returns.
     pub(super) generation: u64,
-    /// The card that the sampler is asking, and since when.
+    /// The card of the driver call that is in progress, and when the call began.
     pub(super) call: Option<(usize, Instant)>,
     /// A caller gave up waiting, and the sampler has finished no round since.
     pub(super) stalled: bool,

@@ -1,4 +1,4 @@
-//! One test's share of the sampling.
+//! A window is the period in which one test is sampled, with what its cards did in that period.
 
 use std::time::Instant;
 
@@ -9,10 +9,10 @@ use crate::model::{EnergyMethod, GpuSample, GpuUsage, Number, UsageMeter};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
-    /// Waits for the sample at its first edge.
+    /// Waits for the sample at the test's start.
     Opening,
     Running,
-    /// Waits for the sample at its last edge.
+    /// Waits for the sample at the test's end.
     Closing,
     Closed,
 }
@@ -54,14 +54,8 @@ pub(super) struct Track {
 
 impl Window {
     pub(super) fn new(cards: &[usize], locked_at: impl Fn(usize) -> Option<u32>) -> Self {
-        let tracks = cards
-            .iter()
-            .map(|card| Track {
-                card: *card,
-                drift: Drift::from(locked_at(*card)),
-                ..Track::default()
-            })
-            .collect();
+        let track = |&card| Track { card, drift: Drift::from(locked_at(card)), ..Track::default() };
+        let tracks = cards.iter().map(track).collect();
         Self { phase: Phase::Opening, began: Instant::now(), tracks, last_clocks: (None, None) }
     }
 

@@ -17,13 +17,13 @@ use crate::model::GpuSample;
 use crate::support::lock;
 
 /// This thread has been replaced, or the sampler has stopped.
-struct Retired;
+struct Stopped;
 
 /// One pass over the cards.
 struct Round {
     /// The windows that want it, in the phase in which they asked.
     windows: Vec<(u64, Phase)>,
-    /// Whether thinning leaves this round in the views of long tests.
+    /// It is the first round of its second, which is the one that long tests keep.
     opens_second: bool,
 }
 
@@ -36,7 +36,7 @@ impl Worker {
     pub(super) fn run(self) {
         let known = lock(&self.shared.state).driver.clone();
         if let Ok(nvml) = known.unwrap_or_else(|| self.start_driver()) {
-            let _: Result<(), Retired> = self.serve(nvml);
+            let _: Result<(), Stopped> = self.serve(nvml);
         }
     }
 
@@ -52,13 +52,13 @@ impl Worker {
         driver
     }
 
-    fn state(&self) -> Result<MutexGuard<'_, State>, Retired> {
+    fn state(&self) -> Result<MutexGuard<'_, State>, Stopped> {
         Some(lock(&self.shared.state))
             .filter(|state| state.generation == self.generation)
-            .ok_or(Retired)
+            .ok_or(Stopped)
     }
 
-    fn serve(&self, nvml: &Nvml) -> Result<(), Retired> {
+    fn serve(&self, nvml: &Nvml) -> Result<(), Stopped> {
         loop {
             let mut state = self.state()?;
             if let Some(card) =
@@ -86,26 +86,26 @@ impl Worker {
         }
     }
 
-    /// Asks one card in the watchdog's sight. `keep` runs even if the answer comes too late.
-    fn ask<T, R>(
+    /// Calls the driver under the hang timeout. `keep` stores the answer, even if it comes too late.
+    fn call_driver<T, R>(
         &self,
         card: usize,
         call: impl FnOnce() -> T,
         keep: impl FnOnce(&mut State, T) -> R,
-    ) -> Result<R, Retired> {
+    ) -> Result<R, Stopped> {
         self.state()?.call = Some((card, Instant::now()));
         let answer = call();
         let mut state = lock(&self.shared.state);
         state.cards[card].hung = false;
         let kept = keep(&mut state, answer);
         if state.generation != self.generation {
-            return Err(Retired);
+            return Err(Stopped);
         }
         state.call = None;
         Ok(kept)
     }
 
-    fn describe(&self, nvml: &Nvml, card: usize) -> Result<(), Retired> {
+    fn describe(&self, nvml: &Nvml, card: usize) -> Result<(), Stopped> {
         let call = || {
             let device = card::open(nvml, card as u32).ok()??;
             let description = properties::describe(&device, card as u32);
@@ -113,7 +113,7 @@ impl Worker {
             let sizes = slots.map(|slot| properties::instance_size(&device, *slot)).collect();
             Some((description, sizes))
         };
-        self.ask(card, call, |state, answer| {
+        self.call_driver(card, call, |state, answer| {
             let (description, sizes): (Description, _) = answer.unwrap_or_default();
             (state.cards[card].description, state.cards[card].instance_sizes) =
                 (Some(description), sizes);
@@ -150,7 +150,7 @@ impl Worker {
         nvml: &Nvml,
         round: &Round,
         cards: BTreeSet<usize>,
-    ) -> Result<(), Retired> {
+    ) -> Result<(), Stopped> {
         let at_edge = round.windows.iter().any(|(_, phase)| *phase != Phase::Running);
         let mut readings = Vec::new();
         for card in cards {
@@ -168,15 +168,15 @@ impl Worker {
                 let counters = at_edge.then(|| card::counters(&device));
                 Ok(Reading { card, at: Instant::now(), sample, counters })
             };
-            readings.extend(self.ask(card, call, |state, answer| {
+            readings.extend(self.call_driver(card, call, |state, answer| {
                 answer.map_err(|fault| state.flag(card, fault)).ok()
             })?);
         }
         self.deliver(round, readings)
     }
 
-    /// Hands the readings over under the lock, so that none can follow its test's end.
-    fn deliver(&self, round: &Round, readings: Vec<Reading>) -> Result<(), Retired> {
+    /// Delivers the readings while holding the lock, so that none arrives after its test has ended.
+    fn deliver(&self, round: &Round, readings: Vec<Reading>) -> Result<(), Stopped> {
         let mut state = self.state()?;
         let thin_after = self.shared.timing.thin_after.filter(|_| !round.opens_second);
         let mut batches: BTreeMap<(Vec<u64>, Vec<u64>), Vec<GpuSample>> = BTreeMap::new();

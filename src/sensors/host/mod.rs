@@ -16,7 +16,7 @@ use crate::model::{Map, SessionProperties, Timestamp};
 
 /// Everything about a session that needs no GPU. What cannot be found stays unset.
 pub(crate) fn properties() -> SessionProperties {
-    let git = git::ask();
+    let git = git::start();
     let mut session = SessionProperties {
         username: username(),
         start_timestamp: Some(Timestamp::now()),
@@ -28,7 +28,7 @@ pub(crate) fn properties() -> SessionProperties {
         cudnn_version: cuda::cudnn_version().into(),
         ..SessionProperties::default()
     };
-    if let Some(commit) = git.and_then(git::Question::answer) {
+    if let Some(commit) = git.and_then(git::Query::finish) {
         session.trt_change_id = commit.id.into();
         session.trt_branch = commit.branch;
         session.commit_timestamp = commit.time;

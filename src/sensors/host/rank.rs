@@ -67,16 +67,10 @@ pub(crate) fn rank() -> Option<Rank> {
             None => number(launcher.node_count?)? > 1,
         };
         // torchrun's id is "none" unless the user gave one.
-        let parts = launcher
-            .job
-            .iter()
-            .filter_map(|name| first_variable(&[name]))
-            .filter(|part| part != "none");
+        let parts = launcher.job.iter().filter_map(|name| first_variable(&[name]));
+        let parts = parts.filter(|part| part != "none");
         let job = Some(parts.collect::<Vec<_>>().join("\n")).filter(|parts| !parts.is_empty());
-        Some(Rank {
-            number: rank,
-            spans_nodes,
-            job: job.map(|job| format!("job-{:016x}", xxh3_64(job.as_bytes()))),
-        })
+        let job = job.map(|job| format!("job-{:016x}", xxh3_64(job.as_bytes())));
+        Some(Rank { number: rank, spans_nodes, job })
     })
 }
