@@ -112,7 +112,7 @@ def over_floor(taken: float, inputs: str, outputs: str = "") -> str:
 def against_script(
     ours: Command, script: str, arguments: Command, inputs: str, outputs: str
 ) -> tuple[str, str, str]:
-    """What perfscribe takes, what a Python script takes for the same job, and the floor's figure.
+    """What perfscribe and a Python script take for one job, and the slowdown against plain I/O.
 
     Before each run the files that match `outputs` go, and the disk catches up.
     """

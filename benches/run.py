@@ -21,7 +21,8 @@ BENCHMARKS = {one.__name__: one for module in MODULES for one in module.BENCHMAR
 def main(names: list[str]) -> None:
     if not set(names) <= set(BENCHMARKS):
         sys.exit(f"the benchmarks are {', '.join(BENCHMARKS)}")
-    print("| Benchmark | Measured | Beside it | Target | Times its floor |\n|---|---|---|---|---|")
+    print("| Benchmark | Measured | Beside it | Target | Slowdown against plain I/O |")
+    print("|---|---|---|---|---|")
     for name in names or BENCHMARKS:
         # On the checkout's disk: the system's temporary folder is often memory.
         with tempfile.TemporaryDirectory(dir=ROOT / "target") as folder:

@@ -13,7 +13,7 @@ from ._binary import find_binary
 
 PROTOCOL = 1
 # Longer than the recorder waits for a lock or a driver.
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -33,7 +33,7 @@ class Client:
         self._last_id = 0
         self._received = bytearray()
         self._socket, theirs = socket.socketpair()
-        self._socket.settimeout(PATIENCE_SECONDS)
+        self._socket.settimeout(TIMEOUT_SECONDS)
         with theirs:
             try:
                 command = [find_binary(), "serve", f"--protocol={PROTOCOL}", *arguments]
@@ -46,9 +46,9 @@ class Client:
                 raise RecorderDiedError(f"cannot start the recorder: {error}") from None
 
     def request(self, op: str, *, wait: bool = True, **arguments: object) -> dict[str, Any]:
-        """Without `wait` the reply is empty, and a refusal later joins the warnings."""
+        """Without `wait` the reply is empty, and an error comes later as a warning."""
         if os.getpid() != self._pid:
-            # A forked child may speak, but must not take its parent's replies.
+            # A forked child may send requests, but must not read its parent's replies.
             with contextlib.suppress(OSError):
                 self._send({"op": op, "reply": False, **arguments})
             return {}
@@ -59,11 +59,11 @@ class Client:
                 if not wait:
                     return {}
                 # Post-processing takes as long as its input is large.
-                self._socket.settimeout(None if op == "post" else PATIENCE_SECONDS)
+                self._socket.settimeout(None if op == "post" else TIMEOUT_SECONDS)
                 while (reply := self._read_reply()).get("id") != self._last_id:
                     pass
             except (ConnectionError, socket.timeout):
-                raise RecorderDiedError(self._end(patience=1)) from None
+                raise RecorderDiedError(self._end(timeout=1)) from None
         if "error" in reply:
             raise PerfscribeError(reply["error"])
         return reply
@@ -79,7 +79,7 @@ class Client:
         with contextlib.suppress(OSError):
             # Unlike closing, this reaches the recorder even if a forked child has the socket.
             self._socket.shutdown(socket.SHUT_WR)
-        self._end(patience=PATIENCE_SECONDS)
+        self._end(timeout=TIMEOUT_SECONDS)
         self._socket.close()
 
     def _read_reply(self) -> dict[str, Any]:
@@ -95,10 +95,10 @@ class Client:
         self.warnings += reply.get("warnings", ())
         return reply
 
-    def _end(self, patience: float) -> str:
+    def _end(self, timeout: float) -> str:
         """Says how the process ended."""
         try:
-            code = self._process.wait(patience)
+            code = self._process.wait(timeout)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()

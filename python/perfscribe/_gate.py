@@ -17,7 +17,7 @@ class Verdict(NamedTuple):
 
 
 def arguments(config: pytest.Config, directory: Path) -> Optional[list[str]]:
-    """Those of `perfscribe compare`, or None without a base. A wrong path fails before any test."""
+    """Arguments for `perfscribe compare`, or None without a base. A wrong path fails early."""
     words = []
     for option in [_options.BASE, _options.CONFIG]:
         given = config.getoption(option.key)

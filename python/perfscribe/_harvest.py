@@ -16,7 +16,7 @@ def metrics_of(item: pytest.Item, first_property: int) -> Iterator[Metric]:
 
 
 def _properties(properties: list[tuple[str, object]]) -> Iterator[Metric]:
-    """Of a property that was recorded more than once, the last value, with all as its samples."""
+    """A property that is recorded more than once gives its last value, with all as samples."""
     values: dict[str, list[object]] = {}
     for name, value in properties:
         number = as_number(value)

@@ -73,7 +73,7 @@ def directory(config: pytest.Config) -> Optional[Path]:
 
 
 def serve_arguments(config: pytest.Config) -> dict[str, list[str]]:
-    """By option, so that a caller can leave one out."""
+    """The arguments are grouped by option, so that a caller can leave one out."""
     arguments = {}
     for option in PASSED_ON:
         value = value_of(config, option)

@@ -7,7 +7,7 @@ from typing import Any, Optional
 from ._client import Client, PerfscribeError, RecorderDiedError
 
 MOST_RESTARTS = 3
-# Out of the reach of tests that replace `os.fstat`, as pyfakefs does in every module.
+# Saved here because tests may replace `os.fstat`, as pyfakefs does in every module.
 _FSTAT = (os.fstat,)
 
 
@@ -65,7 +65,7 @@ class Recorder:
             return {}
 
     def attempt(self, during: str, op: str, **arguments: object) -> dict[str, Any]:
-        """Like `request`, but a refusal is only noted."""
+        """Like `request`, but a refusal is added to `notes` and does not raise."""
         try:
             return self.request(during, op, **arguments)
         except PerfscribeError as error:

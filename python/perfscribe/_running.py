@@ -99,7 +99,7 @@ class RunningTest:
                 self._reason = getattr(report, "wasxfail", None) or _cause(report)
         if report.when == "call":
             self._milliseconds = round(report.duration * 1000, 3)
-            # A crash in teardown must not cost what the test has measured.
+            # A crash in teardown must not lose what the test has measured.
             self.save_metrics()
         elif report.when == "teardown":
             captured = ("", "") if self._is_followed else (report.capstdout, report.capstderr)
@@ -114,11 +114,11 @@ class RunningTest:
             self._attempt("update", metrics=metrics)
 
     def conclude(self) -> None:
-        """For a test whose teardown no report tells of."""
+        """Finishes a test for which pytest sent no teardown report."""
         self.finish(self._outcome, self._reason)
 
     def _harvest(self) -> list[Metric]:
-        """What is new, and does not have the name of a metric that the test recorded itself."""
+        """New metrics from properties and benchmarks, unless the test has used their names."""
         self.fixture._send_series()
         found = {metric["name"]: metric for metric in metrics_of(self.item, self._first_property)}
         fresh = [
@@ -132,7 +132,7 @@ class RunningTest:
     def finish(self, outcome: str, reason: str, stdout: str = "", stderr: str = "") -> None:
         if not self.is_started:
             return
-        # The next test's start waits for this, so meanwhile pytest may as well report.
+        # The next test's start waits for this, so pytest need not wait for it here.
         self._attempt(
             "finish",
             wait=False,

@@ -1,4 +1,4 @@
-"""Python's values as the protocol spells them."""
+"""Python's values in the form that the protocol uses."""
 
 import numbers
 import os

@@ -1,4 +1,4 @@
-"""The xdist controller's dealings with its workers."""
+"""How the xdist controller sets up its workers and handles their crashes."""
 
 import os
 import subprocess
@@ -12,8 +12,8 @@ from . import _options
 from ._binary import find_binary
 from ._recorder import Recorder
 
-# The longest that a recorder takes over its last GPU sample, and some more.
-PATIENCE_SECONDS = 4
+# A little longer than a recorder can take for its last GPU sample.
+TIMEOUT_SECONDS = 4
 SHOW_GPU = "import os; os.environ['CUDA_VISIBLE_DEVICES'] = channel.receive()"
 
 
@@ -53,8 +53,8 @@ class Workers:
         self._recorder.notes += getattr(node, "workeroutput", {}).get("perfscribe", [])
 
     def wait_for_crashed(self, directory: Path) -> None:
-        """Gives a crashed worker's recorder the moment that it needs to record its last test."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        """Waits briefly for a crashed worker's recorder to record its last test."""
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while self._has_crashes and time.monotonic() < deadline:
             command = [find_binary(), "show", "--brief=0", f"--run-id={self._recorder.run_id}"]
             shown = subprocess.run([*command, str(directory)], capture_output=True)

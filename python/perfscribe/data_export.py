@@ -162,7 +162,7 @@ def _absolute(path: _Path) -> str:
 
 
 def _cell(value: object) -> object:
-    """Python spells all but the plain types itself, so that a tuple or a Decimal stays as it is."""
+    """Other types are formatted here, so that a tuple or a Decimal looks as it does in Python."""
     is_plain = value is None or type(value) in (bool, int, float, str, datetime, timedelta)
     return value if is_plain else str(value)
 
