@@ -100,3 +100,73 @@ pub(crate) fn drop_outliers(values: &mut Vec<f64>) -> usize {
         }
     }
 }
+
+/// The expected values were computed with scipy 1.17.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BASE: &[f64] = &[10.1, 9.8, 10.3, 10.0, 9.9];
+    const SLOWER: &[f64] = &[10.6, 10.9, 10.4, 10.8];
+    const SPIKED: &[f64] = &[10.5, 10.7, 10.2, 10.9, 10.6, 10.4, 10.8, 55.0, 10.3, 10.6];
+
+    fn assert_close(actual: &[f64], expected: &[f64]) {
+        let is_close = |(left, right): (&f64, &f64)| (left / right - 1.0).abs() < 1e-6;
+        let are_close = actual.len() == expected.len() && actual.iter().zip(expected).all(is_close);
+        assert!(are_close, "{actual:?} is not {expected:?}");
+    }
+
+    /// `ttest_ind(second, first)`, and for Yuen's test with `equal_var=False, trim=0.2`.
+    #[test]
+    fn differences_agree_with_scipy() {
+        let (pooled, trimmed) = (Difference::pooled, Difference::trimmed);
+        // The estimate, the degrees of freedom, the p-value for "greater", and the margin.
+        for (found, expected) in [
+            (pooled(BASE, SLOWER), [0.655, 7.0, 0.00103895771, 0.325910325]),
+            (pooled(SLOWER, BASE), [-0.655, 7.0, 0.998961042, 0.325910325]),
+            (pooled(BASE, &[10.6]), [0.58, 4.0, 0.02561979, 0.585033286]),
+            (pooled(BASE, SPIKED), [4.98, 13.0, 0.22542577, 13.8396528]),
+            (trimmed(BASE, SLOWER), [0.675, 4.951764, 0.00229183506, 0.35498106]),
+            (trimmed(BASE, SPIKED), [0.6, 6.31264916, 0.0012450008, 0.299395074]),
+            (trimmed(&[1.0, 2.0], &[4.0, 7.0]), [4.0, 1.2195122, 0.100954229, 13.2721089]),
+        ] {
+            let actual = [found.estimate, found.freedom, found.p_value(1.0), found.margin()];
+            assert_close(&actual, &expected);
+            assert_close(&[found.p_value(-1.0)], &[1.0 - expected[2]]);
+        }
+    }
+
+    /// scipy gives NaN for equal constants, so these values are our own choice.
+    #[test]
+    fn constant_groups_differ_for_certain_or_not_at_all() {
+        for test in [Difference::pooled, Difference::trimmed] {
+            assert_eq!(test(&[0.1; 3], &[0.1; 7]).p_value(1.0), 0.5);
+            assert_eq!(test(&[0.1; 3], &[0.2; 7]).p_value(1.0), 0.0);
+        }
+    }
+
+    /// `false_discovery_control(p_values)`.
+    #[test]
+    fn q_values_agree_with_scipy() {
+        assert_close(&q_values(&[0.04, 0.001, 0.03, 0.5, 0.012]), &[0.05, 0.005, 0.05, 0.5, 0.03]);
+        assert_close(&q_values(&[0.02, 0.02, 0.9]), &[0.03, 0.03, 0.9]);
+        assert_close(&q_values(&[]), &[]);
+    }
+
+    /// The distances are in units of `median_abs_deviation(values, scale="normal")`.
+    #[test]
+    fn only_a_few_far_values_among_ten_or_more_are_dropped() {
+        let near = Vec::from_iter((1..=9).map(f64::from));
+        for (kept, far, dropped) in [
+            (&near[..], &[27.0][..], 0), // 5.80 from the median
+            (&near, &[28.0], 1),         // 6.07
+            (&near, &[90.0, 95.0], 0),   // 18.9 and 20.0, but over a tenth of the values
+            (&near[..8], &[90.0], 0),    // too few values
+            (&[5.0; 9], &[90.0], 0),     // no deviation to measure by
+        ] {
+            let (all, mut values) = ([kept, far].concat(), [kept, far].concat());
+            assert_eq!(drop_outliers(&mut values), dropped, "{all:?}");
+            assert_eq!(values, all[..all.len() - dropped]);
+        }
+    }
+}

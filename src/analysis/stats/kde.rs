@@ -44,3 +44,21 @@ pub(crate) fn kde(samples: &[f32]) -> Option<(f64, Vec<f64>, Vec<f64>)> {
     let densities = grid.iter().map(density).collect();
     Some((bandwidth, grid, densities))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::kde;
+
+    /// The expected values are from scipy 1.17's `gaussian_kde`, times the number of samples.
+    #[test]
+    fn the_curve_agrees_with_scipy() {
+        let (bandwidth, grid, densities) = kde(&[1.0, 2.0, 2.5, 4.0, 8.0]).unwrap();
+        assert!((bandwidth - 1.98489086).abs() < 1e-6);
+        for (at, x, density) in
+            [(0, -4.954673, 0.002848), (70, 1.696856, 0.676646), (140, 8.348384, 0.220195)]
+        {
+            assert!((grid[at] - x).abs() < 1e-6 && (densities[at] - density).abs() < 1e-6, "{at}");
+        }
+        assert_eq!([kde(&[]), kde(&[1.0]), kde(&[1.0; 3])], [None, None, None]);
+    }
+}

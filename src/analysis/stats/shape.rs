@@ -226,3 +226,25 @@ fn gaussian(sigma: f64) -> Vec<f64> {
     let total: f64 = kernel.iter().sum();
     kernel.into_iter().map(|share| share / total).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Shape;
+
+    #[test]
+    fn modes_and_outliers_are_counted() {
+        let spread = |from: f64| Vec::from_iter((0..100).map(|n| from + f64::from(n) / 100.0));
+        let timer_steps = [[1000.0; 50], [1001.0; 50]].concat();
+        for (name, values, modes, outliers) in [
+            ("one group", spread(10.0), 1, (0, 0)),
+            ("two groups", [spread(10.0), spread(20.0)].concat(), 2, (0, 0)),
+            ("far values", [spread(10.0), vec![1.0, 50.0, 60.0]].concat(), 1, (1, 2)),
+            ("a timer's steps", timer_steps, 1, (0, 0)),
+            ("a constant", vec![3.0; 50], 1, (0, 0)),
+        ] {
+            let shape = Shape::new(&values, None).unwrap();
+            assert_eq!((shape.modes, shape.outliers), (modes, outliers), "{name}");
+        }
+        assert!(Shape::new::<f64>(&[], None).is_none());
+    }
+}
