@@ -3,6 +3,7 @@
 mod otf2;
 mod properties;
 mod reading;
+mod repair;
 mod reporter;
 mod sampling;
 mod support;
