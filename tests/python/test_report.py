@@ -68,6 +68,14 @@ def test_the_page_by_keyboard(out, others):
         assert page.evaluate(FAULTY_LABELS) == [] and page.locator("img").count() == 0
 
 
+def test_a_nul_in_a_packed_test_does_not_shift_the_others(out):
+    record(out, [metric_line(f"t{n}", 1, command_str=f"run\0{n}") for n in range(101)])
+    perfscribe("report", out)
+    with opened("report.html") as page:
+        page.locator("#t7 summary").press("Enter")
+        assert page.locator("#t7 dd").last.inner_text() == "run\ufffd7"
+
+
 def test_light_and_dark_and_a_post_processors_plot(out):
     write_nvbench("r.json", {"b": [("s", times(0, 1e-5))]})
     perfscribe("run", "-o", out, "--post", "nvbench:r.json", "--", "true")
