@@ -47,7 +47,7 @@ impl Signals {
         self.0.pending().collect()
     }
 
-    /// Runs `work` on another thread. If a signal asks the run to end, abandons it and returns `None`.
+    /// Runs `work` on another thread. Returns `None` at once if a signal asks the run to end.
     pub(crate) fn run_interruptibly<T: Send + 'static>(
         &mut self,
         work: impl FnOnce() -> T + Send + 'static,

@@ -51,7 +51,7 @@ pub(super) struct Point {
 }
 
 impl Point {
-    /// Reads the nearest directory names that match. The label is the whole path until it is shortened.
+    /// Reads the nearest directory names that match. The label starts as the whole path.
     fn new(dir: &Path, logs: Vec<PathBuf>) -> Result<Self, String> {
         let whole = std::path::absolute(dir.join(".")).unwrap_or_default();
         let has_dots = dir.iter().any(|part| part == "..");

@@ -90,7 +90,7 @@ impl Changes {
         }
     }
 
-    /// Sets the clocks. `note` saves each change before it is made, so it can be undone after a kill.
+    /// Sets the clocks. `note` saves each change first, so that it can be undone after a kill.
     /// Also returns why the memory clock is not held, if only that failed.
     pub(super) fn apply(
         &mut self,
