@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use crate::formats::rabbit::cell_text;
-use crate::model::{Number, Outcome, PerfResult};
-use crate::run_dir::Run;
+use crate::model::{Number, Outcome, PerfResult, Run};
 use crate::support::escaped;
 
 fn attribute(name: &str, value: &str) -> String {

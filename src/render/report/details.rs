@@ -8,7 +8,7 @@ use super::plots::Plots;
 use crate::analysis::stats::Shape;
 use crate::formats::rabbit::cell_text;
 use crate::formats::rabbit::read::parse_literal;
-use crate::model::{GpuUsage, Metric, Number, Value};
+use crate::model::{GpuUsage, Metric, Number, RecordedTest, Value};
 use crate::render::charts::{Curve, Panel, Ridge, Timeline, Trace, density_chart};
 use crate::support::{Result, counted, quantity};
 
@@ -69,6 +69,7 @@ impl<'a> Details<'a> {
     }
 
     pub(super) fn of(&self, entry: &Entry, warnings: &mut Vec<String>) -> String {
+        let timeline = self.timeline(entry.test, warnings);
         let mut warn =
             |error| warnings.push(format!("{error}. The page lacks a part of {}", entry.name));
         let drawn = sampled(entry).take(self.distributions);
@@ -77,19 +78,14 @@ impl<'a> Details<'a> {
             plots: self.plots,
             distributions: drawn.filter_map(|metric| distribution(metric, entry)).collect(),
             undrawn: sampled(entry).skip(self.distributions).count() as u64,
-            timeline: self
-                .timeline(entry.test)
-                .map_err(&mut warn)
-                .ok()
-                .flatten()
-                .unwrap_or_default(),
+            timeline: timeline.map_err(&mut warn).ok().flatten().unwrap_or_default(),
             log: log_sections(&entry.test.raw_result().map_err(warn).unwrap_or_default()),
             log_bytes: self.log_bytes,
         };
         body.to_string()
     }
 
-    fn timeline(&self, test: &RecordedTest) -> Result<Option<String>> {
+    fn timeline(&self, test: &RecordedTest, warnings: &mut Vec<String>) -> Result<Option<String>> {
         let expected = test.result.gpu_usage.iter().map(|gpu| gpu.sample_count).max();
         let has_ended = test.result.outcome.is_some_and(|outcome| outcome.state().is_some());
         if expected.is_none() && has_ended && test.result.gpu_idx.is_null() {
@@ -99,7 +95,7 @@ impl<'a> Details<'a> {
         let mut throttled: Vec<(f64, f64)> = Vec::new();
         let empty: [Trace; 4] =
             std::array::from_fn(|_| Trace::new(expected.unwrap_or(0), self.points));
-        test.for_each_gpu_sample(|sample| {
+        let damage = test.read_gpu_samples(|sample| {
             let Some(micros) = sample.timestamp.map(|time| time.unix_micros()) else { return };
             let time = (micros - *began.get_or_insert(micros)) as f64 / 1e6;
             if gpus.len() == MOST_GPUS && !gpus.contains_key(&sample.gpu_id) {
@@ -124,6 +120,7 @@ impl<'a> Details<'a> {
             }
             *last = time;
         })?;
+        warnings.extend(damage);
         let name = |id: Option<u32>| id.map_or("GPU".to_owned(), |id| format!("GPU {id}"));
         let gpus = gpus.into_iter().map(|(id, (_, traces))| (name(id), traces)).collect();
         Ok(Timeline { gpus, throttled }.chart(PANELS))

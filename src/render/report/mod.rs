@@ -74,7 +74,9 @@ pub fn report(
         warnings.extend(pack_warnings);
     }
     let overview = Overview { runs: &runs, entries: &entries, comparison: comparison.as_ref() };
-    let page = Page { title: sources::last_part(path), overview, plots: &plots, is_packed, bodies };
+    let page = Page { title: find::last_part(path), overview, plots: &plots, is_packed, bodies };
+    // A damaged line of samples may lie within several tests.
+    let warnings = Vec::from_iter(indexmap::IndexSet::<String>::from_iter(warnings));
     publish_bytes(output.as_ref(), page.to_string().as_bytes()).map(|()| warnings)
 }
 

@@ -6,8 +6,7 @@ use indexmap::IndexSet;
 
 use crate::analysis::compare::{Comparison, Row, Verdict};
 use crate::formats::rabbit::{cell_text, spell_time};
-use crate::model::{Map, Metric, PerfResult, SessionProperties};
-use crate::run_dir::{RecordedTest, Run};
+use crate::model::{Map, Metric, Observation, PerfResult, RecordedTest, Run, SessionProperties};
 use crate::support::{quantity, some_of, with_rank};
 
 const MOST_VERDICTS_LISTED: usize = 100;
@@ -96,9 +95,7 @@ impl Overview<'_> {
 
     pub(super) fn rows(&self) -> impl Iterator<Item = ResultRow<'_>> {
         self.entries.iter().flat_map(|entry| {
-            let metrics = entry.test.result.figures();
-            let rows = Vec::from_iter(metrics.map(|metric| entry.row(Some(&metric))));
-            if rows.is_empty() { vec![entry.row(None)] } else { rows }
+            Observation::of(entry.run, entry.test).map(|one| entry.row(one.measurement()))
         })
     }
 
