@@ -1,7 +1,9 @@
 //! Spreads work over the cores, with threads that end when the work does.
 //!
-//! Work within work, such as the blocks of one file among many, takes whichever cores are idle.
+//! Nested jobs, such as the blocks of one file among many, use whichever cores are idle. A panic
+//! on any thread stops the job, and continues on the thread that started the job.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Condvar, LazyLock, Mutex, PoisonError};
@@ -12,39 +14,54 @@ use crate::support::{Result, lock};
 /// Each thread holds a few buffers and files, so this also bounds those.
 const MOST_THREADS: usize = 32;
 
-static IDLE_CORES: LazyLock<AtomicIsize> = LazyLock::new(|| {
-    let cores = thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
-    AtomicIsize::new(cores as isize - 1)
-});
+static IDLE_CORES: LazyLock<AtomicIsize> = LazyLock::new(|| AtomicIsize::new(cores() - 1));
 
-/// Repeats `step` until it returns false, on this thread and on up to `most_helpers` others.
-fn share<S: Default>(mut most_helpers: usize, step: impl Fn(&mut S) -> bool + Sync) {
-    let help = || {
-        let mut scratch = S::default();
-        while step(&mut scratch) {}
+fn cores() -> isize {
+    thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS)) as isize
+}
+
+/// Repeats `step` until it returns false, on this thread and on up to `extra_threads` others.
+///
+/// After a panic, `wake` must release the steps that wait for the one that panicked.
+fn repeat<S: Default>(
+    mut extra_threads: usize,
+    step: impl Fn(&mut S) -> bool + Sync,
+    wake: impl Fn() + Sync,
+) {
+    let first_panic = Mutex::new(None);
+    let run = |before_step: &mut dyn FnMut()| {
+        let steps = || {
+            let mut scratch = S::default();
+            before_step();
+            while lock(&first_panic).is_none() && step(&mut scratch) {
+                before_step();
+            }
+        };
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(steps)) {
+            lock(&first_panic).get_or_insert(panic);
+            wake();
+        }
+        // From here on the thread ends, or only waits for the others.
         IDLE_CORES.fetch_add(1, Relaxed);
     };
     let claim = || IDLE_CORES.fetch_update(Relaxed, Relaxed, |idle| (idle > 0).then(|| idle - 1));
     thread::scope(|scope| {
-        let mut scratch = S::default();
-        loop {
-            while most_helpers > 0 && claim().is_ok() {
-                most_helpers -= 1;
-                if thread::Builder::new().spawn_scoped(scope, help).is_err() {
+        run(&mut || {
+            while extra_threads > 0 && claim().is_ok() {
+                extra_threads -= 1;
+                if thread::Builder::new().spawn_scoped(scope, || run(&mut || ())).is_err() {
                     IDLE_CORES.fetch_add(1, Relaxed);
                 }
             }
-            if !step(&mut scratch) {
-                break;
-            }
-        }
-        // This thread only waits from here on.
-        IDLE_CORES.fetch_add(1, Relaxed);
+        })
     });
     IDLE_CORES.fetch_sub(1, Relaxed);
+    if let Some(panic) = lock(&first_panic).take() {
+        resume_unwind(panic);
+    }
 }
 
-/// The result for each item, in their order.
+/// Returns the result of `work` for each item, in the order of the items.
 pub(crate) fn map<T: Send, R: Send>(
     items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator + Send>,
     work: impl Fn(T) -> R + Sync,
@@ -52,44 +69,52 @@ pub(crate) fn map<T: Send, R: Send>(
     let items = items.into_iter();
     let count = items.len();
     let (queue, results) = (Mutex::new(items.enumerate()), Mutex::new(Vec::with_capacity(count)));
-    share(count.saturating_sub(1), |(): &mut ()| {
+    let step = |(): &mut ()| {
         let Some((index, item)) = lock(&queue).next() else { return false };
         let result = work(item);
         lock(&results).push((index, result));
         true
-    });
+    };
+    repeat(count.saturating_sub(1), step, || ());
     let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
     results.sort_unstable_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-/// A stream of pieces: `fill` and `take` see them one by one in order, and `work` many at once.
+/// Processes a stream of pieces. `fill` and `take` see them in order, and `work` many at once.
 ///
-/// It ends when `fill` returns false or `take` fails. Each thread uses one `P` again and again.
+/// It ends when `fill` returns false or `take` fails. Each thread reuses one `P`.
 pub(crate) fn in_order<P: Default>(
     fill: impl FnMut(&mut P) -> bool + Send,
     work: impl Fn(&mut P) + Sync,
     take: impl FnMut(&mut P) -> Result<()> + Send,
 ) -> Result<()> {
-    let (source, sink) = (Mutex::new((fill, 0_u64)), Mutex::new((take, 0_u64, Ok(()))));
+    // The sink holds the number of the piece to take next, or `None` once the job has stopped.
+    let (source, sink) = (Mutex::new((fill, 0_u64)), Mutex::new((take, Some(0_u64), Ok(()))));
     let turns = Condvar::new();
-    share(MOST_THREADS, |piece: &mut P| {
+    let step = |piece: &mut P| {
         let number = {
-            let (fill, filled) = &mut *lock(&source);
+            let Ok(mut source) = source.lock() else { return false };
+            let (fill, filled) = &mut *source;
             if !fill(piece) {
                 return false;
             }
             std::mem::replace(filled, *filled + 1)
         };
         work(piece);
-        let turn = turns.wait_while(lock(&sink), |(_, taken, _)| *taken != number);
-        let (take, taken, outcome) = &mut *turn.unwrap_or_else(PoisonError::into_inner);
-        if outcome.is_ok() {
-            *outcome = take(piece);
-        }
-        *taken += 1;
+        let turn = turns.wait_while(lock(&sink), |(_, next, _)| next.is_some_and(|n| n != number));
+        let (take, next @ Some(_), outcome) = &mut *turn.unwrap_or_else(PoisonError::into_inner)
+        else {
+            return false;
+        };
+        *outcome = take(piece);
+        *next = outcome.is_ok().then_some(number + 1);
         turns.notify_all();
         outcome.is_ok()
+    };
+    repeat(MOST_THREADS, step, || {
+        lock(&sink).1 = None;
+        turns.notify_all();
     });
     sink.into_inner().unwrap_or_else(PoisonError::into_inner).2
 }
@@ -115,5 +140,30 @@ mod tests {
         };
         let expected = |count: u32| (0..count).map(|number| number * number).collect();
         assert_eq!(map([u32::MAX, 100], squares), [(true, expected(1000)), (false, expected(11))]);
+    }
+
+    #[test]
+    fn a_panic_at_any_stage_ends_the_job_and_frees_its_cores() {
+        for (stage, at) in (0..3).flat_map(|stage| (0..20).map(move |at| (stage, at))) {
+            let pass = |now: u8, piece: u32| assert!((now, piece) != (stage, at), "planted");
+            let endless = |_| {
+                let mut pieces = (0..).inspect(|piece| pass(0, *piece));
+                in_order(
+                    |piece: &mut u32| pieces.next().map(|next| *piece = next).is_some(),
+                    |piece| drop(map([*piece; 2], |piece| pass(1, piece))),
+                    |piece| Ok(()).inspect(|()| pass(2, *piece)),
+                )
+            };
+            for jobs in [1, 3] {
+                let panic = catch_unwind(|| map(0..jobs, endless)).unwrap_err();
+                assert_eq!(panic.downcast_ref(), Some(&"planted"));
+            }
+        }
+        // Other tests may hold cores for a while.
+        let is_restored = |_| {
+            thread::sleep(std::time::Duration::from_millis(10));
+            IDLE_CORES.load(Relaxed) == cores() - 1
+        };
+        assert!((0..3000).any(is_restored));
     }
 }
