@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use serde::de::DeserializeSeed;
 
-use super::python::{Tagged, make_strict};
+use super::bare_words::{Tagged, make_strict};
 use crate::support::{BUFFER_BYTES, without_bom};
 
 /// A longer line is parsed as it streams in, which is slower.

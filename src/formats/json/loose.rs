@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::Value as Json;
 
+use super::bare_words::{Rewriter, as_string};
 use crate::formats::text_input::{SavedFile, text_of};
 use crate::support::{Error, IoContext, Result};
 
@@ -40,63 +41,43 @@ pub(crate) fn read(file: &SavedFile, warnings: &mut Vec<String>) -> Result<Json>
     }
     let text = read_text(file)?;
     let parsed = serde_json::from_str(&text).or_else(|_| {
-        let (mended, is_cut) = mend(text.as_bytes());
-        serde_json::from_slice(&mended)
+        let (repaired, is_cut) = repair(text.as_bytes());
+        serde_json::from_slice(&repaired)
             .inspect(|_| warnings.extend(is_cut.then(|| cut_off_warning(&file.path))))
     });
     parsed.or_else(|error| refuse(&format!("it is not JSON: {error}")))
 }
 
-/// The text as strict JSON, and whether it was cut off. Lines keep their numbers.
-fn mend(text: &[u8]) -> (Vec<u8>, bool) {
-    let (mut out, mut open) = (Vec::with_capacity(text.len()), Vec::new());
-    // Where the text could be closed: no bracket comes after this place.
-    let (mut whole, mut at, mut is_in_string) = (0, 0, false);
-    while let Some(&byte) = text.get(at) {
-        let mut length = 1;
-        match byte {
-            b'\\' if is_in_string => length = 2.min(text.len() - at),
-            b'"' => is_in_string = !is_in_string,
-            ..b' ' if is_in_string => {
-                out.extend_from_slice(format!("\\u{byte:04x}").as_bytes());
-                at += 1;
-                continue;
-            }
-            _ if is_in_string => {}
-            b'{' | b'[' => {
-                open.push(byte);
-                whole = out.len() + 1;
-            }
-            b'}' | b']' => {
-                open.pop();
-                whole = out.len() + 1;
-            }
-            b',' => whole = out.len(),
-            b'-' | b'A'..=b'Z' | b'a'..=b'z' => {
-                length +=
-                    text[at + 1..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
-                if str::from_utf8(&text[at..at + length])
-                    .is_ok_and(|word| word.parse::<f64>().is_ok())
-                {
-                    out.extend([b"\"", &text[at..at + length], b"\""].concat());
-                    at += length;
-                    continue;
-                }
-            }
-            _ => {}
+/// Returns the text as strict JSON, and whether it was cut off. Lines keep their numbers.
+fn repair(text: &[u8]) -> (Vec<u8>, bool) {
+    let (mut rewriter, mut out) = (Rewriter::new(as_string), Vec::with_capacity(text.len()));
+    // The brackets that are open, and the length at which the output could be closed.
+    let (mut open, mut closable) = (Vec::new(), 0);
+    for &byte in text {
+        if rewriter.in_string && !rewriter.escaped && byte < b' ' {
+            out.extend(format!("\\u{byte:04x}").bytes());
+            continue;
         }
-        out.extend_from_slice(&text[at..at + length]);
-        at += length;
+        rewriter.push(byte, &mut out);
+        match byte {
+            _ if rewriter.in_string => continue,
+            b'{' | b'[' => open.push(byte),
+            b'}' | b']' => _ = open.pop(),
+            b',' => {}
+            _ => continue,
+        }
+        closable = out.len() - usize::from(byte == b',');
     }
+    rewriter.end_word(&mut out);
     if !open.is_empty() {
-        out.truncate(whole);
+        out.truncate(closable);
     }
     for bracket in open.iter().rev() {
-        let comma = if out.ends_with(b"{") { "" } else { "," };
-        out.extend(
-            if *bracket == b'[' { "]".to_owned() } else { format!(r#"{comma}"{CUT}":true}}"#) }
-                .bytes(),
-        );
+        match bracket {
+            b'[' => out.push(b']'),
+            _ if out.ends_with(b"{") => out.extend(format!(r#""{CUT}":true}}"#).bytes()),
+            _ => out.extend(format!(r#","{CUT}":true}}"#).bytes()),
+        }
     }
     (out, !open.is_empty())
 }
@@ -137,13 +118,13 @@ mod tests {
     fn every_cut_gives_exactly_the_entries_that_had_ended() {
         let text = b"{\"a\": \"]\\\"\x01NaN\", \"list\": [{\"x\": [-Infinity, 1e-5]}, {\"x\": -nan, \"y\": null}]}";
         for length in 1..=text.len() {
-            let (mended, is_cut) = mend(&text[..length]);
-            let json: Json = serde_json::from_slice(&mended).unwrap();
+            let (repaired, is_cut) = repair(&text[..length]);
+            let json: Json = serde_json::from_slice(&repaired).unwrap();
             let ended = text[..length].iter().filter(|byte| **byte == b'}').count().min(2);
             assert_eq!(json["list"].items().iter().filter(|entry| entry.is_whole()).count(), ended);
             assert_eq!(is_cut, length < text.len());
         }
-        let json: Json = serde_json::from_slice(&mend(text).0).unwrap();
+        let json: Json = serde_json::from_slice(&repair(text).0).unwrap();
         assert_eq!(
             (json["a"].as_str(), json["list"][0]["x"][0].number()),
             (Some("]\"\x01NaN"), Some(f64::NEG_INFINITY))

@@ -7,7 +7,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 use serde_json::error::Category;
 use serde_json::value::RawValue;
 
-use super::python::tag_all;
+use super::bare_words::tag_all;
 use crate::formats::rabbit::Layout;
 use crate::model::{
     FieldError, FieldType, GpuSample, PerfResult, SessionProperties, UsageMeter, Value,
