@@ -1,5 +1,6 @@
 //! The files of other programs, read into the model and written from it.
 
+pub(crate) mod csv_reader;
 #[cfg(feature = "cli")]
 pub(crate) mod export;
 #[cfg(feature = "read")]

@@ -5,15 +5,13 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 
-use crate::formats::rabbit::{CsvRecords, Format, Record, YamlRecords, ends_in_quotes};
+use crate::formats::rabbit::{CsvRecords, Format, Record, YamlRecords};
 use crate::model::Value;
 use crate::support::Span;
 
 /// The records of a file in either format.
 pub(super) struct Records<'a> {
     reader: Reader<'a>,
-    file: &'a File,
-    length: u64,
 }
 
 enum Reader<'a> {
@@ -29,7 +27,7 @@ impl<'a> Records<'a> {
             Format::Csv => Reader::Csv(CsvRecords::new(source)?.into()),
             Format::Yaml => Reader::Yaml(YamlRecords::new(source)?),
         };
-        Ok(Self { reader, file, length })
+        Ok(Self { reader })
     }
 
     pub(super) fn next(&mut self) -> io::Result<Option<Record>> {
@@ -38,8 +36,6 @@ impl<'a> Records<'a> {
             Reader::Yaml(entries) => return entries.next_record(),
         };
         if let Some(row) = &mut record {
-            row.junk |=
-                row.range.end == self.length && ends_in_quotes(self.file, row.range.clone())?;
             // A row that lost only empty cells or a closing quote must not pass for whole.
             row.identity ^= u64::from(row.malformed || row.junk);
         }

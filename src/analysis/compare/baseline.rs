@@ -1,11 +1,11 @@
 //! Puts new values into a baseline's CSV file, and leaves every other byte as it is.
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::{Comparison, Evidence, Verdict};
+use crate::formats::csv_reader::CsvReader;
 use crate::formats::rabbit::read::{Header, Row, Sink, Table};
 use crate::formats::rabbit::{cell_text, read, test_of_row};
 use crate::formats::text_input::{SavedFile, number_readings, text_of};
@@ -18,7 +18,7 @@ type Key = (String, u32, Option<String>, String);
 /// Finds the line and the column of each value to replace.
 struct Finder {
     values: HashMap<Key, f64>,
-    /// Of a row that comes again, the last is the one that counts.
+    /// If a row is repeated, only the last one is edited, since that is the one that is compared.
     edits: HashMap<Key, (u64, usize, f64)>,
 }
 
@@ -39,21 +39,7 @@ impl Sink for Finder {
     }
 }
 
-/// Where the cell with this index lies in the row that `text` begins with.
-fn cell(text: &[u8], separator: u8, index: usize) -> Range<usize> {
-    let (mut start, mut passed, mut is_quoted) = (0, 0, false);
-    for (at, byte) in text.iter().enumerate() {
-        match *byte {
-            b'"' if text[start..].trim_ascii_start().starts_with(b"\"") => is_quoted = !is_quoted,
-            byte if is_quoted || ![separator, b'\r', b'\n'].contains(&byte) => {}
-            _ if passed == index => return start..at,
-            _ => (start, passed) = (at + 1, passed + 1),
-        }
-    }
-    start..text.len()
-}
-
-/// A number in the file's convention, and not with the three decimals that could be thousands.
+/// Uses the file's decimal mark, and avoids three decimals, which could be read as thousands.
 fn unambiguous(mut number: String, has_decimal_commas: bool) -> String {
     if number.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 3) {
         number.push('0');
@@ -79,40 +65,39 @@ impl Comparison {
         };
         let mut finder =
             Finder { values: changed.filter_map(entry).collect(), edits: HashMap::new() };
-        let file = path
-            .is_file()
-            .then(|| SavedFile::open(path))
-            .ok_or_else(|| refuse("it is not a CSV file"))??;
+        if !path.is_file() {
+            return Err(refuse("it is not a CSV file"));
+        }
+        let file = SavedFile::open(path)?;
         let (bytes, head) = (std::fs::read(path).cannot("read", path)?, file.head()?);
-        let identity = read::read(&file, &mut finder, &mut Findings::new(path))?;
-        let separator = read::separator(&head)
-            .filter(|_| identity.is_some_and(|file| file.table.family() == Table::Metrics));
-        let separator =
-            separator.ok_or_else(|| refuse("it is not a CSV file with a row for each metric"))?;
+        let kind = read::read(&file, &mut finder, &mut Findings::new(path))?;
+        let dialect = read::dialect(&head)
+            .filter(|_| kind.is_some_and(|kind| kind.table.family() == Table::Metrics))
+            .ok_or_else(|| refuse("it is not a CSV file with a row for each metric"))?;
         if !crate::support::without_bom(&bytes).starts_with(&head) {
             return Err(refuse("it is compressed or UTF-16 and not plain UTF-8"));
         }
         let ends = memchr::memchr2_iter(b'\r', b'\n', &bytes)
             .filter(|at| !bytes[*at..].starts_with(b"\r\n"));
         let starts = Vec::from_iter([0].into_iter().chain(ends.map(|at| at + 1)));
-        let mut cells = bytes
-            .split(|byte| [separator, b'\r', b'\n'].contains(byte))
-            .filter(|cell| cell.contains(&b','));
-        let has_decimal_commas =
-            cells.any(|cell| matches!(number_readings(&text_of(cell)), [None, Some(_)]));
+        let has_decimal_commas = bytes
+            .split(|byte| [dialect.separator, b'\r', b'\n'].contains(byte))
+            .filter(|cell| cell.contains(&b','))
+            .any(|cell| matches!(number_readings(&text_of(cell)), [None, Some(_)]));
         let (mut updated, mut copied) = (Vec::new(), 0);
         let mut edits = Vec::from_iter(finder.edits.values());
         edits.sort_by_key(|(line, ..)| *line);
         for (line, column, value) in edits {
             let start = starts[*line as usize - 1];
-            let old = cell(&bytes[start..], separator, *column);
-            let (old, mut text) =
-                (start + old.start..start + old.end, cell_text(&Value::Float(*value)));
-            if separator != b',' {
+            let old = CsvReader::new(&bytes[start..], dialect)
+                .cell_range(*column)
+                .cannot("read", path)?;
+            let mut text = cell_text(&Value::Float(*value));
+            if dialect.separator != b',' {
                 text = unambiguous(text, has_decimal_commas);
             }
-            updated.extend([&bytes[copied..old.start], text.as_bytes()].concat());
-            copied = old.end;
+            updated.extend([&bytes[copied..start + old.start], text.as_bytes()].concat());
+            copied = start + old.end;
         }
         if !finder.edits.is_empty() {
             publish_bytes(path, &[&updated, &bytes[copied..]].concat())?;

@@ -32,18 +32,6 @@ impl Record {
     }
 }
 
-/// Whether a CSV row opens a quoted cell that it never closes.
-pub(crate) fn ends_in_quotes(file: &File, row: Range<u64>) -> std::io::Result<bool> {
-    // Within a cell that began without one, as in `3.5" disk`, a quote is only text.
-    let (mut is_open, mut may_open) = (false, true);
-    for byte in Span::new(file, row).into_bytes()? {
-        let counts = byte == b'"' && (is_open || may_open);
-        is_open ^= counts;
-        may_open = counts || matches!(byte, b',' | b'\r' | b'\n');
-    }
-    Ok(is_open)
-}
-
 /// How to add records to the end of a file.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct AppendPoint {
@@ -74,7 +62,7 @@ impl AppendPoint {
             let reason = "its cells are not separated by commas, so no row can be added";
             return Err(Error::unusable(path, reason));
         }
-        if ends_in_quotes(file, 0..records.position()).cannot("read", path)? {
+        if records.ends_in_quotes() {
             let reason = "its header never closes a quote, so no row can be added";
             return Err(Error::unusable(path, reason));
         }

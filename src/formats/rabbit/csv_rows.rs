@@ -111,7 +111,7 @@ fn is_blank(value: &Value) -> bool {
 #[inline]
 fn write_cell(value: &Value, guard: bool, out: &mut Vec<u8>) {
     let start = out.len();
-    if guard && value.as_str().is_some_and(|text| spreadsheet::would_run(text.as_bytes())) {
+    if guard && value.as_str().is_some_and(|text| spreadsheet::is_formula(text.as_bytes())) {
         out.push(b'\'');
     }
     python::write_str(value, out);

@@ -7,9 +7,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::view::ClaimKey;
-use super::{
-    AppendPoint, CsvHeader, CsvRecords, Output, Refusal, YamlRecords, ends_in_quotes, numbered,
-};
+use super::{AppendPoint, CsvHeader, CsvRecords, Output, Refusal, YamlRecords, numbered};
 use crate::support::{Error, IoContext, Result, Span, files};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -136,16 +134,12 @@ impl Edit {
 
     /// A row that lacks only its line end is fine. After a cut one, new rows would be misread.
     fn check_last_row(&self, file: &File) -> Result<()> {
-        let read = || {
-            let mut records = CsvRecords::new(Span::whole(file))?;
-            let mut last = None;
-            while let Some(record) = records.next_record()? {
-                last = Some(record);
-            }
-            last.map_or(Ok(false), |last| Ok(last.malformed || ends_in_quotes(file, last.range)?))
-        };
-        let cut: std::io::Result<bool> = read();
-        if cut.cannot("read", &self.path)? {
+        let mut records = CsvRecords::new(Span::whole(file)).cannot("read", &self.path)?;
+        let mut is_cut = false;
+        while let Some(record) = records.next_record().cannot("read", &self.path)? {
+            is_cut = record.malformed || records.ends_in_quotes();
+        }
+        if is_cut {
             return Err(Error::unusable(&self.path, "its last row is cut short; remove that row"));
         }
         Ok(())

@@ -29,7 +29,7 @@ pub use layout::{Format, Layout};
 pub use turtle::get_log;
 pub use writer::{TestRecord, Writer};
 
-pub(crate) use append::{AppendPoint, Record, ends_in_quotes};
+pub(crate) use append::{AppendPoint, Record};
 pub(crate) use csv_records::CsvRecords;
 pub(crate) use csv_rows::{CsvHeader, Fit, Refusal};
 pub(crate) use layout::{known_words, spell_time};

@@ -11,9 +11,6 @@ use flate2::read::MultiGzDecoder;
 
 use crate::support::{BUFFER_BYTES, Error, IoContext, Result, Span};
 
-/// The most bytes in one CSV row or one YAML value.
-pub(crate) const LONGEST_RECORD: usize = 32 << 20;
-
 const OTHER_FORMATS: [(&[u8], &str); 5] = [
     (b"PK\x03\x04", "a workbook or a zip archive"),
     (b"\xD0\xCF\x11\xE0", "an Excel workbook"),

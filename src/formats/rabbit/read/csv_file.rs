@@ -1,58 +1,55 @@
-//! Reads a CSV file: finds its header, and passes over what is not data.
+//! Reads a CSV file: finds its header, and skips the rows that are not data.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
 use super::cells::Cells;
 use super::habits::Habits;
-use super::{Header, Role, Row, Sink, Table};
+use super::{Column, Header, Role, Row, Sink, Table};
+use crate::formats::csv_reader::{CsvReader, Dialect, Ending, LONGEST_RECORD};
 use crate::formats::rabbit::{split_number, spreadsheet};
-use crate::formats::text_input::{Dialect, Ending, LONGEST_RECORD, SavedFile, Splitter, text_of};
+use crate::formats::text_input::{SavedFile, text_of};
 use crate::model::{Kind, Value};
-use crate::support::{Findings, IoContext, Quoted, Result};
+use crate::support::{BUFFER_BYTES, Findings, IoContext, Quoted, Result};
 
-const ROWS_SEARCHED_FOR_HEADER: usize = 50;
+const ROWS_SEARCHED_FOR_HEADER: u64 = 50;
 const ROWS_SURVEYED_FIRST: usize = 1000;
 const SEPARATORS: [(u8, &str); 4] =
     [(b',', "commas"), (b';', "semicolons"), (b'\t', "tabs"), (b'|', "bars")];
 
-/// Where the table begins, and how it is written.
+/// Where a table's header is, and how the table is written.
 pub(super) struct Start {
     pub(super) dialect: Dialect,
-    rows_above: usize,
+    line: u64,
     pub(super) known_names: usize,
 }
 
-fn names<R: Read>(splitter: &Splitter<R>) -> Vec<String> {
+fn names(row: &CsvReader<impl BufRead>) -> Vec<String> {
     let name = |cell| text_of(spreadsheet::unguard(cell)).trim_start_matches('\u{feff}').to_owned();
-    splitter.cells().map(name).collect()
+    row.cells().map(name).collect()
 }
 
-/// The row near the top that has most of RABBIT's names, under whichever separator.
+/// Finds the row near the top that has most of RABBIT's names, trying each separator.
 pub(super) fn find_header(head: &[u8], hint: Option<Table>) -> Option<Start> {
-    let mut best = (0, None);
+    let mut best: Option<Start> = None;
     for (separator, _) in SEPARATORS {
-        let mut splitter = Splitter::new(head, Dialect { separator, spaced: false });
-        for rows_above in 0..ROWS_SEARCHED_FOR_HEADER {
-            let Ok(Some(_)) = splitter.next_row() else { break };
-            let names = names(&splitter);
+        let mut rows = CsvReader::new(head, Dialect { separator, spaced: false });
+        while rows.next_row().unwrap_or(false) && rows.line() <= ROWS_SEARCHED_FOR_HEADER {
+            let (names, line) = (names(&rows), rows.line());
             let (table, score) = Table::recognise(&names, hint);
             // YAML's keys are names too.
             if score < 4 && (names[0].trim_end().ends_with(':') || names[0].contains(": ")) {
                 continue;
             }
-            let is_header = score >= 2
-                || (rows_above == 0 && (hint == Some(table) || names[0] == "perf_case_name"));
-            if is_header && score > best.0 {
+            let is_header =
+                score >= 2 || (line == 1 && (hint == Some(table) || names[0] == "perf_case_name"));
+            if is_header && score > best.as_ref().map_or(0, |best| best.known_names) {
                 let spaced = names.len() > 1 && names[1..].iter().all(|name| name.starts_with(' '));
-                best = (
-                    score,
-                    Some(Start {
-                        dialect: Dialect { separator, spaced },
-                        rows_above,
-                        known_names: score,
-                    }),
-                );
+                best = Some(Start {
+                    dialect: Dialect { separator, spaced },
+                    line,
+                    known_names: score,
+                });
             }
             // A wider header further down begins another file, as after `cat`.
             if score >= 3 && 3 * score >= 2 * names.iter().filter(|name| !name.is_empty()).count() {
@@ -60,7 +57,7 @@ pub(super) fn find_header(head: &[u8], hint: Option<Table>) -> Option<Start> {
             }
         }
     }
-    best.1
+    best
 }
 
 pub(super) fn first_line(head: &[u8]) -> String {
@@ -68,53 +65,45 @@ pub(super) fn first_line(head: &[u8]) -> String {
     Quoted(&text_of(first.unwrap_or_default())).to_string()
 }
 
-/// A header, and how its columns lie in a row.
-struct Layout {
-    header: Arc<Header>,
-    /// The cells of a row, without nameless ones at its end.
-    width: usize,
-}
-
-impl Layout {
-    fn new(names: &[String], hint: Option<Table>) -> Self {
-        let width =
-            names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
-        let header = Header::new(Table::recognise(names, hint).0, &names[..width]);
-        Self { header: header.into(), width }
-    }
-
-    fn announce(&self, names: &[String], line: u64, sink: &mut dyn Sink, findings: &mut Findings) {
-        for (column, given) in
-            self.header.columns.iter().zip(names).filter(|(column, given)| column.name != **given)
-        {
-            match (column.field, split_number(&column.name).0) {
-                (Some(_), _) => {
-                    findings.warn((line, ""), Quoted(given), "the name as RABBIT spells it")
-                }
-                (None, name) if name.trim().is_empty() => {}
-                (None, name) => {
-                    findings.error((line, name), "a second column of this name", "each column once")
-                }
-            }
+/// Makes the current row the header, and tells the sink of it.
+fn read_header(
+    row: &CsvReader<impl BufRead>,
+    hint: Option<Table>,
+    sink: &mut dyn Sink,
+    findings: &mut Findings,
+) -> Arc<Header> {
+    let (names, line) = (names(row), row.line());
+    let width = names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
+    let header = Arc::new(Header::new(Table::recognise(&names, hint).0, &names[..width]));
+    for (column, given) in header.columns.iter().zip(&names) {
+        let (name, _) = split_number(&column.name);
+        if column.name != *given && column.field.is_some() {
+            findings.warn((line, ""), Quoted(given), "the name as RABBIT spells it");
+        } else if column.name != *given && !name.trim().is_empty() {
+            findings.error((line, name), "a second column of this name", "each column once");
         }
-        sink.header(&self.header, line, findings);
     }
+    sink.header(&header, line, findings);
+    header
 }
 
-fn survey(file: &SavedFile, start: &Start, header: &Header, rows: usize) -> Habits {
-    let mut habits = Habits::new(start.dialect.separator);
-    let mut splitter = Splitter::new(file.reader(), start.dialect);
-    for row in 0..rows {
-        // The reading proper reports any error.
-        let Ok(Some(_)) = splitter.next_row() else { break };
-        if row > start.rows_above && splitter.cells().len() >= header.columns.len() {
-            splitter
-                .cells()
+fn rows_of(file: &SavedFile, start: &Start) -> CsvReader<impl BufRead> {
+    CsvReader::new(BufReader::with_capacity(BUFFER_BYTES, file.reader()), start.dialect)
+}
+
+/// Learns how numbers and dates are written from the first `count` rows.
+fn survey(file: &SavedFile, start: &Start, header: &Header, count: usize) -> Habits {
+    let (mut locale, mut rows) = (Habits::new(start.dialect.separator), rows_of(file, start));
+    for _ in 0..count {
+        // An error is reported when the rows are read for their values.
+        let Ok(true) = rows.next_row() else { break };
+        if rows.line() > start.line && rows.cells().len() >= header.columns.len() {
+            rows.cells()
                 .zip(&header.columns)
-                .for_each(|(cell, column)| habits.observe(cell, column));
+                .for_each(|(cell, column)| locale.observe(cell, column));
         }
     }
-    habits
+    locale
 }
 
 pub(super) fn read(
@@ -124,167 +113,131 @@ pub(super) fn read(
     sink: &mut dyn Sink,
     findings: &mut Findings,
 ) -> Result<Table> {
-    let mut splitter = Splitter::new(file.reader(), start.dialect);
-    let mut ending = splitter.next_row().cannot("read", &file.path)?;
-    for _ in 0..start.rows_above {
-        findings.warn(
-            (splitter.line(), ""),
-            Quoted(&names(&splitter)[0]),
-            "the header in the first line",
-        );
-        ending = splitter.next_row().cannot("read", &file.path)?;
+    let (mut rows, mut title) = (rows_of(file, start), String::new());
+    while rows.next_row().cannot("read", &file.path)? && rows.line() < start.line {
+        if rows.line() == 1 {
+            title = names(&rows).swap_remove(0);
+        }
     }
-    let (given, line) = (names(&splitter), splitter.line());
-    warn_of_dialect(start.dialect, line, findings);
-    let mut layout = Layout::new(&given, hint);
-    layout.announce(&given, line, sink, findings);
-
-    let first = Arc::clone(&layout.header);
+    for line in 1..start.line {
+        findings.warn((line, ""), Quoted(&title), "the header in the first line");
+    }
+    warn_of_dialect(start, findings);
+    let first = read_header(&rows, hint, sink, findings);
     let survey_all = || survey(file, start, &first, usize::MAX);
     let mut cells = Cells::new(survey(file, start, &first, ROWS_SURVEYED_FIRST), Some(&survey_all));
-    let mut values = Vec::new();
-    let mut is_first = true;
-    while let Some(end) = splitter.next_row().cannot("read", &file.path)? {
-        let line = splitter.line();
-        ending = Some(end);
-        match sort_row(&splitter, end, &layout, is_first, findings) {
-            Sort::Other => ending = None,
-            Sort::Header => {
-                let given = names(&splitter);
-                layout = Layout::new(&given, Some(first.table));
-                layout.announce(&given, line, sink, findings);
+    let (mut header, mut values) = (Arc::clone(&first), Vec::new());
+    let (mut is_first, mut lacks_line_end) = (true, rows.ending() == Ending::EndOfFile);
+    while rows.next_row().cannot("read", &file.path)? {
+        let (line, count, width) = (rows.line(), rows.cells().len(), header.columns.len());
+        match classify(&rows, &header, is_first, findings) {
+            RowKind::Skipped => continue,
+            RowKind::WrongWidth => {
+                if count < width && rows.is_last().cannot("read", &file.path)? {
+                    findings.torn_end(line, format!("a last row with {count} of {width} cells"));
+                } else {
+                    let expected = format!("{width} cells, as in the header");
+                    findings.error((line, ""), format_args!("{count} cells"), &expected);
+                }
+                continue;
             }
-            Sort::Data => {
+            RowKind::Header => header = read_header(&rows, Some(first.table), sink, findings),
+            RowKind::Data => {
                 is_first = false;
-                values.resize(layout.width, Value::Null);
+                values.resize(width, Value::Null);
                 for ((value, cell), column) in
-                    values.iter_mut().zip(splitter.cells()).zip(&layout.header.columns)
+                    values.iter_mut().zip(rows.cells()).zip(&header.columns)
                 {
                     *value = cells.read(cell, column, line, findings);
                 }
-                let row = Row {
-                    header: &layout.header,
-                    cells: &values,
-                    line,
-                    lines: &[],
-                    role: Role::Alone,
-                };
-                sink.row(&row, findings)?;
+                let (header, role) = (&header, Role::Alone);
+                sink.row(&Row { header, cells: &values, line, lines: &[], role }, findings)?;
             }
         }
+        lacks_line_end = rows.ending() == Ending::EndOfFile;
     }
-    if ending == Some(Ending::EndOfFile) {
-        findings.warn(
-            (splitter.line() - 1, ""),
-            "no line end",
-            "one after the last row, whose last cell may be cut short",
-        );
+    if lacks_line_end {
+        let expected = "one after the last row, whose last cell may be cut short";
+        findings.warn((rows.next_line(), ""), "no line end", expected);
     }
     Ok(first.table)
 }
 
-fn warn_of_dialect(dialect: Dialect, line: u64, findings: &mut Findings) {
+fn warn_of_dialect(Start { dialect, line, .. }: &Start, findings: &mut Findings) {
     if let Some((_, name)) = SEPARATORS[1..].iter().find(|(mark, _)| *mark == dialect.separator) {
-        findings.warn((line, ""), format_args!("{name} between cells"), "commas");
+        findings.warn((*line, ""), format_args!("{name} between cells"), "commas");
     }
     if dialect.spaced {
-        findings.warn((line, ""), "a space after each separator", "none");
+        findings.warn((*line, ""), "a space after each separator", "none");
     }
 }
 
-enum Sort {
+enum RowKind {
     Data,
     /// Another file begins, as after `cat`.
     Header,
-    Other,
+    WrongWidth,
+    Skipped,
 }
 
-fn sort_row<R: Read>(
-    splitter: &Splitter<R>,
-    ending: Ending,
-    layout: &Layout,
+fn classify(
+    row: &CsvReader<impl BufRead>,
+    header: &Header,
     is_first: bool,
     findings: &mut Findings,
-) -> Sort {
-    let (line, count, width) = (splitter.line(), splitter.cells().len(), layout.width);
-    let place = (line, "");
-    let mut filled = splitter.cells().map(<[u8]>::trim_ascii).filter(|cell| !cell.is_empty());
-    match (ending, filled.next()) {
+) -> RowKind {
+    const ONLY_DATA: &str = "only data below the header";
+    let (place, count, width) = ((row.line(), ""), row.cells().len(), header.columns.len());
+    let is_filled = |cell: &[u8]| !cell.is_empty();
+    let trimmed = || row.cells().map(<[u8]>::trim_ascii);
+    match (row.ending(), trimmed().find(|cell| is_filled(cell))) {
         (Ending::TooLong, _) => {
-            let expected = format!(
-                "at most {} MiB and 65,536 cells in a row; a quote may be unclosed",
-                LONGEST_RECORD >> 20
-            );
+            let most = LONGEST_RECORD >> 20;
+            let expected =
+                format!("at most {most} MiB and 65,536 cells in a row; a quote may be unclosed");
             findings.error(place, "a longer row, and read no further", &expected);
         }
-        (Ending::InQuotes, _) => findings.torn_end(line, "a quote that is never closed"),
+        (Ending::InQuotes, _) => findings.torn_end(row.line(), "a quote that is never closed"),
         (_, None) => {}
-        (_, Some([b'0'..=b'9', ..])) if count == width => return Sort::Data,
+        (_, Some([b'0'..=b'9', ..])) if count == width => return RowKind::Data,
         (_, Some(first)) if count == 1 && width > 1 && first.starts_with(b"```") => {
             findings.warn(place, "a code fence", "only rows");
         }
-        (_, Some(first)) if is_header(splitter, first, &layout.header) => {
-            findings.warn(
-                place,
-                "a header again",
-                "one header, as a file has that was not joined from several",
-            );
-            return Sort::Header;
+        (_, Some(first)) if is_header(row, first, header) => {
+            let expected = "one header, as a file has that was not joined from several";
+            findings.warn(place, "a header again", expected);
+            return RowKind::Header;
         }
-        _ if count < width && splitter.is_last() => {
-            findings.torn_end(line, format_args!("a last row with {count} of {width} cells"));
+        _ if count < width || trimmed().skip(width).any(is_filled) => return RowKind::WrongWidth,
+        (_, Some(first)) if is_total(row, first, header) => {
+            findings.warn(place, "a row of totals, which is left out", ONLY_DATA);
         }
-        _ if count < width
-            || splitter.cells().skip(width).any(|cell| !cell.trim_ascii().is_empty()) =>
-        {
-            findings.error(
-                place,
-                format_args!("{count} cells"),
-                &format!("{width} cells, as in the header"),
-            );
+        _ if is_first && is_units(row, header) => {
+            findings.warn(place, "a row of units, which is left out", ONLY_DATA);
         }
-        (_, Some(first)) if is_total(splitter, first, &layout.header) => {
-            findings.warn(
-                place,
-                "a row of totals, which is left out",
-                "only data below the header",
-            );
-        }
-        _ if is_first && is_units(splitter, &layout.header) => {
-            findings.warn(place, "a row of units, which is left out", "only data below the header");
-        }
-        _ => return Sort::Data,
+        _ => return RowKind::Data,
     }
-    Sort::Other
+    RowKind::Skipped
 }
 
-fn is_header<R: Read>(splitter: &Splitter<R>, first: &[u8], header: &Header) -> bool {
-    let is_name = |cell: &[u8]| cell.len() < 64 && header.table.find(&text_of(cell)).is_some();
-    is_name(first)
-        && splitter.cells().filter(|cell| is_name(cell)).count()
-            >= 2.max(splitter.cells().len() / 2)
+fn is_header(row: &CsvReader<impl BufRead>, first: &[u8], header: &Header) -> bool {
+    let is_name = |cell: &&[u8]| cell.len() < 64 && header.table.find(&text_of(cell)).is_some();
+    is_name(&first) && row.cells().filter(is_name).count() >= 2.max(row.cells().len() / 2)
 }
 
-fn is_total<R: Read>(splitter: &Splitter<R>, first: &[u8], header: &Header) -> bool {
-    let is_number = |cell: &[u8]| cell.iter().all(|byte| b"0123456789.,+-eE ".contains(byte));
-    let is_time = |index: usize| {
-        matches!(
-            header.columns.get(index).and_then(|column| Some(column.field?.kind)),
-            Some(Kind::Time)
-        )
+fn is_total(row: &CsvReader<impl BufRead>, first: &[u8], header: &Header) -> bool {
+    let fits = |(cell, column): (&[u8], &Column)| {
+        let is_time = matches!(column.field.map(|field| field.kind), Some(Kind::Time));
+        cell == first || cell.iter().all(|byte| !is_time && b"0123456789.,+-eE ".contains(byte))
     };
-    matches!(first, b"Total" | b"TOTAL" | b"Sum")
-        && splitter.cells().enumerate().all(|(index, cell)| {
-            cell.is_empty() || cell == first || (is_number(cell) && !is_time(index))
-        })
+    matches!(first, b"Total" | b"TOTAL" | b"Sum") && row.cells().zip(&header.columns).all(fits)
 }
 
-fn is_units<R: Read>(splitter: &Splitter<R>, header: &Header) -> bool {
-    let names_unit = |(cell, column): (&[u8], &super::Column)| {
+fn is_units(row: &CsvReader<impl BufRead>, header: &Header) -> bool {
+    let names_unit = |(cell, column): (&[u8], &Column)| {
         let text = text_of(cell);
         let unit = text.trim_matches([' ', '(', ')', '[', ']']);
         column.unit().is_some_and(|own| unit == own || unit == "-")
     };
-    splitter.cells().zip(&header.columns).any(names_unit)
-        && !splitter.cells().flatten().any(u8::is_ascii_digit)
+    row.cells().zip(&header.columns).any(names_unit) && !row.text().iter().any(u8::is_ascii_digit)
 }

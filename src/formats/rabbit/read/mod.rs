@@ -14,6 +14,7 @@ mod yaml_values;
 use std::sync::Arc;
 
 use super::Format;
+use crate::formats::csv_reader::Dialect;
 use crate::formats::text_input::SavedFile;
 use crate::model::{FieldError, GpuSample, Value};
 use crate::support::{Findings, Place, Result, WHOLE_FILE};
@@ -126,9 +127,9 @@ pub(crate) fn read(
     Ok(identity)
 }
 
-/// What stands between the cells of the CSV file that begins so.
-pub(crate) fn separator(head: &[u8]) -> Option<u8> {
-    csv_file::find_header(head, None).map(|start| start.dialect.separator)
+/// How the CSV file that begins with `head` separates its cells.
+pub(crate) fn dialect(head: &[u8]) -> Option<Dialect> {
+    csv_file::find_header(head, None).map(|start| start.dialect)
 }
 
 /// Whether a file that nobody named, and whose name says nothing, is worth reading.

@@ -11,7 +11,8 @@ use granit_parser::{BufferedInput, Event as Parsed, Options, Parser, ScalarStyle
 
 use super::yaml_lines::{PlainLines, Step};
 use super::yaml_surrogates;
-use crate::formats::text_input::{LONGEST_RECORD, text_of};
+use crate::formats::csv_reader::LONGEST_RECORD;
+use crate::formats::text_input::text_of;
 use crate::support::BUFFER_BYTES;
 
 /// Aliases may add this many values to a file, and [`GROWTH`] more for each that it spells out.
