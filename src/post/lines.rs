@@ -118,7 +118,7 @@ pub(super) fn digest<D: Digest>(
     let Ok(file) = SavedFile::open(path).map_err(|error| warnings.push(error.to_string())) else {
         return Ok(());
     };
-    let reader = file.reader_noting(|bytes| progress.advance(bytes));
+    let reader = file.reader_with_progress(|bytes| progress.advance(bytes));
     let mut source = Source { reader, rest: Vec::new(), is_skipping: false, end: None };
     let (mut line, mut named, mut damaged, path) = (1, 0, 0, path.display());
     parallel::in_order(

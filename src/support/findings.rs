@@ -43,9 +43,9 @@ pub struct Finding {
     pub count: u64,
     /// The line of its last occurrence.
     pub last_line: Option<u64>,
-    /// It is what a writer leaves that was killed, and so no reason to refuse the rest.
+    /// Commands that load the file show it as a warning and go on, whatever its severity.
     #[serde(skip)]
-    pub(crate) is_torn_end: bool,
+    pub(crate) warns_on_load: bool,
 }
 
 pub(crate) fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
@@ -59,7 +59,11 @@ impl Finding {
         format!("{}{line}", self.file.display())
     }
 
-    /// All but the place and the severity.
+    pub(crate) fn without_severity(&self) -> String {
+        format!("{}: {}", self.place(), self.message())
+    }
+
+    /// The text that follows the place and the severity.
     pub(crate) fn message(&self) -> String {
         let column = self.column.as_ref().map_or(String::new(), |name| format!("{name}: "));
         let repeats = match (self.count - 1, self.last_line) {
@@ -123,7 +127,13 @@ impl Findings {
     pub(crate) fn torn_end(&mut self, line: u64, found: impl Display) {
         let expected = "a whole record; its writer may have been killed: remove it, or run \
                         `perfscribe export` on a directory with a journal";
-        self.add(Severity::Error, (line, ""), &found, expected).is_torn_end = true;
+        self.add(Severity::Error, (line, ""), &found, expected).warns_on_load = true;
+    }
+
+    pub(crate) fn not_utf8(&mut self, line: u64) {
+        let found = "bytes that are not UTF-8 and were read as U+FFFD";
+        self.add(Severity::Warning, (line, ""), &found, "UTF-8; save the file as UTF-8")
+            .warns_on_load = true;
     }
 
     pub(crate) fn add(
@@ -151,7 +161,7 @@ impl Findings {
             expected: expected.to_owned(),
             count: 0,
             last_line: line,
-            is_torn_end: false,
+            warns_on_load: false,
         });
         finding.count += 1;
         finding.last_line = finding.last_line.max(line);

@@ -161,8 +161,6 @@ def edited(edit):
 RESAVED = {
     "bom": lambda path: write_csv(path, metric_rows(), "utf-8-sig"),
     "utf-16 tabs": lambda path: write_csv(path, metric_rows(), "utf-16", delimiter="\t"),
-    "utf-16 without a bom": lambda path: write_csv(path, metric_rows(), "utf-16-be"),
-    "windows-1252": lambda path: write_csv(path, metric_rows(), "cp1252"),
     "cr": lambda path: write_csv(path, metric_rows(), lineterminator="\r"),
     "german": lambda path: write_csv(path, respelled(german), delimiter=";"),
     "american": lambda path: write_csv(path, respelled(american)),

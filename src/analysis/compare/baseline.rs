@@ -8,7 +8,7 @@ use super::{Comparison, Evidence, Verdict};
 use crate::formats::csv_reader::CsvReader;
 use crate::formats::rabbit::read::{Header, Row, Sink, Table};
 use crate::formats::rabbit::{cell_text, read, test_of_row};
-use crate::formats::text_input::{SavedFile, number_readings, text_of};
+use crate::formats::text_input::{SavedFile, number_readings};
 use crate::model::Value;
 use crate::support::{Error, Findings, IoContext, Result, publish_bytes};
 
@@ -83,7 +83,7 @@ impl Comparison {
         let has_decimal_commas = bytes
             .split(|byte| [dialect.separator, b'\r', b'\n'].contains(byte))
             .filter(|cell| cell.contains(&b','))
-            .any(|cell| matches!(number_readings(&text_of(cell)), [None, Some(_)]));
+            .any(|cell| matches!(number_readings(&String::from_utf8_lossy(cell)), [None, Some(_)]));
         let (mut updated, mut copied) = (Vec::new(), 0);
         let mut edits = Vec::from_iter(finder.edits.values());
         edits.sort_by_key(|(line, ..)| *line);

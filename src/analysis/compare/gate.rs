@@ -4,7 +4,6 @@ use std::path::Path;
 
 use serde::{Deserialize, Deserializer, de};
 
-use crate::formats::json::loose::read_text;
 use crate::formats::text_input::SavedFile;
 use crate::model::Better;
 use crate::support::{Error, Result, line_at};
@@ -23,11 +22,14 @@ pub struct Gate {
     /// Exceptions. Where several match, the later one's settings count.
     #[serde(rename = "metric")]
     pub rules: Vec<Rule>,
+    /// What was wrong with the file that it was read from.
+    #[serde(skip)]
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Default for Gate {
     fn default() -> Self {
-        Self { limit: 0.05, false_discovery_rate: 0.05, rules: Vec::new() }
+        Self { limit: 0.05, false_discovery_rate: 0.05, rules: Vec::new(), warnings: Vec::new() }
     }
 }
 
@@ -99,8 +101,9 @@ impl Rule {
 impl Gate {
     /// Reads the TOML that `perfscribe compare --config` takes.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        let text = read_text(&SavedFile::open(path.as_ref())?)?;
-        toml::from_str(&text).map_err(|error| {
+        let mut warnings = Vec::new();
+        let text = SavedFile::open(path.as_ref())?.read_all(&mut warnings)?;
+        toml::from_str(&text).map(|gate| Self { warnings, ..gate }).map_err(|error| {
             let line = line_at(&text, error.span().map_or(0, |span| span.start));
             Error::unusable(path.as_ref(), format!("line {line}: {}", error.message()))
         })

@@ -8,7 +8,6 @@ use walkdir::{DirEntry, WalkDir};
 use crate::formats::import::{self, Imported};
 use crate::formats::rabbit::read::{Identity, Table};
 use crate::formats::rabbit::{Format, read};
-use crate::formats::text_input::SavedFile;
 use crate::support::{Error, IoContext, Result, natural};
 
 /// How far below a directory without results of its own they are looked for.
@@ -152,8 +151,5 @@ pub(crate) fn by_content(dir: &Path) -> Result<Vec<PathBuf>> {
     let is_candidate = |path: &PathBuf| {
         format_of(path).is_some() && path.is_file() && Table::of_file_name(path).is_none()
     };
-    let is_rabbit = |path: &PathBuf| {
-        SavedFile::open(path).and_then(|file| file.head()).is_ok_and(|head| read::is_rabbit(&head))
-    };
-    Ok(entries(dir)?.into_iter().filter(is_candidate).filter(is_rabbit).collect())
+    Ok(entries(dir)?.into_iter().filter(is_candidate).filter(|path| read::is_rabbit(path)).collect())
 }

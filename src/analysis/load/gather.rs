@@ -153,14 +153,13 @@ impl Gathered {
         let mut findings = Findings::new(path);
         let identity = read::read(&file, &mut sink, &mut findings)?;
         let Collector { own: mut unseen, mut records, flat, .. } = sink;
-        for finding in
-            findings.into_sorted().iter().filter(|finding| finding.severity == Severity::Error)
-        {
+        for finding in findings.into_sorted() {
             // Whatever of a journal's rows is damaged in a view is loaded from the journal.
-            let is_harmless = finding.is_torn_end || !own.is_empty();
-            let list =
-                if is_harmless { &mut self.problems.warnings } else { &mut self.problems.errors };
-            list.push(format!("{}: {}", finding.place(), finding.message()));
+            if finding.warns_on_load || (finding.severity == Severity::Error && !own.is_empty()) {
+                self.problems.warnings.push(finding.without_severity());
+            } else if finding.severity == Severity::Error {
+                self.problems.errors.push(finding.without_severity());
+            }
         }
         let edited: Vec<&Digest> = own.iter().filter(|row| unseen.take(row.identity)).collect();
         let mut partners = pair(&digests(&records), &edited).into_iter();

@@ -69,6 +69,7 @@ pub(crate) struct Limits {
 impl Limits {
     pub(crate) fn gate(&self) -> Result<Gate> {
         let gate = self.config.as_ref().map_or(Ok(Gate::default()), Gate::from_file)?;
+        console::warn(gate.warnings.clone());
         Ok(Gate { limit: self.limit.unwrap_or(gate.limit), ..gate })
     }
 }

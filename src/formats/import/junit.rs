@@ -6,7 +6,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use super::{Imported, in_seconds};
-use crate::formats::json::loose::{cut_off_warning, read_text};
+use crate::formats::json::loose::cut_off_warning;
 use crate::formats::text_input::{SavedFile, number_readings};
 use crate::model::{Metric, Number, Outcome, PerfResult, SessionProperties};
 use crate::support::{Error, Result, line_at};
@@ -35,7 +35,7 @@ fn attribute(element: &BytesStart, name: &str) -> Option<String> {
 }
 
 pub(super) fn read(file: &SavedFile, warnings: &mut Vec<String>) -> Result<Imported> {
-    let text = read_text(file)?;
+    let text = file.read_all(warnings)?;
     let (mut reader, mut document, mut depth) = (Reader::from_str(&text), Document::default(), 0);
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;

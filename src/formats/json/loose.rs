@@ -1,31 +1,15 @@
 //! JSON as benchmark tools really leave it: with bare NaN, raw control characters, or cut off.
 
-use std::io::Read;
 use std::path::Path;
 
 use serde_json::Value as Json;
 
 use super::bare_words::{Rewriter, as_string};
-use crate::formats::text_input::{SavedFile, text_of};
-use crate::support::{Error, IoContext, Result};
+use crate::formats::text_input::SavedFile;
+use crate::support::{Error, Result};
 
-/// A document is held in memory whole.
-const LARGEST_FILE: u64 = 1 << 30;
 /// The key that marks an object which the file's end cut off.
 const CUT: &str = "$cut";
-
-/// All of a file's text.
-pub(crate) fn read_text(file: &SavedFile) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = file.reader().take(LARGEST_FILE + 1).read_to_end(&mut bytes);
-    // What a gzip file that is cut off still gives is a cut-off document.
-    if bytes.is_empty() {
-        read.cannot("read", &file.path)?;
-    } else if bytes.len() as u64 > LARGEST_FILE {
-        return Err(Error::unusable(&file.path, "it holds over 1 GiB; split it"));
-    }
-    Ok(String::from_utf8(bytes).unwrap_or_else(|error| text_of(error.as_bytes()).into_owned()))
-}
 
 pub(crate) fn cut_off_warning(path: &Path) -> String {
     format!("{}: it is cut off, as a crash leaves it; its whole entries are used", path.display())
@@ -39,7 +23,7 @@ pub(crate) fn read(file: &SavedFile, warnings: &mut Vec<String>) -> Result<Json>
         Some(b'{' | b'[') => {}
         Some(_) => return refuse("it is not JSON"),
     }
-    let text = read_text(file)?;
+    let text = file.read_all(warnings)?;
     let parsed = serde_json::from_str(&text).or_else(|_| {
         let (repaired, is_cut) = repair(text.as_bytes());
         serde_json::from_slice(&repaired)

@@ -9,7 +9,6 @@ use super::anchor::Anchor;
 use super::cursor::{Cursor, UNDEFINED};
 use super::ranks::{Communicators, Group, LocationGroup};
 use super::records::Records;
-use crate::formats::text_input::text_of;
 use crate::support::{Error, IoContext, Result};
 
 const CLOCK_PROPERTIES: u8 = 5;
@@ -22,7 +21,7 @@ const COMM: u8 = 22;
 const CALLING_CONTEXT: u8 = 34;
 const INTER_COMM: u8 = 43;
 
-/// What the ids in events refer to. A name that is not UTF-8 is read as Windows-1252.
+/// What the ids in events refer to. In names, bytes that are not UTF-8 become U+FFFD.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Definitions {
@@ -99,7 +98,11 @@ impl Unresolved {
             &mut self.known;
         match code {
             CLOCK_PROPERTIES => *ticks_per_second = fields.large()?,
-            STRING => _ = strings.entry(fields.small()?).or_insert(text_of(fields.text()?).into()),
+            STRING => {
+                _ = strings
+                    .entry(fields.small()?)
+                    .or_insert(String::from_utf8_lossy(fields.text()?).into())
+            }
             LOCATION_GROUP => {
                 let (id, _name, kind, _node) =
                     (fields.small()?, fields.small()?, fields.byte()?, fields.small()?);

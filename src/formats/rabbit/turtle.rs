@@ -54,7 +54,7 @@ pub(super) fn find_sections(file: &File, most: usize) -> io::Result<Option<Secti
     let mut current = None;
     let mut position = 0;
     let mut line = Vec::new();
-    while let Some((length, ended)) = read_line(&mut reader, &mut line)? {
+    while let Some((length, ended)) = read_line(&mut reader, LONGEST_HEADER, &mut line)? {
         position += length;
         if let Some(name) = header_name(&line).filter(|_| ended) {
             current = Some(sections.insert_full(Some(name), position..position).0);
@@ -69,8 +69,13 @@ pub(super) fn find_sections(file: &File, most: usize) -> io::Result<Option<Secti
     Ok(Some(sections))
 }
 
-/// Reads one line under any line end. Returns its length, and whether it had an end.
-fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<Option<(u64, bool)>> {
+/// Reads a line that ends in LF, CR or CRLF, and stops keeping its text after `limit` bytes.
+/// Returns the number of bytes read, and whether the line had an end.
+pub(super) fn read_line(
+    reader: &mut impl BufRead,
+    limit: usize,
+    line: &mut Vec<u8>,
+) -> io::Result<Option<(u64, bool)>> {
     line.clear();
     let mut length = 0;
     loop {
@@ -80,7 +85,7 @@ fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<Option
         }
         let end = memchr::memchr2(b'\n', b'\r', chunk);
         let text = &chunk[..end.unwrap_or(chunk.len())];
-        if line.len() <= LONGEST_HEADER {
+        if line.len() <= limit {
             line.extend_from_slice(text);
         }
         let carriage_return = end.is_some_and(|end| chunk[end] == b'\r');

@@ -1,29 +1,24 @@
-//! A file's text as UTF-8, however it was encoded or compressed.
+//! Opens a text file that may be gzipped or begin with a byte order mark (BOM).
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
-use crate::support::{BUFFER_BYTES, Error, IoContext, Result, Span};
+use crate::support::{BUFFER_BYTES, Error, Finding, Findings, IoContext, Result, Span, line_at};
 
-const OTHER_FORMATS: [(&[u8], &str); 5] = [
-    (b"PK\x03\x04", "a workbook or a zip archive"),
-    (b"\xD0\xCF\x11\xE0", "an Excel workbook"),
-    (b"%PDF", "a PDF"),
-    (b"\xFF\xFE\0\0", "UTF-32"),
-    (b"\0\0\xFE\xFF", "UTF-32"),
-];
+/// The limit for a file that is held in memory whole.
+const LARGEST_DOCUMENT: u64 = 1 << 30;
+/// The reason for which such a file is refused.
+pub(crate) const UTF_16_WITHOUT_BOM: &str =
+    "it looks like UTF-16 without a byte order mark; save it as UTF-8 text";
 
-type Reader<'a> = Box<dyn Read + Send + 'a>;
+/// Reports the size of each read to a callback.
+struct Counting<'a, F>(Span<'a>, F);
 
-struct Noting<'a, F>(Span<'a>, F);
-
-impl<F: Fn(u64)> Read for Noting<'_, F> {
+impl<F: Fn(u64)> Read for Counting<'_, F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).inspect(|count| self.1(*count as u64))
     }
@@ -32,10 +27,10 @@ impl<F: Fn(u64)> Read for Noting<'_, F> {
 /// A text file that can be read from its start any number of times.
 pub(crate) struct SavedFile {
     pub(crate) path: PathBuf,
+    /// What a warning calls the file's BOM, if it has one.
+    pub(crate) bom: Option<&'static str>,
     file: File,
     is_gzip: bool,
-    utf16: Option<&'static Encoding>,
-    has_bom: bool,
 }
 
 impl SavedFile {
@@ -48,67 +43,78 @@ impl SavedFile {
             file = copy;
         }
         let is_gzip = Span::new(&file, 0..2).into_bytes().cannot("read", path)? == b"\x1F\x8B";
-        let mut saved = Self { path: path.to_owned(), file, is_gzip, utf16: None, has_bom: false };
-        let mut magic = Vec::new();
-        saved.bytes().take(4).read_to_end(&mut magic).cannot("read", path)?;
-        if let Some((_, what)) = OTHER_FORMATS.iter().find(|(start, _)| magic.starts_with(start)) {
-            return Err(Error::unusable(path, format!("it is {what}; save it as UTF-8 text")));
-        }
-        let marked = Encoding::for_bom(&magic).map(|(encoding, _)| encoding);
-        saved.has_bom = marked.is_some();
-        saved.utf16 = match magic[..] {
-            [1..=255, 0, 1..=255, 0] if marked.is_none() => Some(UTF_16LE),
-            [0, 1..=255, 0, 1..=255] => Some(UTF_16BE),
-            _ => marked.filter(|encoding| *encoding != UTF_8),
+        let (mut opened, mut magic) =
+            (Self { path: path.to_owned(), bom: None, file, is_gzip }, Vec::new());
+        opened.unzipped(|_| ()).take(4).read_to_end(&mut magic).cannot("read", path)?;
+        let refuse =
+            |what| Err(Error::unusable(path, format!("it is {what}; save it as UTF-8 text")));
+        opened.bom = match magic[..] {
+            [b'P', b'K', 3, 4] => return refuse("a workbook or a zip archive"),
+            [0xD0, 0xCF, 0x11, 0xE0] => return refuse("an Excel workbook"),
+            [b'%', b'P', b'D', b'F'] => return refuse("a PDF"),
+            [0xFF, 0xFE, 0, 0] | [0, 0, 0xFE, 0xFF] => return refuse("UTF-32"),
+            [1..=255, 0, 1..=255, 0] | [0, 1..=255, 0, 1..=255] => {
+                return Err(Error::unusable(path, UTF_16_WITHOUT_BOM));
+            }
+            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => Some("UTF-16"),
+            [0xEF, 0xBB, 0xBF, ..] => Some("a byte order mark"),
+            _ => None,
         };
-        Ok(saved)
+        Ok(opened)
     }
 
-    fn bytes(&self) -> Reader<'_> {
-        self.unpacked(Span::whole(&self.file))
-    }
-
-    fn unpacked<'a>(&self, stored: impl Read + Send + 'a) -> Reader<'a> {
+    fn unzipped<'a>(&'a self, progress: impl Fn(u64) + Send + 'a) -> Box<dyn Read + Send + 'a> {
+        let stored = Counting(Span::whole(&self.file), progress);
         if self.is_gzip { Box::new(MultiGzDecoder::new(stored)) } else { Box::new(stored) }
     }
 
-    /// The content without a BOM. Pieces of it that are not UTF-8 are for [`text_of`].
-    pub(crate) fn reader(&self) -> Reader<'_> {
-        self.decoded(self.bytes())
+    /// Reads the text as UTF-8 without a BOM.
+    ///
+    /// Invalid bytes pass through. That is fast, and lets a reader name the line that has them.
+    pub(crate) fn reader(&self) -> impl Read + Send {
+        self.reader_with_progress(|_| ())
     }
 
-    /// Also tells `note` how many bytes each read took from the file.
-    pub(crate) fn reader_noting<'a>(&'a self, note: impl Fn(u64) + Send + 'a) -> Reader<'a> {
-        self.decoded(self.unpacked(Noting(Span::whole(&self.file), note)))
+    /// Also tells `progress` how many bytes each read took from the disk.
+    pub(crate) fn reader_with_progress<'a>(
+        &'a self,
+        progress: impl Fn(u64) + Send + 'a,
+    ) -> impl Read + Send {
+        DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(self.unzipped(progress))
     }
 
-    fn decoded<'a>(&self, bytes: Reader<'a>) -> Reader<'a> {
-        if self.utf16.is_none() && !self.has_bom {
-            return bytes;
+    /// Reads up to `limit` bytes. A gzip file that is cut off gives the bytes before the cut.
+    fn read_up_to(&self, limit: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        match self.reader().take(limit).read_to_end(&mut bytes) {
+            Err(error) if bytes.is_empty() => Err(error).cannot("read", &self.path),
+            _ => Ok(bytes),
         }
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        decoder.encoding(self.utf16).utf8_passthru(true).strip_bom(true);
-        Box::new(decoder.build(bytes))
     }
 
-    /// Enough of the content to tell what it is.
+    /// Reads enough of the text to tell its format.
     pub(crate) fn head(&self) -> Result<Vec<u8>> {
-        let mut head = Vec::new();
-        let read = self.reader().take(BUFFER_BYTES as u64).read_to_end(&mut head);
-        if head.is_empty() {
-            read.cannot("read", &self.path)?;
+        self.read_up_to(BUFFER_BYTES as u64)
+    }
+
+    /// Reads all of the text. Bytes that are not UTF-8 become U+FFFD, with a warning.
+    pub(crate) fn read_all(&self, warnings: &mut Vec<String>) -> Result<String> {
+        let bytes = self.read_up_to(LARGEST_DOCUMENT + 1)?;
+        if bytes.len() as u64 > LARGEST_DOCUMENT {
+            return Err(Error::unusable(&self.path, "it holds over 1 GiB; split it"));
         }
-        Ok(head)
+        Ok(String::from_utf8(bytes).unwrap_or_else(|error| {
+            let text = String::from_utf8_lossy(error.as_bytes()).into_owned();
+            // A file that is cut off inside its last character is still UTF-8.
+            if error.utf8_error().error_len().is_some() {
+                let mut findings = Findings::new(&self.path);
+                findings.not_utf8(line_at(&text, error.utf8_error().valid_up_to()) as u64);
+                warnings.extend(findings.into_sorted().iter().map(Finding::without_severity));
+            }
+            text
+        }))
     }
-
-    /// The encoding, unless it is plain UTF-8 as far as the first bytes tell.
-    pub(crate) fn odd_encoding(&self) -> Option<&'static str> {
-        self.utf16.map(|_| "UTF-16").or(self.has_bom.then_some("a byte order mark"))
-    }
-}
-
-/// UTF-8 as it is, and anything else as Windows-1252, which alone is `Owned`.
-pub(crate) fn text_of(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes)
-        .map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(bytes).0, Cow::from)
 }

@@ -5,7 +5,7 @@ mod file;
 mod numbers;
 
 pub(crate) use dates::date_readings;
-pub(crate) use file::{SavedFile, text_of};
+pub(crate) use file::{SavedFile, UTF_16_WITHOUT_BOM};
 pub(crate) use numbers::{number_readings, plain_number};
 
 /// What a text means under each of two conventions, if anything.

@@ -3,7 +3,9 @@
 use super::Readings;
 use crate::model::Value;
 
-const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}'];
+/// Marks that group thousands. U+FFFD stands for one of the others in a file that is not UTF-8.
+const GROUP_MARKS: [char; 7] =
+    [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}', '\u{fffd}'];
 
 /// A number as Python writes it.
 #[inline]
@@ -30,7 +32,7 @@ fn reading(text: &str, decimal: char, grouping: char) -> Option<Value> {
         None => ("", text),
     };
     let (whole, rest) = text.split_at(text.find([decimal, 'e', 'E']).unwrap_or(text.len()));
-    let mut groups = whole.split(|mark| mark == grouping || SPACERS.contains(&mark));
+    let mut groups = whole.split(|mark| mark == grouping || GROUP_MARKS.contains(&mark));
     let first = groups.next()?;
     let mut plain = format!("{sign}{first}");
     for group in groups {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::habits::Habits;
 use super::{Column, parse_duration, parse_literal};
 use crate::formats::rabbit::{cell_text, spreadsheet};
-use crate::formats::text_input::{date_readings, number_readings, plain_number, text_of};
+use crate::formats::text_input::{date_readings, number_readings, plain_number};
 use crate::model::{Field, Kind, Value};
 use crate::support::{Findings, Place, Quoted};
 
@@ -50,11 +50,7 @@ impl<'a> Cells<'a> {
             _ => None,
         };
         quick.unwrap_or_else(|| {
-            let text = text_of(spreadsheet::unguard(bytes));
-            if matches!(text, Cow::Owned(_)) {
-                findings.warn((line, ""), "bytes that were read as Windows-1252", "UTF-8");
-            }
-            self.read_text(&text, column, line, findings)
+            self.read_text(&spreadsheet::read_cell(bytes), column, line, findings)
         })
     }
 
@@ -181,9 +177,13 @@ impl<'a> Cells<'a> {
                 / 100.0)
                 .into());
         }
-        let bare = column.unit().and_then(|unit| {
-            text.strip_suffix(unit).or(text.strip_suffix(unit.trim_start_matches('°')))
-        });
+        let bare = match column.unit() {
+            // In a file that is not UTF-8, the degree sign has become U+FFFD.
+            Some("°C") => {
+                text.strip_suffix('C').map(|rest| rest.trim_end_matches(['°', '\u{fffd}']))
+            }
+            unit => unit.and_then(|unit| text.strip_suffix(unit)),
+        };
         let number = match number_readings(bare.unwrap_or(text)) {
             [None, None] => return Err("a number".into()),
             [Some(point), Some(comma)]

@@ -7,8 +7,9 @@ use super::cells::Cells;
 use super::habits::Habits;
 use super::{Column, Header, Role, Row, Sink, Table};
 use crate::formats::csv_reader::{CsvReader, Dialect, Ending, LONGEST_RECORD};
-use crate::formats::rabbit::{split_number, spreadsheet};
-use crate::formats::text_input::{SavedFile, text_of};
+use crate::formats::rabbit::split_number;
+use crate::formats::rabbit::spreadsheet::read_cell;
+use crate::formats::text_input::SavedFile;
 use crate::model::{Kind, Value};
 use crate::support::{BUFFER_BYTES, Findings, IoContext, Quoted, Result};
 
@@ -25,7 +26,7 @@ pub(super) struct Start {
 }
 
 fn names(row: &CsvReader<impl BufRead>) -> Vec<String> {
-    let name = |cell| text_of(spreadsheet::unguard(cell)).trim_start_matches('\u{feff}').to_owned();
+    let name = |cell| read_cell(cell).trim_start_matches('\u{feff}').to_owned();
     row.cells().map(name).collect()
 }
 
@@ -62,7 +63,13 @@ pub(super) fn find_header(head: &[u8], hint: Option<Table>) -> Option<Start> {
 
 pub(super) fn first_line(head: &[u8]) -> String {
     let first = head.trim_ascii_start().split(|byte| matches!(byte, b'\r' | b'\n')).next();
-    Quoted(&text_of(first.unwrap_or_default())).to_string()
+    Quoted(&String::from_utf8_lossy(first.unwrap_or_default())).to_string()
+}
+
+fn check_encoding(row: &CsvReader<impl BufRead>, findings: &mut Findings) {
+    if !row.text().is_ascii() && row.cells().any(|cell| str::from_utf8(cell).is_err()) {
+        findings.not_utf8(row.line());
+    }
 }
 
 /// Makes the current row the header, and tells the sink of it.
@@ -72,6 +79,7 @@ fn read_header(
     sink: &mut dyn Sink,
     findings: &mut Findings,
 ) -> Arc<Header> {
+    check_encoding(row, findings);
     let (names, line) = (names(row), row.line());
     let width = names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
     let header = Arc::new(Header::new(Table::recognise(&names, hint).0, &names[..width]));
@@ -115,6 +123,7 @@ pub(super) fn read(
 ) -> Result<Table> {
     let (mut rows, mut title) = (rows_of(file, start), String::new());
     while rows.next_row().cannot("read", &file.path)? && rows.line() < start.line {
+        check_encoding(&rows, findings);
         if rows.line() == 1 {
             title = names(&rows).swap_remove(0);
         }
@@ -143,6 +152,7 @@ pub(super) fn read(
             }
             RowKind::Header => header = read_header(&rows, Some(first.table), sink, findings),
             RowKind::Data => {
+                check_encoding(&rows, findings);
                 is_first = false;
                 values.resize(width, Value::Null);
                 for ((value, cell), column) in
@@ -221,7 +231,7 @@ fn classify(
 }
 
 fn is_header(row: &CsvReader<impl BufRead>, first: &[u8], header: &Header) -> bool {
-    let is_name = |cell: &&[u8]| cell.len() < 64 && header.table.find(&text_of(cell)).is_some();
+    let is_name = |cell: &&[u8]| cell.len() < 64 && header.table.find(&read_cell(cell)).is_some();
     is_name(&first) && row.cells().filter(is_name).count() >= 2.max(row.cells().len() / 2)
 }
 
@@ -235,7 +245,7 @@ fn is_total(row: &CsvReader<impl BufRead>, first: &[u8], header: &Header) -> boo
 
 fn is_units(row: &CsvReader<impl BufRead>, header: &Header) -> bool {
     let names_unit = |(cell, column): (&[u8], &Column)| {
-        let text = text_of(cell);
+        let text = read_cell(cell);
         let unit = text.trim_matches([' ', '(', ')', '[', ']']);
         column.unit().is_some_and(|own| unit == own || unit == "-")
     };

@@ -1,7 +1,8 @@
 //! Settles what `1,234` and `03/04/2026` mean by what the rest of a file shows.
 
 use super::Column;
-use crate::formats::text_input::{Readings, date_readings, number_readings, text_of};
+use crate::formats::rabbit::spreadsheet::read_cell;
+use crate::formats::text_input::{Readings, date_readings, number_readings};
 use crate::model::{Kind, Timestamp, Value};
 
 const POINT: usize = 0;
@@ -42,7 +43,7 @@ impl Habits {
             Some(Kind::Number | Kind::Integer { .. })
                 if cell.contains(&b',') || cell.contains(&b'.') =>
             {
-                let mut readings = number_readings(&text_of(cell));
+                let mut readings = number_readings(&read_cell(cell));
                 // Python may have written 1.755 for a clock, but no spreadsheet would.
                 if column.is_whole
                     && (self.separator != b',' || cell.contains(&b','))
@@ -54,7 +55,7 @@ impl Habits {
                 self.decimal_mark.note(&readings);
             }
             Some(Kind::Time) if cell.get(4) != Some(&b'-') => {
-                self.date_order.note(&date_readings(&text_of(cell)))
+                self.date_order.note(&date_readings(&read_cell(cell)))
             }
             _ => {}
         }

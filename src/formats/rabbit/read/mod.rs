@@ -11,11 +11,12 @@ mod yaml_lines;
 mod yaml_surrogates;
 mod yaml_values;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::Format;
 use crate::formats::csv_reader::Dialect;
-use crate::formats::text_input::SavedFile;
+use crate::formats::text_input::{SavedFile, UTF_16_WITHOUT_BOM};
 use crate::model::{FieldError, GpuSample, Value};
 use crate::support::{Findings, Place, Result, WHOLE_FILE};
 
@@ -100,7 +101,7 @@ pub(crate) fn read(
         );
         return Ok(named);
     }
-    if let Some(encoding) = file.odd_encoding() {
+    if let Some(encoding) = file.bom {
         findings.warn((1, ""), encoding, "plain UTF-8");
     }
     let hint = named.map(|named| named.table);
@@ -133,8 +134,13 @@ pub(crate) fn dialect(head: &[u8]) -> Option<Dialect> {
 }
 
 /// Whether a file that nobody named, and whose name says nothing, is worth reading.
-pub(crate) fn is_rabbit(head: &[u8]) -> bool {
-    let has = |text: &str| memchr::memmem::find(head, text.as_bytes()).is_some();
+pub(crate) fn is_rabbit(path: &Path) -> bool {
+    let head = match SavedFile::open(path).and_then(|file| file.head()) {
+        Ok(head) => head,
+        // It may hold results, so it must be reported and not left out in silence.
+        Err(error) => return error.to_string().ends_with(UTF_16_WITHOUT_BOM),
+    };
+    let has = |text: &str| memchr::memmem::find(&head, text.as_bytes()).is_some();
     let telling = [
         "monitor_data:",
         "test_description:",
@@ -142,9 +148,9 @@ pub(crate) fn is_rabbit(head: &[u8]) -> bool {
         "nvidia_driver_version:",
         "perf_case_name:",
     ];
-    match csv_file::find_header(head, None) {
+    match csv_file::find_header(&head, None) {
         Some(start) => start.known_names >= 4,
-        None => yaml_file::looks_like_yaml(head) && telling.into_iter().any(has),
+        None => yaml_file::looks_like_yaml(&head) && telling.into_iter().any(has),
     }
 }
 

@@ -2,9 +2,10 @@
 //!
 //! serde_yaml holds a whole document, refuses repeated keys and tells no lines.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::rc::Rc;
 
 use granit_parser::{BufferedInput, Event as Parsed, Options, Parser, ScalarStyle};
@@ -12,7 +13,7 @@ use granit_parser::{BufferedInput, Event as Parsed, Options, Parser, ScalarStyle
 use super::yaml_lines::{PlainLines, Step};
 use super::yaml_surrogates;
 use crate::formats::csv_reader::LONGEST_RECORD;
-use crate::formats::text_input::text_of;
+use crate::formats::rabbit::turtle::read_line;
 use crate::support::BUFFER_BYTES;
 
 /// Aliases may add this many values to a file, and [`GROWTH`] more for each that it spells out.
@@ -47,7 +48,7 @@ pub(super) enum Stop {
 #[derive(Default)]
 pub(super) struct Remarks {
     pub(super) failure: Cell<Option<io::Error>>,
-    pub(super) windows_1252: Cell<Option<u64>>,
+    pub(super) not_utf8: Cell<Option<u64>>,
     /// The line of a `{}` or a code fence, which was read as blank.
     pub(super) placeholder: Cell<Option<u64>>,
     pub(super) fence: Cell<Option<u64>>,
@@ -69,35 +70,30 @@ struct Letters<'a> {
 impl Letters<'_> {
     fn next_line(&mut self) -> Option<()> {
         let remarks = &*self.remarks;
-        self.bytes.clear();
         let room = (LONGEST_RECORD + 1).saturating_sub(remarks.since_event.get());
-        let mut source = (&mut self.source).take(room as u64);
-        // With CR alone for line ends, a piece must stand in for a line.
-        let is_cr_only = source
-            .fill_buf()
-            .is_ok_and(|ahead| !ahead.contains(&b'\n') && ahead.trim_ascii_end().contains(&b'\r'));
-        let read = source.read_until(if is_cr_only { b'\r' } else { b'\n' }, &mut self.bytes);
-        let count = read.map_err(|error| remarks.failure.set(Some(error))).unwrap_or(0);
-        remarks.since_event.update(|before| before + count);
+        let read = read_line(&mut (&mut self.source).take(room as u64), room, &mut self.bytes);
+        let read = read.map_err(|error| remarks.failure.set(Some(error))).ok().flatten();
+        let (count, has_end) = read.unwrap_or_default();
+        remarks.since_event.update(|before| before + count as usize);
         if count == 0 || remarks.since_event.get() > LONGEST_RECORD {
             remarks.is_exhausted.set(true);
             return None;
         }
         remarks.lines.update(|lines| lines + 1);
-        remarks.lacks_line_end.set(!matches!(self.bytes.last(), Some(b'\n' | b'\r')));
-        let note =
-            |remark: &Cell<Option<u64>>| remark.set(remark.get().or(Some(remarks.lines.get())));
-        let text = match self.bytes.trim_ascii_end() {
-            b"{}" | b"[]" => (note(&remarks.placeholder), "\n".into()).1,
-            [b'`', b'`', b'`', ..] => (note(&remarks.fence), "\n".into()).1,
-            _ => text_of(&self.bytes),
-        };
-        if matches!(text, std::borrow::Cow::Owned(_)) {
-            note(&remarks.windows_1252);
+        remarks.lacks_line_end.set(!has_end);
+        let note = |first: &Cell<Option<u64>>| first.set(first.get().or(Some(remarks.lines.get())));
+        let text = String::from_utf8_lossy(&self.bytes);
+        if matches!(text, Cow::Owned(_)) {
+            note(&remarks.not_utf8);
         }
-        self.line.clear();
         let hidden = yaml_surrogates::hide(&text).inspect(|_| remarks.hides_surrogates.set(true));
-        self.line.push_str(hidden.as_deref().unwrap_or(&text));
+        self.line.clear();
+        match self.bytes.trim_ascii_end() {
+            b"{}" | b"[]" => note(&remarks.placeholder),
+            [b'`', b'`', b'`', ..] => note(&remarks.fence),
+            _ => self.line.push_str(hidden.as_deref().unwrap_or(&text)),
+        }
+        self.line.extend((has_end || self.line.is_empty()).then_some('\n'));
         self.at = 0;
         Some(())
     }

@@ -86,7 +86,7 @@ pub(super) fn read(
     findings: &mut Findings,
 ) -> Result<Option<Table>> {
     let mut reader = Reader {
-        events: Events::new(|| file.reader()),
+        events: Events::new(|| Box::new(file.reader())),
         sink,
         findings,
         hint,
@@ -391,10 +391,10 @@ impl Reader<'_> {
             ),
         }
         self.sink.abandon_entry();
+        remarks.not_utf8.get().inspect(|line| self.findings.not_utf8(*line));
         let mut warn = |line: Option<u64>, found: &str, expected| {
             line.map(|line| self.findings.warn((line, ""), found, expected))
         };
-        warn(remarks.windows_1252.get(), "bytes that were read as Windows-1252", "UTF-8");
         warn(remarks.fence.get(), "a code fence", "only YAML");
         warn(
             remarks.placeholder.get().filter(|_| self.table.is_some()),
