@@ -1,10 +1,10 @@
-//! What to know about an existing file before adding to it.
+//! Inspects an existing file to find out how records can be added to it.
 
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
-use super::yaml_records::{is_filler, opens_entry, without_numbers};
+use super::yaml_records::{is_blank_or_comment, opens_entry, without_numbers};
 use super::{CsvHeader, CsvRecords};
 use crate::support::{BUFFER_BYTES, Error, IoContext, Result, Span, tail, without_bom};
 
@@ -14,9 +14,9 @@ pub(crate) struct Record {
     pub(crate) range: Range<u64>,
     /// Where the part after a YAML key begins.
     pub(crate) body: u64,
-    /// The same for equal content, whatever the column order, quoting and line ends.
+    /// A hash of the content, whatever the column order, quoting and line ends.
     pub(crate) identity: u64,
-    /// The same for one test or sample, whatever else was edited. `None` without a time.
+    /// A hash of the name and time, which identifies an edited record. `None` without a time.
     pub(crate) subject: Option<u64>,
     pub(crate) key: Option<String>,
     /// It has the wrong number of cells, or is two entries run together.
@@ -56,15 +56,11 @@ impl AppendPoint {
         if head.is_empty() || (header.columns.is_empty() && !fresh.columns.is_empty()) {
             return Ok(Self::new_csv(fresh.clone(), guard));
         }
-        if let [only] = header.columns.as_slice()
-            && only.contains([';', '\t'])
-        {
-            let reason = "its cells are not separated by commas, so no row can be added";
-            return Err(Error::unusable(path, reason));
-        }
-        if records.ends_in_quotes() {
-            let reason = "its header never closes a quote, so no row can be added";
-            return Err(Error::unusable(path, reason));
+        let refuse = |why| Err(Error::unusable(path, format!("{why}, so no row can be added")));
+        if matches!(&header.columns[..], [only] if only.contains([';', '\t'])) {
+            return refuse("its cells are not separated by commas");
+        } else if records.ends_in_quotes() {
+            return refuse("its header never closes a quote");
         }
         let header_end = records.position().saturating_sub(1);
         let after =
@@ -92,12 +88,14 @@ impl AppendPoint {
 
     fn yaml(file: &File, path: &Path, shape: &str, opens: fn(&[u8]) -> bool) -> Result<Self> {
         let head = read_head(file, path)?;
-        let mut content = head.split(|byte| *byte == b'\n').filter(|line| !is_filler(line));
+        let mut content =
+            head.split(|byte| *byte == b'\n').filter(|line| !is_blank_or_comment(line));
         let is_placeholder = |line: &[u8]| matches!(line.trim_ascii(), b"{}" | b"[]");
+        let vacant = Self { vacant: true, ..Self::default() };
         match content.next() {
-            None if head.is_empty() => return Ok(Self { vacant: true, ..Self::default() }),
+            None if head.is_empty() => return Ok(vacant),
             Some(first) if is_placeholder(first) && content.all(is_placeholder) => {
-                return Ok(Self { vacant: true, ..Self::default() });
+                return Ok(vacant);
             }
             Some(first) if !opens(first) => {
                 let reason =

@@ -4,14 +4,11 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 
-use super::edit::{Edit, KnownKeys, Mode};
+use super::edit::{Edit, KnownKeys};
 use super::layout::Row;
 use super::read::Table;
-use super::view::{
-    close_entry, each_sample_row, open_entry, write_csv_row, write_sample_list, write_samples_csv,
-};
-use super::yaml::ItemWriter;
-use super::{CsvHeader, Format, KeyTable, Layout, SampleScope, Samples, yaml};
+use super::view::{close_entry, open_entry, write_sample_list};
+use super::{CsvHeader, Format, KeyTable, Layout, Samples, yaml};
 use crate::support::Result;
 
 /// One entry of a YAML view.
@@ -23,7 +20,7 @@ pub(crate) struct Entry<'a> {
 }
 
 fn appending(path: &Path) -> Edit {
-    Edit { path: path.to_owned(), mode: Mode::Append }
+    Edit { path: path.to_owned(), overwrite: false }
 }
 
 fn layout(sample_columns: &IndexSet<String>) -> Layout {
@@ -33,17 +30,15 @@ fn layout(sample_columns: &IndexSet<String>) -> Layout {
 pub(crate) fn csv_rows<'a>(
     path: &Path,
     columns: IndexSet<&str>,
-    mut rows: impl Iterator<Item = Row<'a>>,
+    rows: impl Iterator<Item = Row<'a>>,
 ) -> Result<()> {
-    appending(path).csv(&CsvHeader::new(columns), true, |header, out, refusal| {
-        rows.try_for_each(|row| write_csv_row(row, header, true, out, refusal))
-    })
+    appending(path).csv_rows(&CsvHeader::new(columns), true, rows)
 }
 
 /// A file that is one mapping, as a session's is.
 pub(crate) fn yaml_fields(path: &Path, row: &Row) -> Result<()> {
     let mut bytes = Vec::new();
-    yaml::write_pairs(row.iter().map(|(key, value)| (*key, value)), 0, &mut bytes);
+    yaml::write_row(row, 0, &mut bytes);
     crate::support::replace_with(path, &bytes)
 }
 
@@ -85,17 +80,5 @@ pub(crate) fn samples(
     columns: &IndexSet<String>,
     samples: &dyn Samples,
 ) -> Result<()> {
-    let layout = layout(columns);
-    if format == Format::Csv {
-        return appending(path).csv(&CsvHeader::new(columns), true, |header, out, refusal| {
-            write_samples_csv(&layout, samples, header, out, refusal)
-        });
-    }
-    let items = ItemWriter::new(columns.iter().map(String::as_str), 0);
-    appending(path).yaml_list(|out| {
-        each_sample_row(&layout, samples, SampleScope::All, |_, row| {
-            items.write(row, out.bytes());
-            out.end_record()
-        })
-    })
+    appending(path).samples(&layout(columns), format, samples)
 }

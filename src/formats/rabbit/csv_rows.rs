@@ -4,6 +4,7 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 
+use super::layout::Row;
 use super::{Output, python, spreadsheet};
 use crate::model::Value;
 use crate::support::{Error, Result, some_of};
@@ -15,11 +16,12 @@ pub(crate) struct CsvHeader {
     pub(crate) line_end: &'static [u8],
 }
 
-/// Where the cells of one kind of row go in one file.
+/// Maps the cells of one kind of row to the columns of one file.
 pub(crate) struct Fit<'a> {
     /// For each of the file's columns, the cell that fills it.
     cells: Vec<Option<usize>>,
-    homeless: Vec<(usize, &'a str)>,
+    /// The index and name of each cell that the file has no column for.
+    unmapped: Vec<(usize, &'a str)>,
     line_end: &'static [u8],
     guard: bool,
 }
@@ -44,9 +46,23 @@ impl CsvHeader {
         line
     }
 
+    /// Adds the rows that the header has columns for, and counts the others in `refusal`.
+    pub(super) fn add_rows<'a>(
+        &self,
+        rows: impl IntoIterator<Item = Row<'a>>,
+        guard: bool,
+        out: &mut Output,
+        refusal: &mut Refusal,
+    ) -> Result<()> {
+        rows.into_iter().try_for_each(|row| {
+            let (names, cells): (Vec<_>, Vec<_>) = row.into_iter().unzip();
+            self.fit(names.into_iter(), guard).add(&cells, out, refusal)
+        })
+    }
+
     pub(crate) fn fit<'a>(&self, names: impl Iterator<Item = &'a str>, guard: bool) -> Fit<'a> {
         let names: Vec<&str> = names.collect();
-        let (cells, homeless) = if names.iter().eq(&self.columns) {
+        let (cells, unmapped) = if names.iter().eq(&self.columns) {
             ((0..names.len()).map(Some).collect(), Vec::new())
         } else {
             let names: IndexSet<&str> = names.into_iter().collect();
@@ -56,32 +72,20 @@ impl CsvHeader {
                 names.into_iter().enumerate().filter(|(_, name)| !columns.contains(name)).collect(),
             )
         };
-        Fit { cells, homeless, line_end: self.line_end, guard }
+        Fit { cells, unmapped, line_end: self.line_end, guard }
     }
 }
 
 impl Fit<'_> {
-    /// Whether every cell that holds something has a column. If not, notes which are lacking.
-    fn holds(&self, row: &[Value], refusal: &mut Refusal) -> bool {
-        let unrelated = self.homeless.len() == row.len();
-        let mut lacking = self
-            .homeless
-            .iter()
-            .filter(|(cell, _)| unrelated || !is_blank(&row[*cell]))
-            .map(|(_, name)| (*name).to_owned())
-            .peekable();
-        if lacking.peek().is_none() {
-            return true;
-        }
-        refusal.columns.extend(lacking);
-        refusal.rows += 1;
-        false
-    }
-
-    /// Adds a row, unless the file cannot hold it.
+    /// Adds a row, unless a cell that holds something has no column.
     pub(crate) fn add(&self, row: &[Value], out: &mut Output, refusal: &mut Refusal) -> Result<()> {
-        if self.holds(row, refusal) {
+        let is_unrelated = self.unmapped.len() == row.len();
+        let lost = self.unmapped.iter().filter(|(cell, _)| is_unrelated || !is_blank(&row[*cell]));
+        if lost.clone().next().is_none() {
             self.write(row, out.bytes());
+        } else {
+            refusal.columns.extend(lost.map(|(_, name)| (*name).to_owned()));
+            refusal.rows += 1;
         }
         out.end_record()
     }

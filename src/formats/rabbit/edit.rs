@@ -6,19 +6,18 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::view::ClaimKey;
-use super::{AppendPoint, CsvHeader, CsvRecords, Output, Refusal, YamlRecords, numbered};
+use super::layout::Row;
+use super::view::{ClaimKey, each_sample_row, write_samples_csv};
+use super::yaml::ItemWriter;
+use super::{
+    AppendPoint, CsvHeader, CsvRecords, Format, Layout, Output, Refusal, SampleScope, Samples,
+    YamlRecords, numbered,
+};
 use crate::support::{Error, IoContext, Result, Span, files};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
-    Append,
-    Overwrite,
-}
 
 pub(super) struct Edit {
     pub(super) path: PathBuf,
-    pub(super) mode: Mode,
+    pub(super) overwrite: bool,
 }
 
 /// The keys of the YAML file that was written last, so that appending need not read it again.
@@ -77,6 +76,34 @@ impl Edit {
         })
     }
 
+    pub(super) fn csv_rows<'a>(
+        &self,
+        fresh: &CsvHeader,
+        guard: bool,
+        rows: impl Iterator<Item = Row<'a>>,
+    ) -> Result<()> {
+        self.csv(fresh, guard, |header, out, refusal| header.add_rows(rows, guard, out, refusal))
+    }
+
+    /// Adds samples that belong to no test, as CSV rows or as the items of a YAML list.
+    pub(super) fn samples(&self, layout: &Layout, format: Format, all: &dyn Samples) -> Result<()> {
+        let keys = layout.gpu_monitoring.outputs();
+        if format == Format::Csv {
+            return self.csv(
+                &CsvHeader::new(keys),
+                layout.guard_formulas,
+                |header, out, refusal| write_samples_csv(layout, all, header, out, refusal),
+            );
+        }
+        let items = ItemWriter::new(keys, 0);
+        self.yaml_list(|out| {
+            each_sample_row(layout, all, SampleScope::All, |_, row| {
+                items.write(row, out.bytes());
+                out.end_record()
+            })
+        })
+    }
+
     pub(super) fn yaml_mapping(
         &self,
         known: &mut KnownKeys,
@@ -95,9 +122,9 @@ impl Edit {
         self.apply(|file| self.add(file, &AppendPoint::yaml_list(file, &self.path)?, b"[]\n", fill))
     }
 
-    /// Gives `change` the file to append to: the real one under a lock, or its empty successor.
+    /// Gives `change` the file to append to: the real one under a lock, or its empty replacement.
     fn apply(&self, change: impl FnOnce(&File) -> Result<()>) -> Result<()> {
-        if self.mode == Mode::Overwrite {
+        if self.overwrite {
             return files::replace(&self.path, change);
         }
         let file = files::open_for_append(&self.path)?;

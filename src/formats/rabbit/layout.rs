@@ -193,17 +193,12 @@ pub(crate) fn spell_time(value: Value) -> Value {
 }
 
 fn check_extra(extra: &Map, fields: &[&str], tables: &[&KeyTable]) -> Result<(), FieldError> {
-    let mut taken = extra.keys().filter(|key| {
+    let is_taken = |key: &&String| {
         let mut keys = tables.iter().flat_map(|table| table.iter());
         fields.contains(&key.as_str())
             || keys.any(|(source, output)| output == *key && source != *key)
-    });
-    match taken.next() {
-        Some(key) => {
-            Err(FieldError::new("a built-in field has this name; set that, or rename yours")
-                .within(key)
-                .within("extra"))
-        }
-        None => Ok(()),
-    }
+    };
+    let Some(key) = extra.keys().find(is_taken) else { return Ok(()) };
+    let error = FieldError::new("a built-in field has this name; set that, or rename yours");
+    Err(error.within(key).within("extra"))
 }

@@ -1,4 +1,4 @@
-//! Values as Python 3.11's `str()` and `repr()` spell them.
+//! Values as Python 3.11's `str()` and `repr()` write them.
 
 use std::io::Write;
 
@@ -136,7 +136,7 @@ pub(super) fn escaped_width(character: char) -> usize {
     }
 }
 
-/// An escape by code point, which YAML spells as Python does.
+/// An escape by code point, which is the same in YAML and in Python.
 pub(super) fn write_escape(character: char, out: &mut Vec<u8>) {
     let _ = match (character, u32::from(character)) {
         ('\n', _) => out.write_all(b"\\n"),

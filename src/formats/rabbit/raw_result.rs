@@ -49,17 +49,17 @@ pub(crate) fn of_sections(
     let bytes: u64 = sections.iter().map(Section::bytes).sum();
     if bytes / BYTES_PER_CHARACTER <= limit as u64 {
         let texts = sections.iter().map(|section| section.text(section.range.clone()));
-        let whole = spell(sections, texts.collect::<io::Result<_>>()?, return_code);
+        let whole = format_cell(sections, texts.collect::<io::Result<_>>()?, return_code);
         if whole.chars().count() <= limit {
             return Ok(whole);
         }
     }
     let gap = format!("\n[... cut; the full log is {} ...]\n", full_log.display());
-    let frame = spell(sections, vec![gap.clone(); sections.len()], return_code);
+    let frame = format_cell(sections, vec![gap.clone(); sections.len()], return_code);
     let room =
         limit.saturating_sub(frame.chars().count() + gap.matches('\'').count() * sections.len());
     if room / SMALLEST_SHARE >= sections.len() {
-        return Ok(spell(sections, excerpts(sections, room, &gap)?, return_code));
+        return Ok(format_cell(sections, excerpts(sections, room, &gap)?, return_code));
     }
     // Too many sections, or too long their names: show the log as one text.
     match sections {
@@ -104,14 +104,14 @@ impl Section<'_> {
             return Ok((head, width));
         }
         let tail = self.text(end - reach..end)?;
-        let head = &head[..fitting(head.chars(), room / 2)];
-        let tail = &tail[tail.len() - fitting(tail.chars().rev(), room / 2)..];
+        let head = &head[..bytes_that_fit(head.chars(), room / 2)];
+        let tail = &tail[tail.len() - bytes_that_fit(tail.chars().rev(), room / 2)..];
         Ok((format!("{head}{gap}{tail}"), room))
     }
 }
 
 /// How many bytes of the characters fit in `room` once they are escaped.
-fn fitting(characters: impl Iterator<Item = char>, room: usize) -> usize {
+fn bytes_that_fit(characters: impl Iterator<Item = char>, room: usize) -> usize {
     let mut used = 0;
     characters
         .take_while(|character| {
@@ -122,7 +122,7 @@ fn fitting(characters: impl Iterator<Item = char>, room: usize) -> usize {
         .sum()
 }
 
-fn spell(sections: &[Section], texts: Vec<String>, return_code: Option<i64>) -> String {
+fn format_cell(sections: &[Section], texts: Vec<String>, return_code: Option<i64>) -> String {
     let names = sections.iter().map(|section| Value::from(section.name.clone()));
     let mut pairs: Vec<(Value, Value)> = names.zip(texts.into_iter().map(Value::from)).collect();
     match pairs.iter_mut().find(|(name, _)| name.as_str() == Some("returncode")) {
@@ -134,5 +134,5 @@ fn spell(sections: &[Section], texts: Vec<String>, return_code: Option<i64>) -> 
 
 /// `raw_result` for a test that has no log.
 pub(crate) fn without_log(return_code: Option<i64>) -> String {
-    spell(&[], Vec::new(), return_code)
+    format_cell(&[], Vec::new(), return_code)
 }

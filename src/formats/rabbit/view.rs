@@ -74,7 +74,7 @@ impl View {
         CsvHeader::new(columns)
     }
 
-    /// Whether a result has a place in this view.
+    /// Whether this view has a row for the result.
     pub(crate) fn shows(self, result: &PerfResult, layout: &Layout) -> bool {
         let by_metric = matches!(self, Self::MetricsCsv | Self::MetricsYaml);
         layout.formats.contains(&self.format())
@@ -99,9 +99,9 @@ pub(crate) struct GpuRef {
 pub(crate) enum SampleScope {
     /// Every sample of the test.
     All,
-    /// Those that thinning leaves.
+    /// The samples that remain after downsampling.
     Shown,
-    /// Those of them that no earlier test showed.
+    /// The shown samples that no earlier test has shown.
     FirstShown,
 }
 
@@ -120,7 +120,7 @@ impl Samples for &[GpuSample] {
     }
 }
 
-/// Turns a name into a key that its YAML file does not have yet.
+/// Reserves a key for a name, and numbers it if the YAML file has that key already.
 pub(crate) type ClaimKey<'a> = &'a mut dyn FnMut(&str) -> Result<String>;
 
 /// One test, ready to be written.
@@ -140,14 +140,10 @@ impl TestView<'_> {
         out: &mut Output,
         refusal: &mut Refusal,
     ) -> Result<()> {
-        let guard = self.layout.guard_formulas;
-        match view {
-            View::SamplesCsv => write_samples_csv(self.layout, self.samples, header, out, refusal),
-            View::MetricsCsv => self
-                .metric_rows()
-                .try_for_each(|(_, row)| write_csv_row(row, header, guard, out, refusal)),
-            _ => write_csv_row(self.flat_row(), header, guard, out, refusal),
+        if view == View::SamplesCsv {
+            return write_samples_csv(self.layout, self.samples, header, out, refusal);
         }
+        header.add_rows(self.rows(view), self.layout.guard_formulas, out, refusal)
     }
 
     pub(super) fn flat_row(&self) -> Row<'_> {
@@ -209,7 +205,7 @@ impl TestView<'_> {
             _ => {}
         }
 
-        // The GPUs' samples come interleaved, so each GPU's wait in a spool of its own.
+        // The samples of the GPUs are interleaved, so each GPU's list is collected in a temporary file.
         let path = out.path();
         let dir = path.parent().unwrap_or(Path::new("."));
         let mut spools: Vec<_> = self.gpus.iter().map(|_| spool(dir)).collect();
@@ -248,7 +244,7 @@ pub(super) fn close_entry(
 ) -> Result<()> {
     for (title, row) in [("  test_description:", description), ("  test_result:", rest)] {
         out.bytes().extend_from_slice(title.as_bytes());
-        yaml::write_block(row.iter().map(|(key, value)| (*key, value)), 2, out.bytes());
+        yaml::write_block(row, 2, out.bytes());
     }
     out.end_record()
 }
@@ -301,17 +297,6 @@ pub(super) fn write_samples_csv(
     each_sample_row(layout, samples, SampleScope::FirstShown, |_, row| fit.add(row, out, refusal))
 }
 
-pub(super) fn write_csv_row(
-    row: Row,
-    header: &CsvHeader,
-    guard: bool,
-    out: &mut Output,
-    refusal: &mut Refusal,
-) -> Result<()> {
-    let (names, cells): (Vec<_>, Vec<_>) = row.into_iter().unzip();
-    header.fit(names.into_iter(), guard).add(&cells, out, refusal)
-}
-
 /// The name and content of a session file. YAML has room for one session, and takes the last.
 pub(crate) fn session_file(
     layout: &Layout,
@@ -322,9 +307,7 @@ pub(crate) fn session_file(
     if format == Format::Yaml {
         let mut bytes = Vec::new();
         match rows.last().filter(|row| !row.is_empty()) {
-            Some(row) => {
-                yaml::write_pairs(row.iter().map(|(key, value)| (*key, value)), 0, &mut bytes)
-            }
+            Some(row) => yaml::write_row(row, 0, &mut bytes),
             None => bytes.extend_from_slice(b"{}\n"),
         }
         return ("session_data.yml", bytes);

@@ -1,18 +1,14 @@
 //! Writes single RABBIT files from records in memory.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use indexmap::IndexSet;
-
-use super::edit::{Edit, KnownKeys, Mode};
-use super::layout::Row;
-use super::view::{ClaimKey, each_sample_row, write_csv_row, write_samples_csv};
-use super::yaml::ItemWriter;
+use super::edit::{Edit, KnownKeys};
+use super::view::ClaimKey;
 use super::{
-    CsvHeader, Format, GpuRef, KeyTable, Layout, Output, SampleScope, TestView, View, cell_text,
-    raw_result, session_file, yaml,
+    CsvHeader, Format, GpuRef, KeyTable, Layout, Output, TestView, View, cell_text, raw_result,
+    session_file, yaml,
 };
 use crate::model::{GpuSample, Map, PerfResult, SessionProperties, Value};
 use crate::support::{Error, IoContext, Result, files};
@@ -56,7 +52,7 @@ impl From<PerfResult> for TestRecord {
 pub struct Writer {
     dir: PathBuf,
     layout: Layout,
-    mode: Mode,
+    overwrite: bool,
     warnings: Vec<String>,
     known_keys: HashMap<String, KnownKeys>,
 }
@@ -64,14 +60,8 @@ pub struct Writer {
 impl Writer {
     /// A writer that appends to the files in `dir`, which it creates if need be.
     pub fn new(dir: impl AsRef<Path>) -> Self {
-        let dir = dir.as_ref().to_owned();
-        Self {
-            dir,
-            layout: Layout::default(),
-            mode: Mode::Append,
-            warnings: Vec::new(),
-            known_keys: HashMap::new(),
-        }
+        let (dir, layout) = (dir.as_ref().to_owned(), Layout::default());
+        Self { dir, layout, overwrite: false, warnings: Vec::new(), known_keys: HashMap::new() }
     }
 
     /// Sets the key tables and the other settings. Each call names its own format.
@@ -83,7 +73,7 @@ impl Writer {
     /// Makes each call replace its files rather than append to them.
     #[must_use]
     pub fn overwrite(self, overwrite: bool) -> Self {
-        Self { mode: if overwrite { Mode::Overwrite } else { Mode::Append }, ..self }
+        Self { overwrite, ..self }
     }
 
     /// What has gone wrong without stopping a write, such as a log that could not be read.
@@ -95,7 +85,7 @@ impl Writer {
     pub fn write_csv(&mut self, file_name: &str, rows: &[Map], keys: &KeyTable) -> Result<()> {
         let header = CsvHeader::new(keys.outputs());
         let edit = self.edit(file_name)?;
-        let known: IndexSet<&str> = keys.outputs().collect();
+        let known: HashSet<&str> = keys.outputs().collect();
         for (index, row) in rows.iter().enumerate() {
             if let Some(key) = row.keys().find(|key| !known.contains(key.as_str())) {
                 let reason =
@@ -103,21 +93,16 @@ impl Writer {
                 return Err(Error::unusable(&self.dir.join(file_name), reason));
             }
         }
-        let guard = self.layout.guard_formulas;
-        edit.csv(&header, guard, |header, out, refusal| {
-            rows.iter().try_for_each(|row| {
-                let cell = |key| (key, row.get(key).cloned().unwrap_or_default());
-                write_csv_row(keys.outputs().map(cell).collect(), header, guard, out, refusal)
-            })
-        })
+        let cells = |row: &Map| {
+            keys.outputs().map(|key| (key, row.get(key).cloned().unwrap_or_default())).collect()
+        };
+        edit.csv_rows(&header, self.layout.guard_formulas, rows.iter().map(cells))
     }
 
     /// Writes any mapping. A key that the file already has becomes `key#2`.
     pub fn write_yaml(&mut self, file_name: &str, mapping: &Map) -> Result<()> {
-        self.write_yaml_pairs(
-            file_name,
-            mapping.iter().map(|(key, value)| (key.as_str().into(), value)),
-        )
+        let pairs = mapping.iter().map(|(key, value)| (key.as_str().into(), value));
+        self.write_yaml_pairs(file_name, pairs)
     }
 
     pub(crate) fn write_yaml_pairs<'a>(
@@ -129,11 +114,8 @@ impl Writer {
             pairs.try_for_each(|(key, value)| {
                 let text = cell_text(&key);
                 let claimed = claim(&text)?;
-                yaml::write_any_key(
-                    &if claimed == text { key } else { claimed.into() },
-                    0,
-                    out.bytes(),
-                );
+                let key = if claimed == text { key } else { claimed.into() };
+                yaml::write_any_key(&key, 0, out.bytes());
                 yaml::write_value(value, 0, out.bytes());
                 out.end_record()
             })
@@ -142,8 +124,9 @@ impl Writer {
 
     pub(crate) fn write_yaml_list(&self, file_name: &str, items: &[Value]) -> Result<()> {
         self.edit(file_name)?.yaml_list(|out| {
-            items.chunks(1).try_for_each(|item| {
-                yaml::write_items(item, 0, out.bytes());
+            items.iter().try_for_each(|item| {
+                out.bytes().extend_from_slice(b"- ");
+                yaml::write_nested(item, 2, out.bytes());
                 out.end_record()
             })
         })
@@ -170,8 +153,7 @@ impl Writer {
         self.yaml_mapping("perf_test_results.yml", |writer, claim, out| {
             writer.each_view(&tests, &raw_results, |test| {
                 yaml::write_key(&claim(&test.result.perf_case_name)?, 0, out.bytes());
-                let row: Row = test.flat_row();
-                yaml::write_block(row.iter().map(|(key, value)| (*key, value)), 0, out.bytes());
+                yaml::write_block(&test.flat_row(), 0, out.bytes());
                 out.end_record()
             })
         })
@@ -203,21 +185,8 @@ impl Writer {
         samples: &[GpuSample],
         format: Format,
     ) -> Result<()> {
-        let layout = &self.layout;
-        if format == Format::Csv {
-            let header = CsvHeader::new(View::SamplesCsv.columns(layout));
-            let edit = self.edit(View::SamplesCsv.file_name())?;
-            return edit.csv(&header, layout.guard_formulas, |header, out, refusal| {
-                write_samples_csv(layout, &samples, header, out, refusal)
-            });
-        }
-        let items = ItemWriter::new(layout.gpu_monitoring.outputs(), 0);
-        self.edit("gpu_monitoring.yml")?.yaml_list(|out| {
-            each_sample_row(layout, &samples, SampleScope::All, |_, row| {
-                items.write(row, out.bytes());
-                out.end_record()
-            })
-        })
+        let name = if format == Format::Csv { "gpu_monitoring.csv" } else { "gpu_monitoring.yml" };
+        self.edit(name)?.samples(&self.layout, format, &samples)
     }
 
     /// Writes `perf_script_test_results.csv` or `.yaml`: the metrics of the valid tests.
@@ -245,7 +214,7 @@ impl Writer {
     fn edit(&self, file_name: &str) -> Result<Edit> {
         self.layout.check()?;
         fs::create_dir_all(&self.dir).cannot("create", &self.dir)?;
-        Ok(Edit { path: self.dir.join(file_name), mode: self.mode })
+        Ok(Edit { path: self.dir.join(file_name), overwrite: self.overwrite })
     }
 
     fn write_view(&mut self, view: View, tests: &[TestRecord]) -> Result<()> {
@@ -259,15 +228,10 @@ impl Writer {
             });
         }
         let header = view.header(&self.layout, tests.iter().map(|test| &test.result));
-        self.edit(view.file_name())?.csv(
-            &header,
-            self.layout.guard_formulas,
-            |header, out, refusal| {
-                self.each_view(tests, &raw_results, |test| {
-                    test.write_csv(view, header, out, refusal)
-                })
-            },
-        )
+        let edit = self.edit(view.file_name())?;
+        edit.csv(&header, self.layout.guard_formulas, |header, out, refusal| {
+            self.each_view(tests, &raw_results, |test| test.write_csv(view, header, out, refusal))
+        })
     }
 
     fn each_view(

@@ -28,18 +28,10 @@ pub(crate) fn write_key(key: &str, column: usize, out: &mut Vec<u8>) {
 #[inline]
 pub(super) fn write_value(value: &Value, column: usize, out: &mut Vec<u8>) {
     match value {
-        Value::Map(map) if !map.is_empty() => {
-            write_block(map.iter().map(|(key, value)| (key.as_str(), value)), column, out);
-        }
+        Value::List(items) if !items.is_empty() => write_nested(value, new_line(column, out), out),
+        Value::Map(map) if !map.is_empty() => write_nested(value, new_line(column + 2, out), out),
         Value::Pairs(pairs) if !pairs.is_empty() => {
-            out.push(b'\n');
-            indent(column + 2, out);
-            write_any_pairs(pairs, column + 2, out);
-        }
-        Value::List(items) if !items.is_empty() => {
-            out.push(b'\n');
-            indent(column, out);
-            write_items(items, column, out);
+            write_nested(value, new_line(column + 2, out), out)
         }
         scalar => {
             out.push(b' ');
@@ -48,33 +40,27 @@ pub(super) fn write_value(value: &Value, column: usize, out: &mut Vec<u8>) {
     }
 }
 
-/// Writes a mapping after the colon of a key at `column`.
-pub(super) fn write_block<'a>(
-    pairs: impl ExactSizeIterator<Item = (&'a str, &'a Value)>,
-    column: usize,
-    out: &mut Vec<u8>,
-) {
-    if pairs.len() == 0 {
-        return out.extend_from_slice(b" {}\n");
-    }
+/// Moves the cursor to `column` of a new line, and returns that column.
+fn new_line(column: usize, out: &mut Vec<u8>) -> usize {
     out.push(b'\n');
-    indent(column + 2, out);
-    write_pairs(pairs, column + 2, out);
+    indent(column, out);
+    column
 }
 
-/// Writes a mapping whose first key goes where the cursor stands.
-pub(super) fn write_pairs<'a>(
-    pairs: impl Iterator<Item = (&'a str, &'a Value)>,
-    column: usize,
-    out: &mut Vec<u8>,
-) {
-    for (index, (key, value)) in pairs.enumerate() {
-        if index > 0 {
-            indent(column, out);
-        }
+/// Writes a row as a mapping after the colon of a key at `column`.
+pub(super) fn write_block(row: &[(&str, Value)], column: usize, out: &mut Vec<u8>) {
+    if row.is_empty() {
+        return out.extend_from_slice(b" {}\n");
+    }
+    write_row(row, new_line(column + 2, out), out);
+}
+
+/// Writes a row as a mapping whose first key goes where the cursor stands.
+pub(super) fn write_row(row: &[(&str, Value)], column: usize, out: &mut Vec<u8>) {
+    write_lines(row, column, out, |(key, value), out| {
         write_key(key, column, out);
         write_value(value, column, out);
-    }
+    });
 }
 
 /// Writes `key:` for a key of any type. PyYAML cannot load a collection as a key, so it is text.
@@ -87,28 +73,37 @@ pub(super) fn write_any_key(key: &Value, column: usize, out: &mut Vec<u8>) {
     out.push(b':');
 }
 
-fn write_any_pairs(pairs: &[(Value, Value)], column: usize, out: &mut Vec<u8>) {
-    for (index, (key, value)) in pairs.iter().enumerate() {
+/// Writes the first item where the cursor stands, and indents the others to `column`.
+fn write_lines<T>(
+    items: impl IntoIterator<Item = T>,
+    column: usize,
+    out: &mut Vec<u8>,
+    write: impl Fn(T, &mut Vec<u8>),
+) {
+    for (index, item) in items.into_iter().enumerate() {
         indent(if index > 0 { column } else { 0 }, out);
-        write_any_key(key, column, out);
-        write_value(value, column, out);
+        write(item, out);
     }
 }
 
-pub(super) fn write_items(items: &[Value], column: usize, out: &mut Vec<u8>) {
-    for (index, item) in items.iter().enumerate() {
-        if index > 0 {
-            indent(column, out);
+/// Writes any value where the cursor stands, which is `column` characters into the line.
+pub(super) fn write_nested(value: &Value, column: usize, out: &mut Vec<u8>) {
+    match value {
+        Value::Map(map) if !map.is_empty() => write_lines(map, column, out, |(key, value), out| {
+            write_key(key, column, out);
+            write_value(value, column, out);
+        }),
+        Value::Pairs(all) if !all.is_empty() => {
+            write_lines(all, column, out, |(key, value), out| {
+                write_any_key(key, column, out);
+                write_value(value, column, out);
+            })
         }
-        out.extend_from_slice(b"- ");
-        match item {
-            Value::Map(map) if !map.is_empty() => {
-                write_pairs(map.iter().map(|(key, value)| (key.as_str(), value)), column + 2, out);
-            }
-            Value::Pairs(pairs) if !pairs.is_empty() => write_any_pairs(pairs, column + 2, out),
-            Value::List(inner) if !inner.is_empty() => write_items(inner, column + 2, out),
-            scalar => write_scalar(scalar, out),
-        }
+        Value::List(items) if !items.is_empty() => write_lines(items, column, out, |item, out| {
+            out.extend_from_slice(b"- ");
+            write_nested(item, column + 2, out);
+        }),
+        scalar => write_scalar(scalar, out),
     }
 }
 
@@ -141,7 +136,7 @@ fn write_float(float: f64, out: &mut Vec<u8>) {
     }
 }
 
-/// Whether all of the text is printable ASCII. Without an early end, it takes many bytes at a step.
+/// Whether all of the text is printable ASCII. It does not stop early, so that it is vectorised.
 pub(super) fn is_printable(text: &[u8]) -> bool {
     text.iter().fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~'))
 }
@@ -167,7 +162,7 @@ fn write_text(text: &str, out: &mut Vec<u8>) {
             }
         }
         out.push(b'"');
-    } else if can_stand_bare(text) {
+    } else if can_be_plain(text) {
         out.extend_from_slice(text.as_bytes());
     } else {
         out.push(b'\'');
@@ -177,14 +172,14 @@ fn write_text(text: &str, out: &mut Vec<u8>) {
 }
 
 /// Numbers, dates and YAML's indicators all begin with something other than a letter.
-fn can_stand_bare(text: &str) -> bool {
+fn can_be_plain(text: &str) -> bool {
     const KEYWORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
     text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '/')
         && !needs_quotes(text.as_bytes())
         && (text.len() > 5 || !KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(text)))
 }
 
-/// Writes list items that all have the same keys, which are spelled only once.
+/// Writes list items that all have the same keys, which are formatted only once.
 pub(super) struct ItemWriter {
     openings: Vec<Vec<u8>>,
     column: usize,

@@ -1,25 +1,26 @@
 //! Splits a YAML mapping into its top-level entries without loading them.
 //!
-//! The only module that uses serde_yaml, and only to read.
+//! Appending and repair need the bytes of each entry, even in a file that no parser would accept.
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64_with_seed};
 
 use super::Record;
 use crate::support::{BUFFER_BYTES, without_bom};
 
-/// The key of the `number`th entry of one name.
+const TIME_KEY: &[u8] = b"    start_timestamp: ";
+
+/// Returns the key of the `number`th entry that has this name.
 pub(crate) fn numbered(name: &str, number: u64) -> String {
     if number == 1 { name.to_owned() } else { format!("{name}#{number}") }
 }
 
 /// Undoes [`numbered`].
 pub(crate) fn split_number(key: &str) -> (&str, u64) {
-    let suffix = key.rsplit_once('#').and_then(|(name, digits)| Some((name, digits.parse().ok()?)));
-    suffix
-        .filter(|(name, number)| *number > 1 && numbered(name, *number) == key)
-        .unwrap_or((key, 1))
+    let Some((name, digits)) = key.rsplit_once('#') else { return (key, 1) };
+    let number = digits.parse().ok().filter(|number| *number > 1 && numbered(name, *number) == key);
+    number.map_or((key, 1), |number| (name, number))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +31,7 @@ pub(crate) enum YamlFault {
 }
 
 impl YamlFault {
-    /// What is wrong with one top-level entry. It may refer to anchors in earlier ones.
+    /// Parses one top-level entry. Unknown anchors are no fault, as earlier entries may define them.
     pub(crate) fn of(entry: &[u8]) -> Option<Self> {
         let error = serde_yaml::from_slice::<serde::de::IgnoredAny>(entry).err()?;
         let is_at_end = error.location().is_some_and(|place| place.index() >= entry.len());
@@ -39,8 +40,8 @@ impl YamlFault {
     }
 }
 
-/// Whether a line says nothing about the document's content.
-pub(super) fn is_filler(line: &[u8]) -> bool {
+/// A document marker counts as blank.
+pub(super) fn is_blank_or_comment(line: &[u8]) -> bool {
     matches!(line.trim_ascii(), b"" | [b'#', ..]) || line.trim_ascii_end() == b"---"
 }
 
@@ -51,10 +52,8 @@ pub(super) fn opens_entry(line: &[u8]) -> bool {
 
 /// Whether a line belongs to the entry before it.
 fn continues(line: &[u8]) -> bool {
-    matches!(
-        line,
-        [b' ' | b'\t' | b'\r' | b'\n' | b'#', ..] | [b'-' | b':', b' ' | b'\r' | b'\n', ..] | b":"
-    )
+    matches!(line, [b' ' | b'\t' | b'\r' | b'\n' | b'#', ..] | b":")
+        || matches!(line, [b'-' | b':', b' ' | b'\r' | b'\n', ..])
 }
 
 fn colon_of_key(line: &[u8]) -> Option<usize> {
@@ -70,55 +69,54 @@ fn colon_of_key(line: &[u8]) -> Option<usize> {
     }
 }
 
-fn key_text(spelled: &[u8]) -> Option<String> {
-    let spelled = spelled.trim_ascii();
-    if matches!(spelled.first(), Some(b'\'' | b'"')) || spelled.contains(&b'\n') {
-        serde_yaml::from_slice(spelled).ok()
+fn key_text(raw: &[u8]) -> Option<String> {
+    let raw = raw.trim_ascii();
+    if matches!(raw.first(), Some(b'\'' | b'"')) || raw.contains(&b'\n') {
+        serde_yaml::from_slice(raw).ok()
     } else {
-        Some(String::from_utf8_lossy(spelled).into_owned())
+        Some(String::from_utf8_lossy(raw).into_owned())
     }
 }
 
 pub(crate) struct YamlRecords<R> {
     source: BufReader<R>,
-    /// The line that has been read but not used; empty at the end.
+    /// The line that has been read but not used. It is empty at the end of the file.
     line: Vec<u8>,
-    line_start: u64,
+    line_end: u64,
 }
 
 impl<R: Read> YamlRecords<R> {
     pub(crate) fn new(source: R) -> io::Result<Self> {
         let source = BufReader::with_capacity(BUFFER_BYTES, source);
-        let mut records = Self { source, line: Vec::new(), line_start: 0 };
-        records.advance()?;
-        let mark = records.line.len() - without_bom(&records.line).len();
-        records.line.drain(..mark);
-        records.line_start = mark as u64;
-        while !records.line.is_empty() && is_filler(&records.line) {
+        let mut records = Self { source, line: Vec::new(), line_end: 0 };
+        records.line = without_bom(records.advance()?).to_vec();
+        while !records.line.is_empty() && is_blank_or_comment(&records.line) {
             records.advance()?;
         }
         Ok(records)
     }
 
-    fn advance(&mut self) -> io::Result<()> {
-        self.line_start += self.line.len() as u64;
+    fn advance(&mut self) -> io::Result<&[u8]> {
         self.line.clear();
-        self.source.read_until(b'\n', &mut self.line).map(drop)
+        self.line_end += self.source.read_until(b'\n', &mut self.line)? as u64;
+        Ok(&self.line)
     }
 
-    /// Reads a key and returns it with the position of its colon in the current line.
+    fn line_start(&self) -> u64 {
+        self.line_end - self.line.len() as u64
+    }
+
+    /// Reads a key, and returns it with the place after its colon in the current line.
     fn read_key(&mut self) -> io::Result<Option<(String, usize)>> {
-        let Some(first) = self.line.strip_prefix(b"? ") else {
+        let Some(mut key) = self.line.strip_prefix(b"? ").map(<[u8]>::to_vec) else {
             let colon = colon_of_key(&self.line);
-            return Ok(colon.and_then(|colon| Some((key_text(&self.line[..colon])?, colon))));
+            return Ok(colon.and_then(|colon| Some((key_text(&self.line[..colon])?, colon + 1))));
         };
-        let mut spelled = first.to_vec();
         while self.source.fill_buf()?.first().is_some_and(|byte| b" \r\n:".contains(byte)) {
-            self.advance()?;
-            if self.line.starts_with(b":") {
-                return Ok(key_text(&spelled).map(|key| (key, 0)));
+            match self.advance()? {
+                [b':', ..] => return Ok(key_text(&key).zip(Some(1))),
+                more => key.extend_from_slice(more),
             }
-            spelled.extend_from_slice(&self.line);
         }
         Ok(None)
     }
@@ -127,45 +125,27 @@ impl<R: Read> YamlRecords<R> {
         if self.line.is_empty() {
             return Ok(None);
         }
-        let start = self.line_start;
-        let mut junk = self.line.contains(&0);
-        let (key, colon) = self.read_key()?.unzip();
-        let after_colon = colon.map_or(0, |colon| colon + 1);
-        let body = self.line_start + after_colon as u64;
-
-        // The number in `name#2` depends on the file, so it is no part of the identity.
+        let (start, mut junk) = (self.line_start(), self.line.contains(&0));
+        let (key, after_colon) = self.read_key()?.map_or((None, 0), |(key, at)| (Some(key), at));
+        let body = self.line_start() + after_colon as u64;
+        // The number in `name#2` depends on the file, so it is not hashed.
         let mut hash = Xxh3Default::new();
         hash.update(key.as_deref().map_or("", without_numbers).as_bytes());
+        let (name_hash, mut monitor_blocks, mut subject) = (hash.digest(), 0, None);
         hash.update(self.line[after_colon..].trim_ascii_end());
-        let name_hash = xxh3_64(key.as_deref().map_or("", without_numbers).as_bytes());
-        let (mut monitor_blocks, mut subject) = (0, None);
-        loop {
-            self.advance()?;
-            if !continues(&self.line) {
-                break;
-            }
+        while continues(self.advance()?) {
             let line = self.line.trim_ascii_end();
-            if !line.starts_with(b"#") {
-                hash.update(line);
-            }
-            if let Some(time) =
-                line.strip_prefix(b"    start_timestamp: ").filter(|time| *time != b"null")
-            {
+            hash.update(if line.starts_with(b"#") { b"" } else { line });
+            if let Some(time) = line.strip_prefix(TIME_KEY).filter(|time| *time != b"null") {
                 let digits: Vec<u8> = time.iter().copied().filter(u8::is_ascii_digit).collect();
                 subject = Some(xxh3_64_with_seed(&digits, name_hash));
             }
             monitor_blocks += usize::from(line == b"  monitor_data:");
             junk |= memchr::memchr(0, line).is_some();
         }
-        Ok(Some(Record {
-            range: start..self.line_start,
-            body,
-            identity: hash.digest(),
-            subject,
-            malformed: monitor_blocks > 1,
-            junk: junk || key.is_none(),
-            key,
-        }))
+        let (range, identity) = (start..self.line_start(), hash.digest());
+        let (malformed, junk) = (monitor_blocks > 1, junk || key.is_none());
+        Ok(Some(Record { range, body, identity, subject, key, malformed, junk }))
     }
 }
 

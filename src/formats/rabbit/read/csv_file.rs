@@ -3,14 +3,14 @@
 use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
-use super::cells::Cells;
+use super::cells::{CellParser, Site};
 use super::habits::Habits;
 use super::{Column, Header, Role, Row, Sink, Table};
 use crate::formats::csv_reader::{CsvReader, Dialect, Ending, LONGEST_RECORD};
 use crate::formats::rabbit::split_number;
 use crate::formats::rabbit::spreadsheet::read_cell;
 use crate::formats::text_input::SavedFile;
-use crate::model::{Kind, Value};
+use crate::model::Kind;
 use crate::support::{BUFFER_BYTES, Findings, IoContext, Quoted, Result};
 
 const ROWS_SEARCHED_FOR_HEADER: u64 = 50;
@@ -134,7 +134,8 @@ pub(super) fn read(
     warn_of_dialect(start, findings);
     let first = read_header(&rows, hint, sink, findings);
     let survey_all = || survey(file, start, &first, usize::MAX);
-    let mut cells = Cells::new(survey(file, start, &first, ROWS_SURVEYED_FIRST), Some(&survey_all));
+    let mut parser =
+        CellParser::new(survey(file, start, &first, ROWS_SURVEYED_FIRST), Some(&survey_all));
     let (mut header, mut values) = (Arc::clone(&first), Vec::new());
     let (mut is_first, mut lacks_line_end) = (true, rows.ending() == Ending::EndOfFile);
     while rows.next_row().cannot("read", &file.path)? {
@@ -154,11 +155,9 @@ pub(super) fn read(
             RowKind::Data => {
                 check_encoding(&rows, findings);
                 is_first = false;
-                values.resize(width, Value::Null);
-                for ((value, cell), column) in
-                    values.iter_mut().zip(rows.cells()).zip(&header.columns)
-                {
-                    *value = cells.read(cell, column, line, findings);
+                values.clear();
+                for (cell, column) in rows.cells().zip(&header.columns) {
+                    values.push(parser.parse_csv(cell, &mut Site { column, line, findings }));
                 }
                 let (header, role) = (&header, Role::Alone);
                 sink.row(&Row { header, cells: &values, line, lines: &[], role }, findings)?;

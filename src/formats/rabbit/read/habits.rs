@@ -1,4 +1,4 @@
-//! Settles what `1,234` and `03/04/2026` mean by what the rest of a file shows.
+//! Decides what `1,234` and `03/04/2026` mean from the other cells of their file.
 
 use super::Column;
 use crate::formats::rabbit::spreadsheet::read_cell;
@@ -8,20 +8,18 @@ use crate::model::{Kind, Timestamp, Value};
 const POINT: usize = 0;
 const COMMA: usize = 1;
 
-/// For each of two conventions, whether some cell can only be read by it.
+/// For each of two conventions, whether some cell makes sense only under that one.
 #[derive(Debug, Clone, Copy, Default)]
 struct Evidence([bool; 2]);
 
 impl Evidence {
     fn note<T>(&mut self, readings: &Readings<T>) {
-        match readings {
-            [Some(_), None] => self.0[0] = true,
-            [None, Some(_)] => self.0[1] = true,
-            _ => {}
+        if readings[0].is_some() != readings[1].is_some() {
+            self.0[usize::from(readings[1].is_some())] = true;
         }
     }
 
-    fn verdict(self) -> Option<usize> {
+    fn convention(self) -> Option<usize> {
         (self.0[0] != self.0[1]).then_some(usize::from(self.0[1]))
     }
 }
@@ -39,18 +37,14 @@ impl Habits {
     }
 
     pub(super) fn observe(&mut self, cell: &[u8], column: &Column) {
-        match column.field.map(|field| field.kind) {
-            Some(Kind::Number | Kind::Integer { .. })
-                if cell.contains(&b',') || cell.contains(&b'.') =>
-            {
+        let (kind, has_comma) = (column.field.map(|field| field.kind), cell.contains(&b','));
+        match kind {
+            Some(Kind::Number | Kind::Integer { .. }) if has_comma || cell.contains(&b'.') => {
                 let mut readings = number_readings(&read_cell(cell));
                 // Python may have written 1.755 for a clock, but no spreadsheet would.
-                if column.is_whole
-                    && (self.separator != b',' || cell.contains(&b','))
-                    && readings.iter().all(Option::is_some)
-                {
-                    readings = readings
-                        .map(|reading| reading.filter(|value| matches!(value, Value::Int(_))));
+                let is_resaved = self.separator != b',' || has_comma;
+                if column.is_whole && is_resaved && readings.iter().all(Option::is_some) {
+                    readings = readings.map(|one| one.filter(|one| matches!(one, Value::Int(_))));
                 }
                 self.decimal_mark.note(&readings);
             }
@@ -61,20 +55,18 @@ impl Habits {
         }
     }
 
-    /// Whether `1.234` is what Python means by it.
+    /// Whether a point is a decimal point, as it is in Python.
     pub(super) fn trusts_points(&self) -> bool {
-        match self.decimal_mark.0 {
-            [has_points, true] => has_points && self.separator == b',',
-            [has_points, false] => has_points || self.separator == b',',
-        }
+        let ([has_points, has_commas], is_plain) = (self.decimal_mark.0, self.separator == b',');
+        if has_commas { has_points && is_plain } else { has_points || is_plain }
     }
 
     pub(super) fn has_decimal_commas(&self) -> bool {
-        self.decimal_mark.verdict() == Some(COMMA)
+        self.decimal_mark.convention() == Some(COMMA)
     }
 
     pub(super) fn is_sure_of_numbers(&self) -> bool {
-        self.decimal_mark.verdict().is_some()
+        self.decimal_mark.convention().is_some()
     }
 
     /// Chooses between two different readings of `text`, if the file allows it.
@@ -85,7 +77,7 @@ impl Habits {
         mut readings: Readings<Value>,
     ) -> Option<Value> {
         let (has_point, is_mixed) = (text.contains('.'), self.decimal_mark.0 == [true; 2]);
-        let choice = match self.decimal_mark.verdict() {
+        let choice = match self.decimal_mark.convention() {
             // One decimal comma typed into Python's file must not make thousands of the rest.
             Some(COMMA) if self.separator == b',' && has_point && !column.is_whole => None,
             Some(mark) => Some(mark),
@@ -99,6 +91,6 @@ impl Habits {
     }
 
     pub(super) fn date(&self, readings: Readings<Timestamp>) -> Option<Timestamp> {
-        readings[self.date_order.verdict()?]
+        readings[self.date_order.convention()?]
     }
 }

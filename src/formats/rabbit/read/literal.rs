@@ -10,15 +10,12 @@ const MOST_VALUES: usize = 250_000;
 /// The value that `text` is the `repr()` of. An `OrderedDict` and a named tuple become maps.
 pub(crate) fn parse_literal(text: &str) -> Result<Value, String> {
     let mut parser = Parser { rest: text, depth: 0, values: 0 };
-    match parser.value().filter(|_| parser.rest.trim().is_empty()) {
-        Some(value) => Ok(value),
-        None if parser.depth > MAX_DEPTH => Err(format!("nested more than {MAX_DEPTH} deep")),
-        None if parser.values > MOST_VALUES => Err(format!("of more than {MOST_VALUES} values")),
-        None => Err(format!(
-            "unreadable after {} characters",
-            text[..text.len() - parser.rest.len()].chars().count()
-        )),
-    }
+    let value = parser.value().filter(|_| parser.rest.trim().is_empty());
+    value.ok_or_else(|| match &text[..text.len() - parser.rest.len()] {
+        _ if parser.depth > MAX_DEPTH => format!("nested more than {MAX_DEPTH} deep"),
+        _ if parser.values > MOST_VALUES => format!("of more than {MOST_VALUES} values"),
+        read => format!("unreadable after {} characters", read.chars().count()),
+    })
 }
 
 /// `str(timedelta)`, such as `2 days, 1:01:01.500000`.
@@ -180,9 +177,8 @@ fn call(name: &str, mut arguments: Vec<(&str, Value)>) -> Option<Value> {
             Some(arguments.into_iter().next()?.1)
         }
         _ if !arguments.is_empty() && arguments.iter().all(|(name, _)| !name.is_empty()) => {
-            Some(Value::Map(
-                arguments.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
-            ))
+            let fields = arguments.into_iter().map(|(name, value)| (name.to_owned(), value));
+            Some(Value::Map(fields.collect()))
         }
         _ => None,
     }

@@ -64,9 +64,9 @@ impl Row<'_> {
     }
 }
 
-/// What takes a file's rows.
+/// Receives the rows of a file.
 pub(crate) trait Sink {
-    /// Comes before the first row that has this header, and again if it returns after another.
+    /// Is called before the first row, and whenever the header changes.
     fn header(&mut self, header: &Arc<Header>, line: u64, findings: &mut Findings);
 
     fn row(&mut self, row: &Row, findings: &mut Findings) -> Result<()>;
@@ -74,11 +74,11 @@ pub(crate) trait Sink {
     /// A list of samples under a GPU's UUID begins. It may be empty.
     fn sample_list(&mut self, _uuid: Option<&str>) {}
 
-    /// The samples since the last entry belong to one that is not whole.
+    /// Discards the samples since the last entry, because their entry is incomplete.
     fn abandon_entry(&mut self) {}
 }
 
-/// What a file turned out to be.
+/// Which table a file holds, and in which format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Identity {
     pub(crate) table: Table,
@@ -94,38 +94,28 @@ pub(crate) fn read(
     let named = Table::of_file_name(&file.path);
     let head = file.head()?;
     if head.trim_ascii().is_empty() {
-        findings.error(
-            WHOLE_FILE,
-            "an empty file",
-            "a header or an entry; its writer may have failed",
-        );
+        let expected = "a header or an entry; its writer may have failed";
+        findings.error(WHOLE_FILE, "an empty file", expected);
         return Ok(named);
     }
     if let Some(encoding) = file.bom {
         findings.warn((1, ""), encoding, "plain UTF-8");
     }
     let hint = named.map(|named| named.table);
-    let start = csv_file::find_header(&head, hint);
-    let is_yaml = start.is_none() && yaml_file::looks_like_yaml(&head);
-    let (table, format) = match start {
-        Some(start) => (Some(csv_file::read(file, &start, hint, sink, findings)?), Format::Csv),
-        None if is_yaml => (yaml_file::read(file, hint, sink, findings)?, Format::Yaml),
-        None => {
-            findings.error((1, ""), csv_file::first_line(&head), EXPECTED_FILE);
-            return Ok(None);
-        }
+    let (table, format) = if let Some(start) = csv_file::find_header(&head, hint) {
+        (Some(csv_file::read(file, &start, hint, sink, findings)?), Format::Csv)
+    } else if yaml_file::looks_like_yaml(&head) {
+        (yaml_file::read(file, hint, sink, findings)?, Format::Yaml)
+    } else {
+        findings.error((1, ""), csv_file::first_line(&head), EXPECTED_FILE);
+        return Ok(None);
     };
-    let identity = table.map(|table| Identity { table, format });
-    if let (Some(found), Some(named)) = (identity, named)
-        && found != named
-    {
-        findings.warn(
-            WHOLE_FILE,
-            format_args!("the content of {}", found.file_name()),
-            "what the file's name says",
-        );
+    let kind = table.map(|table| Identity { table, format });
+    if let Some(kind) = kind.filter(|kind| named.is_some_and(|named| named != *kind)) {
+        let found = format!("the content of {}", kind.file_name());
+        findings.warn(WHOLE_FILE, found, "what the file's name says");
     }
-    Ok(identity)
+    Ok(kind)
 }
 
 /// How the CSV file that begins with `head` separates its cells.
@@ -133,7 +123,7 @@ pub(crate) fn dialect(head: &[u8]) -> Option<Dialect> {
     csv_file::find_header(head, None).map(|start| start.dialect)
 }
 
-/// Whether a file that nobody named, and whose name says nothing, is worth reading.
+/// Whether a file with some other name than RABBIT's begins as a RABBIT file does.
 pub(crate) fn is_rabbit(path: &Path) -> bool {
     let head = match SavedFile::open(path).and_then(|file| file.head()) {
         Ok(head) => head,
@@ -141,7 +131,7 @@ pub(crate) fn is_rabbit(path: &Path) -> bool {
         Err(error) => return error.to_string().ends_with(UTF_16_WITHOUT_BOM),
     };
     let has = |text: &str| memchr::memmem::find(&head, text.as_bytes()).is_some();
-    let telling = [
+    let markers = [
         "monitor_data:",
         "test_description:",
         "gpu_clock__MHz:",
@@ -150,7 +140,7 @@ pub(crate) fn is_rabbit(path: &Path) -> bool {
     ];
     match csv_file::find_header(&head, None) {
         Some(start) => start.known_names >= 4,
-        None => yaml_file::looks_like_yaml(&head) && telling.into_iter().any(has),
+        None => yaml_file::looks_like_yaml(&head) && markers.into_iter().any(has),
     }
 }
 

@@ -59,7 +59,7 @@ pub(crate) struct Column {
     pub(crate) name: String,
     /// `None` for a column that RABBIT does not know.
     pub(crate) field: Option<Field>,
-    /// Whether a file of today has it.
+    /// Whether current files have it, and not only old ones.
     pub(crate) is_standard: bool,
     /// Whether it holds whole numbers, although its field could hold others.
     pub(crate) is_whole: bool,
@@ -87,16 +87,17 @@ pub(crate) fn unit_of(name: &str) -> Option<&'static str> {
     })
 }
 
-/// The same for `gpu_clock__MHz` and `GPU clock (MHz)`.
-fn loose(name: &str) -> String {
+/// Gives `gpu_clock__MHz` and `GPU clock (MHz)` the same form.
+fn normalised(name: &str) -> String {
     let letters =
         name.chars().take(100).filter(|letter| letter.is_alphanumeric() || *letter == '%');
     letters.flat_map(char::to_lowercase).collect::<String>().replace('%', "pct")
 }
 
-struct Known {
+struct KnownColumns {
     columns: Vec<Column>,
-    by_loose_name: HashMap<String, usize>,
+    /// The index of each column, by its normalised name.
+    by_name: HashMap<String, usize>,
 }
 
 fn known_columns(table: Table) -> Vec<Column> {
@@ -132,12 +133,8 @@ fn known_columns(table: Table) -> Vec<Column> {
         }
         Table::Metrics => {
             let old = ["turtle_case_name", "raw_result"].map(|name| per_metric(name, false));
-            metric_rows::COLUMNS
-                .map(|name| per_metric(name, true))
-                .into_iter()
-                .chain(old)
-                .flatten()
-                .collect()
+            let current = metric_rows::COLUMNS.map(|name| per_metric(name, true));
+            current.into_iter().chain(old).flatten().collect()
         }
         Table::Baseline => {
             BASELINE_COLUMNS.iter().filter_map(|name| per_metric(name, true)).collect()
@@ -149,12 +146,12 @@ impl Table {
     pub(crate) const ALL: [Self; 5] =
         [Self::Results, Self::Samples, Self::Sessions, Self::Metrics, Self::Baseline];
 
-    fn known(self) -> &'static Known {
-        static KNOWN: LazyLock<[Known; 5]> = LazyLock::new(|| {
+    fn known(self) -> &'static KnownColumns {
+        static KNOWN: LazyLock<[KnownColumns; 5]> = LazyLock::new(|| {
             Table::ALL.map(|table| {
                 let columns = known_columns(table);
-                let names = columns.iter().map(|column| loose(&column.name));
-                Known { by_loose_name: names.zip(0..).collect(), columns }
+                let names = columns.iter().map(|column| normalised(&column.name));
+                KnownColumns { by_name: names.zip(0..).collect(), columns }
             })
         });
         &KNOWN[self as usize]
@@ -165,16 +162,15 @@ impl Table {
     }
 
     pub(crate) fn find(self, name: &str) -> Option<&'static Column> {
-        let Known { columns, by_loose_name } = self.known();
-        by_loose_name.get(&loose(name)).map(|index| &columns[*index])
+        let KnownColumns { columns, by_name } = self.known();
+        by_name.get(&normalised(name)).map(|index| &columns[*index])
     }
 
     /// The table that knows most of these names, and how many. `hint` settles a tie.
     pub(crate) fn recognise(names: &[impl AsRef<str>], hint: Option<Self>) -> (Self, usize) {
-        let names: HashSet<String> = names.iter().map(|name| loose(name.as_ref())).collect();
-        let score = |table: Self| {
-            table.known().by_loose_name.keys().filter(|name| names.contains(*name)).count()
-        };
+        let names: HashSet<String> = names.iter().map(|name| normalised(name.as_ref())).collect();
+        let score =
+            |table: Self| table.known().by_name.keys().filter(|name| names.contains(*name)).count();
         let ties = [Self::Metrics, Self::Baseline, Self::Sessions, Self::Samples, Self::Results];
         let scored = ties.into_iter().chain(hint).map(|table| (table, score(table)));
         scored.max_by_key(|(_, score)| *score).unwrap_or((Self::Results, 0))
@@ -240,14 +236,13 @@ pub(crate) struct Header {
 }
 
 impl Header {
-    /// A name that comes again is numbered, and so becomes a column that RABBIT does not know.
+    /// A repeated name is numbered, and so becomes a column that RABBIT does not know.
     pub(crate) fn new(table: Table, names: &[impl AsRef<str>]) -> Self {
         let exact: HashSet<&str> = names.iter().map(AsRef::as_ref).collect();
         let mut seen: HashMap<&str, u64> = HashMap::new();
         let column = |name| {
-            let known = table
-                .find(name)
-                .filter(|known| known.name == name || !exact.contains(&*known.name));
+            let known = table.find(name);
+            let known = known.filter(|known| known.name == name || !exact.contains(&*known.name));
             let name = known.map_or(name, |known| &known.name);
             let count = seen.entry(name).and_modify(|count| *count += 1).or_insert(1);
             known.filter(|_| *count == 1).cloned().unwrap_or_else(|| Column {

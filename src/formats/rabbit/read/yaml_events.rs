@@ -1,9 +1,9 @@
 //! YAML as a stream of events, with aliases expanded within a budget.
 //!
-//! serde_yaml holds a whole document, refuses repeated keys and tells no lines.
+//! serde_yaml cannot do this: it holds a whole document, refuses repeated keys and gives no lines.
 
 use std::borrow::Cow;
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read};
 use std::rc::Rc;
@@ -16,7 +16,7 @@ use crate::formats::csv_reader::LONGEST_RECORD;
 use crate::formats::rabbit::turtle::read_line;
 use crate::support::BUFFER_BYTES;
 
-/// Aliases may add this many values to a file, and [`GROWTH`] more for each that it spells out.
+/// Aliases may add this many values to a file, and [`GROWTH`] more for each that is written out.
 const ALIAS_ALLOWANCE: u64 = 250_000;
 const GROWTH: u64 = 20;
 /// So many bytes of text count as one more value.
@@ -44,53 +44,53 @@ pub(super) enum Stop {
     Failed(crate::support::Error),
 }
 
-/// What reading the text came across, which the parser has no way to pass on.
+/// What was seen in the text on its way to the parser, which cannot pass it on.
 #[derive(Default)]
-pub(super) struct Remarks {
-    pub(super) failure: Cell<Option<io::Error>>,
-    pub(super) not_utf8: Cell<Option<u64>>,
-    /// The line of a `{}` or a code fence, which was read as blank.
-    pub(super) placeholder: Cell<Option<u64>>,
-    pub(super) fence: Cell<Option<u64>>,
-    pub(super) lacks_line_end: Cell<bool>,
-    pub(super) is_exhausted: Cell<bool>,
-    pub(super) lines: Cell<u64>,
-    since_event: Cell<usize>,
-    hides_surrogates: Cell<bool>,
+pub(super) struct InputState {
+    pub(super) failure: Option<io::Error>,
+    /// The first line that is not UTF-8.
+    pub(super) not_utf8: Option<u64>,
+    /// The first line that is `{}` or `[]`, and the first code fence. Both are read as blank.
+    pub(super) placeholder: Option<u64>,
+    pub(super) fence: Option<u64>,
+    pub(super) lacks_line_end: bool,
+    pub(super) at_end: bool,
+    pub(super) lines: u64,
+    bytes_since_event: usize,
+    hides_surrogates: bool,
 }
 
-struct Letters<'a> {
+/// The characters of a file, as the parser takes them.
+struct Chars<'a> {
     source: BufReader<Box<dyn Read + 'a>>,
     bytes: Vec<u8>,
     line: String,
     at: usize,
-    remarks: Rc<Remarks>,
+    state: Rc<RefCell<InputState>>,
 }
 
-impl Letters<'_> {
+impl Chars<'_> {
     fn next_line(&mut self) -> Option<()> {
-        let remarks = &*self.remarks;
-        let room = (LONGEST_RECORD + 1).saturating_sub(remarks.since_event.get());
+        let state = &mut *self.state.borrow_mut();
+        let room = (LONGEST_RECORD + 1).saturating_sub(state.bytes_since_event);
         let read = read_line(&mut (&mut self.source).take(room as u64), room, &mut self.bytes);
-        let read = read.map_err(|error| remarks.failure.set(Some(error))).ok().flatten();
+        let read = read.map_err(|error| state.failure = Some(error)).ok().flatten();
         let (count, has_end) = read.unwrap_or_default();
-        remarks.since_event.update(|before| before + count as usize);
-        if count == 0 || remarks.since_event.get() > LONGEST_RECORD {
-            remarks.is_exhausted.set(true);
+        state.bytes_since_event += count as usize;
+        if count == 0 || state.bytes_since_event > LONGEST_RECORD {
+            state.at_end = true;
             return None;
         }
-        remarks.lines.update(|lines| lines + 1);
-        remarks.lacks_line_end.set(!has_end);
-        let note = |first: &Cell<Option<u64>>| first.set(first.get().or(Some(remarks.lines.get())));
+        (state.lines, state.lacks_line_end) = (state.lines + 1, !has_end);
         let text = String::from_utf8_lossy(&self.bytes);
         if matches!(text, Cow::Owned(_)) {
-            note(&remarks.not_utf8);
+            state.not_utf8.get_or_insert(state.lines);
         }
-        let hidden = yaml_surrogates::hide(&text).inspect(|_| remarks.hides_surrogates.set(true));
+        let hidden = yaml_surrogates::hide(&text).inspect(|_| state.hides_surrogates = true);
         self.line.clear();
         match self.bytes.trim_ascii_end() {
-            b"{}" | b"[]" => note(&remarks.placeholder),
-            [b'`', b'`', b'`', ..] => note(&remarks.fence),
+            b"{}" | b"[]" => _ = state.placeholder.get_or_insert(state.lines),
+            [b'`', b'`', b'`', ..] => _ = state.fence.get_or_insert(state.lines),
             _ => self.line.push_str(hidden.as_deref().unwrap_or(&text)),
         }
         self.line.extend((has_end || self.line.is_empty()).then_some('\n'));
@@ -99,7 +99,7 @@ impl Letters<'_> {
     }
 }
 
-impl Iterator for Letters<'_> {
+impl Iterator for Chars<'_> {
     type Item = char;
 
     #[inline]
@@ -107,10 +107,10 @@ impl Iterator for Letters<'_> {
         if self.at == self.line.len() {
             self.next_line()?;
         }
-        let letter = self.line[self.at..].chars().next()?;
-        self.at += letter.len_utf8();
+        let character = self.line[self.at..].chars().next()?;
+        self.at += character.len_utf8();
         // The parser takes NUL for the end of the file, and would drop the rest in silence.
-        Some(if letter == '\0' { '\u{1}' } else { letter })
+        Some(if character == '\0' { '\u{1}' } else { character })
     }
 }
 
@@ -122,10 +122,10 @@ struct Recording {
 }
 
 pub(super) struct Events<'a> {
-    /// Reads in the parser's place for as long as it can, with how many events it has given.
+    /// The fast reader, until it meets a line that needs the parser, and its number of events.
     plain: Option<(PlainLines<'a>, u64)>,
-    parser: Parser<'static, BufferedInput<Letters<'a>>>,
-    pub(super) remarks: Rc<Remarks>,
+    parser: Parser<'static, BufferedInput<Chars<'a>>>,
+    pub(super) input: Rc<RefCell<InputState>>,
     /// The line of the last event.
     pub(super) line: u64,
     /// The first anchor whose name was in use, with its line.
@@ -141,21 +141,15 @@ pub(super) struct Events<'a> {
 impl<'a> Events<'a> {
     /// Each call of `open` reads the text from its start.
     pub(super) fn new(open: impl Fn() -> Box<dyn Read + 'a>) -> Self {
-        let remarks = Rc::new(Remarks::default());
-        let source = BufReader::with_capacity(BUFFER_BYTES, open());
-        let letters = Letters {
-            source,
-            bytes: Vec::new(),
-            line: String::new(),
-            at: 0,
-            remarks: Rc::clone(&remarks),
-        };
+        let (source, input) = (BufReader::with_capacity(BUFFER_BYTES, open()), Rc::default());
+        let state = Rc::clone(&input);
+        let chars = Chars { source, bytes: Vec::new(), line: String::new(), at: 0, state };
         let mut options = Options::default();
         options.emit_anchor_events = true;
         Self {
             plain: Some((PlainLines::new(open()), 0)),
-            parser: Parser::new_from_iter_with_options(letters, options),
-            remarks,
+            parser: Parser::new_from_iter_with_options(chars, options),
+            input,
             line: 1,
             repeated_anchor: None,
             names: HashMap::new(),
@@ -171,9 +165,9 @@ impl<'a> Events<'a> {
     pub(super) fn next(&mut self) -> Result<Event, Stop> {
         let Some((plain, given)) = &mut self.plain else { return self.next_parsed() };
         let step = plain.next();
-        if plain.is_exhausted {
-            self.remarks.is_exhausted.set(true);
-            self.remarks.lines.set(plain.lines_read());
+        if plain.at_end {
+            let input = &mut *self.input.borrow_mut();
+            (input.at_end, input.lines) = (true, plain.lines_read());
         }
         match step {
             Step::Event(event, line) => {
@@ -184,7 +178,7 @@ impl<'a> Events<'a> {
                 Ok(event)
             }
             Step::Finished => Err(Stop::Finished),
-            Step::GaveUp => {
+            Step::Unsupported => {
                 let given = *given;
                 self.plain = None;
                 (0..given).try_for_each(|_| self.next_parsed().map(drop))?;
@@ -221,17 +215,11 @@ impl<'a> Events<'a> {
     }
 
     fn spend(&mut self, event: &Event, copies: u64) -> Result<(), Stop> {
-        let expected = || {
-            format!(
-                "at most {ALIAS_ALLOWANCE} values from aliases, and {GROWTH} for each that is written out"
-            )
-        };
-        let over = || Stop::Limit {
-            line: self.line,
-            found: "aliases that expand further",
-            expected: expected(),
-        };
-        self.budget = self.budget.checked_sub(weight(event) * copies).ok_or_else(over)?;
+        self.budget = self.budget.checked_sub(weight(event) * copies).ok_or_else(|| {
+            let most = format!("at most {ALIAS_ALLOWANCE} values from aliases");
+            let expected = format!("{most}, and {GROWTH} for each that is written out");
+            Stop::Limit { line: self.line, found: "aliases that expand further", expected }
+        })?;
         Ok(())
     }
 
@@ -240,11 +228,9 @@ impl<'a> Events<'a> {
         self.replay = None;
         loop {
             let parsed = self.parser.next();
-            if self.remarks.since_event.replace(0) > LONGEST_RECORD {
-                let expected = format!(
-                    "at most {} MiB in one value; a quote may be unclosed",
-                    LONGEST_RECORD >> 20
-                );
+            if std::mem::take(&mut self.input.borrow_mut().bytes_since_event) > LONGEST_RECORD {
+                let most = LONGEST_RECORD >> 20;
+                let expected = format!("at most {most} MiB in one value; a quote may be unclosed");
                 return Err(Stop::Limit { line: self.line, found: "a longer value", expected });
             }
             let (parsed, span) = parsed.ok_or(Stop::Finished)?.map_err(|error| {
@@ -255,12 +241,13 @@ impl<'a> Events<'a> {
                 let expected = format!("values nested at most {} deep", crate::model::MAX_DEPTH);
                 Stop::Limit { line, found: "deeper nesting", expected }
             })?;
+            let line = span.start.line() as u64;
             let (event, anchor) = match parsed {
                 Parsed::Scalar { value, style, anchor_id, tag, .. } => {
                     let plain = tag.map_or(matches!(style, ScalarStyle::Plain { .. }), |tag| {
                         matches!(tag.core_suffix(), Some("int" | "float" | "bool" | "null"))
                     });
-                    let text = match self.remarks.hides_surrogates.get() {
+                    let text = match self.input.borrow().hides_surrogates {
                         true => yaml_surrogates::reveal(&value),
                         false => value.into_owned(),
                     };
@@ -278,25 +265,23 @@ impl<'a> Events<'a> {
                 Parsed::Anchor { anchor_id, name, .. } => {
                     if let Some(old) = self.names.insert(name.to_string(), anchor_id) {
                         self.anchored.remove(&old);
-                        self.repeated_anchor
-                            .get_or_insert((span.start.line() as u64, name.into_owned()));
+                        self.repeated_anchor.get_or_insert((line, name.into_owned()));
                     }
                     continue;
                 }
                 Parsed::Alias { anchor_id, .. } => {
-                    self.line = span.start.line() as u64;
-                    let cyclic = || Stop::Syntax {
-                        line: self.line,
-                        cause: "an alias within its own anchor".to_owned(),
+                    self.line = line;
+                    let Some(events) = self.anchored.get(&anchor_id).cloned() else {
+                        let cause = "an alias within its own anchor".to_owned();
+                        return Err(Stop::Syntax { line, cause });
                     };
-                    let events = Rc::clone(self.anchored.get(&anchor_id).ok_or_else(cyclic)?);
                     let first = events[0].clone();
                     self.replay = Some((events, 1));
                     return self.spend(&first, 1).map(|()| (first, 0));
                 }
                 _ => continue,
             };
-            self.line = span.start.line() as u64;
+            self.line = line;
             self.budget += GROWTH * weight(&event);
             return Ok((event, anchor));
         }

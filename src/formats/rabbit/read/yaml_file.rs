@@ -1,16 +1,16 @@
 //! Reads a YAML file one entry at a time, and an entry's samples one at a time.
 
 use std::collections::HashSet;
-use std::rc::Rc;
+use std::path::Path;
 use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::cells::Cells;
+use super::cells::{CellParser, Site};
 use super::habits::Habits;
 use super::yaml_events::{Event, Events, Stop};
 use super::yaml_values::value;
-use super::{EXPECTED_FILE, Header, Role, Row, Sink, Table};
+use super::{Column, EXPECTED_FILE, Header, Role, Row, Sink, Table};
 use crate::formats::rabbit::cell_text;
 use crate::formats::text_input::SavedFile;
 use crate::model::Value;
@@ -36,14 +36,11 @@ struct Mapping {
 }
 
 impl Mapping {
-    /// With room for as many fields as the last of its kind had.
-    fn like(last: Option<&Seen>) -> Self {
-        let count = last.map_or(0, |seen| seen.names.len());
-        Self {
-            names: Vec::with_capacity(count),
-            values: Vec::with_capacity(count),
-            lines: Vec::with_capacity(count),
-        }
+    /// Reserves room for as many fields as the previous mapping of its kind had.
+    fn like(previous: Option<&CachedHeader>) -> Self {
+        let count = previous.map_or(0, |seen| seen.names.len());
+        let (names, values) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        Self { names, values, lines: Vec::with_capacity(count) }
     }
 
     fn push(&mut self, name: String, value: Value, line: u64) -> Result<(), Stop> {
@@ -58,8 +55,8 @@ impl Mapping {
     }
 }
 
-/// The names that the last mapping of a kind had, which the next most likely has too.
-struct Seen {
+/// The header of the previous mapping of a kind, which the next one most likely shares.
+struct CachedHeader {
     names: Vec<String>,
     header: Arc<Header>,
 }
@@ -70,13 +67,13 @@ struct Reader<'a> {
     findings: &'a mut Findings,
     hint: Option<Table>,
     table: Option<Table>,
-    last_sample: Option<Seen>,
-    last_record: Option<Seen>,
+    last_sample: Option<CachedHeader>,
+    last_record: Option<CachedHeader>,
     keys: HashSet<u64>,
-    /// What stands at the top without being an entry: a session's fields.
+    /// The top-level pairs that are not entries, such as a session's fields.
     top: Mapping,
-    /// The line and key of the entry that is being read.
-    open_entry: Option<(u64, String)>,
+    /// The line of the entry that is being read.
+    open_entry: Option<u64>,
 }
 
 pub(super) fn read(
@@ -102,8 +99,7 @@ pub(super) fn read(
             break stop;
         }
     };
-    reader.events.remarks.failure.take().map_or(Ok(()), Err).cannot("read", &file.path)?;
-    reader.conclude(stop)
+    reader.finish(stop, &file.path)
 }
 
 impl Reader<'_> {
@@ -113,26 +109,21 @@ impl Reader<'_> {
                 while let Some((key, line)) = self.key()? {
                     self.entry(key, line)?;
                 }
-                self.take_top()
+                self.finish_top_level()
             }
-            Event::List { .. } => {
-                self.list(|reader, mapping, line| reader.record(mapping, line, Role::Alone))
-            }
+            Event::List { .. } => self.records(Role::Alone),
             scalar => value(&mut self.events, scalar).map(drop),
         }
     }
 
-    /// The next key of the open mapping, and its line.
+    /// Reads the next key of the open mapping, with its line.
     fn key(&mut self) -> Result<Option<(String, u64)>, Stop> {
         let key = match self.events.next()? {
             Event::End => return Ok(None),
             Event::Scalar { text, plain } => {
                 if plain && text == "<<" {
-                    self.findings.error(
-                        (self.events.line, ""),
-                        "a merge key",
-                        "the keys written out",
-                    );
+                    let place = (self.events.line, "");
+                    self.findings.error(place, "a merge key", "the keys written out");
                 }
                 if plain && matches!(&*text, "null" | "~") { String::new() } else { text }
             }
@@ -149,10 +140,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn list(
-        &mut self,
-        mut take: impl FnMut(&mut Self, Mapping, u64) -> Result<(), Stop>,
-    ) -> Result<(), Stop> {
+    /// Reads a list of mappings.
+    fn records(&mut self, role: Role) -> Result<(), Stop> {
         loop {
             let (event, line) = (self.events.next()?, self.events.line);
             match event {
@@ -160,14 +149,14 @@ impl Reader<'_> {
                 Event::Map => {
                     let mut mapping = Mapping::like(self.last_sample.as_ref());
                     self.fields(&mut mapping)?;
-                    take(self, mapping, line)?;
+                    self.record(mapping, line, role)?;
                 }
-                other => self.misplaced(other, "", "a mapping for each item of the list")?,
+                other => self.unexpected(other, "", "a mapping for each item of the list")?,
             }
         }
     }
 
-    fn misplaced(&mut self, first: Event, name: &str, expected: &str) -> Result<(), Stop> {
+    fn unexpected(&mut self, first: Event, name: &str, expected: &str) -> Result<(), Stop> {
         let line = self.events.line;
         let found = value(&mut self.events, first)?;
         if !found.is_null() {
@@ -177,14 +166,14 @@ impl Reader<'_> {
     }
 
     fn entry(&mut self, key: String, line: u64) -> Result<(), Stop> {
-        self.open_entry = Some((line, key.clone()));
+        self.open_entry = Some(line);
         let first = self.events.next()?;
         let is_of_session = self.table.is_none()
             && self.hint.is_none_or(|hint| hint == Table::Sessions)
             && Table::Sessions.find(&key).is_some();
         if first != Event::Map || is_of_session {
             let value = value(&mut self.events, first)?;
-            return self.stray(key, value, line);
+            return self.top_level_pair(key, value, line);
         }
         let mut mapping = Mapping::like(self.last_record.as_ref());
         let (mut has_sections, mut has_result) = (false, false);
@@ -200,87 +189,74 @@ impl Reader<'_> {
             }
             (has_sections, has_result) = (true, has_result || name == "test_result");
         }
-        let is_flat_row = || {
-            self.top.names.is_empty()
-                && Table::recognise(&mapping.names, self.hint).1 > usize::from(self.hint.is_none())
-        };
-        if !has_sections && !is_flat_row() {
+        if !(has_sections || (self.top.names.is_empty() && self.has_known_keys(&mapping))) {
             let pairs = mapping.names.into_iter().zip(mapping.values);
-            return self.stray(key, Value::Map(pairs.collect()), line);
+            return self.top_level_pair(key, Value::Map(pairs.collect()), line);
         }
         if (has_sections && !has_result) || self.is_cut_short(&mapping) {
-            self.incomplete(&key, line);
-            return Ok(());
+            return self.incomplete(&key, line);
         }
-        if let Some(next) = self.lacks_at_the_end(&mapping) {
-            self.findings.torn_end(
-                line,
-                format_args!("a last entry {} that ends before {next}", Quoted(&key)),
-            );
+        if let Some(next) = self.missing_last_key(&mapping) {
+            let found = format!("a last entry {} that ends before {next}", Quoted(&key));
+            self.findings.torn_end(line, found);
         }
         if !self.keys.insert(xxh3_64(key.as_bytes())) {
-            self.findings.warn(
-                (line, ""),
-                format_args!("the key {} again", Quoted(&key)),
-                "each key once: PyYAML keeps only the last entry",
-            );
+            let expected = "each key once: PyYAML keeps only the last entry";
+            self.findings.warn((line, ""), format!("the key {} again", Quoted(&key)), expected);
         }
         self.open_entry = None;
         self.record(mapping, line, Role::Entry(&key))
     }
 
-    /// Whether the file ends in mid-line, within what the entry before it had.
+    fn has_known_keys(&self, mapping: &Mapping) -> bool {
+        Table::recognise(&mapping.names, self.hint).1 > usize::from(self.hint.is_none())
+    }
+
+    /// The column that came next in the previous entry, if this entry stops before it at the file's end.
+    fn next_column(&self, mapping: &Mapping) -> Option<&Column> {
+        let previous = self.last_record.as_ref().filter(|_| self.events.input.borrow().at_end)?;
+        let next = previous.header.columns.get(mapping.names.len());
+        next.filter(|_| previous.names.starts_with(&mapping.names))
+    }
+
+    /// Whether the file ends in the middle of a line and before the entry's last key.
     fn is_cut_short(&self, mapping: &Mapping) -> bool {
-        let remarks = &self.events.remarks;
-        let last = self.last_record.as_ref().map_or(&[][..], |seen| &seen.names);
-        remarks.is_exhausted.get()
-            && remarks.lacks_line_end.get()
-            && last.len() > mapping.names.len()
-            && last.starts_with(&mapping.names)
+        self.next_column(mapping).is_some() && self.events.input.borrow().lacks_line_end
     }
 
-    /// The first of RABBIT's keys that the entry before had, if this one stops short of it in the file's last line.
-    fn lacks_at_the_end(&self, mapping: &Mapping) -> Option<String> {
-        let (remarks, last) = (&self.events.remarks, self.last_record.as_ref()?);
-        let next =
-            last.header.columns.get(mapping.names.len()).filter(|column| column.is_standard)?;
-        let is_last =
-            remarks.is_exhausted.get() && mapping.lines.last()? + 1 >= remarks.lines.get();
-        (is_last && last.names.starts_with(&mapping.names)).then(|| next.name.clone())
+    /// The standard key that should follow, if the entry stops early in the file's last line.
+    fn missing_last_key(&self, mapping: &Mapping) -> Option<&str> {
+        let next = self.next_column(mapping).filter(|column| column.is_standard)?;
+        (mapping.lines.last()? + 1 >= self.events.input.borrow().lines).then_some(&next.name)
     }
 
-    fn incomplete(&mut self, key: &str, line: u64) {
+    fn incomplete(&mut self, key: &str, line: u64) -> Result<(), Stop> {
         self.open_entry = None;
         self.sink.abandon_entry();
-        if self.events.remarks.is_exhausted.get() {
-            self.findings
-                .torn_end(line, format_args!("a last entry {} that is cut short", Quoted(key)));
+        let key = Quoted(key);
+        if self.events.input.borrow().at_end {
+            self.findings.torn_end(line, format_args!("a last entry {key} that is cut short"));
         } else {
-            self.findings.error(
-                (line, "test_result"),
-                format_args!("none in {}", Quoted(key)),
-                "one in every entry",
-            );
+            let place = (line, "test_result");
+            self.findings.error(place, format_args!("none in {key}"), "one in every entry");
         }
+        Ok(())
     }
 
-    fn stray(&mut self, key: String, value: Value, line: u64) -> Result<(), Stop> {
+    fn top_level_pair(&mut self, key: String, value: Value, line: u64) -> Result<(), Stop> {
         self.open_entry = None;
         if self.table.is_some() {
-            self.incomplete(&key, line);
-            return Ok(());
+            return self.incomplete(&key, line);
         }
         self.top.push(key, value, line)
     }
 
-    fn take_top(&mut self) -> Result<(), Stop> {
+    fn finish_top_level(&mut self) -> Result<(), Stop> {
         let top = std::mem::take(&mut self.top);
         let (Some(line), Some(first)) = (top.lines.first().copied(), top.names.first()) else {
             return Ok(());
         };
-        if self.table.is_none()
-            && Table::recognise(&top.names, self.hint).1 > usize::from(self.hint.is_none())
-        {
+        if self.table.is_none() && self.has_known_keys(&top) {
             return self.record(top, line, Role::Alone);
         }
         self.findings.error((line, ""), format_args!("the key {}", Quoted(first)), EXPECTED_FILE);
@@ -290,22 +266,9 @@ impl Reader<'_> {
     fn monitor_data(&mut self, entry: &mut Mapping) -> Result<(), Stop> {
         while let Some((name, line)) = self.key()? {
             match (name.as_str(), self.events.next()?) {
-                ("gpu", Event::List { .. }) => self.samples(None)?,
-                ("gpu", Event::Map) => {
-                    while let Some((uuid, _)) = self.key()? {
-                        match self.events.next()? {
-                            Event::List { .. } => {
-                                let uuid = Some(uuid.as_str()).filter(|uuid| !uuid.is_empty());
-                                self.sink.sample_list(uuid);
-                                self.samples(uuid)?
-                            }
-                            other => {
-                                self.misplaced(other, "gpu", "a list of samples under each UUID")?
-                            }
-                        }
-                    }
-                }
-                ("gpu", other) => self.misplaced(other, "gpu", "a list of samples")?,
+                ("gpu", Event::List { .. }) => self.records(Role::Within(None))?,
+                ("gpu", Event::Map) => self.samples_by_uuid()?,
+                ("gpu", other) => self.unexpected(other, "gpu", "a list of samples")?,
                 (_, first) => match value(&mut self.events, first)? {
                     Value::List(items) if items.is_empty() => {}
                     other => entry.push(format!("monitor_data.{name}"), other, line)?,
@@ -315,20 +278,28 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn samples(&mut self, uuid: Option<&str>) -> Result<(), Stop> {
-        self.list(|reader, mapping, line| reader.record(mapping, line, Role::Within(uuid)))
+    fn samples_by_uuid(&mut self) -> Result<(), Stop> {
+        while let Some((uuid, _)) = self.key()? {
+            let uuid = Some(uuid.as_str()).filter(|uuid| !uuid.is_empty());
+            match self.events.next()? {
+                Event::List { .. } => {
+                    self.sink.sample_list(uuid);
+                    self.records(Role::Within(uuid))?
+                }
+                other => self.unexpected(other, "gpu", "a list of samples under each UUID")?,
+            }
+        }
+        Ok(())
     }
 
     fn record(&mut self, mut mapping: Mapping, line: u64, role: Role) -> Result<(), Stop> {
         let is_within = matches!(role, Role::Within(_));
-        // A sample that the file's end cuts off would otherwise lack columns as well.
-        if is_within
-            && self.events.remarks.is_exhausted.get()
-            && self.last_sample.as_ref().is_some_and(|seen| seen.names.len() > mapping.names.len())
-        {
+        let last = if is_within { &mut self.last_sample } else { &mut self.last_record };
+        // A sample that the file's end cuts off must not also be reported for its missing columns.
+        let is_short = last.as_ref().is_some_and(|seen| seen.names.len() > mapping.names.len());
+        if is_within && is_short && self.events.input.borrow().at_end {
             return Ok(());
         }
-        let last = if is_within { &mut self.last_sample } else { &mut self.last_record };
         if last.as_ref().is_none_or(|seen| seen.names != mapping.names) {
             let (table, score) = if is_within {
                 (Table::Samples, 1)
@@ -336,98 +307,78 @@ impl Reader<'_> {
                 Table::recognise(&mapping.names, self.table.or(self.hint))
             };
             if score == 0 && role == Role::Alone {
-                self.findings.error(
-                    (line, ""),
-                    "a mapping with none of RABBIT's keys",
-                    EXPECTED_FILE,
-                );
+                let found = "a mapping with none of RABBIT's keys";
+                self.findings.error((line, ""), found, EXPECTED_FILE);
                 return Ok(());
             }
             drop_repeats(&mut mapping, self.findings);
             let header = Arc::new(Header::new(table.family(), &mapping.names));
             self.sink.header(&header, line, self.findings);
-            *last = Some(Seen { names: mapping.names, header });
+            *last = Some(CachedHeader { names: mapping.names, header });
         }
-        let Some(Seen { header, .. }) = last else { return Ok(()) };
+        let Some(CachedHeader { header, .. }) = last else { return Ok(()) };
         let role = if !is_within && header.table == Table::Samples { Role::Alone } else { role };
         if !is_within {
             self.table.get_or_insert(header.table);
         }
-        let mut cells = Cells::new(Habits::new(b','), None);
-        for ((value, column), line) in
-            mapping.values.iter_mut().zip(&header.columns).zip(&mapping.lines)
-        {
-            *value = cells.fit(std::mem::take(value), column, *line, self.findings);
+        let mut parser = CellParser::new(Habits::new(b','), None);
+        for (index, (value, column)) in mapping.values.iter_mut().zip(&header.columns).enumerate() {
+            let mut site = Site { column, line: mapping.lines[index], findings: self.findings };
+            *value = parser.convert_yaml(std::mem::take(value), &mut site);
         }
         let row = Row { header, cells: &mapping.values, line, lines: &mapping.lines, role };
         self.sink.row(&row, self.findings).map_err(Stop::Failed)
     }
 
-    fn conclude(mut self, stop: Stop) -> Result<Option<Table>> {
-        let remarks = Rc::clone(&self.events.remarks);
-        let is_whole = matches!(stop, Stop::Finished);
+    fn finish(self, stop: Stop, path: &Path) -> Result<Option<Table>> {
+        let (input, findings) = (self.events.input.take(), self.findings);
+        input.failure.map_or(Ok(()), Err).cannot("read", path)?;
+        let lacks_line_end = input.lacks_line_end && matches!(stop, Stop::Finished);
+        let is_torn = |line| input.at_end && (input.lacks_line_end || line >= input.lines);
         match stop {
             Stop::Finished => {}
             Stop::Failed(error) => return Err(error),
-            Stop::Limit { line, found, expected } => self.findings.error(
-                (line, ""),
-                format_args!("{found}, and read no further"),
-                &expected,
-            ),
-            Stop::Syntax { line, cause }
-                if remarks.is_exhausted.get()
-                    && (remarks.lacks_line_end.get() || line >= remarks.lines.get()) =>
-            {
-                let line = self.open_entry.as_ref().map_or(line, |(line, _)| *line);
-                self.findings.torn_end(
-                    line.min(remarks.lines.get()),
-                    format_args!("a last entry that is cut short ({cause})"),
-                );
+            Stop::Limit { line, found, expected } => {
+                findings.error((line, ""), format_args!("{found}, and read no further"), &expected)
             }
-            Stop::Syntax { line, cause } => self.findings.error(
-                (line, ""),
-                format_args!("broken YAML ({cause}), and read no further"),
-                "YAML",
-            ),
+            Stop::Syntax { line, cause } if is_torn(line) => {
+                let line = self.open_entry.unwrap_or(line).min(input.lines);
+                findings.torn_end(line, format_args!("a last entry that is cut short ({cause})"));
+            }
+            Stop::Syntax { line, cause } => {
+                let found = format!("broken YAML ({cause}), and read no further");
+                findings.error((line, ""), found, "YAML")
+            }
         }
         self.sink.abandon_entry();
-        remarks.not_utf8.get().inspect(|line| self.findings.not_utf8(*line));
-        let mut warn = |line: Option<u64>, found: &str, expected| {
-            line.map(|line| self.findings.warn((line, ""), found, expected))
-        };
-        warn(remarks.fence.get(), "a code fence", "only YAML");
-        warn(
-            remarks.placeholder.get().filter(|_| self.table.is_some()),
-            "an empty mapping or list among the entries",
-            "none: PyYAML cannot load this file",
-        );
-        warn(
-            Some(remarks.lines.get()).filter(|_| is_whole && remarks.lacks_line_end.get()),
-            "no line end",
-            "one after the last value, which may be cut short",
-        );
-        if let Some((line, name)) = self.events.repeated_anchor.take() {
-            warn(
-                Some(line),
-                &format!("the anchor {} again", Quoted(&name)),
-                "each anchor once: PyYAML cannot load this file",
-            );
+        input.not_utf8.inspect(|line| findings.not_utf8(*line));
+        if let Some(line) = input.fence {
+            findings.warn((line, ""), "a code fence", "only YAML");
+        }
+        if let Some(line) = input.placeholder.filter(|_| self.table.is_some()) {
+            let found = "an empty mapping or list among the entries";
+            findings.warn((line, ""), found, "none: PyYAML cannot load this file");
+        }
+        if lacks_line_end {
+            let expected = "one after the last value, which may be cut short";
+            findings.warn((input.lines, ""), "no line end", expected);
+        }
+        if let Some((line, name)) = self.events.repeated_anchor {
+            let found = format!("the anchor {} again", Quoted(&name));
+            findings.warn((line, ""), found, "each anchor once: PyYAML cannot load this file");
         }
         Ok(self.table.or(self.hint))
     }
 }
 
-/// Of a key that comes twice, keeps the last value, as PyYAML does.
+/// Keeps the last value of a repeated key, as PyYAML does.
 fn drop_repeats(mapping: &mut Mapping, findings: &mut Findings) {
     let Mapping { names, values, lines } = std::mem::take(mapping);
     let mut kept = indexmap::IndexMap::new();
     for (name, (value, line)) in names.into_iter().zip(values.into_iter().zip(lines)) {
         if kept.contains_key(&name) {
-            findings.warn(
-                (line, &name),
-                "this key again, whose last value counts",
-                "each key once",
-            );
+            let found = "this key again, whose last value counts";
+            findings.warn((line, &name), found, "each key once");
         }
         kept.insert(name, (value, line));
     }

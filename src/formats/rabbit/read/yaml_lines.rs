@@ -1,6 +1,6 @@
 //! The events of YAML that has one value to a line, as perfscribe writes it.
 //!
-//! At anything else it gives up, having told only what a full parser would have told.
+//! It stops at any other line. The events until then are those that a full parser would give.
 
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Read};
@@ -18,14 +18,15 @@ pub(super) enum Step {
     /// With its line.
     Event(Event, u64),
     Finished,
-    GaveUp,
+    Unsupported,
 }
 
 /// What the next line must begin with.
-#[derive(Clone, Copy, PartialEq)]
-enum Due {
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Expected {
     Anything,
     /// The value of the last key.
+    #[default]
     Block,
     /// The colon of a `? key`.
     Colon,
@@ -35,33 +36,25 @@ pub(super) struct PlainLines<'a> {
     source: BufReader<Box<dyn Read + 'a>>,
     bytes: Vec<u8>,
     structure: Structure,
-    /// How many events are certain. The last line's are not, since the next one may go on with it.
+    /// How many events are certain. Those of the last line are not, as the next line may continue it.
     certain: usize,
-    pub(super) is_exhausted: bool,
+    pub(super) at_end: bool,
 }
 
+#[derive(Default)]
 struct Structure {
     events: VecDeque<(Event, u64)>,
     /// The column of each collection that is open, and whether it is a list.
     open: Vec<(usize, bool)>,
-    due: Due,
+    expected: Expected,
     line: u64,
 }
 
 impl<'a> PlainLines<'a> {
     pub(super) fn new(source: Box<dyn Read + 'a>) -> Self {
-        Self {
-            source: BufReader::with_capacity(BUFFER_BYTES, source),
-            bytes: Vec::new(),
-            structure: Structure {
-                events: VecDeque::new(),
-                open: Vec::new(),
-                due: Due::Block,
-                line: 0,
-            },
-            certain: 0,
-            is_exhausted: false,
-        }
+        let (source, structure) =
+            (BufReader::with_capacity(BUFFER_BYTES, source), Structure::default());
+        Self { source, bytes: Vec::new(), structure, certain: 0, at_end: false }
     }
 
     pub(super) fn lines_read(&self) -> u64 {
@@ -70,25 +63,23 @@ impl<'a> PlainLines<'a> {
 
     #[inline]
     pub(super) fn next(&mut self) -> Step {
-        while self.certain == 0 && !self.is_exhausted {
+        while self.certain == 0 && !self.at_end {
             if self.read_line().is_none() {
-                return Step::GaveUp;
+                return Step::Unsupported;
             }
         }
         self.certain = self.certain.saturating_sub(1);
-        self.structure
-            .events
-            .pop_front()
-            .map_or(Step::Finished, |(event, line)| Step::Event(event, line))
+        let next = self.structure.events.pop_front();
+        next.map_or(Step::Finished, |(event, line)| Step::Event(event, line))
     }
 
     fn read_line(&mut self) -> Option<()> {
         let structure = &mut self.structure;
         self.bytes.clear();
         if (&mut self.source).take(LONGEST_LINE).read_until(b'\n', &mut self.bytes).ok()? == 0 {
-            (structure.due == Due::Anything).then_some(())?;
+            (structure.expected == Expected::Anything).then_some(())?;
             structure.close_while(|_| true);
-            self.is_exhausted = true;
+            self.at_end = true;
             return Some(());
         }
         let line = self.bytes.strip_suffix(b"\n")?;
@@ -123,28 +114,24 @@ impl Structure {
         let column = line.bytes().position(|byte| byte != b' ')?;
         let item = line[column..].strip_prefix("- ");
         let (text, is_list) = (item.unwrap_or(&line[column..]), item.is_some());
-        match std::mem::replace(&mut self.due, Due::Anything) {
-            Due::Colon => {
-                self.due = Due::Block;
+        match std::mem::replace(&mut self.expected, Expected::Anything) {
+            Expected::Colon => {
+                self.expected = Expected::Block;
                 return (&line[column..] == ":" && self.open.last()?.0 == column).then_some(());
             }
-            // A list's dashes may stand right under its key.
-            Due::Block
-                if self
-                    .open
-                    .last()
-                    .map_or(column == 0, |(key, _)| column + usize::from(is_list) > *key) =>
-            {
+            Expected::Block => {
+                // A list's dashes may stand right under its key.
+                let least = self.open.last().map(|(key, _)| key + usize::from(!is_list));
+                least.map_or(column == 0, |least| column >= least).then_some(())?;
                 self.begin(column, is_list)?;
             }
-            Due::Block => return None,
-            Due::Anything => {
+            Expected::Anything => {
                 self.close_while(|open| open > (column, is_list));
                 (*self.open.last()? == (column, is_list)).then_some(())?;
             }
         }
         if let Some(key) = text.strip_prefix("? ").filter(|_| !is_list) {
-            self.due = Due::Colon;
+            self.expected = Expected::Colon;
             return scalar(key).map(|key| self.add(key));
         }
         let Some((key, value)) = key_and_value(text) else {
@@ -156,7 +143,7 @@ impl Structure {
         self.add(key);
         match value {
             Some(value) => return self.value(value),
-            None => self.due = Due::Block,
+            None => self.expected = Expected::Block,
         }
         Some(())
     }

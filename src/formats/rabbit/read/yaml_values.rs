@@ -29,14 +29,10 @@ fn nested(
     let mut items = Vec::new();
     loop {
         if depth >= MAX_DEPTH || *count > MOST_VALUES {
-            let expected = format!(
-                "at most {MOST_VALUES} values in one field, nested at most {MAX_DEPTH} deep"
-            );
-            return Err(Stop::Limit {
-                line: events.line,
-                found: "a larger or deeper field",
-                expected,
-            });
+            let most = format!("at most {MOST_VALUES} values in one field");
+            let (line, expected) =
+                (events.line, format!("{most}, nested at most {MAX_DEPTH} deep"));
+            return Err(Stop::Limit { line, found: "a larger or deeper field", expected });
         }
         match events.next()? {
             Event::End => break,
@@ -55,7 +51,7 @@ fn nested(
     })
 }
 
-/// What YAML 1.1 takes an unquoted scalar for, unless that is text.
+/// Returns the value that an unquoted scalar has in YAML 1.1, or `None` if it is text.
 fn typed(text: &str) -> Option<Value> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
@@ -83,10 +79,8 @@ fn number(text: &str) -> Option<Value> {
     let digits: std::borrow::Cow<str> =
         if unsigned.contains('_') { unsigned.replace('_', "").into() } else { unsigned.into() };
     let radix = |digits: &str, radix| {
-        u64::from_str_radix(digits, radix)
-            .ok()
-            .filter(|_| !digits.starts_with('+'))
-            .map(Value::from)
+        let number = u64::from_str_radix(digits, radix).ok()?;
+        (!digits.starts_with('+')).then(|| Value::from(number))
     };
     let magnitude = match digits.as_bytes() {
         b".inf" | b".Inf" | b".INF" => f64::INFINITY.into(),
@@ -111,11 +105,8 @@ fn number(text: &str) -> Option<Value> {
 fn base_sixty(digits: &str) -> Option<Value> {
     let (whole, fraction) = digits.split_at(digits.find('.').unwrap_or(digits.len()));
     let mut parts = whole.split(':');
-    let first: u64 = parts
-        .next()
-        .filter(|first| !fraction.is_empty() || !first.starts_with('0'))?
-        .parse()
-        .ok()?;
+    let first = parts.next().filter(|first| !fraction.is_empty() || !first.starts_with('0'))?;
+    let first: u64 = first.parse().ok()?;
     let place =
         |part: &str| part.parse::<u64>().ok().filter(|place| *place < 60 && part.len() <= 2);
     let sum = parts.try_fold(first, |sum, part| sum.checked_mul(60)?.checked_add(place(part)?))?;
