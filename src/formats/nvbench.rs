@@ -1,4 +1,4 @@
-//! NVBench's JSON, of any generation, and its sample files.
+//! NVBench's JSON, of any version, and its sample files.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -52,17 +52,25 @@ pub(crate) struct State {
 fn named<'a>(collection: &'a Json, keys: &[&str]) -> Vec<(&'a str, &'a Json)> {
     let name = |item: &'a Json| keys.iter().find_map(|key| item[key].as_str()).unwrap_or_default();
     match collection {
-        Json::Object(members) => {
-            members.iter().map(|(name, member)| (name.as_str(), member)).collect()
-        }
+        Json::Object(map) => map.iter().map(|(name, member)| (name.as_str(), member)).collect(),
         list => list.items().iter().map(|item| (name(item), item)).collect(),
     }
 }
 
-/// A summary's typed value, wherever its generation keeps it.
+/// Finds a value of a summary, which each version of the format keeps in another place.
 fn field<'a>(summary: &'a Json, name: &str) -> &'a Json {
     let mut listed = summary["data"].items().iter().chain(summary["values"].items());
     &listed.find(|item| item["name"] == name).unwrap_or(&summary[name])["value"]
+}
+
+fn figure((key, summary): &(&str, &Json)) -> Option<(String, f64)> {
+    let tag = TITLES.iter().find(|(title, _)| title == key).map_or(*key, |(_, tag)| tag);
+    Some((tag.to_owned(), field(summary, "value").number()?))
+}
+
+fn sample_file((tag, summary): &(&str, &Json)) -> Option<(String, u64)> {
+    let count = field(summary, "size").number()? as u64;
+    field(summary, "filename").text().zip((count > 0 && SAMPLE_TAGS.contains(tag)).then_some(count))
 }
 
 pub(crate) fn is_nvbench(root: &Json) -> bool {
@@ -74,32 +82,12 @@ pub(crate) fn states(root: &Json, file: &Path) -> Vec<State> {
     let (mut states, mut seen) = (Vec::new(), HashMap::new());
     for benchmark in root["benchmarks"].items() {
         let title = benchmark["name"].as_str().unwrap_or("unnamed");
-        for (name, state) in named(&benchmark["states"], &["name", "description"])
-            .into_iter()
-            .filter(|(_, state)| state.is_whole())
-        {
+        let all = named(&benchmark["states"], &["name", "description"]);
+        for (name, state) in all.into_iter().filter(|(_, state)| state.is_whole()) {
             let summaries = named(&state["summaries"], &["tag", "name"]);
-            let figure = |(key, summary): &(&str, &Json)| {
-                let tag =
-                    TITLES.iter().find(|(title, _)| title == key).map_or(*key, |(_, tag)| tag);
-                Some((tag.to_owned(), field(summary, "value").number()?))
-            };
-            let sample_file = summaries
-                .iter()
-                .filter(|(tag, _)| SAMPLE_TAGS.contains(tag))
-                .find_map(|(_, summary)| {
-                    field(summary, "filename").text().zip(
-                        field(summary, "size")
-                            .number()
-                            .map(|size| size as u64)
-                            .filter(|size| *size > 0),
-                    )
-                });
             let is_cpu_only = summaries.iter().any(|(tag, _)| tag.contains("nv/cpu_only/"));
-            let device = root["devices"]
-                .items()
-                .iter()
-                .find(|device| !is_cpu_only && device["id"] == state["device"]);
+            let mut devices = root["devices"].items().iter();
+            let device = devices.find(|device| !is_cpu_only && device["id"] == state["device"]);
             states.push(State {
                 file: file.to_owned(),
                 benchmark: title.to_owned(),
@@ -113,7 +101,7 @@ pub(crate) fn states(root: &Json, file: &Path) -> Vec<State> {
                 // The default limit was 0.5 until ratios came, and 0.005 from then on.
                 has_percentages: state.get("description").is_some()
                     && state["max_noise"].number() >= Some(0.1),
-                sample_file,
+                sample_file: summaries.iter().find_map(sample_file),
             });
         }
     }
@@ -154,68 +142,39 @@ impl State {
             .map(|count| count as u64)
     }
 
-    /// Where the sample file may be, the likeliest first. A stale file may lie where the path leads.
-    fn places(&self, recorded: &str) -> Vec<PathBuf> {
-        let (dir, recorded) = (
-            self.file.parent().unwrap_or(Path::new("")),
-            PathBuf::from(recorded.replace('\\', "/")),
-        );
+    /// Where the sample file may be. The recorded path comes late, as it may lead to a stale file.
+    fn candidate_paths(&self, recorded: &str) -> Vec<PathBuf> {
+        let dir = self.file.parent().unwrap_or(Path::new(""));
+        let recorded = PathBuf::from(recorded.replace('\\', "/"));
         let parts = Vec::from_iter(&recorded);
         let ending = |count: usize| PathBuf::from_iter(&parts[parts.len().saturating_sub(count)..]);
-        let mut own_folder = if self.file.extension().is_some_and(|end| end == "gz") {
-            self.file.with_extension("")
-        } else {
-            self.file.clone()
+        let (given, moved) = (dir.join(&recorded), dir.join(ending(2)));
+        let above = dir.join("..").join(&recorded);
+        if !recorded.parent().is_some_and(|folder| folder.to_string_lossy().ends_with("-bin")) {
+            return vec![given, moved, above, recorded.clone(), dir.join(ending(1))];
         }
-        .into_os_string();
-        own_folder.push("-bin");
-        let is_usual =
-            recorded.parent().is_some_and(|folder| folder.to_string_lossy().ends_with("-bin"));
-        let renamed = is_usual.then(|| Path::new(&own_folder).join(ending(1)));
-        let moved = is_usual.then(|| dir.join(ending(2)));
-        let others = [
-            dir.join(&recorded),
-            dir.join(ending(2)),
-            dir.join("..").join(&recorded),
-            recorded.clone(),
-        ];
-        renamed
-            .into_iter()
-            .chain(moved)
-            .chain(others)
-            .chain((!is_usual).then(|| dir.join(ending(1))))
-            .collect()
+        let is_gzip = self.file.extension().is_some_and(|end| end == "gz");
+        let mut folder = if is_gzip { self.file.with_extension("") } else { self.file.clone() };
+        folder.as_mut_os_string().push("-bin");
+        vec![folder.join(ending(1)), moved, given, above, recorded]
     }
 
     /// In seconds, in the order in which they were measured. Empty if none were written.
     pub(crate) fn samples(&self) -> Result<Vec<f32>> {
         let Some((recorded, count)) = &self.sample_file else { return Ok(Vec::new()) };
-        let places = self.places(recorded);
-        let Some((path, length)) = places.iter().find_map(|path| {
-            Some((path, path.metadata().ok().filter(|found| found.is_file())?.len()))
-        }) else {
-            return Err(Error::unusable(
-                Path::new(recorded),
-                format!(
-                    "this sample file of {} is missing, also as {}",
-                    self.file.display(),
-                    places[0].display()
-                ),
-            ));
+        let (paths, json) = (self.candidate_paths(recorded), self.file.display());
+        let Some(path) = paths.iter().find(|path| path.is_file()) else {
+            let reason =
+                format!("this sample file of {json} is missing, also as {}", paths[0].display());
+            return Err(Error::unusable(Path::new(recorded), reason));
         };
+        let length = path.metadata().cannot("read", path)?.len();
         if count.checked_mul(4) != Some(length) {
-            return Err(Error::unusable(
-                path,
-                format!(
-                    "it has {length} bytes, but {} gives it {count} samples of 4",
-                    self.file.display()
-                ),
-            ));
+            let reason = format!("it has {length} bytes, but {json} gives it {count} samples of 4");
+            return Err(Error::unusable(path, reason));
         }
-        let (mut file, mut samples) = (
-            BufReader::with_capacity(64 << 10, File::open(path).cannot("read", path)?),
-            Vec::new(),
-        );
+        let mut file = BufReader::with_capacity(64 << 10, File::open(path).cannot("read", path)?);
+        let mut samples = Vec::new();
         samples
             .try_reserve_exact(*count as usize)
             .map_err(|_| Error::unusable(path, "its samples do not fit in memory"))?;
@@ -247,12 +206,9 @@ impl State {
 
     /// Each time is its median, or its mean where neither samples nor summaries give that.
     pub(crate) fn result(&self, sampled: Option<Metric>) -> PerfResult {
-        let label = self.distinct_name();
-        let mut result = PerfResult::new(if label.is_empty() {
-            self.benchmark.clone()
-        } else {
-            format!("{}[{label}]", self.benchmark)
-        });
+        let label = Some(self.distinct_name()).filter(|name| !name.is_empty());
+        let label = label.map_or(String::new(), |name| format!("[{name}]"));
+        let mut result = PerfResult::new(format!("{}{label}", self.benchmark));
         let summarised = |(name, tags): (&str, &str)| {
             Some(Metric::new(name, self.figure(tags, "median").or(self.figure(tags, "mean"))?))
         };
@@ -261,18 +217,15 @@ impl State {
         for metric in TIMES.into_iter().filter_map(summarised).chain(sampled) {
             result.put_metric(metric.unit("s").better(Better::Lower));
         }
-        (result.framework, result.device_subtype) =
-            (Some("nvbench".to_owned()), self.device.as_deref().and_then(device_subtype));
-        match self.skip_reason.clone() {
-            Some(reason) if reason.starts_with("Unexpected error") => {
-                result.conclude(Outcome::Failed, Some(reason))
-            }
-            Some(reason) => result.conclude(Outcome::Skipped, Some(reason)),
-            None if result.metrics.is_empty() => {
-                result.conclude(Outcome::Invalid, Some("it has no timings".to_owned()))
-            }
-            None => result.conclude(Outcome::Passed, None),
-        }
+        result.framework = Some("nvbench".to_owned());
+        result.device_subtype = self.device.as_deref().and_then(device_subtype);
+        let (outcome, reason) = match self.skip_reason.as_deref() {
+            Some(why) if why.starts_with("Unexpected error") => (Outcome::Failed, Some(why)),
+            Some(why) => (Outcome::Skipped, Some(why)),
+            None if result.metrics.is_empty() => (Outcome::Invalid, Some("it has no timings")),
+            None => (Outcome::Passed, None),
+        };
+        result.conclude(outcome, reason.map(str::to_owned));
         result
     }
 }

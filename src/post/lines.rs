@@ -12,11 +12,11 @@ const BLOCK_BYTES: usize = 256 << 10;
 const LONGEST_LINE: usize = 8 << 20;
 const MOST_LINES_NAMED: usize = 10;
 
-/// What is made of one block. It is used again for later blocks.
+/// The parsed content of one block. It is reused for later blocks.
 pub(super) trait Digest: Default {
     type Options: Sync;
 
-    /// Replaces its content by that of `lines`, and tells where each damaged record is, and why.
+    /// Replaces its content by that of `lines`. `damaged` gets each bad record's offset and cause.
     fn read(&mut self, lines: &[u8], options: &Self::Options, damaged: &mut dyn FnMut(usize, &str));
 }
 
@@ -28,8 +28,9 @@ struct Block<D> {
     is_cut: bool,
     digest: D,
     line_ends: u64,
-    /// The first damaged records, by the number of lines before each, and how many there are.
-    damage: (Vec<(u64, String)>, u64),
+    /// The first damaged records, each with the number of lines before it.
+    damage: Vec<(u64, String)>,
+    damaged: u64,
 }
 
 impl<D: Digest> Block<D> {
@@ -38,11 +39,11 @@ impl<D: Digest> Block<D> {
         let line_end = if memchr::memchr(b'\n', lines).is_some() { b'\n' } else { b'\r' };
         let before = |at: usize| memchr::memchr_iter(line_end, &lines[..at]).count() as u64;
         self.line_ends = before(lines.len());
-        self.damage = Default::default();
+        (self.damage, self.damaged) = Default::default();
         let mut damaged = |at, cause: &str| {
-            self.damage.1 += 1;
-            if self.damage.0.len() < MOST_LINES_NAMED {
-                self.damage.0.push((before(at), cause.to_owned()));
+            self.damaged += 1;
+            if self.damage.len() < MOST_LINES_NAMED {
+                self.damage.push((before(at), cause.to_owned()));
             }
         };
         self.digest.read(lines, options, &mut damaged);
@@ -125,11 +126,11 @@ pub(super) fn digest<D: Digest>(
         |block: &mut Block<D>| source.fill(block),
         |block| block.work(options),
         |block| {
-            for (before, cause) in block.damage.0.iter().take(MOST_LINES_NAMED - named) {
+            for (before, cause) in block.damage.iter().take(MOST_LINES_NAMED - named) {
                 warnings.push(format!("{path}:{}: skipped {cause}", line + before));
                 named += 1;
             }
-            (line, damaged) = (line + block.line_ends, damaged + block.damage.1);
+            (line, damaged) = (line + block.line_ends, damaged + block.damaged);
             take(&mut block.digest)
         },
     )?;
@@ -137,9 +138,8 @@ pub(super) fn digest<D: Digest>(
         warnings.push(format!("{path}: skipped {} in all", counted(damaged, "damaged record")));
     }
     if let Some(Err(error)) = source.end {
-        warnings.push(format!(
-            "{path}:{line}: cannot read further ({error}); what came before is used"
-        ));
+        let cause = format!("cannot read further ({error}); what came before is used");
+        warnings.push(format!("{path}:{line}: {cause}"));
     }
     Ok(())
 }

@@ -105,7 +105,7 @@ impl Display for Quoted<'_> {
     }
 }
 
-/// One file's findings. Those with one column and one expectation are repeats of each other.
+/// The findings of one file. Findings with the same column and expectation count as repeats.
 pub(crate) struct Findings {
     file: PathBuf,
     kinds: IndexMap<u64, Finding>,
@@ -124,6 +124,7 @@ impl Findings {
         self.add(Severity::Warning, place, &found, expected);
     }
 
+    /// Reports an incomplete last record, which is no reason to refuse the records before it.
     pub(crate) fn torn_end(&mut self, line: u64, found: impl Display) {
         let expected = "a whole record; its writer may have been killed: remove it, or run \
                         `perfscribe export` on a directory with a journal";
@@ -168,7 +169,7 @@ impl Findings {
         finding
     }
 
-    /// Whether the latest of some error is at this place.
+    /// Whether some error occurred last at this place.
     pub(crate) fn has_error_at(&self, (line, column): Place) -> bool {
         let mut errors = self.kinds.values().filter(|finding| finding.severity == Severity::Error);
         errors.any(|error| error.last_line == Some(line) && error.column.as_deref() == Some(column))

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use serde_json::Value as Json;
 use walkdir::WalkDir;
 
 use super::{Imported, in_seconds, numbers, sampled};
 use crate::formats::json::loose;
 use crate::formats::json::loose::Loose;
 use crate::formats::text_input::SavedFile;
-use crate::model::{Better, Metric, PerfResult, SessionProperties};
+use crate::model::{Better, PerfResult, SessionProperties};
 use crate::support::{Error, Result};
 
 /// From a project down through `target/criterion`, a name of three parts, and `new`.
@@ -44,27 +43,22 @@ fn result(path: &Path, warnings: &mut Vec<String>) -> Result<PerfResult> {
     let name =
         benchmark["full_id"].text().ok_or_else(|| Error::unusable(path, "it has no full_id"))?;
     let batches = json("sample.json").unwrap_or_default();
-    let samples = numbers(&batches["times"])
-        .into_iter()
-        .zip(numbers(&batches["iters"]))
-        .map(|(nanoseconds, count)| nanoseconds / count / 1e9);
-    let estimate = json("estimates.json").unwrap_or_default()["median"]["point_estimate"]
-        .number()
-        .map(|nanoseconds| nanoseconds / 1e9);
+    let batches = numbers(&batches["times"]).into_iter().zip(numbers(&batches["iters"]));
+    let samples = batches.map(|(nanoseconds, count)| nanoseconds / count / 1e9);
+    let estimates = json("estimates.json").unwrap_or_default();
+    let estimate = estimates["median"]["point_estimate"].number().map(|nanos| nanos / 1e9);
     let time = sampled("time", samples.collect(), estimate).ok_or_else(|| {
         Error::unusable(path, "neither sample.json nor estimates.json beside it has a time")
     })?;
-    let throughput: &Json = &benchmark["throughput"];
+    let throughput = &benchmark["throughput"];
     let amount =
         THROUGHPUTS.into_iter().find_map(|(key, unit)| Some((throughput[key].number()?, unit)));
     let amount = amount.or(throughput["ElementsAndBytes"]["bytes"].number().zip(Some("bytes/s")));
     let rate = amount.and_then(|(amount, unit)| {
         let rates = time.samples.iter().map(|seconds| amount / seconds.as_f64()).collect();
         sampled("throughput", rates, Some(amount / time.value.as_f64()))
-            .map(|metric: Metric| metric.unit(unit).better(Better::Higher))
+            .map(|metric| metric.unit(unit).better(Better::Higher))
     });
-    Ok(PerfResult {
-        metrics: [in_seconds(time)].into_iter().chain(rate).collect(),
-        ..PerfResult::new(name)
-    })
+    let metrics = [in_seconds(time)].into_iter().chain(rate).collect();
+    Ok(PerfResult { metrics, ..PerfResult::new(name) })
 }

@@ -20,7 +20,7 @@ const TIMES: [&str; 2] = ["real_time", "cpu_time"];
 const AGGREGATES: [&str; 6] = ["mean", "median", "stddev", "cv", "BigO", "RMS"];
 
 /// A row's benchmark, and its aggregate if it is one. Old files have both in `name` alone.
-fn identity(row: &Json) -> (&str, Option<&str>) {
+fn name_and_aggregate(row: &Json) -> (&str, Option<&str>) {
     let name = row["name"].as_str().unwrap_or_default();
     match row["run_name"].as_str() {
         Some(run) => (run, row["aggregate_name"].as_str()),
@@ -33,21 +33,18 @@ fn identity(row: &Json) -> (&str, Option<&str>) {
 
 pub(super) fn read(root: &Json) -> Imported {
     let mut benchmarks = IndexMap::<&str, Vec<&Json>>::new();
-    for row in whole_items(&root["benchmarks"])
-        .filter(|row| matches!(identity(row).1, None | Some("mean" | "median")))
-    {
-        benchmarks.entry(identity(row).0).or_default().push(row);
+    for row in whole_items(&root["benchmarks"]) {
+        if let (name, None | Some("mean" | "median")) = name_and_aggregate(row) {
+            benchmarks.entry(name).or_default().push(row);
+        }
     }
     let session = SessionProperties {
         hostname: root["context"]["host_name"].text(),
         start_timestamp: root["context"]["date"].as_str().and_then(|time| time.parse().ok()),
         ..SessionProperties::default()
     };
-    Imported::of(
-        "google-benchmark",
-        session,
-        benchmarks.iter().map(|(name, rows)| result(name, rows)),
-    )
+    let results = benchmarks.iter().map(|(name, rows)| result(name, rows));
+    Imported::of("google-benchmark", session, results)
 }
 
 fn result(name: &str, rows: &[&Json]) -> PerfResult {
@@ -62,14 +59,9 @@ fn result(name: &str, rows: &[&Json]) -> PerfResult {
         }
     }
     let fields = rows.iter().filter_map(|row| row.as_object()).flatten();
-    let keys: IndexSet<&str> = fields
-        .filter(|(key, value)| {
-            (value.is_number() || TIMES.contains(&key.as_str()))
-                && !BOOKKEEPING.contains(&key.as_str())
-        })
-        .map(|(key, _)| key.as_str())
-        .collect();
-    for key in keys {
+    let measured = fields.filter(|(key, value)| value.is_number() || TIMES.contains(&key.as_str()));
+    let keys: IndexSet<&str> = measured.map(|(key, _)| key.as_str()).collect();
+    for key in keys.into_iter().filter(|key| !BOOKKEEPING.contains(key)) {
         let is_time = TIMES.contains(&key);
         let value = |row: &Json| {
             let per_second = match row["time_unit"].as_str().unwrap_or("ns") {
@@ -83,13 +75,11 @@ fn result(name: &str, rows: &[&Json]) -> PerfResult {
             Some(row[key].number()? / per_second)
         };
         let values = |aggregate| {
-            rows.iter().filter(move |row| identity(row).1 == aggregate).filter_map(|row| value(row))
+            let rows = rows.iter().filter(move |row| name_and_aggregate(row).1 == aggregate);
+            rows.filter_map(|row| value(row))
         };
-        let metric = sampled(
-            key,
-            values(None).collect(),
-            values(Some("median")).chain(values(Some("mean"))).next(),
-        );
+        let summary = values(Some("median")).chain(values(Some("mean"))).next();
+        let metric = sampled(key, values(None).collect(), summary);
         result.metrics.extend(metric.map(|metric| match key.strip_suffix("_per_second") {
             _ if is_time => in_seconds(metric),
             Some(what) => metric.unit(format!("{what}/s")).better(Better::Higher),

@@ -7,37 +7,25 @@ use crate::formats::json::loose::Loose;
 use crate::model::{Metric, Outcome, PerfResult, SessionProperties};
 
 pub(super) fn read(root: &Json) -> Imported {
-    Imported::of(
-        "hyperfine",
-        SessionProperties::default(),
-        whole_items(&root["results"]).map(result),
-    )
+    let results = whole_items(&root["results"]).map(result);
+    Imported::of("hyperfine", SessionProperties::default(), results)
 }
 
 fn result(entry: &Json) -> PerfResult {
-    let mut result = PerfResult {
-        command_str: entry["command"].text(),
-        ..PerfResult::new(entry["command"].text().unwrap_or_default())
-    };
-    let wall = sampled(
-        "wall_time",
-        numbers(&entry["times"]),
-        entry["median"].number().or(entry["mean"].number()),
-    );
-    let cpu = entry["user"]
-        .number()
-        .zip(entry["system"].number())
-        .map(|(user, system)| Metric::new("cpu_time", user + system));
+    let number = |key: &str| entry[key].number();
+    let mut result = PerfResult::new(entry["command"].text().unwrap_or_default());
+    result.command_str = entry["command"].text();
+    let wall = sampled("wall_time", numbers(&entry["times"]), number("median").or(number("mean")));
+    let cpu = number("user").zip(number("system"));
+    let cpu = cpu.map(|(user, system)| Metric::new("cpu_time", user + system));
     result.metrics = wall.into_iter().chain(cpu).map(in_seconds).collect();
     let codes = entry["exit_codes"].items();
     let failures = Vec::from_iter(codes.iter().filter(|code| code.number() != Some(0.0)));
-    result.return_code =
-        failures.first().copied().or(codes.first()).and_then(Loose::number).map(|code| code as i64);
+    let code = failures.first().copied().or(codes.first());
+    result.return_code = code.and_then(Loose::number).map(|code| code as i64);
     if !failures.is_empty() {
-        result.conclude(
-            Outcome::Failed,
-            Some(format!("{} of {} runs failed", failures.len(), codes.len())),
-        );
+        let reason = format!("{} of {} runs failed", failures.len(), codes.len());
+        result.conclude(Outcome::Failed, Some(reason));
     }
     result
 }

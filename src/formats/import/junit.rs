@@ -5,7 +5,7 @@ use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use super::{Imported, in_seconds};
+use super::{Imported, Printed, in_seconds};
 use crate::formats::json::loose::cut_off_warning;
 use crate::formats::text_input::{SavedFile, number_readings};
 use crate::model::{Metric, Number, Outcome, PerfResult, SessionProperties};
@@ -16,7 +16,7 @@ struct Case {
     result: PerfResult,
     properties: IndexMap<String, Vec<String>>,
     output: [String; 2],
-    /// The stream that the present element's text belongs to.
+    /// The stream that the current element's text belongs to.
     stream: Option<usize>,
 }
 
@@ -25,7 +25,7 @@ struct Document {
     session: SessionProperties,
     is_pytest: bool,
     case: Option<Case>,
-    results: Vec<(PerfResult, super::Printed)>,
+    results: Vec<(PerfResult, Printed)>,
 }
 
 fn attribute(element: &BytesStart, name: &str) -> Option<String> {
@@ -63,10 +63,8 @@ pub(super) fn read(file: &SavedFile, warnings: &mut Vec<String>) -> Result<Impor
             }
             Err(error) => {
                 let line = line_at(&text, reader.error_position() as usize);
-                return Err(Error::unusable(
-                    &file.path,
-                    format!("line {line}: it is not XML: {error}"),
-                ));
+                let reason = format!("line {line}: it is not XML: {error}");
+                return Err(Error::unusable(&file.path, reason));
             }
             Ok(Event::Eof) => break,
             Ok(_) => {}
@@ -78,11 +76,30 @@ pub(super) fn read(file: &SavedFile, warnings: &mut Vec<String>) -> Result<Impor
 /// pytest's dotted `classname` as the start of a node id, taking capitalised parts for classes.
 fn node_id_start(classname: &str) -> String {
     let parts = Vec::from_iter(classname.split('.'));
-    let (path, classes) = parts.split_at(
-        parts.iter().rposition(|part| !part.starts_with(char::is_uppercase)).map_or(0, |at| at + 1),
-    );
+    let module = parts.iter().rposition(|part| !part.starts_with(char::is_uppercase));
+    let (path, classes) = parts.split_at(module.map_or(0, |at| at + 1));
     let file = (!path.is_empty()).then(|| format!("{}.py", path.join("/")));
     Vec::from_iter(file.as_deref().into_iter().chain(classes.iter().copied())).join("::")
+}
+
+impl Case {
+    fn new(element: &BytesStart, is_pytest: bool) -> Self {
+        let get = |name| attribute(element, name);
+        let class =
+            get("classname").map(|name| if is_pytest { node_id_start(&name) } else { name });
+        let name = Vec::from_iter(class.into_iter().chain(get("name"))).join("::");
+        let mut result = PerfResult::new(name);
+        let time = get("time").and_then(|time| number_readings(&time).into_iter().flatten().next());
+        if let Some(seconds) = time.and_then(|time| time.as_f64()).filter(|time| *time >= 0.0) {
+            result.total_time = Some(Number::Float(seconds));
+            result.metrics.push(in_seconds(Metric::new("duration", seconds)));
+        }
+        if get("name").is_none() {
+            let reason = "the run was interrupted in a test that the file does not name";
+            result.conclude(Outcome::Interrupted, Some(reason.to_owned()));
+        }
+        Self { result, ..Self::default() }
+    }
 }
 
 impl Document {
@@ -92,34 +109,10 @@ impl Document {
             ("testsuite", None) => {
                 self.is_pytest = get("name").is_some_and(|name| name == "pytest");
                 self.session.hostname = self.session.hostname.take().or(get("hostname"));
-                self.session.start_timestamp = self
-                    .session
-                    .start_timestamp
-                    .or(get("timestamp").and_then(|time| time.parse().ok()));
+                let time = get("timestamp").and_then(|time| time.parse().ok());
+                self.session.start_timestamp = self.session.start_timestamp.or(time);
             }
-            ("testcase", None) => {
-                let class = get("classname")
-                    .map(|name| if self.is_pytest { node_id_start(&name) } else { name });
-                let mut result = PerfResult::new(
-                    Vec::from_iter(class.into_iter().chain(get("name"))).join("::"),
-                );
-                let seconds = get("time")
-                    .and_then(|time| number_readings(&time).into_iter().flatten().next()?.as_f64());
-                result.total_time = seconds.filter(|seconds| *seconds >= 0.0).map(Number::Float);
-                result.metrics.extend(
-                    result.total_time.map(|seconds| in_seconds(Metric::new("duration", seconds))),
-                );
-                if get("name").is_none() {
-                    result.conclude(
-                        Outcome::Interrupted,
-                        Some(
-                            "the run was interrupted in a test that the file does not name"
-                                .to_owned(),
-                        ),
-                    );
-                }
-                self.case = Some(Case { result, ..Case::default() });
-            }
+            ("testcase", None) => self.case = Some(Case::new(element, self.is_pytest)),
             ("failure" | "error", Some(case)) => {
                 let reason = case.result.reason.take().or(get("message")).or(get("type"));
                 case.result.conclude(Outcome::Failed, reason);
@@ -127,16 +120,13 @@ impl Document {
             }
             ("skipped", Some(case)) if case.result.outcome.is_none() => {
                 let is_expected = get("type").is_some_and(|kind| kind == "pytest.xfail");
-                case.result.conclude(
-                    if is_expected { Outcome::ExpectedFailure } else { Outcome::Skipped },
-                    get("message"),
-                );
+                let outcome = if is_expected { Outcome::ExpectedFailure } else { Outcome::Skipped };
+                case.result.conclude(outcome, get("message"));
             }
-            ("property", Some(case)) => case
-                .properties
-                .entry(get("name").unwrap_or_default())
-                .or_default()
-                .extend(get("value")),
+            ("property", Some(case)) => {
+                let name = get("name").unwrap_or_default();
+                case.properties.entry(name).or_default().extend(get("value"));
+            }
             ("system-out", Some(case)) => case.stream = Some(0),
             ("system-err", Some(case)) => case.stream = Some(1),
             _ => {}
@@ -157,39 +147,29 @@ impl Document {
         {
             text.push('\n');
         }
-        let Some(Case { mut result, properties, output, .. }) =
-            self.case.take_if(|_| name == "testcase")
-        else {
-            return;
-        };
+        let Some(case) = self.case.take_if(|_| name == "testcase") else { return };
+        let Case { mut result, properties, output, .. } = case;
         // pytest writes a second case for an error in the teardown of a test that failed.
-        let is_teardown =
-            result.reason.as_ref().is_some_and(|reason| reason.starts_with("failed on teardown"));
-        if let Some((last, super::Printed([_, errors]))) = self
-            .results
-            .last_mut()
-            .filter(|(last, _)| is_teardown && last.perf_case_name == result.perf_case_name)
+        if result.reason.as_ref().is_some_and(|reason| reason.starts_with("failed on teardown"))
+            && let Some((last, Printed([_, errors]))) = self.results.last_mut()
+            && last.perf_case_name == result.perf_case_name
         {
             last.reason = last.reason.take().or(result.reason);
             return *errors += &output[1];
         }
         let about = |name: &str, what: &str| properties.get(&format!("{name}.{what}"))?.last();
         for (name, values) in &properties {
-            let numbers: Vec<f64> =
-                values.iter().filter_map(|value| value.trim().parse().ok()).collect();
+            let numbers = values.iter().filter_map(|value| value.trim().parse().ok());
+            let numbers = Vec::from_iter(numbers.map(Number::Float));
             let Some(last) = numbers.last() else { continue };
-            // As the plugin records a property that comes again.
-            let samples = if numbers.len() > 1 {
-                numbers.iter().map(|number| Number::Float(*number)).collect()
-            } else {
-                Vec::new()
-            };
-            let mut metric =
-                Metric { samples, unit: about(name, "unit").cloned(), ..Metric::new(name, *last) };
+            let mut metric = Metric::new(name, *last);
+            // The plugin also records the values of a repeated property as samples.
+            metric.samples = if numbers.len() > 1 { numbers } else { Vec::new() };
+            metric.unit = about(name, "unit").cloned();
             let _ = metric.set("better", about(name, "better").cloned());
             result.metrics.retain(|other| name != "duration" || other.name != *name);
             result.metrics.push(metric);
         }
-        self.results.push((result, super::Printed(output)));
+        self.results.push((result, Printed(output)));
     }
 }

@@ -6,6 +6,7 @@ mod hyperfine;
 mod junit;
 mod pytest_benchmark;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
@@ -19,6 +20,8 @@ use crate::support::Result;
 
 pub(crate) const FORMATS: &str =
     "pytest-benchmark, JUnit XML, criterion, Google Benchmark, hyperfine or NVBench";
+/// The JSON of each of these harnesses has one of these keys near its start.
+const JSON_KEYS: [&str; 5] = ["benchmarks", "results", "context", "devices", "machine_info"];
 
 /// One run of another harness.
 #[derive(Default)]
@@ -35,7 +38,7 @@ pub(crate) struct Imported {
 pub(crate) struct Printed([String; 2]);
 
 impl Printed {
-    /// Those that hold anything, under the names of their sections in a log.
+    /// The streams that are not empty, with the names of their sections in a log.
     pub(crate) fn sections(self) -> impl Iterator<Item = (&'static str, String)> {
         ["stdout", "stderr"].into_iter().zip(self.0).filter(|(_, text)| !text.is_empty())
     }
@@ -48,15 +51,11 @@ impl Imported {
         results: impl IntoIterator<Item = PerfResult>,
     ) -> Self {
         let results = results.into_iter().map(|result| (result, Default::default())).collect();
-        Self {
-            format,
-            session: Some(session).filter(|session| *session != SessionProperties::default()),
-            results,
-            ..Self::default()
-        }
+        let session = Some(session).filter(|session| *session != SessionProperties::default());
+        Self { format, session, results, path: PathBuf::new() }
     }
 
-    /// Fills in what every result of it shares, and makes their names fit to record.
+    /// Fills in the fields that all results share, and replaces or drops unusable names.
     fn completed(mut self, path: &Path) -> Self {
         self.path = path.to_owned();
         for (result, _) in &mut self.results {
@@ -66,10 +65,8 @@ impl Imported {
             if result.perf_case_name.is_empty() {
                 result.perf_case_name = "unnamed".to_owned();
             }
-            let mut seen = std::collections::HashSet::new();
-            result
-                .metrics
-                .retain(|metric| !metric.name.is_empty() && seen.insert(metric.identity()));
+            let (metrics, mut seen) = (&mut result.metrics, HashSet::new());
+            metrics.retain(|metric| !metric.name.is_empty() && seen.insert(metric.identity()));
             if result.outcome.is_none() {
                 result.conclude(Outcome::Passed, None);
             }
@@ -85,11 +82,7 @@ pub(crate) fn file(path: &Path, warnings: &mut Vec<String>) -> Result<Option<Imp
     let has = |text: &str| memchr::memmem::find(&head, text.as_bytes()).is_some();
     let imported = match head.trim_ascii_start().first() {
         Some(b'<') if has("<testsuite") => Some(junit::read(&file, warnings)?),
-        Some(b'{')
-            if ["benchmarks", "results", "context", "devices", "machine_info"]
-                .iter()
-                .any(|key| has(&format!("\"{key}\""))) =>
-        {
+        Some(b'{') if JSON_KEYS.iter().any(|key| has(&format!("\"{key}\""))) => {
             from_json(&loose::read(&file, warnings)?, path, warnings)
         }
         _ => None,
@@ -106,11 +99,8 @@ fn from_json(root: &Json, path: &Path, warnings: &mut Vec<String>) -> Option<Imp
             warnings.extend(state.doubt(crate::support::mean_and_deviation(&samples).0));
             state.result(nvbench::metric_of(&samples))
         };
-        Some(Imported::of(
-            "nvbench",
-            SessionProperties::default(),
-            nvbench::states(root, path).into_iter().map(result),
-        ))
+        let results = nvbench::states(root, path).into_iter().map(result);
+        Some(Imported::of("nvbench", SessionProperties::default(), results))
     } else if root.get("machine_info").is_some() || has("benchmarks", "stats") {
         Some(pytest_benchmark::read(root))
     } else if root["context"].get("num_cpus").is_some() || has("benchmarks", "real_time") {
@@ -134,7 +124,7 @@ fn numbers(list: &Json) -> Vec<f64> {
     list.items().iter().filter_map(Loose::number).collect()
 }
 
-/// Their median, or else the summary.
+/// A metric of the samples or, if there are none, of the harness's own summary.
 fn sampled(name: &str, samples: Vec<f64>, summary: Option<f64>) -> Option<Metric> {
     if samples.is_empty() {
         summary.map(|value| Metric::new(name, value))

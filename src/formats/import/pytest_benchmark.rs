@@ -7,11 +7,8 @@ use crate::formats::json::loose::Loose;
 use crate::model::{Better, Metric, PerfResult, SessionProperties};
 
 pub(super) fn read(root: &Json) -> Imported {
-    let commit = |key: &str| {
-        root["commit_info"][key]
-            .text()
-            .filter(|text| !["unversioned", "(unknown)"].contains(&text.as_str()))
-    };
+    let is_known = |text: &String| text != "unversioned" && text != "(unknown)";
+    let commit = |key: &str| root["commit_info"][key].text().filter(is_known);
     let session = SessionProperties {
         hostname: root["machine_info"]["node"].text(),
         start_timestamp: root["datetime"].as_str().and_then(|time| time.parse().ok()),
@@ -26,17 +23,12 @@ fn result(entry: &Json) -> PerfResult {
     let stats = &entry["stats"];
     let statistic =
         |name: &str| Some(Metric::new(format!("benchmark_{name}"), stats[name].number()?));
-    let times = sampled("benchmark_median", numbers(&stats["data"]), stats["median"].number());
-    let times = times
-        .into_iter()
-        .chain(["mean", "min", "max", "stddev"].into_iter().filter_map(statistic))
-        .map(in_seconds);
+    let median = sampled("benchmark_median", numbers(&stats["data"]), stats["median"].number());
+    let others = ["mean", "min", "max", "stddev"].into_iter().filter_map(statistic);
+    let times = median.into_iter().chain(others).map(in_seconds);
     let rate = statistic("ops").map(|metric| metric.unit("1/s").better(Better::Higher));
-    let own = entry["extra_info"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(|(name, value)| Some(Metric::new(name, value.as_f64()?)));
+    let extra_info = entry["extra_info"].as_object().into_iter().flatten();
+    let own = extra_info.filter_map(|(name, value)| Some(Metric::new(name, value.as_f64()?)));
     let name = entry["fullname"].text().or(entry["name"].text()).unwrap_or_default();
     PerfResult { metrics: times.chain(rate).chain(own).collect(), ..PerfResult::new(name) }
 }

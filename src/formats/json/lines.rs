@@ -27,7 +27,7 @@ impl<R: BufRead> JsonLines<R> {
         self.number
     }
 
-    /// Parses the next line that is not blank. A bad line is an inner error, and is passed over.
+    /// Parses the next line that is not blank. A bad line is an inner error, and is skipped.
     pub(crate) fn next<S, T>(&mut self, seed: S) -> io::Result<Option<serde_json::Result<T>>>
     where
         S: for<'de> DeserializeSeed<'de, Value = T>,
@@ -42,13 +42,11 @@ impl<R: BufRead> JsonLines<R> {
             self.number += 1;
             self.head.clear();
             RestOfLine(&mut self.source).take(LONGEST_HELD).read_to_end(&mut self.head)?;
-            // Files that were joined with `cat` have a mark at each seam.
+            // Files that were joined with `cat` may have a BOM at the start of any line.
             let head = without_bom(&self.head);
             let parsed = if self.head.len() as u64 == LONGEST_HELD {
-                let line = BufReader::with_capacity(
-                    BUFFER_BYTES,
-                    head.chain(RestOfLine(&mut self.source)),
-                );
+                let line = head.chain(RestOfLine(&mut self.source));
+                let line = BufReader::with_capacity(BUFFER_BYTES, line);
                 let strict = BufReader::with_capacity(BUFFER_BYTES, Tagged::new(line));
                 parse(serde_json::Deserializer::from_reader(strict), seed)
             } else if head.trim_ascii().is_empty() {

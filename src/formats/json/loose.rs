@@ -1,4 +1,4 @@
-//! JSON as benchmark tools really leave it: with bare NaN, raw control characters, or cut off.
+//! Reads the JSON of benchmark tools, which may have bare NaN or control characters, or be cut off.
 
 use std::path::Path;
 
@@ -15,7 +15,7 @@ pub(crate) fn cut_off_warning(path: &Path) -> String {
     format!("{}: it is cut off, as a crash leaves it; its whole entries are used", path.display())
 }
 
-/// Numbers that are not finite become text.
+/// Parses a whole file. Numbers that are not finite become strings.
 pub(crate) fn read(file: &SavedFile, warnings: &mut Vec<String>) -> Result<Json> {
     let refuse = |reason: &str| Err(Error::unusable(&file.path, reason));
     match file.head()?.trim_ascii_start().first() {
@@ -66,7 +66,7 @@ fn repair(text: &[u8]) -> (Vec<u8>, bool) {
     (out, !open.is_empty())
 }
 
-/// Reading that takes null, and anything else unexpected, for nothing.
+/// Accessors that treat null, and any other unexpected value, as absent.
 pub(crate) trait Loose {
     fn items(&self) -> &[Json];
     /// A number, or a number in quotes.

@@ -1,4 +1,4 @@
-//! Parses one line of `record`'s input. Its samples are handed on once they are many.
+//! Parses one line of `record`'s input. Its samples are saved in batches.
 
 use std::fmt;
 
@@ -27,7 +27,7 @@ pub(crate) struct RecordLine<'a> {
     pub(crate) meters: IndexMap<Option<u32>, UsageMeter>,
     pub(crate) sample_count: usize,
     held: Vec<GpuSample>,
-    /// Why parsing stopped, where serde's error has no room for it.
+    /// Why parsing stopped, since serde's error can carry only text.
     failure: Option<Error>,
 }
 
@@ -45,7 +45,7 @@ impl<'a> RecordLine<'a> {
         }
     }
 
-    /// The fault of a line that has been parsed, if it has one.
+    /// Returns an error if the parsed line cannot be recorded.
     pub(crate) fn check(&mut self, parsed: serde_json::Result<()>, layout: &Layout) -> Result<()> {
         parsed.map_err(|error| self.failure.take().unwrap_or_else(|| explain(&error).into()))?;
         if let Some(session) = &self.session {
@@ -60,7 +60,7 @@ impl<'a> RecordLine<'a> {
         Ok(checked.map_err(|error| error.within("result"))?)
     }
 
-    /// Hands on the samples that are still held, and returns them if they are all there are.
+    /// Saves the samples that are still in memory, and returns them if the line has no others.
     pub(crate) fn save_samples(&mut self) -> Result<Option<Vec<GpuSample>>> {
         (self.save)(&self.held)?;
         Ok(Some(std::mem::take(&mut self.held)).filter(|held| held.len() == self.sample_count))
@@ -117,9 +117,9 @@ fn explain(error: &serde_json::Error) -> FieldError {
 }
 
 fn unknown_key(key: &str) -> FieldError {
-    let homes = [("result", PerfResult::KEYS), ("session", SessionProperties::KEYS)];
-    match homes.iter().find(|(_, fields)| fields.contains(&key)) {
-        Some((home, _)) => FieldError::new(format!("belongs inside `{home}`")).within(key),
+    let parents = [("result", PerfResult::KEYS), ("session", SessionProperties::KEYS)];
+    match parents.iter().find(|(_, fields)| fields.contains(&key)) {
+        Some((parent, _)) => FieldError::new(format!("belongs inside `{parent}`")).within(key),
         None => FieldError::unknown(key, &KEYS),
     }
 }
@@ -146,9 +146,8 @@ impl<'de> Visitor<'de> for &mut RecordLine<'_> {
                 return Err(self.stop(unknown_key(&key)));
             };
             if std::mem::replace(&mut seen[index], true) {
-                return Err(
-                    self.stop(FieldError::new("comes twice; use a line for each").within(&key))
-                );
+                let error = FieldError::new("comes twice; use a line for each");
+                return Err(self.stop(error.within(&key)));
             } else if key == "gpu_samples" {
                 entries.next_value_seed(SampleList(self))?;
             } else if let Err(error) = self.set(&key, &entries.next_value::<Box<RawValue>>()?) {
@@ -181,30 +180,21 @@ impl<'de> Visitor<'de> for SampleList<'_, '_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let line = self.0;
-        let mut key = String::new();
-        loop {
-            let place = |error: FieldError, index| error.within(&format!("gpu_samples[{index}]"));
-            let mut failure = None;
-            match items.next_element_seed(SampleFields { key: &mut key, failure: &mut failure }) {
-                Ok(Some(sample)) => line.add(sample).map_err(|error| line.stop(error))?,
-                Ok(None) => return Ok(()),
-                Err(error) => {
-                    let index = line.sample_count;
-                    return Err(failure.map_or(error, |failure| line.stop(place(failure, index))));
-                }
-            }
+        let (line, mut key) = (self.0, String::new());
+        while let Some(sample) = items.next_element_seed(SampleFields { line, key: &mut key })? {
+            line.add(sample).map_err(|error| line.stop(error))?;
         }
+        Ok(())
     }
 }
 
 /// Fills a sample without building a map first, and with one buffer for all keys.
-struct SampleFields<'a> {
+struct SampleFields<'a, 'b> {
+    line: &'a mut RecordLine<'b>,
     key: &'a mut String,
-    failure: &'a mut Option<FieldError>,
 }
 
-impl<'de> DeserializeSeed<'de> for SampleFields<'_> {
+impl<'de> DeserializeSeed<'de> for SampleFields<'_, '_> {
     type Value = GpuSample;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<GpuSample, D::Error> {
@@ -212,7 +202,7 @@ impl<'de> DeserializeSeed<'de> for SampleFields<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for SampleFields<'_> {
+impl<'de> Visitor<'de> for SampleFields<'_, '_> {
     type Value = GpuSample;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -223,8 +213,8 @@ impl<'de> Visitor<'de> for SampleFields<'_> {
         let mut sample = GpuSample::default();
         while entries.next_key_seed(KeyInto(self.key))?.is_some() {
             if let Err(error) = sample.set(self.key, entries.next_value::<Value>()?) {
-                *self.failure = Some(error);
-                return Err(de::Error::custom("stopped"));
+                let place = format!("gpu_samples[{}]", self.line.sample_count);
+                return Err(self.line.stop(error.within(&place)));
             }
         }
         Ok(sample)

@@ -8,6 +8,8 @@ use super::cursor::{Cursor, byte_order};
 use crate::support::{Error, IoContext, Result, some_of};
 
 const FIXED_PART: u64 = 30;
+/// The byte order mark and the text `OTF2`, with its terminator.
+const MAGIC_BYTES: usize = 7;
 const CHUNK_SIZES: std::ops::RangeInclusive<u64> = 1 << 18..=1 << 24;
 
 #[derive(Debug)]
@@ -45,12 +47,8 @@ impl Anchor {
                 || (file.is_file() && start_of(file).is_ok_and(|start| is_anchor(&start)))
         };
         let names = |files: &[&PathBuf]| {
-            some_of(
-                &Vec::from_iter(
-                    files.iter().map(|file| file.file_name().unwrap_or_default().to_string_lossy()),
-                ),
-                5,
-            )
+            let names = files.iter().map(|file| file.file_name().unwrap_or_default());
+            some_of(&Vec::from_iter(names.map(|name| name.to_string_lossy())), 5)
         };
         let beside = path.with_added_extension("otf2");
         let reason = match Vec::from_iter(files.iter().filter(is_candidate))[..] {
@@ -76,23 +74,8 @@ impl Anchor {
                 "it is no OTF2 anchor file; name the trace's .otf2 file or its directory",
             );
         }
-        let [
-            _,
-            _,
-            _,
-            _,
-            _,
-            _,
-            _,
-            layout,
-            format,
-            major,
-            minor,
-            patch,
-            ref sizes @ ..,
-            substrate,
-            compression,
-        ] = start[..]
+        let [layout, format, major, minor, patch, ref sizes @ .., substrate, compression] =
+            start[MAGIC_BYTES..]
         else {
             return refuse("the anchor file is cut short");
         };

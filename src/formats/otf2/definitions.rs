@@ -85,8 +85,8 @@ pub struct Region {
 #[derive(Default)]
 struct Unresolved {
     known: Definitions,
-    /// Name, kind, event count and group.
-    locations: BTreeMap<u64, (u32, u8, u64, u32)>,
+    /// The name of each location.
+    location_names: HashMap<u64, u32>,
     /// Name, file and line.
     regions: BTreeMap<u32, (u32, u32, u32)>,
     location_groups: BTreeMap<u32, LocationGroup>,
@@ -99,25 +99,28 @@ impl Unresolved {
         match code {
             CLOCK_PROPERTIES => *ticks_per_second = fields.large()?,
             STRING => {
-                _ = strings
-                    .entry(fields.small()?)
-                    .or_insert(String::from_utf8_lossy(fields.text()?).into())
+                let (id, text) = (fields.small()?, fields.text()?);
+                strings.entry(id).or_insert(String::from_utf8_lossy(text).into());
             }
             LOCATION_GROUP => {
                 let (id, _name, kind, _node) =
                     (fields.small()?, fields.small()?, fields.byte()?, fields.small()?);
-                self.location_groups.entry(id).or_insert(LocationGroup {
-                    kind,
-                    creator: fields.small().unwrap_or(UNDEFINED),
-                });
+                let creator = fields.small().unwrap_or(UNDEFINED);
+                self.location_groups.entry(id).or_insert(LocationGroup { kind, creator });
             }
             LOCATION => {
-                _ = self.locations.entry(fields.large()?).or_insert((
-                    fields.small()?,
-                    fields.byte()?,
-                    fields.large()?,
-                    fields.small()?,
-                ))
+                let (id, name) = (fields.large()?, fields.small()?);
+                let kind = match fields.byte()? {
+                    1 => LocationKind::Thread,
+                    2 => LocationKind::Accelerator,
+                    3 => LocationKind::Metric,
+                    _ => LocationKind::Unknown,
+                };
+                let (event_count, group) = (fields.large()?, fields.small()?);
+                let location =
+                    Location { id, name: "".into(), kind, group, rank: None, event_count };
+                self.known.locations.entry(id).or_insert(location);
+                self.location_names.entry(id).or_insert(name);
             }
             REGION => {
                 let (id, name, _description, _kind) =
@@ -141,35 +144,16 @@ impl Unresolved {
     }
 
     fn resolve(self) -> Definitions {
-        let Self { mut known, locations, regions, location_groups } = self;
+        let Self { mut known, location_names, regions, location_groups } = self;
         let text = |id: u32| known.strings.get(&id).cloned();
         let region = |(id, (name, file, line))| {
             let name = text(name).unwrap_or_else(|| format!("region {id}").into());
             (id, Region { name, file: text(file).unwrap_or_default(), line })
         };
-        let location = |(id, (name, kind, event_count, group))| {
-            let kind = match kind {
-                1 => LocationKind::Thread,
-                2 => LocationKind::Accelerator,
-                3 => LocationKind::Metric,
-                _ => LocationKind::Unknown,
-            };
-            (
-                id,
-                Location {
-                    id,
-                    name: text(name).unwrap_or_default(),
-                    kind,
-                    group,
-                    rank: None,
-                    event_count,
-                },
-            )
-        };
-        (known.regions, known.locations) = (
-            regions.into_iter().map(region).collect(),
-            locations.into_iter().map(location).collect(),
-        );
+        known.regions = regions.into_iter().map(region).collect();
+        for (id, location) in &mut known.locations {
+            location.name = text(location_names[id]).unwrap_or_default();
+        }
         known.communicators.assign_ranks(&mut known.locations, &location_groups);
         known
     }
@@ -180,24 +164,19 @@ impl Definitions {
         let (path, mut found) = (anchor.stem.with_added_extension("def"), Unresolved::default());
         let mut records =
             Records::open(path.clone(), anchor.definition_chunk).cannot("read", &path)?;
-        let damage = records
-            .each_definition(|code, fields| found.take(code, fields, anchor.version[0]))
-            .err();
-        match damage {
-            Some(error) if found.known.ticks_per_second == 0 || found.locations.is_empty() => {
-                Err(error)
+        let read =
+            records.each_definition(|code, fields| found.take(code, fields, anchor.version[0]));
+        let has_clock = found.known.ticks_per_second > 0;
+        let warnings = match read {
+            Err(error) if !has_clock || found.known.locations.is_empty() => return Err(error),
+            Err(error) => vec![format!("{error}; locations, names and ranks may be missing")],
+            Ok(()) if has_clock => Vec::new(),
+            Ok(()) => {
+                let reason = "it gives no ticks per second, so no time can be told";
+                return Err(Error::unusable(&path, reason));
             }
-            None if found.known.ticks_per_second == 0 => {
-                Err(Error::unusable(&path, "it gives no ticks per second, so no time can be told"))
-            }
-            _ => Ok((
-                found.resolve(),
-                Vec::from_iter(
-                    damage
-                        .map(|error| format!("{error}; locations, names and ranks may be missing")),
-                ),
-            )),
-        }
+        };
+        Ok((found.resolve(), warnings))
     }
 
     /// The MPI world rank of a message's peer, as seen from a location with `own_rank`.

@@ -83,11 +83,8 @@ pub struct Events<'a> {
 impl<'a> Events<'a> {
     pub(super) fn open(archive: &'a Archive, location: u64) -> Result<Self> {
         let path = archive.event_file(location);
-        let is_empty = archive
-            .definitions
-            .locations
-            .get(&location)
-            .is_some_and(|location| location.event_count == 0);
+        let defined = archive.definitions.locations.get(&location);
+        let is_empty = defined.is_some_and(|location| location.event_count == 0);
         let records = match Records::open(path.clone(), archive.anchor.event_chunk) {
             Err(error) if error.kind() == ErrorKind::NotFound && is_empty => None,
             opened => Some(opened.cannot("read", &path)?),
@@ -98,11 +95,8 @@ impl<'a> Events<'a> {
 
     /// The name and all fields of the event that was returned last. `None` if they are damaged.
     pub fn record(&self) -> Option<Record> {
-        layouts::decode(
-            self.latest.0,
-            self.records.as_ref()?.cursor(self.latest.1.clone()),
-            &self.local,
-        )
+        let (code, payload) = self.latest.clone();
+        layouts::decode(code, self.records.as_ref()?.cursor(payload), &self.local)
     }
 
     #[inline(always)]

@@ -44,7 +44,7 @@ struct Segment {
 #[derive(Default)]
 pub(super) struct Local {
     mappings: [Mapping; 14],
-    /// The present one is last.
+    /// In reverse order, so the current one is last.
     segments: Vec<Segment>,
 }
 
@@ -61,12 +61,8 @@ impl Local {
                 MAPPING_TABLE => local.add_mapping(fields)?,
                 CLOCK_OFFSET => {
                     let (time, offset) = (fields.fixed()?, fields.large()?);
-                    offsets.extend(
-                        offsets
-                            .last()
-                            .is_none_or(|(last, _)| time > *last)
-                            .then_some((time, offset)),
-                    );
+                    let is_later = offsets.last().is_none_or(|(last, _)| time > *last);
+                    offsets.extend(is_later.then_some((time, offset)));
                 }
                 _ => {}
             }
@@ -107,11 +103,11 @@ impl Local {
         }
     }
 
-    /// To the tick as libotf2 does it, which never goes back to an earlier segment.
+    /// Corrects a time exactly as libotf2 does, which never returns to an earlier segment.
     #[inline(always)]
     pub(super) fn corrected(&mut self, time: u64) -> u64 {
-        while let [.., _, present] = &self.segments[..]
-            && time > present.end
+        while let [.., _, current] = &self.segments[..]
+            && time > current.end
         {
             self.segments.pop();
         }

@@ -74,14 +74,10 @@ impl Archive {
     pub(crate) fn owns(&self, path: &Path) -> bool {
         let stem = &self.anchor.stem;
         let own = [self.anchor.path.clone(), stem.with_added_extension("def"), stem.clone()];
-        path.canonicalize().is_ok_and(|path| {
-            own.iter().filter_map(|own| own.canonicalize().ok()).any(|own| {
-                path.starts_with(&own)
-                    && path
-                        .extension()
-                        .is_none_or(|end| path == own || end == "evt" || end == "def")
-            })
-        })
+        let Ok(path) = path.canonicalize() else { return false };
+        let is_data = path.extension().is_none_or(|end| end == "evt" || end == "def");
+        let mut own = own.iter().filter_map(|own| own.canonicalize().ok());
+        own.any(|own| path == own || (is_data && path.starts_with(&own)))
     }
 
     pub(crate) fn event_file(&self, location: u64) -> PathBuf {

@@ -1,6 +1,7 @@
 //! MPI world ranks of locations and of messages' peers.
 
 use std::collections::BTreeMap;
+use std::iter::successors;
 
 use foldhash::HashMap;
 
@@ -78,22 +79,15 @@ impl Communicators {
                     }
                 }
             }
-            None => of_group.extend(
-                groups
-                    .iter()
-                    .filter(|(_, group)| group.kind == PROCESS)
-                    .map(|(id, _)| *id)
-                    .zip(0..),
-            ),
+            None => {
+                let processes = groups.iter().filter(|(_, group)| group.kind == PROCESS);
+                of_group.extend(processes.map(|(id, _)| *id).zip(0..));
+            }
         }
         for location in locations.values_mut() {
-            let mut creators =
-                std::iter::successors(Some(location.group), |id| Some(groups.get(id)?.creator))
-                    .take(MOST_CREATORS);
-            location.rank = of_location
-                .get(&location.id)
-                .or_else(|| creators.find_map(|id| of_group.get(&id)))
-                .copied();
+            let creators = successors(Some(location.group), |id| Some(groups.get(id)?.creator));
+            let inherited = || creators.take(MOST_CREATORS).find_map(|id| of_group.get(&id));
+            location.rank = of_location.get(&location.id).or_else(inherited).copied();
         }
     }
 

@@ -43,20 +43,17 @@ impl Records {
     pub(super) fn open(path: PathBuf, chunk_size: u64) -> io::Result<Self> {
         // Opening a pipe would wait for its writer.
         let found = std::fs::metadata(&path)?;
-        let file = if found.is_file() {
-            File::open(&path)?
-        } else {
+        if !found.is_file() {
             return Err(io::Error::other("it is not a plain file"));
-        };
-        let (length, window) = (found.len(), Vec::new());
+        }
         Ok(Self {
+            file: File::open(&path)?,
             path,
-            file,
-            length,
+            length: found.len(),
             chunk_size,
             chunk_end: 0,
             is_big_endian: false,
-            window,
+            window: Vec::new(),
             base: 0,
             filled: 0,
             at: 0,
@@ -68,7 +65,7 @@ impl Records {
         self.base + self.at as u64
     }
 
-    /// Moves the window to the present position, and makes it hold `least` bytes if the chunk has them.
+    /// Moves the window to the current position, and makes it hold `least` bytes if the chunk has them.
     #[cold]
     fn refill(&mut self, least: usize) -> Result<(), Fault> {
         if self.chunk_end == 0 {
@@ -142,10 +139,8 @@ impl Records {
     /// The bytes that `pass` or `payload` returned last.
     #[inline(always)]
     pub(super) fn cursor(&self, range: Range<usize>) -> Cursor<'_> {
-        Cursor {
-            rest: self.window.get(range).unwrap_or_default(),
-            is_big_endian: self.is_big_endian,
-        }
+        let rest = self.window.get(range).unwrap_or_default();
+        Cursor { rest, is_big_endian: self.is_big_endian }
     }
 
     /// Gives `take` each record of a file of definitions. It returns `None` for a damaged one.

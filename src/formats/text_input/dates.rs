@@ -1,4 +1,4 @@
-//! Dates and times as spreadsheets spell them.
+//! Dates and times as spreadsheets write them.
 
 use chrono::{Month, NaiveDate, TimeDelta, Weekday};
 
@@ -29,10 +29,8 @@ fn days(date: &str) -> Readings<NaiveDate> {
     let is_needed = |part: &&str| !part.is_empty() && part.parse::<Weekday>().is_err();
     let parts: Vec<&str> = date.split(['/', '-', '.', ' ', ',']).filter(is_needed).collect();
     let named = |text: &str| {
-        if text == "Sept" { "Sep" } else { text }
-            .parse()
-            .ok()
-            .map(|month: Month| month.number_from_month())
+        let month: Month = if text == "Sept" { "Sep" } else { text }.parse().ok()?;
+        Some(month.number_from_month())
     };
     let day = |year: &str, month: &str, day: &str| {
         let century = match year.len() {
@@ -72,14 +70,15 @@ fn iso_time(time: &str) -> Option<String> {
     Some(format!("{hour:02}:{}", rest.replace("AM", "").replace("PM", "")))
 }
 
-/// The roundest time that the digits of a spreadsheet's day number allow.
+/// Converts a spreadsheet's day number, rounded to seconds if its digits are no more precise.
 fn serial(text: &str) -> Option<Timestamp> {
     let days = text.replace(',', ".").parse().ok().filter(|days| SERIALS.contains(days))?;
     let decimals = text.split_once(['.', ',']).map_or(0, |(_, fraction)| fraction.len());
-    let (micros, doubt): (f64, _) =
+    let (micros, tolerance): (f64, _) =
         (days * 86_400e6, 43_200e6 / 10f64.powi(decimals.min(11) as i32));
     let rounded = [1e6, 1e3].map(|step| (micros / step).round() * step);
-    let micros = rounded.into_iter().find(|near| (near - micros).abs() <= doubt).unwrap_or(micros);
+    let micros =
+        rounded.into_iter().find(|near| (near - micros).abs() <= tolerance).unwrap_or(micros);
     let origin = NaiveDate::from_ymd_opt(1899, 12, 30)?.and_hms_opt(0, 0, 0)?;
     Some((origin + TimeDelta::microseconds(micros.round() as i64)).into())
 }

@@ -8,5 +8,5 @@ pub(crate) use dates::date_readings;
 pub(crate) use file::{SavedFile, UTF_16_WITHOUT_BOM};
 pub(crate) use numbers::{number_readings, plain_number};
 
-/// What a text means under each of two conventions, if anything.
+/// The value of a text under each of two conventions, such as a decimal point and a decimal comma.
 pub(crate) type Readings<T> = [Option<T>; 2];

@@ -1,4 +1,4 @@
-//! Numbers as programs and spreadsheets spell them.
+//! Numbers as programs and spreadsheets write them.
 
 use super::Readings;
 use crate::model::Value;

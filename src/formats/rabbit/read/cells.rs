@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::habits::Habits;
+use super::locale::NumberLocale;
 use super::{Column, parse_duration, parse_literal};
 use crate::formats::rabbit::{cell_text, spreadsheet};
 use crate::formats::text_input::{date_readings, number_readings, plain_number};
@@ -34,14 +34,14 @@ impl Site<'_> {
 }
 
 pub(super) struct CellParser<'a> {
-    locale: Habits,
+    locale: NumberLocale,
     trusts_points: bool,
     /// Learns the locale from the whole file. It is called at most once, for an ambiguous cell.
-    survey: Option<&'a dyn Fn() -> Habits>,
+    survey: Option<&'a dyn Fn() -> NumberLocale>,
 }
 
 impl<'a> CellParser<'a> {
-    pub(super) fn new(locale: Habits, survey: Option<&'a dyn Fn() -> Habits>) -> Self {
+    pub(super) fn new(locale: NumberLocale, survey: Option<&'a dyn Fn() -> NumberLocale>) -> Self {
         Self { locale, trusts_points: locale.trusts_points(), survey }
     }
 

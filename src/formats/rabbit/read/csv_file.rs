@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
 use super::cells::{CellParser, Site};
-use super::habits::Habits;
+use super::locale::NumberLocale;
 use super::{Column, Header, Role, Row, Sink, Table};
 use crate::formats::csv_reader::{CsvReader, Dialect, Ending, LONGEST_RECORD};
 use crate::formats::rabbit::split_number;
@@ -100,8 +100,8 @@ fn rows_of(file: &SavedFile, start: &Start) -> CsvReader<impl BufRead> {
 }
 
 /// Learns how numbers and dates are written from the first `count` rows.
-fn survey(file: &SavedFile, start: &Start, header: &Header, count: usize) -> Habits {
-    let (mut locale, mut rows) = (Habits::new(start.dialect.separator), rows_of(file, start));
+fn survey(file: &SavedFile, start: &Start, header: &Header, count: usize) -> NumberLocale {
+    let (mut locale, mut rows) = (NumberLocale::new(start.dialect.separator), rows_of(file, start));
     for _ in 0..count {
         // An error is reported when the rows are read for their values.
         let Ok(true) = rows.next_row() else { break };

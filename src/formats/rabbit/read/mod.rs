@@ -2,8 +2,8 @@
 
 mod cells;
 mod csv_file;
-mod habits;
 mod literal;
+mod locale;
 mod table;
 mod yaml_events;
 mod yaml_file;

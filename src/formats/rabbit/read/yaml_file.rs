@@ -7,7 +7,7 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::cells::{CellParser, Site};
-use super::habits::Habits;
+use super::locale::NumberLocale;
 use super::yaml_events::{Event, Events, Stop};
 use super::yaml_values::value;
 use super::{Column, EXPECTED_FILE, Header, Role, Row, Sink, Table};
@@ -321,7 +321,7 @@ impl Reader<'_> {
         if !is_within {
             self.table.get_or_insert(header.table);
         }
-        let mut parser = CellParser::new(Habits::new(b','), None);
+        let mut parser = CellParser::new(NumberLocale::new(b','), None);
         for (index, (value, column)) in mapping.values.iter_mut().zip(&header.columns).enumerate() {
             let mut site = Site { column, line: mapping.lines[index], findings: self.findings };
             *value = parser.convert_yaml(std::mem::take(value), &mut site);

@@ -25,13 +25,13 @@ impl Evidence {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Habits {
+pub(super) struct NumberLocale {
     separator: u8,
     decimal_mark: Evidence,
     date_order: Evidence,
 }
 
-impl Habits {
+impl NumberLocale {
     pub(super) fn new(separator: u8) -> Self {
         Self { separator, decimal_mark: Evidence::default(), date_order: Evidence::default() }
     }
