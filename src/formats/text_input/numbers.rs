@@ -7,14 +7,18 @@ use crate::model::Value;
 const GROUP_MARKS: [char; 7] =
     [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}', '\u{fffd}'];
 
-/// A number as Python writes it.
+/// Parses up to nine digits.
 #[inline]
-pub(crate) fn plain_number(bytes: &[u8]) -> Option<Value> {
+pub(crate) fn small_integer(bytes: &[u8]) -> Option<u32> {
     let digit =
         |sum: u32, byte: &u8| byte.is_ascii_digit().then(|| sum * 10 + u32::from(byte - b'0'));
-    if matches!(bytes.len(), 1..=9)
-        && let Some(small) = bytes.iter().try_fold(0, digit)
-    {
+    matches!(bytes.len(), 1..=9).then(|| bytes.iter().try_fold(0, digit))?
+}
+
+/// Parses a number as Python writes it.
+#[inline]
+pub(crate) fn plain_number(bytes: &[u8]) -> Option<Value> {
+    if let Some(small) = small_integer(bytes) {
         return Some(small.into());
     }
     let text = str::from_utf8(bytes).ok()?;

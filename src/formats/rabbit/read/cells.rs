@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::locale::NumberLocale;
 use super::{Column, parse_duration, parse_literal};
 use crate::formats::rabbit::{cell_text, spreadsheet};
-use crate::formats::text_input::{date_readings, number_readings, plain_number};
+use crate::formats::text_input::{date_readings, number_readings, plain_number, small_integer};
 use crate::model::{Field, Kind, Value};
 use crate::support::{Findings, Quoted};
 
@@ -45,25 +45,28 @@ impl<'a> CellParser<'a> {
         Self { locale, trusts_points: locale.trusts_points(), survey }
     }
 
-    /// Parses a CSV cell. A cell that cannot be parsed becomes null and is reported as an error.
+    /// Parses a CSV cell into `value`. A cell that cannot be parsed becomes null, and is reported.
     #[inline]
-    pub(super) fn parse_csv(&mut self, bytes: &[u8], site: &mut Site) -> Value {
-        let quick = match site.column.field.as_ref().map(|field| &field.kind) {
-            _ if bytes.is_empty() => return Value::Null,
+    pub(super) fn parse_csv(&mut self, bytes: &[u8], site: &mut Site, value: &mut Value) {
+        let kind = site.column.field.as_ref().map(|field| &field.kind);
+        // Most cells are small integers, and changing one in place is much faster than replacing it.
+        if let (Some(Kind::Number | Kind::Integer { .. }), Value::Int(int)) = (kind, &mut *value)
+            && let Some(small) = small_integer(bytes)
+        {
+            return *int = small.into();
+        }
+        let quick = match kind {
+            _ if bytes.is_empty() => return *value = Value::Null,
             Some(Kind::Number) if self.trusts_points || !bytes.contains(&b'.') => {
                 plain_number(bytes)
             }
-            Some(Kind::Integer { .. })
-                if bytes.len() < 10 && bytes.iter().all(u8::is_ascii_digit) =>
-            {
-                plain_number(bytes)
-            }
+            Some(Kind::Integer { .. }) => small_integer(bytes).map(Value::from),
             Some(Kind::Time) => {
                 str::from_utf8(bytes).ok().and_then(|text| text.parse().ok()).map(Value::Timestamp)
             }
             _ => None,
         };
-        quick.unwrap_or_else(|| self.parse_text(&spreadsheet::read_cell(bytes), site))
+        *value = quick.unwrap_or_else(|| self.parse_text(&spreadsheet::read_cell(bytes), site));
     }
 
     /// Converts a YAML value to the type of its column.

@@ -10,7 +10,7 @@ use crate::formats::csv_reader::{CsvReader, Dialect, Ending, LONGEST_RECORD};
 use crate::formats::rabbit::split_number;
 use crate::formats::rabbit::spreadsheet::read_cell;
 use crate::formats::text_input::SavedFile;
-use crate::model::Kind;
+use crate::model::{Kind, Value};
 use crate::support::{BUFFER_BYTES, Findings, IoContext, Quoted, Result};
 
 const ROWS_SEARCHED_FOR_HEADER: u64 = 50;
@@ -155,9 +155,9 @@ pub(super) fn read(
             RowKind::Data => {
                 check_encoding(&rows, findings);
                 is_first = false;
-                values.clear();
-                for (cell, column) in rows.cells().zip(&header.columns) {
-                    values.push(parser.parse_csv(cell, &mut Site { column, line, findings }));
+                values.resize(width, Value::Null);
+                for ((cell, column), value) in rows.cells().zip(&header.columns).zip(&mut values) {
+                    parser.parse_csv(cell, &mut Site { column, line, findings }, value);
                 }
                 let (header, role) = (&header, Role::Alone);
                 sink.row(&Row { header, cells: &values, line, lines: &[], role }, findings)?;
