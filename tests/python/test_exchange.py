@@ -210,3 +210,11 @@ def test_github_benchmark(run):
     )
     assert [(one["unit"], one["value"], one["range"]) for one in smaller] == [("ms", 2, "1 to 4")]
     assert [one["value"] for one in bigger] == [7]
+
+
+def test_an_unknown_time_unit_is_named():
+    units = {"a": " MS", "b": "min"}
+    entries = [{"name": name, "real_time": 5, "time_unit": unit} for name, unit in units.items()]
+    Path("units.json").write_text(json.dumps({"benchmarks": entries}))
+    assert results("units.json")[0]["metrics"][0]["value"] == 0.005
+    assert 'times in "min" are left out' in perfscribe("show", "units.json").stderr

@@ -1,5 +1,7 @@
 //! Google Benchmark's JSON.
 
+use std::path::Path;
+
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value as Json;
 
@@ -17,6 +19,7 @@ const BOOKKEEPING: [&str; 6] = [
     "iterations",
 ];
 const TIMES: [&str; 2] = ["real_time", "cpu_time"];
+const TIME_UNITS: [(&str, f64); 4] = [("ns", 1e9), ("us", 1e6), ("ms", 1e3), ("s", 1.0)];
 const AGGREGATES: [&str; 6] = ["mean", "median", "stddev", "cv", "BigO", "RMS"];
 
 /// A row's benchmark, and its aggregate if it is one. Old files have both in `name` alone.
@@ -31,12 +34,21 @@ fn name_and_aggregate(row: &Json) -> (&str, Option<&str>) {
     }
 }
 
-pub(super) fn read(root: &Json) -> Imported {
+fn units_per_second(row: &Json) -> Option<f64> {
+    let unit = row["time_unit"].as_str().unwrap_or("ns").trim();
+    TIME_UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit)).map(|(_, count)| *count)
+}
+
+pub(super) fn read(root: &Json, path: &Path, warnings: &mut Vec<String>) -> Imported {
     let mut benchmarks = IndexMap::<&str, Vec<&Json>>::new();
     for row in whole_items(&root["benchmarks"]) {
         if let (name, None | Some("mean" | "median")) = name_and_aggregate(row) {
             benchmarks.entry(name).or_default().push(row);
         }
+    }
+    if let Some(row) = benchmarks.values().flatten().find(|row| units_per_second(row).is_none()) {
+        let (path, unit) = (path.display(), &row["time_unit"]);
+        warnings.push(format!("{path}: times in {unit} are left out; use ns, us, ms or s"));
     }
     let session = SessionProperties {
         hostname: root["context"]["host_name"].text(),
@@ -64,14 +76,7 @@ fn result(name: &str, rows: &[&Json]) -> PerfResult {
     for key in keys.into_iter().filter(|key| !BOOKKEEPING.contains(key)) {
         let is_time = TIMES.contains(&key);
         let value = |row: &Json| {
-            let per_second = match row["time_unit"].as_str().unwrap_or("ns") {
-                _ if !is_time => 1.0,
-                "ns" => 1e9,
-                "us" => 1e6,
-                "ms" => 1e3,
-                "s" => 1.0,
-                _ => return None,
-            };
+            let per_second = if is_time { units_per_second(row)? } else { 1.0 };
             Some(row[key].number()? / per_second)
         };
         let values = |aggregate| {

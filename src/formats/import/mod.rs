@@ -104,7 +104,7 @@ fn from_json(root: &Json, path: &Path, warnings: &mut Vec<String>) -> Option<Imp
     } else if root.get("machine_info").is_some() || has("benchmarks", "stats") {
         Some(pytest_benchmark::read(root))
     } else if root["context"].get("num_cpus").is_some() || has("benchmarks", "real_time") {
-        Some(google_benchmark::read(root))
+        Some(google_benchmark::read(root, path, warnings))
     } else {
         has("results", "command").then(|| hyperfine::read(root))
     }
