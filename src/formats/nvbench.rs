@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
 
-use crate::formats::json::loose::Loose;
+use crate::formats::json::lenient::LenientJson;
 use crate::formats::rabbit::numbered;
 use crate::model::{Better, Metric, Outcome, PerfResult, device_subtype};
 use crate::support::{Error, IoContext, Result, in_time};
@@ -187,7 +187,7 @@ impl State {
     }
 
     /// A warning if the samples have another mean than its summary, as those of a later run would.
-    pub(crate) fn doubt(&self, mean: f64) -> Option<String> {
+    pub(crate) fn mean_warning(&self, mean: f64) -> Option<String> {
         let own = self.summary("mean").filter(|own| (mean / own - 1.0).abs() > 0.01)?;
         Some(format!(
             "{}: the samples of {} {} have the mean {}, but its summary says {}; a later run may have replaced them",
@@ -200,7 +200,7 @@ impl State {
     }
 
     /// The warning for a sample file that cannot be used.
-    pub(crate) fn falls_back(&self, error: &Error) -> String {
+    pub(crate) fn fallback_warning(&self, error: &Error) -> String {
         format!("{error}. {} {} falls back to its summaries", self.benchmark, self.distinct_name())
     }
 

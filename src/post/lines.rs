@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use super::Progress;
-use crate::formats::text_input::SavedFile;
+use crate::formats::text_input::TextFile;
 use crate::support::{Result, counted, parallel};
 
 /// Small enough to stay in a core's own cache.
@@ -13,7 +13,7 @@ const LONGEST_LINE: usize = 8 << 20;
 const MOST_LINES_NAMED: usize = 10;
 
 /// The parsed content of one block. It is reused for later blocks.
-pub(super) trait Digest: Default {
+pub(super) trait ParsedBlock: Default {
     type Options: Sync;
 
     /// Replaces its content by that of `lines`. `damaged` gets each bad record's offset and cause.
@@ -26,14 +26,14 @@ struct Block<D> {
     length: usize,
     /// It ends within a line that is too long.
     is_cut: bool,
-    digest: D,
+    parsed: D,
     line_ends: u64,
     /// The first damaged records, each with the number of lines before it.
     damage: Vec<(u64, String)>,
     damaged: u64,
 }
 
-impl<D: Digest> Block<D> {
+impl<D: ParsedBlock> Block<D> {
     fn work(&mut self, options: &D::Options) {
         let lines = &self.buffer[..self.length];
         let line_end = if memchr::memchr(b'\n', lines).is_some() { b'\n' } else { b'\r' };
@@ -46,7 +46,7 @@ impl<D: Digest> Block<D> {
                 self.damage.push((before(at), cause.to_owned()));
             }
         };
-        self.digest.read(lines, options, &mut damaged);
+        self.parsed.read(lines, options, &mut damaged);
         if self.is_cut {
             damaged(lines.len(), &format!("the rest of a line of over {} MiB", LONGEST_LINE >> 20));
         }
@@ -108,15 +108,15 @@ impl<R: Read> Source<R> {
     }
 }
 
-/// Gives `take` each block's digest in order. What cannot be read is a warning; only `take` fails.
-pub(super) fn digest<D: Digest>(
+/// Gives `take` each parsed block in order. What cannot be read is a warning; only `take` fails.
+pub(super) fn parse<D: ParsedBlock>(
     path: &Path,
     options: &D::Options,
     progress: &Progress,
     warnings: &mut Vec<String>,
     mut take: impl FnMut(&mut D) -> Result<()> + Send,
 ) -> Result<()> {
-    let Ok(file) = SavedFile::open(path).map_err(|error| warnings.push(error.to_string())) else {
+    let Ok(file) = TextFile::open(path).map_err(|error| warnings.push(error.to_string())) else {
         return Ok(());
     };
     let reader = file.reader_with_progress(|bytes| progress.advance(bytes));
@@ -131,7 +131,7 @@ pub(super) fn digest<D: Digest>(
                 named += 1;
             }
             (line, damaged) = (line + block.line_ends, damaged + block.damaged);
-            take(&mut block.digest)
+            take(&mut block.parsed)
         },
     )?;
     if damaged > named as u64 {

@@ -7,10 +7,10 @@ use indexmap::{IndexMap, IndexSet};
 use super::walk::{Found, file_name};
 use super::{PostProcessor, Processed, Progress, nothing_usable};
 use crate::analysis::stats::{Shape, kde};
-use crate::formats::json::loose;
+use crate::formats::json::lenient;
 use crate::formats::nvbench;
 use crate::formats::nvbench::State;
-use crate::formats::text_input::SavedFile;
+use crate::formats::text_input::TextFile;
 use crate::model::{Metric, PerfResult};
 use crate::render::charts;
 use crate::render::charts::{Curve, Panel, Ridge};
@@ -99,7 +99,7 @@ impl Nvbench {
     ) -> (Distribution, PerfResult, Option<String>) {
         let (mut samples, mut warning) = match state.samples() {
             Ok(samples) => (samples, None),
-            Err(error) => (Vec::new(), Some(state.falls_back(&error))),
+            Err(error) => (Vec::new(), Some(state.fallback_warning(&error))),
         };
         let (all, mut numbers) = (samples.len(), samples.len());
         if !samples.iter().fold(true, |are_finite, sample| are_finite & sample.is_finite()) {
@@ -117,7 +117,7 @@ impl Nvbench {
             let percentiles = [0.5, 0.95, 0.99].map(|share| quantile(&mut samples, share));
             Sampled { shape, mean, noise: deviation / mean, percentiles, curve }
         });
-        let warning = warning.or_else(|| state.doubt(sampled.as_ref()?.mean));
+        let warning = warning.or_else(|| state.mean_warning(sampled.as_ref()?.mean));
         let median = sampled.as_ref().map(|sampled| Metric::new("", sampled.percentiles[0]));
         let result = state.result(kept.or(median));
         (Distribution { state, numbers, sampled }, result, warning)
@@ -132,8 +132,8 @@ fn read_states(inputs: &[PathBuf], warnings: &mut Vec<String>) -> Result<Vec<Sta
     found.files.sort_by(|left, right| left.as_os_str().cmp(right.as_os_str()));
     let read = |path: &PathBuf| {
         let mut warnings = Vec::new();
-        let states = SavedFile::open(path).and_then(|file| {
-            let states = nvbench::states(&loose::read(&file, &mut warnings)?, path);
+        let states = TextFile::open(path).and_then(|file| {
+            let states = nvbench::states(&lenient::read(&file, &mut warnings)?, path);
             let reason = "it has no benchmark with a state, so it holds no results of NVBench";
             if states.is_empty() { Err(Error::unusable(path, reason)) } else { Ok(states) }
         });

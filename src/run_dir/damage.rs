@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader};
 use std::ops::Range;
 
 use super::diff::{Records, Tally, push_range};
-use crate::formats::rabbit::{Fit, Format, Record, YamlFault};
+use crate::formats::rabbit::{ColumnMap, Format, Record, YamlFault};
 use crate::support::Span;
 
 /// Each suspect is compared with every missing record, so their number is bounded.
@@ -37,7 +37,7 @@ pub(super) struct Inspection<'a> {
     pub(super) expected: &'a File,
     pub(super) missing: &'a [Range<u64>],
     /// How an expected CSV row is spelled in the actual file.
-    pub(super) fit: Option<&'a Fit<'a>>,
+    pub(super) fit: Option<&'a ColumnMap<'a>>,
 }
 
 struct Suspect {

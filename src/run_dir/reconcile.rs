@@ -55,7 +55,7 @@ impl Reconciler<'_> {
 
         let retracted = std::mem::take(&mut self.expected.retracted);
         let names = self.expected.header.columns.iter().map(String::as_str);
-        let fit = point.header.as_ref().map(|header| header.fit(names, false));
+        let fit = point.header.as_ref().map(|header| header.map_columns(names, false));
         let inspection = Inspection {
             format,
             actual: &file,
@@ -219,7 +219,7 @@ impl Reconciler<'_> {
         let (path, source) = (self.path, &self.expected.file);
         let names = self.expected.header.columns.iter().map(String::as_str);
         // The expected cells have their apostrophes already.
-        let fit = point.header.as_ref().map(|header| header.fit(names, false));
+        let fit = point.header.as_ref().map(|header| header.map_columns(names, false));
         let mut out = Output::new(&mut file, path, point.preamble.clone());
         let mut records = Records::new(source, self.view.format()).cannot("read", path)?;
         while let Some(record) = records.next_in(ranges).cannot("read", path)? {

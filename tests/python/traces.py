@@ -3,9 +3,8 @@
 import contextlib
 
 import _otf2
-from otf2.enums import GroupType, Paradigm
-
 import otf2
+from otf2.enums import GroupType, Paradigm
 
 CHUNK = 256 * 1024
 

@@ -8,7 +8,7 @@ use super::{Comparison, Evidence, Verdict};
 use crate::formats::csv_reader::CsvReader;
 use crate::formats::rabbit::read::{Header, Row, Sink, Table};
 use crate::formats::rabbit::{cell_text, read, test_of_row};
-use crate::formats::text_input::{SavedFile, number_readings};
+use crate::formats::text_input::{TextFile, number_readings};
 use crate::model::Value;
 use crate::support::{Error, Findings, IoContext, Result, publish_bytes};
 
@@ -68,7 +68,7 @@ impl Comparison {
         if !path.is_file() {
             return Err(refuse("it is not a CSV file"));
         }
-        let file = SavedFile::open(path)?;
+        let file = TextFile::open(path)?;
         let (bytes, head) = (std::fs::read(path).cannot("read", path)?, file.head()?);
         let kind = read::read(&file, &mut finder, &mut Findings::new(path))?;
         let dialect = read::dialect(&head)

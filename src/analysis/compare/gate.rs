@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Deserializer, de};
 
-use crate::formats::text_input::SavedFile;
+use crate::formats::text_input::TextFile;
 use crate::model::Better;
 use crate::support::{Error, Result, line_at};
 
@@ -102,7 +102,7 @@ impl Gate {
     /// Reads the TOML that `perfscribe compare --config` takes.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let mut warnings = Vec::new();
-        let text = SavedFile::open(path.as_ref())?.read_all(&mut warnings)?;
+        let text = TextFile::open(path.as_ref())?.read_all(&mut warnings)?;
         toml::from_str(&text).map(|gate| Self { warnings, ..gate }).map_err(|error| {
             let line = line_at(&text, error.span().map_or(0, |span| span.start));
             Error::unusable(path.as_ref(), format!("line {line}: {}", error.message()))

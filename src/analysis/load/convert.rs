@@ -12,9 +12,9 @@ use super::gather::{Gathered, Record};
 use super::samples::SampleList;
 use super::spool::Spooled;
 use crate::formats::rabbit::copy::Entry;
-use crate::formats::rabbit::read::{Header, Identity, Role, Row, Sink, Table, parse_literal};
+use crate::formats::rabbit::read::{FileKind, Header, Role, Row, Sink, Table, parse_literal};
 use crate::formats::rabbit::{Format, SampleScope, Samples, cell_text, copy, read, split_number};
-use crate::formats::text_input::SavedFile;
+use crate::formats::text_input::TextFile;
 use crate::model::{GpuSample, Kind, Value};
 use crate::run_dir::Tally;
 use crate::support::{Error, Findings, IoContext, Result};
@@ -59,8 +59,8 @@ fn run(source: &Path, dir: &Path, formats: &[Format], in_place: bool) -> Result<
     let mut converter =
         Converter { rows: &rows, list: &|id| spool.borrow_mut().list(id), dir, in_place, report };
     for &format in formats {
-        converter.tests(Identity { table: Table::Results, format }, &rows.results)?;
-        converter.tests(Identity { table: Table::Metrics, format }, &rows.metrics)?;
+        converter.tests(FileKind { table: Table::Results, format }, &rows.results)?;
+        converter.tests(FileKind { table: Table::Metrics, format }, &rows.metrics)?;
         converter.samples(format)?;
         converter.sessions(format)?;
     }
@@ -78,7 +78,7 @@ struct Converter<'a> {
 }
 
 impl Converter<'_> {
-    fn was_read(&self, file: Identity) -> bool {
+    fn was_read(&self, file: FileKind) -> bool {
         self.rows
             .read
             .iter()
@@ -86,7 +86,7 @@ impl Converter<'_> {
     }
 
     /// The path to write, and what is there already.
-    fn target(&mut self, file: Identity) -> Result<Option<(PathBuf, Tally)>> {
+    fn target(&mut self, file: FileKind) -> Result<Option<(PathBuf, Tally)>> {
         let (path, mut present) = (self.dir.join(file.file_name()), Present::default());
         if self.in_place && self.was_read(file) {
             return Ok(None);
@@ -95,16 +95,16 @@ impl Converter<'_> {
             self.report.errors.push(Error::unusable(&path, reason).to_string());
             return Ok(None);
         } else if path.exists() {
-            read::read(&SavedFile::open(&path)?, &mut present, &mut Findings::new(&path))?;
+            read::read(&TextFile::open(&path)?, &mut present, &mut Findings::new(&path))?;
         }
         Ok(Some((path, present.0)))
     }
 
-    fn lose(&mut self, file: Identity, what: &str) {
+    fn lose(&mut self, file: FileKind, what: &str) {
         self.report.warnings.push(format!("{} cannot carry {what}", file.file_name()));
     }
 
-    fn tests(&mut self, file: Identity, records: &[Record]) -> Result<()> {
+    fn tests(&mut self, file: FileKind, records: &[Record]) -> Result<()> {
         if records.is_empty() {
             return Ok(());
         }
@@ -162,7 +162,7 @@ impl Converter<'_> {
 
     fn tell_of_csv_losses<'r>(
         &mut self,
-        file: Identity,
+        file: FileKind,
         records: impl Iterator<Item = &'r Record> + Clone,
     ) {
         let mut from_yaml = records
@@ -204,7 +204,7 @@ impl Converter<'_> {
             (None, Format::Csv) => embedded.flatten().map(|list| list.id).collect(),
             (all, _) => all.filter(|_| flat.left_over > 0).into_iter().collect(),
         };
-        let file = Identity { table: Table::Samples, format };
+        let file = FileKind { table: Table::Samples, format };
         let Some((path, present)) = (if ids.is_empty() { None } else { self.target(file)? }) else {
             return Ok(());
         };
@@ -224,7 +224,7 @@ impl Converter<'_> {
 
     fn sessions(&mut self, format: Format) -> Result<()> {
         let (file, Gathered { sessions, .. }) =
-            (Identity { table: Table::Sessions, format }, self.rows);
+            (FileKind { table: Table::Sessions, format }, self.rows);
         let Some(last) = sessions.last() else { return Ok(()) };
         let Some((path, mut present)) = self.target(file)? else { return Ok(()) };
         let new: Vec<&Record> =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::formats::rabbit::read::{Header, Row};
-use crate::formats::rabbit::{cell_text, spell_time, spreadsheet};
+use crate::formats::rabbit::{cell_text, spreadsheet, time_as_text};
 use crate::model::{GpuSample, Value};
 
 const LONGEST_KEPT: usize = 200;
@@ -101,7 +101,7 @@ fn is_standard(left: &Digest, right: &Digest, name: &str) -> bool {
 }
 
 fn normal_text(value: &Value) -> String {
-    let text = cell_text(&spell_time(value.clone()));
+    let text = cell_text(&time_as_text(value.clone()));
     let text = &text[text.len() - spreadsheet::unguard(text.as_bytes()).len()..];
     text.strip_suffix(".0").unwrap_or(text).trim().replace(['\r', AFTER_NAME, AFTER_CELL], "")
 }

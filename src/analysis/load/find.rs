@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::formats::import::{self, Imported};
-use crate::formats::rabbit::read::{Identity, Table};
+use crate::formats::rabbit::read::{FileKind, Table};
 use crate::formats::rabbit::{Format, read};
 use crate::support::{Error, IoContext, Result, natural};
 
@@ -139,7 +139,7 @@ pub(crate) fn entries(dir: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// The files that have one of RABBIT's names, with what each name says.
-pub(crate) fn by_name(dir: &Path) -> Result<Vec<(PathBuf, Identity)>> {
+pub(crate) fn by_name(dir: &Path) -> Result<Vec<(PathBuf, FileKind)>> {
     let named = |path: PathBuf| {
         Table::of_file_name(&path).filter(|_| path.is_file()).map(|named| (path, named))
     };
@@ -151,5 +151,9 @@ pub(crate) fn by_content(dir: &Path) -> Result<Vec<PathBuf>> {
     let is_candidate = |path: &PathBuf| {
         format_of(path).is_some() && path.is_file() && Table::of_file_name(path).is_none()
     };
-    Ok(entries(dir)?.into_iter().filter(is_candidate).filter(|path| read::is_rabbit(path)).collect())
+    Ok(entries(dir)?
+        .into_iter()
+        .filter(is_candidate)
+        .filter(|path| read::is_rabbit(path))
+        .collect())
 }

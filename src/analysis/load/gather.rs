@@ -9,9 +9,9 @@ use super::digest::{Digest, pair};
 use super::find;
 use super::samples::{Flat, SampleList, SampleStore};
 use super::tests_of_rows::{Test, group};
-use crate::formats::rabbit::read::{Header, Identity, Role, Row, Sink, Table};
-use crate::formats::rabbit::{Format, YamlRecords, read, spell_time};
-use crate::formats::text_input::SavedFile;
+use crate::formats::rabbit::read::{FileKind, Header, Role, Row, Sink, Table};
+use crate::formats::rabbit::{Format, YamlRecords, read, time_as_text};
+use crate::formats::text_input::TextFile;
 use crate::model::{Timestamp, Value};
 use crate::run_dir::{Journals, RunDirectory, Tally};
 use crate::support::{Error, Findings, IoContext, Result, Severity};
@@ -53,7 +53,7 @@ impl Record {
                 matches!(value, Value::Timestamp(time) if time.unix_micros() % 1_000_000 == 0);
             let is_field = self.header.columns[*index].field.is_some();
             row[*index].1 =
-                if is_whole && is_field { spell_time(value.clone()) } else { value.clone() };
+                if is_whole && is_field { time_as_text(value.clone()) } else { value.clone() };
         }
         row
     }
@@ -76,7 +76,7 @@ pub(super) struct Gathered {
     /// The samples of CSV files of samples, and those of YAML files, which would repeat them.
     flat_lists: [Option<u64>; 2],
     /// What the files that were read turned out to be.
-    pub(super) read: Vec<Identity>,
+    pub(super) read: Vec<FileKind>,
     pub(super) problems: Problems,
 }
 
@@ -133,7 +133,7 @@ impl Gathered {
     /// Adds a file's rows, less `own`. With `has_twin`, a CSV file may hold the same rows.
     fn take_file(&mut self, path: &Path, own: Vec<Digest>, has_twin: bool) -> Result<()> {
         let is_yaml = find::format_of(path) == Some(Format::Yaml);
-        let file = SavedFile::open(path)?;
+        let file = TextFile::open(path)?;
         if !own.is_empty()
             && Table::of_file_name(path)
                 .is_some_and(|named| named.format == Format::Yaml && named.view().is_some())
@@ -210,7 +210,7 @@ fn files_of(
     path: &Path,
     has_journal: bool,
     warnings: &mut Vec<String>,
-) -> Result<Vec<(PathBuf, Option<Identity>)>> {
+) -> Result<Vec<(PathBuf, Option<FileKind>)>> {
     if !std::fs::metadata(path).cannot("read", path)?.is_dir() {
         return Ok(vec![(path.to_owned(), None)]);
     }
@@ -241,7 +241,7 @@ fn files_of(
 }
 
 /// The rows that the journals put into a file.
-pub(crate) fn own_rows(journals: &Journals, file: Identity) -> Result<Vec<Digest>> {
+pub(crate) fn own_rows(journals: &Journals, file: FileKind) -> Result<Vec<Digest>> {
     let digest =
         |row: Vec<(&str, Value)>| Digest::of_pairs(row.iter().map(|(name, value)| (*name, value)));
     let mut rows = Vec::new();
@@ -258,7 +258,7 @@ pub(crate) fn own_rows(journals: &Journals, file: Identity) -> Result<Vec<Digest
 }
 
 /// Much quicker than parsing the entries and their samples.
-fn count_entries(file: &SavedFile) -> Result<usize> {
+fn count_entries(file: &TextFile) -> Result<usize> {
     let mut entries = YamlRecords::new(file.reader()).cannot("read", &file.path)?;
     let mut count = 0;
     while entries.next_record().cannot("read", &file.path)?.is_some() {

@@ -23,7 +23,7 @@ use self::find::{Source, last_part};
 use self::gather::Gathered;
 use self::spool::Held;
 use crate::formats::import::{self, FORMATS, Imported};
-use crate::formats::rabbit::read::{Identity, Table};
+use crate::formats::rabbit::read::{FileKind, Table};
 use crate::formats::rabbit::{View, ordered_dict};
 use crate::model::{
     Contents, Found, Kept, Observation, PerfResult, RecordedTest, Run, Timestamp, Value,
@@ -179,7 +179,7 @@ impl<T> Reader<'_, '_, T> {
 }
 
 fn as_run(Imported { path, session, results, .. }: Imported) -> Run {
-    let test = |(result, output): (_, import::Printed)| {
+    let test = |(result, output): (_, import::CapturedOutput)| {
         let sections: Vec<(Value, Value)> =
             output.sections().map(|(name, text)| (name.into(), text.into())).collect();
         let raw_result = if sections.is_empty() { String::new() } else { ordered_dict(&sections) };
@@ -211,7 +211,7 @@ fn split_at_repeats(mut run: Run) -> Vec<Run> {
 /// journals. `rows` is how many results the journals have for those files.
 fn holds_nothing_else<T>(dir: &RunDirectory, journaled: &Found<T>, rows: usize) -> Result<bool> {
     let has_session = journaled.runs.iter().any(|(run, _)| !run.sessions.is_empty());
-    let is_ours = |(path, file): &(PathBuf, Identity)| {
+    let is_ours = |(path, file): &(PathBuf, FileKind)| {
         path.ends_with(file.file_name())
             && (file.view().is_some() || (file.table == Table::Sessions && has_session))
     };

@@ -11,7 +11,7 @@ pub(crate) use fields::merge;
 pub(crate) use rules::{Rule, Rules};
 
 use crate::formats::rabbit::Format;
-use crate::formats::rabbit::read::{Identity, Table};
+use crate::formats::rabbit::read::{FileKind, Table};
 use crate::model::nearest;
 use crate::support::{Error, Result};
 
@@ -40,7 +40,7 @@ pub fn schema_names() -> impl Iterator<Item = (&'static str, &'static str)> {
 }
 
 /// The name of a RABBIT file's schema.
-pub(crate) fn name_of(file: Identity, path: &std::path::Path) -> &'static str {
+pub(crate) fn name_of(file: FileKind, path: &std::path::Path) -> &'static str {
     let is_flat = file.table == Table::Results
         && path.file_stem().is_some_and(|stem| stem == "perf_test_results");
     let usual = if is_flat && file.format == Format::Yaml {

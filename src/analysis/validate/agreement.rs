@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Checked;
 use crate::analysis::load::digest::{Digest, pair};
 use crate::analysis::load::own_rows;
-use crate::formats::rabbit::read::{Identity, Row, Table};
+use crate::formats::rabbit::read::{FileKind, Row, Table};
 use crate::formats::rabbit::{Format, SampleScope, View};
 use crate::model::{Fields, Value};
 use crate::run_dir::Journals;
@@ -66,13 +66,13 @@ pub(super) fn check(
 ) -> Result<Vec<Finding>> {
     let mut missing = Vec::new();
     for table in [Table::Results, Table::Metrics, Table::Sessions, Table::Samples] {
-        for file in [Format::Csv, Format::Yaml].map(|format| Identity { table, format }) {
+        for file in [Format::Csv, Format::Yaml].map(|format| FileKind { table, format }) {
             if let Some(journals) = journals.filter(|_| file.view().is_some()) {
                 missing.extend(against_journals(dir, journals, file, views)?);
             }
         }
         if let [Some(csv), Some(yaml)] =
-            [Format::Csv, Format::Yaml].map(|format| find(views, Identity { table, format }))
+            [Format::Csv, Format::Yaml].map(|format| find(views, FileKind { table, format }))
             && let Ok([csv, yaml]) = views.get_disjoint_mut([csv, yaml])
         {
             // Beside a journal, which has been checked, a run may have written one format alone.
@@ -101,7 +101,7 @@ pub(super) fn check(
 }
 
 /// Prefers the usual name to another spelling of it.
-fn find(views: &[Checked], file: Identity) -> Option<usize> {
+fn find(views: &[Checked], file: FileKind) -> Option<usize> {
     let holds = |view: &Checked| view.content.as_ref().is_some_and(|(found, _)| *found == file);
     views
         .iter()
@@ -112,7 +112,7 @@ fn find(views: &[Checked], file: Identity) -> Option<usize> {
 fn against_journals(
     dir: &Path,
     journals: &Journals,
-    file: Identity,
+    file: FileKind,
     views: &mut [Checked],
 ) -> Result<Vec<Finding>> {
     let (expected, path) = (own_rows(journals, file)?, dir.join(file.file_name()));
@@ -207,7 +207,7 @@ fn against_each_other(
         return;
     }
     let mut is_paired = vec![false; right.rows.len()];
-    let lone = |row: &Digest, other: &Identity, findings: &mut Findings| {
+    let lone = |row: &Digest, other: &FileKind, findings: &mut Findings| {
         findings.add(
             severity,
             (row.line, ""),
@@ -245,7 +245,7 @@ fn against_each_other(
 /// Without a journal it is not known whether tests overlapped, so a difference is only a warning.
 fn count_samples(views: &mut [Checked]) {
     let sum = |table, format| {
-        Some(views[find(views, Identity { table, format })?].content.as_ref()?.1.samples)
+        Some(views[find(views, FileKind { table, format })?].content.as_ref()?.1.samples)
     };
     let yaml: Vec<SampleSum> = [Table::Samples, Table::Results, Table::Metrics]
         .into_iter()
@@ -253,7 +253,7 @@ fn count_samples(views: &mut [Checked]) {
         .collect();
     if let (Some(csv), Some(first)) = (sum(Table::Samples, Format::Csv), yaml.first())
         && !yaml.contains(&csv)
-        && let Some(index) = find(views, Identity { table: Table::Samples, format: Format::Csv })
+        && let Some(index) = find(views, FileKind { table: Table::Samples, format: Format::Csv })
     {
         let expected = format!("the same {} samples as in YAML", first.count);
         views[index].findings.warn(

@@ -7,7 +7,7 @@ use super::rows::Checker;
 use crate::formats::json::{JsonLines, RecordLine};
 use crate::formats::rabbit::Layout;
 use crate::formats::rabbit::read::{Header, Role, Row, Sink, Table};
-use crate::formats::text_input::SavedFile;
+use crate::formats::text_input::TextFile;
 use crate::journal::{Content, Event, JournalFile, Position, Reader};
 use crate::model::{Fields, GpuSample, Value};
 
@@ -72,7 +72,7 @@ impl AsRows<'_> {
 
 /// The name of the file's schema, or `None` if it is not JSON Lines.
 pub(super) fn check(
-    file: &SavedFile,
+    file: &TextFile,
     checker: &mut Checker,
     findings: &mut Findings,
 ) -> Result<Option<&'static str>> {
@@ -103,7 +103,7 @@ pub(super) fn check(
     }
 }
 
-fn journal(file: &SavedFile, rows: &mut AsRows) -> Result<()> {
+fn journal(file: &TextFile, rows: &mut AsRows) -> Result<()> {
     let mut reader =
         Reader::new(BufReader::with_capacity(BUFFER_BYTES, file.reader()), Position::default());
     let Some(first) = reader.next().cannot("read", &file.path)? else { return Ok(()) };
@@ -122,7 +122,7 @@ fn journal(file: &SavedFile, rows: &mut AsRows) -> Result<()> {
     Ok(())
 }
 
-fn record_input(file: &SavedFile, rows: &mut AsRows) -> Result<()> {
+fn record_input(file: &TextFile, rows: &mut AsRows) -> Result<()> {
     let mut lines = JsonLines::new(BufReader::with_capacity(BUFFER_BYTES, file.reader()));
     loop {
         // Samples may be handed on before the line's number is known, which blank lines can raise.

@@ -12,8 +12,8 @@ use self::agreement::Content;
 use self::rows::Checker;
 use crate::analysis::load::find;
 use crate::formats::rabbit::read;
-use crate::formats::rabbit::read::{Identity, Table};
-use crate::formats::text_input::SavedFile;
+use crate::formats::rabbit::read::{FileKind, Table};
+use crate::formats::text_input::TextFile;
 use crate::run_dir::{Journals, RunDirectory};
 use crate::support::{
     Error, Finding, Findings, IoContext, Result, Severity, WHOLE_FILE, lossy, parallel,
@@ -84,14 +84,14 @@ struct Checked {
     file: CheckedFile,
     findings: Findings,
     /// For a RABBIT file, what it is and what it holds.
-    content: Option<(Identity, Content)>,
+    content: Option<(FileKind, Content)>,
 }
 
 fn check_file(path: &Path, keeps_content: bool) -> Result<Checked> {
     let mut findings = Findings::new(path);
     let mut checker = Checker::new(keeps_content);
     let (mut schema, mut identity) = (None, None);
-    match SavedFile::open(path) {
+    match TextFile::open(path) {
         Err(Error::Unusable { reason, .. }) => {
             findings.error(WHOLE_FILE, format_args!("that {reason}"), "text")
         }

@@ -125,7 +125,7 @@ fn into_one_file(sources: &[PathBuf], target: &Path, format: Format) -> Result<O
     } else {
         outcome.changes = vec!["left as it was".to_owned()];
     }
-    let lost = |(_, file): &(PathBuf, crate::formats::rabbit::read::Identity)| {
+    let lost = |(_, file): &(PathBuf, crate::formats::rabbit::read::FileKind)| {
         format!("one file cannot carry {} as well; give -o a directory", file.file_name())
     };
     outcome.warnings.extend(others.iter().map(lost));

@@ -5,9 +5,9 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 use super::{Imported, in_seconds, numbers, sampled};
-use crate::formats::json::loose;
-use crate::formats::json::loose::Loose;
-use crate::formats::text_input::SavedFile;
+use crate::formats::json::lenient;
+use crate::formats::json::lenient::LenientJson;
+use crate::formats::text_input::TextFile;
 use crate::model::{Better, PerfResult, SessionProperties};
 use crate::support::{Error, Result};
 
@@ -37,7 +37,7 @@ pub(super) fn read(dir: &Path, warnings: &mut Vec<String>) -> Imported {
 
 fn result(path: &Path, warnings: &mut Vec<String>) -> Result<PerfResult> {
     let mut json = |name: &str| {
-        SavedFile::open(&path.with_file_name(name)).and_then(|file| loose::read(&file, warnings))
+        TextFile::open(&path.with_file_name(name)).and_then(|file| lenient::read(&file, warnings))
     };
     let benchmark = json("benchmark.json")?;
     let name =

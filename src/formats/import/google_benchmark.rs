@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value as Json;
 
 use super::{Imported, in_seconds, sampled, whole_items};
-use crate::formats::json::loose::Loose;
+use crate::formats::json::lenient::LenientJson;
 use crate::model::{Better, Outcome, PerfResult, SessionProperties};
 
 /// Every other number in a row is a time or a counter.

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::{Imported, in_seconds, numbers, sampled, whole_items};
-use crate::formats::json::loose::Loose;
+use crate::formats::json::lenient::LenientJson;
 use crate::model::{Metric, Outcome, PerfResult, SessionProperties};
 
 pub(super) fn read(root: &Json) -> Imported {
@@ -22,7 +22,7 @@ fn result(entry: &Json) -> PerfResult {
     let codes = entry["exit_codes"].items();
     let failures = Vec::from_iter(codes.iter().filter(|code| code.number() != Some(0.0)));
     let code = failures.first().copied().or(codes.first());
-    result.return_code = code.and_then(Loose::number).map(|code| code as i64);
+    result.return_code = code.and_then(LenientJson::number).map(|code| code as i64);
     if !failures.is_empty() {
         let reason = format!("{} of {} runs failed", failures.len(), codes.len());
         result.conclude(Outcome::Failed, Some(reason));

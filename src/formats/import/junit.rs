@@ -5,9 +5,9 @@ use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use super::{Imported, Printed, in_seconds};
-use crate::formats::json::loose::cut_off_warning;
-use crate::formats::text_input::{SavedFile, number_readings};
+use super::{CapturedOutput, Imported, in_seconds};
+use crate::formats::json::lenient::cut_off_warning;
+use crate::formats::text_input::{TextFile, number_readings};
 use crate::model::{Metric, Number, Outcome, PerfResult, SessionProperties};
 use crate::support::{Error, Result, line_at};
 
@@ -25,7 +25,7 @@ struct Document {
     session: SessionProperties,
     is_pytest: bool,
     case: Option<Case>,
-    results: Vec<(PerfResult, Printed)>,
+    results: Vec<(PerfResult, CapturedOutput)>,
 }
 
 fn attribute(element: &BytesStart, name: &str) -> Option<String> {
@@ -34,7 +34,7 @@ fn attribute(element: &BytesStart, name: &str) -> Option<String> {
     Some(value.into_owned()).filter(|value| !value.is_empty())
 }
 
-pub(super) fn read(file: &SavedFile, warnings: &mut Vec<String>) -> Result<Imported> {
+pub(super) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Imported> {
     let text = file.read_all(warnings)?;
     let (mut reader, mut document, mut depth) = (Reader::from_str(&text), Document::default(), 0);
     reader.config_mut().expand_empty_elements = true;
@@ -151,7 +151,7 @@ impl Document {
         let Case { mut result, properties, output, .. } = case;
         // pytest writes a second case for an error in the teardown of a test that failed.
         if result.reason.as_ref().is_some_and(|reason| reason.starts_with("failed on teardown"))
-            && let Some((last, Printed([_, errors]))) = self.results.last_mut()
+            && let Some((last, CapturedOutput([_, errors]))) = self.results.last_mut()
             && last.perf_case_name == result.perf_case_name
         {
             last.reason = last.reason.take().or(result.reason);
@@ -170,6 +170,6 @@ impl Document {
             result.metrics.retain(|other| name != "duration" || other.name != *name);
             result.metrics.push(metric);
         }
-        self.results.push((result, Printed(output)));
+        self.results.push((result, CapturedOutput(output)));
     }
 }

@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
 
-use crate::formats::json::loose;
-use crate::formats::json::loose::Loose;
+use crate::formats::json::lenient;
+use crate::formats::json::lenient::LenientJson;
 use crate::formats::nvbench;
-use crate::formats::text_input::SavedFile;
+use crate::formats::text_input::TextFile;
 use crate::model::{Better, Metric, Outcome, PerfResult, SessionProperties};
 use crate::support::Result;
 
@@ -30,14 +30,14 @@ pub(crate) struct Imported {
     pub(crate) format: &'static str,
     /// What the file says of its machine, if anything.
     pub(crate) session: Option<SessionProperties>,
-    pub(crate) results: Vec<(PerfResult, Printed)>,
+    pub(crate) results: Vec<(PerfResult, CapturedOutput)>,
 }
 
 /// A test's standard output and error.
 #[derive(Default)]
-pub(crate) struct Printed([String; 2]);
+pub(crate) struct CapturedOutput([String; 2]);
 
-impl Printed {
+impl CapturedOutput {
     /// The streams that are not empty, with the names of their sections in a log.
     pub(crate) fn sections(self) -> impl Iterator<Item = (&'static str, String)> {
         ["stdout", "stderr"].into_iter().zip(self.0).filter(|(_, text)| !text.is_empty())
@@ -77,13 +77,13 @@ impl Imported {
 
 /// `None` if it is no file of these harnesses.
 pub(crate) fn file(path: &Path, warnings: &mut Vec<String>) -> Result<Option<Imported>> {
-    let file = SavedFile::open(path)?;
+    let file = TextFile::open(path)?;
     let head = file.head()?;
     let has = |text: &str| memchr::memmem::find(&head, text.as_bytes()).is_some();
     let imported = match head.trim_ascii_start().first() {
         Some(b'<') if has("<testsuite") => Some(junit::read(&file, warnings)?),
         Some(b'{') if JSON_KEYS.iter().any(|key| has(&format!("\"{key}\""))) => {
-            from_json(&loose::read(&file, warnings)?, path, warnings)
+            from_json(&lenient::read(&file, warnings)?, path, warnings)
         }
         _ => None,
     };
@@ -94,9 +94,10 @@ fn from_json(root: &Json, path: &Path, warnings: &mut Vec<String>) -> Option<Imp
     let has = |list: &str, key: &str| root[list][0].get(key).is_some();
     if nvbench::is_nvbench(root) {
         let result = |state: nvbench::State| {
-            let samples = state.samples().map_err(|error| warnings.push(state.falls_back(&error)));
+            let samples =
+                state.samples().map_err(|error| warnings.push(state.fallback_warning(&error)));
             let samples = samples.unwrap_or_default();
-            warnings.extend(state.doubt(crate::support::mean_and_deviation(&samples).0));
+            warnings.extend(state.mean_warning(crate::support::mean_and_deviation(&samples).0));
             state.result(nvbench::metric_of(&samples))
         };
         let results = nvbench::states(root, path).into_iter().map(result);
@@ -121,7 +122,7 @@ fn whole_items(list: &Json) -> impl Iterator<Item = &Json> {
 }
 
 fn numbers(list: &Json) -> Vec<f64> {
-    list.items().iter().filter_map(Loose::number).collect()
+    list.items().iter().filter_map(LenientJson::number).collect()
 }
 
 /// A metric of the samples or, if there are none, of the harness's own summary.

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::{Imported, in_seconds, numbers, sampled, whole_items};
-use crate::formats::json::loose::Loose;
+use crate::formats::json::lenient::LenientJson;
 use crate::model::{Better, Metric, PerfResult, SessionProperties};
 
 pub(super) fn read(root: &Json) -> Imported {

@@ -1,8 +1,8 @@
 //! JSON as other programs write it.
 
 mod bare_words;
+pub(crate) mod lenient;
 mod lines;
-pub(crate) mod loose;
 mod record_line;
 
 pub(crate) use lines::JsonLines;

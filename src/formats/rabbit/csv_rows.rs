@@ -17,7 +17,7 @@ pub(crate) struct CsvHeader {
 }
 
 /// Maps the cells of one kind of row to the columns of one file.
-pub(crate) struct Fit<'a> {
+pub(crate) struct ColumnMap<'a> {
     /// For each of the file's columns, the cell that fills it.
     cells: Vec<Option<usize>>,
     /// The index and name of each cell that the file has no column for.
@@ -41,8 +41,8 @@ impl CsvHeader {
     pub(crate) fn line(&self, guard: bool) -> Vec<u8> {
         let names: Vec<Value> = self.columns.iter().map(|name| name.as_str().into()).collect();
         let mut line = Vec::new();
-        let fit = self.fit(self.columns.iter().map(String::as_str), guard);
-        fit.write(&names, &mut line);
+        let columns = self.map_columns(self.columns.iter().map(String::as_str), guard);
+        columns.write(&names, &mut line);
         line
     }
 
@@ -56,11 +56,15 @@ impl CsvHeader {
     ) -> Result<()> {
         rows.into_iter().try_for_each(|row| {
             let (names, cells): (Vec<_>, Vec<_>) = row.into_iter().unzip();
-            self.fit(names.into_iter(), guard).add(&cells, out, refusal)
+            self.map_columns(names.into_iter(), guard).add(&cells, out, refusal)
         })
     }
 
-    pub(crate) fn fit<'a>(&self, names: impl Iterator<Item = &'a str>, guard: bool) -> Fit<'a> {
+    pub(crate) fn map_columns<'a>(
+        &self,
+        names: impl Iterator<Item = &'a str>,
+        guard: bool,
+    ) -> ColumnMap<'a> {
         let names: Vec<&str> = names.collect();
         let (cells, unmapped) = if names.iter().eq(&self.columns) {
             ((0..names.len()).map(Some).collect(), Vec::new())
@@ -72,11 +76,11 @@ impl CsvHeader {
                 names.into_iter().enumerate().filter(|(_, name)| !columns.contains(name)).collect(),
             )
         };
-        Fit { cells, unmapped, line_end: self.line_end, guard }
+        ColumnMap { cells, unmapped, line_end: self.line_end, guard }
     }
 }
 
-impl Fit<'_> {
+impl ColumnMap<'_> {
     /// Adds a row, unless a cell that holds something has no column.
     pub(crate) fn add(&self, row: &[Value], out: &mut Output, refusal: &mut Refusal) -> Result<()> {
         let is_unrelated = self.unmapped.len() == row.len();

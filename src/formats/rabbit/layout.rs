@@ -159,7 +159,7 @@ impl Layout {
     pub(crate) fn result_rows<'a>(&'a self, result: &'a PerfResult, raw: &str) -> [Row<'a>; 2] {
         let cell = |source: &str| match source {
             "log_file" => raw.into(),
-            _ => spell_time(result.field(source).unwrap_or_default()),
+            _ => time_as_text(result.field(source).unwrap_or_default()),
         };
         let part = |table: &'a KeyTable| -> Row<'a> {
             let keys = table.iter().filter(|(source, _)| self.includes(source));
@@ -175,7 +175,9 @@ impl Layout {
         self.session
             .iter()
             .chain(own.map(|key| (key.as_str(), key.as_str())))
-            .map(|(source, output)| (output, spell_time(session.field(source).unwrap_or_default())))
+            .map(|(source, output)| {
+                (output, time_as_text(session.field(source).unwrap_or_default()))
+            })
             .collect()
     }
 }
@@ -184,7 +186,7 @@ impl Layout {
 pub(crate) type Row<'a> = Vec<(&'a str, Value)>;
 
 /// Results and sessions hold their times as text, in whole seconds. Samples do not.
-pub(crate) fn spell_time(value: Value) -> Value {
+pub(crate) fn time_as_text(value: Value) -> Value {
     match value {
         Value::Timestamp(time) => python::whole_seconds(time).into(),
         Value::Duration(span) => python::timedelta(span).into(),

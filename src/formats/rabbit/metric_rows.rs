@@ -1,6 +1,6 @@
 //! The 19 columns of `perf_script_test_results`: one row for each metric.
 
-use super::layout::{Row, spell_time};
+use super::layout::{Row, time_as_text};
 use super::python;
 use crate::model::{Metric, Number, PerfResult, State, TestName, Value};
 
@@ -58,8 +58,8 @@ pub(super) fn metric_row(
         result.perf_case_name.as_str().into(),
         metric.value.into(),
         result.total_time.into(),
-        spell_time(result.start_time.into()),
-        spell_time(result.end_time.into()),
+        time_as_text(result.start_time.into()),
+        time_as_text(result.end_time.into()),
         State::Valid.as_str().into(),
         result.command_str.as_deref().into(),
         metric.signed_threshold().into(),

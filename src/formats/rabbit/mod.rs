@@ -31,8 +31,8 @@ pub use writer::{TestRecord, Writer};
 
 pub(crate) use append::{AppendPoint, Record};
 pub(crate) use csv_records::CsvRecords;
-pub(crate) use csv_rows::{CsvHeader, Fit, Refusal};
-pub(crate) use layout::{known_words, spell_time};
+pub(crate) use csv_rows::{ColumnMap, CsvHeader, Refusal};
+pub(crate) use layout::{known_words, time_as_text};
 pub(crate) use metric_rows::{rank_suffix, row_name, test_of_row};
 pub(crate) use output::Output;
 pub(crate) use python::{cell_text, ordered_dict, write_float};

@@ -293,8 +293,10 @@ pub(super) fn write_samples_csv(
     out: &mut Output,
     refusal: &mut Refusal,
 ) -> Result<()> {
-    let fit = header.fit(layout.gpu_monitoring.outputs(), layout.guard_formulas);
-    each_sample_row(layout, samples, SampleScope::FirstShown, |_, row| fit.add(row, out, refusal))
+    let columns = header.map_columns(layout.gpu_monitoring.outputs(), layout.guard_formulas);
+    each_sample_row(layout, samples, SampleScope::FirstShown, |_, row| {
+        columns.add(row, out, refusal)
+    })
 }
 
 /// The name and content of a session file. YAML has room for one session, and takes the last.
@@ -317,7 +319,7 @@ pub(crate) fn session_file(
     let mut bytes = header.line(layout.guard_formulas);
     for row in rows {
         let (names, cells): (Vec<_>, Vec<_>) = row.into_iter().unzip();
-        header.fit(names.into_iter(), layout.guard_formulas).write(&cells, &mut bytes);
+        header.map_columns(names.into_iter(), layout.guard_formulas).write(&cells, &mut bytes);
     }
     ("session_properties.csv", bytes)
 }

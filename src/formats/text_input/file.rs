@@ -25,7 +25,7 @@ impl<F: Fn(u64)> Read for Counting<'_, F> {
 }
 
 /// A text file that can be read from its start any number of times.
-pub(crate) struct SavedFile {
+pub(crate) struct TextFile {
     pub(crate) path: PathBuf,
     /// What a warning calls the file's BOM, if it has one.
     pub(crate) bom: Option<&'static str>,
@@ -33,7 +33,7 @@ pub(crate) struct SavedFile {
     is_gzip: bool,
 }
 
-impl SavedFile {
+impl TextFile {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let mut file = File::open(path).cannot("read", path)?;
         if !file.metadata().cannot("read", path)?.is_file() {

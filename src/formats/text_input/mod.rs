@@ -5,7 +5,7 @@ mod file;
 mod numbers;
 
 pub(crate) use dates::date_readings;
-pub(crate) use file::{SavedFile, UTF_16_WITHOUT_BOM};
+pub(crate) use file::{TextFile, UTF_16_WITHOUT_BOM};
 pub(crate) use numbers::{number_readings, plain_number, small_integer};
 
 /// The value of a text under each of two conventions, such as a decimal point and a decimal comma.

@@ -9,7 +9,7 @@ use super::line::Batch;
 use super::sweep::{Point, stem};
 use super::{Clock, Iterlog, SteadyState, line};
 use crate::formats::rabbit::{spreadsheet, write_float};
-use crate::post::lines::Digest;
+use crate::post::lines::ParsedBlock;
 use crate::post::walk::file_name;
 use crate::post::{Processed, Progress, lines};
 use crate::support::{IoContext, Result, files, parallel};
@@ -52,7 +52,7 @@ struct Log {
     timestamps: Vec<u8>,
 }
 
-impl Digest for Log {
+impl ParsedBlock for Log {
     type Options = (Clock, Option<Batch>);
 
     fn read(
@@ -121,7 +121,7 @@ impl Log {
     ) -> Result<Self> {
         let mut log = Self::default();
         let (start, end) = (options.trim_start, options.trim_end);
-        lines::digest(path, &(options.clock, wanted), progress, warnings, |block| {
+        lines::parse(path, &(options.clock, wanted), progress, warnings, |block| {
             log.absorb(block);
             if log.edges.len() / 2 > start.saturating_add(end) {
                 log.edges.sort_unstable();

@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 
 use super::payload;
 use super::payload::Payload;
-use crate::post::lines::Digest;
+use crate::post::lines::ParsedBlock;
 use crate::post::scan;
 
 const TAG: &str = "LOG_TRACE:";
@@ -38,7 +38,7 @@ pub(super) struct Events {
     pub(super) incomplete: u64,
 }
 
-impl Digest for Events {
+impl ParsedBlock for Events {
     type Options = ();
 
     fn read(&mut self, lines: &[u8], (): &(), damaged: &mut dyn FnMut(usize, &str)) {

@@ -113,7 +113,7 @@ fn write_trace(
         write(format!("{}\n{}", if index == 0 { '[' } else { ',' }, names.join(",\n")).as_bytes())?;
         for log in &process.logs {
             let mut incomplete = 0;
-            lines::digest(log, &(), progress, &mut warnings, |events: &mut Events| {
+            lines::parse(log, &(), progress, &mut warnings, |events: &mut Events| {
                 totals.add(events);
                 incomplete += events.incomplete;
                 write(&events.text)

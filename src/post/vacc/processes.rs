@@ -72,7 +72,7 @@ impl Process {
                 first = events.first();
                 if first.is_some() { Err(Error::Usage(String::new())) } else { Ok(()) }
             };
-            if lines::digest(log, &(), &Progress::default(), warnings, stop_at_the_first).is_err() {
+            if lines::parse(log, &(), &Progress::default(), warnings, stop_at_the_first).is_err() {
                 break;
             }
         }

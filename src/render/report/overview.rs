@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexSet;
 
 use crate::analysis::compare::{Comparison, Row, Verdict};
-use crate::formats::rabbit::{cell_text, spell_time};
+use crate::formats::rabbit::{cell_text, time_as_text};
 use crate::model::{Map, Metric, Observation, PerfResult, RecordedTest, Run, SessionProperties};
 use crate::support::{quantity, some_of, with_rank};
 
@@ -120,7 +120,7 @@ impl Overview<'_> {
             ("System", each(&|session| key(&session.os_properties, "platform"))),
             ("Branch", each(&|session| session.trt_branch.clone())),
             ("Commit", each(&|it| Some(cell_text(&it.trt_change_id).chars().take(12).collect()))),
-            ("Began", began.map_or(String::new(), |time| cell_text(&spell_time(time.into())))),
+            ("Began", began.map_or(String::new(), |time| cell_text(&time_as_text(time.into())))),
         ];
         facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
     }

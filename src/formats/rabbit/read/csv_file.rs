@@ -9,7 +9,7 @@ use super::{Column, Header, Role, Row, Sink, Table};
 use crate::formats::csv_reader::{CsvReader, Dialect, Ending, LONGEST_RECORD};
 use crate::formats::rabbit::split_number;
 use crate::formats::rabbit::spreadsheet::read_cell;
-use crate::formats::text_input::SavedFile;
+use crate::formats::text_input::TextFile;
 use crate::model::{Kind, Value};
 use crate::support::{BUFFER_BYTES, Findings, IoContext, Quoted, Result};
 
@@ -95,12 +95,12 @@ fn read_header(
     header
 }
 
-fn rows_of(file: &SavedFile, start: &Start) -> CsvReader<impl BufRead> {
+fn rows_of(file: &TextFile, start: &Start) -> CsvReader<impl BufRead> {
     CsvReader::new(BufReader::with_capacity(BUFFER_BYTES, file.reader()), start.dialect)
 }
 
 /// Learns how numbers and dates are written from the first `count` rows.
-fn survey(file: &SavedFile, start: &Start, header: &Header, count: usize) -> NumberLocale {
+fn survey(file: &TextFile, start: &Start, header: &Header, count: usize) -> NumberLocale {
     let (mut locale, mut rows) = (NumberLocale::new(start.dialect.separator), rows_of(file, start));
     for _ in 0..count {
         // An error is reported when the rows are read for their values.
@@ -115,7 +115,7 @@ fn survey(file: &SavedFile, start: &Start, header: &Header, count: usize) -> Num
 }
 
 pub(super) fn read(
-    file: &SavedFile,
+    file: &TextFile,
     start: &Start,
     hint: Option<Table>,
     sink: &mut dyn Sink,

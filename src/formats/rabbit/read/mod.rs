@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use super::Format;
 use crate::formats::csv_reader::Dialect;
-use crate::formats::text_input::{SavedFile, UTF_16_WITHOUT_BOM};
+use crate::formats::text_input::{TextFile, UTF_16_WITHOUT_BOM};
 use crate::model::{FieldError, GpuSample, Value};
 use crate::support::{Findings, Place, Result, WHOLE_FILE};
 
@@ -80,17 +80,17 @@ pub(crate) trait Sink {
 
 /// Which table a file holds, and in which format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Identity {
+pub(crate) struct FileKind {
     pub(crate) table: Table,
     pub(crate) format: Format,
 }
 
 /// Sends a file's rows to `sink`. `None` if it is no RABBIT file, which is also a finding.
 pub(crate) fn read(
-    file: &SavedFile,
+    file: &TextFile,
     sink: &mut dyn Sink,
     findings: &mut Findings,
-) -> Result<Option<Identity>> {
+) -> Result<Option<FileKind>> {
     let named = Table::of_file_name(&file.path);
     let head = file.head()?;
     if head.trim_ascii().is_empty() {
@@ -110,7 +110,7 @@ pub(crate) fn read(
         findings.error((1, ""), csv_file::first_line(&head), EXPECTED_FILE);
         return Ok(None);
     };
-    let kind = table.map(|table| Identity { table, format });
+    let kind = table.map(|table| FileKind { table, format });
     if let Some(kind) = kind.filter(|kind| named.is_some_and(|named| named != *kind)) {
         let found = format!("the content of {}", kind.file_name());
         findings.warn(WHOLE_FILE, found, "what the file's name says");
@@ -125,7 +125,7 @@ pub(crate) fn dialect(head: &[u8]) -> Option<Dialect> {
 
 /// Whether a file with some other name than RABBIT's begins as a RABBIT file does.
 pub(crate) fn is_rabbit(path: &Path) -> bool {
-    let head = match SavedFile::open(path).and_then(|file| file.head()) {
+    let head = match TextFile::open(path).and_then(|file| file.head()) {
         Ok(head) => head,
         // It may hold results, so it must be reported and not left out in silence.
         Err(error) => return error.to_string().ends_with(UTF_16_WITHOUT_BOM),

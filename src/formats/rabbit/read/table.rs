@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use super::Identity;
+use super::FileKind;
 use crate::formats::rabbit::{Format, KeyTable, Layout, View, metric_rows, numbered};
 use crate::model::{Field, GpuSample, Kind, Metric, PerfResult, SessionProperties};
 
@@ -176,7 +176,7 @@ impl Table {
         scored.max_by_key(|(_, score)| *score).unwrap_or((Self::Results, 0))
     }
 
-    pub(crate) fn of_file_name(path: &Path) -> Option<Identity> {
+    pub(crate) fn of_file_name(path: &Path) -> Option<FileKind> {
         let name = path.file_name()?.to_str()?.to_lowercase();
         let (stem, extension) = name.trim_end_matches(".gz").rsplit_once('.')?;
         let table = match stem {
@@ -186,7 +186,7 @@ impl Table {
             "perf_script_test_results" | "perf_scripts_test_results" => Self::Metrics,
             _ => return None,
         };
-        Some(Identity { table, format: Format::of_extension(extension)? })
+        Some(FileKind { table, format: Format::of_extension(extension)? })
     }
 
     /// Whether a column stands under `test_description` in YAML.
@@ -205,7 +205,7 @@ impl Table {
     }
 }
 
-impl Identity {
+impl FileKind {
     pub(crate) fn view(self) -> Option<View> {
         Some(match (self.table.family(), self.format) {
             (Table::Results, Format::Csv) => View::ResultsCsv,

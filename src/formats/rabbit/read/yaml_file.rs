@@ -12,7 +12,7 @@ use super::yaml_events::{Event, Events, Stop};
 use super::yaml_values::value;
 use super::{Column, EXPECTED_FILE, Header, Role, Row, Sink, Table};
 use crate::formats::rabbit::cell_text;
-use crate::formats::text_input::SavedFile;
+use crate::formats::text_input::TextFile;
 use crate::model::Value;
 use crate::support::{Findings, IoContext, Quoted, Result};
 
@@ -77,7 +77,7 @@ struct Reader<'a> {
 }
 
 pub(super) fn read(
-    file: &SavedFile,
+    file: &TextFile,
     hint: Option<Table>,
     sink: &mut dyn Sink,
     findings: &mut Findings,

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value as Json;
 
 use super::bare_words::{Rewriter, as_string};
-use crate::formats::text_input::SavedFile;
+use crate::formats::text_input::TextFile;
 use crate::support::{Error, Result};
 
 /// The key that marks an object which the file's end cut off.
@@ -16,7 +16,7 @@ pub(crate) fn cut_off_warning(path: &Path) -> String {
 }
 
 /// Parses a whole file. Numbers that are not finite become strings.
-pub(crate) fn read(file: &SavedFile, warnings: &mut Vec<String>) -> Result<Json> {
+pub(crate) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Json> {
     let refuse = |reason: &str| Err(Error::unusable(&file.path, reason));
     match file.head()?.trim_ascii_start().first() {
         None => return refuse("it is empty; its writer may have failed"),
@@ -67,7 +67,7 @@ fn repair(text: &[u8]) -> (Vec<u8>, bool) {
 }
 
 /// Accessors that treat null, and any other unexpected value, as absent.
-pub(crate) trait Loose {
+pub(crate) trait LenientJson {
     fn items(&self) -> &[Json];
     /// A number, or a number in quotes.
     fn number(&self) -> Option<f64>;
@@ -76,7 +76,7 @@ pub(crate) trait Loose {
     fn is_whole(&self) -> bool;
 }
 
-impl Loose for Json {
+impl LenientJson for Json {
     fn items(&self) -> &[Json] {
         self.as_array().map_or(&[], Vec::as_slice)
     }
