@@ -101,7 +101,7 @@ impl<R: BufRead> CsvReader<R> {
         self.place.next_line
     }
 
-    /// The number of bytes read. The LF of a CRLF is read with the next row.
+    /// The number of bytes read.
     pub(crate) fn position(&self) -> u64 {
         self.place.next_byte
     }
@@ -140,6 +140,13 @@ impl<R: BufRead> CsvReader<R> {
             return Ok(false);
         }
         while !self.parse(self.spaced)? {}
+        // csv-core would leave the LF of a CRLF to the next row.
+        if self.place.last_cr.is_some_and(|cr| cr + 1 == self.position())
+            && self.source.fill_buf()?.starts_with(b"\n")
+        {
+            self.place.advance(b"\n");
+            self.source.consume(1);
+        }
         Ok(self.count > 0)
     }
 

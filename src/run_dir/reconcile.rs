@@ -139,7 +139,7 @@ impl Reconciler<'_> {
             return Ok(None);
         };
         let length = self.expected.file.metadata().cannot("read", self.path)?.len();
-        let in_order = first_missing.end + 1 >= length;
+        let in_order = first_missing.end >= length;
         let Some(mut header) = point.header.clone() else {
             return Ok((!in_order).then(AppendPoint::default));
         };

@@ -61,6 +61,7 @@ const CSV_CASES: &[Case] = &[
     ("torn:header", WHOLE, "torn:header", 3, Nothing),
     ("header alpha torn:beta gamma", WHOLE, "torn:beta gamma", 2, Backup),
     ("header alpha stray cr lf beta gamma", WHOLE, "stray cr lf", 0, Backup),
+    ("header alpha stray lf beta gamma", WHOLE, "stray lf", 0, Backup),
     ("wrong-header", "wrong-header", "", 0, Refusal),
 ];
 
@@ -77,12 +78,6 @@ fn damage_to_a_csv_file() {
 #[test]
 fn damage_to_a_yaml_file() {
     COMMON_CASES.iter().chain(YAML_CASES).for_each(|case| check(YAML, *case));
-}
-
-#[test]
-#[ignore = "the repair leaves a bare CR at the end of the row before the stray line"]
-fn a_stray_line_with_another_line_end_in_a_csv_file() {
-    check(CSV, ("header alpha stray lf beta gamma", WHOLE, "stray lf", 0, Backup));
 }
 
 /// The text of one part, made from the file as it was recorded.
@@ -150,9 +145,7 @@ fn check(file: &str, (damaged, repaired, removed, added, also): Case) {
     expected.extend((also == Backup).then(|| (format!("{file}.bak"), text(damaged))));
     let mut changes = Vec::new();
     if !removed.is_empty() {
-        // With a CSV row that has no line end, the LF before it is removed and written again.
-        let rewrites_lf = file == CSV && !text(removed).ends_with('\n') && damaged != removed;
-        let bytes = text(removed).len() + usize::from(rewrites_lf);
+        let bytes = text(removed).len();
         changes.push(format!("{file}: {bytes} bytes removed"));
     }
     if added > 0 {

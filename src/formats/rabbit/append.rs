@@ -62,12 +62,13 @@ impl AppendPoint {
         } else if records.ends_in_quotes() {
             return refuse("its header never closes a quote");
         }
-        let header_end = records.position().saturating_sub(1);
-        let after =
-            Span::new(file, header_end..header_end + 2).into_bytes().cannot("read", path)?;
-        match after.as_slice() {
-            [b'\n', ..] if !header.columns.is_empty() => header.line_end = b"\n",
-            [b'\r', next] if *next != b'\n' => header.line_end = b"\r",
+        let end = records.position();
+        let around =
+            Span::new(file, end.saturating_sub(2)..end + 1).into_bytes().cannot("read", path)?;
+        match around.as_slice() {
+            [b'\r', b'\n', ..] => {}
+            [_, b'\n', ..] if !header.columns.is_empty() => header.line_end = b"\n",
+            [_, b'\r', _] => header.line_end = b"\r",
             _ => {}
         }
         let preamble = match (tail(file, 1).cannot("read", path)?.as_slice(), header.line_end) {

@@ -38,7 +38,7 @@ impl<R: Read> CsvRecords<R> {
         CsvHeader::new(&self.columns)
     }
 
-    /// The end of the record read last. A CRLF is split between two records.
+    /// The end of the record read last.
     pub(crate) fn position(&self) -> u64 {
         self.rows.position()
     }
