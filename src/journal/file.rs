@@ -35,12 +35,8 @@ fn columns(names: &[impl AsRef<str>]) -> Arc<[Column]> {
 
 impl JournalFile {
     pub(crate) fn new(path: &Path, sample_columns: &[String]) -> Self {
-        Self {
-            path: path.into(),
-            columns: columns(sample_columns),
-            held: None,
-            dropped: Mutex::default(),
-        }
+        let columns = columns(sample_columns);
+        Self { path: path.into(), columns, held: None, dropped: Mutex::default() }
     }
 
     /// A file that this process writes.
@@ -60,22 +56,22 @@ impl JournalFile {
 
     /// Names every line that was dropped since the last call.
     pub(crate) fn take_damage(&self) -> Vec<String> {
-        let (mut dropped, path) =
-            (std::mem::take(&mut *lock(&self.dropped)).into_iter(), self.path.display());
+        let mut dropped = std::mem::take(&mut *lock(&self.dropped)).into_iter();
+        let path = self.path.display();
         let warning = |(line, cause)| {
             format!("{path}:{line}: damaged line ({cause}) passed over; the rest was read")
         };
         let mut warnings = Vec::from_iter(dropped.by_ref().take(MOST_CAUSES).map(warning));
         let rest = Vec::from_iter(dropped.map(|(line, _)| line));
-        let stretches = Vec::from_iter(rest.chunk_by(|line, next| line + 1 == *next).map(
-            |lines| match lines {
+        if !rest.is_empty() {
+            let spell = |lines: &[u64]| match lines {
                 [first, .., last] => format!("{first} to {last}"),
                 _ => lines[0].to_string(),
-            },
-        ));
-        warnings.extend((!rest.is_empty()).then(|| {
-            format!("{path}: further damaged lines passed over: {}", stretches.join(", "))
-        }));
+            };
+            let runs = Vec::from_iter(rest.chunk_by(|line, next| line + 1 == *next).map(spell));
+            warnings
+                .push(format!("{path}: further damaged lines passed over: {}", runs.join(", ")));
+        }
         warnings
     }
 }

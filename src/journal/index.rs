@@ -10,11 +10,11 @@ use indexmap::IndexMap;
 
 use super::{
     Content, Event, Finish, Header, JournalFile, Line, Liveness, Overwrite, Position, Reader,
-    SampleLines, SampleSource, SessionEntry, Start, TestSamples, find_position, is_locked,
-    journal_path, parse_event,
+    SampleLines, SampleSource, SessionEntry, Start, find_position, is_locked, journal_path,
+    parse_event,
 };
 use crate::formats::rabbit::{Layout, TestView};
-use crate::model::Record;
+use crate::model::{PerfResult, Record};
 use crate::support::{Error, IoContext, Result, Span, counted, if_present};
 
 /// A session or a result: what the RABBIT files show.
@@ -23,24 +23,26 @@ pub(crate) enum Entry {
     Test(TestEntry),
 }
 
+impl Entry {
+    pub(crate) fn into_test(self) -> Option<TestEntry> {
+        if let Self::Test(test) = self { Some(test) } else { None }
+    }
+}
+
 pub(crate) struct TestEntry {
     pub(crate) finish: Box<Finish>,
     pub(crate) samples: SampleSource,
 }
 
 impl TestEntry {
-    pub(crate) fn samples(&self) -> TestSamples<'_> {
-        TestSamples { finish: &self.finish, source: &self.samples }
-    }
-
     pub(crate) fn with_view<T>(&self, layout: &Layout, show: impl FnOnce(&TestView) -> T) -> T {
         let Finish { result, raw_result, gpus, .. } = &*self.finish;
-        show(&TestView { layout, result, raw_result, gpus, samples: &self.samples() })
+        show(&TestView { layout, result, raw_result, gpus, samples: self })
     }
 }
 
 /// Where an [`Entry`] lies in its journal.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct EntryPlace {
     pub(crate) at: i64,
     bytes: Range<u64>,
@@ -55,11 +57,15 @@ pub(crate) struct EntryPlace {
 }
 
 impl EntryPlace {
+    /// Opens the journal and reads the entry again.
+    pub(crate) fn reload(&self, journal: &JournalFile) -> Result<Entry> {
+        self.load(journal, &*journal.open()?)
+    }
+
     /// Reads the entry again from `file`, which is `journal` opened.
     pub(crate) fn load(&self, journal: &JournalFile, file: &File) -> Result<Entry> {
-        let text =
-            Span::new(file, self.bytes.clone()).into_bytes().cannot("read", &journal.path)?;
-        match parse_event(&text) {
+        let text = Span::new(file, self.bytes.clone()).into_bytes();
+        match parse_event(&text.cannot("read", &journal.path)?) {
             Ok(Content::Event(Event::Session(session))) => Ok(Entry::Session(session)),
             Ok(Content::Event(Event::Finish(finish))) if finish.at == self.at => {
                 Ok(Entry::Test(TestEntry { finish, samples: self.samples.clone().into() }))
@@ -138,17 +144,14 @@ impl JournalIndex {
     ) -> Result<()> {
         let (journal, file) = (Arc::clone(&self.file), self.file.open()?);
         let is_locked = is_locked(&file);
-        let mut reader =
-            Reader::new(Span::new(&file, self.end.offset..u64::MAX).buffered(), self.end);
+        let rest = Span::new(&file, self.end.offset..u64::MAX);
+        let mut reader = Reader::new(rest.buffered(), self.end);
         let mut last_finish = self.end;
         while let Some(line) = reader.next().cannot("read", &journal.path)? {
             match line.parse(&journal) {
                 Content::Event(event) => {
-                    if let Some((place, entry)) =
-                        self.follow(event, &line, &mut last_finish, original)?
-                    {
-                        visit(place, entry)?;
-                    }
+                    let found = self.follow(event, &line, &mut last_finish, original)?;
+                    found.map_or(Ok(()), |(place, entry)| visit(place, entry))?;
                 }
                 Content::Samples(samples) => {
                     if checks_samples && let Err(cause) = samples.decode_all(&journal) {
@@ -177,62 +180,36 @@ impl JournalIndex {
         let at = event.at();
         self.last_sign_of_life = self.last_sign_of_life.max(at);
         let (bytes, written) = (line.start.offset..line.end.offset, line.start.written);
-        let mut place = EntryPlace {
-            at,
-            bytes,
-            written,
-            test: None,
-            started_at: None,
-            extra_columns: [].into(),
-            samples: None,
-        };
+        let mut place = EntryPlace { at, bytes, written, ..EntryPlace::default() };
         match event {
             Event::Journal(_) | Event::Heartbeat(_) => {}
             Event::Published(count) => self.published = count,
             Event::Overwrite(overwrite) => self.overwrites.push(overwrite),
             Event::Session(session) => return Ok(Some((place, Entry::Session(session)))),
             Event::Start(start) => {
-                self.open.insert(
-                    start.test,
-                    OpenTest { start, samples_from: line.end, after: Vec::new() },
-                );
+                let open = OpenTest { start, samples_from: line.end, after: Vec::new() };
+                self.open.insert(open.start.test, open);
             }
-            Event::Metric(added) => {
-                if let Some(open) = self.open.get_mut(&added.test) {
-                    open.start.result.put_metric(added.metric);
-                }
-            }
-            Event::Set(set) => {
-                if let Some(open) = self.open.get_mut(&set.test) {
-                    open.start.result.set_or_keep(&set.key, set.value);
-                }
-            }
+            Event::Metric(added) => self.update(added.test, |own| own.put_metric(added.metric)),
+            Event::Set(set) => self.update(set.test, |own| own.set_or_keep(&set.key, set.value)),
             Event::Finish(finish) => {
                 let own = self.open.remove(&finish.test);
                 let open = own.as_ref().or_else(|| original?.open.get(&finish.test));
                 let from = open.map_or(*last_finish, |open| open.samples_from);
                 *last_finish = line.end;
-                (place.test, place.started_at) =
-                    (Some(finish.test), open.map(|open| open.start.at));
-                place.samples =
-                    match (&finish.samples_in, original) {
-                        (None, _) => Some(self.samples_between(from, line.start)),
-                        (Some(range), Some(dead)) if open.is_some() => {
-                            Some(dead.samples_between(from, dead.position(range.end)?))
-                        }
-                        (Some(range), Some(dead)) => Some(dead.samples_between(
-                            dead.position(range.start)?,
-                            dead.position(range.end)?,
-                        )),
-                        (Some(_), None) => None,
-                    };
+                place.test = Some(finish.test);
+                place.started_at = open.map(|open| open.start.at);
+                place.samples = match (&finish.samples_in, original) {
+                    (None, _) => Some(self.samples_between(from, line.start)),
+                    (Some(range), Some(dead)) => {
+                        let from = if open.is_some() { from } else { dead.position(range.start)? };
+                        Some(dead.samples_between(from, dead.position(range.end)?))
+                    }
+                    (Some(_), None) => None,
+                };
                 if finish.result.belongs_in_views() {
-                    place.extra_columns = self
-                        .header
-                        .layout()
-                        .extra_columns(&finish.result)
-                        .map(str::to_owned)
-                        .collect();
+                    let columns = self.header.layout().extra_columns(&finish.result);
+                    place.extra_columns = columns.map(str::to_owned).collect();
                 }
                 if finish.shares_samples() {
                     self.open.values_mut().for_each(|open| open.after.push(finish.test));
@@ -244,20 +221,19 @@ impl JournalIndex {
         Ok(None)
     }
 
+    /// Changes the result of a test, if it is open.
+    fn update(&mut self, test: u64, change: impl FnOnce(&mut PerfResult)) {
+        self.open.entry(test).and_modify(|open| change(&mut open.start.result));
+    }
+
     fn position(&self, written: u64) -> Result<Position> {
-        if written >= self.end.written {
-            Ok(self.end)
-        } else {
-            find_position(&self.file.path, written)
-        }
+        let is_past_end = written >= self.end.written;
+        if is_past_end { Ok(self.end) } else { find_position(&self.file.path, written) }
     }
 
     pub(crate) fn samples_between(&self, start: Position, end: Position) -> SampleLines {
-        SampleLines {
-            journal: Arc::clone(&self.file),
-            bytes: start.offset..end.offset,
-            lines_before: start.lines,
-        }
+        let (journal, bytes) = (Arc::clone(&self.file), start.offset..end.offset);
+        SampleLines { journal, bytes, lines_before: start.lines }
     }
 
     /// The journal that this one recovers, among `journals` sorted by name.
@@ -268,11 +244,8 @@ impl JournalIndex {
 
     /// How many entries the RABBIT files should hold. A live writer will add the rest itself.
     pub(crate) fn due(&self) -> usize {
-        if self.liveness == Liveness::Alive && !self.header.journal_only {
-            self.published.min(self.entries.len())
-        } else {
-            self.entries.len()
-        }
+        let is_publishing = self.liveness == Liveness::Alive && !self.header.journal_only;
+        if is_publishing { self.published.min(self.entries.len()) } else { self.entries.len() }
     }
 
     /// A warning for each kind of event that this release does not know.

@@ -5,8 +5,7 @@ use std::sync::LazyLock;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::event;
-use super::event::Header;
+use super::event::{self, Header};
 
 /// How often a writer shows that it lives.
 pub(crate) const HEARTBEAT_SECONDS: u32 = 10;

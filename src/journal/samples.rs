@@ -9,9 +9,9 @@ use serde::de::{DeserializeSeed, Error as _, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::{Column, Finish, JournalFile, Position, Reader, cause_of};
+use super::{Column, Finish, JournalFile, Position, Reader, TestEntry, cause_of};
 use crate::formats::rabbit::{SampleScope, Samples};
-use crate::model::{GpuSample, Timestamp, Value};
+use crate::model::{GpuSample, Timestamp, Value, VisitSample};
 use crate::support::{IoContext, Result, Span};
 
 /// Lets a reader pass over these lines without parsing them.
@@ -98,8 +98,8 @@ impl<'a> SamplesLine<'a> {
                 return Ok(Vec::new());
             }
             let mut json = serde_json::Deserializer::from_slice(rows);
-            json.deserialize_seq(Rows(&journal.columns))
-                .and_then(|samples| json.end().map(|()| samples))
+            let samples = json.deserialize_seq(Rows(&journal.columns))?;
+            json.end().map(|()| samples)
         };
         let quick = self.split_as_written().and_then(|parts| samples(parts).ok());
         quick.map_or_else(|| self.split().and_then(samples), Ok).map_err(|error| cause_of(&error))
@@ -165,9 +165,7 @@ impl<'de> Visitor<'de> for Row<'_> {
                 None => break,
                 Some(Value::Null) => {}
                 Some(value) if *is_known => sample.set(key, value).map_err(A::Error::custom)?,
-                Some(value) => {
-                    _ = sample.unknown.get_or_insert_default().insert(key.clone(), value)
-                }
+                Some(own) => _ = sample.unknown.get_or_insert_default().insert(key.clone(), own),
             }
         }
         Ok(sample)
@@ -184,11 +182,7 @@ pub(crate) struct SampleLines {
 
 impl SampleLines {
     /// Visits every sample of one test.
-    pub(crate) fn each_of(
-        &self,
-        test: u64,
-        visit: &mut dyn FnMut(&GpuSample) -> Result<()>,
-    ) -> Result<()> {
+    pub(crate) fn each_of(&self, test: u64, visit: VisitSample) -> Result<()> {
         self.each(|owners| owners.tests.contains(&test), |sample| visit(sample))
     }
 
@@ -227,19 +221,10 @@ impl From<Option<SampleLines>> for SampleSource {
     }
 }
 
-pub(crate) struct TestSamples<'a> {
-    pub(super) finish: &'a Finish,
-    pub(super) source: &'a SampleSource,
-}
-
-impl Samples for TestSamples<'_> {
-    fn each(
-        &self,
-        scope: SampleScope,
-        visit: &mut dyn FnMut(&GpuSample) -> Result<()>,
-    ) -> Result<()> {
-        let Finish { test, after, live, gpus, .. } = self.finish;
-        let lines = match self.source {
+impl Samples for TestEntry {
+    fn each(&self, scope: SampleScope, visit: VisitSample) -> Result<()> {
+        let Finish { test, after, live, gpus, .. } = &*self.finish;
+        let lines = match &self.samples {
             _ if gpus.is_empty() => return Ok(()),
             SampleSource::Memory(samples) => return samples.iter().try_for_each(visit),
             SampleSource::Journal(lines) => lines,

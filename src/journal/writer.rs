@@ -51,6 +51,7 @@ impl JournalWriter {
         let path = journal_path(folder, &name);
         let file = create_new(&path).cannot("write", &path)?;
         let locked = file.lock().is_ok();
+        let is_custom = settings.layout != *Layout::standard();
         let header = Header {
             version: event::VERSION,
             written_by: concat!("perfscribe ", env!("CARGO_PKG_VERSION")).to_owned(),
@@ -61,8 +62,7 @@ impl JournalWriter {
             locked,
             journal_only: settings.journal_only || !locked,
             sample_columns: GpuSample::KEYS.iter().map(|key| (*key).to_owned()).collect(),
-            layout: (settings.layout != *Layout::standard())
-                .then(|| settings.layout.clone().into()),
+            layout: is_custom.then(|| settings.layout.clone().into()),
             recovers: None,
         };
         let tail = Tail { file: Arc::new(file), length: 0, reserved_to: 0, last_at: 0 };
@@ -74,10 +74,8 @@ impl JournalWriter {
             unsynced: AtomicBool::new(false),
             listed_on_disk: AtomicBool::new(false),
         };
-        if let Err(error) = journal.append("journal", &journal.header) {
-            let _ = fs::remove_file(&journal.path);
-            return Err(error);
-        }
+        let written = journal.append("journal", &journal.header);
+        written.inspect_err(|_| _ = fs::remove_file(&journal.path))?;
         Ok(journal)
     }
 

@@ -51,12 +51,9 @@ pub(crate) fn nearest<'a>(given: &str, known: &[&'a str]) -> Option<&'a str> {
     {
         return Some(source);
     }
-    known
-        .iter()
-        .map(|name| (strsim::jaro_winkler(&given, &name.to_lowercase()), *name))
-        .filter(|(score, _)| *score > 0.8)
-        .max_by(|left, right| left.0.total_cmp(&right.0))
-        .map(|(_, name)| name)
+    let score = |name: &&'a str| (strsim::jaro_winkler(&given, &name.to_lowercase()), *name);
+    let close = known.iter().map(score).filter(|(score, _)| *score > 0.8);
+    close.max_by(|left, right| left.0.total_cmp(&right.0)).map(|(_, name)| name)
 }
 
 /// A type that a field can have.
@@ -79,49 +76,61 @@ pub(crate) trait FieldType: Sized {
     }
 }
 
-impl FieldType for Value {
-    const KIND: Kind = Kind::Any;
+/// Implements [`FieldType`] for a type that converts into a [`Value`], given the way back.
+macro_rules! field_type {
+    ($type:ty, $kind:expr, $from_value:expr) => {
+        impl FieldType for $type {
+            const KIND: Kind = $kind;
 
-    fn from_value(value: Value) -> Result<Self, FieldError> {
-        if value.depth() > MAX_DEPTH {
-            return Err(FieldError::new(format!("nested more than {MAX_DEPTH} deep; flatten it")));
+            #[inline]
+            fn from_value(value: Value) -> Result<Self, FieldError> {
+                $from_value(value)
+            }
+
+            fn to_value(&self) -> Value {
+                self.clone().into()
+            }
         }
-        Ok(value)
-    }
-
-    fn to_value(&self) -> Value {
-        self.clone()
-    }
+    };
 }
 
-impl FieldType for Map {
-    const KIND: Kind = Kind::Map;
+field_type!(Value, Kind::Any, |value: Value| match value.depth() {
+    0..=MAX_DEPTH => Ok(value),
+    _ => Err(FieldError::new(format!("nested more than {MAX_DEPTH} deep; flatten it"))),
+});
 
-    fn from_value(value: Value) -> Result<Self, FieldError> {
-        match Value::from_value(value)? {
-            Value::Map(map) => Ok(map),
-            other => Err(FieldError::mismatch("an object", &other)),
-        }
-    }
+field_type!(Map, Kind::Map, |value| match Value::from_value(value)? {
+    Value::Map(map) => Ok(map),
+    other => Err(FieldError::mismatch("an object", &other)),
+});
 
-    fn to_value(&self) -> Value {
-        self.clone().into()
-    }
-}
+field_type!(String, Kind::Text, |value| match value {
+    Value::Text(text) => Ok(text),
+    other => Err(FieldError::mismatch("text", &other)),
+});
 
-impl FieldType for String {
-    const KIND: Kind = Kind::Text;
+field_type!(bool, Kind::Flag, |value| match value {
+    Value::Bool(flag) => Ok(flag),
+    other => Err(FieldError::mismatch("true or false", &other)),
+});
 
-    fn from_value(value: Value) -> Result<Self, FieldError> {
-        match value {
-            Value::Text(text) => Ok(text),
-            other => Err(FieldError::mismatch("text", &other)),
-        }
-    }
+field_type!(Number, Kind::Number, |value| match value {
+    Value::Int(_) => i64::from_value(value).map(Number::Int),
+    Value::Float(float) => Ok(Number::Float(float)),
+    other => Err(FieldError::mismatch("a number", &other)),
+});
 
-    fn to_value(&self) -> Value {
-        self.clone().into()
-    }
+field_type!(f64, Kind::Number, |value| Number::from_value(value).map(Number::as_f64));
+field_type!(i64, Kind::Integer { min: i64::MIN, max: i64::MAX as u64 }, integer);
+field_type!(u32, Kind::Integer { min: 0, max: u32::MAX as u64 }, integer);
+field_type!(u64, Kind::Integer { min: 0, max: u64::MAX }, integer);
+
+#[inline]
+fn integer<T: FieldType + TryFrom<i128>>(value: Value) -> Result<T, FieldError> {
+    let (Value::Int(int), Kind::Integer { min, max }) = (&value, T::KIND) else {
+        return Err(FieldError::mismatch("an integer", &value));
+    };
+    T::try_from(*int).map_err(|_| FieldError::new(format!("{int} is outside {min} to {max}")))
 }
 
 impl FieldType for PathBuf {
@@ -135,74 +144,6 @@ impl FieldType for PathBuf {
         self.to_string_lossy().as_ref().into()
     }
 }
-
-impl FieldType for bool {
-    const KIND: Kind = Kind::Flag;
-
-    fn from_value(value: Value) -> Result<Self, FieldError> {
-        match value {
-            Value::Bool(flag) => Ok(flag),
-            other => Err(FieldError::mismatch("true or false", &other)),
-        }
-    }
-
-    fn to_value(&self) -> Value {
-        (*self).into()
-    }
-}
-
-impl FieldType for Number {
-    const KIND: Kind = Kind::Number;
-
-    #[inline]
-    fn from_value(value: Value) -> Result<Self, FieldError> {
-        match value {
-            Value::Int(_) => i64::from_value(value).map(Self::Int),
-            Value::Float(float) => Ok(Self::Float(float)),
-            other => Err(FieldError::mismatch("a number", &other)),
-        }
-    }
-
-    fn to_value(&self) -> Value {
-        (*self).into()
-    }
-}
-
-impl FieldType for f64 {
-    const KIND: Kind = Kind::Number;
-
-    fn from_value(value: Value) -> Result<Self, FieldError> {
-        Number::from_value(value).map(Number::as_f64)
-    }
-
-    fn to_value(&self) -> Value {
-        (*self).into()
-    }
-}
-
-macro_rules! integer_fields {
-    ($($int:ty),+) => {$(
-        impl FieldType for $int {
-            const KIND: Kind = Kind::Integer { min: Self::MIN as i64, max: Self::MAX as u64 };
-
-            #[inline]
-            fn from_value(value: Value) -> Result<Self, FieldError> {
-                let Value::Int(int) = value else {
-                    return Err(FieldError::mismatch("an integer", &value));
-                };
-                int.try_into().map_err(|_| {
-                    FieldError::new(format!("{int} is outside {} to {}", Self::MIN, Self::MAX))
-                })
-            }
-
-            fn to_value(&self) -> Value {
-                (*self).into()
-            }
-        }
-    )+};
-}
-
-integer_fields!(i64, u32, u64);
 
 impl FieldType for Timestamp {
     const KIND: Kind = Kind::Time;
@@ -263,10 +204,8 @@ impl<T: FieldType> FieldType for Vec<T> {
     }
 
     fn to_json(&self) -> Value {
-        if self.is_empty() {
-            return Value::Null;
-        }
-        Value::List(self.iter().map(T::to_json).collect())
+        let items = self.iter().map(T::to_json);
+        if self.is_empty() { Value::Null } else { Value::List(items.collect()) }
     }
 
     fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -50,11 +50,8 @@ impl GpuProperties {
 
     /// The required properties and then your own, as a session's `gpu_properties` holds them.
     pub fn to_map(&self) -> Map {
-        let required = Self::REQUIRED.iter();
-        required
-            .map(|key| ((*key).to_owned(), self.field(key).unwrap_or_default()))
-            .chain(self.extra.clone())
-            .collect()
+        let pair = |key: &&str| ((*key).to_owned(), self.field(key).unwrap_or_default());
+        Self::REQUIRED.iter().map(pair).chain(self.extra.clone()).collect()
     }
 }
 

@@ -15,27 +15,25 @@ impl Serialize for Value {
             Self::Bool(flag) => serializer.serialize_bool(*flag),
             Self::Int(int) => match i64::try_from(*int) {
                 Ok(small) => serializer.serialize_i64(small),
-                Err(_) => serializer.collect_map([("$int", int.to_string())]),
+                Err(_) => tagged(serializer, "$int", int.to_string()),
             },
             Self::Float(float) if float.is_finite() => serializer.serialize_f64(*float),
-            Self::Float(float) => {
-                serializer.collect_map([("$float", float.to_string().to_lowercase())])
-            }
+            Self::Float(float) => tagged(serializer, "$float", float.to_string().to_lowercase()),
             Self::Text(text) => serializer.serialize_str(text),
-            Self::Timestamp(time) => serializer.collect_map([("$time", time.to_string())]),
-            Self::Duration(span) => {
-                serializer.collect_map([("$microseconds", span.num_microseconds())])
-            }
+            Self::Timestamp(time) => tagged(serializer, "$time", time.to_string()),
+            Self::Duration(span) => tagged(serializer, "$microseconds", span.num_microseconds()),
             Self::List(items) => items.serialize(serializer),
-            Self::Map(map) => match map.first() {
-                Some(pair) if map.len() == 1 && pair.0.starts_with('$') => {
-                    serializer.collect_map([("$pairs", [pair])])
-                }
-                _ => map.serialize(serializer),
-            },
-            Self::Pairs(pairs) => serializer.collect_map([("$pairs", pairs)]),
+            Self::Map(map) if map.len() == 1 && map.keys()[0].starts_with('$') => {
+                tagged(serializer, "$pairs", [map.first()])
+            }
+            Self::Map(map) => map.serialize(serializer),
+            Self::Pairs(pairs) => tagged(serializer, "$pairs", pairs),
         }
     }
+}
+
+fn tagged<S: Serializer>(out: S, tag: &str, content: impl Serialize) -> Result<S::Ok, S::Error> {
+    out.collect_map([(tag, content)])
 }
 
 fn untag(map: &Map) -> Option<Value> {
@@ -92,11 +90,8 @@ impl<'de> Visitor<'de> for ValueVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        let mut list = Vec::new();
-        while let Some(item) = items.next_element()? {
-            list.push(item);
-        }
-        Ok(Value::List(list))
+        let list = std::iter::from_fn(|| items.next_element().transpose());
+        list.collect::<Result<_, _>>().map(Value::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {

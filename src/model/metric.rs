@@ -109,23 +109,20 @@ impl Metric {
     }
 
     pub(crate) fn stated_direction(&self) -> Option<Better> {
-        self.better.or(self
-            .threshold
-            .map(|threshold| if threshold < 0.0 { Better::Higher } else { Better::Lower }))
+        let of_sign = |threshold| if threshold < 0.0 { Better::Higher } else { Better::Lower };
+        self.better.or(self.threshold.map(of_sign))
     }
 
     /// A metric that does not say is taken for a time or a cost, unless it looks like a rate.
     pub(crate) fn likely_direction(&self) -> Better {
-        let (name, unit) = (self.identity(), self.unit.as_deref().unwrap_or_default());
-        let is_rate = ["/s", "/sec", "/min", "/h", "qps", "fps", "rps", "bps", "hz", "ops"]
-            .iter()
-            .any(|end| unit.to_lowercase().ends_with(end))
-            || ["throughput", "per_sec", "bandwidth", "flops"]
-                .iter()
-                .any(|word| name.contains(word))
-            || ["tok_s", "tokens_s", "qps", "tps", "fps", "rps", "/s"]
-                .iter()
-                .any(|end| name.ends_with(end));
+        const UNITS: &[&str] =
+            &["/s", "/sec", "/min", "/h", "qps", "fps", "rps", "bps", "hz", "ops"];
+        const WORDS: &[&str] = &["throughput", "per_sec", "bandwidth", "flops"];
+        const ENDINGS: &[&str] = &["tok_s", "tokens_s", "qps", "tps", "fps", "rps", "/s"];
+        let (name, unit) = (self.identity(), self.unit.as_deref().unwrap_or("").to_lowercase());
+        let is_rate = UNITS.iter().any(|end| unit.ends_with(end))
+            || WORDS.iter().any(|word| name.contains(word))
+            || ENDINGS.iter().any(|end| name.ends_with(end));
         if is_rate { Better::Higher } else { Better::Lower }
     }
 

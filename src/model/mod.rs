@@ -31,7 +31,7 @@ pub(crate) use observation::Conditions;
 pub use observation::Observation;
 pub use result::{Outcome, PerfResult, State};
 pub use run::{Contents, RecordedTest, Run};
-pub(crate) use run::{Found, Kept, Storage};
+pub(crate) use run::{Found, Kept, Storage, VisitSample};
 pub use session::SessionProperties;
 pub(crate) use test_name::TestName;
 pub use timestamp::Timestamp;

@@ -38,11 +38,8 @@ impl<'a> Observation<'a> {
 
     /// When its run began, or else its test.
     pub fn time(&self) -> Option<Timestamp> {
-        self.run
-            .sessions
-            .iter()
-            .find_map(|session| session.start_timestamp)
-            .or(self.result().start_time)
+        let began = self.run.sessions.iter().find_map(|session| session.start_timestamp);
+        began.or(self.result().start_time)
     }
 
     /// The commit under test.
@@ -67,10 +64,8 @@ impl<'a> Observation<'a> {
 
     /// The host that ran the test.
     pub fn hostname(&self) -> Option<&'a str> {
-        self.result()
-            .hostname
-            .as_deref()
-            .or_else(|| self.of_session(|session| session.hostname.as_deref()))
+        let own = self.result().hostname.as_deref();
+        own.or_else(|| self.of_session(|session| session.hostname.as_deref()))
     }
 
     /// The NVIDIA driver's version.
@@ -183,15 +178,13 @@ impl<'a> Observation<'a> {
         let lock = |gpu: &super::GpuUsage| {
             gpu.clock_target_mhz.filter(|_| gpu.clock_lock != Some(super::ClockLock::NotLocked))
         };
+        let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
         Conditions {
             rank: result.rank,
             machine: result.device_subtype.clone(),
             harness: result.framework.clone(),
             state: self.state(),
-            reason: result
-                .reason
-                .as_ref()
-                .map(|reason| reason.lines().next().unwrap_or_default().to_owned()),
+            reason: result.reason.as_deref().map(first_line),
             clocks: [result.sm_clk, result.mem_clk].map(|clock| Some(clock?.as_f64().to_bits())),
             clock_locks: gpus().map(lock).collect(),
             throttle_reasons: gpus().flat_map(|gpu| gpu.throttle_reasons.clone()).collect(),

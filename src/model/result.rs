@@ -165,6 +165,12 @@ impl PerfResult {
         self.unknown.as_mut().map(|unknown| unknown.shift_remove("outcome"));
     }
 
+    /// Takes the host name and the GPU model from the session, unless the result has its own.
+    pub(crate) fn inherit_machine(&mut self, session: &super::SessionProperties) {
+        self.hostname = self.hostname.take().or_else(|| session.hostname.clone());
+        self.device_subtype = self.device_subtype.take().or_else(|| session.device_subtype());
+    }
+
     /// Adds a metric, in the place of any of the same name.
     pub(crate) fn put_metric(&mut self, metric: Metric) {
         let identity = metric.identity();
@@ -203,15 +209,13 @@ impl PerfResult {
         }
         let mut seen = HashSet::new();
         for (index, metric) in self.metrics.iter().enumerate() {
-            let error = if metric.name.is_empty() {
-                empty()
+            let (name, field) = (&metric.name, || format!("metrics[{index}].name"));
+            if name.is_empty() {
+                return Err(empty().within(&field()));
             } else if !seen.insert(metric.identity()) {
-                let name = &metric.name;
-                FieldError::new(format!("{name:?} comes twice; put repeats in `samples`"))
-            } else {
-                continue;
-            };
-            return Err(error.within(&format!("metrics[{index}].name")));
+                let problem = format!("{name:?} comes twice; put repeats in `samples`");
+                return Err(FieldError::new(problem).within(&field()));
+            }
         }
         Ok(())
     }
@@ -223,15 +227,12 @@ impl PerfResult {
 
     /// Its metrics, with `throughput`, and with `perf_time` if it has no others.
     pub(crate) fn figures(&self) -> impl Iterator<Item = Cow<'_, Metric>> {
-        let time = self
-            .perf_time
-            .filter(|_| self.metrics.is_empty())
-            .map(|time| Metric::new("perf_time", time).unit("ms").better(Better::Lower));
-        let rate = self
-            .throughput
-            .filter(|_| self.metrics.iter().all(|metric| metric.identity() != "throughput"));
+        let time = self.perf_time.filter(|_| self.metrics.is_empty());
+        let time = time.map(|time| Metric::new("perf_time", time).unit("ms").better(Better::Lower));
+        let is_rate = |metric: &Metric| metric.identity() == "throughput";
+        let rate = self.throughput.filter(|_| !self.metrics.iter().any(is_rate));
         let rate =
-            rate.map(|rate| Metric::new("throughput", rate).unit("qps").better(Better::Higher));
+            rate.map(|qps| Metric::new("throughput", qps).unit("qps").better(Better::Higher));
         self.metrics.iter().map(Cow::Borrowed).chain(time.into_iter().chain(rate).map(Cow::Owned))
     }
 }

@@ -61,10 +61,13 @@ pub struct RecordedTest {
     pub(crate) listed_as: Option<String>,
 }
 
+/// A callback for each GPU sample. An error ends the visit.
+pub(crate) type VisitSample<'a> = &'a mut dyn FnMut(&GpuSample) -> Result<()>;
+
 /// Where the large parts of a test stay until they are needed.
 pub(crate) trait Storage: Debug + Send + Sync + UnwindSafe + RefUnwindSafe {
     /// Visits the GPU samples, and returns a warning for those that could not be read.
-    fn each_sample(&self, visit: &mut dyn FnMut(&GpuSample) -> Result<()>) -> Result<Vec<String>>;
+    fn each_sample(&self, visit: VisitSample) -> Result<Vec<String>>;
 
     fn raw_result(&self) -> Result<String>;
 
@@ -196,10 +199,8 @@ pub(crate) struct Kept<T> {
 impl From<Found<RecordedTest>> for Contents {
     fn from(Found { runs, warnings, errors }: Found<RecordedTest>) -> Self {
         let whole = |Kept { test, shared_gpu, .. }| RecordedTest { shared_gpu, ..test };
-        let filled = |(run, tests): (_, Vec<_>)| Run {
-            results: tests.into_iter().map(whole).collect(),
-            ..run
-        };
-        Self { runs: runs.into_iter().map(filled).collect(), warnings, errors }
+        let results = |tests: Vec<_>| tests.into_iter().map(whole).collect();
+        let runs = runs.into_iter().map(|(run, tests)| Run { results: results(tests), ..run });
+        Self { runs: runs.collect(), warnings, errors }
     }
 }

@@ -44,9 +44,7 @@ impl SessionProperties {
     /// The first GPU's model as baselines name it.
     pub(crate) fn device_subtype(&self) -> Option<String> {
         let text = |key| self.gpu_properties.as_ref()?.get(key)?.as_str();
-        match text("device_subtype") {
-            Some(given) => Some(given.to_owned()),
-            None => text("device_product_name").and_then(super::gpu::device_subtype),
-        }
+        let derived = || super::gpu::device_subtype(text("device_product_name")?);
+        text("device_subtype").map(str::to_owned).or_else(derived)
     }
 }

@@ -97,9 +97,9 @@ impl FromStr for Timestamp {
     type Err = FieldError;
 
     fn from_str(text: &str) -> Result<Self, FieldError> {
-        Cursor(text.trim().as_bytes()).timestamp().ok_or_else(|| {
-            FieldError::mismatch("an ISO 8601 time such as 2026-03-01T09:00:00", &Value::from(text))
-        })
+        let expected = "an ISO 8601 time such as 2026-03-01T09:00:00";
+        let parsed = Cursor(text.trim().as_bytes()).timestamp();
+        parsed.ok_or_else(|| FieldError::mismatch(expected, &Value::from(text)))
     }
 }
 
@@ -149,8 +149,8 @@ impl Cursor<'_> {
 
     fn timestamp(mut self) -> Option<Timestamp> {
         let year = self.digits(b"", 4).filter(|year| *year > 0)?;
-        let date =
-            NaiveDate::from_ymd_opt(year as i32, self.digits(b"-", 2)?, self.digits(b"-", 2)?)?;
+        let (month, day) = (self.digits(b"-", 2)?, self.digits(b"-", 2)?);
+        let date = NaiveDate::from_ymd_opt(year as i32, month, day)?;
         if self.0.is_empty() {
             return Some(date.and_hms_opt(0, 0, 0)?.into());
         }

@@ -16,10 +16,13 @@ const SLOWDOWNS: [(u64, &str); 7] = [
     (0x400, "reliability"),
 ];
 
+fn slowdowns(mask: u64) -> impl Iterator<Item = &'static str> {
+    SLOWDOWNS.iter().filter(move |(bit, _)| mask & bit != 0).map(|(_, name)| *name)
+}
+
 impl GpuSample {
     pub(crate) fn is_throttled(&self) -> bool {
-        self.throttle_reasons
-            .is_some_and(|reasons| SLOWDOWNS.iter().any(|(bit, _)| reasons & bit != 0))
+        slowdowns(self.throttle_reasons.unwrap_or(0)).next().is_some()
     }
 }
 
@@ -100,9 +103,8 @@ struct Series {
 
 impl Series {
     fn add(&mut self, at: Option<f64>, reading: Option<Number>) {
-        let Some(value) = reading.map(Number::as_f64).filter(|value| value.is_finite()) else {
-            return;
-        };
+        let finite = reading.map(Number::as_f64).filter(|value| value.is_finite());
+        let Some(value) = finite else { return };
         self.peak = Some(self.peak.map_or(value, |peak| peak.max(value)));
         let Some(at) = at else { return };
         if let Some((before, previous)) = self.last.filter(|(before, _)| at > *before) {
@@ -173,11 +175,7 @@ impl UsageMeter {
             peak_power_w: self.power.peak,
             peak_memory_mb: self.peak_memory_mb,
             mean_utilization_pct: self.utilization.mean().map(tidy),
-            throttle_reasons: SLOWDOWNS
-                .iter()
-                .filter(|(bit, _)| self.throttle_mask & bit != 0)
-                .map(|(_, name)| (*name).to_owned())
-                .collect(),
+            throttle_reasons: slowdowns(self.throttle_mask).map(str::to_owned).collect(),
             too_short: seconds.is_some_and(|seconds| seconds < SENSOR_WINDOW_SECONDS),
             ..GpuUsage::default()
         }
@@ -207,17 +205,13 @@ mod tests {
     #[test]
     fn samples_out_of_order_give_no_energy() {
         let mut meter = UsageMeter::default();
+        let sample = GpuSample { power_draw_w: Some(90.into()), ..Default::default() };
         for at in [10.0, 0.0, 11.0] {
-            meter.add_at(
-                Some(at),
-                &GpuSample { power_draw_w: Some(90.into()), ..Default::default() },
-            );
+            meter.add_at(Some(at), &sample);
         }
         let usage = meter.usage(None, None);
-        assert_eq!(
-            (usage.energy_j, usage.mean_power_w, usage.peak_power_w),
-            (None, None, Some(90.0))
-        );
+        assert_eq!((usage.energy_j, usage.mean_power_w), (None, None));
+        assert_eq!(usage.peak_power_w, Some(90.0));
     }
 
     #[test]

@@ -90,18 +90,15 @@ impl Value {
 
     /// How many lists and maps lie inside one another.
     pub(crate) fn depth(&self) -> usize {
-        match self {
-            Self::List(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
-            Self::Map(map) => 1 + map.values().map(Self::depth).max().unwrap_or(0),
+        let deepest = match self {
+            Self::List(items) => items.iter().map(Self::depth).max(),
+            Self::Map(map) => map.values().map(Self::depth).max(),
             Self::Pairs(pairs) => {
-                1 + pairs
-                    .iter()
-                    .map(|(key, value)| key.depth().max(value.depth()))
-                    .max()
-                    .unwrap_or(0)
+                pairs.iter().map(|(key, item)| key.depth().max(item.depth())).max()
             }
-            _ => 0,
-        }
+            _ => return 0,
+        };
+        1 + deepest.unwrap_or(0)
     }
 
     /// A `dict` of these pairs: a [`Map`] if every key is text.
@@ -126,6 +123,9 @@ macro_rules! convert {
 
 convert!(i32, i64, u32 => Number, Number::Int);
 convert!(f32, f64 => Number, Number::Float);
+convert!(u64 => Number, |int: u64| i64::try_from(int).map_or(Self::Float(int as f64), Self::Int));
+convert!(usize => Number, |size: usize| Self::from(size as u64));
+convert!(usize => Value, |size: usize| Self::from(size as u64));
 convert!(bool => Value, Value::Bool);
 convert!(i32, i64, u32, u64 => Value, Value::Int);
 convert!(f32, f64 => Value, Value::Float);
@@ -133,24 +133,6 @@ convert!(&str, String => Value, Value::Text);
 convert!(Timestamp => Value, Value::Timestamp);
 convert!(TimeDelta => Value, Value::Duration);
 convert!(Map => Value, Value::Map);
-
-impl From<u64> for Number {
-    fn from(value: u64) -> Self {
-        i64::try_from(value).map_or(Self::Float(value as f64), Self::Int)
-    }
-}
-
-impl From<usize> for Number {
-    fn from(value: usize) -> Self {
-        (value as u64).into()
-    }
-}
-
-impl From<usize> for Value {
-    fn from(value: usize) -> Self {
-        (value as u64).into()
-    }
-}
 
 impl From<Number> for Value {
     fn from(number: Number) -> Self {

@@ -33,6 +33,8 @@ pub(super) struct Damage {
 pub(super) struct Inspection<'a> {
     pub(super) format: Format,
     pub(super) actual: &'a File,
+    /// The length of `actual`.
+    pub(super) length: u64,
     pub(super) unexpected: &'a [Range<u64>],
     pub(super) expected: &'a File,
     pub(super) missing: &'a [Range<u64>],
@@ -49,54 +51,15 @@ struct Suspect {
 }
 
 impl Inspection<'_> {
-    /// `retracted` holds records that were ours but must go.
-    pub(super) fn run(&self, mut retracted: Tally) -> io::Result<Damage> {
+    /// Decides what to remove and what to add. `retracted` holds records of ours that must go.
+    pub(super) fn run(&self, retracted: Tally) -> io::Result<Damage> {
         let mut damage = Damage::default();
         if self.unexpected.is_empty() {
             return Ok(Damage { absent: self.missing.to_vec(), ..damage });
         }
-        let length = self.actual.metadata()?.len();
-        let missing_names = self.missing_names()?;
-        let mut cuts = Vec::new();
-        let (mut suspects, mut unparsed) = (Vec::new(), VecDeque::new());
-        let mut doubtful_so_far = [0; 2];
-        let mut records = Records::new(self.actual, self.format)?;
-        while let Some(record) = records.next_in(self.unexpected)? {
-            let has_missing_name = record.name().is_some_and(|name| missing_names.contains(name));
-            let doubtful = record.malformed || record.junk || has_missing_name;
-            // Stray lines, however many, must not crowd out a torn row of ours.
-            let seen = &mut doubtful_so_far[usize::from(record.junk)];
-            *seen += usize::from(doubtful);
-            if retracted.take(record.identity) {
-                cuts.push(record.range);
-            } else if record.range.end == length || (doubtful && *seen <= MOST_SUSPECTS) {
-                suspects
-                    .push(Suspect { resembles_missing: has_missing_name, ..self.suspect(record)? });
-            } else if record.junk || (record.malformed && self.format == Format::Yaml) {
-                damage.unverified = true;
-                cuts.push(record.range);
-            } else if self.format == Format::Yaml {
-                unparsed.push_back(record);
-                if unparsed.len() > MOST_SUSPECTS {
-                    unparsed.pop_front().inspect(|early| self.note_foreign(early, &mut damage));
-                }
-            } else {
-                self.note_foreign(&record, &mut damage);
-            }
-        }
-
-        self.compare_with_missing(&mut suspects)?;
-        for suspect in suspects {
-            if suspect.is_torn_record || self.is_wreckage(&suspect)? {
-                damage.unverified |= !suspect.is_torn_record;
-                cuts.push(suspect.record.range);
-            } else {
-                self.note_foreign(&suspect.record, &mut damage);
-            }
-        }
-        cuts.sort_by_key(|range| range.start);
-        cuts.into_iter().for_each(|range| push_range(&mut damage.cuts, range));
-        self.cut_torn_end(&mut unparsed, length, &mut damage)?;
+        let (suspects, mut unparsed) = self.classify(retracted, &mut damage)?;
+        self.cut_suspects(suspects, &mut damage)?;
+        self.cut_torn_end(&mut unparsed, &mut damage)?;
         unparsed.iter().for_each(|record| self.note_foreign(record, &mut damage));
         let mut records = Records::new(self.expected, self.format)?;
         while let Some(record) = records.next_in(self.missing)? {
@@ -107,14 +70,62 @@ impl Inspection<'_> {
         Ok(damage)
     }
 
-    /// Judges the entries that a cut leaves last, as the next repair would.
-    fn cut_torn_end(
+    /// Decides the clear cases. Returns the doubtful records, and the last unparsed YAML entries.
+    fn classify(
         &self,
-        entries: &mut VecDeque<Record>,
-        length: u64,
+        mut retracted: Tally,
         damage: &mut Damage,
-    ) -> io::Result<()> {
-        let Some(mut end) = damage.cuts.pop_if(|last| last.end == length) else { return Ok(()) };
+    ) -> io::Result<(Vec<Suspect>, VecDeque<Record>)> {
+        let missing_names = self.missing_names()?;
+        let (mut suspects, mut unparsed) = (Vec::new(), VecDeque::new());
+        let mut doubtful_so_far = [0; 2];
+        let mut records = Records::new(self.actual, self.format)?;
+        while let Some(record) = records.next_in(self.unexpected)? {
+            let has_missing_name = record.name().is_some_and(|name| missing_names.contains(name));
+            let doubtful = record.malformed || record.junk || has_missing_name;
+            // Stray lines, however many, must not crowd out a torn row of ours.
+            let seen = &mut doubtful_so_far[usize::from(record.junk)];
+            *seen += usize::from(doubtful);
+            if retracted.take(record.identity) {
+                damage.cuts.push(record.range);
+            } else if record.range.end == self.length || (doubtful && *seen <= MOST_SUSPECTS) {
+                suspects.push(self.suspect(record, has_missing_name)?);
+            } else if record.junk || (record.malformed && self.format == Format::Yaml) {
+                damage.unverified = true;
+                damage.cuts.push(record.range);
+            } else if self.format == Format::Yaml {
+                unparsed.push_back(record);
+                if unparsed.len() > MOST_SUSPECTS {
+                    unparsed.pop_front().inspect(|early| self.note_foreign(early, damage));
+                }
+            } else {
+                self.note_foreign(&record, damage);
+            }
+        }
+        Ok((suspects, unparsed))
+    }
+
+    /// Adds the torn and corrupt suspects to the cuts, and then sorts and merges all the cuts.
+    fn cut_suspects(&self, mut suspects: Vec<Suspect>, damage: &mut Damage) -> io::Result<()> {
+        self.compare_with_missing(&mut suspects)?;
+        let mut cuts = std::mem::take(&mut damage.cuts);
+        for suspect in suspects {
+            if suspect.is_torn_record || self.is_wreckage(&suspect)? {
+                damage.unverified |= !suspect.is_torn_record;
+                cuts.push(suspect.record.range);
+            } else {
+                self.note_foreign(&suspect.record, damage);
+            }
+        }
+        cuts.sort_by_key(|range| range.start);
+        cuts.into_iter().for_each(|range| push_range(&mut damage.cuts, range));
+        Ok(())
+    }
+
+    /// Judges the entries that a cut leaves last, as the next repair would.
+    fn cut_torn_end(&self, entries: &mut VecDeque<Record>, damage: &mut Damage) -> io::Result<()> {
+        let at_end = damage.cuts.pop_if(|last| last.end == self.length);
+        let Some(mut end) = at_end else { return Ok(()) };
         while let Some(last) = entries.back().filter(|last| last.range.end == end.start)
             && self.yaml_fault(&last.range)? == Some(YamlFault::CutShort)
         {
@@ -152,13 +163,13 @@ impl Inspection<'_> {
         Ok(names)
     }
 
-    fn suspect(&self, record: Record) -> io::Result<Suspect> {
-        let mut row = Vec::new();
-        if self.format == Format::Csv {
-            let bytes = Span::new(self.actual, record.range.clone()).into_bytes()?;
-            row = bytes.trim_ascii().to_vec();
-        }
-        Ok(Suspect { record, row, is_torn_record: false, resembles_missing: false })
+    fn suspect(&self, record: Record, resembles_missing: bool) -> io::Result<Suspect> {
+        let row = match self.format {
+            Format::Csv => Span::new(self.actual, record.range.clone()).into_bytes()?,
+            Format::Yaml => Vec::new(),
+        };
+        let row = row.trim_ascii().to_vec();
+        Ok(Suspect { record, row, is_torn_record: false, resembles_missing })
     }
 
     fn compare_with_missing(&self, suspects: &mut [Suspect]) -> io::Result<()> {
@@ -178,9 +189,8 @@ impl Inspection<'_> {
                 }
                 let row = row.trim_ascii_start();
                 // A whole row that differs only by a longer last cell is somebody else's.
-                let ended = !suspect.record.malformed
-                    && !suspect.record.junk
-                    && self.is_ended(&suspect.record)?;
+                let record = &suspect.record;
+                let ended = !record.malformed && !record.junk && self.is_ended(record)?;
                 suspect.is_torn_record = !ended && row.starts_with(&suspect.row);
                 suspect.resembles_missing |=
                     suspect.row.starts_with(&row[..row.len().min(RESEMBLANCE_BYTES)]);
@@ -198,10 +208,8 @@ impl Inspection<'_> {
     fn begins_entry(&self, entry: &Record, missing: &Record) -> io::Result<bool> {
         let (part, whole) = match entry.key {
             None => (entry.range.clone(), missing.range.clone()),
-            Some(_) if entry.name() == missing.name() => {
-                (entry.body..entry.range.end, missing.body..missing.range.end)
-            }
-            Some(_) => return Ok(false),
+            Some(_) if entry.name() != missing.name() => return Ok(false),
+            Some(_) => (entry.body..entry.range.end, missing.body..missing.range.end),
         };
         let mut part = BufReader::new(Span::new(self.actual, part));
         let mut whole = BufReader::new(Span::new(self.expected, whole));
@@ -219,16 +227,12 @@ impl Inspection<'_> {
     /// Whether a record that is not verified as ours would break the file for its readers.
     fn is_wreckage(&self, suspect: &Suspect) -> io::Result<bool> {
         let Record { range, malformed, junk, .. } = &suspect.record;
+        let resembles = suspect.resembles_missing;
+        let is_torn = |fault| fault == YamlFault::CutShort || resembles;
         Ok(match self.format {
             _ if *junk => true,
-            Format::Csv => {
-                let cut_short = !self.is_ended(&suspect.record)?;
-                *malformed && (cut_short || suspect.resembles_missing)
-            }
-            Format::Yaml => {
-                let is_torn = |fault| fault == YamlFault::CutShort || suspect.resembles_missing;
-                *malformed || self.yaml_fault(range)?.is_some_and(is_torn)
-            }
+            Format::Csv => *malformed && (resembles || !self.is_ended(&suspect.record)?),
+            Format::Yaml => *malformed || self.yaml_fault(range)?.is_some_and(is_torn),
         })
     }
 }

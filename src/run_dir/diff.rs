@@ -9,6 +9,9 @@ use crate::formats::rabbit::{CsvRecords, Format, Record, YamlRecords};
 use crate::model::Value;
 use crate::support::Span;
 
+/// Byte ranges of a file, in order.
+pub(super) type Ranges = [Range<u64>];
+
 /// The records of a file in either format.
 pub(super) struct Records<'a> {
     reader: Reader<'a>,
@@ -42,8 +45,8 @@ impl<'a> Records<'a> {
         Ok(record)
     }
 
-    /// The next record that lies in one of the sorted `ranges`.
-    pub(super) fn next_in(&mut self, ranges: &[Range<u64>]) -> io::Result<Option<Record>> {
+    /// The next record that lies in one of the `ranges`.
+    pub(super) fn next_in(&mut self, ranges: &Ranges) -> io::Result<Option<Record>> {
         let Some(last) = ranges.last() else { return Ok(None) };
         while let Some(record) = self.next()?.filter(|record| record.range.start < last.end) {
             let range = &ranges[ranges.partition_point(|range| range.end <= record.range.start)];
@@ -100,7 +103,9 @@ pub(super) fn unmatched(files: [&File; 2], format: Format) -> io::Result<[Vec<Ra
     let mut tails = [Vec::new(), Vec::new()];
     let mut pairs = 0_u64;
     loop {
-        match [readers[0].next()?, readers[1].next()?] {
+        let records = [readers[0].next()?, readers[1].next()?];
+        let side = usize::from(records[0].is_none());
+        match records {
             [None, None] => break,
             [Some(left), Some(right)] if left.identity == right.identity => pairs += 1,
             [Some(left), Some(right)] => {
@@ -111,13 +116,9 @@ pub(super) fn unmatched(files: [&File; 2], format: Format) -> io::Result<[Vec<Ra
                     }
                 }
             }
-            records => {
-                for (side, record) in records.into_iter().enumerate() {
-                    if let Some(record) =
-                        record.filter(|record| !surplus[1 - side].take(record.identity))
-                    {
-                        push_range(&mut tails[side], record.range);
-                    }
+            [Some(record), None] | [None, Some(record)] => {
+                if !surplus[1 - side].take(record.identity) {
+                    push_range(&mut tails[side], record.range);
                 }
             }
         }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::formats::rabbit::View;
 use crate::journal::{JournalIndex, journal_path};
 use crate::support::{Error, IoContext, Result, if_present};
 
@@ -36,6 +37,10 @@ impl RunDirectory {
         Ok(dir)
     }
 
+    pub(super) fn view(&self, view: View) -> PathBuf {
+        self.root.join(view.file_name())
+    }
+
     pub(crate) fn journals(&self) -> PathBuf {
         self.root.join("journal")
     }
@@ -46,10 +51,10 @@ impl RunDirectory {
 
     /// Oldest first, since a name begins with the time.
     pub(crate) fn journal_names(&self) -> Result<Vec<String>> {
-        let names = file_names(&self.journals())?;
-        let stem = |name: &String| name.strip_suffix(".jsonl").map(str::to_owned);
-        let mut names =
-            Vec::from_iter(names.iter().filter(|name| !name.starts_with('.')).filter_map(stem));
+        let files = file_names(&self.journals())?;
+        let stems = files.iter().filter_map(|name| name.strip_suffix(".jsonl"));
+        let visible = stems.filter(|stem| !stem.is_empty() && !stem.starts_with('.'));
+        let mut names = Vec::from_iter(visible.map(str::to_owned));
         names.sort();
         Ok(names)
     }
@@ -60,9 +65,8 @@ impl RunDirectory {
         name: &str,
         original: Option<&JournalIndex>,
     ) -> Result<Option<JournalIndex>> {
-        JournalIndex::open(&self.journals(), name)?
-            .map(|journal| journal.indexed(original))
-            .transpose()
+        let journal = JournalIndex::open(&self.journals(), name)?;
+        journal.map(|journal| journal.indexed(original)).transpose()
     }
 
     /// Every journal that can be read, by name. One that cannot does not hide the others.
@@ -74,11 +78,10 @@ impl RunDirectory {
                 let original = journal.original(&journals);
                 journal.indexed(original)
             });
-            journals.extend(
-                index.and_then(|index| {
-                    index.map_err(|error| unreadable.push(error.to_string())).ok()
-                }),
-            );
+            match index {
+                Some(Err(error)) => unreadable.push(error.to_string()),
+                index => journals.extend(index.transpose()?),
+            }
         }
         Ok(journals)
     }

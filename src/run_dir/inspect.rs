@@ -1,7 +1,7 @@
 //! What the journals say, for checking it and the views against it. Changes nothing.
 
 use super::RunDirectory;
-use super::plan::{each_test, shown_in, sort_entries};
+use super::plan::{Due, load_tests};
 use crate::formats::rabbit::{Layout, TestView, View};
 use crate::journal::{Entry, JournalIndex};
 use crate::model::SessionProperties;
@@ -28,17 +28,13 @@ impl Journals {
         view: View,
         mut visit: impl FnMut(&TestView) -> Result<()>,
     ) -> Result<()> {
-        let (mut due, _) = sort_entries(&self.0, None);
-        due.retain(|(_, place)| place.test.is_some());
-        due.sort_by_key(|(_, place)| place.at);
-        each_test(&shown_in(view, &due, &self.0), |(journal, _), test| {
-            let layout = journal.header.layout();
-            if view.shows(&test.finish.result, layout) {
-                test.with_view(layout, &mut visit)
-            } else {
-                Ok(())
+        for loaded in load_tests(&Due::of(&self.0, None).shown_in(view)) {
+            let ((journal, _), test) = loaded?;
+            if view.shows(&test.finish.result, journal.header.layout()) {
+                test.with_view(journal.header.layout(), &mut visit)?;
             }
-        })
+        }
+        Ok(())
     }
 
     /// Visits every session, oldest first within a journal.
@@ -48,9 +44,7 @@ impl Journals {
     ) -> Result<()> {
         for journal in &self.0 {
             for place in journal.entries.iter().filter(|place| place.test.is_none()) {
-                if let Entry::Session(session) =
-                    place.load(&journal.file, &*journal.file.open()?)?
-                {
+                if let Entry::Session(session) = place.reload(&journal.file)? {
                     visit(journal.header.layout(), &session.properties);
                 }
             }
@@ -61,13 +55,11 @@ impl Journals {
     /// The tests that dead writers left open, and that no repair has concluded.
     #[cfg(feature = "validate")]
     pub(crate) fn abandoned(&self) -> impl Iterator<Item = &str> {
-        let recovered: std::collections::HashSet<_> =
-            self.0.iter().filter_map(|journal| journal.header.recovers.as_ref()).collect();
-        let dead =
-            self.0.iter().filter(|journal| journal.liveness == crate::journal::Liveness::Dead);
-        let open = dead
-            .filter(move |dead| !recovered.contains(&dead.name))
-            .flat_map(|dead| dead.open.values());
-        open.map(|open| open.start.result.perf_case_name.as_str())
+        let is_recovered =
+            |name| self.0.iter().any(|other| other.header.recovers.as_ref() == Some(name));
+        let dead = self.0.iter().filter(|own| own.liveness == crate::journal::Liveness::Dead);
+        let dead = dead.filter(move |dead| !dead.open.is_empty() && !is_recovered(&dead.name));
+        dead.flat_map(|dead| dead.open.values())
+            .map(|open| open.start.result.perf_case_name.as_str())
     }
 }

@@ -7,8 +7,8 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 
 use super::names::{Names, NamesInMemory};
-use super::plan::{Placed, Plan, each_test};
-use crate::formats::rabbit::{Layout, Output};
+use super::plan::{Placed, Plan, load_tests};
+use crate::formats::rabbit::Output;
 use crate::journal::TestEntry;
 use crate::support::{BUFFER_BYTES, Result};
 
@@ -23,10 +23,6 @@ impl Mirror {
         }
         fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
         Some(Self(Box::new(BufReader::with_capacity(BUFFER_BYTES, File::open(path).ok()?))))
-    }
-
-    fn is_at_end(&mut self) -> bool {
-        self.0.fill_buf().is_ok_and(<[u8]>::is_empty)
     }
 }
 
@@ -53,13 +49,14 @@ struct Candidate<'a> {
 }
 
 impl Candidate<'_> {
-    fn take(&mut self, (_, place): Placed, layout: &Layout, test: &TestEntry) -> Result<()> {
+    /// Fails if the test is the view's next one, and the file has other bytes in its place.
+    fn check(&mut self, (journal, place): Placed, test: &TestEntry) -> Result<()> {
         if !self.to_come.first().is_some_and(|(_, next)| std::ptr::eq(*next, place)) {
             return Ok(());
         }
         self.to_come = &self.to_come[1..];
         let claim = &mut |name: &str| self.names.claim(self.plan.view, name);
-        self.plan.write(layout, test, claim, &mut self.out)
+        self.plan.write(journal.header.layout(), test, claim, &mut self.out)
     }
 }
 
@@ -70,16 +67,20 @@ pub(super) fn intact_views(plans: &[Plan], tests: &[Placed]) -> Vec<Option<Names
         let out = plan.output(mirror.as_mut()?);
         Some(Candidate { plan, to_come: &plan.shown, out, names: NamesInMemory::default() })
     }));
-    let read = each_test(tests, |placed, test| {
+    let mut tests = load_tests(tests);
+    while candidates.iter().any(Option::is_some)
+        && let Some(loaded) = tests.next()
+    {
+        let matches = |own: &mut Candidate| {
+            loaded.as_ref().is_ok_and(|(at, test)| own.check(*at, test).is_ok())
+        };
         for candidate in &mut candidates {
-            candidate.take_if(|own| own.take(placed, placed.0.header.layout(), test).is_err());
+            candidate.take_if(|own| !matches(own));
         }
-        Ok(())
-    });
-    let keys = Vec::from_iter(candidates.into_iter().map(|candidate| {
-        let mut candidate = candidate.filter(|_| read.is_ok())?;
-        candidate.out.flush().ok().map(|()| candidate.names)
-    }));
-    let at_end = |mirror: Option<Mirror>| mirror.is_some_and(|mut mirror| mirror.is_at_end());
-    keys.into_iter().zip(mirrors).map(|(keys, mirror)| keys.filter(|_| at_end(mirror))).collect()
+    }
+    let finish = |mut own: Candidate| own.out.flush().ok().map(|()| own.names);
+    let keys = Vec::from_iter(candidates.into_iter().map(|candidate| finish(candidate?)));
+    let at_end = |mut mirror: Mirror| mirror.0.fill_buf().is_ok_and(<[u8]>::is_empty);
+    let ended = mirrors.into_iter().map(|mirror| mirror.is_some_and(at_end));
+    keys.into_iter().zip(ended).map(|(keys, ended)| keys.filter(|_| ended)).collect()
 }

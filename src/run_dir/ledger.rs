@@ -73,8 +73,7 @@ impl Ledger {
     }
 
     pub(super) fn settle(&self, lengths: Lengths) -> Result<()> {
-        let (capacity, used) = self.names.size();
-        let words = [SETTLED, capacity, used].into_iter().chain(lengths);
+        let words = [SETTLED, self.names.capacity, self.names.used].into_iter().chain(lengths);
         let bytes: Vec<u8> = words.flat_map(u64::to_le_bytes).collect();
         self.file.write_all_at(&bytes, 0).cannot("write", &self.path)
     }
@@ -91,9 +90,7 @@ impl RunDirectory {
     /// Whether the growing views are as perfscribe left them, and hold only what it wrote.
     pub(crate) fn has_only_own_rows(&self) -> bool {
         let ledger = fs::read(self.bookkeeping().join("ledger")).unwrap_or_default();
-        let length = |view: View| {
-            fs::metadata(self.path().join(view.file_name())).map_or(0, |found| found.len())
-        };
+        let length = |view| fs::metadata(self.view(view)).map_or(0, |found| found.len());
         settled(&ledger).is_some_and(|(.., lengths)| lengths == View::ALL.map(length))
             && self.all_ours().exists()
     }

@@ -10,7 +10,7 @@ use super::recovery::{recovery_name, so_far};
 use crate::journal::{
     Entry, EntryPlace, Finish, JournalFile, JournalIndex, SampleLines, SessionEntry, TestEntry,
 };
-use crate::model::{Contents, Found, GpuSample, Kept, RecordedTest, Run, Storage};
+use crate::model::{Contents, Found, Kept, RecordedTest, Run, Storage, VisitSample};
 use crate::support::{Error, Result};
 
 /// Makes of each test what is to be kept of it. The run has its sessions so far, and no results.
@@ -37,19 +37,15 @@ impl RunDirectory {
 
     /// Reads run by run, and holds one whole result at a time.
     pub(crate) fn read<T>(&self, options: ReadOptions, keep: Keep<T>) -> Result<Found<T>> {
-        let mut loader =
-            Loader { dir: self, options, keep, found: Found::default(), gpu_uses: Vec::new() };
+        let (found, gpu_uses) = (Found::default(), Vec::new());
+        let mut loader = Loader { dir: self, options, keep, found, gpu_uses };
         let mut runs: IndexMap<String, Vec<String>> = IndexMap::new();
         for name in self.journal_names()? {
-            if let Some(journal) = loader.open(&name) {
-                runs.entry(journal.header.run_id).or_default().push(name);
-            }
+            let Some(journal) = loader.open(&name) else { continue };
+            runs.entry(journal.header.run_id).or_default().push(name);
         }
-        for (run_id, names) in runs {
-            if options.run_id.is_none_or(|wanted| wanted == run_id) {
-                loader.read_run(run_id, &names)?;
-            }
-        }
+        runs.retain(|run_id, _| options.run_id.is_none_or(|wanted| wanted == run_id));
+        runs.into_iter().try_for_each(|(run_id, names)| loader.read_run(run_id, &names))?;
         loader.mark_shared_gpus();
         let runs = &mut loader.found.runs;
         runs.retain(|(run, tests)| !tests.is_empty() || !run.sessions.is_empty());
@@ -115,6 +111,7 @@ impl<T> Loader<'_, '_, T> {
         original: Option<&JournalIndex>,
     ) -> Result<Vec<u64>> {
         let (file, mut concluded, mut is_first) = (Arc::clone(&journal.file), Vec::new(), true);
+        let is_overridden = |test| original.is_some_and(|dead| !dead.open.contains_key(&test));
         journal.scan(original, self.options.checks_samples, |place, entry| match entry {
             Entry::Session(session) => {
                 let last = self.found.runs.len() - 1;
@@ -122,19 +119,11 @@ impl<T> Loader<'_, '_, T> {
                 Ok(())
             }
             // A real result overrides the recovered one.
-            Entry::Test(test)
-                if original.is_some_and(|dead| !dead.open.contains_key(&test.finish.test)) =>
-            {
-                Ok(())
-            }
+            Entry::Test(test) if is_overridden(test.finish.test) => Ok(()),
             Entry::Test(TestEntry { finish, .. }) => {
                 concluded.extend(original.map(|_| finish.test));
-                self.add(
-                    finish,
-                    place.started_at,
-                    place.samples.clone(),
-                    Rest::In(Arc::clone(&file), place),
-                )
+                let (started_at, samples) = (place.started_at, place.samples.clone());
+                self.add(finish, started_at, samples, Rest::In(Arc::clone(&file), place))
             }
         })?;
         self.found.warnings.extend(journal.unknown_events());
@@ -154,14 +143,10 @@ impl<T> Loader<'_, '_, T> {
         let storage = InJournal { test, samples: samples.filter(|_| !gpus.is_empty()), rest };
         let last = self.found.runs.len() - 1;
         let (run, tests) = &mut self.found.runs[last];
-        self.gpu_uses.extend(gpus.into_iter().filter_map(|gpu| {
-            Some(GpuUse {
-                uuid: gpu.uuid?,
-                started_at: started_at?,
-                ended_at: at,
-                test: (last, tests.len()),
-            })
-        }));
+        if let Some(started_at) = started_at {
+            let used = |uuid| GpuUse { uuid, started_at, ended_at: at, test: (last, tests.len()) };
+            self.gpu_uses.extend(gpus.into_iter().filter_map(|gpu| gpu.uuid).map(used));
+        }
         let test = (self.keep)(run, RecordedTest::stored(finish.result, storage))?;
         tests.push(Kept { test, recorded_at: at, shared_gpu: false });
         Ok(())
@@ -215,16 +200,13 @@ enum Rest {
 }
 
 fn read_finish(journal: &JournalFile, place: &EntryPlace) -> Result<Box<Finish>> {
-    match place.load(journal, &*journal.open()?)? {
-        Entry::Test(test) => Ok(test.finish),
-        Entry::Session(_) => {
-            Err(Error::unusable(&journal.path, "it changed after it was loaded; load it again"))
-        }
-    }
+    let changed =
+        || Error::unusable(&journal.path, "it changed after it was loaded; load it again");
+    Ok(place.reload(journal)?.into_test().ok_or_else(changed)?.finish)
 }
 
 impl Storage for InJournal {
-    fn each_sample(&self, visit: &mut dyn FnMut(&GpuSample) -> Result<()>) -> Result<Vec<String>> {
+    fn each_sample(&self, visit: VisitSample) -> Result<Vec<String>> {
         let Some(lines) = &self.samples else { return Ok(Vec::new()) };
         lines.each_of(self.test, visit).map(|()| lines.journal.take_damage())
     }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::RunDirectory;
 use crate::formats::rabbit::raw_result::Section;
-use crate::formats::rabbit::{raw_result, section_header};
+use crate::formats::rabbit::{Layout, raw_result, section_header};
 use crate::model::PerfResult;
 use crate::support::{Error, IoContext, Result, Span, if_present, tail};
 
@@ -58,15 +58,12 @@ pub(crate) struct LogOpener {
 
 impl LogOpener {
     pub(crate) fn open(&self) -> Result<LogWriter> {
-        let open = || {
-            fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
-            let mut file = File::options().append(true).create(true).open(&self.path)?;
-            if file.metadata()?.len() == 0 {
-                file.write_all(self.header.as_bytes())?;
-            }
-            Ok(LogWriter { file })
-        };
-        self.describe(open())
+        self.describe(fs::create_dir_all(self.path.parent().unwrap_or(&self.path)))?;
+        let mut file = self.describe(File::options().append(true).create(true).open(&self.path))?;
+        if self.describe(file.metadata())?.len() == 0 {
+            self.describe(file.write_all(self.header.as_bytes()))?;
+        }
+        Ok(LogWriter { file })
     }
 
     /// Names the log in the error of a write to it.
@@ -87,12 +84,14 @@ pub(crate) fn log_stem(test_name: &str, journal: &str, test: u64) -> String {
 pub(crate) struct TestLog<'a> {
     dir: &'a RunDirectory,
     stem: String,
+    /// The greatest length of a `raw_result`.
+    limit: Option<usize>,
 }
 
 impl<'a> TestLog<'a> {
-    pub(crate) fn new(dir: &'a RunDirectory, stem: &str) -> Self {
+    pub(crate) fn new(dir: &'a RunDirectory, stem: &str, layout: &Layout) -> Self {
         // The stem may come from a journal of unknown origin.
-        Self { dir, stem: stem.replace(['/', '\0'], "_") }
+        Self { dir, stem: stem.replace(['/', '\0'], "_"), limit: layout.raw_result_limit }
     }
 
     fn relative(&self, ending: &str) -> PathBuf {
@@ -100,11 +99,8 @@ impl<'a> TestLog<'a> {
     }
 
     pub(crate) fn path(&self, stream: Stream) -> PathBuf {
-        self.dir.path().join(self.relative(if stream == Stream::Stdout {
-            "log"
-        } else {
-            "stderr.log"
-        }))
+        let ending = if stream == Stream::Stdout { "log" } else { "stderr.log" };
+        self.dir.path().join(self.relative(ending))
     }
 
     pub(crate) fn opener(&self, stream: Stream, test_name: &str) -> LogOpener {
@@ -112,11 +108,7 @@ impl<'a> TestLog<'a> {
     }
 
     /// Points `result` at the captured output and returns its `raw_result`, if there is any.
-    pub(crate) fn captured(
-        &self,
-        result: &mut PerfResult,
-        limit: Option<usize>,
-    ) -> Result<Option<String>> {
+    pub(crate) fn captured(&self, result: &mut PerfResult) -> Result<Option<String>> {
         let mut files = Vec::new();
         for stream in Stream::BOTH {
             let path = self.path(stream);
@@ -131,11 +123,15 @@ impl<'a> TestLog<'a> {
             let mut sections = Vec::new();
             for (stream, file) in &files {
                 let header = BufReader::new(Span::whole(file)).skip_until(b'\n')? as u64;
-                let (name, range) =
-                    (Some(stream.section().to_owned()), header..file.metadata()?.len());
-                sections.push(Section { name, file, range });
+                let range = header..file.metadata()?.len();
+                sections.push(Section { name: Some(stream.section().to_owned()), file, range });
             }
-            raw_result::of_sections(&sections, &self.relative("log"), result.return_code, limit)
+            raw_result::of_sections(
+                &sections,
+                &self.relative("log"),
+                result.return_code,
+                self.limit,
+            )
         };
         let raw_result = read().cannot("read", &self.path(Stream::Stdout))?;
         result.log_file = Some(self.relative("log"));
@@ -147,7 +143,9 @@ impl<'a> TestLog<'a> {
         const LIMIT: Option<usize> = Some(4096);
         let log = result.log_file.clone()?;
         if was_captured && log == self.relative("log") {
-            return self.captured(result, LIMIT).ok()?;
+            return Self { stem: self.stem.clone(), limit: LIMIT, ..*self }
+                .captured(result)
+                .ok()?;
         }
         raw_result::of_log(&self.dir.path().join(&log), &log, result.return_code, LIMIT).ok()
     }
@@ -157,10 +155,8 @@ impl<'a> TestLog<'a> {
         let [main, side] = Stream::BOTH.map(|stream| self.path(stream));
         let join = || {
             let Some(mut source) = if_present(File::open(&side))? else { return Ok(()) };
-            let Some(mut target) = if_present(File::options().read(true).write(true).open(&main))?
-            else {
-                return fs::rename(&side, &main);
-            };
+            let target = if_present(File::options().read(true).write(true).open(&main))?;
+            let Some(mut target) = target else { return fs::rename(&side, &main) };
             let length = target.seek(SeekFrom::End(0))?;
             let line_end: &[u8] = if tail(&target, 1)? == b"\n" { b"" } else { b"\n" };
             match target.write_all(line_end).and_then(|()| io::copy(&mut source, &mut target)) {
@@ -173,12 +169,7 @@ impl<'a> TestLog<'a> {
 
     /// Copies in a log that something else wrote, points `result` at the copy and returns its
     /// `raw_result`.
-    pub(crate) fn adopt(
-        &self,
-        source: &Path,
-        result: &mut PerfResult,
-        limit: Option<usize>,
-    ) -> Result<String> {
+    pub(crate) fn adopt(&self, source: &Path, result: &mut PerfResult) -> Result<String> {
         if !fs::metadata(source).cannot("read", source)?.is_file() {
             return Err(Error::unusable(source, "a log must be a regular file"));
         }
@@ -187,20 +178,16 @@ impl<'a> TestLog<'a> {
         let (relative, copy) = (self.relative(ending), self.dir.path().join(self.relative(ending)));
         let copied = fs::create_dir_all(self.dir.logs())
             .and_then(|()| io::copy(&mut original, &mut File::create(&copy)?));
-        match copied {
-            Ok(_) => {}
-            Err(error)
-                if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::FileTooLarge) =>
-            {
-                // The excerpt may still fit, and can name the log where it is.
-                let _ = fs::remove_file(&copy);
-                let source = std::path::absolute(source).cannot("read", source)?;
-                result.log_file = Some(source.clone());
-                return raw_result::of_log(&source, &source, result.return_code, limit);
-            }
-            Err(error) => return Err(error).cannot("write", &copy),
+        let kind = copied.as_ref().err().map(io::Error::kind);
+        if let Some(ErrorKind::StorageFull | ErrorKind::FileTooLarge) = kind {
+            // The excerpt may still fit, and can name the log where it is.
+            let _ = fs::remove_file(&copy);
+            let source = std::path::absolute(source).cannot("read", source)?;
+            result.log_file = Some(source.clone());
+            return raw_result::of_log(&source, &source, result.return_code, self.limit);
         }
+        copied.cannot("write", &copy)?;
         result.log_file = Some(relative.clone());
-        raw_result::of_log(&copy, &relative, result.return_code, limit)
+        raw_result::of_log(&copy, &relative, result.return_code, self.limit)
     }
 }

@@ -15,6 +15,7 @@ impl RunDirectory {
     /// The sources stay as they are, and merging one again adds only what is new in it.
     pub fn merge(sources: &[Self], target: impl AsRef<Path>) -> Result<RepairReport> {
         let target = Self::create(target.as_ref())?;
+        let file_length = |path: &Path| Ok(fs::metadata(path).cannot("read", path)?.len());
         for source in sources {
             copy_new(&source.logs(), &target.logs(), file_length)?;
             copy_new(&source.attachments(), &target.attachments(), file_length)?;
@@ -22,10 +23,6 @@ impl RunDirectory {
         }
         target.repair()
     }
-}
-
-fn file_length(path: &Path) -> Result<u64> {
-    Ok(fs::metadata(path).cannot("read", path)?.len())
 }
 
 /// Names are unique to a writer and files only grow, so the longer copy is the later one.

@@ -74,17 +74,13 @@ impl Names for NamesInMemory {
 pub(super) struct NameIndex {
     file: File,
     path: PathBuf,
-    capacity: u64,
-    used: u64,
+    pub(super) capacity: u64,
+    pub(super) used: u64,
 }
 
 impl NameIndex {
     pub(super) fn new(file: File, path: PathBuf) -> Self {
         Self { file, path, capacity: 0, used: 0 }
-    }
-
-    pub(super) fn size(&self) -> (u64, u64) {
-        (self.capacity, self.used)
     }
 
     /// Takes up the table as the ledger describes it; false if the file does not match.
@@ -167,10 +163,8 @@ mod tests {
         let mut index = NameIndex::new(tempfile::tempfile().unwrap(), PathBuf::new());
         index.replace_with(NamesInMemory::default()).unwrap();
         let mut claim = |name: &str| index.claim(View::ResultsYaml, name).unwrap();
-        assert_eq!(
-            [claim("t#2"), claim("t"), claim("t"), claim("t#3")],
-            ["t#2", "t", "t#3", "t#3#2"]
-        );
+        let keys = ["t#2", "t", "t", "t#3"].map(&mut claim);
+        assert_eq!(keys, ["t#2", "t", "t#3", "t#3#2"]);
         for number in 0..2000 {
             assert_eq!(claim(&format!("n{number}")), format!("n{number}"));
         }

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+use super::RunDirectory;
 use crate::formats::rabbit::{ClaimKey, CsvHeader, Format, Layout, Output, Refusal, View};
-use crate::journal::{Entry, EntryPlace, JournalIndex, TestEntry};
+use crate::journal::{EntryPlace, JournalIndex, TestEntry};
 use crate::support::{IoContext, Result};
 
 /// An entry and the journal that holds it.
@@ -26,19 +27,15 @@ pub(super) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub(super) fn new(view: View, path: PathBuf, shown: Vec<Placed<'a>>) -> Self {
+    pub(super) fn new(view: View, dir: &RunDirectory, shown: Vec<Placed<'a>>) -> Self {
         let (header, extra_columns) = widest_header(view, &shown);
         let guard = shown.first().is_none_or(|(journal, _)| journal.header.layout().guard_formulas);
-        Self { view, path, shown, header, extra_columns, guard }
+        Self { view, path: dir.view(view), shown, header, extra_columns, guard }
     }
 
     pub(super) fn output<'o>(&'o self, target: &'o mut dyn Write) -> Output<'o> {
-        let is_csv = self.view.format() == Format::Csv;
-        Output::new(
-            target,
-            &self.path,
-            if is_csv { self.header.line(self.guard) } else { Vec::new() },
-        )
+        let header = (self.view.format() == Format::Csv).then(|| self.header.line(self.guard));
+        Output::new(target, &self.path, header.unwrap_or_default())
     }
 
     pub(super) fn write(
@@ -65,70 +62,75 @@ impl<'a> Plan<'a> {
         let file = tempfile::tempfile_in(dir).cannot("write", &self.path)?;
         let mut target = &file;
         let mut out = self.output(&mut target);
-        each_test(&self.shown, |(journal, _), test| {
-            self.write(journal.header.layout(), test, &mut |name| Ok(name.to_owned()), &mut out)
-        })?;
+        for loaded in load_tests(&self.shown) {
+            let ((journal, _), test) = loaded?;
+            self.write(journal.header.layout(), &test, &mut |name| Ok(name.to_owned()), &mut out)?;
+        }
         out.flush()?;
         let has_tests = out.is_used();
         Ok((file, has_tests))
     }
 }
 
-/// The entries that the views should hold, and the recovered results that a real one has overridden.
-///
-/// `own` is the caller's own journal, and how many of its entries are due.
-pub(super) fn sort_entries<'o>(
-    journals: &'o [JournalIndex],
-    own: Option<(&str, usize)>,
-) -> (Vec<Placed<'o>>, Vec<Placed<'o>>) {
-    let due_in = |journal: &'o JournalIndex| {
-        let own = own.filter(|(name, _)| *name == journal.name);
-        &journal.entries[..own.map_or(journal.due(), |(_, count)| count.min(journal.entries.len()))]
-    };
-    let (mut due, mut retracted) = (Vec::new(), Vec::new());
-    for journal in journals {
-        let original = journal.original(journals).map_or(&[][..], due_in);
-        for place in due_in(journal) {
-            let is_overridden = original.iter().any(|real| real.test == place.test);
-            if is_overridden { &mut retracted } else { &mut due }.push((journal, place));
-        }
-    }
-    (due, retracted)
+/// The entries that the RABBIT files should hold, oldest first.
+#[derive(Default)]
+pub(super) struct Due<'a> {
+    journals: &'a [JournalIndex],
+    pub(super) tests: Vec<Placed<'a>>,
+    pub(super) sessions: Vec<Placed<'a>>,
+    /// The recovered results that a real one has overridden, which the files must not hold.
+    pub(super) retracted: Vec<Placed<'a>>,
 }
 
-/// The tests whose writers keep this view, less those that an overwrite has cleared from it.
-pub(super) fn shown_in<'o>(
-    view: View,
-    tests: &[Placed<'o>],
-    journals: &[JournalIndex],
-) -> Vec<Placed<'o>> {
-    let mut cleared: HashMap<&str, u64> = HashMap::new();
-    let overwrites = journals.iter().flat_map(|journal| &journal.overwrites);
-    for overwrite in overwrites.filter(|overwrite| overwrite.views.contains(&view)) {
-        for (journal, length) in &overwrite.journal_lengths {
-            let known = cleared.entry(journal).or_default();
-            *known = (*known).max(*length);
+impl<'a> Due<'a> {
+    /// `own` is the caller's own journal, and how many of its entries are due.
+    pub(super) fn of(journals: &'a [JournalIndex], own: Option<(&str, usize)>) -> Self {
+        let due_in = |journal: &'a JournalIndex| match own {
+            Some((name, count)) if name == journal.name => journal.entries.iter().take(count),
+            _ => journal.entries.iter().take(journal.due()),
+        };
+        let mut due = Self { journals, ..Self::default() };
+        for journal in journals {
+            let original = journal.original(journals).into_iter().flat_map(due_in);
+            for place in due_in(journal) {
+                let list = match place.test {
+                    test if original.clone().any(|real| real.test == test) => &mut due.retracted,
+                    Some(_) => &mut due.tests,
+                    None => &mut due.sessions,
+                };
+                list.push((journal, place));
+            }
         }
+        due.tests.sort_by_key(|(_, place)| place.at);
+        due.sessions.sort_by_key(|(_, place)| place.at);
+        due
     }
-    let is_shown = |(journal, place): &&Placed| {
-        journal.header.layout().formats.contains(&view.format())
-            && cleared.get(journal.name.as_str()).is_none_or(|length| place.written >= *length)
-    };
-    tests.iter().filter(is_shown).copied().collect()
+
+    /// The tests whose writers keep this view, without those that an overwrite has removed from it.
+    pub(super) fn shown_in(&self, view: View) -> Vec<Placed<'a>> {
+        let mut cleared: HashMap<&str, u64> = HashMap::new();
+        let overwrites = self.journals.iter().flat_map(|journal| &journal.overwrites);
+        for overwrite in overwrites.filter(|overwrite| overwrite.views.contains(&view)) {
+            for (journal, length) in &overwrite.journal_lengths {
+                let known = cleared.entry(journal).or_default();
+                *known = (*known).max(*length);
+            }
+        }
+        let is_shown = |(journal, place): &&Placed| {
+            journal.header.layout().formats.contains(&view.format())
+                && cleared.get(journal.name.as_str()).is_none_or(|length| place.written >= *length)
+        };
+        self.tests.iter().filter(is_shown).copied().collect()
+    }
 }
 
 /// A header that holds every one of the tests, and those of its columns that are `extra`.
 fn widest_header<'o>(view: View, tests: &[Placed<'o>]) -> (CsvHeader, IndexSet<&'o str>) {
     let mut seen = HashSet::new();
-    let writers: Vec<&JournalIndex> = tests
-        .iter()
-        .map(|(journal, _)| *journal)
-        .filter(|journal| seen.insert(&journal.name))
-        .collect();
-    let mut layouts: Vec<&Layout> = writers.iter().map(|journal| journal.header.layout()).collect();
+    let writers = tests.iter().map(|(journal, _)| journal).filter(|own| seen.insert(&own.name));
+    let mut layouts = Vec::from_iter(writers.map(|journal| journal.header.layout()));
     layouts.dedup_by(|left, right| std::ptr::eq(*left, *right));
-    let mut tables: Vec<Vec<&str>> =
-        layouts.into_iter().map(|layout| view.columns(layout)).collect();
+    let mut tables = Vec::from_iter(layouts.into_iter().map(|layout| view.columns(layout)));
     tables.sort_by_key(|columns| std::cmp::Reverse(columns.len()));
     let mut columns: IndexSet<&str> = tables.into_iter().flatten().collect();
     let mut extra = IndexSet::new();
@@ -139,20 +141,17 @@ fn widest_header<'o>(view: View, tests: &[Placed<'o>]) -> (CsvHeader, IndexSet<&
     (CsvHeader::new(columns), extra)
 }
 
-pub(super) fn each_test(
-    tests: &[Placed],
-    mut visit: impl FnMut(Placed, &TestEntry) -> Result<()>,
-) -> Result<()> {
+/// Reads the tests from their journals, one at a time.
+pub(super) fn load_tests<'a>(
+    tests: &[Placed<'a>],
+) -> impl Iterator<Item = Result<(Placed<'a>, TestEntry)>> {
     let mut current: Option<(&str, Arc<File>)> = None;
-    for (journal, place) in tests {
-        let file = match current.take() {
-            Some((name, file)) if name == journal.name => file,
-            _ => journal.file.open()?,
-        };
-        if let Entry::Test(test) = place.load(&journal.file, &file)? {
-            visit((journal, place), &test)?;
-        }
+    let mut load = move |(journal, place): Placed<'a>| {
+        let open = current.take().filter(|(name, _)| *name == journal.name);
+        let file = open.map_or_else(|| journal.file.open(), |(_, file)| Ok(file))?;
+        let test = place.load(&journal.file, &file)?.into_test();
         current = Some((&journal.name, file));
-    }
-    Ok(())
+        Ok(test.map(|test| ((journal, place), test)))
+    };
+    tests.iter().filter_map(move |test| load(*test).transpose())
 }

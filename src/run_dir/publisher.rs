@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::RunDirectory;
@@ -12,7 +13,7 @@ use super::recovery::recover;
 use super::repair::Repair;
 use super::views::{Refusals, Views};
 use crate::formats::rabbit::View;
-use crate::journal::{Entry, JournalIndex, JournalWriter, Liveness, Overwrite, written_length};
+use crate::journal::{self, Entry, JournalIndex, JournalWriter, Liveness, Overwrite};
 use crate::support::{IoContext, Result, if_present};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -20,13 +21,10 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const PATIENCE_WHEN_BEHIND: Duration = Duration::from_secs(1);
 
 pub(crate) struct Publisher {
-    ledger: Option<Ledger>,
-    state: State,
-}
-
-/// What a publisher works with while it holds the lock.
-struct State {
     dir: RunDirectory,
+    journal: Arc<JournalWriter>,
+    /// `None` until it is first needed, and while it is locked.
+    ledger: Option<Ledger>,
     marker: PathBuf,
     views: Views,
     /// How many of the journal's entries have been handed over.
@@ -34,138 +32,118 @@ struct State {
     /// An attempt failed, so only a repair can tell what the views lack.
     behind: bool,
     refusals: Refusals,
-    warnings: Vec<String>,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Publisher {
-    pub(crate) fn new(dir: &RunDirectory, journal: &JournalWriter) -> Self {
-        let state = State {
+    pub(crate) fn new(dir: &RunDirectory, journal: &Arc<JournalWriter>) -> Self {
+        Self {
             dir: dir.clone(),
+            journal: Arc::clone(journal),
+            ledger: None,
             marker: dir.markers().join(&journal.name),
             views: Views::new(dir),
             count: 0,
             behind: false,
             refusals: Refusals::new(),
             warnings: Vec::new(),
-        };
-        Self { ledger: None, state }
+        }
     }
 
     /// Whether the views hold every entry so far.
     pub(crate) fn is_current(&self) -> bool {
-        !self.state.behind && self.state.refusals.is_empty()
-    }
-
-    pub(crate) fn take_warnings(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.state.warnings)
+        !self.behind && self.refusals.is_empty()
     }
 
     /// Adds the journal's next entries to the views. A failure is a warning: they are safe already.
-    pub(crate) fn publish(&mut self, journal: &JournalWriter, entries: &[Entry]) {
-        self.state.count += entries.len();
-        self.attempt(journal, |state, ledger| state.publish(ledger, journal, entries));
+    pub(crate) fn publish(&mut self, entries: &[Entry]) {
+        self.count += entries.len();
+        self.attempt(|this, ledger| this.append(ledger, entries));
     }
 
     /// Records what dead writers left open, and adds what they had not published.
-    pub(crate) fn clear_up(&mut self, journal: &JournalWriter) {
-        self.attempt(journal, |state, ledger| state.clear_up(ledger, journal));
+    pub(crate) fn recover_dead_writers(&mut self) {
+        self.attempt(Self::recover_all);
     }
 
     /// Empties the views that this writer keeps.
-    pub(crate) fn overwrite(&mut self, journal: &JournalWriter) -> Result<()> {
-        self.locked(journal, |state, ledger| state.overwrite(ledger, journal))
+    pub(crate) fn overwrite(&mut self) -> Result<()> {
+        self.locked(Self::empty_views)
     }
 
     /// Tells later writers that this journal needs nothing more, if that is so.
     pub(crate) fn retire(&mut self) {
-        if !self.state.behind {
-            let _ = fs::remove_file(&self.state.marker);
+        if !self.behind {
+            let _ = fs::remove_file(&self.marker);
         }
     }
 
-    fn attempt(
-        &mut self,
-        journal: &JournalWriter,
-        work: impl FnOnce(&mut State, &mut Ledger) -> Result<()>,
-    ) {
-        let was_behind = self.state.behind;
-        let outcome = self.locked(journal, work);
-        self.state.behind = outcome.is_err();
+    /// Runs `work` under the lock, and turns a failure into a warning.
+    fn attempt(&mut self, work: impl FnOnce(&mut Self, &mut Ledger) -> Result<()>) {
+        let was_behind = self.behind;
+        let outcome = self.locked(work);
+        self.behind = outcome.is_err();
         if let Some(error) = outcome.err().filter(|_| !was_behind) {
-            let dir = self.state.dir.path().display();
-            self.state.warnings.push(format!(
+            let dir = self.dir.path().display();
+            self.warnings.push(format!(
                 "{error}. The RABBIT files lag behind the journal, which has every result; \
                  the next run or `perfscribe export {dir}` completes them"
             ));
         }
     }
 
-    fn locked(
-        &mut self,
-        journal: &JournalWriter,
-        work: impl FnOnce(&mut State, &mut Ledger) -> Result<()>,
-    ) -> Result<()> {
-        let state = &mut self.state;
-        let patience = if state.behind { PATIENCE_WHEN_BEHIND } else { PATIENCE };
-        let mut ledger = match self.ledger.take() {
-            Some(ledger) if state.marker.exists() => ledger,
-            earlier => {
-                // A marker goes when its writer is taken for dead, or the directory is cleared.
-                state.behind |= earlier.is_some();
-                if journal.restore_if_deleted()? {
-                    let dir = state.dir.path().display();
-                    state.warnings.push(format!(
-                        "{dir} was deleted during the run; its results are restored"
-                    ));
-                }
-                let ledger = Ledger::open(&state.dir)?;
-                File::create(&state.marker).cannot("write", &state.marker)?;
-                ledger
-            }
-        };
-        let outcome = ledger.locked(patience, |ledger| work(state, ledger));
+    fn locked(&mut self, work: impl FnOnce(&mut Self, &mut Ledger) -> Result<()>) -> Result<()> {
+        let patience = if self.behind { PATIENCE_WHEN_BEHIND } else { PATIENCE };
+        // The marker is removed when this writer is presumed dead, or the directory is deleted.
+        self.behind |= self.ledger.take_if(|_| !self.marker.exists()).is_some();
+        let mut ledger = self.ledger.take().map_or_else(|| self.register(), Ok)?;
+        let outcome = ledger.locked(patience, |ledger| work(self, ledger));
         self.ledger = Some(ledger);
         outcome
     }
-}
 
-impl State {
+    /// Opens the ledger and creates this writer's marker.
+    fn register(&mut self) -> Result<Ledger> {
+        if self.journal.restore_if_deleted()? {
+            let dir = self.dir.path().display();
+            self.warnings
+                .push(format!("{dir} was deleted during the run; its results are restored"));
+        }
+        let ledger = Ledger::open(&self.dir)?;
+        File::create(&self.marker).cannot("write", &self.marker)?;
+        Ok(ledger)
+    }
     fn is_settled(&mut self, ledger: &mut Ledger) -> bool {
         !self.behind && ledger.settled_lengths() == Some(self.views.measure())
     }
 
-    fn publish(
-        &mut self,
-        ledger: &mut Ledger,
-        journal: &JournalWriter,
-        entries: &[Entry],
-    ) -> Result<()> {
+    fn append(&mut self, ledger: &mut Ledger, entries: &[Entry]) -> Result<()> {
         if !self.is_settled(ledger) {
-            return self.repair(ledger, journal);
+            return self.repair(ledger);
         }
         ledger.unsettle()?;
-        let before = self.views.lengths();
+        let before = self.views.lengths;
         let mut refusals = Refusals::new();
         let appended = (self.views)
-            .append(entries, journal.header.layout(), &mut ledger.names, &mut refusals)
-            .and_then(|()| journal.append("published", &self.count));
+            .append(entries, self.journal.header.layout(), &mut ledger.names, &mut refusals)
+            .and_then(|()| self.journal.append("published", &self.count));
         if appended.is_err() {
             self.views.roll_back(before);
             return appended;
         }
         // A repair can add the columns of `extra` values, if the file is all ours.
         if refusals.contains_key(&View::ResultsCsv) && !self.dir.cannot_widen().exists() {
-            return self.repair(ledger, journal);
+            return self.repair(ledger);
         }
         self.note_refusals(refusals);
-        ledger.settle(self.views.lengths())
+        ledger.settle(self.views.lengths)
     }
 
-    fn repair(&mut self, ledger: &mut Ledger, journal: &JournalWriter) -> Result<()> {
-        let dir = self.dir.clone();
+    fn repair(&mut self, ledger: &mut Ledger) -> Result<()> {
+        let (dir, journal) = (self.dir.clone(), Arc::clone(&self.journal));
         let mut repair = Repair::new(&dir, Some((&journal.name, self.count)));
         repair.run(ledger)?;
-        self.note_crashes(repair.report.crashed_tests);
+        self.note_crashes(repair.report.crashed_tests.iter());
         self.warnings.extend(repair.report.warnings);
         // Rows of earlier runs that a file refuses are no news to a writer that has none yet.
         if self.count > 0 {
@@ -175,24 +153,22 @@ impl State {
         ledger.settle(self.views.measure())
     }
 
-    fn clear_up(&mut self, ledger: &mut Ledger, journal: &JournalWriter) -> Result<()> {
+    fn recover_all(&mut self, ledger: &mut Ledger) -> Result<()> {
         if !self.is_settled(ledger) {
-            return self.repair(ledger, journal);
+            return self.repair(ledger);
         }
         for name in file_names(&self.dir.markers())? {
-            if File::open(self.dir.journal(&name))
-                .is_ok_and(|file| crate::journal::is_locked(&file))
-            {
+            if File::open(self.dir.journal(&name)).is_ok_and(|file| journal::is_locked(&file)) {
                 continue;
             }
             let dead = match self.dir.index(&name, None) {
                 Ok(Some(other)) if other.liveness == Liveness::Alive => continue,
                 Ok(Some(other)) if other.liveness == Liveness::Dead => other,
                 // After a power cut, or from afar, what a journal says of the views proves nothing.
-                _ => return self.repair(ledger, journal),
+                _ => return self.repair(ledger),
             };
             if !self.take_over(ledger, &dead)? {
-                return self.repair(ledger, journal);
+                return self.repair(ledger);
             }
         }
         Ok(())
@@ -202,12 +178,10 @@ impl State {
     fn take_over(&mut self, ledger: &mut Ledger, dead: &JournalIndex) -> Result<bool> {
         ledger.unsettle()?;
         let crashed = recover(&self.dir, dead)?;
-        self.note_crashes(
-            crashed.iter().map(|test| test.finish.result.perf_case_name.clone()).collect(),
-        );
+        self.note_crashes(crashed.iter().map(|test| &test.finish.result.perf_case_name));
         let file = dead.file.open()?;
-        let unpublished =
-            dead.entries.iter().skip(dead.published).map(|place| place.load(&dead.file, &file));
+        let unpublished = dead.entries.iter().skip(dead.published);
+        let unpublished = unpublished.map(|place| place.load(&dead.file, &file));
         let mut refusals = Refusals::new();
         for entry in unpublished.chain(crashed.into_iter().map(|test| Ok(Entry::Test(test)))) {
             self.views.append(&[entry?], dead.header.layout(), &mut ledger.names, &mut refusals)?;
@@ -219,10 +193,9 @@ impl State {
         Ok(refusals.is_empty())
     }
 
-    fn overwrite(&mut self, ledger: &mut Ledger, journal: &JournalWriter) -> Result<()> {
-        let formats = &journal.header.layout().formats;
-        let views: Vec<View> =
-            View::ALL.into_iter().filter(|view| formats.contains(&view.format())).collect();
+    fn empty_views(&mut self, ledger: &mut Ledger) -> Result<()> {
+        let mut views = View::ALL.to_vec();
+        views.retain(|view| self.journal.header.layout().formats.contains(&view.format()));
         ledger.unsettle()?;
         for view in &views {
             let path = self.dir.path().join(view.file_name());
@@ -230,19 +203,17 @@ impl State {
         }
         let mut journal_lengths = BTreeMap::new();
         for name in self.dir.journal_names()? {
-            let length = written_length(&self.dir.journal(&name))?;
+            let length = journal::written_length(&self.dir.journal(&name))?;
             journal_lengths.insert(name, length);
         }
-        journal.append("overwrite", &Overwrite { views, journal_lengths })?;
+        self.journal.append("overwrite", &Overwrite { views, journal_lengths })?;
         self.refusals.clear();
-        self.repair(ledger, journal)
+        self.repair(ledger)
     }
 
-    fn note_crashes(&mut self, names: Vec<String>) {
-        let warning = |name| {
-            format!("{name} was running when its recorder died, and is now recorded as failed")
-        };
-        self.warnings.extend(names.into_iter().map(warning));
+    fn note_crashes<'a>(&mut self, names: impl Iterator<Item = &'a String>) {
+        let news = "was running when its recorder died, and is now recorded as failed";
+        self.warnings.extend(names.map(|name| format!("{name} {news}")));
     }
 
     /// Warns once for each view.

@@ -2,30 +2,15 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use indexmap::IndexSet;
-
-use super::damage::{Damage, Inspection};
-use super::diff::{Records, Tally, unmatched};
+use super::damage::Inspection;
+use super::diff::{Ranges, Records, Tally, unmatched};
 use super::names::{Names, NamesInMemory};
+use super::plan::Plan;
 use super::views::{append_point, open_view};
-use crate::formats::rabbit::{
-    AppendPoint, CsvHeader, Format, Layout, Output, Refusal, View, write_yaml_key,
-};
+use crate::formats::rabbit::{AppendPoint, Format, Layout, Output, Refusal, write_yaml_key};
 use crate::support::{BUFFER_BYTES, Error, IoContext, Result, Span, files};
-
-/// What the journals say that a view should hold.
-pub(super) struct Expected<'a> {
-    /// The records, in YAML each under its bare name.
-    pub(super) file: File,
-    pub(super) header: CsvHeader,
-    /// The columns that come from results' `extra` maps, and may be added to a file of ours.
-    pub(super) extra_columns: &'a IndexSet<&'a str>,
-    pub(super) guard: bool,
-    pub(super) retracted: Tally,
-}
 
 #[derive(Debug, Default)]
 pub(super) struct Changes {
@@ -37,30 +22,32 @@ pub(super) struct Changes {
 }
 
 pub(super) struct Reconciler<'a> {
-    pub(super) view: View,
-    pub(super) path: &'a Path,
-    pub(super) expected: Expected<'a>,
+    pub(super) plan: &'a Plan<'a>,
+    /// The records that the view should hold. In YAML, each is under its name without a number.
+    pub(super) expected: File,
     pub(super) names: &'a mut NamesInMemory,
     pub(super) changes: Changes,
 }
 
 impl Reconciler<'_> {
-    pub(super) fn run(mut self) -> Result<Changes> {
-        let (path, format) = (self.path, self.view.format());
+    /// `retracted` holds the recovered records that a real result has overridden.
+    pub(super) fn run(mut self, retracted: Tally) -> Result<Changes> {
+        let (path, format) = (&self.plan.path, self.plan.view.format());
         let file = open_view(path)?;
         self.clear_wrecked_start(&file)?;
         let point = self.append_point(&file)?;
         let [unexpected, missing] =
-            unmatched([&file, &self.expected.file], format).cannot("read", path)?;
+            unmatched([&file, &self.expected], format).cannot("read", path)?;
 
-        let retracted = std::mem::take(&mut self.expected.retracted);
-        let names = self.expected.header.columns.iter().map(String::as_str);
-        let fit = point.header.as_ref().map(|header| header.map_columns(names, false));
+        let names = self.plan.header.columns.iter().map(String::as_str);
+        let fit = point.header.as_ref().map(|header| header.fit(names, false));
+        let length = file.metadata().cannot("read", path)?.len();
         let inspection = Inspection {
             format,
             actual: &file,
+            length,
             unexpected: &unexpected,
-            expected: &self.expected.file,
+            expected: &self.expected,
             missing: &missing,
             fit: fit.as_ref(),
         };
@@ -72,136 +59,121 @@ impl Reconciler<'_> {
         self.changes.removed_bytes +=
             damage.cuts.iter().map(|cut| cut.end - cut.start).sum::<u64>();
 
-        if let Some(fresh) = self.rewrite_point(&point, &damage, &missing)? {
+        if let Some(fresh) = self.rewrite_point(&point, &missing)? {
             let everything = 0..u64::MAX;
             files::replace(path, |new| self.append(new, &fresh, &[everything]))?;
             self.changes.added = self.count(&missing).cannot("read", path)?;
             return Ok(self.changes);
         }
-        let length = file.metadata().cannot("read", path)?.len();
         let ends_unexpectedly = unexpected.last().is_some_and(|last| last.end == length);
-        let file = self.cut(file, &damage.cuts)?;
+        let file = self.cut(file, length, &damage.cuts)?;
         if format == Format::Yaml {
             self.note_keys(&file).cannot("read", path)?;
         }
         let point = self.append_point(&file)?;
         // The last record may lack only its line end. Somebody else's is left as it is.
-        let has_ours = self.expected.file.metadata().cannot("read", path)?.len() > 0;
+        let has_ours = self.expected.metadata().cannot("read", path)?.len() > 0;
         let ends_with_ours =
             (has_ours && !ends_unexpectedly) || (!damage.cuts.is_empty() && !point.vacant);
-        if !self.append(&file, &point, &damage.absent)?
-            && ends_with_ours
-            && !self.changes.refusal.any()
-        {
+        let has_appended = self.append(&file, &point, &damage.absent)?;
+        if !has_appended && ends_with_ours && !self.changes.refusal.any() {
             (&file).write_all(&point.preamble).cannot("write", path)?;
         }
         Ok(self.changes)
     }
 
     fn append_point(&self, file: &File) -> Result<AppendPoint> {
-        let Expected { header, guard, .. } = &self.expected;
-        let point = append_point(self.view, file, self.path, header, *guard)?;
-        let known = self.view.columns(Layout::standard());
-        let is_known =
-            |column: &String| header.columns.contains(column) || known.contains(&column.as_str());
-        match &point.header {
-            Some(own) if !own.columns.is_empty() && !own.columns.iter().any(is_known) => Err(
-                Error::unusable(self.path, "its first line is not a header of RABBIT's columns"),
-            ),
-            _ => Ok(point),
+        let Plan { view, path, header, guard, .. } = self.plan;
+        let point = append_point(*view, file, path, header, *guard)?;
+        let known = view.columns(Layout::standard());
+        let is_known = |name: &String| header.columns.contains(name) || known.contains(&&**name);
+        let found = point.header.as_ref().map_or(&[][..], |header| &header.columns);
+        if !found.is_empty() && !found.iter().any(is_known) {
+            return Err(Error::unusable(
+                path,
+                "its first line is not a header of RABBIT's columns",
+            ));
         }
+        Ok(point)
     }
 
     /// Empties a file that was cut within its first line, or that begins with a power cut's zeros.
     fn clear_wrecked_start(&mut self, file: &File) -> Result<()> {
-        let head =
-            |file| Span::new(file, 0..BUFFER_BYTES as u64).into_bytes().cannot("read", self.path);
-        let (found, meant) = (head(file)?, head(&self.expected.file)?);
+        let path = &self.plan.path;
+        let head = |file| Span::new(file, 0..BUFFER_BYTES as u64).into_bytes().cannot("read", path);
+        let (found, meant) = (head(file)?, head(&self.expected)?);
         if found.first() == Some(&0) {
             self.back_up()?;
         } else if found.is_empty() || found.contains(&b'\n') || !meant.starts_with(&found) {
             return Ok(());
         }
-        self.changes.removed_bytes += file.metadata().cannot("read", self.path)?.len();
-        file.set_len(0).cannot("write", self.path)
+        self.changes.removed_bytes += file.metadata().cannot("read", path)?.len();
+        file.set_len(0).cannot("write", path)
     }
 
     /// A file with only our records is written anew when it needs more columns, or when
     /// appending would put its records out of order.
-    fn rewrite_point(
-        &self,
-        point: &AppendPoint,
-        damage: &Damage,
-        missing: &[Range<u64>],
-    ) -> Result<Option<AppendPoint>> {
-        let Some(first_missing) = missing.first().filter(|_| damage.foreign == 0 && !point.vacant)
-        else {
-            return Ok(None);
-        };
-        let length = self.expected.file.metadata().cannot("read", self.path)?.len();
-        let in_order = first_missing.end >= length;
+    fn rewrite_point(&self, point: &AppendPoint, missing: &Ranges) -> Result<Option<AppendPoint>> {
+        let is_all_ours = !self.changes.has_foreign && !point.vacant;
+        let Some(first_missing) = missing.first().filter(|_| is_all_ours) else { return Ok(None) };
+        let length = self.expected.metadata().cannot("read", &self.plan.path)?.len();
+        let in_order = first_missing.end + 1 >= length;
         let Some(mut header) = point.header.clone() else {
             return Ok((!in_order).then(AppendPoint::default));
         };
-        let wanted = self.expected.header.columns.iter();
-        let lacking: Vec<String> =
-            wanted.filter(|name| !header.columns.contains(name)).cloned().collect();
-        let can_add =
-            lacking.iter().all(|name| self.expected.extra_columns.contains(name.as_str()));
+        let mut lacking = self.plan.header.columns.clone();
+        lacking.retain(|name| !header.columns.contains(name));
+        let can_add = lacking.iter().all(|name| self.plan.extra_columns.contains(name.as_str()));
         if !can_add || (in_order && lacking.is_empty()) {
             return Ok(None);
         }
         header.columns.extend(lacking);
-        Ok(Some(AppendPoint::new_csv(header, self.expected.guard)))
+        Ok(Some(AppendPoint::new_csv(header, self.plan.guard)))
     }
 
     fn back_up(&mut self) -> Result<()> {
-        let name = |number| match number {
-            1 => self.path.with_added_extension("bak"),
-            _ => self.path.with_added_extension(format!("bak{number}")),
-        };
-        let backup = (1..).map(name).find(|backup| !backup.exists()).unwrap_or_default();
-        files::replace(&backup, |mut copy| {
-            File::open(self.path)
-                .and_then(|mut file| io::copy(&mut file, &mut copy))
-                .cannot("write", &backup)
-        })?;
+        let path = &self.plan.path;
+        let numbered = (2..).map(|number| path.with_added_extension(format!("bak{number}")));
+        let mut names = [path.with_added_extension("bak")].into_iter().chain(numbered);
+        let backup = names.find(|backup| !backup.exists()).unwrap_or_default();
+        let copy_to = |mut copy: &File| io::copy(&mut File::open(path)?, &mut copy);
+        files::replace(&backup, |copy| copy_to(copy).cannot("write", &backup))?;
         self.changes.backup = Some(backup);
         Ok(())
     }
 
-    fn cut(&self, file: File, cuts: &[Range<u64>]) -> Result<File> {
-        let length = file.metadata().cannot("read", self.path)?.len();
+    fn cut(&self, file: File, length: u64, cuts: &Ranges) -> Result<File> {
+        let path = &self.plan.path;
         match cuts {
-            [] => {}
-            [last] if last.end == length => file.set_len(last.start).cannot("write", self.path)?,
+            [] => Ok(file),
+            [last] if last.end == length => {
+                file.set_len(last.start).map(|()| file).cannot("write", path)
+            }
             _ => {
                 let starts = [0].into_iter().chain(cuts.iter().map(|cut| cut.end));
                 let ends = cuts.iter().map(|cut| cut.start).chain([length]);
-                files::replace(self.path, |mut new| {
-                    let keep = |(start, end)| {
-                        io::copy(&mut Span::new(&file, start..end), &mut new).map(drop)
-                    };
-                    starts.zip(ends).try_for_each(keep).cannot("write", self.path)
+                let mut kept = starts.zip(ends).map(|(start, end)| Span::new(&file, start..end));
+                files::replace(path, |mut new| {
+                    kept.try_for_each(|mut span| io::copy(&mut span, &mut new).map(drop))
+                        .cannot("write", path)
                 })?;
-                return open_view(self.path);
+                open_view(path)
             }
         }
-        Ok(file)
     }
 
     fn note_keys(&mut self, file: &File) -> io::Result<()> {
         let mut records = Records::new(file, Format::Yaml)?;
         while let Some(record) = records.next()? {
             if let Some(key) = &record.key {
-                self.names.note(self.view, key);
+                self.names.note(self.plan.view, key);
             }
         }
         Ok(())
     }
 
-    fn count(&self, ranges: &[Range<u64>]) -> io::Result<u64> {
-        let mut records = Records::new(&self.expected.file, self.view.format())?;
+    fn count(&self, ranges: &Ranges) -> io::Result<u64> {
+        let mut records = Records::new(&self.expected, self.plan.view.format())?;
         let mut count = 0;
         while records.next_in(ranges)?.is_some() {
             count += 1;
@@ -210,24 +182,20 @@ impl Reconciler<'_> {
     }
 
     /// Appends the expected records in `ranges`, and says whether there were any that fitted.
-    fn append(
-        &mut self,
-        mut file: &File,
-        point: &AppendPoint,
-        ranges: &[Range<u64>],
-    ) -> Result<bool> {
-        let (path, source) = (self.path, &self.expected.file);
-        let names = self.expected.header.columns.iter().map(String::as_str);
+    fn append(&mut self, mut file: &File, point: &AppendPoint, ranges: &Ranges) -> Result<bool> {
+        let (path, source) = (&self.plan.path, &self.expected);
+        let names = self.plan.header.columns.iter().map(String::as_str);
         // The expected cells have their apostrophes already.
         let fit = point.header.as_ref().map(|header| header.map_columns(names, false));
         let mut out = Output::new(&mut file, path, point.preamble.clone());
-        let mut records = Records::new(source, self.view.format()).cannot("read", path)?;
+        let mut records = Records::new(source, self.plan.view.format()).cannot("read", path)?;
         while let Some(record) = records.next_in(ranges).cannot("read", path)? {
             self.changes.added += 1;
             if let Some(fit) = &fit {
                 fit.add(&records.cells(), &mut out, &mut self.changes.refusal)?;
             } else {
-                let key = self.names.claim(self.view, record.key.as_deref().unwrap_or_default())?;
+                let key =
+                    self.names.claim(self.plan.view, record.key.as_deref().unwrap_or_default())?;
                 write_yaml_key(&key, 0, out.bytes());
                 out.copy_from(&mut Span::new(source, record.body..record.range.end))?;
             }

@@ -9,9 +9,10 @@ use std::io::Write;
 
 use super::RunDirectory;
 use super::logs::TestLog;
-use crate::formats::rabbit::{SampleScope, Samples, raw_result};
-use crate::journal;
-use crate::journal::{Finish, Header, JournalIndex, Liveness, OpenTest, SampleSource, TestEntry};
+use crate::formats::rabbit::{GpuRef, SampleScope, Samples, raw_result};
+use crate::journal::{
+    self, Finish, Header, JournalIndex, Liveness, OpenTest, SampleSource, TestEntry,
+};
 use crate::model::{Outcome, UsageMeter};
 use crate::support::{IoContext, Result, files, if_present};
 
@@ -30,8 +31,8 @@ pub(super) fn so_far(
         Liveness::Alive => result.conclude(Outcome::Running, None),
         _ => result.conclude(Outcome::Crashed, Some("the recording process died".to_owned())),
     }
-    let limit = journal.header.layout().raw_result_limit;
-    let captured = TestLog::new(dir, &open.start.log).captured(&mut result, limit);
+    let captured =
+        TestLog::new(dir, &open.start.log, journal.header.layout()).captured(&mut result);
     let mut after = open.after.clone();
     after.sort_unstable();
     let finish = Box::new(Finish {
@@ -49,15 +50,14 @@ pub(super) fn so_far(
 
     let gpus = &open.start.gpus;
     let mut meters = vec![UsageMeter::default(); gpus.len()];
-    entry.samples().each(SampleScope::All, &mut |sample| {
+    entry.each(SampleScope::All, &mut |sample| {
         if let Some(gpu) = gpus.iter().position(|gpu| gpu.index == sample.gpu_id) {
             meters[gpu].add(sample);
         }
         Ok(())
     })?;
-    let usage =
-        meters.iter().zip(gpus).map(|(meter, gpu)| meter.usage(gpu.index, gpu.uuid.clone()));
-    entry.finish.result.gpu_usage = usage.collect();
+    let usage = |(meter, gpu): (&UsageMeter, &GpuRef)| meter.usage(gpu.index, gpu.uuid.clone());
+    entry.finish.result.gpu_usage = meters.iter().zip(gpus).map(usage).collect();
     Ok(entry)
 }
 
@@ -68,19 +68,14 @@ pub(super) fn recover(dir: &RunDirectory, dead: &JournalIndex) -> Result<Vec<Tes
     }
     let name = recovery_name(&dead.name);
     let earlier = dir.index(&name, Some(dead))?;
-    let known: HashSet<u64> = earlier
-        .iter()
-        .flat_map(|earlier| &earlier.entries)
-        .filter_map(|place| place.test)
-        .collect();
+    let places = earlier.iter().flat_map(|earlier| &earlier.entries);
+    let known: HashSet<u64> = places.filter_map(|place| place.test).collect();
     let mut entries: Vec<TestEntry> = Vec::new();
     for open in dead.open.values().filter(|open| !known.contains(&open.start.test)) {
         let mut entry = so_far(dir, dead, open)?;
-        entry
-            .finish
-            .after
-            .extend(entries.iter().map(|entry| entry.finish.test).chain(known.clone()));
-        entry.finish.after.sort_unstable();
+        let after = &mut entry.finish.after;
+        after.extend(entries.iter().map(|entry| entry.finish.test).chain(known.clone()));
+        after.sort_unstable();
         entries.push(entry);
     }
     if entries.is_empty() {
@@ -95,11 +90,10 @@ pub(super) fn recover(dir: &RunDirectory, dead: &JournalIndex) -> Result<Vec<Tes
     files::replace(&path, |mut file| {
         file.write_all(&lines).and_then(|()| file.sync_data()).cannot("write", &path)
     })?;
-    if dead.liveness == Liveness::Dead {
-        for open in dead.open.values() {
-            // Unsealed, the output is still whole, in two files.
-            let _ = TestLog::new(dir, &open.start.log).seal();
-        }
+    // A writer that is only presumed dead may still be writing its logs.
+    for open in dead.open.values().filter(|_| dead.liveness == Liveness::Dead) {
+        // If joining fails, the output is still complete, in two files.
+        let _ = TestLog::new(dir, &open.start.log, dead.header.layout()).seal();
     }
     Ok(entries)
 }

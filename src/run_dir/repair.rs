@@ -1,6 +1,6 @@
 //! Makes every view whole and complete from the journals. Doing it twice changes nothing.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
@@ -10,8 +10,8 @@ use super::directory::file_names;
 use super::intact::intact_views;
 use super::ledger::Ledger;
 use super::names::NamesInMemory;
-use super::plan::{Placed, Plan, shown_in, sort_entries};
-use super::reconcile::{Changes, Expected, Reconciler};
+use super::plan::{Due, Placed, Plan};
+use super::reconcile::{Changes, Reconciler};
 use super::recovery::{recover, recovery_name};
 use super::views::{Refusals, Views, describe_refusal};
 use super::{RunDirectory, session_views};
@@ -66,30 +66,25 @@ impl<'a> Repair<'a> {
     /// Leaves the ledger for the caller to settle.
     pub(super) fn run(&mut self, ledger: &mut Ledger) -> Result<()> {
         ledger.unsettle()?;
-        self.remove_leftovers()?;
+        // A writer that was killed before renaming a file has left it under its temporary name.
+        let files = file_names(self.dir.path())?;
+        for name in files.iter().filter(|name| name.starts_with(TEMPORARY_PREFIX)) {
+            let _ = fs::remove_file(self.dir.path().join(name));
+        }
         let journals = self.read_journals()?;
-        let (mut due, retracted) = sort_entries(&journals, self.own);
-        due.sort_by_key(|(_, place)| place.at);
-        let (tests, sessions): (Vec<_>, Vec<_>) =
-            due.into_iter().partition(|(_, place)| place.test.is_some());
+        let due = Due::of(&journals, self.own);
 
         let (mut names, mut are_all_ours) = (NamesInMemory::default(), true);
-        let plans = View::ALL.map(|view| {
-            Plan::new(
-                view,
-                self.dir.path().join(view.file_name()),
-                shown_in(view, &tests, &journals),
-            )
-        });
-        for (plan, intact) in plans.iter().zip(intact_views(&plans, &tests)) {
+        let plans = View::ALL.map(|view| Plan::new(view, self.dir, due.shown_in(view)));
+        for (plan, intact) in plans.iter().zip(intact_views(&plans, &due.tests)) {
             if let Some(keys) = intact {
                 names.absorb(keys);
                 continue;
             }
-            match Self::repair_view(plan, &retracted, &mut names) {
+            match self.repair_view(plan, &due.retracted, &mut names) {
                 Ok(changes) => {
                     are_all_ours &= !changes.has_foreign;
-                    self.note(plan.view, &plan.path, changes);
+                    self.note(plan, changes);
                 }
                 Err(Error::Unusable { path, reason }) if path == plan.path => {
                     are_all_ours = false;
@@ -100,23 +95,13 @@ impl<'a> Repair<'a> {
                 Err(error) => return Err(error),
             }
         }
-        let _ = match self.refusals.contains_key(&View::ResultsCsv) {
-            true => fs::write(self.dir.cannot_widen(), ""),
-            false => fs::remove_file(self.dir.cannot_widen()),
-        };
-        match are_all_ours {
-            true => drop(fs::write(self.dir.all_ours(), "")),
-            false => drop(
-                if_present(fs::remove_file(self.dir.all_ours()))
-                    .cannot("remove", &self.dir.all_ours())?,
-            ),
-        }
+        let _ = set_flag(&self.dir.cannot_widen(), self.refusals.contains_key(&View::ResultsCsv));
+        set_flag(&self.dir.all_ours(), are_all_ours)?;
         ledger.names.replace_with(names)?;
         for format in [Format::Csv, Format::Yaml] {
-            let changed = session_views::repair(self.dir, format, &sessions)?;
-            self.report
-                .changes
-                .extend(changed.map(|path| format!("{}: written", file_name(&path))));
+            let changed = session_views::repair(self.dir, format, &due.sessions)?;
+            let written = changed.map(|path| format!("{}: written", file_name(&path)));
+            self.report.changes.extend(written);
         }
 
         // Only now, since lines of samples are decoded when the views need them.
@@ -126,24 +111,13 @@ impl<'a> Repair<'a> {
             self.report.warnings.extend(journal.unknown_events().chain(damage));
         }
 
-        let alive = journals.iter().filter(|journal| journal.liveness == Liveness::Alive);
-        let alive: HashSet<&str> = alive.map(|journal| journal.name.as_str()).collect();
-        let known: HashSet<&str> = journals.iter().map(|journal| journal.name.as_str()).collect();
+        let liveness: HashMap<_, _> =
+            journals.iter().map(|own| (&own.name, own.liveness)).collect();
         for name in file_names(&self.dir.markers())? {
             // A journal that is not known yet may have been begun a moment ago.
-            let gone = !known.contains(name.as_str()) && !self.dir.journal(&name).exists();
-            if gone || (known.contains(name.as_str()) && !alive.contains(name.as_str())) {
+            let is_gone = || !self.dir.journal(&name).exists();
+            if liveness.get(&name).map_or_else(is_gone, |known| *known != Liveness::Alive) {
                 let _ = fs::remove_file(self.dir.markers().join(name));
-            }
-        }
-        Ok(())
-    }
-
-    /// Removes the files that a writer was killed before renaming.
-    fn remove_leftovers(&self) -> Result<()> {
-        for name in file_names(self.dir.path())? {
-            if name.starts_with(TEMPORARY_PREFIX) {
-                let _ = fs::remove_file(self.dir.path().join(name));
             }
         }
         Ok(())
@@ -169,29 +143,28 @@ impl<'a> Repair<'a> {
     }
 
     fn repair_view(
+        &self,
         plan: &Plan,
         retracted: &[Placed],
         names: &mut NamesInMemory,
     ) -> Result<Changes> {
-        let Plan { view, ref path, ref header, ref extra_columns, guard, .. } = *plan;
+        let (view, path) = (plan.view, &plan.path);
         let (file, has_tests) = plan.render()?;
         if !has_tests && path.symlink_metadata().is_err() {
             return Ok(Changes::default());
         }
         let mut tally = Tally::default();
         if !retracted.is_empty() {
-            let (file, _) = Plan::new(view, path.clone(), retracted.to_vec()).render()?;
+            let (file, _) = Plan::new(view, self.dir, retracted.to_vec()).render()?;
             let mut records = Records::new(&file, view.format()).cannot("read", path)?;
             while let Some(record) = records.next().cannot("read", path)? {
                 tally.add(record.identity);
             }
         }
-        let expected =
-            Expected { file, header: header.clone(), extra_columns, guard, retracted: tally };
-        Reconciler { view, path, expected, names, changes: Changes::default() }.run()
+        Reconciler { plan, expected: file, names, changes: Changes::default() }.run(tally)
     }
 
-    fn note(&mut self, view: View, path: &Path, changes: Changes) {
+    fn note(&mut self, Plan { view, path, .. }: &Plan, changes: Changes) {
         let name = file_name(path);
         if changes.removed_bytes > 0 {
             self.report.changes.push(format!("{name}: {} bytes removed", changes.removed_bytes));
@@ -205,23 +178,31 @@ impl<'a> Repair<'a> {
             };
             self.report.changes.push(format!("{name}: {} {what} added", changes.added));
             if changes.has_foreign && self.own.is_some_and(|(_, count)| count == 0) {
-                self.report.warnings.push(format!(
-                    "{}: {} {what} of earlier runs restored from the journal; if the file was edited, look for doubles",
-                    path.display(), changes.added
-                ));
+                let news =
+                    format!("{} {what} of earlier runs restored from the journal", changes.added);
+                let advice = "if the file was edited, look for doubles";
+                self.report.warnings.push(format!("{}: {news}; {advice}", path.display()));
             }
         }
         if let Some(backup) = changes.backup {
-            self.report.warnings.push(format!(
-                "{}: removed damaged text that is not in the journal; the file as it was is {}",
-                path.display(),
-                file_name(&backup)
-            ));
+            let (path, backup) = (path.display(), file_name(&backup));
+            let news = "removed damaged text that is not in the journal; the file as it was is";
+            self.report.warnings.push(format!("{path}: {news} {backup}"));
         }
         if changes.refusal.any() {
-            self.refusals.insert(view, describe_refusal(path, &changes.refusal.cause()));
+            self.refusals.insert(*view, describe_refusal(path, &changes.refusal.cause()));
         }
     }
+}
+
+/// Creates or removes an empty file. Only a failure to remove it is an error.
+fn set_flag(path: &Path, is_set: bool) -> Result<()> {
+    if is_set {
+        let _ = fs::write(path, "");
+    } else {
+        if_present(fs::remove_file(path)).cannot("remove", path)?;
+    }
+    Ok(())
 }
 
 fn file_name(path: &Path) -> std::ffi::os_str::Display<'_> {

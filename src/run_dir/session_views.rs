@@ -18,24 +18,19 @@ pub(super) fn repair(
     sessions: &[Placed],
 ) -> Result<Option<PathBuf>> {
     let render = |(journal, place): &Placed| -> Result<_> {
-        Ok(match place.load(&journal.file, &*journal.file.open()?)? {
-            Entry::Session(session) => {
-                session_file(journal.header.layout(), format, &[session.properties])
-            }
-            Entry::Test(_) => Default::default(),
-        })
+        let Entry::Session(session) = place.reload(&journal.file)? else {
+            return Ok(Default::default());
+        };
+        Ok(session_file(journal.header.layout(), format, &[session.properties]))
     };
-    let mut newest_first = sessions
-        .iter()
-        .rev()
-        .filter(|(journal, _)| journal.header.layout().formats.contains(&format));
+    let has_format = |(journal, _): &&Placed| journal.header.layout().formats.contains(&format);
+    let mut newest_first = sessions.iter().rev().filter(has_format);
     let Some(latest) = newest_first.next() else { return Ok(None) };
     let (name, bytes) = render(latest)?;
     let path = dir.path().join(name);
     if let Some(file) = if_present(fs::File::open(&path)).cannot("read", &path)? {
-        let found = Span::new(&file, 0..bytes.len() as u64 + (1 << 20))
-            .into_bytes()
-            .cannot("read", &path)?;
+        let limit = bytes.len() as u64 + (1 << 20);
+        let found = Span::new(&file, 0..limit).into_bytes().cannot("read", &path)?;
         if found == bytes {
             return Ok(None);
         }
@@ -58,15 +53,13 @@ fn is_newer(path: &Path, at: i64) -> bool {
 }
 
 fn holds_a_session(bytes: &[u8], format: Format) -> bool {
-    let names_a_host = memchr::memmem::find(bytes, b"hostname").is_some();
-    let has_whole_rows = || {
-        let mut rows = CsvRecords::new(bytes).ok()?;
+    let has_whole_rows = |mut rows: CsvRecords<&[u8]>| {
         let rows: Vec<_> = std::iter::from_fn(|| rows.next_record().ok()?).collect();
-        Some(!rows.is_empty() && rows.iter().all(|row| !row.malformed))
+        !rows.is_empty() && rows.iter().all(|row| !row.malformed)
     };
-    names_a_host
-        && match format {
-            Format::Csv => has_whole_rows() == Some(true),
-            Format::Yaml => YamlFault::of(bytes) != Some(YamlFault::CutShort),
-        }
+    match format {
+        _ if memchr::memmem::find(bytes, b"hostname").is_none() => false,
+        Format::Csv => CsvRecords::new(bytes).is_ok_and(has_whole_rows),
+        Format::Yaml => YamlFault::of(bytes) != Some(YamlFault::CutShort),
+    }
 }

@@ -11,7 +11,7 @@ use super::names::Names;
 use crate::formats::rabbit::{
     AppendPoint, CsvHeader, Format, Layout, Output, Refusal, View, session_file,
 };
-use crate::journal::{Entry, SessionEntry, TestEntry};
+use crate::journal::{Entry, TestEntry};
 use crate::support::{Error, IoContext, Result, files};
 
 /// Why each view that was left out could not take its rows.
@@ -19,11 +19,8 @@ pub(super) type Refusals = BTreeMap<View, String>;
 
 pub(super) fn describe_refusal(path: &Path, cause: &str) -> String {
     let dir = path.parent().unwrap_or(path).display();
-    format!(
-        "{}: {cause}. The journal has every result; \
-         after moving the file aside, `perfscribe export {dir}` writes it anew",
-        path.display()
-    )
+    let advice = format!("after moving the file aside, `perfscribe export {dir}` writes it anew");
+    format!("{}: {cause}. The journal has every result; {advice}", path.display())
 }
 
 /// Opens a view, which must be a regular file if it exists.
@@ -53,18 +50,6 @@ pub(super) fn append_point(
     Ok(point)
 }
 
-pub(super) fn write_session(
-    dir: &RunDirectory,
-    layout: &Layout,
-    session: &SessionEntry,
-) -> Result<()> {
-    layout.formats.iter().try_for_each(|format| {
-        let (name, bytes) =
-            session_file(layout, *format, std::slice::from_ref(&session.properties));
-        files::replace_with(&dir.path().join(name), &bytes)
-    })
-}
-
 /// A view that stays open between appends, for as long as nobody else changes it.
 struct OpenView {
     file: File,
@@ -77,12 +62,13 @@ pub(super) struct Views {
     dir: RunDirectory,
     paths: [PathBuf; View::ALL.len()],
     open: [Option<OpenView>; View::ALL.len()],
-    lengths: Lengths,
+    /// The lengths as [`measure`](Self::measure) and the appends since have left them.
+    pub(super) lengths: Lengths,
 }
 
 impl Views {
     pub(super) fn new(dir: &RunDirectory) -> Self {
-        let paths = View::ALL.map(|view| dir.path().join(view.file_name()));
+        let paths = View::ALL.map(|view| dir.view(view));
         Self { dir: dir.clone(), paths, open: Default::default(), lengths: Lengths::default() }
     }
 
@@ -94,11 +80,6 @@ impl Views {
             let now = found.map(|found| (found.ino(), found.len()));
             self.open[index].take_if(|open| now != Some((open.inode, open.length)));
         }
-        self.lengths
-    }
-
-    /// The lengths as [`measure`](Self::measure) and the appends since have left them.
-    pub(super) fn lengths(&self) -> Lengths {
         self.lengths
     }
 
@@ -121,14 +102,16 @@ impl Views {
         names: &mut dyn Names,
         refusals: &mut Refusals,
     ) -> Result<()> {
+        let (mut all_tests, mut latest_session) = (Vec::new(), None);
+        for entry in entries {
+            match entry {
+                Entry::Test(test) => all_tests.push(test),
+                Entry::Session(session) => latest_session = Some(&session.properties),
+            }
+        }
         for view in View::ALL {
-            let tests: Vec<&TestEntry> = entries
-                .iter()
-                .filter_map(|entry| match entry {
-                    Entry::Test(test) if view.shows(&test.finish.result, layout) => Some(test),
-                    _ => None,
-                })
-                .collect();
+            let mut tests = all_tests.clone();
+            tests.retain(|test| view.shows(&test.finish.result, layout));
             if tests.is_empty() {
                 continue;
             }
@@ -140,11 +123,11 @@ impl Views {
             };
             refusals.insert(view, describe_refusal(&self.paths[view as usize], &cause));
         }
-        let latest = entries.iter().rev().find_map(|entry| match entry {
-            Entry::Session(session) => Some(session),
-            Entry::Test(_) => None,
-        });
-        latest.map_or(Ok(()), |session| write_session(&self.dir, layout, session))
+        let Some(session) = latest_session else { return Ok(()) };
+        layout.formats.iter().try_for_each(|format| {
+            let (name, bytes) = session_file(layout, *format, std::slice::from_ref(session));
+            files::replace_with(&self.dir.path().join(name), &bytes)
+        })
     }
 
     fn append_to(

@@ -27,11 +27,8 @@ impl Block {
         let seconds = self.began.elapsed().as_secs_f64();
         let usage = self.core.stop_sampling(self.window).usage;
         let each = usage.iter().map(|gpu| gpu.energy_j.filter(|_| gpu.fault.is_none()));
-        (
-            seconds,
-            each.sum::<Option<f64>>()
-                .filter(|_| !usage.is_empty() && seconds >= SHORTEST_WITH_ENERGY),
-        )
+        let is_measurable = !usage.is_empty() && seconds >= SHORTEST_WITH_ENERGY;
+        (seconds, if is_measurable { each.sum() } else { None })
     }
 }
 

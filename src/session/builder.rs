@@ -112,9 +112,7 @@ impl SessionBuilder {
     /// Creates the directory if need be, looks at the machine and records the session's start.
     pub fn open(self) -> Result<Session> {
         if !(SHORTEST_INTERVAL..=LONGEST_INTERVAL).contains(&self.timing.interval) {
-            return Err(Error::Usage(
-                "the sampling interval must be from 1 ms to a day".to_owned(),
-            ));
+            return Err(Error::usage("the sampling interval must be from 1 ms to a day"));
         }
         let mut trial = SessionProperties::default();
         self.apply_overrides(&mut trial)?;

@@ -28,9 +28,8 @@ impl Claims {
     pub(super) fn claim(&self, uuid: &str) -> bool {
         let mut held = lock(&self.held);
         if !held.contains_key(uuid) {
-            let name =
-                SocketAddr::from_abstract_name(format!("perfscribe-{:016x}-{uuid}", self.scope));
-            match name.and_then(|name| UnixDatagram::bind_addr(&name)) {
+            let name = format!("perfscribe-{:016x}-{uuid}", self.scope);
+            match SocketAddr::from_abstract_name(name).and_then(|at| UnixDatagram::bind_addr(&at)) {
                 Err(error) if error.kind() == ErrorKind::AddrInUse => return false,
                 bound => held.insert(uuid.to_owned(), bound.ok()),
             };

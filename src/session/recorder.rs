@@ -58,7 +58,7 @@ impl Recorder {
         }
         let publisher = (!journal.header.journal_only).then(|| {
             let mut publisher = Publisher::new(&dir, &journal);
-            publisher.clear_up(&journal);
+            publisher.recover_dead_writers();
             Mutex::new(publisher)
         });
         Ok(Self {
@@ -89,10 +89,13 @@ impl Recorder {
         lock(&self.warnings).push(warning);
     }
 
+    pub(crate) fn warn_all(&self, warnings: impl IntoIterator<Item = String>) {
+        lock(&self.warnings).extend(warnings);
+    }
+
     pub(crate) fn take_warnings(&self) -> Vec<String> {
         let mut warnings = std::mem::take(&mut *lock(&self.warnings));
-        warnings
-            .extend(self.publisher.iter().flat_map(|publisher| lock(publisher).take_warnings()));
+        self.publisher.iter().for_each(|publisher| warnings.append(&mut lock(publisher).warnings));
         warnings
     }
 
@@ -132,10 +135,8 @@ impl Recorder {
         let mut progress = lock(&self.progress);
         let (result, gpus, log) = (result.clone(), gpus.to_vec(), test.log.clone());
         test.samples_from = self.journal.length();
-        self.journal.append(
-            "start",
-            &Start { test: test.id, at: self.journal.next_at(), result, gpus, log },
-        )?;
+        let start = Start { test: test.id, at: self.journal.next_at(), result, gpus, log };
+        self.journal.append("start", &start)?;
         progress.open.insert(test.id, Vec::new());
         Ok(())
     }
@@ -146,19 +147,19 @@ impl Recorder {
         }
     }
 
-    /// Saves a metric against a crash. `finish` writes it again, so a failure here loses nothing.
+    /// Saves a running test's metric in case of a crash.
     pub(crate) fn checkpoint_metric(&self, test: &Started, metric: Metric) {
-        if self.journal.keep_reserve().is_ok() {
-            let _ = self.journal.append("metric", &MetricAdded { test: test.id, metric });
-        }
+        self.checkpoint("metric", &MetricAdded { test: test.id, metric });
     }
 
-    /// Saves a field against a crash, like [`checkpoint_metric`](Self::checkpoint_metric).
+    /// Saves a running test's field in case of a crash.
     pub(crate) fn checkpoint_field(&self, test: &Started, key: &str, value: Value) {
-        if self.journal.keep_reserve().is_ok() {
-            let _ =
-                self.journal.append("set", &FieldSet { test: test.id, key: key.to_owned(), value });
-        }
+        self.checkpoint("set", &FieldSet { test: test.id, key: key.to_owned(), value });
+    }
+
+    /// `finish` writes the value again, so a failure here loses nothing.
+    fn checkpoint(&self, kind: &str, event: &impl serde::Serialize) {
+        let _ = self.journal.keep_reserve().and_then(|()| self.journal.append(kind, event));
     }
 
     pub(crate) fn samples(&self, batch: &SampleBatch) -> Result<()> {
@@ -185,7 +186,7 @@ impl Recorder {
     }
 
     pub(crate) fn log_opener(&self, test: &Started, name: &str, stream: Stream) -> LogOpener {
-        TestLog::new(&self.dir, &test.log).opener(stream, name)
+        TestLog::new(&self.dir, &test.log, self.layout()).opener(stream, name)
     }
 
     /// Journals a result, and returns it as it was recorded. [`publish`](Self::publish) comes next.
@@ -200,7 +201,7 @@ impl Recorder {
     ) -> Result<PerfResult> {
         let live = !test.log.is_empty();
         self.name_log(&mut test, &result);
-        let log = TestLog::new(&self.dir, &test.log);
+        let log = TestLog::new(&self.dir, &test.log, self.layout());
         let (raw_result, captured) = self.read_log(&log, &mut result, live);
 
         let mut progress = lock(&self.progress);
@@ -233,13 +234,11 @@ impl Recorder {
 
     /// The test's `raw_result`, and whether it has captured output.
     fn read_log(&self, log: &TestLog, result: &mut PerfResult, live: bool) -> (String, bool) {
-        let limit = self.layout().raw_result_limit;
         let given = result.log_file.take();
         let name = result.perf_case_name.clone();
         let warn = |error| self.warn(format!("{error}. {name} is recorded without that log"));
-        let captured =
-            if live { log.captured(result, limit).map_err(warn).ok().flatten() } else { None };
-        let adopted = given.and_then(|given| log.adopt(&given, result, limit).map_err(warn).ok());
+        let captured = live.then(|| log.captured(result).map_err(warn).ok()?).flatten();
+        let adopted = given.and_then(|given| log.adopt(&given, result).map_err(warn).ok());
         let has_captured = captured.is_some();
         let raw_result = adopted.or(captured);
         (raw_result.unwrap_or_else(|| raw_result::without_log(result.return_code)), has_captured)
@@ -251,7 +250,7 @@ impl Recorder {
         let entries = std::mem::take(&mut lock(&self.progress).unpublished);
         match &mut publisher {
             Some(_) if entries.is_empty() => {}
-            Some(publisher) => publisher.publish(&self.journal, &entries),
+            Some(publisher) => publisher.publish(&entries),
             None => drop(self.journal.restore_if_deleted()),
         }
     }
@@ -259,7 +258,7 @@ impl Recorder {
     /// Empties the views of this writer's formats. The journals keep what they showed.
     pub(crate) fn overwrite(&self) -> Result<()> {
         self.publish();
-        self.publisher.as_ref().map_or(Ok(()), |publisher| lock(publisher).overwrite(&self.journal))
+        self.publisher.as_ref().map_or(Ok(()), |publisher| lock(publisher).overwrite())
     }
 
     /// Publishes what is left, clears up after writers that died meanwhile, and syncs.
@@ -270,7 +269,7 @@ impl Recorder {
         }
         self.publish();
         if let Some(mut publisher) = self.publisher.as_ref().map(lock) {
-            publisher.clear_up(&self.journal);
+            publisher.recover_dead_writers();
             if idle {
                 publisher.retire();
             }

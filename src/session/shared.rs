@@ -61,7 +61,7 @@ impl Session {
 
         let recorder = Arc::new(Recorder::open(&builder.dir, &builder.store)?);
         destination.get_or_init(|| Arc::downgrade(&recorder));
-        machine.warnings.drain(..).for_each(|warning| recorder.warn(warning));
+        recorder.warn_all(machine.warnings.drain(..));
         let records_session = !builder.is_worker;
         if records_session {
             recorder.session(machine.properties.clone(), machine.gpus.clone())?;
@@ -90,13 +90,13 @@ impl Session {
 
     /// Starts a test on the session's GPUs, from its name or from a [`PerfResult`] that describes it.
     pub fn start(&self, test: impl Into<PerfResult>) -> Result<Test> {
-        Test::start(&self.core, test.into(), self.core.machine.chosen.clone())
+        Test::start(&self.core, test.into(), &self.core.machine.chosen)
     }
 
     /// Starts a test on GPUs of its own.
     pub fn start_on(&self, test: impl Into<PerfResult>, gpus: &Gpus) -> Result<Test> {
         let choice = self.core.machine.sampler.as_ref().map(|sampler| sampler.choose(gpus));
-        Test::start(&self.core, test.into(), choice.transpose()?.unwrap_or_default().cards)
+        Test::start(&self.core, test.into(), &choice.transpose()?.unwrap_or_default().cards)
     }
 
     /// The id of the run that this session belongs to.
@@ -155,7 +155,7 @@ impl Core {
 
     pub(super) fn lock_clocks(&self, cards: &[usize]) {
         if let (Some(locker), Some(clocks)) = (&self.machine.locker, self.clocks) {
-            locker.lock(cards, clocks).into_iter().for_each(|warning| self.recorder.warn(warning));
+            self.recorder.warn_all(locker.lock(cards, clocks));
         }
     }
 
@@ -165,17 +165,17 @@ impl Core {
     }
 
     pub(super) fn start_sampling(&self, window: u64, cards: &[usize]) {
+        let is_held = |(method, _): &(ClockLock, u32)| *method != ClockLock::NotLocked;
         if let Some(sampler) = self.machine.sampler.as_ref().filter(|_| !cards.is_empty()) {
-            let locked =
-                |card| self.clock_lock(card).filter(|(method, _)| *method != ClockLock::NotLocked);
-            sampler.open(window, cards, |card| locked(card).map(|(_, target)| target));
+            let target_mhz = |card| self.clock_lock(card).filter(is_held).map(|(_, mhz)| mhz);
+            sampler.open(window, cards, target_mhz);
         }
     }
 
     pub(super) fn stop_sampling(&self, window: u64) -> Measured {
         let Some(sampler) = &self.machine.sampler else { return Measured::default() };
         let (mut measured, warnings) = sampler.close(window);
-        warnings.into_iter().for_each(|warning| self.recorder.warn(warning));
+        self.recorder.warn_all(warnings);
         for gpu in &mut measured.usage {
             (gpu.clock_lock, gpu.clock_target_mhz) =
                 gpu.gpu_id.and_then(|card| self.clock_lock(card as usize)).unzip();
@@ -184,23 +184,19 @@ impl Core {
     }
 
     fn release_clocks(&self) {
-        self.machine
-            .locker
-            .iter()
-            .flat_map(Locker::release)
-            .for_each(|warning| self.recorder.warn(warning));
+        self.recorder.warn_all(self.machine.locker.iter().flat_map(Locker::release));
     }
 
     fn end(&self) -> Result<()> {
         if self.ended.swap(true, Ordering::AcqRel) {
             return Ok(());
         }
+        if !self.records_session {
+            return self.recorder.close();
+        }
         let mut properties = self.machine.properties.clone();
         properties.end_timestamp.get_or_insert_with(Timestamp::now);
-        let ended = match self.records_session {
-            true => self.recorder.session(properties, self.machine.gpus.clone()),
-            false => Ok(()),
-        };
+        let ended = self.recorder.session(properties, self.machine.gpus.clone());
         self.recorder.close().and(ended)
     }
 

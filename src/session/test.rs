@@ -10,7 +10,6 @@ use super::{Block, Started};
 use crate::formats::rabbit::GpuRef;
 use crate::model::{Better, Metric, Outcome, PerfResult, State, Timestamp, Value};
 use crate::run_dir::{LogOpener, LogWriter, Stream};
-use crate::sensors::gpu::Measured;
 use crate::support::{Error, Result};
 
 /// A running test, whose GPUs are being sampled.
@@ -24,7 +23,7 @@ pub struct Test {
     result: PerfResult,
     cards: Vec<usize>,
     began: Instant,
-    /// Whether the start time is perfscribe's own, rather than given.
+    /// Whether perfscribe sets the start time, because the caller gave none.
     owns_start_time: bool,
     ended: bool,
     /// Once the measurement is over, what drifted in it.
@@ -32,22 +31,17 @@ pub struct Test {
 }
 
 impl Test {
-    pub(super) fn start(
-        core: &Arc<Core>,
-        mut result: PerfResult,
-        cards: Vec<usize>,
-    ) -> Result<Self> {
+    pub(super) fn start(core: &Arc<Core>, mut result: PerfResult, cards: &[usize]) -> Result<Self> {
         core.recorder.layout().check_result(&result)?;
         let (hostname, device_subtype) = &core.labels;
         result.hostname = result.hostname.or_else(|| hostname.clone());
         result.device_subtype = result.device_subtype.or_else(|| device_subtype.clone());
         if result.gpu_idx.is_null() && !cards.is_empty() {
-            result.gpu_idx =
-                cards.iter().map(usize::to_string).collect::<Vec<_>>().join(",").into();
+            result.gpu_idx = Vec::from_iter(cards.iter().map(usize::to_string)).join(",").into();
         }
         result.rank = result.rank.or(core.rank);
-        core.lock_clocks(&cards);
-        let cards = core.claim(cards);
+        core.lock_clocks(cards);
+        let cards = core.claim(cards.to_vec());
         let mut test = Self {
             core: Arc::clone(core),
             started: core.recorder.number(),
@@ -88,9 +82,8 @@ impl Test {
         let (seconds, joules) = block.end();
         self.metric(Metric::new(name, seconds).unit("s").better(Better::Lower));
         if let Some(joules) = joules {
-            self.metric(
-                Metric::new(format!("{name}_energy"), joules).unit("J").better(Better::Lower),
-            );
+            let energy = Metric::new(format!("{name}_energy"), joules);
+            self.metric(energy.unit("J").better(Better::Lower));
         }
         outcome
     }
@@ -124,9 +117,8 @@ impl Test {
                 self.metric(metric.clone());
             }
         }
-        self.result
-            .metrics
-            .sort_by_key(|metric| metrics.iter().position(|other| other.name == metric.name));
+        let position = |metric: &Metric| metrics.iter().position(|other| other.name == metric.name);
+        self.result.metrics.sort_by_key(position);
     }
 
     /// Sets a field of the [`PerfResult`] by its source key, or a column of your own as `extra.NAME`.
@@ -174,7 +166,7 @@ impl Test {
     /// Records the test with any outcome but [`Outcome::Running`].
     pub fn finish_as(mut self, outcome: Outcome, reason: impl Into<String>) -> Result<PerfResult> {
         if outcome == Outcome::Running {
-            return Err(Error::Usage("a test cannot finish as running".to_owned()));
+            return Err(Error::usage("a test cannot finish as running"));
         }
         self.end(outcome, Some(reason.into()).filter(|reason| !reason.is_empty()))
     }
@@ -185,22 +177,20 @@ impl Test {
             return;
         }
         let elapsed = self.began.elapsed();
-        let Measured { usage, last_clocks: (sm_clock, memory_clock), drifts } =
-            self.core.stop_sampling(self.started.id);
+        let measured = self.core.stop_sampling(self.started.id);
+        let (sm_clock, memory_clock) = measured.last_clocks;
         let result = &mut self.result;
         result.total_time.get_or_insert((elapsed.as_micros() as f64 / 1e6).into());
         // The clock may have been set back meanwhile.
-        let by_stopwatch = result
-            .start_time
-            .filter(|_| self.owns_start_time)
-            .map(|start| Timestamp::from(start.naive() + elapsed));
-        let stepped_back = by_stopwatch
-            .filter(|end| end.naive() - Timestamp::now().naive() > chrono::TimeDelta::seconds(1));
+        let own_start = result.start_time.filter(|_| self.owns_start_time);
+        let by_stopwatch = own_start.map(|start| start.naive() + elapsed);
+        let is_ahead = |end: &_| *end - Timestamp::now().naive() > chrono::TimeDelta::seconds(1);
+        let stepped_back = by_stopwatch.filter(is_ahead).map(Timestamp::from);
         result.end_time.get_or_insert_with(|| stepped_back.unwrap_or_else(Timestamp::now));
         result.sm_clk = result.sm_clk.or(sm_clock);
         result.mem_clk = result.mem_clk.or(memory_clock);
-        result.gpu_usage = usage;
-        self.drifts = Some(drifts);
+        result.gpu_usage = measured.usage;
+        self.drifts = Some(measured.drifts);
     }
 
     pub(crate) fn attachments_folder(&self) -> PathBuf {
@@ -220,15 +210,10 @@ impl Test {
         let outcome = match (outcome, result.state) {
             (Outcome::Passed, Some(State::Invalid)) => Outcome::Invalid,
             (Outcome::Passed, Some(State::Failed)) => Outcome::Failed,
+            (Outcome::Passed, _) if !drifts.is_empty() => Outcome::Invalid,
             _ => outcome,
         };
-        let reasons: Vec<String> =
-            reason.or(result.reason.take()).into_iter().chain(drifts.clone()).collect();
-        let outcome = if outcome == Outcome::Passed && !drifts.is_empty() {
-            Outcome::Invalid
-        } else {
-            outcome
-        };
+        let reasons = Vec::from_iter(reason.or(result.reason.take()).into_iter().chain(drifts));
         result.conclude(outcome, (!reasons.is_empty()).then(|| reasons.join("; ")));
 
         let recorder = &self.core.recorder;
@@ -247,9 +232,10 @@ impl Drop for Test {
         if self.ended {
             return;
         }
-        let (outcome, reason) = match std::thread::panicking() {
-            true => (Outcome::Panicked, "the test panicked"),
-            false => (Outcome::Dropped, "the test was dropped without being finished"),
+        let (outcome, reason) = if std::thread::panicking() {
+            (Outcome::Panicked, "the test panicked")
+        } else {
+            (Outcome::Dropped, "the test was dropped without being finished")
         };
         if let Err(error) = self.end(outcome, Some(reason.to_owned())) {
             self.core.recorder.warn(error.to_string());

@@ -8,11 +8,9 @@ pub(crate) fn counted(count: u64, noun: &str) -> String {
 /// The first few, and how many more there are.
 pub(crate) fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
     let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
-    match names.split_at_checked(most) {
-        Some((shown, rest @ [_, _, ..])) => {
-            format!("{} and {} others", shown.join(", "), rest.len())
-        }
-        _ => names.join(", "),
+    match names.len().saturating_sub(most) {
+        0 | 1 => names.join(", "),
+        others => format!("{} and {others} others", names[..most].join(", ")),
     }
 }
 
@@ -32,10 +30,8 @@ pub(crate) fn figure(value: f64) -> String {
 /// The unit that suits a time, with how many of it make a second.
 pub(crate) fn time_unit(seconds: f64) -> (&'static str, f64) {
     let units = [("s", 1.0), ("ms", 1e3), ("µs", 1e6)];
-    units
-        .into_iter()
-        .find(|(_, factor)| seconds == 0.0 || seconds.abs() * factor >= 1.0)
-        .unwrap_or(("ns", 1e9))
+    let suits = |(_, factor): &(&str, f64)| seconds == 0.0 || seconds.abs() * factor >= 1.0;
+    units.into_iter().find(suits).unwrap_or(("ns", 1e9))
 }
 
 pub(crate) fn in_time(seconds: f64) -> String {

@@ -1,6 +1,5 @@
 //! The crate's one error type.
 
-use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -40,26 +39,26 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn usage(message: &str) -> Self {
+        Self::Usage(message.to_owned())
+    }
     pub(crate) fn unusable(path: &Path, reason: impl Into<String>) -> Self {
         Self::Unusable { path: path.to_owned(), reason: reason.into() }
     }
 }
 
 /// A field that does not exist, or a value that does not suit its field.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{path}{}{problem}", if path.is_empty() { "" } else { ": " })]
 pub struct FieldError {
-    path: String,
-    problem: String,
+    /// The field's name, after those of the fields that enclose it.
+    pub(crate) path: String,
+    pub(crate) problem: String,
 }
 
 impl FieldError {
     pub(crate) fn new(problem: impl Into<String>) -> Self {
         Self { path: String::new(), problem: problem.into() }
-    }
-
-    /// The field's path, and what is wrong with it.
-    pub(crate) fn parts(&self) -> (&str, &str) {
-        (&self.path, &self.problem)
     }
 
     /// Puts the name of the enclosing field in front of the path.
@@ -70,28 +69,13 @@ impl FieldError {
     }
 }
 
-impl fmt::Display for FieldError {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        if !self.path.is_empty() {
-            write!(formatter, "{}: ", self.path)?;
-        }
-        formatter.write_str(&self.problem)
-    }
-}
-
-impl std::error::Error for FieldError {}
-
 fn next_step(error: &io::Error) -> &'static str {
+    use ErrorKind::*;
     match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "; free some space",
-        ErrorKind::FileTooLarge => "; raise the file size limit (ulimit -f)",
-        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
-            "; check its permissions or choose another place"
-        }
-        ErrorKind::NotFound
-        | ErrorKind::NotADirectory
-        | ErrorKind::IsADirectory
-        | ErrorKind::AlreadyExists => "; check the path",
+        StorageFull | QuotaExceeded => "; free some space",
+        FileTooLarge => "; raise the file size limit (ulimit -f)",
+        PermissionDenied | ReadOnlyFilesystem => "; check its permissions or choose another place",
+        NotFound | NotADirectory | IsADirectory | AlreadyExists => "; check the path",
         _ => "",
     }
 }

@@ -37,10 +37,8 @@ impl Pending {
     /// For a file that a user named: makes its folder, follows a link, and writes to a pipe as it is.
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let is_output = ["/dev/stdout", "/dev/fd/1"].iter().any(|name| path == Path::new(name));
-        if is_output
-            || path.starts_with("/dev/fd")
-            || fs::metadata(path).is_ok_and(|found| !found.is_file())
-        {
+        let is_special = || fs::metadata(path).is_ok_and(|found| !found.is_file());
+        if is_output || path.starts_with("/dev/fd") || is_special() {
             // Opened anew, a redirected output would have a position of its own.
             let file = if is_output {
                 io::stdout().as_fd().try_clone_to_owned().map(File::from)

@@ -20,13 +20,11 @@ fn pairwise_sum(values: &[f64]) -> f64 {
 pub(crate) fn mean_and_deviation<T: Copy + Into<f64>>(values: &[T]) -> (f64, f64) {
     // Measured from the first value, constant values have a deviation of exactly 0.
     let first = values.first().map_or(f64::NAN, |value| (*value).into());
-    let (count, offsets) =
-        (values.len() as f64, values.iter().map(|value| (*value).into() - first));
+    let count = values.len() as f64;
+    let offsets = values.iter().map(|value| (*value).into() - first);
     let mean = offsets.clone().sum::<f64>() / count;
-    (
-        first + mean,
-        (offsets.map(|offset| (offset - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt(),
-    )
+    let squares: f64 = offsets.map(|offset| (offset - mean).powi(2)).sum();
+    (first + mean, (squares / (count - 1.0)).sqrt())
 }
 
 pub(crate) fn range<T: Copy + Into<f64>>(values: impl IntoIterator<Item = T>) -> (f64, f64) {
@@ -43,13 +41,11 @@ pub(crate) fn quantile<T: Copy + Into<f64>>(values: &mut [T], share: f64) -> f64
     let order = |left: &T, right: &T| (*left).into().total_cmp(&(*right).into());
     let (_, below, above) = values.select_nth_unstable_by(position as usize, order);
     let below: f64 = (*below).into();
-    match position.fract() {
-        0.0 => below,
-        part => {
-            let next = above.iter().map(|value| (*value).into()).fold(f64::INFINITY, f64::min);
-            below + part * (next - below)
-        }
+    if position.fract() == 0.0 {
+        return below;
     }
+    let next = above.iter().map(|value| (*value).into()).fold(f64::INFINITY, f64::min);
+    below + position.fract() * (next - below)
 }
 
 #[cfg(test)]

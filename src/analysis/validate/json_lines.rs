@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::rows::Checker;
 use crate::formats::json::{JsonLines, RecordLine};
 use crate::formats::rabbit::Layout;
-use crate::formats::rabbit::read::{Header, Role, Row, Sink, Table};
-use crate::formats::text_input::TextFile;
+use crate::formats::rabbit::read::{Column, Header, Role, Row, Sink, Table};
+use crate::formats::text_input::SavedFile;
 use crate::journal::{Content, Event, JournalFile, Position, Reader};
-use crate::model::{Fields, GpuSample, Value};
+use crate::model::{Fields, GpuSample};
 
-use crate::support::{BUFFER_BYTES, Error, Findings, IoContext, Result};
+use crate::support::{BUFFER_BYTES, Error, FieldError, Findings, IoContext, Result};
 
 /// Gives records to the checker as rows of their RABBIT files.
 struct AsRows<'a> {
@@ -23,13 +23,12 @@ struct AsRows<'a> {
 impl AsRows<'_> {
     fn check(&mut self, table: Table, record: &dyn Fields, line: u64) {
         let header = &self.headers[table as usize];
-        let cell = |column: &crate::formats::rabbit::read::Column| record.field(column.field?.key);
-        let cells: Vec<Value> =
-            header.columns.iter().map(|column| cell(column).unwrap_or_default()).collect();
+        let cell = |column: &Column| column.field.and_then(|field| record.field(field.key));
+        let cells = Vec::from_iter(header.columns.iter().map(|own| cell(own).unwrap_or_default()));
         let role = if table == Table::Samples { Role::Within(None) } else { Role::Alone };
-        // The checker has nothing to fail at.
-        let _ =
-            self.checker.row(&Row { header, cells: &cells, line, lines: &[], role }, self.findings);
+        let row = Row { header, cells: &cells, line, lines: &[], role };
+        // The checker never returns an error.
+        let _ = self.checker.row(&row, self.findings);
     }
 
     fn check_line(&mut self, content: Content, journal: &JournalFile, line: u64) {
@@ -38,33 +37,23 @@ impl AsRows<'_> {
             Content::Event(Event::Session(session)) => {
                 self.check(Table::Sessions, &session.properties, line)
             }
-            Content::Event(Event::Finish(finish)) => {
-                self.check(Table::Results, &finish.result, line)
-            }
+            Content::Event(Event::Finish(end)) => self.check(Table::Results, &end.result, line),
             Content::Event(_) => {}
             Content::Samples(samples) => match samples.decode_all(journal) {
-                Ok(samples) => {
-                    samples.iter().for_each(|sample| self.check(Table::Samples, sample, line))
-                }
+                Ok(rows) => rows.iter().for_each(|row| self.check(Table::Samples, row, line)),
                 Err(cause) => self.check_line(Content::Damaged(cause), journal, line),
             },
             Content::Unknown(name) => {
                 let found = format_args!("the unknown event {name:?}, which is passed over");
-                self.findings.warn(
-                    place,
-                    found,
-                    "one of this release; a later one may have written it",
-                );
+                let expected = "one of this release; a later one may have written it";
+                self.findings.warn(place, found, expected);
             }
             Content::Damaged(cause) => {
                 self.findings.error(place, format_args!("a damaged line ({cause})"), expected)
             }
             Content::Unfinished => {
-                self.findings.warn(
-                    place,
-                    "a last line that was never finished, and holds no result",
-                    "a whole line",
-                );
+                let found = "a last line that was never finished, and holds no result";
+                self.findings.warn(place, found, "a whole line");
             }
         }
     }
@@ -77,35 +66,25 @@ pub(super) fn check(
     findings: &mut Findings,
 ) -> Result<Option<&'static str>> {
     let head = file.head()?;
-    let first_key = head
-        .trim_ascii_start()
-        .strip_prefix(b"{")
-        .map(<[u8]>::trim_ascii_start)
-        .unwrap_or_default();
-    let begins = |keys: &[&str]| {
-        keys.iter().any(|key| first_key.starts_with(format!("\"{key}\"").as_bytes()))
-    };
-    let is_named = file
-        .path
-        .extension()
-        .is_some_and(|extension| extension == "jsonl" || extension == "ndjson");
-    let headers =
-        Table::ALL.map(|table| Arc::new(Header { table, columns: table.columns().to_vec() }));
-    let mut rows = AsRows { checker, findings, headers };
-    if begins(&["journal"])
-        || (is_named && file.path.parent().is_some_and(|dir| dir.ends_with("journal")))
-    {
+    let first_key =
+        head.trim_ascii_start().strip_prefix(b"{").unwrap_or_default().trim_ascii_start();
+    let begins = |key| first_key.starts_with(format!("\"{key}\"").as_bytes());
+    let is_named = file.path.extension().is_some_and(|end| end == "jsonl" || end == "ndjson");
+    let is_in_journal = file.path.parent().is_some_and(|dir| dir.ends_with("journal"));
+    let header = |table: Table| Arc::new(Header { table, columns: table.columns().to_vec() });
+    let mut rows = AsRows { checker, findings, headers: Table::ALL.map(header) };
+    if begins("journal") || (is_named && is_in_journal) {
         journal(file, &mut rows).map(|()| Some("journal"))
-    } else if is_named || begins(&["result", "session", "gpu_uuid", "gpu_samples"]) {
+    } else if is_named || ["result", "session", "gpu_uuid", "gpu_samples"].into_iter().any(begins) {
         record_input(file, &mut rows).map(|()| Some("record"))
     } else {
         Ok(None)
     }
 }
 
-fn journal(file: &TextFile, rows: &mut AsRows) -> Result<()> {
-    let mut reader =
-        Reader::new(BufReader::with_capacity(BUFFER_BYTES, file.reader()), Position::default());
+fn journal(file: &SavedFile, rows: &mut AsRows) -> Result<()> {
+    let source = BufReader::with_capacity(BUFFER_BYTES, file.reader());
+    let mut reader = Reader::new(source, Position::default());
     let Some(first) = reader.next().cannot("read", &file.path)? else { return Ok(()) };
     let header = first.header();
     let columns = header.iter().flatten().next().map_or(&[][..], |header| &header.sample_columns);
@@ -141,15 +120,12 @@ fn record_input(file: &TextFile, rows: &mut AsRows) -> Result<()> {
                 session.inspect(|session| rows.check(Table::Sessions, session, number.get()));
                 result.inspect(|result| rows.check(Table::Results, result, number.get()));
             }
-            Err(Error::Field(fault)) => {
-                let (field, problem) = fault.parts();
-                let field: String = field.split(['[', ']']).step_by(2).collect();
+            Err(Error::Field(FieldError { path, problem })) => {
+                let field: String = path.split(['[', ']']).step_by(2).collect();
                 let mismatch =
                     problem.strip_prefix("expected ").and_then(|rest| rest.split_once(", found "));
-                let (expected, found) = mismatch.map_or(
-                    ("a line that `record` takes", format!("a fault ({problem})")),
-                    |(expected, found)| (expected, found.to_owned()),
-                );
+                let other = format!("a fault ({problem})");
+                let (expected, found) = mismatch.unwrap_or(("a line that `record` takes", &other));
                 rows.findings.error((number.get(), &field), found, expected);
             }
             Err(error) => return Err(error),
