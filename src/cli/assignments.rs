@@ -37,17 +37,10 @@ impl FromStr for Assignment {
         };
         // Text stays text where the field takes it: a version such as 12.10 is no number.
         let (plain, parsed) = (Value::from(text), serde_json::from_str::<Value>(text).ok());
-        let reads_back =
-            |value: &Value| serde_json::to_string(value).is_ok_and(|again| again == text);
-        let value = match parsed {
-            Some(parsed)
-                if accepts(&plain).is_err()
-                    || (key.starts_with("extra.") && reads_back(&parsed)) =>
-            {
-                parsed
-            }
-            _ => plain,
-        };
+        let is_exact = |value: &Value| serde_json::to_string(value).is_ok_and(|json| json == text);
+        let is_own = key.starts_with("extra.");
+        let parsed = parsed.filter(|parsed| accepts(&plain).is_err() || is_own && is_exact(parsed));
+        let value = parsed.unwrap_or(plain);
         accepts(&value)?;
         Ok(Self { of_session, key: key.to_owned(), value })
     }

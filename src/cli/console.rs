@@ -35,6 +35,15 @@ pub(super) fn tell(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+/// Tells the user that a file was written.
+pub(super) fn wrote(path: &Path) {
+    tell(&format!("Wrote {}\n", printable_path(path)));
+}
+
+pub(super) fn printable_path(path: &Path) -> String {
+    printable(&path.to_string_lossy())
+}
+
 pub(super) fn error(message: &str) {
     tell(&format!("perfscribe: error: {}\n", printable(message)));
 }

@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use crate::formats::json::{JsonLines, RecordLine};
 use crate::formats::rabbit::GpuRef;
 use crate::journal::SampleBatch;
-use crate::model::{GpuSample, PerfResult, SessionProperties};
+use crate::model::{GpuSample, SessionProperties};
 use crate::session::{Recorder, Started};
 use crate::support::{BUFFER_BYTES, Error, IoContext, Result};
 
@@ -27,6 +27,12 @@ pub(crate) struct Intake<'a> {
     overwrite_pending: bool,
     latest_session: SessionProperties,
     unpublished: usize,
+    pub(crate) counts: Counts,
+}
+
+/// What has been read so far.
+#[derive(Default)]
+pub(crate) struct Counts {
     pub(crate) sessions: u64,
     pub(crate) results: u64,
     pub(crate) samples: u64,
@@ -36,17 +42,8 @@ pub(crate) struct Intake<'a> {
 
 impl<'a> Intake<'a> {
     pub(crate) fn new(recorder: &'a Recorder, overwrite: bool) -> Self {
-        Self {
-            recorder,
-            overwrite_pending: overwrite,
-            latest_session: SessionProperties::default(),
-            unpublished: 0,
-            sessions: 0,
-            results: 0,
-            samples: 0,
-            rejected: 0,
-            extra_keys: HashSet::new(),
-        }
+        let (latest_session, counts) = Default::default();
+        Self { recorder, overwrite_pending: overwrite, latest_session, unpublished: 0, counts }
     }
 
     /// Reads to the end, and tells `reject` the number and fault of each bad line.
@@ -64,40 +61,38 @@ impl<'a> Intake<'a> {
             let (recorder, test) = (self.recorder, self.recorder.number());
             let tests = &[test.id];
             let mut journal = |samples: &[GpuSample]| {
-                let mut batches = samples.chunks(SAMPLES_PER_JOURNAL_LINE);
-                batches.try_for_each(|samples| {
+                let mut chunks = samples.chunks(SAMPLES_PER_JOURNAL_LINE);
+                chunks.try_for_each(|samples| {
                     recorder.samples(&SampleBatch { tests, thinned: &[], samples })
                 })
             };
             let mut line = RecordLine::new(&mut journal);
             let Some(parsed) = lines.next(&mut line).cannot("read", name)? else { return Ok(()) };
-            let landed = line.check(parsed, recorder.layout()).and_then(|()| self.land(test, line));
-            match landed {
+            let checked = line.check(parsed, recorder.layout());
+            match checked.and_then(|()| self.record_line(test, line)) {
                 Ok(()) => {}
                 Err(Error::Field(fault)) => {
-                    self.rejected += 1;
+                    self.counts.rejected += 1;
                     reject(lines.number(), &fault.to_string());
                 }
                 Err(error) => {
                     let (name, number) = (name.display(), lines.number());
-                    return Err(Error::Usage(format!(
-                        "{error}. {name} is recorded up to, but not including, line {number}"
-                    )));
+                    let extent =
+                        format!("{name} is recorded up to, but not including, line {number}");
+                    return Err(Error::Usage(format!("{error}. {extent}")));
                 }
             }
         }
     }
 
-    fn land(&mut self, test: Started, mut line: RecordLine) -> Result<()> {
+    fn record_line(&mut self, test: Started, mut line: RecordLine) -> Result<()> {
         if let Some(session) = line.session.take() {
             self.recorder.session(session.clone(), Vec::new())?;
             self.latest_session = session;
-            self.sessions += 1;
+            self.counts.sessions += 1;
         }
         self.unpublished += WEIGHT_OF_A_LINE;
-        if let Some(result) = line.result.take() {
-            self.land_result(test, result, line)?;
-        }
+        self.record_result(test, line)?;
         if self.unpublished > MOST_UNPUBLISHED {
             self.unpublished = 0;
             self.recorder.publish();
@@ -105,31 +100,25 @@ impl<'a> Intake<'a> {
         Ok(())
     }
 
-    fn land_result(
-        &mut self,
-        test: Started,
-        mut result: PerfResult,
-        mut line: RecordLine,
-    ) -> Result<()> {
+    fn record_result(&mut self, test: Started, mut line: RecordLine) -> Result<()> {
+        let Some(mut result) = line.result.take() else { return Ok(()) };
         let in_memory = line.save_samples()?;
         if std::mem::take(&mut self.overwrite_pending) {
             self.recorder.overwrite()?;
         }
-        result.hostname = result.hostname.or_else(|| self.latest_session.hostname.clone());
-        result.device_subtype =
-            result.device_subtype.or_else(|| self.latest_session.device_subtype());
+        result.inherit_machine(&self.latest_session);
         if result.gpu_usage.is_empty() {
             let uuid = line.gpu_uuid.clone().filter(|_| line.meters.len() == 1);
             result.gpu_usage =
                 line.meters.iter().map(|(id, meter)| meter.usage(*id, uuid.clone())).collect();
         }
-        self.extra_keys.extend(result.extra.keys().cloned());
-        self.unpublished +=
-            line.sample_count + result.log_file.as_ref().map_or(0, |_| WEIGHT_OF_A_LOG);
+        self.counts.extra_keys.extend(result.extra.keys().cloned());
+        let log_weight = if result.log_file.is_some() { WEIGHT_OF_A_LOG } else { 0 };
+        self.unpublished += line.sample_count + log_weight;
         let gpus = vec![GpuRef { uuid: line.gpu_uuid, index: None }];
         self.recorder.finish(test, result, gpus, in_memory)?;
-        self.results += 1;
-        self.samples += line.sample_count as u64;
+        self.counts.results += 1;
+        self.counts.samples += line.sample_count as u64;
         Ok(())
     }
 }

@@ -53,13 +53,10 @@ impl Files {
         let keys = |keys: &Vec<String>| {
             keys.iter().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty()).collect()
         };
+        let mut formats = standard.formats.clone();
+        formats.retain(|format| self.format.contains(format));
         let layout = Layout {
-            formats: standard
-                .formats
-                .iter()
-                .copied()
-                .filter(|format| self.format.contains(format))
-                .collect(),
+            formats,
             include_keys: self.include_keys.as_ref().map(keys),
             test_prefix: self.test_prefix.clone(),
             raw_result_limit: standard.raw_result_limit.filter(|_| !self.full_raw_result),
@@ -74,10 +71,8 @@ impl Files {
     pub(super) fn unknown_keys<'a>(&self, extra: impl Iterator<Item = &'a String>) -> Vec<String> {
         let layout = self.settings().layout;
         let sources = layout.test_description.iter().chain(layout.test_result.iter());
-        let known: Vec<&str> =
-            sources.map(|(source, _)| source).chain(extra.map(|key| &**key)).collect();
-        let unknown =
-            layout.include_keys.iter().flatten().filter(|key| !known.contains(&key.as_str()));
+        let known = Vec::from_iter(sources.map(|(key, _)| key).chain(extra.map(|key| &**key)));
+        let unknown = layout.include_keys.iter().flatten().filter(|key| !known.contains(&&key[..]));
         let warn = |key: &String| {
             let advice = nearest(key, &known)
                 .map_or(String::new(), |near| format!("; did you mean `{near}`?"));
@@ -89,11 +84,10 @@ impl Files {
     /// Says where the results are.
     pub(super) fn farewell(&self, journal_only: bool) -> String {
         let dir = printable(&command_line(&[self.output.clone().into()]));
-        match journal_only {
-            true => format!(
-                "Recorded in the journal; `perfscribe export {dir}` builds the RABBIT files\n"
-            ),
-            false => format!("Recorded in {dir}\n"),
+        if journal_only {
+            format!("Recorded in the journal; `perfscribe export {dir}` builds the RABBIT files\n")
+        } else {
+            format!("Recorded in {dir}\n")
         }
     }
 }
@@ -118,10 +112,8 @@ pub(super) struct Sampling {
 impl Sampling {
     pub(super) fn session(&self, files: &Files) -> SessionBuilder {
         let Settings { layout, run_id, .. } = files.settings();
-        let mut builder = Session::builder(&files.output)
-            .layout(layout)
-            .gpus(self.gpus.clone())
-            .interval(self.interval);
+        let mut builder = Session::builder(&files.output).layout(layout);
+        builder = builder.gpus(self.gpus.clone()).interval(self.interval);
         if self.no_thinning {
             builder = builder.thin_after(None);
         }
@@ -131,10 +123,7 @@ impl Sampling {
         if let Some(journal_only) = files.journal_only {
             builder = builder.journal_only(journal_only);
         }
-        match run_id {
-            Some(id) => builder.run_id(id),
-            None => builder,
-        }
+        if let Some(id) = run_id { builder.run_id(id) } else { builder }
     }
 }
 

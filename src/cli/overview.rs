@@ -34,11 +34,10 @@ pub(super) fn of_tests(tests: &[RecordedTest], most: usize) -> String {
     for test in tests {
         *counts.entry(test.result.state_word().unwrap_or("without a state")).or_default() += 1;
     }
-    let mut totals: Vec<String> =
-        counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
-    totals.extend(
-        (shown.len() < tests.len()).then(|| format!("{} not shown", tests.len() - shown.len())),
-    );
+    let mut totals = Vec::from_iter(counts.iter().map(|(state, count)| format!("{count} {state}")));
+    if tests.len() > most {
+        totals.push(format!("{} not shown", tests.len() - most));
+    }
     table.render(0) + &totals.join(", ") + if tests.is_empty() { "" } else { "\n" }
 }
 
@@ -53,19 +52,14 @@ fn row(test: &RecordedTest) -> [String; 6] {
         let unit = metric.unit.as_ref().map_or(String::new(), |unit| format!(" {unit}"));
         format!("{} {}{unit}", metric.name, figure(metric.value.as_f64()))
     };
-    let mut metrics: Vec<String> =
-        result.metrics.iter().take(METRICS_IN_A_ROW).map(spell).collect();
-    metrics.extend(
-        (result.metrics.len() > metrics.len())
-            .then(|| format!("{} more", result.metrics.len() - metrics.len())),
-    );
+    let mut metrics = Vec::from_iter(result.metrics.iter().take(METRICS_IN_A_ROW).map(spell));
+    if result.metrics.len() > METRICS_IN_A_ROW {
+        metrics.push(format!("{} more", result.metrics.len() - METRICS_IN_A_ROW));
+    }
     let mut notes: IndexSet<String> =
         result.reason.iter().map(|reason| reason.chars().take(LONGEST_REASON).collect()).collect();
-    notes.extend(
-        summary::notes(test)
-            .into_iter()
-            .chain(result.gpu_usage.iter().flat_map(summary::gpu_notes)),
-    );
+    notes.extend(summary::notes(test));
+    notes.extend(result.gpu_usage.iter().flat_map(summary::gpu_notes));
     [
         result.perf_case_name.clone(),
         result.state_word().unwrap_or_default().to_owned(),

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::console;
-use super::console::{counted, printable};
+use super::console::{self, counted, printable_path};
 use crate::journal::Settings;
 use crate::post::{Processed, Progress};
 use crate::support::{Result, Ticker};
@@ -21,9 +20,8 @@ pub(super) fn with_progress<T>(work: impl FnOnce(&Progress) -> T) -> T {
     if bar.is_hidden() {
         return work(&progress);
     }
-    if let Ok(style) = ProgressStyle::with_template(
-        "{wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
-    ) {
+    let template = "{wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left";
+    if let Ok(style) = ProgressStyle::with_template(template) {
         bar.set_style(style);
     }
     let (watched, shown, began) = (Arc::clone(&progress), bar.clone(), Instant::now());
@@ -58,45 +56,27 @@ impl Recording {
     /// Prints the warnings, the summary and what was written, and records the results if asked to.
     pub(super) fn conclude(&self, mut processed: Processed, summary: &str) -> Result<u8> {
         console::warn(std::mem::take(&mut processed.warnings));
+        let prefix = self.name.as_ref().map_or(String::new(), |name| format!("{name}::"));
         for result in &mut processed.results {
-            result.perf_case_name.insert_str(
-                0,
-                &self.name.as_ref().map_or(String::new(), |name| format!("{name}::")),
-            );
+            result.perf_case_name.insert_str(0, &prefix);
         }
-        let settings = Settings {
-            run_id: self.run_id.clone().filter(|id| !id.is_empty()),
-            ..Settings::default()
-        };
-        let recorded = self
-            .record
-            .as_ref()
-            .map(|dir| processed.record_with(dir, &settings).map(|warnings| (dir, warnings)));
-        // The last outputs are the summaries and plots.
-        let (others, listed) =
-            processed.outputs.split_at(if processed.outputs.len() > MOST_OUTPUTS_LISTED {
-                processed.outputs.len() - 2
-            } else {
-                0
-            });
-        if !others.is_empty() {
-            console::tell(&format!(
-                "Wrote {}, such as {}\n",
-                counted(others.len() as u64, "file"),
-                printable(&others[0].to_string_lossy())
-            ));
+        let run_id = self.run_id.clone().filter(|id| !id.is_empty());
+        let settings = Settings { run_id, ..Settings::default() };
+        let recorded = self.record.as_ref().map(|dir| (dir, processed.record_with(dir, &settings)));
+        let mut listed = &processed.outputs[..];
+        if listed.len() > MOST_OUTPUTS_LISTED {
+            // The last two outputs are the summaries and plots.
+            let (others, last) = listed.split_at(listed.len() - 2);
+            let files = counted(others.len() as u64, "file");
+            console::tell(&format!("Wrote {files}, such as {}\n", printable_path(&others[0])));
+            listed = last;
         }
-        listed.iter().for_each(|path| {
-            console::tell(&format!("Wrote {}\n", printable(&path.to_string_lossy())))
-        });
+        listed.iter().for_each(|path| console::wrote(path));
         console::print(summary)?;
-        if let Some((dir, warnings)) = recorded.transpose()? {
-            console::warn(warnings);
-            console::tell(&format!(
-                "Recorded {} in {}\n",
-                counted(processed.results.len() as u64, "result"),
-                printable(&dir.to_string_lossy())
-            ));
+        if let Some((dir, warnings)) = recorded {
+            console::warn(warnings?);
+            let results = counted(processed.results.len() as u64, "result");
+            console::tell(&format!("Recorded {results} in {}\n", printable_path(dir)));
         }
         Ok(0)
     }

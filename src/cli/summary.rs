@@ -13,10 +13,10 @@ pub(super) fn notes(test: &RecordedTest) -> Vec<String> {
 }
 
 pub(super) fn gpu_notes(gpu: &GpuUsage) -> impl Iterator<Item = String> {
-    let slowed = (!gpu.throttle_reasons.is_empty())
-        .then(|| format!("throttled: {}", gpu.throttle_reasons.join(", ")));
-    let unlocked =
-        (gpu.clock_lock == Some(ClockLock::NotLocked)).then(|| "clocks not locked".to_owned());
+    let reasons = &gpu.throttle_reasons;
+    let slowed = (!reasons.is_empty()).then(|| format!("throttled: {}", reasons.join(", ")));
+    let is_unlocked = gpu.clock_lock == Some(ClockLock::NotLocked);
+    let unlocked = is_unlocked.then(|| "clocks not locked".to_owned());
     [gpu.fault.clone(), slowed, unlocked].into_iter().flatten()
 }
 
@@ -44,22 +44,16 @@ fn metrics(result: &PerfResult) -> String {
         ("throughput", result.throughput, "qps"),
         ("total_time", result.total_time, "s"),
     ];
-    let fields: Vec<Metric> = fields
-        .into_iter()
-        .filter_map(|(name, value, unit)| Some(Metric::new(name, value?).unit(unit)))
-        .collect();
+    let as_metric =
+        |(name, value, unit): (_, Option<_>, _)| Some(Metric::new(name, value?).unit(unit));
+    let fields = Vec::from_iter(fields.into_iter().filter_map(as_metric));
     for metric in if result.metrics.is_empty() { &fields } else { &result.metrics } {
-        let mut row = vec![
-            metric.name.clone(),
-            figure(metric.value.as_f64()),
-            metric.unit.clone().unwrap_or_default(),
-        ];
+        let unit = metric.unit.clone().unwrap_or_default();
+        let mut row = vec![metric.name.clone(), figure(metric.value.as_f64()), unit];
         if metric.samples.len() > 1 {
             let samples = metric.samples.iter().map(|sample| sample.as_f64());
-            row.extend(
-                [f64::min, f64::max].map(|pick| figure(samples.clone().fold(f64::NAN, pick))),
-            );
-            row.push(metric.samples.len().to_string());
+            let extreme = |pick: fn(f64, f64) -> f64| figure(samples.clone().fold(f64::NAN, pick));
+            row.extend([extreme(f64::min), extreme(f64::max), metric.samples.len().to_string()]);
         }
         table.add(row);
     }

@@ -21,10 +21,8 @@ pub(super) struct Table {
 
 impl Table {
     pub(super) fn new(columns: &[(&'static str, Align)]) -> Self {
-        Self {
-            columns: columns.iter().map(|(title, align)| (*title, *align, 0)).collect(),
-            rows: String::new(),
-        }
+        let columns = columns.iter().map(|(title, align)| (*title, *align, 0)).collect();
+        Self { columns, rows: String::new() }
     }
 
     pub(super) fn add(&mut self, cells: impl IntoIterator<Item = String>) {

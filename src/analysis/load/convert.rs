@@ -14,8 +14,8 @@ use super::spool::Spooled;
 use crate::formats::rabbit::copy::Entry;
 use crate::formats::rabbit::read::{FileKind, Header, Role, Row, Sink, Table, parse_literal};
 use crate::formats::rabbit::{Format, SampleScope, Samples, cell_text, copy, read, split_number};
-use crate::formats::text_input::TextFile;
-use crate::model::{GpuSample, Kind, Value};
+use crate::formats::text_input::SavedFile;
+use crate::model::{GpuSample, Kind, Value, VisitSample};
 use crate::run_dir::Tally;
 use crate::support::{Error, Findings, IoContext, Result};
 
@@ -53,8 +53,8 @@ fn run(source: &Path, dir: &Path, formats: &[Format], in_place: bool) -> Result<
     let mut rows = Gathered::of(source)?;
     fs::create_dir_all(dir).cannot("create", dir)?;
     let problems = std::mem::take(&mut rows.problems);
-    let report =
-        Conversion { written: Vec::new(), warnings: problems.warnings, errors: problems.errors };
+    let (warnings, errors) = (problems.warnings, problems.errors);
+    let report = Conversion { written: Vec::new(), warnings, errors };
     let spool = RefCell::new(std::mem::take(&mut rows.store.spool));
     let mut converter =
         Converter { rows: &rows, list: &|id| spool.borrow_mut().list(id), dir, in_place, report };
@@ -78,16 +78,15 @@ struct Converter<'a> {
 }
 
 impl Converter<'_> {
-    fn was_read(&self, file: FileKind) -> bool {
-        self.rows
-            .read
-            .iter()
-            .any(|read| read.table.family() == file.table && read.format == file.format)
+    fn was_read(&self, file: Identity) -> bool {
+        let is_same =
+            |read: &Identity| read.table.family() == file.table && read.format == file.format;
+        self.rows.read.iter().any(is_same)
     }
 
     /// The path to write, and what is there already.
-    fn target(&mut self, file: FileKind) -> Result<Option<(PathBuf, Tally)>> {
-        let (path, mut present) = (self.dir.join(file.file_name()), Present::default());
+    fn target(&mut self, file: Identity) -> Result<Option<(PathBuf, Tally)>> {
+        let (path, mut present) = (self.dir.join(file.file_name()), Tally::default());
         if self.in_place && self.was_read(file) {
             return Ok(None);
         } else if self.in_place && path.exists() {
@@ -97,7 +96,7 @@ impl Converter<'_> {
         } else if path.exists() {
             read::read(&TextFile::open(&path)?, &mut present, &mut Findings::new(&path))?;
         }
-        Ok(Some((path, present.0)))
+        Ok(Some((path, present)))
     }
 
     fn lose(&mut self, file: FileKind, what: &str) {
@@ -109,34 +108,27 @@ impl Converter<'_> {
             return Ok(());
         }
         let Some((path, mut present)) = self.target(file)? else { return Ok(()) };
-        let new: Vec<usize> = (0..records.len())
-            .filter(|index| !present.take(records[*index].digest.identity))
-            .collect();
-        let each = || new.iter().map(|index| &records[*index]);
+        let is_new = |index: &usize| !present.take(records[*index].digest.identity);
+        let new = Vec::from_iter((0..records.len()).filter(is_new));
         if new.is_empty() {
             return Ok(());
         } else if file.format == Format::Csv {
-            copy::csv_rows(&path, columns(each()), each().map(named_row))?;
-            self.tell_of_csv_losses(file, each());
+            self.write_csv(file, &path, new.iter().map(|index| &records[*index]))?;
         } else {
             let lists = self.lists(file.table, records)?;
             let entry = |index: &usize| {
                 let record = &records[*index];
                 let own = record.key.as_deref().map(|key| split_number(key).0);
-                let key = own
-                    .or(record.text("test_name").filter(|_| file.table == Table::Metrics))
-                    .unwrap_or(record.name());
-                let gpus = lists[*index]
-                    .iter()
-                    .map(|(uuid, list)| (uuid.as_deref(), list as &dyn Samples));
-                Entry { key: key.to_owned(), row: named_row(record), gpus: gpus.collect() }
+                let test_name = record.text("test_name").filter(|_| file.table == Table::Metrics);
+                let key = own.or(test_name).unwrap_or(record.name()).to_owned();
+                let gpus = lists[*index].iter().map(|(uuid, list)| (uuid.as_deref(), list as _));
+                Entry { key, row: named_row(record), gpus: gpus.collect() }
             };
             copy::yaml_entries(&path, file.table, &self.rows.store.columns, new.iter().map(entry))?;
             if self.rows.tests.iter().any(|test| test.samples.is_some()) {
-                self.report.warnings.push(format!(
-                    "{}: samples were matched to tests by their time, and CSV names no GPU's UUID",
-                    file.file_name()
-                ));
+                let caveat =
+                    "samples were matched to tests by their time, and CSV names no GPU's UUID";
+                self.report.warnings.push(format!("{}: {caveat}", file.file_name()));
             }
         }
         self.report.written.push((path, new.len() as u64));
@@ -145,30 +137,31 @@ impl Converter<'_> {
 
     /// The samples that go under each record. Those matched by time go under a test's first.
     fn lists(&self, table: Table, records: &[Record]) -> Result<Vec<ByUuid>> {
-        let spooled = |lists: &[SampleList]| -> Result<Vec<_>> {
-            lists.iter().map(|list| Ok((list.uuid.clone(), (self.list)(list.id)?))).collect()
-        };
+        let spooled = |list: &SampleList| Ok((list.uuid.clone(), (self.list)(list.id)?));
+        let spooled = |lists: &[SampleList]| lists.iter().map(spooled).collect::<Result<ByUuid>>();
         let mut lists: Vec<_> =
             records.iter().map(|record| spooled(&record.samples)).collect::<Result<_>>()?;
         for test in self.rows.tests.iter().filter(|test| test.samples.is_some()) {
-            if let Some(first) =
-                if table == Table::Results { test.result } else { test.metrics.first().copied() }
-            {
+            let first_metric = test.metrics.first().copied();
+            if let Some(first) = if table == Table::Results { test.result } else { first_metric } {
                 lists[first] = spooled(test.samples.as_slice())?;
             }
         }
         Ok(lists)
     }
 
-    fn tell_of_csv_losses<'r>(
+    /// Appends the records, and warns about what CSV cannot carry of those that came from YAML.
+    fn write_csv<'r>(
         &mut self,
-        file: FileKind,
+        file: Identity,
+        path: &Path,
         records: impl Iterator<Item = &'r Record> + Clone,
-    ) {
-        let mut from_yaml = records
-            .filter(|record| record.key.is_some() || !self.was_read(file))
-            .collect::<Vec<_>>()
-            .into_iter();
+    ) -> Result<()> {
+        let columns: IndexSet<&str> =
+            records.clone().flat_map(named_row).map(|(name, _)| name).collect();
+        copy::csv_rows(path, columns, records.clone().map(named_row))?;
+        let was_read = self.was_read(file);
+        let mut from_yaml = records.filter(|record| record.key.is_some() || !was_read);
         let blurred = from_yaml.clone().flat_map(Record::filled).filter(|(column, value)| {
             let is_free = column.field.is_none_or(|field| {
                 matches!(field.kind, Kind::Any) && !field.key.ends_with("_version")
@@ -176,68 +169,58 @@ impl Converter<'_> {
             value.as_str() == Some("") || (is_free && is_retyped(value))
         });
         let blurred: IndexSet<&str> = blurred.map(|(column, _)| &*column.name).collect();
-        let has_samples = from_yaml.clone().any(|record| !record.samples.is_empty());
         let is_own_key = |record: &Record, key: &str| {
             ![Some(record.name()), record.text("test_name")].contains(&Some(split_number(key).0))
         };
-        let has_own_keys =
-            from_yaml.any(|record| record.key.as_ref().is_some_and(|key| is_own_key(record, key)));
-        if has_samples {
+        if from_yaml.clone().any(|record| !record.samples.is_empty()) {
             self.lose(file, "which test and which GPU UUID a sample belongs to");
         }
-        if has_own_keys {
+        if from_yaml.any(|record| record.key.as_ref().is_some_and(|key| is_own_key(record, key))) {
             self.lose(file, "YAML keys that differ from their test's name");
         }
         if !blurred.is_empty() {
             let names = Vec::from_iter(blurred).join(", ");
             self.lose(file, &format!("the types of some cells of {names}: empty text reads back as null, and `'1'` as 1"));
         }
+        Ok(())
     }
 
     fn samples(&mut self, format: Format) -> Result<()> {
         let Gathered { flat, tests, store, .. } = self.rows;
-        let embedded = tests.iter().filter_map(|test| {
-            test.rows(self.rows).map(|row| &row.samples).find(|lists| !lists.is_empty())
-        });
+        let embedded = tests.iter().filter_map(|test| test.embedded_samples(self.rows));
         let ids: Vec<u64> = match (flat.all, format) {
             (Some(all), Format::Csv) => vec![all],
             (None, Format::Csv) => embedded.flatten().map(|list| list.id).collect(),
             (all, _) => all.filter(|_| flat.left_over > 0).into_iter().collect(),
         };
-        let file = FileKind { table: Table::Samples, format };
-        let Some((path, present)) = (if ids.is_empty() { None } else { self.target(file)? }) else {
+        let file = Identity { table: Table::Samples, format };
+        if ids.is_empty() {
             return Ok(());
-        };
+        }
+        let Some((path, present)) = self.target(file)? else { return Ok(()) };
         let lists = ids.into_iter().map(self.list).collect::<Result<_>>()?;
         let new = NewSamples { lists, present: present.into(), count: 0.into() };
         copy::samples(&path, format, &store.columns, &new)?;
         if format == Format::Yaml && !tests.is_empty() && new.count.get() > 0 {
-            self.report.warnings.push(format!(
-                "{} samples repeat others or fall within no one test, so {} lists all samples",
-                flat.left_over,
-                file.file_name()
-            ));
+            let cause =
+                format!("{} samples repeat others or fall within no one test", flat.left_over);
+            self.report
+                .warnings
+                .push(format!("{cause}, so {} lists all samples", file.file_name()));
         }
         self.report.written.extend((new.count.get() > 0).then(|| (path, new.count.get())));
         Ok(())
     }
 
     fn sessions(&mut self, format: Format) -> Result<()> {
-        let (file, Gathered { sessions, .. }) =
-            (FileKind { table: Table::Sessions, format }, self.rows);
+        let (file, sessions) = (Identity { table: Table::Sessions, format }, &self.rows.sessions);
         let Some(last) = sessions.last() else { return Ok(()) };
         let Some((path, mut present)) = self.target(file)? else { return Ok(()) };
-        let new: Vec<&Record> =
-            sessions.iter().filter(|session| !present.take(session.digest.identity)).collect();
+        let new = Vec::from_iter(sessions.iter().filter(|row| !present.take(row.digest.identity)));
         if new.last().is_none_or(|newest| format == Format::Yaml && !std::ptr::eq(*newest, last)) {
             return Ok(());
         } else if format == Format::Csv && !(self.dir.join("journal").is_dir() && path.exists()) {
-            copy::csv_rows(
-                &path,
-                columns(new.iter().copied()),
-                new.iter().copied().map(named_row),
-            )?;
-            self.tell_of_csv_losses(file, new.iter().copied());
+            self.write_csv(file, &path, new.iter().copied())?;
             self.report.written.push((path, new.len() as u64));
             return Ok(());
         }
@@ -270,22 +253,15 @@ fn named_row(record: &Record) -> Vec<(&str, Value)> {
     row
 }
 
-fn columns<'a>(records: impl Iterator<Item = &'a Record>) -> IndexSet<&'a str> {
-    records.flat_map(named_row).map(|(name, _)| name).collect()
-}
-
-/// The identities of a file's rows.
-#[derive(Default)]
-struct Present(Tally);
-
-impl Sink for Present {
+/// Collects the identities of a file's rows.
+impl Sink for Tally {
     fn header(&mut self, _: &Arc<Header>, _: u64, _: &mut Findings) {}
 
     fn row(&mut self, row: &Row, _: &mut Findings) -> Result<()> {
         match (row.role, row.header.table) {
             (Role::Within(_), _) => {}
-            (_, Table::Samples) => self.0.add(sample_identity(&row.to_sample()?)),
-            _ => self.0.add(Digest::of_row(row).identity),
+            (_, Table::Samples) => self.add(sample_identity(&row.to_sample()?)),
+            _ => self.add(Digest::of_row(row).identity),
         }
         Ok(())
     }
@@ -299,20 +275,15 @@ struct NewSamples {
 }
 
 impl Samples for NewSamples {
-    fn each(
-        &self,
-        scope: SampleScope,
-        visit: &mut dyn FnMut(&GpuSample) -> Result<()>,
-    ) -> Result<()> {
+    fn each(&self, scope: SampleScope, visit: VisitSample) -> Result<()> {
         let mut present = self.present.borrow_mut();
-        self.lists.iter().try_for_each(|list| {
-            list.each(scope, &mut |sample| {
-                if present.take(sample_identity(sample)) {
-                    return Ok(());
-                }
-                self.count.update(|count| count + 1);
-                visit(sample)
-            })
-        })
+        let mut visit_if_new = |sample: &GpuSample| {
+            if present.take(sample_identity(sample)) {
+                return Ok(());
+            }
+            self.count.update(|count| count + 1);
+            visit(sample)
+        };
+        self.lists.iter().try_for_each(|list| list.each(scope, &mut visit_if_new))
     }
 }

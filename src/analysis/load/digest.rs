@@ -63,9 +63,8 @@ impl Digest {
     }
 
     fn subject(&self, with_time: bool) -> u64 {
-        let minute =
-            self.cell("start_timestamp").get(..16).filter(|_| with_time).unwrap_or_default();
-        xxh3_64([self.name(), self.cell("metric_type"), minute].join("\0").as_bytes())
+        let minute = if with_time { self.cell("start_timestamp").get(..16) } else { None };
+        xxh3_64([self.name(), self.cell("metric_type"), minute.unwrap_or("")].join("\0").as_bytes())
     }
 
     /// The first column that both rows have and in which they really differ, with both texts.
@@ -77,27 +76,21 @@ impl Digest {
             (HashMap::<&str, &str>::from_iter(digest.cells()), columns)
         };
         let sides = [self, other].map(index);
+        // A column that somebody added to a file is not one that the journal left empty.
+        let tables = || self.header.iter().chain(&other.header).map(|header| header.table);
         let is_in_both = |name: &&str| {
             sides.iter().all(|(cells, columns)| match columns {
                 Some(columns) => columns.contains(name),
-                None => cells.contains_key(name) || is_standard(self, other, name),
+                None => {
+                    cells.contains_key(name) || tables().any(|table| table.find(name).is_some())
+                }
             })
         };
         let cell = |side: usize, name| sides[side].0.get(name).copied().unwrap_or_default();
         let names = self.cells().chain(other.cells()).map(|(name, _)| name);
-        names
-            .filter(is_in_both)
-            .map(|name| [name, cell(0, name), cell(1, name)])
-            .find(|[_, own, others]| !is_resaved(own, others))
+        let mut cells = names.filter(is_in_both).map(|name| [name, cell(0, name), cell(1, name)]);
+        cells.find(|[_, own, others]| !is_resaved(own, others))
     }
-}
-
-/// A column that somebody added to a file is not one that the journal left empty.
-fn is_standard(left: &Digest, right: &Digest, name: &str) -> bool {
-    [left, right]
-        .iter()
-        .filter_map(|digest| digest.header.as_ref())
-        .any(|header| header.table.find(name).is_some())
 }
 
 fn normal_text(value: &Value) -> String {
@@ -112,15 +105,14 @@ fn is_resaved(left: &str, right: &str) -> bool {
         short.len() == 19 && short.ends_with(":00") && long.get(..16) == short.get(..16)
     };
     let numbers = left.parse::<f64>().ok().zip(right.parse::<f64>().ok());
+    let is_rounded = |(a, b): (f64, f64)| (a - b).abs() <= ROUNDING * a.abs().min(b.abs());
     // YAML's tuples are read as lists.
     let plain =
         |text: &str| text.replace(",)", ")").replace('(', "[").replace(')', "]").replace('\n', "");
     plain(left) == plain(right)
         || lost_seconds(left, right)
         || lost_seconds(right, left)
-        || numbers.is_some_and(|(left, right)| {
-            (left - right).abs() <= ROUNDING * left.abs().min(right.abs())
-        })
+        || numbers.is_some_and(is_rounded)
 }
 
 /// For each row on the left, the row on the right that stands for the same test.
@@ -136,9 +128,8 @@ pub(crate) fn pair(left: &[&Digest], right: &[&Digest]) -> Vec<Option<usize>> {
         for index in (0..right.len()).filter(|index| !is_taken[*index]) {
             free.entry(key(right[index])).or_default().push_back(index);
         }
-        for (row, partner) in
-            left.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none())
-        {
+        let unpaired = left.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none());
+        for (row, partner) in unpaired {
             *partner = free.get_mut(&key(row)).and_then(VecDeque::pop_front);
             partner.inspect(|index| is_taken[*index] = true);
         }
@@ -149,16 +140,10 @@ pub(crate) fn pair(left: &[&Digest], right: &[&Digest]) -> Vec<Option<usize>> {
 /// Equal for one sample in any file.
 pub(crate) fn sample_identity(sample: &GpuSample) -> u64 {
     let time = sample.timestamp.map_or(0, |time| time.without_offset().unix_micros());
-    let readings = [
-        sample.power_draw_w,
-        sample.gpu_utilization_pct,
-        sample.gpu_clock_mhz,
-        sample.gpu_temperature_c,
-    ];
-    let readings = readings
+    let GpuSample { power_draw_w, gpu_utilization_pct, gpu_clock_mhz, gpu_temperature_c, .. } =
+        *sample;
+    let readings = [power_draw_w, gpu_utilization_pct, gpu_clock_mhz, gpu_temperature_c]
         .map(|reading| reading.map_or(u64::MAX, |number| number.as_f64().to_bits()).to_le_bytes());
-    xxh3_64_with_seed(
-        readings.as_flattened(),
-        time as u64 ^ sample.gpu_id.map_or(u64::MAX, u64::from).rotate_right(10),
-    )
+    let seed = time as u64 ^ sample.gpu_id.map_or(u64::MAX, u64::from).rotate_right(10);
+    xxh3_64_with_seed(readings.as_flattened(), seed)
 }

@@ -5,7 +5,8 @@ use indexmap::{IndexMap, IndexSet};
 use super::digest::sample_identity;
 use super::gather::Gathered;
 use super::spool::SampleSpool;
-use crate::formats::rabbit::{SampleScope, Samples, View, cell_text};
+use super::tests_of_rows::Test;
+use crate::formats::rabbit::{SampleScope, Samples, TestView, View, cell_text};
 use crate::model::{GpuSample, GpuUsage, Timestamp, UsageMeter};
 use crate::run_dir::{Journals, Tally};
 use crate::support::Result;
@@ -13,7 +14,7 @@ use crate::support::Result;
 const SECOND: i64 = 1_000_000;
 /// Every time zone is a multiple of this from UTC.
 const ZONE_STEP: i64 = 900 * SECOND;
-const FARTHEST_ZONE: i64 = 14 * 3600 * SECOND;
+const FARTHEST_ZONE: i64 = 14 * 3600 * SECOND / ZONE_STEP;
 /// Real runs sample for a moment before and after a test's times.
 const SLACK: i64 = 5 * SECOND;
 const MOST_PROBES: usize = 1024;
@@ -40,9 +41,9 @@ impl SampleList {
 
     /// Real runs write a command's samples again for each of its metrics.
     fn has_passed(&self, sample: &GpuSample) -> bool {
-        let last = self.meters.get(&sample.gpu_id).and_then(|(_, last)| *last);
-        last.zip(sample.timestamp)
-            .is_some_and(|(last, time)| time.unix_micros() <= last.unix_micros())
+        let times =
+            self.meters.get(&sample.gpu_id).and_then(|(_, last)| last.zip(sample.timestamp));
+        times.is_some_and(|(last, time)| time.unix_micros() <= last.unix_micros())
     }
 
     pub(super) fn usage(&self) -> impl Iterator<Item = GpuUsage> {
@@ -59,11 +60,8 @@ pub(super) struct SampleStore {
 
 impl SampleStore {
     pub(super) fn new_list(&mut self, uuid: Option<&str>) -> SampleList {
-        SampleList {
-            id: self.spool.new_list(),
-            uuid: uuid.map(str::to_owned),
-            ..SampleList::default()
-        }
+        let (id, uuid) = (self.spool.new_list(), uuid.map(str::to_owned));
+        SampleList { id, uuid, meters: IndexMap::new() }
     }
 
     pub(super) fn add(&mut self, list: &mut SampleList, sample: GpuSample) -> Result<()> {
@@ -99,16 +97,14 @@ impl Windows {
     /// times within tests, unless another puts as many within other tests.
     fn zone(&self, times: &[i64]) -> Option<i64> {
         let test_at = |time: i64| {
-            let latest =
-                self.0[..self.0.partition_point(|window| window.start <= time + SLACK)].last()?;
+            let latest = self.begun_by(time + SLACK).last()?;
             (time < latest.reach + SLACK).then_some(latest.test)
         };
         let fit = |step: i64| {
             let tests = Vec::from_iter(times.iter().map(|time| test_at(time - step * ZONE_STEP)));
             (tests.iter().flatten().count(), step.abs(), step * ZONE_STEP, tests)
         };
-        let mut fits: Vec<_> =
-            (-FARTHEST_ZONE / ZONE_STEP..=FARTHEST_ZONE / ZONE_STEP).map(fit).collect();
+        let mut fits = Vec::from_iter((-FARTHEST_ZONE..=FARTHEST_ZONE).map(fit));
         fits.sort_by_key(|(count, distance, ..)| (std::cmp::Reverse(*count), *distance));
         let (most, _, zone, tests) = &fits[0];
         fits.iter().all(|(count, .., others)| count < most || others == tests).then_some(*zone)
@@ -116,35 +112,34 @@ impl Windows {
 
     /// The test that ran on the GPU at that time, if exactly one did.
     fn only_test(&self, time: i64, gpu: Option<u32>) -> Option<usize> {
-        let begun = &self.0[..self.0.partition_point(|window| window.start <= time)];
+        let nearby = self.begun_by(time).iter().rev().take_while(|window| window.reach > time);
         let mut found = None;
-        for (searched, window) in
-            begun.iter().rev().take_while(|window| window.reach > time).enumerate()
-        {
-            let has_gpu =
-                window.gpus.as_ref().zip(gpu).is_none_or(|(gpus, gpu)| gpus.contains(&gpu));
-            if searched == MOST_OVERLAPS_SEARCHED
-                || (window.end > time && has_gpu && found.replace(window.test).is_some())
-            {
+        for (searched, Window { end, gpus, test, .. }) in nearby.enumerate() {
+            let has_gpu = gpus.as_ref().zip(gpu).is_none_or(|(gpus, gpu)| gpus.contains(&gpu));
+            let is_second_match = *end > time && has_gpu && found.replace(*test).is_some();
+            if is_second_match || searched == MOST_OVERLAPS_SEARCHED {
                 return None;
             }
         }
         found
     }
+
+    fn begun_by(&self, time: i64) -> &[Window] {
+        &self.0[..self.0.partition_point(|window| window.start <= time)]
+    }
 }
 
 impl Gathered {
     fn windows(&self) -> Windows {
-        let window = |(index, test): (usize, &super::tests_of_rows::Test)| {
-            let times = |name| {
-                test.rows(self).filter_map(move |row| row.time(name)).map(Timestamp::unix_micros)
-            };
+        let window = |(index, test): (usize, &Test)| {
+            let times =
+                |name| test.rows(self).filter_map(move |row| Some(row.time(name)?.unix_micros()));
             let listed = test.rows(self).find_map(|row| row.get("gpu_idx")).map(cell_text);
             let gpus = listed.and_then(|list| {
                 list.trim_matches(['[', ']']).split(',').map(|id| id.trim().parse().ok()).collect()
             });
-            let (start, end) =
-                (times("start_timestamp").min()?, times("end_timestamp").max()? + SECOND);
+            let start = times("start_timestamp").min()?;
+            let end = times("end_timestamp").max()? + SECOND;
             Some(Window { start, end, reach: end, gpus, test: index })
         };
         let mut windows: Vec<Window> = self.tests.iter().enumerate().filter_map(window).collect();
@@ -164,25 +159,19 @@ impl Gathered {
         journals: Option<&Journals>,
     ) -> Result<()> {
         let mut own = Tally::default();
-        if let Some(journals) = journals {
-            journals.each_in(View::SamplesCsv, |test| {
-                count(test.samples, SampleScope::FirstShown, &mut own)
-            })?;
-        }
+        let count_own = |test: &TestView| count(test.samples, SampleScope::FirstShown, &mut own);
+        journals.map(|journals| journals.each_in(View::SamplesCsv, count_own)).transpose()?;
         let mut embedded = Tally::default();
         for list in self.results.iter().chain(&self.metrics).flat_map(|row| &row.samples) {
             count(&self.store.spool.list(list.id)?, SampleScope::All, &mut embedded)?;
         }
-        let has_own: Vec<bool> = self
-            .tests
-            .iter()
-            .map(|test| test.rows(self).any(|row| !row.samples.is_empty()))
-            .collect();
+        let has_samples = |test: &Test| test.rows(self).any(|row| !row.samples.is_empty());
+        let has_own = Vec::from_iter(self.tests.iter().map(has_samples));
         let windows = self.windows();
         let zone = windows.zone(&probes(&self.store.spool.list(list)?)?);
         let Self { store, tests, flat, .. } = self;
-        let (all, mut unassigned) =
-            (journals.map(|_| store.spool.new_list()), store.new_list(None));
+        let all = journals.map(|_| store.spool.new_list());
+        let mut unassigned = store.new_list(None);
         store.spool.list(list)?.each(SampleScope::All, &mut |sample| {
             let identity = sample_identity(sample);
             if own.take(identity) {
@@ -201,8 +190,11 @@ impl Gathered {
                 None => Some(&mut unassigned),
             };
             flat.left_over += u64::from(!is_embedded && (test.is_none() || target.is_none()));
-            let target = target.map(|list| (list.note(sample), list.id).1);
-            let lists: Vec<u64> = all.into_iter().chain(target).collect();
+            let mut lists = Vec::from_iter(all);
+            if let Some(list) = target {
+                list.note(sample);
+                lists.push(list.id);
+            }
             if lists.is_empty() { Ok(()) } else { store.spool.add(&lists, sample.clone()) }
         })?;
         (flat.all, flat.unassigned) = (all.or(Some(list)), Some(unassigned));

@@ -1,9 +1,9 @@
 //! Samples that came from RABBIT files, kept in an unnamed file in the journal's own form.
 
+use std::env::temp_dir;
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::formats::rabbit::{SampleScope, Samples};
@@ -56,7 +56,7 @@ impl SampleSpool {
     pub(crate) fn list(&mut self, list: u64) -> Result<Spooled> {
         self.flush()?;
         let lines = self.file.clone().map(|file| SampleLines {
-            journal: JournalFile::own(folder().into(), file).into(),
+            journal: JournalFile::own(temp_dir().into(), file).into(),
             bytes: self.ranges[list as usize].clone(),
             lines_before: 0,
         });
@@ -69,12 +69,10 @@ impl SampleSpool {
         }
         let file = match &self.file {
             Some(file) => file,
-            None => {
-                self.file.insert(tempfile::tempfile().cannot("keep samples in", &folder())?.into())
-            }
+            None => self.file.insert(describe(tempfile::tempfile())?.into()),
         };
         let line = SampleBatch { tests: &self.held_for, thinned: &[], samples: &self.held }.line();
-        (&**file).write_all(&line).cannot("keep samples in", &folder())?;
+        describe((&**file).write_all(&line))?;
         let end = self.length + line.len() as u64;
         for list in &self.held_for {
             let range = &mut self.ranges[*list as usize];
@@ -86,8 +84,8 @@ impl SampleSpool {
     }
 }
 
-fn folder() -> PathBuf {
-    std::env::temp_dir()
+fn describe<T>(attempt: io::Result<T>) -> Result<T> {
+    attempt.cannot("keep samples in", &temp_dir())
 }
 
 impl Samples for Spooled {
@@ -98,10 +96,8 @@ impl Samples for Spooled {
 
 impl Storage for Held {
     fn each_sample(&self, visit: &mut dyn FnMut(&GpuSample) -> Result<()>) -> Result<Vec<String>> {
-        self.samples
-            .iter()
-            .try_for_each(|list| list.each(SampleScope::All, visit))
-            .map(|()| Vec::new())
+        self.samples.iter().try_for_each(|list| list.each(SampleScope::All, visit))?;
+        Ok(Vec::new())
     }
 
     fn raw_result(&self) -> Result<String> {

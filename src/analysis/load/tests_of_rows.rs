@@ -38,59 +38,47 @@ impl Test {
         let metrics = self.metrics.iter().map(|index| &all.metrics[*index]);
         self.result.map(|index| &all.results[index]).into_iter().chain(metrics)
     }
+
+    /// The samples under the first of its YAML entries that has any.
+    pub(super) fn embedded_samples<'a>(&'a self, all: &'a Gathered) -> Option<&'a [SampleList]> {
+        self.rows(all).map(|row| &row.samples[..]).find(|lists| !lists.is_empty())
+    }
 }
 
 impl Record {
     /// The row's own name, which for a metric is the one that baselines join on.
     pub(super) fn name(&self) -> &str {
-        let named = ["perf_case_name", "turtle_case_name", "test_name", "network_hash"]
-            .into_iter()
-            .find_map(|name| self.text(name));
-        named
-            .or(self.key.as_deref().map(|key| split_number(key).0))
-            .or(self.text("network_name"))
-            .unwrap_or("unnamed")
+        let columns = ["perf_case_name", "turtle_case_name", "test_name", "network_hash"];
+        let named = columns.into_iter().find_map(|name| self.text(name));
+        let key = self.key.as_deref().map(|key| split_number(key).0);
+        named.or(key).or(self.text("network_name")).unwrap_or("unnamed")
     }
 
     /// A metric row's test, rank and metric.
     fn subject(&self) -> (String, Option<u32>, &str) {
         let metric_type = self.text("metric_type");
         let (test, metric, rank) = test_of_row(self.name(), metric_type.unwrap_or_default());
-        (
-            self.text("original_test_name").map_or(test, str::to_owned),
-            rank,
-            metric_type.or(metric).unwrap_or("perf_metric"),
-        )
+        let test = self.text("original_test_name").map_or(test, str::to_owned);
+        (test, rank, metric_type.or(metric).unwrap_or("perf_metric"))
     }
 }
 
 /// A metric's row joins the latest test of its name and machine, unless that has the metric already.
 pub(super) fn group(results: &[Record], metrics: &[Record]) -> Vec<Test> {
-    let of_result = |(index, row): (usize, &Record)| Test {
-        name: row.name().to_owned(),
-        result: Some(index),
-        ..Test::default()
-    };
-    let mut tests: Vec<Test> = results.iter().enumerate().map(of_result).collect();
     let start = |row: &Record| row.time("start_timestamp").map(|time| time.unix_micros());
+    let mut tests = Vec::with_capacity(results.len());
     let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::new();
-    for (index, row) in results
-        .iter()
-        .enumerate()
-        .filter(|(_, row)| row.text("state").is_none_or(|state| state == "valid"))
-    {
-        waiting.entry((row.name().to_owned(), start(row))).or_default().push_back(index);
+    for (index, row) in results.iter().enumerate() {
+        tests.push(Test { name: row.name().to_owned(), result: Some(index), ..Test::default() });
+        if row.text("state").is_none_or(|state| state == "valid") {
+            waiting.entry((row.name().to_owned(), start(row))).or_default().push_back(index);
+        }
     }
     let mut latest: HashMap<_, (usize, HashSet<String>)> = HashMap::new();
     for (index, row) in metrics.iter().enumerate() {
         let (name, rank, metric) = row.subject();
-        let key = (
-            name.clone(),
-            rank,
-            row.text("hostname"),
-            row.text("device_subtype"),
-            row.text("network_name"),
-        );
+        let setting = ["hostname", "device_subtype", "network_name"].map(|column| row.text(column));
+        let key = (name.clone(), rank, setting);
         let own_result = waiting.get_mut(&(name.clone(), start(row)));
         let open = latest.get_mut(&key).and_then(|(test, names)| {
             let is_other_run =
@@ -114,21 +102,18 @@ pub(super) fn group(results: &[Record], metrics: &[Record]) -> Vec<Test> {
 
 impl Gathered {
     pub(super) fn into_run(mut self, run_id: String) -> Result<Run> {
-        let mut run =
-            Run { run_id, sessions: self.sessions.iter().map(session).collect(), ..Run::default() };
+        let sessions = self.sessions.iter().map(session).collect();
+        let mut run = Run { run_id, sessions, ..Run::default() };
         let mut spool = std::mem::take(&mut self.store.spool);
         for test in &self.tests {
             let mut result = self.result(test);
-            let embedded =
-                test.rows(&self).map(|row| &row.samples[..]).find(|lists| !lists.is_empty());
-            let lists = embedded.unwrap_or(test.samples.as_slice());
+            let lists = test.embedded_samples(&self).unwrap_or(test.samples.as_slice());
             result.gpu_usage = lists.iter().flat_map(SampleList::usage).collect();
             let raw_result =
                 test.rows(&self).find_map(|row| row.text("raw_result")).unwrap_or_default();
             result.return_code = result.return_code.or_else(|| return_code(raw_result));
             if let [session] = &run.sessions[..] {
-                result.hostname = result.hostname.or_else(|| session.hostname.clone());
-                result.device_subtype = result.device_subtype.or_else(|| session.device_subtype());
+                result.inherit_machine(session);
             }
             let samples = lists.iter().map(|list| spool.list(list.id)).collect::<Result<_>>()?;
             let listed_as = Some(listed_name(&result));
@@ -158,14 +143,13 @@ impl Gathered {
         // A command runs for its first metric, and the later rows only reuse its output.
         for row in rows().rev() {
             let known = row.filled().filter_map(|(column, value)| Some((column.field?.key, value)));
-            known
-                .filter(|(key, _)| !DERIVED.contains(key))
-                .for_each(|(key, value)| drop(result.set(key, value.clone())));
+            for (key, value) in known.filter(|(key, _)| !DERIVED.contains(key)) {
+                let _ = result.set(key, value.clone());
+            }
         }
         result.metrics = rows().filter_map(|row| metric(row, &result)).collect();
-        for (column, value) in
-            test.result.into_iter().flat_map(|index| self.results[index].filled())
-        {
+        let own_row = test.result.map(|index| &self.results[index]);
+        for (column, value) in own_row.into_iter().flat_map(Record::filled) {
             let key = column.field.map_or(&*column.name, |field| field.key);
             let may_be_field = column.field.is_some()
                 || ["hostname", "device_subtype", "return_code", "reason"].contains(&key);
@@ -181,10 +165,9 @@ impl Gathered {
 
 /// The test's name as its rows have it, with any prefix.
 fn listed_name(result: &PerfResult) -> String {
-    let listed = result.metrics.first().and_then(|metric| {
-        Some(test_of_row(metric.extra.get("perf_case_name")?.as_str()?, &metric.name).0)
-    });
-    listed.unwrap_or_else(|| result.perf_case_name.clone())
+    let listed =
+        |own: &Metric| Some(test_of_row(own.extra.get("perf_case_name")?.as_str()?, &own.name).0);
+    result.metrics.first().and_then(listed).unwrap_or_else(|| result.perf_case_name.clone())
 }
 
 fn unknown_columns(row: &Record) -> Map {
@@ -195,10 +178,11 @@ fn unknown_columns(row: &Record) -> Map {
 fn metric(row: &Record, result: &PerfResult) -> Option<Metric> {
     let number = |name| FieldType::from_value(row.get(name)?.clone()).ok();
     let threshold = row.get("threshold").and_then(Value::as_f64);
+    let direction =
+        |signed: f64| if signed.is_sign_negative() { Better::Higher } else { Better::Lower };
     let mut metric = Metric {
         threshold: threshold.map(f64::abs),
-        better: threshold
-            .map(|signed| if signed.is_sign_negative() { Better::Higher } else { Better::Lower }),
+        better: threshold.map(direction),
         absolute_threshold: number("absolute_threshold"),
         extra: unknown_columns(row),
         ..Metric::new(row.subject().2, number("perf_metric")?)
@@ -210,8 +194,7 @@ fn metric(row: &Record, result: &PerfResult) -> Option<Metric> {
 }
 
 fn session(row: &Record) -> SessionProperties {
-    let mut session =
-        SessionProperties { extra: unknown_columns(row), ..SessionProperties::default() };
+    let mut session = SessionProperties { extra: unknown_columns(row), ..Default::default() };
     for (column, value) in row.filled() {
         if column.field.is_some_and(|field| session.set(field.key, value.clone()).is_err()) {
             session.extra.insert(column.name.clone(), value.clone());
@@ -223,9 +206,7 @@ fn session(row: &Record) -> SessionProperties {
 fn return_code(raw_result: &str) -> Option<i64> {
     let code = match parse_literal(raw_result).ok()? {
         Value::Map(mut sections) => sections.swap_remove("returncode")?,
-        Value::Pairs(sections) => {
-            sections.into_iter().find(|(name, _)| name.as_str() == Some("returncode"))?.1
-        }
+        Value::Pairs(pairs) => pairs.into_iter().find(|(key, _)| *key == "returncode".into())?.1,
         _ => return None,
     };
     i64::from_value(code).ok()

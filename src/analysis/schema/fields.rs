@@ -37,6 +37,11 @@ fn described(field: &Field, column: &str) -> Json {
     schema
 }
 
+/// One of the words, or null.
+fn one_of(words: &[&str]) -> Json {
+    json!({"enum": words.iter().map(|word| json!(word)).chain([Json::Null]).collect::<Json>()})
+}
+
 /// A cell as PyYAML loads it, or as text from a CSV reader.
 pub(super) fn cell(column: &Column) -> Json {
     let Some(field) = &column.field else { return json!({}) };
@@ -48,20 +53,15 @@ pub(super) fn cell(column: &Column) -> Json {
             json!({"type": ["integer", "string", "null"], "pattern": pattern(r"\d+(\.0*)?")})
         }
         Kind::Number => {
-            let text = if matches!(column.unit(), Some("s" | "ms")) {
-                format!("{NUMBER}|{DURATION}")
-            } else {
-                NUMBER.to_owned()
-            };
-            json!({"type": ["number", "string", "null"], "pattern": pattern(&text)})
+            let is_time = matches!(column.unit(), Some("s" | "ms"));
+            let text = if is_time { &format!("{NUMBER}|{DURATION}") } else { NUMBER };
+            json!({"type": ["number", "string", "null"], "pattern": pattern(text)})
         }
         // JSON Schema has no type for the datetime that a YAML loader makes.
         Kind::Time => {
             json!({"not": {"type": ["number", "boolean", "array", "object"]}, "pattern": pattern(TIME)})
         }
-        Kind::Words(words) => {
-            json!({"enum": words.iter().map(|word| json!(word)).chain([json!(""), Json::Null]).collect::<Json>()})
-        }
+        Kind::Words(words) => one_of(&[words, &[""]].concat()),
         Kind::Map => {
             json!({"type": ["object", "string", "null"], "pattern": pattern(r"\{.*\}|OrderedDict\(.*\)")})
         }
@@ -69,15 +69,11 @@ pub(super) fn cell(column: &Column) -> Json {
     };
     merge(&mut schema, shape);
     if column.name == "gpu_properties" {
-        let fields = GpuProperties::FIELDS
-            .iter()
-            .filter(|field| GpuProperties::REQUIRED.contains(&field.key));
-        let properties =
-            fields.map(|field| (field.key, json!({"description": field.doc}))).collect::<Json>();
-        merge(
-            &mut schema,
-            json!({"properties": properties, "x-recommended": GpuProperties::REQUIRED}),
-        );
+        let required = GpuProperties::REQUIRED;
+        let fields = GpuProperties::FIELDS.iter().filter(|field| required.contains(&field.key));
+        let properties = fields.map(|field| (field.key, json!({"description": field.doc})));
+        schema["properties"] = properties.collect();
+        schema["x-recommended"] = required.into();
     }
     schema
 }
@@ -93,21 +89,14 @@ pub(super) fn in_json(kind: Kind) -> Json {
         }
         Kind::Number => json!({"type": ["number", "object", "null"], "required": ["$float"]}),
         Kind::Time => json!({"type": ["string", "null"], "pattern": r"^\d{4}-?\d\d-?\d\d"}),
-        Kind::Words(words) => {
-            json!({"enum": words.iter().map(|word| json!(word)).chain([Json::Null]).collect::<Json>()})
-        }
+        Kind::Words(words) => one_of(words),
         Kind::Map => json!({"type": ["object", "null"]}),
         Kind::List(item) => json!({"type": ["array", "null"], "items": in_json(*item)}),
         Kind::Record { fields, required } => {
-            let own = (
-                "extra",
-                json!({"description": "Values of your own.", "type": ["object", "null"]}),
-            );
-            let properties = fields
-                .iter()
-                .map(|field| (field.key, field_in_json(field)))
-                .chain([own])
-                .collect::<Json>();
+            let mut properties: Json =
+                fields.iter().map(|field| (field.key, field_in_json(field))).collect();
+            properties["extra"] =
+                json!({"description": "Values of your own.", "type": ["object", "null"]});
             json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false})
         }
     }
@@ -115,11 +104,8 @@ pub(super) fn in_json(kind: Kind) -> Json {
 
 pub(super) fn field_in_json(field: &Field) -> Json {
     let renamed = KeyTable::test_result();
-    let column = renamed
-        .iter()
-        .find(|(source, _)| *source == field.key)
-        .map_or(field.key, |(_, column)| column);
-    let mut schema = described(field, column);
+    let column = renamed.iter().find(|(source, _)| *source == field.key);
+    let mut schema = described(field, column.map_or(field.key, |(_, column)| column));
     merge(&mut schema, in_json(field.kind));
     schema
 }

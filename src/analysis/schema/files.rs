@@ -5,6 +5,10 @@ use serde_json::{Value as Json, json};
 use super::fields::{cell, merge};
 use crate::formats::rabbit::read::{Column, Table};
 
+/// The columns of a metric's row that the 17- and 18-column layouts, and the one before them, lack.
+const LATER_COLUMNS: [&str; 5] =
+    ["device_subtype", "hostname", "perf_case_name", "original_test_name", "perf_metric"];
+
 /// One row. `x-recommended` lists the columns whose absence is a warning.
 pub(super) fn row(table: Table) -> Json {
     let columns = table.columns();
@@ -13,19 +17,11 @@ pub(super) fn row(table: Table) -> Json {
     let presence = match table {
         Table::Samples => json!({"required": standard.collect::<Json>()}),
         Table::Results | Table::Sessions => json!({"x-recommended": standard.collect::<Json>()}),
-        // The 17- and 18-column layouts, and the one before them, lack these.
         Table::Metrics | Table::Baseline => {
-            let later = [
-                "device_subtype",
-                "hostname",
-                "perf_case_name",
-                "original_test_name",
-                "perf_metric",
-            ];
             json!({
                 "required": ["perf_metric"],
                 "anyOf": [{"required": ["perf_case_name"]}, {"required": ["turtle_case_name"]}],
-                "x-recommended": standard.filter(|name| !later.contains(name)).collect::<Json>(),
+                "x-recommended": standard.filter(|name| !LATER_COLUMNS.contains(name)).collect::<Json>(),
             })
         }
     };
@@ -43,10 +39,8 @@ pub(super) fn rows(table: Table) -> Json {
                         CSV reader gives it, but ranges apply only to numbers. Other columns may be added.",
     });
     merge(&mut schema, row(table));
-    merge(
-        &mut schema,
-        json!({"type": ["array", "object"], "items": {"type": "object", "$ref": "#"}}),
-    );
+    schema["type"] = json!(["array", "object"]);
+    schema["items"] = json!({"type": "object", "$ref": "#"});
     schema
 }
 

@@ -6,7 +6,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value as Json, json};
 
-use super::fields::{field_in_json, in_json, merge};
+use super::fields::{field_in_json, in_json};
 use crate::journal::Event;
 use crate::model::{
     FieldType, GpuProperties, GpuSample, Metric, PerfResult, SessionProperties, Value,
@@ -29,17 +29,16 @@ macro_rules! by_kind {
 by_kind!(GpuProperties, Metric, PerfResult, SessionProperties, Value);
 
 pub(super) fn record() -> Json {
-    let nullable = |mut schema: Json| {
-        merge(&mut schema, json!({"type": ["object", "null"]}));
-        schema
-    };
+    let (mut session, mut result) = (in_json(SessionProperties::KIND), in_json(PerfResult::KIND));
+    session["type"] = json!(["object", "null"]);
+    result["type"] = json!(["object", "null"]);
     json!({
         "description": "A session, or a result with its samples. Python's bare NaN and Infinity are read too.",
         "type": "object",
         "anyOf": [{"required": ["session"]}, {"required": ["result"]}],
         "properties": {
-            "session": nullable(in_json(SessionProperties::KIND)),
-            "result": nullable(in_json(PerfResult::KIND)),
+            "session": session,
+            "result": result,
             "gpu_uuid": {"description": "The UUID under which YAML lists the samples.", "type": ["string", "null"]},
             "gpu_samples": in_json(Vec::<GpuSample>::KIND),
         },

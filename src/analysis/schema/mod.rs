@@ -43,11 +43,8 @@ pub fn schema_names() -> impl Iterator<Item = (&'static str, &'static str)> {
 pub(crate) fn name_of(file: FileKind, path: &std::path::Path) -> &'static str {
     let is_flat = file.table == Table::Results
         && path.file_stem().is_some_and(|stem| stem == "perf_test_results");
-    let usual = if is_flat && file.format == Format::Yaml {
-        "perf_test_results.yml"
-    } else {
-        file.file_name()
-    };
+    let is_flat_yaml = is_flat && file.format == Format::Yaml;
+    let usual = if is_flat_yaml { "perf_test_results.yml" } else { file.file_name() };
     let found = SCHEMAS.iter().find(|(_, files, _)| files.split(' ').any(|name| name == usual));
     found.filter(|_| file.table != Table::Baseline).map_or("baseline", |(name, ..)| name)
 }
@@ -65,10 +62,8 @@ pub fn schema(name: &str) -> Result<String> {
     };
     let Some((name, files, make)) = SCHEMAS.iter().find(is_wanted) else {
         let names = SCHEMAS.map(|(name, ..)| name);
-        let advice = nearest(&wanted, &names)
-            .map_or(format!("the schemas are {}", names.join(", ")), |near| {
-                format!("did you mean `{near}`?")
-            });
+        let guess = nearest(&wanted, &names).map(|near| format!("did you mean `{near}`?"));
+        let advice = guess.unwrap_or_else(|| format!("the schemas are {}", names.join(", ")));
         return Err(Error::Usage(format!("there is no schema {name:?}; {advice}")));
     };
     let mut schema = json!({

@@ -41,15 +41,13 @@ impl Rules {
             let range = min.unwrap_or(f64::NEG_INFINITY)..=max.unwrap_or(f64::INFINITY);
             (name.clone(), Rule { range, recommended: names(&cell["x-recommended"]) })
         };
-        let choice = row["anyOf"]
-            .as_array()
-            .map(|choices| choices.iter().flat_map(|one| names(&one["required"])).collect());
+        let mut required =
+            Vec::from_iter(names(&row["required"]).into_iter().map(|name| vec![name]));
+        if let Some(choices) = row["anyOf"].as_array() {
+            required.push(choices.iter().flat_map(|one| names(&one["required"])).collect());
+        }
         Self {
-            required: names(&row["required"])
-                .into_iter()
-                .map(|name| vec![name])
-                .chain(choice)
-                .collect(),
+            required,
             recommended: names(&row["x-recommended"]),
             columns: row["properties"].as_object().into_iter().flatten().map(rule).collect(),
         }

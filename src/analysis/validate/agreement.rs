@@ -66,22 +66,19 @@ pub(super) fn check(
 ) -> Result<Vec<Finding>> {
     let mut missing = Vec::new();
     for table in [Table::Results, Table::Metrics, Table::Sessions, Table::Samples] {
-        for file in [Format::Csv, Format::Yaml].map(|format| FileKind { table, format }) {
+        let files = [Format::Csv, Format::Yaml].map(|format| Identity { table, format });
+        for file in files {
             if let Some(journals) = journals.filter(|_| file.view().is_some()) {
                 missing.extend(against_journals(dir, journals, file, views)?);
             }
         }
-        if let [Some(csv), Some(yaml)] =
-            [Format::Csv, Format::Yaml].map(|format| find(views, FileKind { table, format }))
+        // Files that were checked against a journal may differ, since a run may write one format.
+        let [csv, yaml] = files.map(|file| find(views, file));
+        if (journals.is_none() || table == Table::Sessions)
+            && let (Some(csv), Some(yaml)) = (csv, yaml)
             && let Ok([csv, yaml]) = views.get_disjoint_mut([csv, yaml])
         {
-            // Beside a journal, which has been checked, a run may have written one format alone.
-            let severity = if journals.is_some() || table == Table::Sessions {
-                Severity::Warning
-            } else {
-                Severity::Error
-            };
-            against_each_other(csv, yaml, table, severity, journals.is_some());
+            against_each_other(csv, yaml);
         }
     }
     if journals.is_none() {
@@ -90,11 +87,8 @@ pub(super) fn check(
     let mut findings = Findings::new(dir);
     for name in journals.into_iter().flat_map(Journals::abandoned) {
         let expected = "an end for every test; `perfscribe export` records it as failed";
-        findings.warn(
-            WHOLE_FILE,
-            format_args!("that the recorder of {} died", Quoted(name)),
-            expected,
-        );
+        let found = format_args!("that the recorder of {} died", Quoted(name));
+        findings.warn(WHOLE_FILE, found, expected);
     }
     missing.extend(findings.into_sorted());
     Ok(missing)
@@ -103,10 +97,8 @@ pub(super) fn check(
 /// Prefers the usual name to another spelling of it.
 fn find(views: &[Checked], file: FileKind) -> Option<usize> {
     let holds = |view: &Checked| view.content.as_ref().is_some_and(|(found, _)| *found == file);
-    views
-        .iter()
-        .position(|view| holds(view) && view.file.file.ends_with(file.file_name()))
-        .or(views.iter().position(holds))
+    let has_usual_name = |view: &Checked| holds(view) && view.file.file.ends_with(file.file_name());
+    views.iter().position(has_usual_name).or(views.iter().position(holds))
 }
 
 fn against_journals(
@@ -116,45 +108,35 @@ fn against_journals(
     views: &mut [Checked],
 ) -> Result<Vec<Finding>> {
     let (expected, path) = (own_rows(journals, file)?, dir.join(file.file_name()));
-    let samples =
-        file.view().map(|view| journaled_samples(journals, view)).transpose()?.unwrap_or_default();
-    let Some(Checked { findings, content: Some((_, content)), .. }) =
-        find(views, file).map(|index| &mut views[index])
-    else {
+    let samples = file.view().map(|view| journaled_samples(journals, view));
+    let samples = samples.transpose()?.unwrap_or_default();
+    let checked = find(views, file).map(|index| &mut views[index]);
+    let Some(Checked { findings, content: Some((_, content)), .. }) = checked else {
         let mut findings = Findings::new(&path);
         if !path.exists() && (!expected.is_empty() || samples.count > 0) {
-            findings.error(
-                WHOLE_FILE,
-                "no such file",
-                &format!("what the journal holds; {RESTORE}"),
-            );
+            let expected = format!("what the journal holds; {RESTORE}");
+            findings.error(WHOLE_FILE, "no such file", &expected);
         }
         return Ok(findings.into_sorted());
     };
     let partners = pair(&Vec::from_iter(&expected), &Vec::from_iter(&content.rows));
     for (own, partner) in expected.iter().zip(partners) {
-        match partner.map(|index| &content.rows[index]) {
-            None => findings.error(
-                WHOLE_FILE,
-                format_args!("nothing for {}", Quoted(own.name())),
-                &format!("every result that the journal holds; {RESTORE}"),
-            ),
-            Some(row) => tell_difference(row, own, "the journal", Severity::Error, findings),
+        if let Some(index) = partner {
+            report_difference(&content.rows[index], own, "the journal", findings);
+        } else {
+            let expected = format!("every result that the journal holds; {RESTORE}");
+            let found = format_args!("nothing for {}", Quoted(own.name()));
+            findings.error(WHOLE_FILE, found, &expected);
         }
     }
     let found = content.samples;
     if found.count < samples.count {
-        findings.error(
-            WHOLE_FILE,
-            format_args!("{} samples", found.count),
-            &format!("the journal's {}; {RESTORE}", samples.count),
-        );
+        let expected = format!("the journal's {}; {RESTORE}", samples.count);
+        findings.error(WHOLE_FILE, format_args!("{} samples", found.count), &expected);
     } else if found.count == samples.count && found != samples && !content.lacks_sample_columns {
-        findings.error(
-            WHOLE_FILE,
-            "samples with other readings",
-            "those of the journal; after moving the file aside, `perfscribe export` writes it anew",
-        );
+        let expected =
+            "those of the journal; after moving the file aside, `perfscribe export` writes it anew";
+        findings.error(WHOLE_FILE, "samples with other readings", expected);
     }
     Ok(Vec::new())
 }
@@ -169,77 +151,50 @@ fn journaled_samples(journals: &Journals, view: View) -> Result<SampleSum> {
     let columns = || Table::Samples.columns().iter().filter(|column| column.is_standard);
     journals.each_in(view, |test| {
         test.samples.each(scope, &mut |sample| {
-            sum.add(columns().map(|column| {
-                (mark(&column.name), sample.field(&column.name).as_ref().and_then(Value::as_f64))
-            }));
+            let reading = |name| sample.field(name).as_ref().and_then(Value::as_f64);
+            sum.add(columns().map(|column| (mark(&column.name), reading(&column.name))));
             Ok(())
         })
     })?;
     Ok(sum)
 }
 
-fn tell_difference(
-    row: &Digest,
-    other: &Digest,
-    source: &str,
-    severity: Severity,
-    findings: &mut Findings,
-) {
+fn report_difference(row: &Digest, other: &Digest, source: &str, findings: &mut Findings) {
     if row.identity != other.identity
         && let Some([column, found, expected]) = row.difference(other)
     {
         let found = format_args!("{} where {source} has {}", Quoted(found), Quoted(expected));
-        findings.add(severity, (row.line, column), &found, &format!("the same as in {source}"));
+        findings.error((row.line, column), found, &format!("the same as in {source}"));
     }
 }
 
-fn against_each_other(
-    csv: &mut Checked,
-    yaml: &mut Checked,
-    table: Table,
-    severity: Severity,
-    has_journals: bool,
-) {
+fn against_each_other(csv: &mut Checked, yaml: &mut Checked) {
     let (Some((csv_file, left)), Some((yaml_file, right))) = (&csv.content, &yaml.content) else {
         return;
     };
-    if has_journals && table != Table::Sessions {
-        return;
-    }
-    let mut is_paired = vec![false; right.rows.len()];
-    let lone = |row: &Digest, other: &FileKind, findings: &mut Findings| {
-        findings.add(
-            severity,
-            (row.line, ""),
-            &Quoted(row.name()),
-            &format!("only what {} has too", other.file_name()),
-        );
+    let are_sessions = csv_file.table == Table::Sessions;
+    let severity = if are_sessions { Severity::Warning } else { Severity::Error };
+    let report_unpaired = |row: &Digest, other: &Identity, findings: &mut Findings| {
+        let expected = format!("only what {} has too", other.file_name());
+        findings.add(severity, (row.line, ""), &Quoted(row.name()), &expected);
     };
-    for (row, partner) in
-        left.rows.iter().zip(pair(&Vec::from_iter(&left.rows), &Vec::from_iter(&right.rows)))
-    {
+    let mut is_paired = vec![false; right.rows.len()];
+    let partners = pair(&Vec::from_iter(&left.rows), &Vec::from_iter(&right.rows));
+    for (row, partner) in left.rows.iter().zip(partners) {
         match partner {
             Some(index) => {
                 is_paired[index] = true;
-                tell_difference(
-                    row,
-                    &right.rows[index],
-                    yaml_file.file_name(),
-                    Severity::Error,
-                    &mut csv.findings,
-                );
+                let other = &right.rows[index];
+                report_difference(row, other, yaml_file.file_name(), &mut csv.findings);
             }
             // YAML has room for one session.
-            None if table == Table::Sessions => {}
-            None => lone(row, yaml_file, &mut csv.findings),
+            None if are_sessions => {}
+            None => report_unpaired(row, yaml_file, &mut csv.findings),
         }
     }
-    right
-        .rows
-        .iter()
-        .zip(is_paired)
-        .filter(|(_, is_paired)| !is_paired)
-        .for_each(|(row, _)| lone(row, csv_file, &mut yaml.findings));
+    for (row, _) in right.rows.iter().zip(is_paired).filter(|(_, is_paired)| !is_paired) {
+        report_unpaired(row, csv_file, &mut yaml.findings);
+    }
 }
 
 /// Without a journal it is not known whether tests overlapped, so a difference is only a warning.
@@ -247,19 +202,14 @@ fn count_samples(views: &mut [Checked]) {
     let sum = |table, format| {
         Some(views[find(views, FileKind { table, format })?].content.as_ref()?.1.samples)
     };
-    let yaml: Vec<SampleSum> = [Table::Samples, Table::Results, Table::Metrics]
-        .into_iter()
-        .filter_map(|table| sum(table, Format::Yaml))
-        .collect();
+    let tables = [Table::Samples, Table::Results, Table::Metrics];
+    let yaml = Vec::from_iter(tables.into_iter().filter_map(|table| sum(table, Format::Yaml)));
     if let (Some(csv), Some(first)) = (sum(Table::Samples, Format::Csv), yaml.first())
         && !yaml.contains(&csv)
         && let Some(index) = find(views, FileKind { table: Table::Samples, format: Format::Csv })
     {
         let expected = format!("the same {} samples as in YAML", first.count);
-        views[index].findings.warn(
-            WHOLE_FILE,
-            format_args!("{} samples that are not the same", csv.count),
-            &expected,
-        );
+        let found = format_args!("{} samples that are not the same", csv.count);
+        views[index].findings.warn(WHOLE_FILE, found, &expected);
     }
 }

@@ -11,9 +11,9 @@ use serde::Serialize;
 use self::agreement::Content;
 use self::rows::Checker;
 use crate::analysis::load::find;
-use crate::formats::rabbit::read;
-use crate::formats::rabbit::read::{FileKind, Table};
-use crate::formats::text_input::TextFile;
+use crate::analysis::schema::name_of;
+use crate::formats::rabbit::read::{self, Identity, Table};
+use crate::formats::text_input::SavedFile;
 use crate::run_dir::{Journals, RunDirectory};
 use crate::support::{
     Error, Finding, Findings, IoContext, Result, Severity, WHOLE_FILE, lossy, parallel,
@@ -71,10 +71,9 @@ pub fn validate(path: impl AsRef<Path>) -> Result<Validation> {
         validation.take(check_file(path, false)?);
     }
     if validation.files.is_empty() {
-        return Err(Error::unusable(
-            path,
-            "no RABBIT file or journal is in it or below it; name a run directory or a file",
-        ));
+        let reason =
+            "no RABBIT file or journal is in it or below it; name a run directory or a file";
+        return Err(Error::unusable(path, reason));
     }
     Ok(validation)
 }
@@ -96,14 +95,14 @@ fn check_file(path: &Path, keeps_content: bool) -> Result<Checked> {
             findings.error(WHOLE_FILE, format_args!("that {reason}"), "text")
         }
         Err(error) => return Err(error),
-        Ok(file) => match json_lines::check(&file, &mut checker, &mut findings)? {
-            Some(name) => schema = Some(name),
-            None => {
+        Ok(file) => {
+            schema = json_lines::check(&file, &mut checker, &mut findings)?;
+            if schema.is_none() {
                 identity = read::read(&file, &mut checker, &mut findings)?;
-                schema = identity.map(|identity| crate::analysis::schema::name_of(identity, path));
             }
-        },
+        }
     }
+    let schema = schema.or(identity.map(|identity| name_of(identity, path)));
     let file = CheckedFile { file: path.to_owned(), schema, rows: checker.rows };
     Ok(Checked { file, findings, content: identity.zip(checker.content) })
 }
@@ -133,16 +132,14 @@ impl Validation {
         let others = parallel::map(&others, |path| check_or_name(path, false));
         views.into_iter().chain(others).for_each(|checked| self.take(checked));
         self.findings.extend(missing);
-        if depth < DEEPEST_SEARCH {
-            let is_own = |below: &Path| {
-                dir.is_some()
-                    && ["journal", "logs", "post"].iter().any(|name| below.ends_with(name))
-            };
-            for below in find::entries(path)?
-                .iter()
-                .filter(|below| below.is_dir() && !below.is_symlink() && !is_own(below))
-            {
-                self.directory(below, depth + 1)?;
+        if depth == DEEPEST_SEARCH {
+            return Ok(());
+        }
+        let own_folders: &[_] = if dir.is_some() { &["journal", "logs", "post"] } else { &[] };
+        for below in find::entries(path)? {
+            let is_own = own_folders.iter().any(|name| below.ends_with(name));
+            if below.is_dir() && !below.is_symlink() && !is_own {
+                self.directory(&below, depth + 1)?;
             }
         }
         Ok(())
@@ -153,15 +150,9 @@ impl Validation {
 fn check_or_name(path: &Path, keeps_content: bool) -> Checked {
     check_file(path, keeps_content).unwrap_or_else(|error| {
         let mut findings = Findings::new(path);
-        findings.error(
-            WHOLE_FILE,
-            format_args!("that perfscribe {error}"),
-            "a file that can be read",
-        );
-        Checked {
-            file: CheckedFile { file: path.to_owned(), schema: None, rows: 0 },
-            findings,
-            content: None,
-        }
+        let found = format_args!("that perfscribe {error}");
+        findings.error(WHOLE_FILE, found, "a file that can be read");
+        let file = CheckedFile { file: path.to_owned(), schema: None, rows: 0 };
+        Checked { file, findings, content: None }
     })
 }

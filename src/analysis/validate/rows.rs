@@ -23,44 +23,32 @@ struct Plan {
 
 impl Plan {
     fn new(header: &Arc<Header>) -> Self {
-        let rules = &Rules::of(header.table).columns;
+        let (mut rules, mut essential) = (Vec::new(), Vec::new());
         let known = header.columns.iter().enumerate().filter(|(_, column)| column.field.is_some());
-        Self {
-            header: Arc::clone(header),
-            rules: known
-                .clone()
-                .filter_map(|(index, column)| Some((index, rules.get(&column.name)?)))
-                .collect(),
-            essential: known
-                .filter(|(_, column)| ESSENTIAL.contains(&&*column.name))
-                .map(|(index, _)| index)
-                .collect(),
-            span: header.position("start_timestamp").zip(header.position("end_timestamp")),
+        for (index, column) in known {
+            rules.extend(
+                Rules::of(header.table).columns.get(&column.name).map(|rule| (index, rule)),
+            );
+            essential.extend(ESSENTIAL.contains(&&*column.name).then_some(index));
         }
+        let span = header.position("start_timestamp").zip(header.position("end_timestamp"));
+        Self { header: Arc::clone(header), rules, essential, span }
     }
 
     fn check(&self, row: &Row, findings: &mut Findings) {
         for &(index, rule) in &self.rules {
+            let is_in_range = |small: i32| rule.range.contains(&small.into());
             match &row.cells[index] {
-                Value::Int(int)
-                    if i32::try_from(*int)
-                        .is_ok_and(|small| rule.range.contains(&small.into())) => {}
+                Value::Int(int) if i32::try_from(*int).is_ok_and(is_in_range) => {}
                 Value::Float(float) if float.is_finite() && rule.range.contains(float) => {}
                 Value::Int(_) | Value::Float(_) => check_number(row, index, rule, findings),
                 Value::Map(map) if !map.is_empty() => {
-                    let missing: Vec<&str> = rule
-                        .recommended
-                        .iter()
-                        .filter(|key| !map.contains_key(*key))
-                        .map(String::as_str)
-                        .collect();
+                    let absent = rule.recommended.iter().filter(|key| !map.contains_key(*key));
+                    let missing = Vec::from_iter(absent);
                     if !missing.is_empty() {
+                        let found = format!("no {}", some_of(&missing, MOST_NAMES_LISTED));
                         let expected = format!("all {} properties", rule.recommended.len());
-                        findings.warn(
-                            row.place(index),
-                            format_args!("no {}", some_of(&missing, MOST_NAMES_LISTED)),
-                            &expected,
-                        );
+                        findings.warn(row.place(index), found, &expected);
                     }
                 }
                 _ => {}
@@ -77,27 +65,24 @@ impl Plan {
             && ended.unix_micros() < began.unix_micros()
         {
             let [began, ended] = [start, end].map(|index| cell_text(&row.cells[index]));
-            findings.error(
-                row.place(end),
-                format_args!("{ended} for a start at {began}"),
-                "an end that is not before the start",
-            );
+            let found = format_args!("{ended} for a start at {began}");
+            findings.error(row.place(end), found, "an end that is not before the start");
         }
     }
 }
 
 #[cold]
 fn check_number(row: &Row, index: usize, rule: &Rule, findings: &mut Findings) {
-    let (number, found) =
-        (row.cells[index].as_f64().unwrap_or_default(), cell_text(&row.cells[index]));
+    let cell = &row.cells[index];
+    let (number, found) = (cell.as_f64().unwrap_or_default(), cell_text(cell));
     let (min, max) = (*rule.range.start(), *rule.range.end());
     if number < min || number > max {
-        let expected = if max.is_finite() {
-            format!("a number from {min} to {max}")
+        let bounds = if max.is_finite() {
+            format!("from {min} to {max}")
         } else {
-            format!("a number of at least {min}")
+            format!("of at least {min}")
         };
-        findings.error(row.place(index), found, &expected);
+        findings.error(row.place(index), found, &format!("a number {bounds}"));
     } else if !number.is_finite() {
         findings.warn(row.place(index), found, "a finite number, or nothing");
     }
@@ -120,33 +105,23 @@ impl Sink for Checker {
     fn header(&mut self, header: &Arc<Header>, line: u64, findings: &mut Findings) {
         let rules = Rules::of(header.table);
         let lacks = |name: &String| header.position(name).is_none();
-        let unknown: Vec<&str> = header
-            .columns
-            .iter()
-            .filter(|column| column.field.is_none())
-            .map(|column| &*column.name)
-            .collect();
+        let unknown = header.columns.iter().filter(|column| column.field.is_none());
+        let unknown = Vec::from_iter(unknown.map(|column| &*column.name));
         for choice in rules.required.iter().filter(|choice| choice.iter().all(lacks)) {
             let found = match nearest(&choice[0], &unknown) {
                 Some(near) => format!("no such column, only {}", Quoted(near)),
                 None => "no such column".to_owned(),
             };
-            findings.error(
-                (line, &choice[0]),
-                found,
-                "this column in every such file, even if it is empty",
-            );
+            let expected = "this column in every such file, even if it is empty";
+            findings.error((line, &choice[0]), found, expected);
         }
-        let missing: Vec<&str> =
-            rules.recommended.iter().filter(|name| lacks(name)).map(String::as_str).collect();
-        if let Some(first) = missing.first() {
-            let found = if missing.len() == 1 {
-                "no such column".to_owned()
-            } else {
-                format!("no column {}", some_of(&missing, MOST_NAMES_LISTED))
-            };
-            findings.warn((line, first), found, "all of RABBIT's columns");
-        }
+        let missing = Vec::from_iter(rules.recommended.iter().filter(|name| lacks(name)));
+        let found = match missing.len() {
+            0 => return,
+            1 => "no such column".to_owned(),
+            _ => format!("no column {}", some_of(&missing, MOST_NAMES_LISTED)),
+        };
+        findings.warn((line, missing[0]), found, "all of RABBIT's columns");
     }
 
     #[inline]

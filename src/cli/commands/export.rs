@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::export_to;
-use super::export_to::{Junit, Target};
+use tempfile::TempDir;
+
+use super::export_to::{self, Junit, Target};
 use crate::analysis::load::{Conversion, convert, convert_in_place, find};
-use crate::cli::console::{counted, printable};
+use crate::cli::console::{counted, printable, printable_path};
 use crate::cli::options::format_parser;
 use crate::cli::{UNUSABLE, console};
 use crate::formats::rabbit::Format;
@@ -55,7 +56,7 @@ struct Outcome {
 
 pub(crate) fn run(Arguments { sources, to, output, format, junit }: &Arguments) -> Result<u8> {
     if !junit.base.is_empty() && *to != Target::Junit {
-        return Err(Error::Usage("--base is for --to junit".to_owned()));
+        return Err(Error::usage("--base is for --to junit"));
     } else if *to != Target::Rabbit {
         return export_to::run(sources, *to, output.as_deref(), junit);
     }
@@ -71,11 +72,11 @@ pub(crate) fn run(Arguments { sources, to, output, format, junit }: &Arguments) 
         }
         return Ok(if is_complete { 0 } else { UNUSABLE });
     };
-    let outcome =
-        match target.extension().and_then(|extension| Format::of_extension(extension.to_str()?)) {
-            Some(format) if !target.is_dir() => into_one_file(sources, target, format)?,
-            _ => gather(sources, target, format)?,
-        };
+    let extension = target.extension().and_then(|extension| extension.to_str());
+    let outcome = match extension.and_then(Format::of_extension) {
+        Some(format) if !target.is_dir() => into_one_file(sources, target, format)?,
+        _ => gather(sources, target, format)?,
+    };
     Ok(if outcome.tell(target)? { 0 } else { UNUSABLE })
 }
 
@@ -83,8 +84,7 @@ fn gather(sources: &[PathBuf], target: &Path, formats: &[Format]) -> Result<Outc
     // A path that is wrong must not leave half of a merge.
     sources.iter().try_for_each(|source| source.metadata().cannot("read", source).map(drop))?;
     let mut outcome = Outcome::default();
-    let journaled: Vec<RunDirectory> =
-        sources.iter().filter_map(|source| RunDirectory::open(source).ok()).collect();
+    let journaled = Vec::from_iter(sources.iter().flat_map(RunDirectory::open));
     if !journaled.is_empty() {
         outcome.add_repair(RunDirectory::merge(&journaled, target)?);
     }
@@ -96,28 +96,20 @@ fn gather(sources: &[PathBuf], target: &Path, formats: &[Format]) -> Result<Outc
 
 /// Gathers into a directory beside the file, and keeps the most telling of its files.
 fn into_one_file(sources: &[PathBuf], target: &Path, format: Format) -> Result<Outcome> {
-    let beside =
-        target.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let beside = target.parent().filter(|dir| *dir != Path::new("")).unwrap_or(Path::new("."));
     std::fs::create_dir_all(beside).cannot("create", beside)?;
-    let scratch = tempfile::Builder::new()
-        .prefix(".perfscribe-export-")
-        .tempdir_in(beside)
-        .cannot("write", target)?;
+    let scratch = TempDir::with_prefix_in(".perfscribe-export-", beside).cannot("write", target)?;
     let mut outcome = gather(sources, scratch.path(), &[format])?;
     let mut files = find::by_name(scratch.path())?;
     files.retain(|(_, file)| file.format == format);
     let wanted = Table::of_file_name(target).map(|named| named.table);
     let order = [wanted.unwrap_or(Table::Results), Table::Results, Table::Metrics, Table::Samples];
-    files.sort_by_key(|(_, file)| {
-        order.iter().position(|table| *table == file.table).unwrap_or(order.len())
-    });
-    let Some(((kept, file), others)) =
-        files.split_first().filter(|((_, file), _)| wanted.is_none_or(|table| table == file.table))
-    else {
-        return Err(Error::unusable(
-            target,
-            "the sources hold no rows for such a file; nothing was written",
-        ));
+    let rank = |table| order.iter().position(|other| *other == table).unwrap_or(order.len());
+    files.sort_by_key(|(_, file)| rank(file.table));
+    let best = files.first().filter(|(_, file)| wanted.is_none_or(|table| table == file.table));
+    let Some((kept, file)) = best else {
+        let reason = "the sources hold no rows for such a file; nothing was written";
+        return Err(Error::unusable(target, reason));
     };
     if outcome.errors.is_empty() || !target.exists() {
         std::fs::rename(kept, target).cannot("write", target)?;
@@ -125,30 +117,28 @@ fn into_one_file(sources: &[PathBuf], target: &Path, format: Format) -> Result<O
     } else {
         outcome.changes = vec!["left as it was".to_owned()];
     }
-    let lost = |(_, file): &(PathBuf, crate::formats::rabbit::read::FileKind)| {
-        format!("one file cannot carry {} as well; give -o a directory", file.file_name())
-    };
-    outcome.warnings.extend(others.iter().map(lost));
+    let lost = |name| format!("one file cannot carry {name} as well; give -o a directory");
+    outcome.warnings.extend(files[1..].iter().map(|(_, file)| lost(file.file_name())));
     Ok(outcome)
 }
 
 impl Outcome {
     fn add_repair(&mut self, report: RepairReport) {
-        let crashed = report
-            .crashed_tests
-            .iter()
-            .map(|name| format!("{name}: its recorder died; recorded as failed"));
-        self.changes.extend(crashed.chain(report.changes));
+        let crashed = |name| format!("{name}: its recorder died; recorded as failed");
+        self.changes.extend(report.crashed_tests.iter().map(crashed).chain(report.changes));
         self.warnings.extend(report.warnings);
         self.errors.extend(report.refusals);
         self.has_unread |= report.has_unread;
     }
 
     fn add_conversion(&mut self, conversion: Conversion) {
-        let added = |(path, count): &(PathBuf, u64)| {
-            format!("{}: {} added", find::last_part(path), counted(*count, "record"))
-        };
-        self.changes.extend(conversion.written.iter().map(added));
+        for (path, count) in conversion.written {
+            self.changes.push(format!(
+                "{}: {} added",
+                find::last_part(&path),
+                counted(count, "record")
+            ));
+        }
         self.warnings.extend(conversion.warnings);
         self.errors.extend(conversion.errors);
     }
@@ -156,15 +146,15 @@ impl Outcome {
     /// Prints what was done, and says whether every file took its rows.
     fn tell(self, path: &Path) -> Result<bool> {
         console::warn(self.warnings);
-        let lines: String =
-            self.changes.iter().map(|line| format!("  {}\n", printable(line))).collect();
+        let lines =
+            String::from_iter(self.changes.iter().map(|line| format!("  {}\n", printable(line))));
         let verdict = match (self.errors.is_empty(), lines.is_empty()) {
             (false, _) => "some RABBIT files lack results",
             _ if self.has_unread => "the RABBIT files have all that could be read of the journals",
             (true, true) => "the RABBIT files were complete already",
             (true, false) => "the RABBIT files are complete",
         };
-        console::print(&format!("{}: {verdict}\n{lines}", printable(&path.to_string_lossy())))?;
+        console::print(&format!("{}: {verdict}\n{lines}", printable_path(path)))?;
         self.errors.iter().for_each(|error| console::error(error));
         Ok(self.errors.is_empty())
     }

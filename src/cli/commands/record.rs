@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use crate::cli::console::counted;
-use crate::cli::intake::Intake;
+use crate::cli::intake::{Counts, Intake};
 use crate::cli::options::Files;
 use crate::cli::{UNUSABLE, console};
 use crate::session::Recorder;
@@ -34,10 +34,8 @@ pub(crate) struct Arguments {
 fn open(file: Option<&Path>) -> Result<(File, &Path)> {
     if let Some(path) = file.filter(|path| *path != Path::new("-")) {
         if path.is_dir() {
-            return Err(Error::unusable(
-                path,
-                "it is a directory; name a JSON Lines file, and the output with -o",
-            ));
+            let reason = "it is a directory; name a JSON Lines file, and the output with -o";
+            return Err(Error::unusable(path, reason));
         }
         return Ok((File::open(path).cannot("read", path)?, path));
     }
@@ -61,10 +59,10 @@ pub(crate) fn run(Arguments { file, overwrite, files }: Arguments) -> Result<u8>
     });
     let closed = recorder.close();
     console::warn(recorder.take_warnings());
-    console::warn(files.unknown_keys(intake.extra_keys.iter()));
+    console::warn(files.unknown_keys(intake.counts.extra_keys.iter()));
     read.and(closed)?;
 
-    let Intake { sessions, results, samples, rejected, .. } = intake;
+    let Counts { sessions, results, samples, rejected, .. } = intake.counts;
     if sessions + results > 0 {
         let counts = [(results, "result"), (samples, "GPU sample"), (sessions, "session")];
         let counts = counts.map(|(count, noun)| counted(count, noun)).join(", ");
@@ -73,10 +71,8 @@ pub(crate) fn run(Arguments { file, overwrite, files }: Arguments) -> Result<u8>
         console::warn([format!("{} is empty, so nothing was recorded", name.display())]);
     }
     if rejected > 0 {
-        console::error(&format!(
-            "{} not recorded; mend and record only those",
-            counted(rejected, "bad line")
-        ));
+        let lines = counted(rejected, "bad line");
+        console::error(&format!("{lines} not recorded; mend and record only those"));
     }
     Ok(if rejected == 0 && recorder.views_are_current() { 0 } else { UNUSABLE })
 }

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use super::compare::Limits;
 use crate::cli::console;
-use crate::cli::console::printable;
 use crate::render::report::report;
 use crate::support::Result;
 
@@ -28,6 +27,6 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(Arguments { path, base, limits, output }: &Arguments) -> Result<u8> {
     console::warn(report(path, base, &limits.gate()?, output)?);
-    console::tell(&format!("Wrote {}\n", printable(&output.to_string_lossy())));
+    console::wrote(output);
     Ok(0)
 }

@@ -30,9 +30,9 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(Arguments { protocol, set, sampling, files }: &Arguments) -> Result<u8> {
     if *protocol != PROTOCOL {
-        return Err(Error::Usage(format!(
-            "this perfscribe speaks protocol {PROTOCOL}, not {protocol}; upgrade it"
-        )));
+        let reason =
+            format!("this perfscribe speaks protocol {PROTOCOL}, not {protocol}; upgrade it");
+        return Err(Error::Usage(reason));
     }
     let mut defaults = PerfResult::default();
     let builder = assignments::apply(set, sampling.session(files), &mut defaults)?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::analysis::load::load_with;
 use crate::cli::console::{counted, printable};
 use crate::cli::{UNUSABLE, console, overview, summary};
-use crate::model::{Run, SessionProperties};
+use crate::model::{RecordedTest, Run, SessionProperties};
 use crate::run_dir::ReadOptions;
 use crate::support::Result;
 
@@ -32,11 +32,8 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
-    let options = ReadOptions {
-        run_id: arguments.run_id.as_deref(),
-        checks_samples: true,
-        splits_rows: false,
-    };
+    let run_id = arguments.run_id.as_deref();
+    let options = ReadOptions { run_id, checks_samples: true, splits_rows: false };
     let mut contents = load_with(&arguments.dir, options)?;
     console::warn(std::mem::take(&mut contents.warnings));
     let text = if arguments.json {
@@ -44,12 +41,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     } else if contents.runs.is_empty() {
         "No results\n".to_owned()
     } else {
-        contents
-            .runs
-            .iter()
-            .map(|run| describe(run, arguments.brief))
-            .collect::<Vec<_>>()
-            .join("\n")
+        Vec::from_iter(contents.runs.iter().map(|run| describe(run, arguments.brief))).join("\n")
     };
     console::print(&text)?;
     contents.errors.iter().for_each(|error| console::error(error));
@@ -60,11 +52,10 @@ fn describe(run: &Run, brief: Option<usize>) -> String {
     let mut facts = vec![counted(run.results.len() as u64, "result")];
     facts.extend(run.sessions.first().into_iter().flat_map(session_facts));
     let mut text = printable(&format!("Run {}: {}", run.run_id, facts.join(", "))) + "\n";
+    let in_full = |test: &RecordedTest| summary::of_result(&test.result, &summary::notes(test));
     match brief {
         Some(rows) => text += &overview::of_tests(&run.results, rows),
-        None => text.extend(
-            run.results.iter().map(|test| summary::of_result(&test.result, &summary::notes(test))),
-        ),
+        None => text.extend(run.results.iter().map(in_full)),
     }
     if !run.unassigned_gpu_usage.is_empty() {
         text += &format!("Samples of no one test\n{}", summary::gpus(&run.unassigned_gpu_usage));
@@ -73,8 +64,7 @@ fn describe(run: &Run, brief: Option<usize>) -> String {
 }
 
 fn session_facts(session: &SessionProperties) -> impl Iterator<Item = String> {
-    let began =
-        session.start_timestamp.map(|time| time.naive().format("%Y-%m-%d %H:%M:%S").to_string());
+    let began = session.start_timestamp.map(|time| time.naive().format("%F %T").to_string());
     let driver = session.nvidia_driver_version.as_str().map(|version| format!("driver {version}"));
     [began, session.hostname.clone(), session.device_subtype(), driver].into_iter().flatten()
 }

@@ -79,11 +79,8 @@ fn annotation(finding: &Finding) -> String {
     let file = finding.file.strip_prefix(".").unwrap_or(&finding.file);
     let file = data(&file.to_string_lossy()).replace(':', "%3A").replace(',', "%2C");
     let line = finding.line.map_or(String::new(), |line| format!(",line={line}"));
-    format!(
-        "::{} file={file}{line},title=perfscribe::{}\n",
-        finding.severity,
-        data(&finding.message())
-    )
+    let (severity, message) = (finding.severity, data(&finding.message()));
+    format!("::{severity} file={file}{line},title=perfscribe::{message}\n")
 }
 
 /// The runner takes `##[` anywhere in a line, and `::` at its start, for a command.
