@@ -1,4 +1,4 @@
-//! Printing that survives a closed pipe, and keeps users' text from steering the terminal.
+//! Printing that tolerates a closed pipe, and escapes control characters in users' text.
 
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::path::Path;
 pub(super) use crate::support::counted;
 use crate::support::{BUFFER_BYTES, IoContext, Result};
 
-/// Writes a result to standard output. A reader that has left is no error.
+/// Writes a result to standard output. A closed pipe is not an error.
 pub(super) fn print(text: &str) -> Result<()> {
     let mut out = io::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {

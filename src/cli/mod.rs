@@ -3,12 +3,12 @@
 mod assignments;
 mod commands;
 mod console;
-mod intake;
 mod options;
 mod overview;
 mod post;
 mod process;
 mod protocol;
+mod record_input;
 mod summary;
 mod table;
 

@@ -81,7 +81,7 @@ impl Files {
         unknown.map(warn).collect()
     }
 
-    /// Says where the results are.
+    /// The last line of a command's output, which says where the results are.
     pub(super) fn farewell(&self, journal_only: bool) -> String {
         let dir = printable(&command_line(&[self.output.clone().into()]));
         if journal_only {

@@ -1,4 +1,4 @@
-//! Many tests, a line each.
+//! A table of many tests, with one line for each.
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -56,8 +56,8 @@ fn row(test: &RecordedTest) -> [String; 6] {
     if result.metrics.len() > METRICS_IN_A_ROW {
         metrics.push(format!("{} more", result.metrics.len() - METRICS_IN_A_ROW));
     }
-    let mut notes: IndexSet<String> =
-        result.reason.iter().map(|reason| reason.chars().take(LONGEST_REASON).collect()).collect();
+    let shorten = |reason: &String| reason.chars().take(LONGEST_REASON).collect();
+    let mut notes: IndexSet<String> = result.reason.iter().map(shorten).collect();
     notes.extend(summary::notes(test));
     notes.extend(result.gpu_usage.iter().flat_map(summary::gpu_notes));
     [

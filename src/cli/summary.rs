@@ -5,7 +5,7 @@ use super::table::Align::{Left, Right};
 use super::table::{Table, figure};
 use crate::model::{ClockLock, GpuUsage, Metric, PerfResult, RecordedTest};
 
-/// What is worth saying about where a test ran.
+/// Notes on where a test ran: its rank and host, and whether it shared a GPU.
 pub(super) fn notes(test: &RecordedTest) -> Vec<String> {
     let host = test.result.hostname.as_ref().map_or(String::new(), |host| format!(" on {host}"));
     let rank = test.result.rank.map(|rank| format!("rank {rank}{host}"));
@@ -39,14 +39,10 @@ fn metrics(result: &PerfResult) -> String {
         ("max", Right),
         ("samples", Right),
     ]);
-    let fields = [
-        ("perf_time", result.perf_time, "ms"),
-        ("throughput", result.throughput, "qps"),
-        ("total_time", result.total_time, "s"),
-    ];
-    let as_metric =
-        |(name, value, unit): (_, Option<_>, _)| Some(Metric::new(name, value?).unit(unit));
-    let fields = Vec::from_iter(fields.into_iter().filter_map(as_metric));
+    let mut fields = Vec::new();
+    fields.extend(result.perf_time.map(|time| Metric::new("perf_time", time).unit("ms")));
+    fields.extend(result.throughput.map(|rate| Metric::new("throughput", rate).unit("qps")));
+    fields.extend(result.total_time.map(|time| Metric::new("total_time", time).unit("s")));
     for metric in if result.metrics.is_empty() { &fields } else { &result.metrics } {
         let unit = metric.unit.clone().unwrap_or_default();
         let mut row = vec![metric.name.clone(), figure(metric.value.as_f64()), unit];

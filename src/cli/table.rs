@@ -13,7 +13,7 @@ pub(super) enum Align {
 }
 
 pub(super) struct Table {
-    /// Each with the width of its widest cell.
+    /// Each column's title and alignment, and the width of its widest cell.
     columns: Vec<(&'static str, Align, usize)>,
     /// A line for each row, with tabs between its cells, which hold no control character.
     rows: String,

@@ -1,4 +1,4 @@
-//! What the readers of one journal share: its sample columns, and the lines that they dropped.
+//! The state that the readers of one journal share: its sample columns and its damaged lines.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -18,7 +18,7 @@ pub(super) type Column = (String, bool);
 pub(crate) struct JournalFile {
     pub(crate) path: Arc<Path>,
     pub(super) columns: Arc<[Column]>,
-    /// For a file of our own, whose path may be deleted. Any other is opened when it is needed.
+    /// Our own file stays open, since its path may be deleted. Any other is opened when needed.
     held: Option<Arc<File>>,
     /// The cause for each line that could not be read.
     dropped: Mutex<BTreeMap<u64, String>>,
@@ -54,7 +54,7 @@ impl JournalFile {
         lock(&self.dropped).insert(number, cause);
     }
 
-    /// Names every line that was dropped since the last call.
+    /// Returns warnings for the lines that were found damaged since the last call.
     pub(crate) fn take_damage(&self) -> Vec<String> {
         let mut dropped = std::mem::take(&mut *lock(&self.dropped)).into_iter();
         let path = self.path.display();

@@ -46,7 +46,7 @@ impl TestEntry {
 pub(crate) struct EntryPlace {
     pub(crate) at: i64,
     bytes: Range<u64>,
-    /// The line's start, as its writer counted.
+    /// The offset of the line as its writer counted it; see [`Position::written`].
     pub(crate) written: u64,
     /// `None` for a session.
     pub(crate) test: Option<u64>,
@@ -86,7 +86,7 @@ pub(crate) struct JournalIndex {
     pub(crate) file: Arc<JournalFile>,
     pub(crate) header: Header,
     pub(crate) liveness: Liveness,
-    /// Filled by [`indexed`](Self::indexed) alone.
+    /// Only [`indexed`](Self::indexed) fills it.
     pub(crate) entries: Vec<EntryPlace>,
     pub(crate) published: usize,
     pub(crate) open: BTreeMap<u64, OpenTest>,
@@ -94,7 +94,7 @@ pub(crate) struct JournalIndex {
     pub(crate) last_sign_of_life: i64,
     /// The end of the last whole line.
     pub(crate) end: Position,
-    /// For each unknown event, its first line and how many it has.
+    /// Maps each unknown event to the number of its first line and its count of lines.
     unknown_events: IndexMap<String, (u64, u64)>,
 }
 
@@ -133,7 +133,7 @@ impl JournalIndex {
         Ok(Self { entries, ..self })
     }
 
-    /// Reads the rest, and hands each entry to `visit`.
+    /// Reads the lines after the header, and passes each entry to `visit`.
     ///
     /// If this journal recovers another, `original` is that one, which has the samples.
     pub(crate) fn scan(

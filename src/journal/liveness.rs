@@ -1,4 +1,4 @@
-//! Whether the writer of a journal is still there.
+//! Tells whether the writer of a journal is still running.
 
 use std::fs::{self, File, TryLockError};
 use std::sync::LazyLock;
@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::event::{self, Header};
 
-/// How often a writer shows that it lives.
+/// How often a writer appends a heartbeat.
 pub(crate) const HEARTBEAT_SECONDS: u32 = 10;
 /// How long a writer on another machine may be silent. It leaves room for clocks that differ.
 const SILENCE_MICROS: i64 = 60_000_000;
@@ -15,13 +15,13 @@ const SILENCE_MICROS: i64 = 60_000_000;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Liveness {
     Alive,
-    /// Its lock is gone, on this very machine.
+    /// It ran on this machine, and its lock has been released.
     Dead,
-    /// It is silent, on a machine whose locks may not show here. It may yet come back.
+    /// Its heartbeat stopped, but its lock cannot be seen from here, so it may still be running.
     PresumedDead,
 }
 
-/// A name for the running kernel that tells nothing about the machine.
+/// A hash of the boot id, which identifies the running kernel and reveals nothing else.
 pub(crate) fn this_machine() -> Option<&'static str> {
     static ID: LazyLock<Option<String>> = LazyLock::new(|| {
         let boot = fs::read("/proc/sys/kernel/random/boot_id").ok()?;
@@ -30,7 +30,7 @@ pub(crate) fn this_machine() -> Option<&'static str> {
     ID.as_deref()
 }
 
-/// Ask before reading the journal: a writer found dead has then written all that it ever will.
+/// Call this before reading the journal, so that a writer found dead cannot have added lines since.
 pub(crate) fn is_locked(journal: &File) -> bool {
     let attempt = journal.try_lock_shared();
     if attempt.is_ok() {

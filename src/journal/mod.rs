@@ -1,6 +1,6 @@
 //! The journal: each writer's append-only file of events. docs/journal.md has its format.
 //!
-//! [`JournalWriter`] appends lines, and [`Reader`] is the one way back. [`JournalIndex`] follows
+//! [`JournalWriter`] appends lines, and only [`Reader`] reads them. [`JournalIndex`] follows
 //! the reader's events to tell where the results are, and which tests never ended.
 
 mod event;

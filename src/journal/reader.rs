@@ -86,12 +86,12 @@ pub(crate) fn written_length(path: &Path) -> Result<u64> {
 }
 
 impl<'a> Line<'a> {
-    /// From 1.
+    /// The line's number, counted from 1.
     pub(crate) fn number(&self) -> u64 {
         self.end.lines
     }
 
-    /// The first line's content, or why it is none. `None` if its writer never finished it.
+    /// Parses the line as a header. Returns `None` if its writer never finished the line.
     pub(crate) fn header(&self) -> Result<Option<Header>, String> {
         let line: serde_json::Value = serde_json::from_slice(self.text).unwrap_or_default();
         match (line["journal"]["version"].as_u64(), parse_event(self.text)) {

@@ -82,12 +82,12 @@ impl<'a> SamplesLine<'a> {
         self.0.ends_with(b"]]}}") && memchr::memchr(0, self.0).is_none()
     }
 
-    /// Its samples, or why it cannot be read.
+    /// Returns the line's samples, or the reason why it cannot be read.
     pub(crate) fn decode_all(self, journal: &JournalFile) -> Result<Vec<GpuSample>, String> {
         self.decode(journal, |_| true)
     }
 
-    /// Gives no samples unless they are `wanted`.
+    /// Returns no samples unless `wanted` accepts the tests that they belong to.
     fn decode(
         self,
         journal: &JournalFile,
@@ -172,7 +172,7 @@ impl<'de> Visitor<'de> for Row<'_> {
     }
 }
 
-/// The stretch of a journal within which a test's samples lie.
+/// The byte range of a journal that holds a test's samples.
 #[derive(Debug, Clone)]
 pub(crate) struct SampleLines {
     pub(crate) journal: Arc<JournalFile>,
@@ -186,7 +186,7 @@ impl SampleLines {
         self.each(|owners| owners.tests.contains(&test), |sample| visit(sample))
     }
 
-    /// A damaged line costs its own samples and no more, and the journal's file notes it.
+    /// A damaged line is skipped and noted in the [`JournalFile`]. The other lines are still read.
     fn each(
         &self,
         wanted: impl Fn(&Owners) -> bool,

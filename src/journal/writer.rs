@@ -79,7 +79,7 @@ impl JournalWriter {
         Ok(journal)
     }
 
-    /// The present, but later than any time given before, even if the clock steps back.
+    /// The current time, but later than any returned before, even if the clock is set back.
     pub(crate) fn next_at(&self) -> i64 {
         let mut tail = lock(&self.tail);
         tail.last_at = event::now().max(tail.last_at + 1);
@@ -107,7 +107,7 @@ impl JournalWriter {
         Ok(())
     }
 
-    /// Tops up the reserve. Fails only if the disk is full and a reserve is there to protect.
+    /// Extends the reserved space. It fails only if the disk is full and some reserve is left.
     pub(crate) fn keep_reserve(&self) -> Result<()> {
         let mut tail = lock(&self.tail);
         if tail.reserved_to >= tail.length + RESERVE_BYTES {

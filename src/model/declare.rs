@@ -1,4 +1,4 @@
-//! Macros that state a record's fields once and derive everything that goes by their names.
+//! Macros that declare a record's fields once, and derive all access to them by name.
 
 /// Declares a struct whose fields are also reached by key, plus an `extra` map for users' own.
 macro_rules! record {
@@ -82,7 +82,7 @@ macro_rules! record {
             }
 
             fn set_or_keep(&mut self, key: &str, value: $crate::model::Value) {
-                let may_be_newer = !Self::KEYS.contains(&key) || $crate::model::GROWING.contains(&key);
+                let may_be_newer = !Self::KEYS.contains(&key) || $crate::model::OPEN_ENUMS.contains(&key);
                 if self.set(key, value.clone()).is_err() && may_be_newer {
                     self.unknown.get_or_insert_default().insert(key.to_owned(), value);
                 }
@@ -100,10 +100,8 @@ macro_rules! record {
         }
 
         impl $crate::model::FieldType for $name {
-            const KIND: $crate::model::Kind = $crate::model::Kind::Record {
-                fields: Self::FIELDS,
-                required: &[$($required),*],
-            };
+            const KIND: $crate::model::Kind =
+                $crate::model::Kind::Record { fields: Self::FIELDS, required: &[$($required),*] };
 
             fn from_value(value: $crate::model::Value) -> Result<Self, $crate::model::FieldError> {
                 let $crate::model::Value::Map(map) = value else {
@@ -147,8 +145,8 @@ macro_rules! record {
     };
 }
 
-/// Declares an enum whose variants are words in the files.
-macro_rules! words {
+/// Declares an enum whose variants are stored as strings in the files.
+macro_rules! string_enum {
     (
         $(#[$doc:meta])*
         pub enum $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+ }

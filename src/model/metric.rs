@@ -5,7 +5,7 @@ use super::Number;
 /// The tolerance that a metric has when none is given.
 const DEFAULT_THRESHOLD: f64 = 0.1;
 
-words! {
+string_enum! {
     /// Which way a metric improves.
     pub enum Better {
         /// As for a latency.
@@ -103,7 +103,7 @@ impl Metric {
         }
     }
 
-    /// What two metrics must not share, because their rows would get one name.
+    /// The name in lower case. It must be unique within a test, because it names the metric's row.
     pub(crate) fn identity(&self) -> String {
         self.name.to_lowercase()
     }
@@ -113,7 +113,7 @@ impl Metric {
         self.better.or(self.threshold.map(of_sign))
     }
 
-    /// A metric that does not say is taken for a time or a cost, unless it looks like a rate.
+    /// Guesses the direction: lower is better, unless the name or the unit looks like a rate.
     pub(crate) fn likely_direction(&self) -> Better {
         const UNITS: &[&str] =
             &["/s", "/sec", "/min", "/h", "qps", "fps", "rps", "bps", "hz", "ops"];

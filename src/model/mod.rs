@@ -35,7 +35,7 @@ pub(crate) use run::{Found, Kept, Storage, VisitSample};
 pub use session::SessionProperties;
 pub(crate) use test_name::TestName;
 pub use timestamp::Timestamp;
-pub(crate) use tolerant::{GROWING, Record, RecordVisitor, Tolerant};
+pub(crate) use tolerant::{OPEN_ENUMS, Record, RecordVisitor, Tolerant};
 pub(crate) use usage::UsageMeter;
 pub use usage::{ClockLock, EnergyMethod, GpuUsage};
 pub use value::{Map, Number, Value};

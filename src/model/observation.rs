@@ -1,4 +1,4 @@
-//! One value of one test: all that a judge needs, whichever kind of file it came from.
+//! One value of one test, with all that comparisons need, whichever kind of file it came from.
 
 use std::borrow::Cow;
 
@@ -26,7 +26,7 @@ impl<'a> Observation<'a> {
         &self.test.result
     }
 
-    /// From the latest session that has it.
+    /// Takes a field from the latest session that has it.
     fn of_session<T>(&self, field: impl FnMut(&'a SessionProperties) -> Option<T>) -> Option<T> {
         self.run.sessions.iter().rev().find_map(field)
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::{Better, FieldError, GpuUsage, Metric, Number, Timestamp, Value};
 
-words! {
+string_enum! {
     /// RABBIT's verdict on a test.
     pub enum State {
         /// It ran, and its figures can be trusted.
@@ -18,7 +18,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// How a test ended, more finely than [`State`] tells.
     #[non_exhaustive]
     pub enum Outcome {
@@ -192,7 +192,7 @@ impl PerfResult {
         self.unknown.as_ref().is_some_and(|unknown| unknown.contains_key("outcome"))
     }
 
-    /// A result that states no verdict is valid unless its outcome or exit code says otherwise.
+    /// A result without a state is valid unless its outcome or exit code says otherwise.
     pub(crate) fn is_valid(&self) -> bool {
         match (self.state, self.outcome) {
             (Some(state), _) => state == State::Valid,

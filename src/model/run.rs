@@ -130,7 +130,7 @@ impl RecordedTest {
         self.storage.as_ref()?.directory()
     }
 
-    /// Lets go of a result that can be read again.
+    /// Drops the result from memory if it can be read again.
     #[cfg(feature = "analysis")]
     pub(crate) fn defer(self) -> Deferred {
         let storage = self.storage.clone().filter(|storage| storage.directory().is_some());
@@ -175,7 +175,7 @@ impl From<PerfResult> for RecordedTest {
     }
 }
 
-/// What was read from a path, with only as much of each test as the caller keeps.
+/// The runs that were read from a path, with only as much of each test as the caller keeps.
 pub(crate) struct Found<T> {
     /// Each run without its results, and what was kept of those, in the order in which they ended.
     pub(crate) runs: Vec<(Run, Vec<Kept<T>>)>,

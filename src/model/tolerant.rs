@@ -1,4 +1,4 @@
-//! Reads records from a journal, to which a later release may have added fields and words.
+//! Reads records from a journal, to which a later release may have added fields and enum values.
 //!
 //! What this release does not know is kept, and written again in JSON. It adds no RABBIT column,
 //! since the rows would then differ from those that the later release wrote.
@@ -12,8 +12,8 @@ use serde::{Deserialize, Deserializer};
 
 use super::{FieldType, Value};
 
-/// The fields whose list of words may grow.
-pub(crate) const GROWING: [&str; 3] = ["outcome", "energy_method", "clock_lock"];
+/// The enum fields to which a later release may add values.
+pub(crate) const OPEN_ENUMS: [&str; 3] = ["outcome", "energy_method", "clock_lock"];
 
 /// A field that is read by [`FieldType::read`].
 pub(crate) struct Tolerant<T>(pub(crate) T);
@@ -55,7 +55,7 @@ impl<'de, R: Record> Visitor<'de> for RecordVisitor<R> {
         let (mut record, mut seen) = (R::default(), 0_u32);
         while let Some(Key(key)) = map.next_key()? {
             seen |= R::REQUIRED_KEYS.iter().position(|name| *name == key).map_or(0, |at| 1 << at);
-            if GROWING.contains(&&*key) {
+            if OPEN_ENUMS.contains(&&*key) {
                 record.set_or_keep(&key, map.next_value()?);
             } else {
                 record.read_field(&key, &mut map)?;

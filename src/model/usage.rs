@@ -26,7 +26,7 @@ impl GpuSample {
     }
 }
 
-words! {
+string_enum! {
     /// How energy was found. Figures from different methods do not compare.
     #[non_exhaustive]
     pub enum EnergyMethod {
@@ -37,7 +37,7 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// How a GPU's clocks were held, when that was asked for.
     #[non_exhaustive]
     pub enum ClockLock {

@@ -1,4 +1,4 @@
-//! Tells what a view holds beyond the journals' records: others' rows, our torn ones, or wreckage.
+//! Classifies a view's records that no journal holds: foreign rows, our torn rows, or corrupt text.
 
 use std::collections::{HashSet, VecDeque};
 use std::fs::File;
@@ -13,20 +13,20 @@ use crate::support::Span;
 const MOST_SUSPECTS: usize = 64;
 /// A larger YAML entry is taken to be well-formed rather than loaded.
 const LARGEST_PARSED: u64 = 4 << 20;
-/// A malformed row that begins with this much of a missing one is that row, run into another.
+/// A malformed row that shares this many first bytes with a missing row is a torn copy of it.
 const RESEMBLANCE_BYTES: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Damage {
-    /// The sorted bytes to remove.
+    /// The byte ranges to remove, in order.
     pub(super) cuts: Vec<Range<u64>>,
-    /// Whether any of them is not verified as ours, which calls for a backup.
+    /// Whether any of those ranges is not verified as ours, so that a backup is needed.
     pub(super) unverified: bool,
     /// How many records another program wrote.
     pub(super) foreign: u64,
-    /// What those records are about, if any of ours is missing.
+    /// The name and time of each foreign record. It is filled only if a record of ours is missing.
     subjects: Tally,
-    /// The missing records, less those that are in the file in an edited form.
+    /// The missing records, except those that the file has in an edited form.
     pub(super) absent: Vec<Range<u64>>,
 }
 
@@ -110,7 +110,7 @@ impl Inspection<'_> {
         self.compare_with_missing(&mut suspects)?;
         let mut cuts = std::mem::take(&mut damage.cuts);
         for suspect in suspects {
-            if suspect.is_torn_record || self.is_wreckage(&suspect)? {
+            if suspect.is_torn_record || self.is_corrupt(&suspect)? {
                 damage.unverified |= !suspect.is_torn_record;
                 cuts.push(suspect.record.range);
             } else {
@@ -122,7 +122,7 @@ impl Inspection<'_> {
         Ok(())
     }
 
-    /// Judges the entries that a cut leaves last, as the next repair would.
+    /// Also cuts the incomplete YAML entries that a cut would leave last, as the next repair would.
     fn cut_torn_end(&self, entries: &mut VecDeque<Record>, damage: &mut Damage) -> io::Result<()> {
         let at_end = damage.cuts.pop_if(|last| last.end == self.length);
         let Some(mut end) = at_end else { return Ok(()) };
@@ -188,7 +188,7 @@ impl Inspection<'_> {
                     continue;
                 }
                 let row = row.trim_ascii_start();
-                // A whole row that differs only by a longer last cell is somebody else's.
+                // A complete row is foreign even if it differs only in the length of its last cell.
                 let record = &suspect.record;
                 let ended = !record.malformed && !record.junk && self.is_ended(record)?;
                 suspect.is_torn_record = !ended && row.starts_with(&suspect.row);
@@ -225,7 +225,7 @@ impl Inspection<'_> {
     }
 
     /// Whether a record that is not verified as ours would break the file for its readers.
-    fn is_wreckage(&self, suspect: &Suspect) -> io::Result<bool> {
+    fn is_corrupt(&self, suspect: &Suspect) -> io::Result<bool> {
         let Record { range, malformed, junk, .. } = &suspect.record;
         let resembles = suspect.resembles_missing;
         let is_torn = |fault| fault == YamlFault::CutShort || resembles;

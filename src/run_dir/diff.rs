@@ -66,7 +66,7 @@ impl<'a> Records<'a> {
     }
 }
 
-/// How many of each record.
+/// Counts how often each hash occurs.
 #[derive(Default)]
 pub(crate) struct Tally(HashMap<u64, u64>);
 
@@ -75,7 +75,7 @@ impl Tally {
         *self.0.entry(hash).or_default() += 1;
     }
 
-    /// Removes one such record, if there is one.
+    /// Removes one occurrence of the hash, and returns whether there was one.
     pub(crate) fn take(&mut self, hash: u64) -> bool {
         match self.0.get_mut(&hash) {
             None => return false,
@@ -93,7 +93,7 @@ pub(super) fn push_range(ranges: &mut Vec<Range<u64>>, range: Range<u64>) {
     }
 }
 
-/// For each of two files, the bytes of the records that the other lacks.
+/// Returns, for each of two files, the byte ranges of the records that the other file lacks.
 ///
 /// The files are read side by side and only unpaired records are remembered, so memory follows
 /// how far the files differ, not how long they are.

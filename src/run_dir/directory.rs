@@ -1,4 +1,4 @@
-//! Where things lie in a run directory.
+//! The paths of the files and folders in a run directory.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -49,7 +49,7 @@ impl RunDirectory {
         journal_path(&self.journals(), name)
     }
 
-    /// Oldest first, since a name begins with the time.
+    /// The journals' names. They begin with the time, so the oldest comes first.
     pub(crate) fn journal_names(&self) -> Result<Vec<String>> {
         let files = file_names(&self.journals())?;
         let stems = files.iter().filter_map(|name| name.strip_suffix(".jsonl"));
@@ -69,7 +69,7 @@ impl RunDirectory {
         journal.map(|journal| journal.indexed(original)).transpose()
     }
 
-    /// Every journal that can be read, by name. One that cannot does not hide the others.
+    /// Indexes the journals in name order, and adds an error to `unreadable` for each that fails.
     pub(super) fn index_all(&self, unreadable: &mut Vec<String>) -> Result<Vec<JournalIndex>> {
         let mut journals = Vec::new();
         for name in self.journal_names()? {
@@ -94,7 +94,7 @@ impl RunDirectory {
         self.root.join("logs")
     }
 
-    /// Holds only what can be rebuilt.
+    /// The folder of internal state, all of which can be rebuilt from the journals.
     pub(crate) fn bookkeeping(&self) -> PathBuf {
         self.root.join(".perfscribe")
     }
@@ -111,7 +111,7 @@ impl RunDirectory {
     }
 
     /// Holds an empty file for each journal whose writer has not closed it, so that a new writer
-    /// finds the dead without reading every journal.
+    /// finds dead writers without reading every journal.
     pub(crate) fn markers(&self) -> PathBuf {
         self.bookkeeping().join("open")
     }

@@ -1,4 +1,4 @@
-//! What the journals say, for checking it and the views against it. Changes nothing.
+//! Reads the journals, so that they and the views can be checked. It changes nothing.
 
 use super::RunDirectory;
 use super::plan::{Due, load_tests};
@@ -11,7 +11,7 @@ use crate::support::Result;
 pub(crate) struct Journals(Vec<JournalIndex>);
 
 impl Journals {
-    /// Passes over those that cannot be read; loading and validating both name them.
+    /// Skips journals that cannot be read. Loading and validating both report those themselves.
     pub(crate) fn of(dir: &RunDirectory) -> Result<Self> {
         Ok(Self(dir.index_all(&mut Vec::new())?))
     }

@@ -7,16 +7,16 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 
 use super::names::{Names, NamesInMemory};
-use super::plan::{Placed, Plan, load_tests};
+use super::plan::{EntryRef, Plan, load_tests};
 use crate::formats::rabbit::Output;
 use crate::journal::TestEntry;
 use crate::support::{BUFFER_BYTES, Result};
 
-/// Takes only the bytes that its file has next.
-struct Mirror(Box<dyn BufRead>);
+/// A writer that fails at the first byte that differs from the file.
+struct ComparingWriter(Box<dyn BufRead>);
 
-impl Mirror {
-    /// A file that does not exist is an empty one.
+impl ComparingWriter {
+    /// A file that does not exist is treated as empty.
     fn of(path: &Path) -> Option<Self> {
         if path.symlink_metadata().is_err() {
             return Some(Self(Box::new(io::empty())));
@@ -26,7 +26,7 @@ impl Mirror {
     }
 }
 
-impl Write for Mirror {
+impl Write for ComparingWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let ahead = self.0.fill_buf()?;
         let count = ahead.len().min(bytes.len());
@@ -43,29 +43,29 @@ impl Write for Mirror {
 /// A view that has not differed so far.
 struct Candidate<'a> {
     plan: &'a Plan<'a>,
-    to_come: &'a [Placed<'a>],
+    remaining: &'a [EntryRef<'a>],
     out: Output<'a>,
     names: NamesInMemory,
 }
 
 impl Candidate<'_> {
     /// Fails if the test is the view's next one, and the file has other bytes in its place.
-    fn check(&mut self, (journal, place): Placed, test: &TestEntry) -> Result<()> {
-        if !self.to_come.first().is_some_and(|(_, next)| std::ptr::eq(*next, place)) {
+    fn check(&mut self, (journal, place): EntryRef, test: &TestEntry) -> Result<()> {
+        if !self.remaining.first().is_some_and(|(_, next)| std::ptr::eq(*next, place)) {
             return Ok(());
         }
-        self.to_come = &self.to_come[1..];
+        self.remaining = &self.remaining[1..];
         let claim = &mut |name: &str| self.names.claim(self.plan.view, name);
         self.plan.write(journal.header.layout(), test, claim, &mut self.out)
     }
 }
 
-/// For each view that needs no repair, its YAML keys. Any error is left for the repair to name.
-pub(super) fn intact_views(plans: &[Plan], tests: &[Placed]) -> Vec<Option<NamesInMemory>> {
-    let mut mirrors = Vec::from_iter(plans.iter().map(|plan| Mirror::of(&plan.path)));
-    let mut candidates = Vec::from_iter(plans.iter().zip(&mut mirrors).map(|(plan, mirror)| {
-        let out = plan.output(mirror.as_mut()?);
-        Some(Candidate { plan, to_come: &plan.shown, out, names: NamesInMemory::default() })
+/// Returns the YAML keys of each view that needs no repair. Errors are left for repair to report.
+pub(super) fn intact_views(plans: &[Plan], tests: &[EntryRef]) -> Vec<Option<NamesInMemory>> {
+    let mut writers = Vec::from_iter(plans.iter().map(|plan| ComparingWriter::of(&plan.path)));
+    let mut candidates = Vec::from_iter(plans.iter().zip(&mut writers).map(|(plan, writer)| {
+        let out = plan.output(writer.as_mut()?);
+        Some(Candidate { plan, remaining: &plan.shown, out, names: NamesInMemory::default() })
     }));
     let mut tests = load_tests(tests);
     while candidates.iter().any(Option::is_some)
@@ -80,7 +80,7 @@ pub(super) fn intact_views(plans: &[Plan], tests: &[Placed]) -> Vec<Option<Names
     }
     let finish = |mut own: Candidate| own.out.flush().ok().map(|()| own.names);
     let keys = Vec::from_iter(candidates.into_iter().map(|candidate| finish(candidate?)));
-    let at_end = |mut mirror: Mirror| mirror.0.fill_buf().is_ok_and(<[u8]>::is_empty);
-    let ended = mirrors.into_iter().map(|mirror| mirror.is_some_and(at_end));
+    let at_end = |mut writer: ComparingWriter| writer.0.fill_buf().is_ok_and(<[u8]>::is_empty);
+    let ended = writers.into_iter().map(|writer| writer.is_some_and(at_end));
     keys.into_iter().zip(ended).map(|(keys, ended)| keys.filter(|_| ended)).collect()
 }

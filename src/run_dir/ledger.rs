@@ -1,4 +1,4 @@
-//! The directory's lock, and the note of the state in which its last holder left the views.
+//! The directory's lock, and the record of how its last holder left the views.
 
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::FileExt;
@@ -11,9 +11,9 @@ use super::names::NameIndex;
 use crate::formats::rabbit::View;
 use crate::support::{Error, IoContext, Result};
 
-/// Begins a ledger whose last holder finished its work.
-const SETTLED: u64 = u64::from_le_bytes(*b"settled1");
-const UNSETTLED: &[u8; 8] = b"changing";
+/// The first bytes of a ledger whose last holder finished its work.
+const CLEAN: u64 = u64::from_le_bytes(*b"settled1");
+const DIRTY: &[u8; 8] = b"changing";
 const WORDS: usize = 3 + View::ALL.len();
 
 /// Each view's length, in the order of [`View::ALL`].
@@ -38,17 +38,17 @@ impl Ledger {
         Ok(Self { file, path, names: NameIndex::new(names, names_path) })
     }
 
-    /// Runs `work` under the lock, having waited at most `patience` for it.
+    /// Runs `work` under the lock, and waits at most `timeout` for it.
     pub(super) fn locked<T>(
         &mut self,
-        patience: Duration,
+        timeout: Duration,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let began = Instant::now();
         let mut pause = Duration::from_micros(50);
         // Any other error means that the file system has no locks, and only `export` gets here then.
         while let Err(TryLockError::WouldBlock) = self.file.try_lock() {
-            if began.elapsed() > patience {
+            if began.elapsed() > timeout {
                 return Err(Error::unusable(&self.path, "another process keeps it locked"));
             }
             thread::sleep(pause);
@@ -59,30 +59,30 @@ impl Ledger {
         outcome
     }
 
-    /// The views' lengths, if the last holder finished its work. Also readies the name index.
-    pub(super) fn settled_lengths(&mut self) -> Option<Lengths> {
+    /// The views' lengths, if the last holder finished its work. It also opens the name index.
+    pub(super) fn clean_lengths(&mut self) -> Option<Lengths> {
         let mut bytes = [0; 8 * WORDS];
         self.file.read_exact_at(&mut bytes, 0).ok()?;
-        let (capacity, used, lengths) = settled(&bytes)?;
+        let (capacity, used, lengths) = parse_clean(&bytes)?;
         self.names.resume(capacity, used).then_some(lengths)
     }
 
-    /// From here until [`settle`](Self::settle), a crash makes the next holder repair.
-    pub(super) fn unsettle(&self) -> Result<()> {
-        self.file.write_all_at(UNSETTLED, 0).cannot("write", &self.path)
+    /// From here until [`mark_clean`](Self::mark_clean), a crash makes the next holder repair.
+    pub(super) fn mark_dirty(&self) -> Result<()> {
+        self.file.write_all_at(DIRTY, 0).cannot("write", &self.path)
     }
 
-    pub(super) fn settle(&self, lengths: Lengths) -> Result<()> {
-        let words = [SETTLED, self.names.capacity, self.names.used].into_iter().chain(lengths);
+    pub(super) fn mark_clean(&self, lengths: Lengths) -> Result<()> {
+        let words = [CLEAN, self.names.capacity, self.names.used].into_iter().chain(lengths);
         let bytes: Vec<u8> = words.flat_map(u64::to_le_bytes).collect();
         self.file.write_all_at(&bytes, 0).cannot("write", &self.path)
     }
 }
 
-/// The capacity and use of the name index, and the views' lengths.
-fn settled(ledger: &[u8]) -> Option<(u64, u64, Lengths)> {
+/// Parses a clean ledger into the name index's capacity and used slots, and the views' lengths.
+fn parse_clean(ledger: &[u8]) -> Option<(u64, u64, Lengths)> {
     let words = Vec::from_iter(ledger.as_chunks().0.iter().copied().map(u64::from_le_bytes));
-    let [SETTLED, capacity, used, lengths @ ..] = words.as_slice() else { return None };
+    let [CLEAN, capacity, used, lengths @ ..] = words.as_slice() else { return None };
     Some((*capacity, *used, lengths.try_into().ok()?))
 }
 
@@ -91,7 +91,7 @@ impl RunDirectory {
     pub(crate) fn has_only_own_rows(&self) -> bool {
         let ledger = fs::read(self.bookkeeping().join("ledger")).unwrap_or_default();
         let length = |view| fs::metadata(self.view(view)).map_or(0, |found| found.len());
-        settled(&ledger).is_some_and(|(.., lengths)| lengths == View::ALL.map(length))
+        parse_clean(&ledger).is_some_and(|(.., lengths)| lengths == View::ALL.map(length))
             && self.all_ours().exists()
     }
 }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::RunDirectory;
-use super::recovery::{recovery_name, so_far};
+use super::recovery::{partial_test, recovery_name};
 use crate::journal::{
     Entry, EntryPlace, Finish, JournalFile, JournalIndex, SampleLines, SessionEntry, TestEntry,
 };
 use crate::model::{Contents, Found, Kept, RecordedTest, Run, Storage, VisitSample};
 use crate::support::{Error, Result};
 
-/// Makes of each test what is to be kept of it. The run has its sessions so far, and no results.
+/// Reduces a test to what the caller keeps. The run has its sessions so far, and no results.
 pub(crate) type Keep<'a, T> = &'a mut dyn FnMut(&Run, RecordedTest) -> Result<T>;
 
 #[derive(Clone, Copy, Default)]
@@ -78,7 +78,7 @@ impl<T> Loader<'_, '_, T> {
         opened.map_err(|error| self.found.warnings.push(error.to_string())).ok()?
     }
 
-    /// `names` are sorted.
+    /// Reads one run from its journals, whose `names` must be sorted.
     fn read_run(&mut self, run_id: String, names: &[String]) -> Result<()> {
         self.found.runs.push((Run { run_id, ..Run::default() }, Vec::new()));
         let is_listed = |name: &String| names.binary_search(name).is_ok();
@@ -94,7 +94,7 @@ impl<T> Loader<'_, '_, T> {
                 journal.open.retain(|test, _| !concluded.contains(test));
             }
             for open in journal.open.values() {
-                let finish = so_far(self.dir, &journal, open)?.finish;
+                let finish = partial_test(self.dir, &journal, open)?.finish;
                 let samples = Some(journal.samples_between(open.samples_from, journal.end));
                 let rest = Rest::Held(finish.raw_result.clone());
                 self.add(finish, Some(open.start.at), samples, rest)?;
@@ -104,7 +104,7 @@ impl<T> Loader<'_, '_, T> {
         Ok(())
     }
 
-    /// Takes a journal's entries. Returns the tests of `original` that it concludes.
+    /// Adds a journal's entries to the run. Returns the tests of `original` that it concludes.
     fn scan(
         &mut self,
         journal: &mut JournalIndex,
@@ -127,7 +127,7 @@ impl<T> Loader<'_, '_, T> {
             }
         })?;
         self.found.warnings.extend(journal.unknown_events());
-        // An original's damage is named once its open tests' samples have been read.
+        // Damage in the original is reported later, once its open tests' samples have been read.
         self.found.warnings.extend(original.into_iter().flat_map(|_| file.take_damage()));
         Ok(concluded)
     }

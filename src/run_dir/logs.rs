@@ -50,7 +50,7 @@ impl From<LogWriter> for std::process::Stdio {
     }
 }
 
-/// Opens one stream's log when there is something to write, so that a silent test leaves no file.
+/// Opens a stream's log only when there is output, so that a silent test leaves no file.
 pub(crate) struct LogOpener {
     path: PathBuf,
     header: String,
@@ -138,7 +138,7 @@ impl<'a> TestLog<'a> {
         Ok(Some(raw_result))
     }
 
-    /// A short `raw_result` for a result whose log has been captured or adopted.
+    /// A short `raw_result` for a result whose log has been captured or copied in.
     pub(crate) fn brief(&self, result: &mut PerfResult, was_captured: bool) -> Option<String> {
         const LIMIT: Option<usize> = Some(4096);
         let log = result.log_file.clone()?;
@@ -151,7 +151,7 @@ impl<'a> TestLog<'a> {
     }
 
     /// Joins the two streams into one file. If that fails, both stay as they are.
-    pub(crate) fn seal(&self) -> Result<()> {
+    pub(crate) fn join_streams(&self) -> Result<()> {
         let [main, side] = Stream::BOTH.map(|stream| self.path(stream));
         let join = || {
             let Some(mut source) = if_present(File::open(&side))? else { return Ok(()) };
@@ -169,7 +169,7 @@ impl<'a> TestLog<'a> {
 
     /// Copies in a log that something else wrote, points `result` at the copy and returns its
     /// `raw_result`.
-    pub(crate) fn adopt(&self, source: &Path, result: &mut PerfResult) -> Result<String> {
+    pub(crate) fn copy_in(&self, source: &Path, result: &mut PerfResult) -> Result<String> {
         if !fs::metadata(source).cannot("read", source)?.is_file() {
             return Err(Error::unusable(source, "a log must be a regular file"));
         }

@@ -21,7 +21,7 @@ fn hash(view: View, key: &str) -> u64 {
     xxh3_64_with_seed(key.as_bytes(), view as u64).max(1)
 }
 
-/// For each key that is taken, the highest number given to a repeat of it.
+/// Maps each key that is in use to the highest number that a repeat of it has been given.
 pub(super) trait Names {
     fn get(&mut self, hash: u64) -> Result<Option<u64>>;
     fn put(&mut self, hash: u64, number: u64) -> Result<()>;
@@ -45,8 +45,8 @@ pub(super) trait Names {
 pub(super) struct NamesInMemory(HashMap<u64, u64>);
 
 impl NamesInMemory {
-    /// Takes the keys of another view.
-    pub(super) fn absorb(&mut self, other: Self) {
+    /// Adds the keys of another view.
+    pub(super) fn extend(&mut self, other: Self) {
         self.0.extend(other.0);
     }
 
@@ -83,7 +83,7 @@ impl NameIndex {
         Self { file, path, capacity: 0, used: 0 }
     }
 
-    /// Takes up the table as the ledger describes it; false if the file does not match.
+    /// Uses the table as the ledger describes it. Returns false if the file does not match.
     pub(super) fn resume(&mut self, capacity: u64, used: u64) -> bool {
         let matches = capacity == self.capacity
             || self.file.metadata().is_ok_and(|file| file.len() / SLOT_BYTES == capacity);

@@ -1,4 +1,4 @@
-//! What a view should hold, by the journals.
+//! Works out from the journals what a view should hold.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -14,12 +14,12 @@ use crate::journal::{EntryPlace, JournalIndex, TestEntry};
 use crate::support::{IoContext, Result};
 
 /// An entry and the journal that holds it.
-pub(super) type Placed<'a> = (&'a JournalIndex, &'a EntryPlace);
+pub(super) type EntryRef<'a> = (&'a JournalIndex, &'a EntryPlace);
 
 pub(super) struct Plan<'a> {
     pub(super) view: View,
     pub(super) path: PathBuf,
-    pub(super) shown: Vec<Placed<'a>>,
+    pub(super) shown: Vec<EntryRef<'a>>,
     pub(super) header: CsvHeader,
     /// The columns that come from results' `extra` maps.
     pub(super) extra_columns: IndexSet<&'a str>,
@@ -27,7 +27,7 @@ pub(super) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub(super) fn new(view: View, dir: &RunDirectory, shown: Vec<Placed<'a>>) -> Self {
+    pub(super) fn new(view: View, dir: &RunDirectory, shown: Vec<EntryRef<'a>>) -> Self {
         let (header, extra_columns) = widest_header(view, &shown);
         let guard = shown.first().is_none_or(|(journal, _)| journal.header.layout().guard_formulas);
         Self { view, path: dir.view(view), shown, header, extra_columns, guard }
@@ -56,7 +56,7 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// Writes the view, with bare names in YAML, to an unnamed file. Also says if any test is in it.
+    /// Writes the view to a temporary file, with unnumbered YAML keys. Also says if it has a test.
     pub(super) fn render(&self) -> Result<(File, bool)> {
         let dir = self.path.parent().unwrap_or(Path::new("."));
         let file = tempfile::tempfile_in(dir).cannot("write", &self.path)?;
@@ -76,10 +76,10 @@ impl<'a> Plan<'a> {
 #[derive(Default)]
 pub(super) struct Due<'a> {
     journals: &'a [JournalIndex],
-    pub(super) tests: Vec<Placed<'a>>,
-    pub(super) sessions: Vec<Placed<'a>>,
+    pub(super) tests: Vec<EntryRef<'a>>,
+    pub(super) sessions: Vec<EntryRef<'a>>,
     /// The recovered results that a real one has overridden, which the files must not hold.
-    pub(super) retracted: Vec<Placed<'a>>,
+    pub(super) retracted: Vec<EntryRef<'a>>,
 }
 
 impl<'a> Due<'a> {
@@ -107,7 +107,7 @@ impl<'a> Due<'a> {
     }
 
     /// The tests whose writers keep this view, without those that an overwrite has removed from it.
-    pub(super) fn shown_in(&self, view: View) -> Vec<Placed<'a>> {
+    pub(super) fn shown_in(&self, view: View) -> Vec<EntryRef<'a>> {
         let mut cleared: HashMap<&str, u64> = HashMap::new();
         let overwrites = self.journals.iter().flat_map(|journal| &journal.overwrites);
         for overwrite in overwrites.filter(|overwrite| overwrite.views.contains(&view)) {
@@ -116,7 +116,7 @@ impl<'a> Due<'a> {
                 *known = (*known).max(*length);
             }
         }
-        let is_shown = |(journal, place): &&Placed| {
+        let is_shown = |(journal, place): &&EntryRef| {
             journal.header.layout().formats.contains(&view.format())
                 && cleared.get(journal.name.as_str()).is_none_or(|length| place.written >= *length)
         };
@@ -125,7 +125,7 @@ impl<'a> Due<'a> {
 }
 
 /// A header that holds every one of the tests, and those of its columns that are `extra`.
-fn widest_header<'o>(view: View, tests: &[Placed<'o>]) -> (CsvHeader, IndexSet<&'o str>) {
+fn widest_header<'o>(view: View, tests: &[EntryRef<'o>]) -> (CsvHeader, IndexSet<&'o str>) {
     let mut seen = HashSet::new();
     let writers = tests.iter().map(|(journal, _)| journal).filter(|own| seen.insert(&own.name));
     let mut layouts = Vec::from_iter(writers.map(|journal| journal.header.layout()));
@@ -143,10 +143,10 @@ fn widest_header<'o>(view: View, tests: &[Placed<'o>]) -> (CsvHeader, IndexSet<&
 
 /// Reads the tests from their journals, one at a time.
 pub(super) fn load_tests<'a>(
-    tests: &[Placed<'a>],
-) -> impl Iterator<Item = Result<(Placed<'a>, TestEntry)>> {
+    tests: &[EntryRef<'a>],
+) -> impl Iterator<Item = Result<(EntryRef<'a>, TestEntry)>> {
     let mut current: Option<(&str, Arc<File>)> = None;
-    let mut load = move |(journal, place): Placed<'a>| {
+    let mut load = move |(journal, place): EntryRef<'a>| {
         let open = current.take().filter(|(name, _)| *name == journal.name);
         let file = open.map_or_else(|| journal.file.open(), |(_, file)| Ok(file))?;
         let test = place.load(&journal.file, &file)?.into_test();

@@ -1,4 +1,4 @@
-//! One writer's dealings with the views: appending its entries, and clearing up after others.
+//! Appends one writer's entries to the views, and finishes the work of writers that died.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -16,9 +16,9 @@ use crate::formats::rabbit::View;
 use crate::journal::{self, Entry, JournalIndex, JournalWriter, Liveness, Overwrite};
 use crate::support::{IoContext, Result, if_present};
 
-const PATIENCE: Duration = Duration::from_secs(60);
-/// Once the views have fallen behind, tests are not held up again for long.
-const PATIENCE_WHEN_BEHIND: Duration = Duration::from_secs(1);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
+/// After a failure the wait is short, so that not every test is delayed.
+const LOCK_TIMEOUT_WHEN_BEHIND: Duration = Duration::from_secs(1);
 
 pub(crate) struct Publisher {
     dir: RunDirectory,
@@ -27,7 +27,7 @@ pub(crate) struct Publisher {
     ledger: Option<Ledger>,
     marker: PathBuf,
     views: Views,
-    /// How many of the journal's entries have been handed over.
+    /// How many of the journal's entries have been passed to [`publish`](Self::publish).
     count: usize,
     /// An attempt failed, so only a repair can tell what the views lack.
     behind: bool,
@@ -55,7 +55,7 @@ impl Publisher {
         !self.behind && self.refusals.is_empty()
     }
 
-    /// Adds the journal's next entries to the views. A failure is a warning: they are safe already.
+    /// Adds the next entries to the views. A failure only warns, since the journal has them.
     pub(crate) fn publish(&mut self, entries: &[Entry]) {
         self.count += entries.len();
         self.attempt(|this, ledger| this.append(ledger, entries));
@@ -71,8 +71,8 @@ impl Publisher {
         self.locked(Self::empty_views)
     }
 
-    /// Tells later writers that this journal needs nothing more, if that is so.
-    pub(crate) fn retire(&mut self) {
+    /// Removes this writer's marker, unless the views are behind and a later writer must repair.
+    pub(crate) fn remove_marker(&mut self) {
         if !self.behind {
             let _ = fs::remove_file(&self.marker);
         }
@@ -93,11 +93,11 @@ impl Publisher {
     }
 
     fn locked(&mut self, work: impl FnOnce(&mut Self, &mut Ledger) -> Result<()>) -> Result<()> {
-        let patience = if self.behind { PATIENCE_WHEN_BEHIND } else { PATIENCE };
+        let timeout = if self.behind { LOCK_TIMEOUT_WHEN_BEHIND } else { LOCK_TIMEOUT };
         // The marker is removed when this writer is presumed dead, or the directory is deleted.
         self.behind |= self.ledger.take_if(|_| !self.marker.exists()).is_some();
         let mut ledger = self.ledger.take().map_or_else(|| self.register(), Ok)?;
-        let outcome = ledger.locked(patience, |ledger| work(self, ledger));
+        let outcome = ledger.locked(timeout, |ledger| work(self, ledger));
         self.ledger = Some(ledger);
         outcome
     }
@@ -113,15 +113,15 @@ impl Publisher {
         File::create(&self.marker).cannot("write", &self.marker)?;
         Ok(ledger)
     }
-    fn is_settled(&mut self, ledger: &mut Ledger) -> bool {
-        !self.behind && ledger.settled_lengths() == Some(self.views.measure())
+    fn is_clean(&mut self, ledger: &mut Ledger) -> bool {
+        !self.behind && ledger.clean_lengths() == Some(self.views.measure())
     }
 
     fn append(&mut self, ledger: &mut Ledger, entries: &[Entry]) -> Result<()> {
-        if !self.is_settled(ledger) {
+        if !self.is_clean(ledger) {
             return self.repair(ledger);
         }
-        ledger.unsettle()?;
+        ledger.mark_dirty()?;
         let before = self.views.lengths;
         let mut refusals = Refusals::new();
         let appended = (self.views)
@@ -136,7 +136,7 @@ impl Publisher {
             return self.repair(ledger);
         }
         self.note_refusals(refusals);
-        ledger.settle(self.views.lengths)
+        ledger.mark_clean(self.views.lengths)
     }
 
     fn repair(&mut self, ledger: &mut Ledger) -> Result<()> {
@@ -145,16 +145,16 @@ impl Publisher {
         repair.run(ledger)?;
         self.note_crashes(repair.report.crashed_tests.iter());
         self.warnings.extend(repair.report.warnings);
-        // Rows of earlier runs that a file refuses are no news to a writer that has none yet.
+        // A writer without results does not warn about files that refused the rows of earlier runs.
         if self.count > 0 {
             journal.append("published", &self.count)?;
             self.note_refusals(repair.refusals);
         }
-        ledger.settle(self.views.measure())
+        ledger.mark_clean(self.views.measure())
     }
 
     fn recover_all(&mut self, ledger: &mut Ledger) -> Result<()> {
-        if !self.is_settled(ledger) {
+        if !self.is_clean(ledger) {
             return self.repair(ledger);
         }
         for name in file_names(&self.dir.markers())? {
@@ -164,10 +164,10 @@ impl Publisher {
             let dead = match self.dir.index(&name, None) {
                 Ok(Some(other)) if other.liveness == Liveness::Alive => continue,
                 Ok(Some(other)) if other.liveness == Liveness::Dead => other,
-                // After a power cut, or from afar, what a journal says of the views proves nothing.
+                // After a reboot or on another machine, the `published` count is unreliable.
                 _ => return self.repair(ledger),
             };
-            if !self.take_over(ledger, &dead)? {
+            if !self.recover_one(ledger, &dead)? {
                 return self.repair(ledger);
             }
         }
@@ -175,8 +175,8 @@ impl Publisher {
     }
 
     /// Finishes a dead writer's work without reading the other journals. False if a view refused.
-    fn take_over(&mut self, ledger: &mut Ledger, dead: &JournalIndex) -> Result<bool> {
-        ledger.unsettle()?;
+    fn recover_one(&mut self, ledger: &mut Ledger, dead: &JournalIndex) -> Result<bool> {
+        ledger.mark_dirty()?;
         let crashed = recover(&self.dir, dead)?;
         self.note_crashes(crashed.iter().map(|test| &test.finish.result.perf_case_name));
         let file = dead.file.open()?;
@@ -189,22 +189,21 @@ impl Publisher {
         self.warnings.extend(dead.unknown_events().chain(dead.file.take_damage()));
         let marker = self.dir.markers().join(&dead.name);
         if_present(fs::remove_file(&marker)).cannot("remove", &marker)?;
-        ledger.settle(self.views.measure())?;
+        ledger.mark_clean(self.views.measure())?;
         Ok(refusals.is_empty())
     }
 
     fn empty_views(&mut self, ledger: &mut Ledger) -> Result<()> {
         let mut views = View::ALL.to_vec();
         views.retain(|view| self.journal.header.layout().formats.contains(&view.format()));
-        ledger.unsettle()?;
-        for view in &views {
-            let path = self.dir.path().join(view.file_name());
+        ledger.mark_dirty()?;
+        for path in views.iter().map(|view| self.dir.view(*view)) {
             if_present(fs::remove_file(&path)).cannot("replace", &path)?;
         }
         let mut journal_lengths = BTreeMap::new();
         for name in self.dir.journal_names()? {
-            let length = journal::written_length(&self.dir.journal(&name))?;
-            journal_lengths.insert(name, length);
+            journal_lengths
+                .insert(name.clone(), journal::written_length(&self.dir.journal(&name))?);
         }
         self.journal.append("overwrite", &Overwrite { views, journal_lengths })?;
         self.refusals.clear();
@@ -212,8 +211,8 @@ impl Publisher {
     }
 
     fn note_crashes<'a>(&mut self, names: impl Iterator<Item = &'a String>) {
-        let news = "was running when its recorder died, and is now recorded as failed";
-        self.warnings.extend(names.map(|name| format!("{name} {news}")));
+        let message = "was running when its recorder died, and is now recorded as failed";
+        self.warnings.extend(names.map(|name| format!("{name} {message}")));
     }
 
     /// Warns once for each view.

@@ -1,4 +1,4 @@
-//! Brings one view into line with what it should hold, keeping what others wrote in it.
+//! Makes one view match the journals, and keeps what other programs wrote in it.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -34,7 +34,7 @@ impl Reconciler<'_> {
     pub(super) fn run(mut self, retracted: Tally) -> Result<Changes> {
         let (path, format) = (&self.plan.path, self.plan.view.format());
         let file = open_view(path)?;
-        self.clear_wrecked_start(&file)?;
+        self.clear_corrupt_start(&file)?;
         let point = self.append_point(&file)?;
         let [unexpected, missing] =
             unmatched([&file, &self.expected], format).cannot("read", path)?;
@@ -71,7 +71,7 @@ impl Reconciler<'_> {
             self.note_keys(&file).cannot("read", path)?;
         }
         let point = self.append_point(&file)?;
-        // The last record may lack only its line end. Somebody else's is left as it is.
+        // Our last record may lack only its line end. A foreign one is left as it is.
         let has_ours = self.expected.metadata().cannot("read", path)?.len() > 0;
         let ends_with_ours =
             (has_ours && !ends_unexpectedly) || (!damage.cuts.is_empty() && !point.vacant);
@@ -98,7 +98,7 @@ impl Reconciler<'_> {
     }
 
     /// Empties a file that was cut within its first line, or that begins with a power cut's zeros.
-    fn clear_wrecked_start(&mut self, file: &File) -> Result<()> {
+    fn clear_corrupt_start(&mut self, file: &File) -> Result<()> {
         let path = &self.plan.path;
         let head = |file| Span::new(file, 0..BUFFER_BYTES as u64).into_bytes().cannot("read", path);
         let (found, meant) = (head(file)?, head(&self.expected)?);
@@ -165,9 +165,7 @@ impl Reconciler<'_> {
     fn note_keys(&mut self, file: &File) -> io::Result<()> {
         let mut records = Records::new(file, Format::Yaml)?;
         while let Some(record) = records.next()? {
-            if let Some(key) = &record.key {
-                self.names.note(self.plan.view, key);
-            }
+            record.key.inspect(|key| self.names.note(self.plan.view, key));
         }
         Ok(())
     }
@@ -185,8 +183,8 @@ impl Reconciler<'_> {
     fn append(&mut self, mut file: &File, point: &AppendPoint, ranges: &Ranges) -> Result<bool> {
         let (path, source) = (&self.plan.path, &self.expected);
         let names = self.plan.header.columns.iter().map(String::as_str);
-        // The expected cells have their apostrophes already.
-        let fit = point.header.as_ref().map(|header| header.map_columns(names, false));
+        // The expected cells are already guarded against spreadsheet formulas.
+        let fit = point.header.as_ref().map(|header| header.fit(names, false));
         let mut out = Output::new(&mut file, path, point.preamble.clone());
         let mut records = Records::new(source, self.plan.view.format()).cannot("read", path)?;
         while let Some(record) = records.next_in(ranges).cannot("read", path)? {

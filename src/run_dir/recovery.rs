@@ -20,8 +20,8 @@ pub(super) fn recovery_name(journal: &str) -> String {
     format!("{journal}.recovered")
 }
 
-/// An open test as far as its journal goes. It gets no end time, since none was seen.
-pub(super) fn so_far(
+/// Builds a result from what the journal has of an open test. It gets no end time.
+pub(super) fn partial_test(
     dir: &RunDirectory,
     journal: &JournalIndex,
     open: &OpenTest,
@@ -61,7 +61,7 @@ pub(super) fn so_far(
     Ok(entry)
 }
 
-/// Records a dead writer's open tests as failed, and returns those not recorded so before.
+/// Records a dead writer's open tests as failed, and returns those that were not recorded yet.
 pub(super) fn recover(dir: &RunDirectory, dead: &JournalIndex) -> Result<Vec<TestEntry>> {
     if dead.open.is_empty() || dead.liveness == Liveness::Alive {
         return Ok(Vec::new());
@@ -72,7 +72,7 @@ pub(super) fn recover(dir: &RunDirectory, dead: &JournalIndex) -> Result<Vec<Tes
     let known: HashSet<u64> = places.filter_map(|place| place.test).collect();
     let mut entries: Vec<TestEntry> = Vec::new();
     for open in dead.open.values().filter(|open| !known.contains(&open.start.test)) {
-        let mut entry = so_far(dir, dead, open)?;
+        let mut entry = partial_test(dir, dead, open)?;
         let after = &mut entry.finish.after;
         after.extend(entries.iter().map(|entry| entry.finish.test).chain(known.clone()));
         after.sort_unstable();
@@ -93,7 +93,7 @@ pub(super) fn recover(dir: &RunDirectory, dead: &JournalIndex) -> Result<Vec<Tes
     // A writer that is only presumed dead may still be writing its logs.
     for open in dead.open.values().filter(|_| dead.liveness == Liveness::Dead) {
         // If joining fails, the output is still complete, in two files.
-        let _ = TestLog::new(dir, &open.start.log, dead.header.layout()).seal();
+        let _ = TestLog::new(dir, &open.start.log, dead.header.layout()).join_streams();
     }
     Ok(entries)
 }

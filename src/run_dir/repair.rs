@@ -10,7 +10,7 @@ use super::directory::file_names;
 use super::intact::intact_views;
 use super::ledger::Ledger;
 use super::names::NamesInMemory;
-use super::plan::{Due, Placed, Plan};
+use super::plan::{Due, EntryRef, Plan};
 use super::reconcile::{Changes, Reconciler};
 use super::recovery::{recover, recovery_name};
 use super::views::{Refusals, Views, describe_refusal};
@@ -43,7 +43,7 @@ impl RunDirectory {
         Ledger::open(self)?.locked(Duration::from_secs(600), |ledger| {
             let mut repair = Repair::new(self, None);
             repair.run(ledger)?;
-            ledger.settle(Views::new(self).measure())?;
+            ledger.mark_clean(Views::new(self).measure())?;
             repair.report.refusals = repair.refusals.into_values().collect();
             Ok(repair.report)
         })
@@ -63,9 +63,9 @@ impl<'a> Repair<'a> {
         Self { dir, own, report: RepairReport::default(), refusals: Refusals::new() }
     }
 
-    /// Leaves the ledger for the caller to settle.
+    /// The caller must mark the ledger clean afterwards.
     pub(super) fn run(&mut self, ledger: &mut Ledger) -> Result<()> {
-        ledger.unsettle()?;
+        ledger.mark_dirty()?;
         // A writer that was killed before renaming a file has left it under its temporary name.
         let files = file_names(self.dir.path())?;
         for name in files.iter().filter(|name| name.starts_with(TEMPORARY_PREFIX)) {
@@ -78,7 +78,7 @@ impl<'a> Repair<'a> {
         let plans = View::ALL.map(|view| Plan::new(view, self.dir, due.shown_in(view)));
         for (plan, intact) in plans.iter().zip(intact_views(&plans, &due.tests)) {
             if let Some(keys) = intact {
-                names.absorb(keys);
+                names.extend(keys);
                 continue;
             }
             match self.repair_view(plan, &due.retracted, &mut names) {
@@ -104,7 +104,7 @@ impl<'a> Repair<'a> {
             self.report.changes.extend(written);
         }
 
-        // Only now, since lines of samples are decoded when the views need them.
+        // Damage is collected last, because samples are decoded only when a view needs them.
         for journal in &journals {
             let damage = journal.file.take_damage();
             self.report.has_unread |= !damage.is_empty();
@@ -145,7 +145,7 @@ impl<'a> Repair<'a> {
     fn repair_view(
         &self,
         plan: &Plan,
-        retracted: &[Placed],
+        retracted: &[EntryRef],
         names: &mut NamesInMemory,
     ) -> Result<Changes> {
         let (view, path) = (plan.view, &plan.path);
@@ -153,15 +153,15 @@ impl<'a> Repair<'a> {
         if !has_tests && path.symlink_metadata().is_err() {
             return Ok(Changes::default());
         }
-        let mut tally = Tally::default();
+        let mut hashes = Tally::default();
         if !retracted.is_empty() {
             let (file, _) = Plan::new(view, self.dir, retracted.to_vec()).render()?;
             let mut records = Records::new(&file, view.format()).cannot("read", path)?;
             while let Some(record) = records.next().cannot("read", path)? {
-                tally.add(record.identity);
+                hashes.add(record.identity);
             }
         }
-        Reconciler { plan, expected: file, names, changes: Changes::default() }.run(tally)
+        Reconciler { plan, expected: file, names, changes: Changes::default() }.run(hashes)
     }
 
     fn note(&mut self, Plan { view, path, .. }: &Plan, changes: Changes) {
@@ -178,16 +178,16 @@ impl<'a> Repair<'a> {
             };
             self.report.changes.push(format!("{name}: {} {what} added", changes.added));
             if changes.has_foreign && self.own.is_some_and(|(_, count)| count == 0) {
-                let news =
+                let message =
                     format!("{} {what} of earlier runs restored from the journal", changes.added);
                 let advice = "if the file was edited, look for doubles";
-                self.report.warnings.push(format!("{}: {news}; {advice}", path.display()));
+                self.report.warnings.push(format!("{}: {message}; {advice}", path.display()));
             }
         }
         if let Some(backup) = changes.backup {
             let (path, backup) = (path.display(), file_name(&backup));
-            let news = "removed damaged text that is not in the journal; the file as it was is";
-            self.report.warnings.push(format!("{path}: {news} {backup}"));
+            let message = "removed damaged text that is not in the journal; the file as it was is";
+            self.report.warnings.push(format!("{path}: {message} {backup}"));
         }
         if changes.refusal.any() {
             self.refusals.insert(*view, describe_refusal(path, &changes.refusal.cause()));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::RunDirectory;
-use super::plan::Placed;
+use super::plan::EntryRef;
 use crate::formats::rabbit::{CsvRecords, Format, YamlFault, session_file};
 use crate::journal::Entry;
 use crate::support::{IoContext, Result, Span, files, if_present};
@@ -15,15 +15,15 @@ use crate::support::{IoContext, Result, Span, files, if_present};
 pub(super) fn repair(
     dir: &RunDirectory,
     format: Format,
-    sessions: &[Placed],
+    sessions: &[EntryRef],
 ) -> Result<Option<PathBuf>> {
-    let render = |(journal, place): &Placed| -> Result<_> {
+    let render = |(journal, place): &EntryRef| -> Result<_> {
         let Entry::Session(session) = place.reload(&journal.file)? else {
             return Ok(Default::default());
         };
         Ok(session_file(journal.header.layout(), format, &[session.properties]))
     };
-    let has_format = |(journal, _): &&Placed| journal.header.layout().formats.contains(&format);
+    let has_format = |(journal, _): &&EntryRef| journal.header.layout().formats.contains(&format);
     let mut newest_first = sessions.iter().rev().filter(has_format);
     let Some(latest) = newest_first.next() else { return Ok(None) };
     let (name, bytes) = render(latest)?;

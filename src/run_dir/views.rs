@@ -1,4 +1,4 @@
-//! Appends entries to views that are known to be whole: the path that every test takes.
+//! Appends entries to views that are known to be intact. This is the normal path for a result.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
@@ -31,7 +31,7 @@ pub(super) fn open_view(path: &Path) -> Result<File> {
     files::open_for_append(path)
 }
 
-/// Readies a view for appending. A CSV view that has no header yet gets `fresh`.
+/// Prepares a view for appending. A CSV view that has no header yet gets `fresh`.
 pub(super) fn append_point(
     view: View,
     file: &File,
@@ -72,7 +72,7 @@ impl Views {
         Self { dir: dir.clone(), paths, open: Default::default(), lengths: Lengths::default() }
     }
 
-    /// Looks at the files, and lets go of any that has changed since this writer's last append.
+    /// Reads the files' lengths, and closes any that has changed since this writer's last append.
     pub(super) fn measure(&mut self) -> Lengths {
         for (index, path) in self.paths.iter().enumerate() {
             let found = fs::metadata(path).ok();
@@ -83,8 +83,8 @@ impl Views {
         self.lengths
     }
 
-    /// Takes back what was appended since the views had these lengths. Only for the holder of
-    /// the lock, to whom all of those bytes belong.
+    /// Truncates the views to these lengths. The caller must hold the lock, and must itself have
+    /// appended every byte beyond them.
     pub(super) fn roll_back(&mut self, lengths: Lengths) {
         for (open, length) in self.open.iter_mut().zip(lengths) {
             if let Some(OpenView { file, .. }) = open.take()

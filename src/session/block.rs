@@ -3,29 +3,29 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::shared::Core;
+use super::shared::Shared;
 
-/// The energy counter does not move more often, so a shorter block would get somebody else's joules.
+/// The energy counter updates no faster, so a shorter block would get energy from outside it.
 const SHORTEST_WITH_ENERGY: f64 = 0.02;
 
-/// Samples the test's GPUs at the block's edges. Those samples are no part of the test's.
+/// Samples the test's GPUs at the block's start and end. The test does not keep those samples.
 pub(crate) struct Block {
-    core: Arc<Core>,
+    shared: Arc<Shared>,
     window: u64,
     began: Instant,
 }
 
 impl Block {
-    pub(super) fn begin(core: &Arc<Core>, cards: &[usize]) -> Self {
-        let window = core.recorder.number().id;
-        core.start_sampling(window, cards);
-        Self { core: Arc::clone(core), window, began: Instant::now() }
+    pub(super) fn begin(shared: &Arc<Shared>, cards: &[usize]) -> Self {
+        let window = shared.recorder.number().id;
+        shared.start_sampling(window, cards);
+        Self { shared: Arc::clone(shared), window, began: Instant::now() }
     }
 
-    /// Its seconds, and the joules of all its GPUs unless one of them gave none.
+    /// Returns its seconds, and the joules of all its GPUs if every one of them reported energy.
     pub(crate) fn end(self) -> (f64, Option<f64>) {
         let seconds = self.began.elapsed().as_secs_f64();
-        let usage = self.core.stop_sampling(self.window).usage;
+        let usage = self.shared.stop_sampling(self.window).usage;
         let each = usage.iter().map(|gpu| gpu.energy_j.filter(|_| gpu.fault.is_none()));
         let is_measurable = !usage.is_empty() && seconds >= SHORTEST_WITH_ENERGY;
         (seconds, if is_measurable { each.sum() } else { None })
@@ -34,6 +34,6 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        self.core.stop_sampling(self.window);
+        self.shared.stop_sampling(self.window);
     }
 }

@@ -24,7 +24,7 @@ impl Claims {
         Self { scope: xxh3_64(scope.as_bytes()), held: Mutex::default() }
     }
 
-    /// Whether this process is the one to sample the GPU. In doubt, it is.
+    /// Whether this process should sample the GPU. If the claim cannot be checked, it does.
     pub(super) fn claim(&self, uuid: &str) -> bool {
         let mut held = lock(&self.held);
         if !held.contains_key(uuid) {

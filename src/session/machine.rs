@@ -1,4 +1,4 @@
-//! The machine as a session finds it.
+//! Collects the properties of the host and its GPUs when a session opens.
 
 use crate::model::{GpuProperties, SessionProperties};
 use crate::sensors::gpu::{Choice, Gpus, Locker, Sampler, Sink, Timing};
@@ -7,9 +7,9 @@ use crate::support::Result;
 
 pub(crate) struct Machine {
     pub(crate) properties: SessionProperties,
-    /// Every GPU, chosen or not.
+    /// Every GPU of the machine, whether or not the session uses it.
     pub(crate) gpus: Vec<GpuProperties>,
-    /// The NVML indices of the chosen ones.
+    /// The NVML indices of the GPUs that the session uses.
     pub(crate) chosen: Vec<usize>,
     pub(crate) sampler: Option<Sampler>,
     pub(crate) locker: Option<Locker>,

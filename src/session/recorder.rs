@@ -1,4 +1,4 @@
-//! One process's way into a run directory. Every source of results writes through it.
+//! Writes one process's results to a run directory. Every source of results goes through it.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ pub(crate) struct Started {
     samples_from: u64,
 }
 
-/// What changes with each entry, under one lock so that journal and views keep one order.
+/// The state that each entry changes. One lock keeps the journal and the views in the same order.
 #[derive(Default)]
 struct Progress {
     unpublished: Vec<Entry>,
@@ -40,7 +40,7 @@ pub(crate) struct Recorder {
     publisher: Option<Mutex<Publisher>>,
     warnings: Mutex<Vec<String>>,
     dropped_samples: AtomicBool,
-    _upkeep: Ticker,
+    _sync_thread: Ticker,
 }
 
 impl Recorder {
@@ -62,7 +62,7 @@ impl Recorder {
             Mutex::new(publisher)
         });
         Ok(Self {
-            _upkeep: start_upkeep(&journal).cannot("start a thread to sync", path)?,
+            _sync_thread: start_sync_thread(&journal).cannot("start a thread to sync", path)?,
             dir,
             journal,
             next_test: AtomicU64::new(1),
@@ -117,7 +117,7 @@ impl Recorder {
         Ok(())
     }
 
-    /// Numbers a test. Nothing of it counts until it is started or finished.
+    /// Gives a test its number. Nothing is recorded until the test is started or finished.
     pub(crate) fn number(&self) -> Started {
         let id = self.next_test.fetch_add(1, Ordering::Relaxed);
         Started { id, log: String::new(), samples_from: self.journal.length() }
@@ -180,7 +180,7 @@ impl Recorder {
         self.dir.attachments().join(test.map_or(&self.journal.name, |test| &test.log))
     }
 
-    /// How a result names a file.
+    /// The path of an attachment as a result lists it: relative to the run directory.
     pub(crate) fn attachment(&self, path: &Path) -> String {
         path.strip_prefix(self.dir.path()).unwrap_or(path).to_string_lossy().into_owned()
     }
@@ -226,7 +226,7 @@ impl Recorder {
         progress.unpublished.push(Entry::Test(TestEntry { finish: finish.into(), samples }));
         drop(progress);
 
-        if captured && let Err(error) = log.seal() {
+        if captured && let Err(error) = log.join_streams() {
             self.warn(format!("{error}. Standard error stays in a file of its own beside it"));
         }
         Ok(recorded)
@@ -238,9 +238,9 @@ impl Recorder {
         let name = result.perf_case_name.clone();
         let warn = |error| self.warn(format!("{error}. {name} is recorded without that log"));
         let captured = live.then(|| log.captured(result).map_err(warn).ok()?).flatten();
-        let adopted = given.and_then(|given| log.adopt(&given, result).map_err(warn).ok());
+        let copied = given.and_then(|given| log.copy_in(&given, result).map_err(warn).ok());
         let has_captured = captured.is_some();
-        let raw_result = adopted.or(captured);
+        let raw_result = copied.or(captured);
         (raw_result.unwrap_or_else(|| raw_result::without_log(result.return_code)), has_captured)
     }
 
@@ -261,7 +261,7 @@ impl Recorder {
         self.publisher.as_ref().map_or(Ok(()), |publisher| lock(publisher).overwrite())
     }
 
-    /// Publishes what is left, clears up after writers that died meanwhile, and syncs.
+    /// Publishes what is left, recovers writers that died meanwhile, and syncs.
     pub(crate) fn close(&self) -> Result<()> {
         let idle = lock(&self.progress).open.is_empty();
         if idle {
@@ -271,15 +271,15 @@ impl Recorder {
         if let Some(mut publisher) = self.publisher.as_ref().map(lock) {
             publisher.recover_dead_writers();
             if idle {
-                publisher.retire();
+                publisher.remove_marker();
             }
         }
         self.journal.sync_now()
     }
 }
 
-/// Syncs every second, and leaves the heartbeat by which other hosts tell that this writer lives.
-fn start_upkeep(journal: &Arc<JournalWriter>) -> std::io::Result<Ticker> {
+/// Syncs every second, and writes the heartbeat that tells other hosts that this writer is alive.
+fn start_sync_thread(journal: &Arc<JournalWriter>) -> std::io::Result<Ticker> {
     let journal = Arc::downgrade(journal);
     let mut seconds = 0;
     Ticker::start("perfscribe-sync", Duration::from_secs(1), move || {

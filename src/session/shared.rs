@@ -1,4 +1,4 @@
-//! One harness's recording, from its first test to its last.
+//! A session, which records the tests of one harness.
 
 use std::fmt;
 use std::path::Path;
@@ -19,16 +19,16 @@ use crate::support::Result;
 /// Dropping it closes it, but only [`close`](Self::close) can report an error. See the
 /// [crate's example](crate).
 pub struct Session {
-    core: Arc<Core>,
+    shared: Arc<Shared>,
 }
 
 /// What a session and its tests share.
-pub(super) struct Core {
+pub(super) struct Shared {
     pub(super) recorder: Arc<Recorder>,
     pub(super) machine: Machine,
     /// What each result gets as its `hostname` and `device_subtype`.
-    pub(super) labels: (Option<String>, Option<String>),
-    pub(super) rank: Option<u32>,
+    labels: (Option<String>, Option<String>),
+    rank: Option<u32>,
     clocks: Option<Clocks>,
     claims: Option<Claims>,
     records_session: bool,
@@ -71,7 +71,7 @@ impl Session {
         let (properties, rank) = (&machine.properties, builder.rank.as_ref());
         let nodes = first_variable(&["SLURM_JOB_NODELIST", "SLURM_NODELIST"]);
         let nodes = nodes.filter(|_| properties.hostname == found_host && rank.is_none());
-        let core = Core {
+        let shared = Shared {
             labels: (nodes.or_else(|| properties.hostname.clone()), properties.device_subtype()),
             rank: rank.map(|rank| rank.number),
             claims: rank.map(|rank| Claims::new(&builder.dir, rank.job.as_deref())),
@@ -81,71 +81,82 @@ impl Session {
             recorder,
             machine,
         };
-        if core.clocks.is_some() && core.machine.gpus.is_empty() {
-            core.recorder.warn("clocks are not locked: there is no GPU".to_owned());
+        if shared.clocks.is_some() && shared.machine.gpus.is_empty() {
+            shared.recorder.warn("clocks are not locked: there is no GPU".to_owned());
         }
-        core.lock_clocks(&core.machine.chosen);
-        Ok(Self { core: Arc::new(core) })
+        shared.lock_clocks(&shared.machine.chosen);
+        Ok(Self { shared: Arc::new(shared) })
     }
 
     /// Starts a test on the session's GPUs, from its name or from a [`PerfResult`] that describes it.
     pub fn start(&self, test: impl Into<PerfResult>) -> Result<Test> {
-        Test::start(&self.core, test.into(), &self.core.machine.chosen)
+        Test::start(&self.shared, test.into(), &self.shared.machine.chosen)
     }
 
     /// Starts a test on GPUs of its own.
     pub fn start_on(&self, test: impl Into<PerfResult>, gpus: &Gpus) -> Result<Test> {
-        let choice = self.core.machine.sampler.as_ref().map(|sampler| sampler.choose(gpus));
-        Test::start(&self.core, test.into(), &choice.transpose()?.unwrap_or_default().cards)
+        let choice = self.shared.machine.sampler.as_ref().map(|sampler| sampler.choose(gpus));
+        Test::start(&self.shared, test.into(), &choice.transpose()?.unwrap_or_default().cards)
     }
 
     /// The id of the run that this session belongs to.
     pub fn run_id(&self) -> &str {
-        self.core.recorder.run_id()
+        self.shared.recorder.run_id()
     }
 
     /// Whether the RABBIT files wait for [`RunDirectory::repair`](crate::RunDirectory::repair).
     pub fn is_journal_only(&self) -> bool {
-        self.core.recorder.is_journal_only()
+        self.shared.recorder.is_journal_only()
     }
 
     /// The UUIDs of the GPUs of tests that name none.
     pub(crate) fn default_uuids(&self) -> Vec<String> {
-        self.core.machine.chosen.iter().filter_map(|card| self.core.uuid(*card)).collect()
+        self.shared.machine.chosen.iter().filter_map(|card| self.shared.uuid(*card)).collect()
     }
 
     /// The machine and software as they were recorded.
     pub fn properties(&self) -> &SessionProperties {
-        &self.core.machine.properties
+        &self.shared.machine.properties
     }
 
     /// Every GPU of the machine.
     pub fn gpus(&self) -> &[GpuProperties] {
-        &self.core.machine.gpus
+        &self.shared.machine.gpus
     }
 
     /// What has gone wrong without losing a result, since the last call. The library prints nothing.
     pub fn take_warnings(&self) -> Vec<String> {
-        self.core.recorder.take_warnings()
+        self.shared.recorder.take_warnings()
     }
 
     /// Records the session's end and syncs the journal. Returns the warnings not yet taken.
     pub fn close(self) -> Result<Vec<String>> {
-        let ended = self.core.end();
+        let ended = self.shared.end();
         // A test that is still running keeps its clocks until it ends.
-        if Arc::strong_count(&self.core) == 1 {
-            self.core.release_clocks();
+        if Arc::strong_count(&self.shared) == 1 {
+            self.shared.release_clocks();
         }
         ended.map(|()| self.take_warnings())
     }
 }
 
-impl Core {
+impl Shared {
     pub(super) fn uuid(&self, card: usize) -> Option<String> {
         self.machine.sampler.as_ref()?.uuid(card)
     }
 
-    /// Those of a test's cards that no other rank samples.
+    /// Fills in where a test runs, unless the result says so itself.
+    pub(super) fn labelled(&self, mut result: PerfResult, cards: &[usize]) -> PerfResult {
+        let (hostname, device_subtype) = &self.labels;
+        result.hostname = result.hostname.or_else(|| hostname.clone());
+        result.device_subtype = result.device_subtype.or_else(|| device_subtype.clone());
+        if result.gpu_idx.is_null() && !cards.is_empty() {
+            result.gpu_idx = Vec::from_iter(cards.iter().map(usize::to_string)).join(",").into();
+        }
+        PerfResult { rank: result.rank.or(self.rank), ..result }
+    }
+
+    /// Returns those of a test's GPUs that no other rank samples.
     pub(super) fn claim(&self, mut cards: Vec<usize>) -> Vec<usize> {
         if let Some(claims) = &self.claims {
             cards.retain(|card| self.uuid(*card).is_none_or(|uuid| claims.claim(&uuid)));
@@ -159,7 +170,7 @@ impl Core {
         }
     }
 
-    /// How a card's clocks are held and at what, if that was asked for.
+    /// How a GPU's clocks are locked and at how many MHz, if a lock was requested.
     fn clock_lock(&self, card: usize) -> Option<(ClockLock, u32)> {
         Some((self.machine.locker.as_ref()?.method(card), self.clocks?.sm_mhz))
     }
@@ -205,7 +216,7 @@ impl Core {
     }
 }
 
-impl Drop for Core {
+impl Drop for Shared {
     fn drop(&mut self) {
         let _ = self.end();
         self.release_clocks();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::shared::Core;
+use super::shared::Shared;
 use super::{Block, Started};
 use crate::formats::rabbit::GpuRef;
 use crate::model::{Better, Metric, Outcome, PerfResult, State, Timestamp, Value};
@@ -18,7 +18,7 @@ use crate::support::{Error, Result};
 /// panic or `?`, or if the process dies, it is recorded as failed with all that it had so far.
 #[must_use = "a test that is dropped is recorded as failed"]
 pub struct Test {
-    core: Arc<Core>,
+    shared: Arc<Shared>,
     started: Started,
     result: PerfResult,
     cards: Vec<usize>,
@@ -26,25 +26,19 @@ pub struct Test {
     /// Whether perfscribe sets the start time, because the caller gave none.
     owns_start_time: bool,
     ended: bool,
-    /// Once the measurement is over, what drifted in it.
+    /// A message for each locked clock that drifted. It is `None` until the measurement ends.
     drifts: Option<Vec<String>>,
 }
 
 impl Test {
-    pub(super) fn start(core: &Arc<Core>, mut result: PerfResult, cards: &[usize]) -> Result<Self> {
-        core.recorder.layout().check_result(&result)?;
-        let (hostname, device_subtype) = &core.labels;
-        result.hostname = result.hostname.or_else(|| hostname.clone());
-        result.device_subtype = result.device_subtype.or_else(|| device_subtype.clone());
-        if result.gpu_idx.is_null() && !cards.is_empty() {
-            result.gpu_idx = Vec::from_iter(cards.iter().map(usize::to_string)).join(",").into();
-        }
-        result.rank = result.rank.or(core.rank);
-        core.lock_clocks(cards);
-        let cards = core.claim(cards.to_vec());
+    pub(super) fn start(shared: &Arc<Shared>, result: PerfResult, cards: &[usize]) -> Result<Self> {
+        shared.recorder.layout().check_result(&result)?;
+        let result = shared.labelled(result, cards);
+        shared.lock_clocks(cards);
+        let cards = shared.claim(cards.to_vec());
         let mut test = Self {
-            core: Arc::clone(core),
-            started: core.recorder.number(),
+            shared: Arc::clone(shared),
+            started: shared.recorder.number(),
             owns_start_time: result.start_time.is_none(),
             result,
             cards,
@@ -62,14 +56,15 @@ impl Test {
             self.result.start_time = Some(Timestamp::now());
         }
         let gpus = self.gpu_refs();
-        self.core.recorder.start(&mut self.started, &self.result, &gpus)?;
-        self.core.start_sampling(self.started.id, &self.cards);
+        self.shared.recorder.start(&mut self.started, &self.result, &gpus)?;
+        self.shared.start_sampling(self.started.id, &self.cards);
         self.began = Instant::now();
         Ok(())
     }
 
     fn gpu_refs(&self) -> Vec<GpuRef> {
-        let gpu = |card: &usize| GpuRef { uuid: self.core.uuid(*card), index: Some(*card as u32) };
+        let gpu =
+            |card: &usize| GpuRef { uuid: self.shared.uuid(*card), index: Some(*card as u32) };
         self.cards.iter().map(gpu).collect()
     }
 
@@ -89,12 +84,12 @@ impl Test {
     }
 
     pub(crate) fn block(&self) -> Block {
-        Block::begin(&self.core, &self.cards)
+        Block::begin(&self.shared, &self.cards)
     }
 
     /// Begins the measurement anew, so that a warm-up counts in neither its time nor its samples.
     pub fn restart(&mut self) -> Result<()> {
-        self.core.stop_sampling(self.started.id);
+        self.shared.stop_sampling(self.started.id);
         self.begin()
     }
 
@@ -105,12 +100,12 @@ impl Test {
         if metric.name.is_empty() {
             metric.name = "unnamed".to_owned();
         }
-        self.core.recorder.checkpoint_metric(&self.started, metric.clone());
+        self.shared.recorder.checkpoint_metric(&self.started, metric.clone());
         self.result.put_metric(metric);
         self
     }
 
-    /// Puts these metrics last, in this order, whichever was found first.
+    /// Adds these metrics, and sorts them last in this order, whenever each was first added.
     pub(crate) fn put_metrics(&mut self, metrics: &[Metric]) {
         for metric in metrics {
             if !self.result.metrics.contains(metric) {
@@ -126,8 +121,8 @@ impl Test {
         let value = value.into();
         let mut changed = self.result.clone();
         changed.set(key, value.clone())?;
-        self.core.recorder.layout().check_result(&changed)?;
-        self.core.recorder.checkpoint_field(&self.started, key, value);
+        self.shared.recorder.layout().check_result(&changed)?;
+        self.shared.recorder.checkpoint_field(&self.started, key, value);
         self.result = changed;
         Ok(self)
     }
@@ -148,7 +143,7 @@ impl Test {
     }
 
     pub(crate) fn log_opener(&self, stream: Stream) -> LogOpener {
-        self.core.recorder.log_opener(&self.started, &self.result.perf_case_name, stream)
+        self.shared.recorder.log_opener(&self.started, &self.result.perf_case_name, stream)
     }
 
     /// Records the test as valid, unless you set its `state` otherwise, and returns the result.
@@ -177,7 +172,7 @@ impl Test {
             return;
         }
         let elapsed = self.began.elapsed();
-        let measured = self.core.stop_sampling(self.started.id);
+        let measured = self.shared.stop_sampling(self.started.id);
         let (sm_clock, memory_clock) = measured.last_clocks;
         let result = &mut self.result;
         result.total_time.get_or_insert((elapsed.as_micros() as f64 / 1e6).into());
@@ -194,11 +189,11 @@ impl Test {
     }
 
     pub(crate) fn attachments_folder(&self) -> PathBuf {
-        self.core.recorder.attachments_folder(Some(&self.started))
+        self.shared.recorder.attachments_folder(Some(&self.started))
     }
 
     pub(crate) fn attach(&mut self, paths: &[PathBuf]) {
-        let named = paths.iter().map(|path| self.core.recorder.attachment(path));
+        let named = paths.iter().map(|path| self.shared.recorder.attachment(path));
         self.result.attachments.extend(named);
     }
 
@@ -216,9 +211,9 @@ impl Test {
         let reasons = Vec::from_iter(reason.or(result.reason.take()).into_iter().chain(drifts));
         result.conclude(outcome, (!reasons.is_empty()).then(|| reasons.join("; ")));
 
-        let recorder = &self.core.recorder;
+        let recorder = &self.shared.recorder;
         let recorded = recorder.finish(self.started.clone(), result, self.gpu_refs(), None)?;
-        if self.core.has_ended() {
+        if self.shared.has_ended() {
             recorder.close()?;
         } else {
             recorder.publish();
@@ -238,7 +233,7 @@ impl Drop for Test {
             (Outcome::Dropped, "the test was dropped without being finished")
         };
         if let Err(error) = self.end(outcome, Some(reason.to_owned())) {
-            self.core.recorder.warn(error.to_string());
+            self.shared.recorder.warn(error.to_string());
         }
     }
 }

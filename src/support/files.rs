@@ -11,7 +11,7 @@ use tempfile::{SpooledTempFile, TempPath};
 
 use crate::support::{IoContext, Result};
 
-/// How the name of a file begins while it waits to replace another.
+/// The prefix of a temporary file that is about to replace another.
 pub(crate) const TEMPORARY_PREFIX: &str = ".perfscribe-new-";
 pub(crate) const BUFFER_BYTES: usize = 64 << 10;
 const SPOOL_BYTES: usize = 512 << 10;
@@ -20,13 +20,13 @@ const SPOOL_BYTES: usize = 512 << 10;
 pub(crate) struct Pending {
     path: PathBuf,
     file: File,
-    /// Its name meanwhile, and the name that it takes. A pipe or a device has neither.
+    /// Its temporary path and its final path. A pipe or a device has neither.
     names: Option<(TempPath, PathBuf)>,
 }
 
 impl Pending {
     fn instead_of(path: &Path, target: PathBuf) -> Result<Self> {
-        // tempfile's own way to open it would put the passing name into the error.
+        // tempfile's own way to open it would put the temporary name into the error.
         let new = tempfile::Builder::new()
             .prefix(TEMPORARY_PREFIX)
             .make_in(target.parent().unwrap_or(Path::new(".")), create_new);
@@ -34,7 +34,7 @@ impl Pending {
         Ok(Self { path: path.to_owned(), file, names: Some((name, target)) })
     }
 
-    /// For a file that a user named: makes its folder, follows a link, and writes to a pipe as it is.
+    /// Opens a file that a user named. It creates the folder, follows links, and appends to pipes.
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let is_output = ["/dev/stdout", "/dev/fd/1"].iter().any(|name| path == Path::new(name));
         let is_special = || fs::metadata(path).is_ok_and(|found| !found.is_file());
@@ -144,7 +144,7 @@ impl<'a> Span<'a> {
         Self::new(file, 0..u64::MAX)
     }
 
-    /// Enough for one read to take a short span, and no more, since buffers are zeroed.
+    /// A short span gets a buffer of just its size, because buffers are zeroed before use.
     fn buffer_size(&self) -> usize {
         self.range.end.saturating_sub(self.range.start).min(BUFFER_BYTES as u64) as usize
     }

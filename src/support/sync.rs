@@ -10,7 +10,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Runs a chore at intervals on a thread of its own, until it is dropped.
+/// Runs a task at intervals on a thread of its own, until it is dropped.
 #[derive(Debug)]
 pub(crate) struct Ticker {
     _stop: Sender<()>,
@@ -20,12 +20,12 @@ impl Ticker {
     pub(crate) fn start(
         name: &str,
         interval: Duration,
-        mut chore: impl FnMut() + Send + 'static,
+        mut task: impl FnMut() + Send + 'static,
     ) -> io::Result<Self> {
         let (stop, stopped) = mpsc::channel();
         thread::Builder::new().name(name.to_owned()).spawn(move || {
             while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-                chore();
+                task();
             }
         })?;
         Ok(Self { _stop: stop })

@@ -79,12 +79,11 @@ struct Converter<'a> {
 
 impl Converter<'_> {
     fn was_read(&self, file: Identity) -> bool {
-        let is_same =
-            |read: &Identity| read.table.family() == file.table && read.format == file.format;
-        self.rows.read.iter().any(is_same)
+        let mut read = self.rows.read.iter();
+        read.any(|read| read.table.family() == file.table && read.format == file.format)
     }
 
-    /// The path to write, and what is there already.
+    /// Returns the path to write and the rows that it has already, or `None` to skip the file.
     fn target(&mut self, file: Identity) -> Result<Option<(PathBuf, Tally)>> {
         let (path, mut present) = (self.dir.join(file.file_name()), Tally::default());
         if self.in_place && self.was_read(file) {
@@ -99,7 +98,7 @@ impl Converter<'_> {
         Ok(Some((path, present)))
     }
 
-    fn lose(&mut self, file: FileKind, what: &str) {
+    fn warn_of_loss(&mut self, file: Identity, what: &str) {
         self.report.warnings.push(format!("{} cannot carry {what}", file.file_name()));
     }
 
@@ -157,30 +156,29 @@ impl Converter<'_> {
         path: &Path,
         records: impl Iterator<Item = &'r Record> + Clone,
     ) -> Result<()> {
-        let columns: IndexSet<&str> =
-            records.clone().flat_map(named_row).map(|(name, _)| name).collect();
+        let columns = records.clone().flat_map(named_row).map(|(name, _)| name).collect();
         copy::csv_rows(path, columns, records.clone().map(named_row))?;
         let was_read = self.was_read(file);
         let mut from_yaml = records.filter(|record| record.key.is_some() || !was_read);
-        let blurred = from_yaml.clone().flat_map(Record::filled).filter(|(column, value)| {
+        let retyped = from_yaml.clone().flat_map(Record::filled).filter(|(column, value)| {
             let is_free = column.field.is_none_or(|field| {
                 matches!(field.kind, Kind::Any) && !field.key.ends_with("_version")
             });
             value.as_str() == Some("") || (is_free && is_retyped(value))
         });
-        let blurred: IndexSet<&str> = blurred.map(|(column, _)| &*column.name).collect();
+        let retyped: IndexSet<&str> = retyped.map(|(column, _)| &*column.name).collect();
         let is_own_key = |record: &Record, key: &str| {
             ![Some(record.name()), record.text("test_name")].contains(&Some(split_number(key).0))
         };
         if from_yaml.clone().any(|record| !record.samples.is_empty()) {
-            self.lose(file, "which test and which GPU UUID a sample belongs to");
+            self.warn_of_loss(file, "which test and which GPU UUID a sample belongs to");
         }
         if from_yaml.any(|record| record.key.as_ref().is_some_and(|key| is_own_key(record, key))) {
-            self.lose(file, "YAML keys that differ from their test's name");
+            self.warn_of_loss(file, "YAML keys that differ from their test's name");
         }
-        if !blurred.is_empty() {
-            let names = Vec::from_iter(blurred).join(", ");
-            self.lose(file, &format!("the types of some cells of {names}: empty text reads back as null, and `'1'` as 1"));
+        if !retyped.is_empty() {
+            let names = Vec::from_iter(retyped).join(", ");
+            self.warn_of_loss(file, &format!("the types of some cells of {names}: empty text reads back as null, and `'1'` as 1"));
         }
         Ok(())
     }
@@ -202,11 +200,11 @@ impl Converter<'_> {
         let new = NewSamples { lists, present: present.into(), count: 0.into() };
         copy::samples(&path, format, &store.columns, &new)?;
         if format == Format::Yaml && !tests.is_empty() && new.count.get() > 0 {
-            let cause =
-                format!("{} samples repeat others or fall within no one test", flat.left_over);
+            let (count, name) = (flat.left_over, file.file_name());
+            let cause = "repeat others or fall within no one test";
             self.report
                 .warnings
-                .push(format!("{cause}, so {} lists all samples", file.file_name()));
+                .push(format!("{count} samples {cause}, so {name} lists all samples"));
         }
         self.report.written.extend((new.count.get() > 0).then(|| (path, new.count.get())));
         Ok(())
@@ -225,7 +223,7 @@ impl Converter<'_> {
             return Ok(());
         }
         if path.exists() || sessions.len() > 1 {
-            self.lose(file, "more than one session");
+            self.warn_of_loss(file, "more than one session");
         }
         if !path.exists() {
             copy::yaml_fields(&path, &named_row(last))?;
@@ -246,7 +244,7 @@ fn is_retyped(value: &Value) -> bool {
     }
 }
 
-/// Without the nameless, empty columns that spreadsheets leave.
+/// The record's cells, without the nameless, empty columns that spreadsheets leave.
 fn named_row(record: &Record) -> Vec<(&str, Value)> {
     let mut row = record.row();
     row.retain(|(name, value)| !value.is_null() || !split_number(name).0.trim().is_empty());

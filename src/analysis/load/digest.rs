@@ -1,4 +1,4 @@
-//! Rows boiled down, to tell which rows of two files are the same.
+//! Compact fingerprints of rows, to tell which rows of two files are the same.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ const AFTER_CELL: char = '\u{1e}';
 
 pub(crate) struct Digest {
     pub(crate) line: u64,
-    /// Equal for equal cells, whatever their order and format.
+    /// A hash that is equal for equal cells, whatever their order and format.
     pub(crate) identity: u64,
     cells: Box<str>,
     /// `None` if the row has every column that it should.
@@ -70,9 +70,8 @@ impl Digest {
     /// The first column that both rows have and in which they really differ, with both texts.
     pub(crate) fn difference<'a>(&'a self, other: &'a Self) -> Option<[&'a str; 3]> {
         let index = |digest: &'a Self| {
-            let columns = digest.header.as_ref().map(|header| {
-                HashSet::<&str>::from_iter(header.columns.iter().map(|column| &*column.name))
-            });
+            let names = |header: &'a Header| header.columns.iter().map(|column| &*column.name);
+            let columns = digest.header.as_deref().map(names).map(HashSet::<&str>::from_iter);
             (HashMap::<&str, &str>::from_iter(digest.cells()), columns)
         };
         let sides = [self, other].map(index);
@@ -137,7 +136,7 @@ pub(crate) fn pair(left: &[&Digest], right: &[&Digest]) -> Vec<Option<usize>> {
     partners
 }
 
-/// Equal for one sample in any file.
+/// A hash that is the same for a sample in whichever file it is stored.
 pub(crate) fn sample_identity(sample: &GpuSample) -> u64 {
     let time = sample.timestamp.map_or(0, |time| time.without_offset().unix_micros());
     let GpuSample { power_draw_w, gpu_utilization_pct, gpu_clock_mhz, gpu_temperature_c, .. } =

@@ -17,7 +17,7 @@ const ZONE_STEP: i64 = 900 * SECOND;
 const FARTHEST_ZONE: i64 = 14 * 3600 * SECOND / ZONE_STEP;
 /// Real runs sample for a moment before and after a test's times.
 const SLACK: i64 = 5 * SECOND;
-const MOST_PROBES: usize = 1024;
+const MOST_TIMES: usize = 1024;
 const MOST_OVERLAPS_SEARCHED: usize = 64;
 const MOST_GPUS_SUMMARISED: usize = 1024;
 
@@ -26,7 +26,7 @@ const MOST_GPUS_SUMMARISED: usize = 1024;
 pub(super) struct SampleList {
     pub(super) id: u64,
     pub(super) uuid: Option<String>,
-    /// For each GPU, with the time of its last sample.
+    /// Maps each GPU's index to the summary of its samples and the time of the last one.
     meters: IndexMap<Option<u32>, (UsageMeter, Option<Timestamp>)>,
 }
 
@@ -39,10 +39,10 @@ impl SampleList {
         }
     }
 
-    /// Real runs write a command's samples again for each of its metrics.
-    fn has_passed(&self, sample: &GpuSample) -> bool {
-        let times =
-            self.meters.get(&sample.gpu_id).and_then(|(_, last)| last.zip(sample.timestamp));
+    /// Detects repeated samples, since harnesses write a command's samples again for each metric.
+    fn is_repeat(&self, sample: &GpuSample) -> bool {
+        let last = self.meters.get(&sample.gpu_id).and_then(|(_, last)| *last);
+        let times = last.zip(sample.timestamp);
         times.is_some_and(|(last, time)| time.unix_micros() <= last.unix_micros())
     }
 
@@ -73,10 +73,10 @@ impl SampleStore {
 /// The samples of `gpu_monitoring.csv` or `.yml`.
 #[derive(Default)]
 pub(super) struct Flat {
-    /// The list of all that no journal holds.
+    /// The id of the list of all samples that no journal holds.
     pub(super) all: Option<u64>,
     pub(super) unassigned: Option<SampleList>,
-    /// How many of them are under no test.
+    /// How many of those samples were not assigned to a test.
     pub(super) left_over: u64,
 }
 
@@ -132,14 +132,13 @@ impl Windows {
 impl Gathered {
     fn windows(&self) -> Windows {
         let window = |(index, test): (usize, &Test)| {
-            let times =
-                |name| test.rows(self).filter_map(move |row| Some(row.time(name)?.unix_micros()));
+            let times = |name| test.rows(self).filter_map(move |row| row.time(name));
             let listed = test.rows(self).find_map(|row| row.get("gpu_idx")).map(cell_text);
             let gpus = listed.and_then(|list| {
                 list.trim_matches(['[', ']']).split(',').map(|id| id.trim().parse().ok()).collect()
             });
-            let start = times("start_timestamp").min()?;
-            let end = times("end_timestamp").max()? + SECOND;
+            let start = times("start_timestamp").map(Timestamp::unix_micros).min()?;
+            let end = times("end_timestamp").map(Timestamp::unix_micros).max()? + SECOND;
             Some(Window { start, end, reach: end, gpus, test: index })
         };
         let mut windows: Vec<Window> = self.tests.iter().enumerate().filter_map(window).collect();
@@ -168,7 +167,7 @@ impl Gathered {
         let has_samples = |test: &Test| test.rows(self).any(|row| !row.samples.is_empty());
         let has_own = Vec::from_iter(self.tests.iter().map(has_samples));
         let windows = self.windows();
-        let zone = windows.zone(&probes(&self.store.spool.list(list)?)?);
+        let zone = windows.zone(&spread_times(&self.store.spool.list(list)?)?);
         let Self { store, tests, flat, .. } = self;
         let all = journals.map(|_| store.spool.new_list());
         let mut unassigned = store.new_list(None);
@@ -186,7 +185,7 @@ impl Gathered {
                 _ if is_embedded => None,
                 Some(test) if has_own[test] => None,
                 Some(test) => Some(tests[test].samples.get_or_insert_with(|| store.new_list(None)))
-                    .filter(|list| !list.has_passed(sample)),
+                    .filter(|list| !list.is_repeat(sample)),
                 None => Some(&mut unassigned),
             };
             flat.left_over += u64::from(!is_embedded && (test.is_none() || target.is_none()));
@@ -202,15 +201,15 @@ impl Gathered {
     }
 }
 
-/// Local times from all over a list of samples.
-fn probes(samples: &dyn Samples) -> Result<Vec<i64>> {
+/// Picks local times that are spread evenly over a list of samples.
+fn spread_times(samples: &dyn Samples) -> Result<Vec<i64>> {
     let (mut times, mut seen, mut stride) = (Vec::new(), 0_u64, 1);
     samples.each(SampleScope::All, &mut |sample| {
         if let Some(time) = sample.timestamp.filter(|time| time.offset_minutes().is_none()) {
             times.extend(seen.is_multiple_of(stride).then(|| time.unix_micros()));
             seen += 1;
         }
-        if times.len() == MOST_PROBES {
+        if times.len() == MOST_TIMES {
             (times, stride) = (times.iter().copied().step_by(2).collect(), 2 * stride);
         }
         Ok(())
@@ -218,9 +217,9 @@ fn probes(samples: &dyn Samples) -> Result<Vec<i64>> {
     Ok(times)
 }
 
-pub(super) fn count(samples: &dyn Samples, scope: SampleScope, tally: &mut Tally) -> Result<()> {
+pub(super) fn count(samples: &dyn Samples, scope: SampleScope, hashes: &mut Tally) -> Result<()> {
     samples.each(scope, &mut |sample| {
-        tally.add(sample_identity(sample));
+        hashes.add(sample_identity(sample));
         Ok(())
     })
 }

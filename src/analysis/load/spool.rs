@@ -1,4 +1,4 @@
-//! Samples that came from RABBIT files, kept in an unnamed file in the journal's own form.
+//! Keeps the samples from RABBIT files in a temporary file, in the journal's format.
 
 use std::env::temp_dir;
 use std::fs::File;

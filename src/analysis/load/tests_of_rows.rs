@@ -29,7 +29,7 @@ pub(super) struct Test {
     rank: Option<u32>,
     pub(super) result: Option<usize>,
     pub(super) metrics: Vec<usize>,
-    /// Those that were matched to it by their time.
+    /// The samples that were matched to the test by their time.
     pub(super) samples: Option<SampleList>,
 }
 
@@ -116,7 +116,7 @@ impl Gathered {
                 result.inherit_machine(session);
             }
             let samples = lists.iter().map(|list| spool.list(list.id)).collect::<Result<_>>()?;
-            let listed_as = Some(listed_name(&result));
+            let listed_as = listed_name(&result).or_else(|| Some(result.perf_case_name.clone()));
             let held = Held { raw_result: raw_result.to_owned(), samples };
             run.results.push(RecordedTest { listed_as, ..RecordedTest::stored(result, held) });
         }
@@ -163,11 +163,10 @@ impl Gathered {
     }
 }
 
-/// The test's name as its rows have it, with any prefix.
-fn listed_name(result: &PerfResult) -> String {
-    let listed =
-        |own: &Metric| Some(test_of_row(own.extra.get("perf_case_name")?.as_str()?, &own.name).0);
-    result.metrics.first().and_then(listed).unwrap_or_else(|| result.perf_case_name.clone())
+/// The test's name as its metrics' rows have it, with any prefix.
+fn listed_name(result: &PerfResult) -> Option<String> {
+    let metric = result.metrics.first()?;
+    Some(test_of_row(metric.extra.get("perf_case_name")?.as_str()?, &metric.name).0)
 }
 
 fn unknown_columns(row: &Record) -> Map {
@@ -178,11 +177,10 @@ fn unknown_columns(row: &Record) -> Map {
 fn metric(row: &Record, result: &PerfResult) -> Option<Metric> {
     let number = |name| FieldType::from_value(row.get(name)?.clone()).ok();
     let threshold = row.get("threshold").and_then(Value::as_f64);
-    let direction =
-        |signed: f64| if signed.is_sign_negative() { Better::Higher } else { Better::Lower };
+    let is_negative = threshold.is_some_and(f64::is_sign_negative);
     let mut metric = Metric {
         threshold: threshold.map(f64::abs),
-        better: threshold.map(direction),
+        better: threshold.map(|_| if is_negative { Better::Higher } else { Better::Lower }),
         absolute_threshold: number("absolute_threshold"),
         extra: unknown_columns(row),
         ..Metric::new(row.subject().2, number("perf_metric")?)

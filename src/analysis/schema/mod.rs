@@ -40,10 +40,9 @@ pub fn schema_names() -> impl Iterator<Item = (&'static str, &'static str)> {
 }
 
 /// The name of a RABBIT file's schema.
-pub(crate) fn name_of(file: FileKind, path: &std::path::Path) -> &'static str {
-    let is_flat = file.table == Table::Results
+pub(crate) fn name_of(file: Identity, path: &std::path::Path) -> &'static str {
+    let is_flat_yaml = file == Identity { table: Table::Results, format: Format::Yaml }
         && path.file_stem().is_some_and(|stem| stem == "perf_test_results");
-    let is_flat_yaml = is_flat && file.format == Format::Yaml;
     let usual = if is_flat_yaml { "perf_test_results.yml" } else { file.file_name() };
     let found = SCHEMAS.iter().find(|(_, files, _)| files.split(' ').any(|name| name == usual));
     found.filter(|_| file.table != Table::Baseline).map_or("baseline", |(name, ..)| name)

@@ -41,8 +41,7 @@ impl Rules {
             let range = min.unwrap_or(f64::NEG_INFINITY)..=max.unwrap_or(f64::INFINITY);
             (name.clone(), Rule { range, recommended: names(&cell["x-recommended"]) })
         };
-        let mut required =
-            Vec::from_iter(names(&row["required"]).into_iter().map(|name| vec![name]));
+        let mut required = Vec::from_iter(names(&row["required"]).chunks(1).map(<[_]>::to_vec));
         if let Some(choices) = row["anyOf"].as_array() {
             required.push(choices.iter().flat_map(|one| names(&one["required"])).collect());
         }

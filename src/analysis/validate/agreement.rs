@@ -33,12 +33,12 @@ impl SampleSum {
     }
 }
 
-/// Tells RABBIT's columns of samples apart at little cost.
-fn mark(name: &str) -> u64 {
+/// A cheap hash that is enough to tell RABBIT's sample columns apart.
+fn column_hash(name: &str) -> u64 {
     (name.len() as u64) << 8 | u64::from(name.as_bytes()[0])
 }
 
-/// What a file holds, in brief.
+/// A summary of a file's content, for comparing it with other files.
 #[derive(Default)]
 pub(super) struct Content {
     rows: Vec<Digest>,
@@ -54,7 +54,7 @@ impl Content {
         let standard =
             row.header.columns.iter().zip(row.cells).filter(|(column, _)| column.is_standard);
         self.lacks_sample_columns |= standard.clone().count() < 15;
-        self.samples.add(standard.map(|(column, cell)| (mark(&column.name), cell.as_f64())));
+        self.samples.add(standard.map(|(column, cell)| (column_hash(&column.name), cell.as_f64())));
     }
 }
 
@@ -152,7 +152,7 @@ fn journaled_samples(journals: &Journals, view: View) -> Result<SampleSum> {
     journals.each_in(view, |test| {
         test.samples.each(scope, &mut |sample| {
             let reading = |name| sample.field(name).as_ref().and_then(Value::as_f64);
-            sum.add(columns().map(|column| (mark(&column.name), reading(&column.name))));
+            sum.add(columns().map(|column| (column_hash(&column.name), reading(&column.name))));
             Ok(())
         })
     })?;

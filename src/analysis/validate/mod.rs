@@ -119,8 +119,8 @@ impl Validation {
         let journals = dir.as_ref().map(Journals::of).transpose()?;
         let named = find::by_name(path)?;
         let has_peers = journals.is_some() || named.len() > 1;
-        let mut views = parallel::map(&named, |(path, _)| check_or_name(path, has_peers));
-        // A file that holds something else than its name says is no view.
+        let mut views = parallel::map(&named, |(path, _)| check_or_report(path, has_peers));
+        // A file whose content does not match its name is not compared with the others.
         for view in &mut views {
             view.content.take_if(|(found, _)| Table::of_file_name(&view.file.file) != Some(*found));
         }
@@ -129,7 +129,7 @@ impl Validation {
         if let Some(dir) = &dir {
             others.extend(dir.journal_names()?.iter().map(|name| dir.journal(name)));
         }
-        let others = parallel::map(&others, |path| check_or_name(path, false));
+        let others = parallel::map(&others, |path| check_or_report(path, false));
         views.into_iter().chain(others).for_each(|checked| self.take(checked));
         self.findings.extend(missing);
         if depth == DEEPEST_SEARCH {
@@ -147,7 +147,7 @@ impl Validation {
 }
 
 /// A file that cannot be read does not hide the others of its directory.
-fn check_or_name(path: &Path, keeps_content: bool) -> Checked {
+fn check_or_report(path: &Path, keeps_content: bool) -> Checked {
     check_file(path, keeps_content).unwrap_or_else(|error| {
         let mut findings = Findings::new(path);
         let found = format_args!("that perfscribe {error}");

@@ -23,12 +23,11 @@ struct Plan {
 
 impl Plan {
     fn new(header: &Arc<Header>) -> Self {
+        let by_name = &Rules::of(header.table).columns;
         let (mut rules, mut essential) = (Vec::new(), Vec::new());
         let known = header.columns.iter().enumerate().filter(|(_, column)| column.field.is_some());
         for (index, column) in known {
-            rules.extend(
-                Rules::of(header.table).columns.get(&column.name).map(|rule| (index, rule)),
-            );
+            rules.extend(by_name.get(&column.name).map(|rule| (index, rule)));
             essential.extend(ESSENTIAL.contains(&&*column.name).then_some(index));
         }
         let span = header.position("start_timestamp").zip(header.position("end_timestamp"));
@@ -89,7 +88,7 @@ fn check_number(row: &Row, index: usize, rule: &Rule, findings: &mut Findings) {
 }
 
 pub(super) struct Checker {
-    /// For samples, and for all else.
+    /// The plan for rows that are not samples, and the plan for samples.
     plans: [Option<Plan>; 2],
     pub(super) rows: u64,
     pub(super) content: Option<Content>,

@@ -68,7 +68,7 @@ pub(crate) fn run(Arguments { sources, to, output, format, junit }: &Arguments) 
                 Ok(dir) => outcome.add_repair(dir.repair()?),
                 Err(_) => outcome.add_conversion(convert_in_place(source, format)?),
             }
-            is_complete &= outcome.tell(source)?;
+            is_complete &= outcome.print(source)?;
         }
         return Ok(if is_complete { 0 } else { UNUSABLE });
     };
@@ -77,7 +77,7 @@ pub(crate) fn run(Arguments { sources, to, output, format, junit }: &Arguments) 
         Some(format) if !target.is_dir() => into_one_file(sources, target, format)?,
         _ => gather(sources, target, format)?,
     };
-    Ok(if outcome.tell(target)? { 0 } else { UNUSABLE })
+    Ok(if outcome.print(target)? { 0 } else { UNUSABLE })
 }
 
 fn gather(sources: &[PathBuf], target: &Path, formats: &[Format]) -> Result<Outcome> {
@@ -94,7 +94,7 @@ fn gather(sources: &[PathBuf], target: &Path, formats: &[Format]) -> Result<Outc
     Ok(outcome)
 }
 
-/// Gathers into a directory beside the file, and keeps the most telling of its files.
+/// Gathers into a temporary directory beside the target, and keeps the file that suits it best.
 fn into_one_file(sources: &[PathBuf], target: &Path, format: Format) -> Result<Outcome> {
     let beside = target.parent().filter(|dir| *dir != Path::new("")).unwrap_or(Path::new("."));
     std::fs::create_dir_all(beside).cannot("create", beside)?;
@@ -133,28 +133,25 @@ impl Outcome {
 
     fn add_conversion(&mut self, conversion: Conversion) {
         for (path, count) in conversion.written {
-            self.changes.push(format!(
-                "{}: {} added",
-                find::last_part(&path),
-                counted(count, "record")
-            ));
+            let records = counted(count, "record");
+            self.changes.push(format!("{}: {records} added", find::last_part(&path)));
         }
         self.warnings.extend(conversion.warnings);
         self.errors.extend(conversion.errors);
     }
 
     /// Prints what was done, and says whether every file took its rows.
-    fn tell(self, path: &Path) -> Result<bool> {
+    fn print(self, path: &Path) -> Result<bool> {
         console::warn(self.warnings);
         let lines =
             String::from_iter(self.changes.iter().map(|line| format!("  {}\n", printable(line))));
-        let verdict = match (self.errors.is_empty(), lines.is_empty()) {
+        let status = match (self.errors.is_empty(), lines.is_empty()) {
             (false, _) => "some RABBIT files lack results",
             _ if self.has_unread => "the RABBIT files have all that could be read of the journals",
             (true, true) => "the RABBIT files were complete already",
             (true, false) => "the RABBIT files are complete",
         };
-        console::print(&format!("{}: {verdict}\n{lines}", printable_path(path)))?;
+        console::print(&format!("{}: {status}\n{lines}", printable_path(path)))?;
         self.errors.iter().for_each(|error| console::error(error));
         Ok(self.errors.is_empty())
     }

@@ -6,8 +6,8 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use crate::cli::console::counted;
-use crate::cli::intake::{Counts, Intake};
 use crate::cli::options::Files;
+use crate::cli::record_input::{Counts, InputRecorder};
 use crate::cli::{UNUSABLE, console};
 use crate::session::Recorder;
 use crate::support::{Error, IoContext, Result};
@@ -49,9 +49,9 @@ fn open(file: Option<&Path>) -> Result<(File, &Path)> {
 pub(crate) fn run(Arguments { file, overwrite, files }: Arguments) -> Result<u8> {
     let (input, name) = open(file.as_deref())?;
     let recorder = Recorder::open(&files.output, &files.settings())?;
-    let mut intake = Intake::new(&recorder, overwrite);
+    let mut input_recorder = InputRecorder::new(&recorder, overwrite);
     let mut named = 0;
-    let read = intake.read(input, name, |line, fault| {
+    let read = input_recorder.read(input, name, |line, fault| {
         named += 1;
         if named <= MOST_LINES_NAMED {
             console::error(&format!("{}: line {line}: {fault}", name.display()));
@@ -59,10 +59,10 @@ pub(crate) fn run(Arguments { file, overwrite, files }: Arguments) -> Result<u8>
     });
     let closed = recorder.close();
     console::warn(recorder.take_warnings());
-    console::warn(files.unknown_keys(intake.counts.extra_keys.iter()));
+    console::warn(files.unknown_keys(input_recorder.counts.extra_keys.iter()));
     read.and(closed)?;
 
-    let Counts { sessions, results, samples, rejected, .. } = intake.counts;
+    let Counts { sessions, results, samples, rejected, .. } = input_recorder.counts;
     if sessions + results > 0 {
         let counts = [(results, "result"), (samples, "GPU sample"), (sessions, "session")];
         let counts = counts.map(|(count, noun)| counted(count, noun)).join(", ");

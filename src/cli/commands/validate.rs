@@ -55,7 +55,7 @@ pub(crate) fn run(Arguments { paths, strict, json }: &Arguments) -> Result<u8> {
         let report = json!({"valid": valid, "errors": errors, "warnings": warnings, "files": all.files, "findings": all.findings});
         console::print(&format!("{report:#}\n"))?;
     } else if !all.files.is_empty() {
-        let line = |finding: &Finding| inert(&printable(&finding.to_string())) + "\n";
+        let line = |finding: &Finding| escape_commands(&printable(&finding.to_string())) + "\n";
         let lines: String = all.findings.iter().map(line).collect();
         let counts = [
             (all.files.len() as u64, "file"),
@@ -83,8 +83,8 @@ fn annotation(finding: &Finding) -> String {
     format!("::{severity} file={file}{line},title=perfscribe::{message}\n")
 }
 
-/// The runner takes `##[` anywhere in a line, and `::` at its start, for a command.
-fn inert(line: &str) -> String {
+/// Escapes `##[` anywhere and `::` at the start, which GitHub's runner would take for a command.
+fn escape_commands(line: &str) -> String {
     let start = if line.trim_start().starts_with("::") { "./" } else { "" };
     format!("{start}{}", line.replace("##[", "##\\["))
 }

@@ -15,13 +15,13 @@ use crate::model::{GpuSample, SessionProperties};
 use crate::session::{Recorder, Started};
 use crate::support::{BUFFER_BYTES, Error, IoContext, Result};
 
-/// How much may wait in memory for the views, counted in samples.
+/// How many samples may wait in memory for the views. Lines and logs count by the weights below.
 const MOST_UNPUBLISHED: usize = 8192;
 const SAMPLES_PER_JOURNAL_LINE: usize = 512;
 const WEIGHT_OF_A_LINE: usize = 8;
 const WEIGHT_OF_A_LOG: usize = 512;
 
-pub(crate) struct Intake<'a> {
+pub(crate) struct InputRecorder<'a> {
     recorder: &'a Recorder,
     /// The views are emptied only once there is a good result to put in them.
     overwrite_pending: bool,
@@ -40,13 +40,13 @@ pub(crate) struct Counts {
     pub(crate) extra_keys: HashSet<String>,
 }
 
-impl<'a> Intake<'a> {
+impl<'a> InputRecorder<'a> {
     pub(crate) fn new(recorder: &'a Recorder, overwrite: bool) -> Self {
         let (latest_session, counts) = Default::default();
         Self { recorder, overwrite_pending: overwrite, latest_session, unpublished: 0, counts }
     }
 
-    /// Reads to the end, and tells `reject` the number and fault of each bad line.
+    /// Reads to the end, and calls `reject` with the number and the error of each bad line.
     pub(crate) fn read(
         &mut self,
         input: File,
@@ -123,7 +123,7 @@ impl<'a> Intake<'a> {
     }
 }
 
-/// Lets results gather while more input is at hand, and brings the views up to date before a wait.
+/// Batches results while more input is ready, and updates the views before a read would block.
 struct PublishWhenIdle<'a> {
     input: File,
     recorder: &'a Recorder,
