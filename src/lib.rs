@@ -23,9 +23,6 @@
 //! `post` turns logs, traces and samples into results, `compare` judges them and `report` shows them.
 //! The library prints nothing and installs no signal handler.
 
-// Parts of the store serve the command alone; the default build still finds all dead code.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 /// Compiles the page's Rust as a test.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/getting-started.md")]

@@ -82,7 +82,7 @@ impl Files {
     }
 
     /// The last line of a command's output, which says where the results are.
-    pub(super) fn farewell(&self, journal_only: bool) -> String {
+    pub(super) fn closing_line(&self, journal_only: bool) -> String {
         let dir = printable(&command_line(&[self.output.clone().into()]));
         if journal_only {
             format!("Recorded in the journal; `perfscribe export {dir}` builds the RABBIT files\n")

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::ops::Range;
 
-use super::diff::{Records, Tally, push_range};
+use super::diff::{Multiset, Records, push_range};
 use crate::formats::rabbit::{ColumnMap, Format, Record, YamlFault};
 use crate::support::Span;
 
@@ -25,7 +25,7 @@ pub(super) struct Damage {
     /// How many records another program wrote.
     pub(super) foreign: u64,
     /// The name and time of each foreign record. It is filled only if a record of ours is missing.
-    subjects: Tally,
+    subjects: Multiset,
     /// The missing records, except those that the file has in an edited form.
     pub(super) absent: Vec<Range<u64>>,
 }
@@ -52,7 +52,7 @@ struct Suspect {
 
 impl Inspection<'_> {
     /// Decides what to remove and what to add. `retracted` holds records of ours that must go.
-    pub(super) fn run(&self, retracted: Tally) -> io::Result<Damage> {
+    pub(super) fn run(&self, retracted: Multiset) -> io::Result<Damage> {
         let mut damage = Damage::default();
         if self.unexpected.is_empty() {
             return Ok(Damage { absent: self.missing.to_vec(), ..damage });
@@ -73,7 +73,7 @@ impl Inspection<'_> {
     /// Decides the clear cases. Returns the doubtful records, and the last unparsed YAML entries.
     fn classify(
         &self,
-        mut retracted: Tally,
+        mut retracted: Multiset,
         damage: &mut Damage,
     ) -> io::Result<(Vec<Suspect>, VecDeque<Record>)> {
         let missing_names = self.missing_names()?;

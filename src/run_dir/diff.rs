@@ -68,9 +68,9 @@ impl<'a> Records<'a> {
 
 /// Counts how often each hash occurs.
 #[derive(Default)]
-pub(crate) struct Tally(HashMap<u64, u64>);
+pub(crate) struct Multiset(HashMap<u64, u64>);
 
-impl Tally {
+impl Multiset {
     pub(crate) fn add(&mut self, hash: u64) {
         *self.0.entry(hash).or_default() += 1;
     }
@@ -99,7 +99,7 @@ pub(super) fn push_range(ranges: &mut Vec<Range<u64>>, range: Range<u64>) {
 /// how far the files differ, not how long they are.
 pub(super) fn unmatched(files: [&File; 2], format: Format) -> io::Result<[Vec<Range<u64>>; 2]> {
     let mut readers = [Records::new(files[0], format)?, Records::new(files[1], format)?];
-    let mut surplus = [Tally::default(), Tally::default()];
+    let mut surplus = [Multiset::default(), Multiset::default()];
     let mut tails = [Vec::new(), Vec::new()];
     let mut pairs = 0_u64;
     loop {

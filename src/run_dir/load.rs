@@ -87,7 +87,14 @@ impl<T> Loader<'_, '_, T> {
             if journal.header.recovers.as_ref().is_some_and(is_listed) {
                 continue;
             }
-            self.scan(&mut journal, None)?;
+            match self.scan(&mut journal, None) {
+                Err(error) if matches!(&error, Error::Io { path, .. } if **path == *journal.file.path) =>
+                {
+                    self.found.warnings.push(error.to_string());
+                    continue;
+                }
+                scanned => drop(scanned?),
+            }
             let recovery = Some(recovery_name(name)).filter(is_listed);
             if let Some(mut recovery) = recovery.and_then(|name| self.open(&name)) {
                 let concluded = self.scan(&mut recovery, Some(&journal))?;

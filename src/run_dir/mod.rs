@@ -31,7 +31,7 @@ pub(crate) use publisher::Publisher;
 pub use repair::RepairReport;
 #[cfg(feature = "read")]
 pub(crate) use {
-    diff::Tally,
+    diff::Multiset,
     inspect::Journals,
     load::{Keep, ReadOptions},
 };

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::damage::Inspection;
-use super::diff::{Ranges, Records, Tally, unmatched};
+use super::diff::{Multiset, Ranges, Records, unmatched};
 use super::names::{Names, NamesInMemory};
 use super::plan::Plan;
 use super::views::{append_point, open_view};
@@ -31,7 +31,7 @@ pub(super) struct Reconciler<'a> {
 
 impl Reconciler<'_> {
     /// `retracted` holds the recovered records that a real result has overridden.
-    pub(super) fn run(mut self, retracted: Tally) -> Result<Changes> {
+    pub(super) fn run(mut self, retracted: Multiset) -> Result<Changes> {
         let (path, format) = (&self.plan.path, self.plan.view.format());
         let file = open_view(path)?;
         self.clear_corrupt_start(&file)?;
@@ -40,7 +40,7 @@ impl Reconciler<'_> {
             unmatched([&file, &self.expected], format).cannot("read", path)?;
 
         let names = self.plan.header.columns.iter().map(String::as_str);
-        let fit = point.header.as_ref().map(|header| header.fit(names, false));
+        let fit = point.header.as_ref().map(|header| header.map_columns(names, false));
         let length = file.metadata().cannot("read", path)?.len();
         let inspection = Inspection {
             format,
@@ -117,7 +117,7 @@ impl Reconciler<'_> {
         let is_all_ours = !self.changes.has_foreign && !point.vacant;
         let Some(first_missing) = missing.first().filter(|_| is_all_ours) else { return Ok(None) };
         let length = self.expected.metadata().cannot("read", &self.plan.path)?.len();
-        let in_order = first_missing.end + 1 >= length;
+        let in_order = first_missing.end >= length;
         let Some(mut header) = point.header.clone() else {
             return Ok((!in_order).then(AppendPoint::default));
         };
@@ -184,7 +184,7 @@ impl Reconciler<'_> {
         let (path, source) = (&self.plan.path, &self.expected);
         let names = self.plan.header.columns.iter().map(String::as_str);
         // The expected cells are already guarded against spreadsheet formulas.
-        let fit = point.header.as_ref().map(|header| header.fit(names, false));
+        let fit = point.header.as_ref().map(|header| header.map_columns(names, false));
         let mut out = Output::new(&mut file, path, point.preamble.clone());
         let mut records = Records::new(source, self.plan.view.format()).cannot("read", path)?;
         while let Some(record) = records.next_in(ranges).cannot("read", path)? {

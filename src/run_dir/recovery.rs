@@ -86,6 +86,7 @@ pub(super) fn recover(dir: &RunDirectory, dead: &JournalIndex) -> Result<Vec<Tes
     let header = Header { recovers: Some(dead.name.clone()), ..dead.header.clone() };
     let kept = if_present(fs::read(&path)).cannot("read", &path)?.filter(|_| earlier.is_some());
     let mut lines = kept.unwrap_or_else(|| journal::line("journal", &header));
+    lines.extend((!lines.ends_with(b"\n")).then_some(b'\n'));
     lines.extend(entries.iter().flat_map(|entry| journal::line("finish", &entry.finish)));
     files::replace(&path, |mut file| {
         file.write_all(&lines).and_then(|()| file.sync_data()).cannot("write", &path)

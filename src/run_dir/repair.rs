@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use super::diff::{Records, Tally};
+use super::diff::{Multiset, Records};
 use super::directory::file_names;
 use super::intact::intact_views;
 use super::ledger::Ledger;
@@ -153,7 +153,7 @@ impl<'a> Repair<'a> {
         if !has_tests && path.symlink_metadata().is_err() {
             return Ok(Changes::default());
         }
-        let mut hashes = Tally::default();
+        let mut hashes = Multiset::default();
         if !retracted.is_empty() {
             let (file, _) = Plan::new(view, self.dir, retracted.to_vec()).render()?;
             let mut records = Records::new(&file, view.format()).cannot("read", path)?;

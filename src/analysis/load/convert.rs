@@ -7,16 +7,16 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::digest::{Digest, sample_identity};
+use super::fingerprint::{Fingerprint, sample_identity};
 use super::gather::{Gathered, Record};
 use super::samples::SampleList;
 use super::spool::Spooled;
 use crate::formats::rabbit::copy::Entry;
 use crate::formats::rabbit::read::{FileKind, Header, Role, Row, Sink, Table, parse_literal};
 use crate::formats::rabbit::{Format, SampleScope, Samples, cell_text, copy, read, split_number};
-use crate::formats::text_input::SavedFile;
+use crate::formats::text_input::TextFile;
 use crate::model::{GpuSample, Kind, Value, VisitSample};
-use crate::run_dir::Tally;
+use crate::run_dir::Multiset;
 use crate::support::{Error, Findings, IoContext, Result};
 
 /// What [`convert`] did.
@@ -78,14 +78,14 @@ struct Converter<'a> {
 }
 
 impl Converter<'_> {
-    fn was_read(&self, file: Identity) -> bool {
+    fn was_read(&self, file: FileKind) -> bool {
         let mut read = self.rows.read.iter();
         read.any(|read| read.table.family() == file.table && read.format == file.format)
     }
 
     /// Returns the path to write and the rows that it has already, or `None` to skip the file.
-    fn target(&mut self, file: Identity) -> Result<Option<(PathBuf, Tally)>> {
-        let (path, mut present) = (self.dir.join(file.file_name()), Tally::default());
+    fn target(&mut self, file: FileKind) -> Result<Option<(PathBuf, Multiset)>> {
+        let (path, mut present) = (self.dir.join(file.file_name()), Multiset::default());
         if self.in_place && self.was_read(file) {
             return Ok(None);
         } else if self.in_place && path.exists() {
@@ -98,7 +98,7 @@ impl Converter<'_> {
         Ok(Some((path, present)))
     }
 
-    fn warn_of_loss(&mut self, file: Identity, what: &str) {
+    fn warn_of_loss(&mut self, file: FileKind, what: &str) {
         self.report.warnings.push(format!("{} cannot carry {what}", file.file_name()));
     }
 
@@ -107,7 +107,7 @@ impl Converter<'_> {
             return Ok(());
         }
         let Some((path, mut present)) = self.target(file)? else { return Ok(()) };
-        let is_new = |index: &usize| !present.take(records[*index].digest.identity);
+        let is_new = |index: &usize| !present.take(records[*index].fingerprint.identity);
         let new = Vec::from_iter((0..records.len()).filter(is_new));
         if new.is_empty() {
             return Ok(());
@@ -152,7 +152,7 @@ impl Converter<'_> {
     /// Appends the records, and warns about what CSV cannot carry of those that came from YAML.
     fn write_csv<'r>(
         &mut self,
-        file: Identity,
+        file: FileKind,
         path: &Path,
         records: impl Iterator<Item = &'r Record> + Clone,
     ) -> Result<()> {
@@ -191,7 +191,7 @@ impl Converter<'_> {
             (None, Format::Csv) => embedded.flatten().map(|list| list.id).collect(),
             (all, _) => all.filter(|_| flat.left_over > 0).into_iter().collect(),
         };
-        let file = Identity { table: Table::Samples, format };
+        let file = FileKind { table: Table::Samples, format };
         if ids.is_empty() {
             return Ok(());
         }
@@ -211,10 +211,11 @@ impl Converter<'_> {
     }
 
     fn sessions(&mut self, format: Format) -> Result<()> {
-        let (file, sessions) = (Identity { table: Table::Sessions, format }, &self.rows.sessions);
+        let (file, sessions) = (FileKind { table: Table::Sessions, format }, &self.rows.sessions);
         let Some(last) = sessions.last() else { return Ok(()) };
         let Some((path, mut present)) = self.target(file)? else { return Ok(()) };
-        let new = Vec::from_iter(sessions.iter().filter(|row| !present.take(row.digest.identity)));
+        let new =
+            Vec::from_iter(sessions.iter().filter(|row| !present.take(row.fingerprint.identity)));
         if new.last().is_none_or(|newest| format == Format::Yaml && !std::ptr::eq(*newest, last)) {
             return Ok(());
         } else if format == Format::Csv && !(self.dir.join("journal").is_dir() && path.exists()) {
@@ -252,14 +253,14 @@ fn named_row(record: &Record) -> Vec<(&str, Value)> {
 }
 
 /// Collects the identities of a file's rows.
-impl Sink for Tally {
+impl Sink for Multiset {
     fn header(&mut self, _: &Arc<Header>, _: u64, _: &mut Findings) {}
 
     fn row(&mut self, row: &Row, _: &mut Findings) -> Result<()> {
         match (row.role, row.header.table) {
             (Role::Within(_), _) => {}
             (_, Table::Samples) => self.add(sample_identity(&row.to_sample()?)),
-            _ => self.add(Digest::of_row(row).identity),
+            _ => self.add(Fingerprint::of_row(row).identity),
         }
         Ok(())
     }
@@ -268,7 +269,7 @@ impl Sink for Tally {
 /// The samples that a file lacks. They can be visited once.
 struct NewSamples {
     lists: Vec<Spooled>,
-    present: RefCell<Tally>,
+    present: RefCell<Multiset>,
     count: std::cell::Cell<u64>,
 }
 

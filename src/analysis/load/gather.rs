@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::digest::{Digest, pair};
 use super::find;
+use super::fingerprint::{Fingerprint, pair};
 use super::samples::{Flat, SampleList, SampleStore};
 use super::tests_of_rows::{Test, group};
 use crate::formats::rabbit::read::{FileKind, Header, Role, Row, Sink, Table};
 use crate::formats::rabbit::{Format, YamlRecords, read, time_as_text};
 use crate::formats::text_input::TextFile;
 use crate::model::{Timestamp, Value};
-use crate::run_dir::{Journals, RunDirectory, Tally};
+use crate::run_dir::{Journals, Multiset, RunDirectory};
 use crate::support::{Error, Findings, IoContext, Result, Severity};
 
 /// A row of results, of metrics or of a session.
@@ -21,7 +21,7 @@ pub(super) struct Record {
     pub(super) header: Arc<Header>,
     /// The cells that are not null, each with its column.
     cells: Vec<(usize, Value)>,
-    pub(super) digest: Digest,
+    pub(super) fingerprint: Fingerprint,
     /// A YAML entry's key and samples.
     pub(super) key: Option<String>,
     pub(super) samples: Vec<SampleList>,
@@ -131,7 +131,7 @@ impl Gathered {
     }
 
     /// Adds a file's rows, less `own`. With `has_twin`, a CSV file may hold the same rows.
-    fn take_file(&mut self, path: &Path, own: Vec<Digest>, has_twin: bool) -> Result<()> {
+    fn take_file(&mut self, path: &Path, own: Vec<Fingerprint>, has_twin: bool) -> Result<()> {
         let is_yaml = find::format_of(path) == Some(Format::Yaml);
         let file = TextFile::open(path)?;
         if !own.is_empty()
@@ -141,7 +141,7 @@ impl Gathered {
         {
             return Ok(());
         }
-        let mut tally = Tally::default();
+        let mut tally = Multiset::default();
         own.iter().for_each(|row| tally.add(row.identity));
         let mut sink = Collector {
             store: &mut self.store,
@@ -161,8 +161,9 @@ impl Gathered {
                 self.problems.errors.push(finding.without_severity());
             }
         }
-        let edited: Vec<&Digest> = own.iter().filter(|row| unseen.take(row.identity)).collect();
-        let mut partners = pair(&digests(&records), &edited).into_iter();
+        let edited: Vec<&Fingerprint> =
+            own.iter().filter(|row| unseen.take(row.identity)).collect();
+        let mut partners = pair(&fingerprints(&records), &edited).into_iter();
         records.retain(|_| partners.next().flatten().is_none());
         self.read.extend(identity);
         for table in [Table::Results, Table::Metrics, Table::Sessions] {
@@ -181,15 +182,16 @@ impl Gathered {
             Table::Sessions => &mut self.sessions,
             _ => &mut self.metrics,
         };
-        let partners = pair(&digests(&new), &digests(if may_repeat { known } else { &[] }));
+        let partners =
+            pair(&fingerprints(&new), &fingerprints(if may_repeat { known } else { &[] }));
         let mut differing = Vec::new();
         for (record, partner) in new.into_iter().zip(partners) {
             let Some(old) = partner.map(|index| &mut known[index]) else {
                 known.push(record);
                 continue;
             };
-            let differs = old.digest.difference(&record.digest).is_some();
-            differing.extend(differs.then_some(record.digest.line));
+            let differs = old.fingerprint.difference(&record.fingerprint).is_some();
+            differing.extend(differs.then_some(record.fingerprint.line));
             if differs || old.header.columns.len() > record.header.columns.len() {
                 (old.key, old.samples) = (record.key, record.samples);
             } else {
@@ -202,8 +204,8 @@ impl Gathered {
     }
 }
 
-fn digests(records: &[Record]) -> Vec<&Digest> {
-    records.iter().map(|record| &record.digest).collect()
+fn fingerprints(records: &[Record]) -> Vec<&Fingerprint> {
+    records.iter().map(|record| &record.fingerprint).collect()
 }
 
 fn files_of(
@@ -241,18 +243,19 @@ fn files_of(
 }
 
 /// The rows that the journals put into a file.
-pub(crate) fn own_rows(journals: &Journals, file: FileKind) -> Result<Vec<Digest>> {
-    let digest =
-        |row: Vec<(&str, Value)>| Digest::of_pairs(row.iter().map(|(name, value)| (*name, value)));
+pub(crate) fn own_rows(journals: &Journals, file: FileKind) -> Result<Vec<Fingerprint>> {
+    let fingerprint = |row: Vec<(&str, Value)>| {
+        Fingerprint::of_pairs(row.iter().map(|(name, value)| (*name, value)))
+    };
     let mut rows = Vec::new();
     match file.view() {
         _ if file.table == Table::Samples => {}
         Some(view) => journals.each_in(view, |test| {
-            rows.extend(test.rows(view).into_iter().map(digest));
+            rows.extend(test.rows(view).into_iter().map(fingerprint));
             Ok(())
         })?,
         None => journals
-            .each_session(|layout, session| rows.push(digest(layout.session_row(session))))?,
+            .each_session(|layout, session| rows.push(fingerprint(layout.session_row(session))))?,
     }
     Ok(rows)
 }
@@ -269,7 +272,7 @@ fn count_entries(file: &TextFile) -> Result<usize> {
 
 struct Collector<'a> {
     store: &'a mut SampleStore,
-    own: Tally,
+    own: Multiset,
     records: Vec<Record>,
     /// The samples of the entry that is being read.
     open: Vec<SampleList>,
@@ -296,15 +299,15 @@ impl Sink for Collector<'_> {
             let list = *self.flat.get_or_insert_with(|| self.store.spool.new_list());
             return self.store.spool.add(&[list], row.to_sample()?);
         }
-        let (digest, samples) = (Digest::of_row(row), std::mem::take(&mut self.open));
-        if !self.own.take(digest.identity) {
+        let (fingerprint, samples) = (Fingerprint::of_row(row), std::mem::take(&mut self.open));
+        if !self.own.take(fingerprint.identity) {
             let cells =
                 row.cells.iter().cloned().enumerate().filter(|(_, cell)| !cell.is_null()).collect();
             let key = if let Role::Entry(key) = row.role { Some(key.to_owned()) } else { None };
             self.records.push(Record {
                 header: Arc::clone(row.header),
                 cells,
-                digest,
+                fingerprint,
                 key,
                 samples,
             });

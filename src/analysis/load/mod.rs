@@ -3,8 +3,8 @@
 //! [`find`] lists the sources in a path, and [`read`] streams the results of each in turn.
 
 mod convert;
-pub(crate) mod digest;
 pub(crate) mod find;
+pub(crate) mod fingerprint;
 mod gather;
 mod samples;
 mod spool;

@@ -2,13 +2,13 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::digest::sample_identity;
+use super::fingerprint::sample_identity;
 use super::gather::Gathered;
 use super::spool::SampleSpool;
 use super::tests_of_rows::Test;
 use crate::formats::rabbit::{SampleScope, Samples, TestView, View, cell_text};
 use crate::model::{GpuSample, GpuUsage, Timestamp, UsageMeter};
-use crate::run_dir::{Journals, Tally};
+use crate::run_dir::{Journals, Multiset};
 use crate::support::Result;
 
 const SECOND: i64 = 1_000_000;
@@ -157,10 +157,10 @@ impl Gathered {
         list: u64,
         journals: Option<&Journals>,
     ) -> Result<()> {
-        let mut own = Tally::default();
+        let mut own = Multiset::default();
         let count_own = |test: &TestView| count(test.samples, SampleScope::FirstShown, &mut own);
         journals.map(|journals| journals.each_in(View::SamplesCsv, count_own)).transpose()?;
-        let mut embedded = Tally::default();
+        let mut embedded = Multiset::default();
         for list in self.results.iter().chain(&self.metrics).flat_map(|row| &row.samples) {
             count(&self.store.spool.list(list.id)?, SampleScope::All, &mut embedded)?;
         }
@@ -217,7 +217,11 @@ fn spread_times(samples: &dyn Samples) -> Result<Vec<i64>> {
     Ok(times)
 }
 
-pub(super) fn count(samples: &dyn Samples, scope: SampleScope, hashes: &mut Tally) -> Result<()> {
+pub(super) fn count(
+    samples: &dyn Samples,
+    scope: SampleScope,
+    hashes: &mut Multiset,
+) -> Result<()> {
     samples.each(scope, &mut |sample| {
         hashes.add(sample_identity(sample));
         Ok(())

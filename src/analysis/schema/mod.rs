@@ -40,8 +40,8 @@ pub fn schema_names() -> impl Iterator<Item = (&'static str, &'static str)> {
 }
 
 /// The name of a RABBIT file's schema.
-pub(crate) fn name_of(file: Identity, path: &std::path::Path) -> &'static str {
-    let is_flat_yaml = file == Identity { table: Table::Results, format: Format::Yaml }
+pub(crate) fn name_of(file: FileKind, path: &std::path::Path) -> &'static str {
+    let is_flat_yaml = file == FileKind { table: Table::Results, format: Format::Yaml }
         && path.file_stem().is_some_and(|stem| stem == "perf_test_results");
     let usual = if is_flat_yaml { "perf_test_results.yml" } else { file.file_name() };
     let found = SCHEMAS.iter().find(|(_, files, _)| files.split(' ').any(|name| name == usual));

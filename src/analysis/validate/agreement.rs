@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Checked;
-use crate::analysis::load::digest::{Digest, pair};
+use crate::analysis::load::fingerprint::{Fingerprint, pair};
 use crate::analysis::load::own_rows;
 use crate::formats::rabbit::read::{FileKind, Row, Table};
 use crate::formats::rabbit::{Format, SampleScope, View};
@@ -41,7 +41,7 @@ fn column_hash(name: &str) -> u64 {
 /// A summary of a file's content, for comparing it with other files.
 #[derive(Default)]
 pub(super) struct Content {
-    rows: Vec<Digest>,
+    rows: Vec<Fingerprint>,
     samples: SampleSum,
     lacks_sample_columns: bool,
 }
@@ -49,7 +49,7 @@ pub(super) struct Content {
 impl Content {
     pub(super) fn add(&mut self, row: &Row) {
         if row.header.table != Table::Samples {
-            return self.rows.push(Digest::of_row(row));
+            return self.rows.push(Fingerprint::of_row(row));
         }
         let standard =
             row.header.columns.iter().zip(row.cells).filter(|(column, _)| column.is_standard);
@@ -66,7 +66,7 @@ pub(super) fn check(
 ) -> Result<Vec<Finding>> {
     let mut missing = Vec::new();
     for table in [Table::Results, Table::Metrics, Table::Sessions, Table::Samples] {
-        let files = [Format::Csv, Format::Yaml].map(|format| Identity { table, format });
+        let files = [Format::Csv, Format::Yaml].map(|format| FileKind { table, format });
         for file in files {
             if let Some(journals) = journals.filter(|_| file.view().is_some()) {
                 missing.extend(against_journals(dir, journals, file, views)?);
@@ -159,7 +159,12 @@ fn journaled_samples(journals: &Journals, view: View) -> Result<SampleSum> {
     Ok(sum)
 }
 
-fn report_difference(row: &Digest, other: &Digest, source: &str, findings: &mut Findings) {
+fn report_difference(
+    row: &Fingerprint,
+    other: &Fingerprint,
+    source: &str,
+    findings: &mut Findings,
+) {
     if row.identity != other.identity
         && let Some([column, found, expected]) = row.difference(other)
     {
@@ -174,7 +179,7 @@ fn against_each_other(csv: &mut Checked, yaml: &mut Checked) {
     };
     let are_sessions = csv_file.table == Table::Sessions;
     let severity = if are_sessions { Severity::Warning } else { Severity::Error };
-    let report_unpaired = |row: &Digest, other: &Identity, findings: &mut Findings| {
+    let report_unpaired = |row: &Fingerprint, other: &FileKind, findings: &mut Findings| {
         let expected = format!("only what {} has too", other.file_name());
         findings.add(severity, (row.line, ""), &Quoted(row.name()), &expected);
     };

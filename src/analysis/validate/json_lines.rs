@@ -7,7 +7,7 @@ use super::rows::Checker;
 use crate::formats::json::{JsonLines, RecordLine};
 use crate::formats::rabbit::Layout;
 use crate::formats::rabbit::read::{Column, Header, Role, Row, Sink, Table};
-use crate::formats::text_input::SavedFile;
+use crate::formats::text_input::TextFile;
 use crate::journal::{Content, Event, JournalFile, Position, Reader};
 use crate::model::{Fields, GpuSample};
 
@@ -82,7 +82,7 @@ pub(super) fn check(
     }
 }
 
-fn journal(file: &SavedFile, rows: &mut AsRows) -> Result<()> {
+fn journal(file: &TextFile, rows: &mut AsRows) -> Result<()> {
     let source = BufReader::with_capacity(BUFFER_BYTES, file.reader());
     let mut reader = Reader::new(source, Position::default());
     let Some(first) = reader.next().cannot("read", &file.path)? else { return Ok(()) };

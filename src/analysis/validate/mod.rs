@@ -12,8 +12,8 @@ use self::agreement::Content;
 use self::rows::Checker;
 use crate::analysis::load::find;
 use crate::analysis::schema::name_of;
-use crate::formats::rabbit::read::{self, Identity, Table};
-use crate::formats::text_input::SavedFile;
+use crate::formats::rabbit::read::{self, FileKind, Table};
+use crate::formats::text_input::TextFile;
 use crate::run_dir::{Journals, RunDirectory};
 use crate::support::{
     Error, Finding, Findings, IoContext, Result, Severity, WHOLE_FILE, lossy, parallel,

@@ -58,7 +58,7 @@ pub(crate) fn run(Arguments { paths, files }: &Arguments) -> Result<u8> {
         }
     }
     if has_recorded {
-        console::print(&files.farewell(files.settings().journal_only))?;
+        console::print(&files.closing_line(files.settings().journal_only))?;
     }
     Ok(if is_complete { 0 } else { UNUSABLE })
 }

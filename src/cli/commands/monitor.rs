@@ -42,7 +42,7 @@ pub(crate) fn run(Arguments { duration, name, set, sampling, files }: Arguments)
         && deadline.is_none_or(|deadline| Instant::now() < deadline)
     {}
     let result = test.finish()?;
-    let closing_line = files.farewell(session.is_journal_only());
+    let closing_line = files.closing_line(session.is_journal_only());
     console::warn(session.close()?);
     console::print(&(summary::of_result(&result, &[]) + &closing_line))?;
     Ok(0)

@@ -66,7 +66,7 @@ pub(crate) fn run(Arguments { file, overwrite, files }: Arguments) -> Result<u8>
     if sessions + results > 0 {
         let counts = [(results, "result"), (samples, "GPU sample"), (sessions, "session")];
         let counts = counts.map(|(count, noun)| counted(count, noun)).join(", ");
-        console::print(&format!("{counts}. {}", files.farewell(recorder.is_journal_only())))?;
+        console::print(&format!("{counts}. {}", files.closing_line(recorder.is_journal_only())))?;
     } else if rejected == 0 {
         console::warn([format!("{} is empty, so nothing was recorded", name.display())]);
     }

@@ -175,7 +175,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
         ended.warnings.extend(post_process(&arguments.post, &mut test, &mut signals));
     }
     let recorded = test.finish_as(ended.outcome, ended.reason.clone());
-    let closing_line = files.farewell(session.is_journal_only());
+    let closing_line = files.closing_line(session.is_journal_only());
     let mut warnings = session.take_warnings();
     let closed = session.close().map(|last| warnings.extend(last));
     ended.flush_output(&mut signals);

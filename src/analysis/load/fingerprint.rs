@@ -15,7 +15,7 @@ const ROUNDING: f64 = 1e-6;
 const AFTER_NAME: char = '\u{1f}';
 const AFTER_CELL: char = '\u{1e}';
 
-pub(crate) struct Digest {
+pub(crate) struct Fingerprint {
     pub(crate) line: u64,
     /// A hash that is equal for equal cells, whatever their order and format.
     pub(crate) identity: u64,
@@ -24,7 +24,7 @@ pub(crate) struct Digest {
     header: Option<Arc<Header>>,
 }
 
-impl Digest {
+impl Fingerprint {
     pub(crate) fn of_row(row: &Row) -> Self {
         Self { line: row.line, header: Some(Arc::clone(row.header)), ..Self::of_pairs(row.pairs()) }
     }
@@ -69,10 +69,10 @@ impl Digest {
 
     /// The first column that both rows have and in which they really differ, with both texts.
     pub(crate) fn difference<'a>(&'a self, other: &'a Self) -> Option<[&'a str; 3]> {
-        let index = |digest: &'a Self| {
+        let index = |fingerprint: &'a Self| {
             let names = |header: &'a Header| header.columns.iter().map(|column| &*column.name);
-            let columns = digest.header.as_deref().map(names).map(HashSet::<&str>::from_iter);
-            (HashMap::<&str, &str>::from_iter(digest.cells()), columns)
+            let columns = fingerprint.header.as_deref().map(names).map(HashSet::<&str>::from_iter);
+            (HashMap::<&str, &str>::from_iter(fingerprint.cells()), columns)
         };
         let sides = [self, other].map(index);
         // A column that somebody added to a file is not one that the journal left empty.
@@ -117,10 +117,10 @@ fn is_resaved(left: &str, right: &str) -> bool {
 /// For each row on the left, the row on the right that stands for the same test.
 ///
 /// Equal rows pair first, then those of one name and minute, then those of one name.
-pub(crate) fn pair(left: &[&Digest], right: &[&Digest]) -> Vec<Option<usize>> {
+pub(crate) fn pair(left: &[&Fingerprint], right: &[&Fingerprint]) -> Vec<Option<usize>> {
     let mut partners = vec![None; left.len()];
     let mut is_taken = vec![false; right.len()];
-    let keys: [fn(&Digest) -> u64; 3] =
+    let keys: [fn(&Fingerprint) -> u64; 3] =
         [|row| row.identity, |row| row.subject(true), |row| row.subject(false)];
     for key in keys {
         let mut free: HashMap<u64, VecDeque<usize>> = HashMap::new();
