@@ -19,8 +19,9 @@
 //! ```
 //!
 //! [`Session`] records, [`RunDirectory`] reads and repairs, and [`rabbit`] writes single files.
-//! With the feature `analysis`, which is on by default, `load` and `validate` read any RABBIT file,
-//! `post` turns logs, traces and samples into results, `compare` judges them and `report` shows them.
+//! With the feature `read`, `load` and `validate` read any RABBIT file, and with `compare` a `Gate`
+//! judges results. With `analysis`, `post` turns logs and traces into results, and `report` shows
+//! them. All three are on by default.
 //! The library prints nothing and installs no signal handler.
 
 /// Compiles the page's Rust as a test.
@@ -61,12 +62,9 @@ pub use analysis::compare;
 #[cfg(feature = "read")]
 pub use {
     analysis::load::{Conversion, convert, for_each_observation, for_each_result, load},
-    model::Observation,
-};
-#[cfg(feature = "validate")]
-pub use {
     analysis::schema::{schema, schema_names},
     analysis::validate::{CheckedFile, Validation, validate},
+    model::Observation,
     support::{Finding, Severity},
 };
 #[cfg(feature = "analysis")]

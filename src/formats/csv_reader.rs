@@ -2,7 +2,6 @@
 //! report of an unclosed quote, line numbers under any line end, and a space after each separator.
 
 use std::io::{self, BufRead};
-use std::ops::Range;
 
 use csv_core::ReadRecordResult;
 
@@ -92,6 +91,7 @@ impl<R: BufRead> CsvReader<R> {
     }
 
     /// The line on which the current row begins.
+    #[cfg(feature = "read")]
     pub(crate) fn line(&self) -> u64 {
         self.place.row_line
     }
@@ -120,6 +120,7 @@ impl<R: BufRead> CsvReader<R> {
     }
 
     /// Whether only white space follows the current row.
+    #[cfg(feature = "read")]
     pub(crate) fn is_last(&mut self) -> io::Result<bool> {
         loop {
             let rest = self.source.fill_buf()?;
@@ -151,7 +152,8 @@ impl<R: BufRead> CsvReader<R> {
     }
 
     /// Returns the bytes that hold a cell of the first row, with its quotes and leading space.
-    pub(crate) fn cell_range(mut self, index: usize) -> io::Result<Range<usize>> {
+    #[cfg(feature = "compare")]
+    pub(crate) fn cell_range(mut self, index: usize) -> io::Result<std::ops::Range<usize>> {
         while self.count < index && !self.parse(true)? {}
         let start = self.position() as usize;
         while self.count == index && !self.parse(true)? {}

@@ -43,6 +43,7 @@ pub(crate) struct State {
     is_cpu_only: bool,
     figures: HashMap<String, f64>,
     /// Whether its noise is in percent, and not a ratio.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command shows noise"))]
     has_percentages: bool,
     /// The recorded path and count.
     pub(crate) sample_file: Option<(String, u64)>,
@@ -132,11 +133,13 @@ impl State {
     }
 
     /// The standard deviation over the mean, by its summaries.
+    #[cfg(feature = "cli")]
     pub(crate) fn noise(&self) -> Option<f64> {
         self.summary("stdev/relative")
             .map(|noise| if self.has_percentages { noise / 100.0 } else { noise })
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn sample_count(&self) -> Option<u64> {
         self.figure(if self.is_cpu_only { "nv/cpu_only" } else { "nv/cold" }, "sample_size")
             .map(|count| count as u64)

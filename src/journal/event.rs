@@ -12,7 +12,7 @@ pub(crate) const VERSION: u32 = 1;
 
 /// A line of a journal. `samples` lines have a faster path of their own.
 #[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Event {
     Journal(Header),
@@ -68,7 +68,7 @@ pub(crate) fn line(kind: &str, content: &impl Serialize) -> Vec<u8> {
 
 /// The first line.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 pub(crate) struct Header {
     pub(crate) version: u32,
     pub(crate) written_by: String,
@@ -96,7 +96,7 @@ impl Header {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 pub(crate) struct SessionEntry {
     /// Microseconds since 1970.
     pub(crate) at: i64,
@@ -108,7 +108,7 @@ pub(crate) struct SessionEntry {
 
 /// A live test began. A second `start` of one test begins its measurement anew.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 pub(crate) struct Start {
     pub(crate) test: u64,
     /// Microseconds since 1970.
@@ -121,7 +121,7 @@ pub(crate) struct Start {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 pub(crate) struct MetricAdded {
     pub(crate) test: u64,
     #[serde(deserialize_with = "FieldType::read")]
@@ -129,7 +129,7 @@ pub(crate) struct MetricAdded {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 pub(crate) struct FieldSet {
     pub(crate) test: u64,
     pub(crate) key: String,
@@ -138,7 +138,7 @@ pub(crate) struct FieldSet {
 
 /// A whole result. With the test's `samples` lines it is all that the views need.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 pub(crate) struct Finish {
     pub(crate) test: u64,
     /// Microseconds since 1970.
@@ -167,7 +167,7 @@ impl Finish {
 
 /// The user had these views emptied: what the journals held by then is no longer shown in them.
 #[derive(Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 pub(crate) struct Overwrite {
     #[serde(deserialize_with = "known_words")]
     pub(crate) views: Vec<View>,

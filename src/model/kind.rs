@@ -1,6 +1,7 @@
 //! What a field holds, for the readers and the schemas.
 
 #[derive(Debug, Clone, Copy)]
+#[cfg_attr(not(feature = "read"), expect(dead_code, reason = "only readers look inside"))]
 pub(crate) struct Field {
     pub(crate) key: &'static str,
     pub(crate) kind: Kind,
@@ -8,6 +9,7 @@ pub(crate) struct Field {
 }
 
 #[derive(Debug, Clone, Copy)]
+#[cfg_attr(not(feature = "read"), expect(dead_code, reason = "only readers look inside"))]
 pub(crate) enum Kind {
     Any,
     Text,

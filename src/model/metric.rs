@@ -108,12 +108,14 @@ impl Metric {
         self.name.to_lowercase()
     }
 
+    #[cfg(feature = "read")]
     pub(crate) fn stated_direction(&self) -> Option<Better> {
         let of_sign = |threshold| if threshold < 0.0 { Better::Higher } else { Better::Lower };
         self.better.or(self.threshold.map(of_sign))
     }
 
     /// Guesses the direction: lower is better, unless the name or the unit looks like a rate.
+    #[cfg(feature = "compare")]
     pub(crate) fn likely_direction(&self) -> Better {
         const UNITS: &[&str] =
             &["/s", "/sec", "/min", "/h", "qps", "fps", "rps", "bps", "hz", "ops"];
@@ -127,6 +129,7 @@ impl Metric {
     }
 
     /// `None` unless its unit is one of time.
+    #[cfg(feature = "compare")]
     pub(crate) fn units_per_second(&self) -> Option<f64> {
         match self.unit.as_deref()? {
             "s" | "sec" => Some(1.0),

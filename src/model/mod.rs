@@ -19,9 +19,8 @@ mod usage;
 mod value;
 
 pub use crate::support::FieldError;
+pub(crate) use fields::FieldType;
 pub use fields::Fields;
-pub(crate) use fields::{FieldType, MAX_DEPTH, nearest};
-pub(crate) use gpu::device_subtype;
 pub use gpu::{GpuProperties, GpuSample};
 pub(crate) use kind::{Field, Kind};
 pub use metric::{Better, Metric};
@@ -39,3 +38,8 @@ pub(crate) use tolerant::{OPEN_ENUMS, Record, RecordVisitor, Tolerant};
 pub(crate) use usage::UsageMeter;
 pub use usage::{ClockLock, EnergyMethod, GpuUsage};
 pub use value::{Map, Number, Value};
+#[cfg(feature = "read")]
+pub(crate) use {
+    fields::{MAX_DEPTH, nearest},
+    gpu::device_subtype,
+};

@@ -1,10 +1,11 @@
 //! What one test did.
 
+#[cfg(feature = "read")]
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::{Better, FieldError, GpuUsage, Metric, Number, Timestamp, Value};
+use super::{FieldError, GpuUsage, Metric, Number, Timestamp, Value};
 
 string_enum! {
     /// RABBIT's verdict on a test.
@@ -166,6 +167,7 @@ impl PerfResult {
     }
 
     /// Takes the host name and the GPU model from the session, unless the result has its own.
+    #[cfg(feature = "read")]
     pub(crate) fn inherit_machine(&mut self, session: &super::SessionProperties) {
         self.hostname = self.hostname.take().or_else(|| session.hostname.clone());
         self.device_subtype = self.device_subtype.take().or_else(|| session.device_subtype());
@@ -221,18 +223,20 @@ impl PerfResult {
     }
 
     /// The state, or the outcome of a test that has none.
+    #[cfg(feature = "analysis")]
     pub(crate) fn state_word(&self) -> Option<&'static str> {
         self.state.map(State::as_str).or(self.outcome.map(Outcome::as_str))
     }
 
     /// Its metrics, with `throughput`, and with `perf_time` if it has no others.
+    #[cfg(feature = "read")]
     pub(crate) fn figures(&self) -> impl Iterator<Item = Cow<'_, Metric>> {
+        use super::Better::{Higher, Lower};
         let time = self.perf_time.filter(|_| self.metrics.is_empty());
-        let time = time.map(|time| Metric::new("perf_time", time).unit("ms").better(Better::Lower));
+        let time = time.map(|time| Metric::new("perf_time", time).unit("ms").better(Lower));
         let is_rate = |metric: &Metric| metric.identity() == "throughput";
         let rate = self.throughput.filter(|_| !self.metrics.iter().any(is_rate));
-        let rate =
-            rate.map(|qps| Metric::new("throughput", qps).unit("qps").better(Better::Higher));
+        let rate = rate.map(|qps| Metric::new("throughput", qps).unit("qps").better(Higher));
         self.metrics.iter().map(Cow::Borrowed).chain(time.into_iter().chain(rate).map(Cow::Owned))
     }
 }

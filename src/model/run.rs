@@ -58,6 +58,7 @@ pub struct RecordedTest {
     /// Its name in a list of RABBIT rows, where a CI stage's prefix may come before it.
     #[serde(skip)]
     #[cfg(feature = "read")]
+    #[cfg_attr(not(feature = "compare"), expect(dead_code, reason = "only the gate reads it"))]
     pub(crate) listed_as: Option<String>,
 }
 

@@ -20,6 +20,7 @@ fn slowdowns(mask: u64) -> impl Iterator<Item = &'static str> {
     SLOWDOWNS.iter().filter(move |(bit, _)| mask & bit != 0).map(|(_, name)| *name)
 }
 
+#[cfg(feature = "analysis")]
 impl GpuSample {
     pub(crate) fn is_throttled(&self) -> bool {
         slowdowns(self.throttle_reasons.unwrap_or(0)).next().is_some()

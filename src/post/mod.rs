@@ -16,6 +16,8 @@ mod iterlog;
 mod lines;
 pub(crate) mod nvbench;
 mod otf2;
+#[cfg(feature = "cli")]
+mod request;
 mod scan;
 mod vacc;
 mod walk;
@@ -24,10 +26,11 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub(crate) use attach::Request;
 pub use iterlog::{Clock, Iterlog, SteadyState};
 pub use nvbench::Nvbench;
 pub use otf2::{FunctionProfile, Otf2, Profile, RankProfile};
+#[cfg(feature = "cli")]
+pub(crate) use request::Request;
 pub use vacc::Vacc;
 
 use crate::model::{Metric, Outcome, PerfResult};

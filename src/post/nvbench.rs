@@ -36,6 +36,7 @@ impl Default for Nvbench {
 }
 
 /// What is known of one state's times, in seconds.
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command shows it all"))]
 pub(crate) struct Distribution {
     pub(crate) state: State,
     /// The samples that are not NaN.
@@ -43,6 +44,7 @@ pub(crate) struct Distribution {
     pub(crate) sampled: Option<Sampled>,
 }
 
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command shows it all"))]
 pub(crate) struct Sampled {
     pub(crate) shape: Shape,
     pub(crate) mean: f64,

@@ -53,7 +53,6 @@ impl Journals {
     }
 
     /// The tests that dead writers left open, and that no repair has concluded.
-    #[cfg(feature = "validate")]
     pub(crate) fn abandoned(&self) -> impl Iterator<Item = &str> {
         let is_recovered =
             |name| self.0.iter().any(|other| other.header.recovers.as_ref() == Some(name));

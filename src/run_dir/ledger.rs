@@ -88,6 +88,7 @@ fn parse_clean(ledger: &[u8]) -> Option<(u64, u64, Lengths)> {
 
 impl RunDirectory {
     /// Whether the growing views are as perfscribe left them, and hold only what it wrote.
+    #[cfg(feature = "read")]
     pub(crate) fn has_only_own_rows(&self) -> bool {
         let ledger = fs::read(self.bookkeeping().join("ledger")).unwrap_or_default();
         let length = |view| fs::metadata(self.view(view)).map_or(0, |found| found.len());

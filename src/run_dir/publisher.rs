@@ -1,6 +1,5 @@
 //! Appends one writer's entries to the views, and finishes the work of writers that died.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,7 +12,7 @@ use super::recovery::recover;
 use super::repair::Repair;
 use super::views::{Refusals, Views};
 use crate::formats::rabbit::View;
-use crate::journal::{self, Entry, JournalIndex, JournalWriter, Liveness, Overwrite};
+use crate::journal::{self, Entry, JournalIndex, JournalWriter, Liveness};
 use crate::support::{IoContext, Result, if_present};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
@@ -51,6 +50,7 @@ impl Publisher {
     }
 
     /// Whether the views hold every entry so far.
+    #[cfg(feature = "cli")]
     pub(crate) fn is_current(&self) -> bool {
         !self.behind && self.refusals.is_empty()
     }
@@ -67,6 +67,7 @@ impl Publisher {
     }
 
     /// Empties the views that this writer keeps.
+    #[cfg(feature = "cli")]
     pub(crate) fn overwrite(&mut self) -> Result<()> {
         self.locked(Self::empty_views)
     }
@@ -193,6 +194,7 @@ impl Publisher {
         Ok(refusals.is_empty())
     }
 
+    #[cfg(feature = "cli")]
     fn empty_views(&mut self, ledger: &mut Ledger) -> Result<()> {
         let mut views = View::ALL.to_vec();
         views.retain(|view| self.journal.header.layout().formats.contains(&view.format()));
@@ -200,12 +202,12 @@ impl Publisher {
         for path in views.iter().map(|view| self.dir.view(*view)) {
             if_present(fs::remove_file(&path)).cannot("replace", &path)?;
         }
-        let mut journal_lengths = BTreeMap::new();
+        let mut journal_lengths = std::collections::BTreeMap::new();
         for name in self.dir.journal_names()? {
             journal_lengths
                 .insert(name.clone(), journal::written_length(&self.dir.journal(&name))?);
         }
-        self.journal.append("overwrite", &Overwrite { views, journal_lengths })?;
+        self.journal.append("overwrite", &journal::Overwrite { views, journal_lengths })?;
         self.refusals.clear();
         self.repair(ledger)
     }

@@ -84,6 +84,7 @@ impl SessionBuilder {
         self
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn worker(self, is_worker: bool) -> Self {
         Self { is_worker, ..self }
     }

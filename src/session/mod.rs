@@ -13,5 +13,6 @@ pub use shared::Session;
 pub use test::Test;
 
 pub(crate) use block::Block;
+#[cfg(feature = "cli")]
 pub(crate) use machine::Machine;
 pub(crate) use recorder::{Recorder, Started};

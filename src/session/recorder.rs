@@ -1,7 +1,7 @@
 //! Writes one process's results to a run directory. Every source of results goes through it.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -100,6 +100,7 @@ impl Recorder {
     }
 
     /// Whether every view that this writer keeps holds everything published so far.
+    #[cfg(feature = "cli")]
     pub(crate) fn views_are_current(&self) -> bool {
         self.publisher.as_ref().is_none_or(|publisher| lock(publisher).is_current())
     }
@@ -176,11 +177,13 @@ impl Recorder {
     }
 
     /// Where post-processors write for a test, or for this writer. It does not exist yet.
-    pub(crate) fn attachments_folder(&self, test: Option<&Started>) -> PathBuf {
+    #[cfg(feature = "analysis")]
+    pub(crate) fn attachments_folder(&self, test: Option<&Started>) -> std::path::PathBuf {
         self.dir.attachments().join(test.map_or(&self.journal.name, |test| &test.log))
     }
 
     /// The path of an attachment as a result lists it: relative to the run directory.
+    #[cfg(feature = "analysis")]
     pub(crate) fn attachment(&self, path: &Path) -> String {
         path.strip_prefix(self.dir.path()).unwrap_or(path).to_string_lossy().into_owned()
     }
@@ -256,6 +259,7 @@ impl Recorder {
     }
 
     /// Empties the views of this writer's formats. The journals keep what they showed.
+    #[cfg(feature = "cli")]
     pub(crate) fn overwrite(&self) -> Result<()> {
         self.publish();
         self.publisher.as_ref().map_or(Ok(()), |publisher| lock(publisher).overwrite())

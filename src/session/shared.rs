@@ -110,6 +110,7 @@ impl Session {
     }
 
     /// The UUIDs of the GPUs of tests that name none.
+    #[cfg(feature = "cli")]
     pub(crate) fn default_uuids(&self) -> Vec<String> {
         self.shared.machine.chosen.iter().filter_map(|card| self.shared.uuid(*card)).collect()
     }

@@ -1,7 +1,6 @@
 //! One test while it runs.
 
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -106,6 +105,7 @@ impl Test {
     }
 
     /// Adds these metrics, and sorts them last in this order, whenever each was first added.
+    #[cfg(feature = "cli")]
     pub(crate) fn put_metrics(&mut self, metrics: &[Metric]) {
         for metric in metrics {
             if !self.result.metrics.contains(metric) {
@@ -188,11 +188,13 @@ impl Test {
         self.drifts = Some(measured.drifts);
     }
 
-    pub(crate) fn attachments_folder(&self) -> PathBuf {
+    #[cfg(feature = "cli")]
+    pub(crate) fn attachments_folder(&self) -> std::path::PathBuf {
         self.shared.recorder.attachments_folder(Some(&self.started))
     }
 
-    pub(crate) fn attach(&mut self, paths: &[PathBuf]) {
+    #[cfg(feature = "analysis")]
+    pub(crate) fn attach(&mut self, paths: &[std::path::PathBuf]) {
         let named = paths.iter().map(|path| self.shared.recorder.attachment(path));
         self.result.attachments.extend(named);
     }

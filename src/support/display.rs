@@ -15,6 +15,7 @@ pub(crate) fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
 }
 
 /// At least four significant digits, and no more decimals than those need.
+#[cfg(feature = "read")]
 pub(crate) fn figure(value: f64) -> String {
     let magnitude = value.abs().log10().floor();
     if value == 0.0 || !value.is_finite() {
@@ -28,17 +29,20 @@ pub(crate) fn figure(value: f64) -> String {
 }
 
 /// The unit that suits a time, with how many of it make a second.
+#[cfg(feature = "read")]
 pub(crate) fn time_unit(seconds: f64) -> (&'static str, f64) {
     let units = [("s", 1.0), ("ms", 1e3), ("µs", 1e6)];
     let suits = |(_, factor): &(&str, f64)| seconds == 0.0 || seconds.abs() * factor >= 1.0;
     units.into_iter().find(suits).unwrap_or(("ns", 1e9))
 }
 
+#[cfg(feature = "read")]
 pub(crate) fn in_time(seconds: f64) -> String {
     let (unit, factor) = time_unit(seconds);
     format!("{} {unit}", figure(seconds * factor))
 }
 
+#[cfg(feature = "analysis")]
 pub(crate) fn in_bytes(bytes: f64) -> String {
     let units = [("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)];
     let (unit, size) = units.into_iter().find(|(_, size)| bytes >= *size).unwrap_or(("B", 1.0));
@@ -46,6 +50,7 @@ pub(crate) fn in_bytes(bytes: f64) -> String {
 }
 
 /// Text for XML or HTML, in an element or an attribute. What XML forbids becomes U+FFFD.
+#[cfg(feature = "analysis")]
 pub(crate) fn escaped(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for letter in text.chars() {
@@ -63,6 +68,7 @@ pub(crate) fn escaped(text: &str) -> String {
 }
 
 /// A value with its unit. Seconds get the unit that suits them.
+#[cfg(feature = "analysis")]
 pub(crate) fn quantity(value: f64, unit: &str) -> String {
     match unit {
         "s" if value.is_finite() => in_time(value),
@@ -72,6 +78,7 @@ pub(crate) fn quantity(value: f64, unit: &str) -> String {
 }
 
 /// A key by which `a2` sorts before `a10`.
+#[cfg(feature = "read")]
 pub(crate) fn natural(text: &str) -> Vec<(usize, Vec<u8>)> {
     let runs =
         text.as_bytes().chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit());
@@ -83,11 +90,13 @@ pub(crate) fn natural(text: &str) -> Vec<(usize, Vec<u8>)> {
     runs.map(key).collect()
 }
 
+#[cfg(feature = "analysis")]
 pub(crate) fn with_rank(test: &str, rank: Option<u32>) -> String {
     rank.map_or(test.to_owned(), |rank| format!("{test} (rank {rank})"))
 }
 
 /// The number of the line that holds this byte.
+#[cfg(feature = "read")]
 pub(crate) fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
 }

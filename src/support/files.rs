@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::ops::Range;
+#[cfg(feature = "compare")]
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -35,6 +36,7 @@ impl Pending {
     }
 
     /// Opens a file that a user named. It creates the folder, follows links, and appends to pipes.
+    #[cfg(feature = "compare")]
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let is_output = ["/dev/stdout", "/dev/fd/1"].iter().any(|name| path == Path::new(name));
         let is_special = || fs::metadata(path).is_ok_and(|found| !found.is_file());
@@ -52,18 +54,22 @@ impl Pending {
         Self::instead_of(path, path.canonicalize().unwrap_or(path.to_owned()))
     }
 
+    #[cfg(feature = "analysis")]
     pub(crate) fn file(&self) -> &File {
         &self.file
     }
 
+    #[cfg(feature = "analysis")]
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
+    #[cfg(feature = "analysis")]
     pub(crate) fn describe<T>(&self, written: io::Result<T>) -> Result<T> {
         written.cannot("write", &self.path)
     }
 
+    #[cfg(feature = "analysis")]
     pub(crate) fn write(&self, bytes: &[u8]) -> Result<()> {
         self.describe(self.file().write_all(bytes))
     }
@@ -95,10 +101,12 @@ pub(crate) fn replace_with(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// Writes a file that a user named.
+#[cfg(feature = "compare")]
 pub(crate) fn publish<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
     Pending::open(path)?.fill(fill)
 }
 
+#[cfg(feature = "compare")]
 pub(crate) fn publish_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
     publish(path, |mut file| file.write_all(bytes).cannot("write", path))
 }

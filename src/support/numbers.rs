@@ -1,10 +1,12 @@
 //! Means, deviations and quantiles.
 
 /// numpy's mean, to the last bit.
+#[cfg(feature = "compare")]
 pub(crate) fn mean(values: &[f64]) -> f64 {
     pairwise_sum(values) / values.len() as f64
 }
 
+#[cfg(feature = "compare")]
 fn pairwise_sum(values: &[f64]) -> f64 {
     if values.len() > 128 {
         let (left, right) = values.split_at(values.len() / 16 * 8);
@@ -27,6 +29,7 @@ pub(crate) fn mean_and_deviation<T: Copy + Into<f64>>(values: &[T]) -> (f64, f64
     (first + mean, (squares / (count - 1.0)).sqrt())
 }
 
+#[cfg(feature = "analysis")]
 pub(crate) fn range<T: Copy + Into<f64>>(values: impl IntoIterator<Item = T>) -> (f64, f64) {
     let widen = |(min, max): (f64, f64), value: f64| {
         (if value < min { value } else { min }, if value > max { value } else { max })
@@ -35,6 +38,7 @@ pub(crate) fn range<T: Copy + Into<f64>>(values: impl IntoIterator<Item = T>) ->
 }
 
 /// numpy's default quantile, in linear time. It reorders the values, and is NaN for none.
+#[cfg(feature = "compare")]
 pub(crate) fn quantile<T: Copy + Into<f64>>(values: &mut [T], share: f64) -> f64 {
     let Some(last) = values.len().checked_sub(1) else { return f64::NAN };
     let position = share * last as f64;

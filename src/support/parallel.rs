@@ -4,12 +4,16 @@
 //! on any thread stops the job, and continues on the thread that started the job.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+#[cfg(feature = "compare")]
+use std::sync::Condvar;
 use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Condvar, LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::thread;
 
-use crate::support::{Result, lock};
+#[cfg(feature = "compare")]
+use crate::support::Result;
+use crate::support::lock;
 
 /// Each thread holds a few buffers and files, so this also bounds those.
 const MOST_THREADS: usize = 32;
@@ -84,6 +88,7 @@ pub(crate) fn map<T: Send, R: Send>(
 /// Processes a stream of pieces. `fill` and `take` see them in order, and `work` many at once.
 ///
 /// It ends when `fill` returns false or `take` fails. Each thread reuses one `P`.
+#[cfg(feature = "compare")]
 pub(crate) fn in_order<P: Default>(
     fill: impl FnMut(&mut P) -> bool + Send,
     work: impl Fn(&mut P) + Sync,

@@ -11,7 +11,7 @@ use super::pairing::Pairs;
 use super::rows::Pair;
 use super::series::{Side, metric_keys};
 use super::sides::Sides;
-use super::{Comparison, Evidence, Gate, Row, Tally, Verdict};
+use super::{Comparison, Evidence, Gate, Row, Verdict};
 use crate::analysis::stats::inference::q_values;
 use crate::support::{Error, Result, counted, parallel, some_of};
 
@@ -125,6 +125,7 @@ impl Judgement<'_> {
     }
 
     /// Gives `take` what `format` makes of each of the first `count` rows.
+    #[cfg(feature = "cli")]
     pub(crate) fn each_row<T>(
         &self,
         count: usize,
@@ -149,7 +150,8 @@ impl Judgement<'_> {
         Ok(Comparison { rows, notes: self.notes.clone(), warnings: self.sides.warnings.clone() })
     }
 
-    pub(crate) fn tally(&self) -> Tally {
+    #[cfg(feature = "cli")]
+    pub(crate) fn tally(&self) -> super::Tally {
         self.verdicts.iter().map(|judged| judged.verdict).collect()
     }
 }

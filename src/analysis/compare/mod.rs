@@ -21,6 +21,8 @@ mod rows;
 mod sample_lists;
 mod series;
 mod sides;
+#[cfg(feature = "analysis")]
+mod table;
 
 use std::path::PathBuf;
 
@@ -28,12 +30,15 @@ use serde::Serialize;
 
 pub use gate::{Gate, Rule};
 
+#[cfg(feature = "cli")]
 pub(crate) use self::gate::parse_share;
 #[cfg(feature = "cli")]
 pub(crate) use self::judge::{Judged, Judgement};
 pub(crate) use self::sides::Sides;
+#[cfg(feature = "cli")]
+pub(crate) use self::table::Tally;
 use crate::model::{Better, Run};
-use crate::support::{Result, counted, quantity, with_rank};
+use crate::support::Result;
 
 /// What became of one metric, the worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -55,15 +60,6 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub(crate) const ALL: [Self; 6] = [
-        Self::Regressed,
-        Self::Inconclusive,
-        Self::Missing,
-        Self::Improved,
-        Self::New,
-        Self::Unchanged,
-    ];
-
     /// Its name in lower case.
     pub fn as_str(self) -> &'static str {
         ["regressed", "inconclusive", "missing", "improved", "new", "unchanged"][self as usize]
@@ -183,84 +179,11 @@ impl Comparison {
     }
 }
 
-/// How many rows have each verdict. It displays as "2 regressed, 40 unchanged".
-pub(crate) struct Tally([usize; Verdict::ALL.len()]);
-
-impl FromIterator<Verdict> for Tally {
-    fn from_iter<I: IntoIterator<Item = Verdict>>(verdicts: I) -> Self {
-        let mut tally = Self(Default::default());
-        verdicts.into_iter().for_each(|verdict| tally.0[verdict as usize] += 1);
-        tally
-    }
-}
-
-impl Tally {
-    pub(crate) fn count(&self, verdict: Verdict) -> usize {
-        self.0[verdict as usize]
-    }
-
-    pub(crate) fn headline(&self) -> String {
-        match (self.count(Verdict::Regressed), self.count(Verdict::Inconclusive)) {
-            (0, 0) => "No regression".to_owned(),
-            (0, _) => "No clear regression".to_owned(),
-            (count, _) => counted(count as u64, "regression"),
-        }
-    }
-}
-
-impl std::fmt::Display for Tally {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let counts = self.0.iter().zip(Verdict::ALL).filter(|(count, _)| **count > 0);
-        formatter.pad(
-            &Vec::from_iter(counts.map(|(count, verdict)| format!("{count} {}", verdict.as_str())))
-                .join(", "),
-        )
-    }
-}
-
-impl Comparison {
-    pub(crate) fn tally(&self) -> Tally {
-        self.rows.iter().map(|row| row.verdict).collect()
-    }
-}
-
 impl Row {
-    pub(crate) const TITLES: [&str; 8] =
-        ["verdict", "test", "metric", "base", "new", "change", "95% interval", "notes"];
-
     /// The change to the worse, by which rows of one verdict are sorted.
     fn worsening(&self) -> f64 {
         self.change.map_or(f64::INFINITY, |change| {
             if self.better == Better::Lower { change } else { -change }
         })
-    }
-
-    /// As tables show it, under [`TITLES`](Self::TITLES).
-    pub(crate) fn cells(&self) -> [String; 8] {
-        let percent = |share: f64| {
-            if share.abs() < 1e4 {
-                format!("{:+.1}%", 100.0 * share + 0.0)
-            } else {
-                format!("{:+.1e}%", 100.0 * share)
-            }
-        };
-        let [base, new] = [self.base, self.new].map(|value| {
-            value.map(|value| quantity(value, self.unit.as_deref().unwrap_or_default()))
-        });
-        let interval =
-            self.interval.map(|(low, high)| format!("{} to {}", percent(low), percent(high)));
-        let name = with_rank(&self.name, self.rank);
-        let [base, new, change, interval] =
-            [base, new, self.change.map(percent), interval].map(Option::unwrap_or_default);
-        [
-            self.verdict.as_str().to_owned(),
-            name,
-            self.metric.clone(),
-            base,
-            new,
-            change,
-            interval,
-            self.notes.join("; "),
-        ]
     }
 }

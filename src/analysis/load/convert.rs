@@ -44,6 +44,7 @@ pub fn convert(
 }
 
 /// Writes the other format beside the source, and leaves alone every file that exists.
+#[cfg(feature = "cli")]
 pub(crate) fn convert_in_place(source: &Path, formats: &[Format]) -> Result<Conversion> {
     let dir = if source.is_dir() { source } else { source.parent().unwrap_or(source) };
     run(source, if dir.as_os_str().is_empty() { Path::new(".") } else { dir }, formats, true)

@@ -16,7 +16,6 @@ use std::path::{Path, PathBuf};
 #[cfg(feature = "cli")]
 pub(crate) use convert::convert_in_place;
 pub use convert::{Conversion, convert};
-#[cfg(feature = "validate")]
 pub(crate) use gather::own_rows;
 
 use self::find::{Source, last_part};

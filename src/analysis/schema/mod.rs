@@ -7,6 +7,7 @@ mod rules;
 
 use serde_json::{Value as Json, json};
 
+#[cfg(feature = "cli")]
 pub(crate) use fields::merge;
 pub(crate) use rules::{Rule, Rules};
 

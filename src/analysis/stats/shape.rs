@@ -210,6 +210,7 @@ impl Shape {
     }
 
     /// The smoothed shares of `N` equal parts of the core.
+    #[cfg(feature = "cli")]
     pub(crate) fn histogram<const N: usize>(&self) -> [f64; N] {
         let [start, end] = [self.core.0, self.core.1].map(|value| self.measure(value));
         let share =

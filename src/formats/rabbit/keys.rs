@@ -50,7 +50,7 @@ const RESULT: [(&str, &str); 19] = [
 /// assert!(keys.outputs().eq(["latency__msec", "state", "batch_size"]));
 /// ```
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct KeyTable(IndexMap<String, String>);
 

@@ -16,7 +16,7 @@ const SMALLEST_RAW_RESULT_LIMIT: usize = 1024;
 
 /// A kind of RABBIT file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Format {
@@ -27,6 +27,7 @@ pub enum Format {
 }
 
 impl Format {
+    #[cfg(feature = "read")]
     pub(crate) fn of_extension(extension: &str) -> Option<Self> {
         match extension.to_lowercase().as_str() {
             "csv" | "tsv" => Some(Self::Csv),
@@ -46,7 +47,7 @@ impl Format {
 /// layout.gpu_monitoring = KeyTable::gpu_monitoring().with("memory_used__MB", "memory_used__MB");
 /// ```
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Layout {

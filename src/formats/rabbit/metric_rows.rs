@@ -70,12 +70,14 @@ pub(super) fn metric_row(
 }
 
 /// The name of a metric's row, without a prefix.
+#[cfg(feature = "read")]
 pub(crate) fn row_name(result: &PerfResult, metric: &Metric) -> String {
     let TestName { path, .. } = TestName::parse(&result.perf_case_name);
     format!("{path}{}", metric_row(result, metric, None).0)
 }
 
 /// Undoes [`row_name`]: the test's name, the metric's in lower case, and the rank.
+#[cfg(feature = "read")]
 pub(crate) fn test_of_row<'a>(
     row: &'a str,
     metric_type: &str,

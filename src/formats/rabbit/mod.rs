@@ -32,11 +32,20 @@ pub use writer::{TestRecord, Writer};
 pub(crate) use append::{AppendPoint, Record};
 pub(crate) use csv_records::CsvRecords;
 pub(crate) use csv_rows::{ColumnMap, CsvHeader, Refusal};
-pub(crate) use layout::{known_words, time_as_text};
-pub(crate) use metric_rows::{rank_suffix, row_name, test_of_row};
+pub(crate) use layout::known_words;
+#[cfg(feature = "cli")]
+pub(crate) use metric_rows::rank_suffix;
 pub(crate) use output::Output;
-pub(crate) use python::{cell_text, ordered_dict, write_float};
+pub(crate) use python::cell_text;
+#[cfg(feature = "analysis")]
+pub(crate) use python::write_float;
 pub(crate) use turtle::section_header;
 pub(crate) use view::{ClaimKey, GpuRef, SampleScope, Samples, TestView, View, session_file};
 pub(crate) use yaml::write_key as write_yaml_key;
 pub(crate) use yaml_records::{YamlFault, YamlRecords, numbered, split_number};
+#[cfg(feature = "read")]
+pub(crate) use {
+    layout::time_as_text,
+    metric_rows::{row_name, test_of_row},
+    python::ordered_dict,
+};

@@ -14,6 +14,7 @@ pub(super) fn is_formula(text: &[u8]) -> bool {
 }
 
 /// Adds text to a CSV row, in quotes and behind an apostrophe where it needs them.
+#[cfg(feature = "analysis")]
 pub(crate) fn write_cell(text: &[u8], out: &mut Vec<u8>) {
     let start = out.len();
     out.extend(is_formula(text).then_some(b'\''));

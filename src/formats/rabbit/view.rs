@@ -15,7 +15,7 @@ use crate::support::{IoContext, Result, spool};
 
 /// A RABBIT file that grows with each test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum View {
     SamplesCsv,
@@ -89,7 +89,7 @@ fn shown_metrics(result: &PerfResult) -> &[Metric] {
 
 /// One of a test's GPUs. Without an index it stands for all of the test's samples.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "validate", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 pub(crate) struct GpuRef {
     pub(crate) uuid: Option<String>,
     pub(crate) index: Option<u32>,

@@ -122,6 +122,7 @@ impl Writer {
         })
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn write_yaml_list(&self, file_name: &str, items: &[Value]) -> Result<()> {
         self.edit(file_name)?.yaml_list(|out| {
             items.iter().try_for_each(|item| {

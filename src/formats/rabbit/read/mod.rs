@@ -15,7 +15,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Format;
-use crate::formats::csv_reader::Dialect;
 use crate::formats::text_input::{TextFile, UTF_16_WITHOUT_BOM};
 use crate::model::{FieldError, GpuSample, Value};
 use crate::support::{Findings, Place, Result, WHOLE_FILE};
@@ -119,7 +118,8 @@ pub(crate) fn read(
 }
 
 /// How the CSV file that begins with `head` separates its cells.
-pub(crate) fn dialect(head: &[u8]) -> Option<Dialect> {
+#[cfg(feature = "compare")]
+pub(crate) fn dialect(head: &[u8]) -> Option<crate::formats::csv_reader::Dialect> {
     csv_file::find_header(head, None).map(|start| start.dialect)
 }
 
