@@ -8,9 +8,13 @@ pub(crate) mod import;
 #[cfg(feature = "read")]
 pub(crate) mod json;
 #[cfg(feature = "read")]
+pub(crate) mod names;
+#[cfg(feature = "read")]
 pub(crate) mod nvbench;
 #[cfg(feature = "analysis")]
 pub mod otf2;
 pub mod rabbit;
 #[cfg(feature = "read")]
 pub(crate) mod text_input;
+#[cfg(feature = "read")]
+pub(crate) mod timings;

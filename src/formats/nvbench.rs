@@ -9,8 +9,9 @@ use serde_json::Value as Json;
 
 use crate::formats::json::lenient::LenientJson;
 use crate::formats::rabbit::numbered;
-use crate::model::{Better, Metric, Outcome, PerfResult, device_subtype};
-use crate::support::{Error, IoContext, Result, in_time};
+use crate::formats::timings::{Zero, as_median, central, check_times, in_seconds};
+use crate::model::{Metric, Outcome, PerfResult, device_subtype};
+use crate::support::{Error, IoContext, Result, in_time, mean};
 
 /// What files before 2022 have in the place of a tag.
 const TITLES: [(&str, &str); 6] = [
@@ -213,19 +214,28 @@ impl State {
         let label = label.map_or(String::new(), |name| format!("[{name}]"));
         let mut result = PerfResult::new(format!("{}{label}", self.benchmark));
         let summarised = |(name, tags): (&str, &str)| {
-            Some(Metric::new(name, self.figure(tags, "median").or(self.figure(tags, "mean"))?))
+            let mean = self.figures.get(&format!("{tags}/mean")).copied();
+            central(name, Vec::new(), self.figure(tags, "median"), mean)
         };
-        let sampled =
-            sampled.map(|metric| Metric { name: self.main_time().0.to_owned(), ..metric });
+        let sampled = sampled.map(|metric| {
+            let samples = Vec::from_iter(metric.samples.iter().map(|sample| sample.as_f64()));
+            let mean = self.summary("mean").unwrap_or_else(|| mean(&samples));
+            as_median(Metric { name: self.main_time().0.to_owned(), ..metric }, Some(mean))
+        });
         for metric in TIMES.into_iter().filter_map(summarised).chain(sampled) {
-            result.put_metric(metric.unit("s").better(Better::Lower));
+            result.put_metric(in_seconds(metric));
         }
         result.framework = Some("nvbench".to_owned());
         result.device_subtype = self.device.as_deref().and_then(device_subtype);
+        let main = result.metrics.first().map(|metric| metric.name.clone());
+        check_times(&mut result, &main.unwrap_or_default(), Zero::MeasuredNothing);
+        let fault = result.reason.take();
         let (outcome, reason) = match self.skip_reason.as_deref() {
             Some(why) if why.starts_with("Unexpected error") => (Outcome::Failed, Some(why)),
             Some(why) => (Outcome::Skipped, Some(why)),
             None if result.metrics.is_empty() => (Outcome::Invalid, Some("it has no timings")),
+            None if self.sample_count() == Some(0) => (Outcome::Invalid, Some("it has no samples")),
+            None if fault.is_some() => (Outcome::Invalid, fault.as_deref()),
             None => (Outcome::Passed, None),
         };
         result.conclude(outcome, reason.map(str::to_owned));

@@ -12,14 +12,16 @@ use crate::formats::rabbit::section_header;
 use crate::session::Recorder;
 use crate::support::{Error, IoContext, Result};
 
-/// Record the results of pytest-benchmark, JUnit XML, criterion, Google Benchmark, hyperfine or NVBench
+/// Record the results of other harnesses, such as pytest-benchmark, criterion or Google Benchmark
 ///
-/// A file is recognised by its content, and becomes one run.
+/// Reads pytest-benchmark, pytest-codspeed, JUnit XML, criterion, libtest, divan, Google Benchmark,
+/// hyperfine and NVBench. A file is recognised by its content, and becomes one run.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   perfscribe import benchmark.json junit.xml
-  perfscribe import target/criterion -o perf-results")]
+  perfscribe import target/criterion -o perf-results
+  cargo bench > out.txt 2>&1; perfscribe import out.txt")]
 pub(crate) struct Arguments {
     /// Files, or directories that hold them
     #[arg(required = true, value_name = "PATH")]

@@ -2,17 +2,20 @@
 
 use std::path::Path;
 
+use serde_json::Value as Json;
 use walkdir::WalkDir;
 
-use super::{Imported, in_seconds, numbers, sampled};
+use super::{Imported, numbers};
 use crate::formats::json::lenient;
 use crate::formats::json::lenient::LenientJson;
+use crate::formats::names::label_repeats;
 use crate::formats::text_input::TextFile;
-use crate::model::{Better, PerfResult, SessionProperties};
-use crate::support::{Error, Result};
+use crate::formats::timings::{Zero, central, check_times, in_seconds};
+use crate::model::{Better, Metric, PerfResult, SessionProperties};
 
 /// From a project down through `target/criterion`, a name of three parts, and `new`.
-const DEEPEST: usize = 7;
+const DEEPEST: usize = 6;
+const FILES: [&str; 4] = ["benchmark.json", "sample.json", "estimates.json", "tukey.json"];
 const THROUGHPUTS: [(&str, &str); 4] = [
     ("Bytes", "bytes/s"),
     ("BytesDecimal", "bytes/s"),
@@ -23,42 +26,77 @@ const THROUGHPUTS: [(&str, &str); 4] = [
 pub(super) fn read(dir: &Path, warnings: &mut Vec<String>) -> Imported {
     let entries = WalkDir::new(dir).max_depth(DEEPEST).sort_by_file_name().into_iter().flatten();
     // A saved baseline counts if it is the very folder that was named.
-    let files = entries.filter(|entry| {
-        entry.path().ends_with("new/benchmark.json")
-            || (entry.depth() == 1
-                && entry.file_name() == "benchmark.json"
-                && dir.join("estimates.json").exists())
+    let folders = entries.filter(|entry| match entry.depth() {
+        0 => dir.ends_with("new") || dir.join("estimates.json").exists(),
+        _ => entry.file_name() == "new" && entry.file_type().is_dir(),
     });
-    let results = files.filter_map(|entry| {
-        result(entry.path(), warnings).map_err(|error| warnings.push(error.to_string())).ok()
-    });
-    Imported::of("criterion", SessionProperties::default(), results)
+    let mut found = Vec::from_iter(folders.filter_map(|it| benchmark(it.path(), dir, warnings)));
+    label_repeats(found.iter_mut().map(|(result, home)| (&mut result.perf_case_name, home.take())));
+    Imported::of("criterion", SessionProperties::default(), found.into_iter().map(|it| it.0))
 }
 
-fn result(path: &Path, warnings: &mut Vec<String>) -> Result<PerfResult> {
+/// A folder's result, and the path from `top` to its criterion directory. `None` if it is another tool's.
+fn benchmark(
+    folder: &Path,
+    top: &Path,
+    warnings: &mut Vec<String>,
+) -> Option<(PerfResult, Option<String>)> {
+    let mut problems = Vec::new();
     let mut json = |name: &str| {
-        TextFile::open(&path.with_file_name(name)).and_then(|file| lenient::read(&file, warnings))
+        let path = Some(folder.join(name)).filter(|path| path.exists());
+        let read = |path| TextFile::open(path).and_then(|file| lenient::read(&file, &mut problems));
+        let read = path.as_deref().map_or(Ok(Json::Null), read);
+        read.map_err(|error| problems.push(error.to_string())).unwrap_or_default()
     };
-    let benchmark = json("benchmark.json")?;
-    let name =
-        benchmark["full_id"].text().ok_or_else(|| Error::unusable(path, "it has no full_id"))?;
-    let batches = json("sample.json").unwrap_or_default();
-    let batches = numbers(&batches["times"]).into_iter().zip(numbers(&batches["iters"]));
-    let samples = batches.map(|(nanoseconds, count)| nanoseconds / count / 1e9);
-    let estimates = json("estimates.json").unwrap_or_default();
-    let estimate = estimates["median"]["point_estimate"].number().map(|nanos| nanos / 1e9);
-    let time = sampled("time", samples.collect(), estimate).ok_or_else(|| {
-        Error::unusable(path, "neither sample.json nor estimates.json beside it has a time")
-    })?;
-    let throughput = &benchmark["throughput"];
+    let mut about = json("benchmark.json");
+    if about["full_id"].is_null() {
+        about = json("../base/benchmark.json");
+    }
+    let name = about["full_id"].text();
+    if name.is_none() && FILES.iter().filter(|name| folder.join(name).exists()).count() < 2 {
+        return None;
+    }
+    let time = time(&json("sample.json"), &json("estimates.json"));
+    warnings.append(&mut problems);
+
+    let parts = folder.strip_prefix(top).ok().and_then(Path::parent).into_iter().flatten();
+    let parts = Vec::from_iter(parts.map(|part| part.to_string_lossy()));
+    let name = name.unwrap_or_else(|| {
+        let start = parts.iter().rposition(|part| part == "criterion").map_or(0, |at| at + 1);
+        let (path, name) = (folder.display(), parts[start..].join("/"));
+        warnings.push(format!("{path}: no benchmark.json names it, so it goes by its folder"));
+        name
+    });
+    let own_parts = about["directory_name"].as_str().unwrap_or(&name).split('/').count();
+    let home = Some(parts[..parts.len().saturating_sub(own_parts)].join("/"));
+    let mut result = PerfResult::new(name);
+    let rate = time.as_ref().and_then(|time| rate(&about["throughput"], time));
+    result.metrics = time.into_iter().chain(rate).collect();
+    check_times(&mut result, "time", Zero::MeasuredNothing);
+    Some((result, home.filter(|home| !home.is_empty())))
+}
+
+/// Before 0.3, the samples were a pair of lists, and the estimates had capitals.
+fn time(sample: &Json, estimates: &Json) -> Option<Metric> {
+    let list = |key: &str, index: usize| numbers(sample.get(key).unwrap_or(&sample[index]));
+    let (counts, batches) = (list("iters", 0), list("times", 1));
+    let is_whole = counts.len() == batches.len();
+    let samples = batches.iter().zip(counts).filter(|_| is_whole);
+    let samples = samples.map(|(nanoseconds, count)| nanoseconds / count / 1e9).collect();
+    let [median, mean] = [["median", "Median"], ["mean", "Mean"]].map(|keys| {
+        Some(keys.iter().find_map(|key| estimates[key]["point_estimate"].number())? / 1e9)
+    });
+    central("time", samples, median, mean).map(in_seconds)
+}
+
+fn rate(throughput: &Json, time: &Metric) -> Option<Metric> {
     let amount =
         THROUGHPUTS.into_iter().find_map(|(key, unit)| Some((throughput[key].number()?, unit)));
-    let amount = amount.or(throughput["ElementsAndBytes"]["bytes"].number().zip(Some("bytes/s")));
-    let rate = amount.and_then(|(amount, unit)| {
-        let rates = time.samples.iter().map(|seconds| amount / seconds.as_f64()).collect();
-        sampled("throughput", rates, Some(amount / time.value.as_f64()))
-            .map(|metric| metric.unit(unit).better(Better::Higher))
-    });
-    let metrics = [in_seconds(time)].into_iter().chain(rate).collect();
-    Ok(PerfResult { metrics, ..PerfResult::new(name) })
+    let (amount, unit) =
+        amount.or(throughput["ElementsAndBytes"]["bytes"].number().zip(Some("bytes/s")))?;
+    let rate = match &time.samples[..] {
+        [] => Metric::new("throughput", amount / time.value.as_f64()),
+        times => Metric::from_samples("throughput", times.iter().map(|it| amount / it.as_f64())),
+    };
+    Some(rate.unit(unit).better(Better::Higher))
 }

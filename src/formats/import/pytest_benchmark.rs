@@ -2,11 +2,15 @@
 
 use serde_json::Value as Json;
 
-use super::{Imported, in_seconds, numbers, sampled, whole_items};
+use super::pytest::{last_attempts, without_group};
+use super::{Imported, check_counts, settings, whole_items};
 use crate::formats::json::lenient::LenientJson;
+use crate::formats::names::label_repeats;
+use crate::formats::timings::{Zero, check_times, in_seconds};
 use crate::model::{Better, Metric, PerfResult, SessionProperties};
+use crate::support::some_of;
 
-pub(super) fn read(root: &Json) -> Imported {
+pub(super) fn read(root: &Json, warnings: &mut Vec<String>) -> Imported {
     let is_known = |text: &String| text != "unversioned" && text != "(unknown)";
     let commit = |key: &str| root["commit_info"][key].text().filter(is_known);
     let session = SessionProperties {
@@ -16,19 +20,48 @@ pub(super) fn read(root: &Json) -> Imported {
         trt_branch: commit("branch"),
         ..SessionProperties::default()
     };
-    Imported::of("pytest-benchmark", session, whole_items(&root["benchmarks"]).map(result))
+    let mut trimmed = Vec::new();
+    let entries = || whole_items(&root["benchmarks"]);
+    let mut results = Vec::from_iter(entries().map(|entry| result(entry, &mut trimmed)));
+    // The attempts of one test agree in these, so entries that differ are different tests.
+    for key in ["group", "param", "params"] {
+        let names = results.iter_mut().map(|result| &mut result.perf_case_name);
+        label_repeats(names.zip(entries().map(|it| it[key].text().or(settings(&it[key])))));
+    }
+    if entries().all(|entry| entry["fullname"].is_string()) {
+        results = last_attempts(results.into_iter(), warnings);
+    }
+    if !trimmed.is_empty() {
+        let names = some_of(&trimmed, 3);
+        warnings.push(format!("`data` lacks rounds of {names}, so the file's own median is used"));
+    }
+    Imported::of("pytest-benchmark", session, results)
 }
 
-fn result(entry: &Json) -> PerfResult {
-    let stats = &entry["stats"];
+/// `trimmed` gains its name if only some of its samples are there.
+fn result(entry: &Json, trimmed: &mut Vec<String>) -> PerfResult {
+    let name = entry["fullname"].text().or(entry["name"].text()).unwrap_or_default();
+    let (mut result, stats) = (PerfResult::new(without_group(&name)), &entry["stats"]);
     let statistic =
         |name: &str| Some(Metric::new(format!("benchmark_{name}"), stats[name].number()?));
-    let median = sampled("benchmark_median", numbers(&stats["data"]), stats["median"].number());
+    let data = stats["data"].items();
+    let samples = Vec::from_iter(data.iter().filter_map(LenientJson::number));
+    let rounds = stats["rounds"].number().unwrap_or(data.len() as f64);
+    let median = if data.is_empty() {
+        statistic("median")
+    } else if (samples.len() as f64) < rounds {
+        trimmed.push(result.perf_case_name.clone());
+        statistic("median")
+    } else {
+        Some(Metric::from_samples("benchmark_median", samples))
+    };
     let others = ["mean", "min", "max", "stddev"].into_iter().filter_map(statistic);
     let times = median.into_iter().chain(others).map(in_seconds);
     let rate = statistic("ops").map(|metric| metric.unit("1/s").better(Better::Higher));
     let extra_info = entry["extra_info"].as_object().into_iter().flatten();
     let own = extra_info.filter_map(|(name, value)| Some(Metric::new(name, value.as_f64()?)));
-    let name = entry["fullname"].text().or(entry["name"].text()).unwrap_or_default();
-    PerfResult { metrics: times.chain(rate).chain(own).collect(), ..PerfResult::new(name) }
+    result.metrics = times.chain(rate).chain(own).collect();
+    check_counts(&mut result, [&stats["rounds"], &stats["iterations"]]);
+    check_times(&mut result, "benchmark_median", Zero::MeasuredNothing);
+    result
 }

@@ -6,10 +6,13 @@ use serde_json::Value as Json;
 
 use super::bare_words::{Rewriter, as_string};
 use crate::formats::text_input::TextFile;
-use crate::support::{Error, Result};
+use crate::support::{Error, Result, line_at};
 
 /// The key that marks an object which the file's end cut off.
 const CUT: &str = "$cut";
+
+pub(crate) const OTHER_OUTPUT: &str = "other output stands around its JSON, and is passed over; \
+    let the harness write a file of its own, as with --benchmark_out";
 
 pub(crate) fn cut_off_warning(path: &Path) -> String {
     format!("{}: it is cut off, as a crash leaves it; its whole entries are used", path.display())
@@ -23,21 +26,42 @@ pub(crate) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Json> 
         Some(b'{' | b'[') => {}
         Some(_) => return refuse("it is not JSON"),
     }
-    let text = file.read_all(warnings)?;
-    let parsed = serde_json::from_str(&text).or_else(|_| {
-        let (repaired, is_cut) = repair(text.as_bytes());
-        serde_json::from_slice(&repaired)
-            .inspect(|_| warnings.extend(is_cut.then(|| cut_off_warning(&file.path))))
-    });
-    parsed.or_else(|error| refuse(&format!("it is not JSON: {error}")))
+    parse(&file.read_all(warnings)?, &file.path, warnings)
 }
 
-/// Returns the text as strict JSON, and whether it was cut off. Lines keep their numbers.
-fn repair(text: &[u8]) -> (Vec<u8>, bool) {
+/// Parses the text of the file at `path`, as [`read`] does.
+pub(crate) fn parse(text: &str, path: &Path, warnings: &mut Vec<String>) -> Result<Json> {
+    serde_json::from_str(text).or_else(|_| {
+        let (repaired, end) = repair(text.as_bytes());
+        let json = serde_json::from_slice(&repaired)
+            .map_err(|error| Error::unusable(path, format!("it is not JSON: {error}")))?;
+        match end.map(|end| (end, text[end..].trim())) {
+            None => warnings.push(cut_off_warning(path)),
+            Some((_, "")) => {}
+            // More results may follow, which must not be lost.
+            Some((end, rest)) if may_hold_results(rest) => {
+                let line = line_at(text, end);
+                let reason = format!("more JSON follows line {line}; give each run its own file");
+                return Err(Error::unusable(path, reason));
+            }
+            Some(_) => warnings.push(format!("{}: {OTHER_OUTPUT}", path.display())),
+        }
+        Ok(json)
+    })
+}
+
+/// Whether text is the rest of a broken document, or a harness's next one, and not a line of a log.
+fn may_hold_results(text: &str) -> bool {
+    let has = |key: &&str| text.contains(&format!("\"{key}\""));
+    text.starts_with([',', ']', '}', '"']) || ["benchmarks", "results", "context"].iter().any(has)
+}
+
+/// Returns the first value as strict JSON, and its end unless it is cut off. Lines keep their numbers.
+fn repair(text: &[u8]) -> (Vec<u8>, Option<usize>) {
     let (mut rewriter, mut out) = (Rewriter::new(as_string), Vec::with_capacity(text.len()));
     // The brackets that are open, and the length at which the output could be closed.
     let (mut open, mut closable) = (Vec::new(), 0);
-    for &byte in text {
+    for (index, &byte) in text.iter().enumerate() {
         if rewriter.in_string && !rewriter.escaped && byte < b' ' {
             out.extend(format!("\\u{byte:04x}").bytes());
             continue;
@@ -46,6 +70,7 @@ fn repair(text: &[u8]) -> (Vec<u8>, bool) {
         match byte {
             _ if rewriter.in_string => continue,
             b'{' | b'[' => open.push(byte),
+            b'}' | b']' if open.len() <= 1 => return (out, Some(index + 1)),
             b'}' | b']' => _ = open.pop(),
             b',' => {}
             _ => continue,
@@ -63,7 +88,7 @@ fn repair(text: &[u8]) -> (Vec<u8>, bool) {
             _ => out.extend(format!(r#","{CUT}":true}}"#).bytes()),
         }
     }
-    (out, !open.is_empty())
+    (out, None)
 }
 
 /// Accessors that treat null, and any other unexpected value, as absent.
@@ -102,11 +127,11 @@ mod tests {
     fn every_cut_gives_exactly_the_entries_that_had_ended() {
         let text = b"{\"a\": \"]\\\"\x01NaN\", \"list\": [{\"x\": [-Infinity, 1e-5]}, {\"x\": -nan, \"y\": null}]}";
         for length in 1..=text.len() {
-            let (repaired, is_cut) = repair(&text[..length]);
+            let (repaired, end) = repair(&text[..length]);
             let json: Json = serde_json::from_slice(&repaired).unwrap();
             let ended = text[..length].iter().filter(|byte| **byte == b'}').count().min(2);
             assert_eq!(json["list"].items().iter().filter(|entry| entry.is_whole()).count(), ended);
-            assert_eq!(is_cut, length < text.len());
+            assert_eq!(end.is_none(), length < text.len());
         }
         let json: Json = serde_json::from_slice(&repair(text).0).unwrap();
         assert_eq!(

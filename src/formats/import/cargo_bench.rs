@@ -1,0 +1,84 @@
+//! The text that `cargo bench` prints: cargo's own lines, and each binary's in libtest's or divan's form.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Imported, divan, libtest};
+use crate::formats::names::label_repeats;
+use crate::formats::text_input::TextFile;
+use crate::model::{Outcome, PerfResult, SessionProperties};
+use crate::support::Result;
+
+pub(super) fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b(\[[0-9;]*[A-Za-z]|\(B)|\x0f"));
+/// The line with which cargo starts a binary, whose name ends in a hash.
+static RUNNING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^ +Running .*[/\\]([^/\\\n]+)-[0-9a-f]{16}\b.*"));
+
+/// Without colours, and with the line ends and spaces that a terminal or a web page changed put back.
+fn plain(text: &str) -> String {
+    COLOUR.replace_all(text, "").replace('\r', "\n").replace('\u{a0}', " ")
+}
+
+/// Whether a file that begins so is worth reading whole. The compiler may print much before any result.
+pub(super) fn may_begin(head: &str) -> bool {
+    static SIGN: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)^ +(Compiling|Finished|Running) |^running [0-9]+ test|^warning: | ns/iter|│ slowest",
+        )
+    });
+    SIGN.is_match(&plain(head))
+}
+
+/// `None` unless a benchmark ran, as in the output of `cargo build` or `cargo test`.
+pub(super) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Option<Imported>> {
+    let mut problems = Vec::new();
+    let text = file.read_all(&mut problems)?;
+    let text = plain(&text);
+    let format = match (libtest::FIGURES.is_match(&text), divan::HEADER.is_match(&text)) {
+        (true, true) => "libtest and divan",
+        (false, true) => "divan",
+        (false, false) if !text.contains("\nerror: bench failed") => return Ok(None),
+        (_, false) => "libtest",
+    };
+    warnings.append(&mut problems);
+    // Without standard error the file has none of cargo's lines, and is one part.
+    let binaries = RUNNING.captures_iter(&text).map(|line| Some(line[1].to_owned()));
+    let mut found = Vec::new();
+    for (binary, part) in [None].into_iter().chain(binaries).zip(RUNNING.split(&text)) {
+        let mut results = libtest::results(part);
+        results.extend(divan::results(part));
+        let error = part.lines().find(|line| line.starts_with("error: bench failed"));
+        if error.is_some() && results.iter().all(|it| it.outcome != Some(Outcome::Failed)) {
+            let mut result = PerfResult::new(binary.as_deref().unwrap_or("cargo bench"));
+            result.conclude(Outcome::Failed, error.map(str::to_owned));
+            results.push(result);
+        }
+        found.extend(results.into_iter().map(|result| (result, binary.clone())));
+    }
+    // libtest lists every unit test as ignored. These must not change the name of a benchmark.
+    let is_ignored = |result: &PerfResult| result.outcome == Some(Outcome::Skipped);
+    let ran = found.iter().filter(|(result, _)| !is_ignored(result));
+    let mut names = HashSet::<_>::from_iter(ran.map(|it| it.0.perf_case_name.clone()));
+    found.retain(|(result, _)| !is_ignored(result) || names.insert(result.perf_case_name.clone()));
+    label_repeats(found.iter_mut().map(|(it, binary)| (&mut it.perf_case_name, binary.take())));
+    Ok(Some(Imported::of(format, SessionProperties::default(), found.into_iter().map(|it| it.0))))
+}
+
+/// A benchmark whose name was printed. It stays failed unless its figures follow.
+pub(super) fn started(name: &str, harness: &str) -> PerfResult {
+    let mut result = PerfResult { framework: Some(harness.to_owned()), ..PerfResult::new(name) };
+    let reason = "no time follows its name; it crashed or measured nothing";
+    result.conclude(Outcome::Failed, Some(reason.to_owned()));
+    result
+}
+
+/// Takes back the failure that [`started`] assumed.
+pub(super) fn finished(result: &mut PerfResult) {
+    (result.outcome, result.state, result.reason) = (None, None, None);
+}
