@@ -75,7 +75,10 @@ pub(crate) fn run(Arguments { sources, to, output, format, junit }: &Arguments) 
     let extension = target.extension().and_then(|extension| extension.to_str());
     let outcome = match extension.and_then(Format::of_extension) {
         Some(format) if !target.is_dir() => into_one_file(sources, target, format)?,
-        _ => gather(sources, target, format)?,
+        _ => {
+            export_to::refuse_file_name(target)?;
+            gather(sources, target, format)?
+        }
     };
     Ok(if outcome.print(target)? { 0 } else { UNUSABLE })
 }

@@ -6,9 +6,9 @@ use super::compare::Limits;
 use crate::analysis::compare::{Sides, Verdict};
 use crate::cli::console;
 use crate::cli::console::printable;
-use crate::formats::export::{Regressions, bencher, github_benchmark, junit};
+use crate::formats::export::{Regressions, bencher, github_benchmark, junit, valid_metrics};
 use crate::model::Better;
-use crate::support::{Error, Result, publish_bytes};
+use crate::support::{Error, IoContext, Result, publish_bytes};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub(crate) enum Target {
@@ -51,19 +51,27 @@ pub(crate) fn run(
             .map(|()| console::tell(&format!("Wrote {}\n", printable(&path.to_string_lossy())))),
         None => console::print(&text),
     };
+    let mut warnings = Vec::new();
     match target {
-        Target::Bencher => write(output, bencher(&runs))?,
+        Target::Bencher => write(output, bencher(&valid_metrics(&runs, &mut warnings)))?,
         Target::GithubBenchmark => {
+            let tests = valid_metrics(&runs, &mut warnings);
             for (better, tool) in
                 [(Better::Lower, "customSmallerIsBetter"), (Better::Higher, "customBiggerIsBetter")]
             {
                 let path = match output.unwrap_or(Path::new("")) {
-                    file if file.extension().is_some_and(|extension| extension == "json") => {
+                    file if file
+                        .extension()
+                        .is_some_and(|end| end.eq_ignore_ascii_case("json")) =>
+                    {
                         file.with_extension(format!("{tool}.json"))
                     }
-                    dir => dir.join(format!("{tool}.json")),
+                    dir => refuse_file_name(dir).map(|()| dir.join(format!("{tool}.json")))?,
                 };
-                write(Some(&path), github_benchmark(&runs, better))?;
+                match github_benchmark(&tests, better, &mut warnings) {
+                    Some(text) => write(Some(&path), text)?,
+                    None => leave_out(&path, better)?,
+                }
             }
         }
         _ => {
@@ -76,11 +84,46 @@ pub(crate) fn run(
                 {
                     let [_, _, metric, base, new, change, ..] = row.cells();
                     let line = format!("{metric} regressed from {base} to {new} ({change})");
-                    regressions.entry((row.name, row.rank)).or_default().push(line);
+                    regressions
+                        .entry((row.name, row.rank, None))
+                        .or_default()
+                        .push((row.metric, line));
                 }
             }
-            write(output, junit(&runs, &regressions, !options.no_properties))?;
+            write(output, junit(&runs, &regressions, !options.no_properties, &mut warnings))?;
         }
     }
+    console::warn(warnings);
     Ok(0)
+}
+
+/// Removes the file of an earlier export, which would pass for this run's.
+fn leave_out(path: &Path, better: Better) -> Result<()> {
+    let (name, better) = (path.to_string_lossy(), better.as_str());
+    let action = match std::fs::remove_file(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => "Did not write",
+        removed => removed.cannot("remove", path).map(|()| "Removed the earlier")?,
+    };
+    console::tell(&format!("{action} {}: no metric is better when {better}\n", printable(&name)));
+    Ok(())
+}
+
+/// Refuses to make a directory whose name is plainly that of a file.
+pub(super) fn refuse_file_name(dir: &Path) -> Result<()> {
+    let name = dir.to_string_lossy().to_lowercase();
+    let advice = match name.rsplit_once('.').map(|(_, extension)| extension) {
+        _ if dir.is_dir() => return Ok(()),
+        Some("json") => "for JSON, use --to bencher or --to github-benchmark",
+        Some("xml") => "for XML, use --to junit",
+        Some("html" | "htm") => "for a page, use `perfscribe report`",
+        Some(
+            "jsonl" | "ndjson" | "md" | "txt" | "log" | "toml" | "parquet" | "xlsx" | "svg" | "png"
+            | "pdf" | "gz" | "zip" | "tar" | "csv" | "tsv" | "yml" | "yaml",
+        ) => "see --to in `perfscribe export --help` for the formats",
+        _ => return Ok(()),
+    };
+    let dir = dir.display();
+    Err(Error::Usage(format!(
+        "-o {dir} looks like a file, but would be a directory; {advice}. For a directory, write {dir}/"
+    )))
 }

@@ -3,8 +3,8 @@
 use serde_json::{Value as Json, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{spread, valid_metrics};
-use crate::model::{Metric, Run};
+use super::spread;
+use crate::model::Metric;
 
 const LONGEST_NAME: usize = 1024;
 const LONGEST_MEASURE: usize = 64;
@@ -33,9 +33,9 @@ fn measure(metric: &Metric) -> (String, Json) {
     (shortened(&metric.name, LONGEST_MEASURE), fields.collect())
 }
 
-pub(crate) fn bencher(runs: &[Run]) -> String {
-    let benchmarks = valid_metrics(runs).into_iter().map(|(name, metrics)| {
-        (shortened(&name, LONGEST_NAME), metrics.iter().map(measure).collect::<Json>())
+pub(crate) fn bencher(tests: &[(String, Vec<Metric>)]) -> String {
+    let benchmarks = tests.iter().map(|(name, metrics)| {
+        (shortened(name, LONGEST_NAME), metrics.iter().map(measure).collect::<Json>())
     });
     format!("{:#}\n", benchmarks.collect::<Json>())
 }

@@ -1,14 +1,20 @@
 //! The custom JSON of github-action-benchmark, which takes one direction for a whole file.
 
+use indexmap::IndexSet;
 use serde_json::{Value as Json, json};
 
-use super::{spread, valid_metrics};
-use crate::model::{Better, Run};
-use crate::support::figure;
+use super::spread;
+use crate::model::{Better, Metric};
+use crate::support::{figure, some_of};
 
-pub(crate) fn github_benchmark(runs: &[Run], better: Better) -> String {
-    let mut entries = Vec::new();
-    for (test, metrics) in valid_metrics(runs) {
+/// The metrics of one direction. `None` if there are none, since the action rejects an empty list.
+pub(crate) fn github_benchmark(
+    tests: &[(String, Vec<Metric>)],
+    better: Better,
+    warnings: &mut Vec<String>,
+) -> Option<String> {
+    let (mut entries, mut assumed) = (Vec::new(), IndexSet::new());
+    for (test, metrics) in tests {
         for metric in metrics.iter().filter(|metric| {
             metric.stated_direction().unwrap_or(metric.likely_direction()) == better
         }) {
@@ -18,7 +24,13 @@ pub(crate) fn github_benchmark(runs: &[Run], better: Better) -> String {
                 entry["extra"] = format!("{} samples", metric.samples.len()).into();
             }
             entries.push(entry);
+            assumed.extend(metric.stated_direction().is_none().then_some(&metric.name));
         }
     }
-    format!("{:#}\n", Json::from(entries))
+    if !assumed.is_empty() {
+        let (names, better) = (some_of(&Vec::from_iter(assumed), 10), better.as_str());
+        warnings
+            .push(format!("no direction is stated for {names}; {better} is assumed to be better"));
+    }
+    (!entries.is_empty()).then(|| format!("{:#}\n", Json::from(entries)))
 }

@@ -1,7 +1,8 @@
 //! JUnit XML: a suite for each run, with metrics as properties and regressions as failures.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use super::{Named, named};
 use crate::formats::rabbit::cell_text;
 use crate::model::{Number, Outcome, PerfResult, Run};
 use crate::support::escaped;
@@ -14,7 +15,7 @@ fn attribute(name: &str, value: &str) -> String {
 /// The element that says why a test did not pass, and its message.
 fn ending(
     result: &PerfResult,
-    regressions: Option<&Vec<String>>,
+    regressions: Option<&Vec<(String, String)>>,
 ) -> Option<(&'static str, String)> {
     let reason = |default: &str| result.reason.clone().unwrap_or(default.to_owned());
     match result.outcome {
@@ -24,12 +25,18 @@ fn ending(
         _ if !result.is_valid() => {
             Some(("failure", reason(result.state.map_or("failed", |state| state.as_str()))))
         }
-        _ => regressions.map(|lines| ("failure", lines.join("\n"))),
+        _ => {
+            // Another harness may report other metrics of the same test.
+            let own = HashSet::<_>::from_iter(result.figures().map(|metric| metric.identity()));
+            let lines = regressions?.iter().filter(|(name, _)| own.contains(&name.to_lowercase()));
+            let lines = Vec::from_iter(lines.map(|(_, line)| line.as_str()));
+            (!lines.is_empty()).then(|| ("failure", lines.join("\n")))
+        }
     }
 }
 
-fn case(result: &PerfResult, ending: Option<&(&str, String)>, with_properties: bool) -> String {
-    let whole = &result.perf_case_name;
+fn case(test: &Named, ending: Option<&(&str, String)>, with_properties: bool) -> String {
+    let Named { name: whole, result, .. } = test;
     let (class, name) = whole[..whole.find('[').unwrap_or(whole.len())]
         .rfind("::")
         .map_or(("", &**whole), |at| (&whole[..at], &whole[at + 2..]));
@@ -57,16 +64,23 @@ fn case(result: &PerfResult, ending: Option<&(&str, String)>, with_properties: b
     text + "    </testcase>\n"
 }
 
-/// For each test's name and rank, a line for each metric that regressed.
-pub(crate) type Regressions = HashMap<(String, Option<u32>), Vec<String>>;
+/// For each test's name, rank and kind of GPU, each metric that regressed and a line about it.
+pub(crate) type Regressions = HashMap<(String, Option<u32>, Option<String>), Vec<(String, String)>>;
 
-pub(crate) fn junit(runs: &[Run], regressions: &Regressions, with_properties: bool) -> String {
+pub(crate) fn junit(
+    runs: &[Run],
+    regressions: &Regressions,
+    with_properties: bool,
+    warnings: &mut Vec<String>,
+) -> String {
     let mut text =
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"perfscribe\">\n".to_owned();
-    for run in runs {
-        let results = || run.results.iter().map(|test| &test.result);
-        let endings = Vec::from_iter(results().map(|result| {
-            ending(result, regressions.get(&(result.perf_case_name.clone(), result.rank)))
+    let all = named(runs, |result| result.perf_case_name.clone(), warnings);
+    for cases in all.chunk_by(|left, right| std::ptr::eq(left.run, right.run)) {
+        let run = cases[0].run;
+        let endings = Vec::from_iter(cases.iter().map(|Named { result, .. }| {
+            let on = |gpu| regressions.get(&(result.perf_case_name.clone(), result.rank, gpu));
+            ending(result, on(result.device_subtype.clone()).or_else(|| on(None)))
         }));
         let count =
             |kind: &str| endings.iter().flatten().filter(|(element, _)| *element == kind).count();
@@ -76,8 +90,8 @@ pub(crate) fn junit(runs: &[Run], regressions: &Regressions, with_properties: bo
         let counts =
             format!(r#"tests="{tests}" failures="{failures}" errors="0" skipped="{skipped}""#);
         text += &format!("  <testsuite{}{host} {counts}>\n", attribute("name", &run.run_id));
-        for (result, ending) in results().zip(&endings) {
-            text += &case(result, ending.as_ref(), with_properties);
+        for (test, ending) in cases.iter().zip(&endings) {
+            text += &case(test, ending.as_ref(), with_properties);
         }
         text += "  </testsuite>\n";
     }
