@@ -6,6 +6,7 @@ use super::summary;
 use super::table::Align::{Left, Right};
 use super::table::{Table, figure};
 use crate::model::{Metric, PerfResult, RecordedTest, State};
+use crate::support::quantity;
 
 const METRICS_IN_A_ROW: usize = 3;
 const LONGEST_REASON: usize = 70;
@@ -49,8 +50,8 @@ fn row(test: &RecordedTest) -> [String; 6] {
     let result = &test.result;
     let joules: Option<f64> = result.gpu_usage.iter().map(|gpu| gpu.energy_j).sum();
     let spell = |metric: &Metric| {
-        let unit = metric.unit.as_ref().map_or(String::new(), |unit| format!(" {unit}"));
-        format!("{} {}{unit}", metric.name, figure(metric.value.as_f64()))
+        let unit = metric.unit.as_deref().unwrap_or_default();
+        format!("{} {}", metric.name, quantity(metric.value.as_f64(), unit))
     };
     let mut metrics = Vec::from_iter(result.metrics.iter().take(METRICS_IN_A_ROW).map(spell));
     if result.metrics.len() > METRICS_IN_A_ROW {

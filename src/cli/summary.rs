@@ -4,6 +4,7 @@ use super::console::printable;
 use super::table::Align::{Left, Right};
 use super::table::{Table, figure};
 use crate::model::{ClockLock, GpuUsage, Metric, PerfResult, RecordedTest};
+use crate::support::scaled_unit;
 
 /// Notes on where a test ran: its rank and host, and whether it shared a GPU.
 pub(super) fn notes(test: &RecordedTest) -> Vec<String> {
@@ -44,7 +45,9 @@ fn metrics(result: &PerfResult) -> String {
     fields.extend(result.throughput.map(|rate| Metric::new("throughput", rate).unit("qps")));
     fields.extend(result.total_time.map(|time| Metric::new("total_time", time).unit("s")));
     for metric in if result.metrics.is_empty() { &fields } else { &result.metrics } {
-        let unit = metric.unit.clone().unwrap_or_default();
+        let (unit, factor) =
+            scaled_unit(metric.value.as_f64(), metric.unit.as_deref().unwrap_or_default());
+        let figure = |value: f64| figure(value * factor);
         let mut row = vec![metric.name.clone(), figure(metric.value.as_f64()), unit];
         if metric.samples.len() > 1 {
             let samples = metric.samples.iter().map(|sample| sample.as_f64());

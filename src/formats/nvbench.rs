@@ -140,7 +140,6 @@ impl State {
             .map(|noise| if self.has_percentages { noise / 100.0 } else { noise })
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn sample_count(&self) -> Option<u64> {
         self.figure(if self.is_cpu_only { "nv/cpu_only" } else { "nv/cold" }, "sample_size")
             .map(|count| count as u64)

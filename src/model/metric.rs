@@ -40,7 +40,7 @@ record! {
         value: Number = "value",
         /// The unit of the value, its samples and its absolute threshold.
         unit: Option<String> = "unit",
-        /// Which way it improves. If unset, lower, unless the threshold is negative.
+        /// Which way it improves. If unset, lower, unless the threshold is negative or it looks like a rate.
         better: Option<Better> = "better",
         /// The single measurements behind the value.
         samples: Vec<Number> = "samples",
@@ -108,35 +108,67 @@ impl Metric {
         self.name.to_lowercase()
     }
 
-    #[cfg(feature = "read")]
-    pub(crate) fn stated_direction(&self) -> Option<Better> {
-        let of_sign = |threshold| if threshold < 0.0 { Better::Higher } else { Better::Lower };
-        self.better.or(self.threshold.map(of_sign))
-    }
-
-    /// Guesses the direction: lower is better, unless the name or the unit looks like a rate.
-    #[cfg(feature = "compare")]
-    pub(crate) fn likely_direction(&self) -> Better {
-        const UNITS: &[&str] =
-            &["/s", "/sec", "/min", "/h", "qps", "fps", "rps", "bps", "hz", "ops"];
-        const WORDS: &[&str] = &["throughput", "per_sec", "bandwidth", "flops"];
-        const ENDINGS: &[&str] = &["tok_s", "tokens_s", "qps", "tps", "fps", "rps", "/s"];
-        let (name, unit) = (self.identity(), self.unit.as_deref().unwrap_or("").to_lowercase());
-        let is_rate = UNITS.iter().any(|end| unit.ends_with(end))
-            || WORDS.iter().any(|word| name.contains(word))
-            || ENDINGS.iter().any(|end| name.ends_with(end));
-        if is_rate { Better::Higher } else { Better::Lower }
-    }
-
     /// `None` unless its unit is one of time.
-    #[cfg(feature = "compare")]
     pub(crate) fn units_per_second(&self) -> Option<f64> {
         match self.unit.as_deref()? {
             "s" | "sec" => Some(1.0),
             "ms" | "msec" => Some(1e3),
-            "us" | "µs" => Some(1e6),
+            "us" | "µs" | "μs" => Some(1e6),
             "ns" => Some(1e9),
             _ => None,
         }
+    }
+}
+
+/// What an imported value is of its samples.
+#[cfg(feature = "compare")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Statistic {
+    Mean,
+    Median,
+}
+
+#[cfg(feature = "compare")]
+impl Metric {
+    pub(crate) fn statistic(&self) -> Option<Statistic> {
+        match self.extra.get("statistic")?.as_str()? {
+            "mean" => Some(Statistic::Mean),
+            "median" => Some(Statistic::Median),
+            _ => None,
+        }
+    }
+
+    /// The mean of what the value stands for, if it is known.
+    pub(crate) fn mean(&self) -> Option<f64> {
+        match self.statistic() {
+            Some(Statistic::Median) => self.extra.get("mean")?.as_f64(),
+            _ if self.samples.is_empty() => Some(self.value.as_f64()),
+            _ => Some(
+                self.samples.iter().map(|sample| sample.as_f64()).sum::<f64>()
+                    / self.samples.len() as f64,
+            ),
+        }
+    }
+
+    /// The relative threshold that the user chose. A preset's is for baselines alone.
+    pub(crate) fn own_threshold(&self) -> Option<f64> {
+        let is_of_preset = self.threshold == Some(DEFAULT_THRESHOLD)
+            && self.has_tolerance_of_preset("own_threshold");
+        self.threshold.filter(|threshold| !is_of_preset && !threshold.is_nan()).map(f64::abs)
+    }
+
+    /// The same for the absolute threshold.
+    pub(crate) fn own_absolute_threshold(&self) -> Option<f64> {
+        let threshold = self.absolute_threshold?.as_f64().abs();
+        (!threshold.is_nan() && !self.has_tolerance_of_preset("own_absolute_threshold"))
+            .then_some(threshold)
+    }
+
+    /// Journals do not say which metrics came from a preset, but mark the user's tolerances for one.
+    fn has_tolerance_of_preset(&self, mark: &str) -> bool {
+        let is_named_so =
+            ["_TIME", "_THROUGHPUT", "KV_CACHE_SIZE"].iter().any(|end| self.name.ends_with(end));
+        let absolute = self.absolute_threshold.map(Number::as_f64);
+        is_named_so && matches!(absolute, Some(10.0 | 50.0)) && !self.extra.contains_key(mark)
     }
 }

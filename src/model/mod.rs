@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod declare;
+mod direction;
 mod fields;
 mod gpu;
 mod json;
@@ -24,8 +25,6 @@ pub use fields::Fields;
 pub use gpu::{GpuProperties, GpuSample};
 pub(crate) use kind::{Field, Kind};
 pub use metric::{Better, Metric};
-#[cfg(feature = "compare")]
-pub(crate) use observation::Conditions;
 #[cfg(feature = "read")]
 pub use observation::Observation;
 pub use result::{Outcome, PerfResult, State};
@@ -42,4 +41,7 @@ pub use value::{Map, Number, Value};
 pub(crate) use {
     fields::{MAX_DEPTH, nearest},
     gpu::device_subtype,
+    run::HarnessFile,
 };
+#[cfg(feature = "compare")]
+pub(crate) use {metric::Statistic, observation::Conditions};

@@ -124,7 +124,7 @@ pub(crate) struct Conditions {
     pub(crate) machine: Option<String>,
     pub(crate) harness: Option<String>,
     pub(crate) state: Option<State>,
-    /// The first line of the reason for that state.
+    /// The first line of the reason for that state. Without a state, a sentence on why it has none.
     pub(crate) reason: Option<String>,
     /// The SM and the memory clock in MHz, as the bits of an `f64`.
     pub(crate) clocks: [Option<u64>; 2],
@@ -149,8 +149,24 @@ impl<'a> Observation<'a> {
 
     /// Whether it is a baseline's row, whose threshold also gives its direction.
     pub(crate) fn is_baseline(&self) -> bool {
-        self.listed_as().is_some()
-            && self.measurement().is_some_and(|metric| metric.threshold.is_some())
+        let has_thresholds =
+            |metric: &Metric| metric.threshold.is_some() || metric.absolute_threshold.is_some();
+        self.listed_as().is_some() && self.measurement().is_some_and(has_thresholds)
+    }
+
+    /// What may tell the test from another of the same name.
+    pub(crate) fn variant(&self) -> Option<String> {
+        let network = self.result().network_name.as_deref();
+        // A metric's row has the test's parameters for a network that was not named.
+        network
+            .filter(|network| Some(*network) != self.parameters())
+            .map(str::to_owned)
+            .or_else(|| self.result().flags.to_label())
+    }
+
+    /// Whether it comes straight from a file of another harness.
+    pub(crate) fn is_imported(&self) -> bool {
+        self.run.file.is_some()
     }
 
     pub(crate) fn shared_gpu(&self) -> bool {
@@ -179,12 +195,17 @@ impl<'a> Observation<'a> {
             gpu.clock_target_mhz.filter(|_| gpu.clock_lock != Some(super::ClockLock::NotLocked))
         };
         let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
+        let mut reason = result.reason.as_deref().map(first_line);
+        if let Some(outcome) = result.outcome.filter(|_| self.state().is_none()) {
+            let why = reason.map_or(String::new(), |reason| format!(": {reason}"));
+            reason = Some(format!("the test is {outcome}{why}"));
+        }
         Conditions {
             rank: result.rank,
             machine: result.device_subtype.clone(),
             harness: result.framework.clone(),
             state: self.state(),
-            reason: result.reason.as_deref().map(first_line),
+            reason,
             clocks: [result.sm_clk, result.mem_clk].map(|clock| Some(clock?.as_f64().to_bits())),
             clock_locks: gpus().map(lock).collect(),
             throttle_reasons: gpus().flat_map(|gpu| gpu.throttle_reasons.clone()).collect(),

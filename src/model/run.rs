@@ -42,6 +42,24 @@ pub struct Run {
     pub unassigned_gpu_usage: Vec<GpuUsage>,
     #[serde(skip)]
     pub(crate) unassigned: Option<Arc<dyn Storage>>,
+    /// Set if it is one file of another harness.
+    #[serde(skip)]
+    #[cfg(feature = "read")]
+    #[cfg_attr(not(feature = "compare"), expect(dead_code, reason = "only the gate reads it"))]
+    pub(crate) file: Option<HarnessFile>,
+}
+
+/// What tells another harness's file from the others of its run.
+#[cfg(feature = "read")]
+#[cfg_attr(not(feature = "compare"), expect(dead_code, reason = "only the gate reads it"))]
+#[derive(Debug, Clone)]
+pub(crate) struct HarnessFile {
+    /// Its folder, its name and its program.
+    pub(crate) exact: String,
+    /// The same without the numbers in its name, which may count nights.
+    pub(crate) series: String,
+    /// Whether nothing was written to it.
+    pub(crate) is_blank: bool,
 }
 
 /// A result, with what only the whole directory can tell about it.
@@ -101,6 +119,12 @@ impl Run {
     pub fn for_each_unassigned_gpu_sample(&self, visit: impl FnMut(&GpuSample)) -> Result<()> {
         visit_samples(self.unassigned.as_deref(), visit).map(drop)
     }
+
+    /// When its first session began, in microseconds since 1970.
+    #[cfg(feature = "read")]
+    pub(crate) fn began(&self) -> Option<i64> {
+        self.sessions.first()?.start_timestamp.map(super::Timestamp::unix_micros)
+    }
 }
 
 impl FromIterator<PerfResult> for Run {
@@ -153,13 +177,17 @@ pub(crate) enum Deferred {
 
 #[cfg(feature = "analysis")]
 impl Deferred {
-    pub(crate) fn fetch(self, shared_gpu: bool) -> Result<RecordedTest> {
-        let storage = match self {
-            Self::Held(test) => return Ok(RecordedTest { shared_gpu, ..*test }),
-            Self::Stored(storage) => storage,
+    /// `name` may have a label that tells the test from another.
+    pub(crate) fn fetch(self, name: &str, shared_gpu: bool) -> Result<RecordedTest> {
+        let mut test = match self {
+            Self::Held(test) => *test,
+            Self::Stored(storage) => {
+                let result = storage.result()?.unwrap_or_default();
+                RecordedTest { storage: Some(storage), ..result.into() }
+            }
         };
-        let result = storage.result()?.unwrap_or_default();
-        Ok(RecordedTest { result, shared_gpu, storage: Some(storage), listed_as: None })
+        (test.result.perf_case_name, test.shared_gpu) = (name.to_owned(), shared_gpu);
+        Ok(test)
     }
 }
 

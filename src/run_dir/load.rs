@@ -22,9 +22,10 @@ pub(crate) struct ReadOptions<'a> {
     pub(crate) run_id: Option<&'a str>,
     /// Decodes every GPU sample, to name damaged lines now and not when they are fetched.
     pub(crate) checks_samples: bool,
-    /// Divides RABBIT rows that were appended night after night into runs.
+    /// Divides RABBIT rows that were appended night after night into runs, takes an empty file for
+    /// a run without results, and names other harnesses' files that lie in a run directory.
     #[cfg(feature = "read")]
-    pub(crate) splits_rows: bool,
+    pub(crate) for_verdicts: bool,
 }
 
 impl RunDirectory {

@@ -203,6 +203,7 @@ impl Recorder {
         in_memory: Option<Vec<GpuSample>>,
     ) -> Result<PerfResult> {
         let live = !test.log.is_empty();
+        result.assume_directions();
         self.name_log(&mut test, &result);
         let log = TestLog::new(&self.dir, &test.log, self.layout());
         let (raw_result, captured) = self.read_log(&log, &mut result, live);

@@ -67,14 +67,42 @@ pub(crate) fn escaped(text: &str) -> String {
     safe
 }
 
-/// A value with its unit. Seconds get the unit that suits them.
+/// The unit that suits a value, and what the value is to be multiplied by for it.
+#[cfg(feature = "analysis")]
+pub(crate) fn scaled_unit(value: f64, unit: &str) -> (String, f64) {
+    let size = if value.is_finite() { value.abs() } else { 1.0 };
+    let prefix = |least: f64| {
+        let prefixes = [("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3)];
+        prefixes.into_iter().find(|(_, factor)| size >= least.max(*factor))
+    };
+    let per_second = [("s", 1.0), ("ms", 1e3), ("us", 1e6), ("µs", 1e6), ("ns", 1e9)]
+        .into_iter()
+        .find(|(name, _)| *name == unit);
+    if let Some((_, count)) = per_second.filter(|_| size > 0.0 && !(1.0..1e4).contains(&size)) {
+        let (unit, factor) = time_unit(size / count);
+        return (unit.to_owned(), factor / count);
+    }
+    let symbol = match unit {
+        "B" | "bytes" => Some("B"),
+        "B/s" | "bytes/s" => Some("B/s"),
+        "1/s" | "/s" => Some("/s"),
+        _ => None,
+    };
+    let scaled = match symbol {
+        Some(symbol) => prefix(1e3).map(|(prefix, factor)| (format!("{prefix}{symbol}"), factor)),
+        // Another unit may have a prefix already, as MiB has.
+        None => prefix(1e6)
+            .filter(|_| unit.is_empty() || unit.ends_with("/s"))
+            .map(|(prefix, factor)| (format!("{prefix} {unit}").trim_end().to_owned(), factor)),
+    };
+    scaled.map_or((unit.to_owned(), 1.0), |(unit, factor)| (unit, 1.0 / factor))
+}
+
+/// A value in the unit that suits it, such as `2.37 µs` or `42.3 M/s`.
 #[cfg(feature = "analysis")]
 pub(crate) fn quantity(value: f64, unit: &str) -> String {
-    match unit {
-        "s" if value.is_finite() => in_time(value),
-        "" => figure(value),
-        unit => format!("{} {unit}", figure(value)),
-    }
+    let (unit, factor) = scaled_unit(value, unit);
+    format!("{} {unit}", figure(value * factor)).trim_end().to_owned()
 }
 
 /// A key by which `a2` sorts before `a10`.
@@ -103,7 +131,27 @@ pub(crate) fn line_at(text: &str, offset: usize) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::figure;
+    use super::{figure, quantity};
+
+    #[test]
+    fn quantities_get_the_unit_that_suits_them() {
+        for (value, unit, text) in [
+            (2.37e-6, "s", "2.37 µs"),
+            (0.00237, "ms", "2.37 µs"),
+            (1200.0, "ms", "1200 ms"),
+            (2.5e7, "ns", "25 ms"),
+            (0.0, "ms", "0 ms"),
+            (42.3e6, "1/s", "42.3 M/s"),
+            (42.3e6, "items/s", "42.3 M items/s"),
+            (1.5e9, "bytes/s", "1.5 GB/s"),
+            (-3e6, "", "-3 M"),
+            (100000.0, "", "100000"),
+            (2e6, "MiB", "2000000 MiB"),
+            (f64::NAN, "s", "NaN s"),
+        ] {
+            assert_eq!(quantity(value, unit), text);
+        }
+    }
 
     #[test]
     fn figures_keep_four_digits() {

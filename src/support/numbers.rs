@@ -1,12 +1,10 @@
 //! Means, deviations and quantiles.
 
 /// numpy's mean, to the last bit.
-#[cfg(feature = "compare")]
 pub(crate) fn mean(values: &[f64]) -> f64 {
     pairwise_sum(values) / values.len() as f64
 }
 
-#[cfg(feature = "compare")]
 fn pairwise_sum(values: &[f64]) -> f64 {
     if values.len() > 128 {
         let (left, right) = values.split_at(values.len() / 16 * 8);
@@ -29,7 +27,7 @@ pub(crate) fn mean_and_deviation<T: Copy + Into<f64>>(values: &[T]) -> (f64, f64
     (first + mean, (squares / (count - 1.0)).sqrt())
 }
 
-#[cfg(feature = "analysis")]
+#[cfg(feature = "compare")]
 pub(crate) fn range<T: Copy + Into<f64>>(values: impl IntoIterator<Item = T>) -> (f64, f64) {
     let widen = |(min, max): (f64, f64), value: f64| {
         (if value < min { value } else { min }, if value > max { value } else { max })

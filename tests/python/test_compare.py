@@ -11,16 +11,7 @@ from scipy import stats
 from simulated import metric_line, nights
 from suites import run_pytest, write_suite
 from support import METRICS, SHARED, needs_shared, perfscribe, record, rows
-
-
-def compared(base, new, *options, code=0):
-    return json.loads(
-        perfscribe("compare", "--base", base, "--new", new, "--json", *options, code=code).stdout
-    )
-
-
-def verdicts(*arguments, **options):
-    return {row["name"]: row["verdict"] for row in compared(*arguments, **options)["rows"]}
+from verdicts import compared, verdicts
 
 
 def test_each_verdict_worst_first():
@@ -49,11 +40,8 @@ def test_each_verdict_worst_first():
         *[("fast", "improved"), ("added", "new"), ("same", "unchanged")],
     ]
     printed = perfscribe("compare", "--base", "base", "--new", "new", code=1).stdout
-    assert (
-        "+20.0%" in printed
-        and "runs a side would settle it" in printed
-        and "2 regressions" in printed
-    )
+    assert "+20.0%" in printed and "runs a side would settle it" in printed
+    assert "Does not pass: 1 failed, 1 regression (7 tests" in printed
 
 
 def test_what_fails_by_option_and_nothing_in_common():

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Comparison, Evidence, Verdict};
+use crate::analysis::load::parts::labelled;
 use crate::formats::csv_reader::CsvReader;
 use crate::formats::rabbit::read::{Header, Row, Sink, Table};
 use crate::formats::rabbit::{cell_text, read, test_of_row};
@@ -30,7 +31,10 @@ impl Sink for Finder {
         let name = text("perf_case_name").or(text("turtle_case_name")).unwrap_or_default();
         let (test, metric, rank) = test_of_row(name, text("metric_type").unwrap_or_default());
         let metric = text("metric_type").or(metric).unwrap_or("perf_metric").to_lowercase();
-        let key = (test, rank.unwrap_or(0), text("device_subtype").map(str::to_owned), metric);
+        let mut key = (test, rank.unwrap_or(0), text("device_subtype").map(str::to_owned), metric);
+        if !self.values.contains_key(&key) {
+            key.0 = labelled(&key.0, text("network_name").unwrap_or_default());
+        }
         if let Some((value, column)) = self.values.get(&key).zip(row.header.position("perf_metric"))
         {
             self.edits.insert(key, (row.line, column, *value));
@@ -60,8 +64,8 @@ impl Comparison {
                 && row.evidence != Some(Evidence::Failure)
         });
         let entry = |row: &super::Row| {
-            let (name, subtype) = row.base_test.clone()?;
-            Some(((name, row.rank.unwrap_or(0), subtype, row.metric.to_lowercase()), row.new?))
+            let (name, subtype, metric) = row.in_base.clone()?;
+            Some(((name, row.rank.unwrap_or(0), subtype, metric), row.new?))
         };
         let mut finder =
             Finder { values: changed.filter_map(entry).collect(), edits: HashMap::new() };

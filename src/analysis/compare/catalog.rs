@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use string_interner::{DefaultStringInterner, DefaultSymbol};
 
 use super::sample_lists::SampleLists;
-use crate::model::{Better, Conditions, Metric, Number, Observation};
+use crate::model::{Better, Conditions, Metric, Number, Observation, Statistic};
 use crate::support::Result;
 
 /// A test's name, or a metric's in lower case.
@@ -19,6 +19,8 @@ pub(super) struct Attempt {
     pub(super) name: Name,
     /// Its name in a baseline, which may begin with a stage's prefix.
     pub(super) listed_as: Option<Name>,
+    /// What may tell it from another test of the same name.
+    pub(super) variant: Option<Name>,
     pub(super) conditions: u32,
     /// Its place among the attempts of its side.
     pub(super) order: u32,
@@ -30,6 +32,8 @@ pub(super) struct Attempt {
 /// One value.
 pub(super) struct Point {
     pub(super) value: f64,
+    /// The mean of what it stands for, or NaN.
+    pub(super) mean: f64,
     definition: u32,
     /// Its place among the metrics of its attempt.
     pub(super) position: u32,
@@ -43,9 +47,15 @@ pub(super) struct Definition {
     pub(super) is_test_duration: bool,
     /// It is a baseline's, whose threshold gives its direction, and holds for one kind of GPU.
     pub(super) is_baseline: bool,
+    /// It is a number that another harness passes on, without knowing what it counts.
+    pub(super) is_counter: bool,
+    /// A threshold was NaN, and is left out of `metric`.
+    pub(super) has_bad_threshold: bool,
+    pub(super) statistic: Option<Statistic>,
 }
 
-type DefinitionKey = (String, Option<String>, Option<Better>, [Option<u64>; 2], [bool; 2]);
+type DefinitionKey =
+    (String, Option<String>, Option<Better>, [Option<u64>; 2], [bool; 6], Option<Statistic>);
 
 #[derive(Default)]
 pub(super) struct Catalog {
@@ -76,6 +86,7 @@ impl Catalog {
         let mut attempt = Attempt {
             name: self.names.get_or_intern(first.name()),
             listed_as: first.listed_as().map(|name| self.names.get_or_intern(name)),
+            variant: first.variant().map(|text| self.names.get_or_intern(text)),
             conditions: self.conditions.insert_full(conditions).0 as u32,
             order: 0,
             shared_gpu: first.shared_gpu(),
@@ -85,7 +96,8 @@ impl Catalog {
             let Some(metric) = observation.measurement() else { continue };
             let (value, samples) = (metric.value.as_f64(), self.samples.add(&metric.samples)?);
             let definition = self.define(metric, &observation);
-            self.points.push(Point { value, definition, position, samples });
+            let mean = metric.mean().unwrap_or(f64::NAN);
+            self.points.push(Point { value, mean, definition, position, samples });
         }
         self.points[start..].sort_by_key(|point| self.definitions[point.definition as usize].key);
         attempt.points = start as u32..self.points.len() as u32;
@@ -93,20 +105,44 @@ impl Catalog {
     }
 
     fn define(&mut self, metric: &Metric, observation: &Observation) -> u32 {
-        let flags @ [is_test_duration, is_baseline] =
-            [observation.is_test_duration(), observation.is_baseline()];
-        let thresholds = [metric.threshold, metric.absolute_threshold.map(Number::as_f64)];
-        let bits = thresholds.map(|threshold| threshold.map(f64::to_bits));
-        let key = (metric.name.clone(), metric.unit.clone(), metric.better, bits, flags);
-        let entry = self.definitions.entry(key);
-        let index = entry.index() as u32;
-        entry.or_insert_with(|| Definition {
-            key: self.names.get_or_intern(metric.identity()),
-            metric: Metric { samples: Vec::new(), ..metric.clone() },
+        let (is_test_duration, is_baseline) =
+            (observation.is_test_duration(), observation.is_baseline());
+        let (is_counter, statistic) = (observation.is_imported(), metric.statistic());
+        let flags = [
             is_test_duration,
             is_baseline,
+            is_counter,
+            metric.stated_direction().is_some(),
+            metric.own_threshold().is_some(),
+            metric.own_absolute_threshold().is_some(),
+        ];
+        let thresholds = [metric.threshold, metric.absolute_threshold.map(Number::as_f64)];
+        let bits = thresholds.map(|threshold| threshold.map(f64::to_bits));
+        let key = (metric.name.clone(), metric.unit.clone(), metric.better, bits, flags, statistic);
+        let entry = self.definitions.entry(key);
+        let index = entry.index() as u32;
+        entry.or_insert_with(|| {
+            let (key, has_bad_threshold) = (
+                self.names.get_or_intern(metric.identity()),
+                thresholds.into_iter().flatten().any(f64::is_nan),
+            );
+            let threshold = metric.threshold.filter(|threshold| !threshold.is_nan());
+            let metric = Metric { samples: Vec::new(), threshold, ..metric.clone() };
+            Definition {
+                metric,
+                key,
+                is_test_duration,
+                is_baseline,
+                is_counter,
+                has_bad_threshold,
+                statistic,
+            }
         });
         index
+    }
+
+    pub(super) fn intern(&mut self, text: &str) -> Name {
+        self.names.get_or_intern(text)
     }
 
     pub(super) fn text(&self, name: Name) -> &str {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::notes::Remark;
 use super::series::{Side, Test};
 use super::sides::Sides;
 use crate::model::{Conditions, SessionProperties};
@@ -9,19 +10,6 @@ use crate::support::{figure, quantile, some_of};
 
 /// Clocks that are not locked wander by less than this.
 const CLOCK_TOLERANCE: f64 = 0.03;
-
-#[derive(Clone, Copy)]
-pub(super) enum Disturbance {
-    Throttled,
-    Shared,
-    Clocks,
-}
-
-impl Disturbance {
-    /// How the whole comparison tells of each.
-    pub(super) const SENTENCES: [&str; 3] =
-        ["A GPU was throttled", "A GPU was shared", "The sides' clocks differ"];
-}
 
 /// How the two sides' machines differ.
 pub(super) fn of_sides(sides: &Sides) -> Vec<String> {
@@ -54,7 +42,7 @@ pub(super) fn of_sides(sides: &Sides) -> Vec<String> {
 }
 
 /// What may have disturbed one test, each with its note.
-pub(super) fn of_test((base, new): (Test, Test)) -> Vec<(Disturbance, String)> {
+pub(super) fn of_test((base, new): (Test, Test)) -> Vec<(Remark, String)> {
     let mut notes = Vec::new();
     for (side, test) in [("base", base), ("new", new)] {
         let reasons = BTreeSet::from_iter(
@@ -62,12 +50,12 @@ pub(super) fn of_test((base, new): (Test, Test)) -> Vec<(Disturbance, String)> {
         );
         if !reasons.is_empty() {
             notes.push((
-                Disturbance::Throttled,
+                Remark::Throttled,
                 format!("{side} throttled ({})", some_of(&Vec::from_iter(reasons), 4)),
             ));
         }
         if test.attempts.iter().any(|attempt| attempt.shared_gpu) {
-            notes.push((Disturbance::Shared, format!("{side} shared its GPU")));
+            notes.push((Remark::SharedGpu, format!("{side} shared its GPU")));
         }
     }
     for (index, name) in ["SM", "memory"].into_iter().enumerate() {
@@ -76,7 +64,7 @@ pub(super) fn of_test((base, new): (Test, Test)) -> Vec<(Disturbance, String)> {
             .map(|test| quantile(&mut Vec::from_iter(test.conditions().filter_map(clock)), 0.5));
         if (to / from - 1.0).abs() > CLOCK_TOLERANCE {
             notes.push((
-                Disturbance::Clocks,
+                Remark::ClocksDiffer,
                 format!("{name} clocks differ ({} and {} MHz)", figure(from), figure(to)),
             ));
         }

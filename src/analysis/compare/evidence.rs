@@ -1,11 +1,18 @@
 //! How large and how clear one metric's change is.
 
+use super::catalog::Definition;
+use super::notes::Remark;
 use super::series::{Series, conversion, finite};
-use super::{Evidence, Row, Rule, Verdict};
+use super::{Evidence, Gate, Row, Rule, Verdict};
 use crate::analysis::stats::inference::{Difference, drop_outliers};
-use crate::model::{Better, Metric};
+use crate::analysis::stats::level::current_level;
+use crate::model::Better;
 use crate::support::{Result, counted, mean_and_deviation, quantile};
 
+/// How long a whole test took is no measurement to the millisecond, unless its author says so.
+const TIMER_NOISE_SECONDS: f64 = 0.02;
+/// Values of one name in one run that differ by this factor may be of different tests.
+const WIDEST_REPEATS: f64 = 2.0;
 /// With so few degrees of freedom no p-value survives the correction, so a change of this many limits need not.
 const FEWEST_DEGREES: f64 = 4.0;
 const GROSS: f64 = 5.0;
@@ -15,7 +22,9 @@ const DOUBT: f64 = 2.0;
 /// A row whose verdict may wait for the false-discovery rate.
 pub(super) struct Pending {
     pub(super) row: Row,
+    pub(super) remarks: Vec<Remark>,
     limit: f64,
+    absolute_limit: f64,
     is_large: bool,
     test: Option<Difference>,
 }
@@ -37,12 +46,25 @@ pub(super) struct Tested {
 }
 
 impl Pending {
-    pub(super) fn new(row: Row, limit: f64) -> Self {
-        Self { row, limit, is_large: false, test: None }
+    pub(super) fn new(row: Row) -> Self {
+        Self {
+            row,
+            remarks: Vec::new(),
+            limit: 0.0,
+            absolute_limit: 0.0,
+            is_large: false,
+            test: None,
+        }
     }
 
     /// Finds the change, and the verdict that it gets if it is clear.
-    pub(super) fn measure(&mut self, old: &Series, now: &Series, rule: &Rule) -> Result<()> {
+    pub(super) fn measure(
+        &mut self,
+        old: &Series,
+        now: &Series,
+        rule: &Rule,
+        gate: &Gate,
+    ) -> Result<()> {
         let row = &mut self.row;
         row.verdict = Verdict::Inconclusive;
         let Some(factor) = conversion(old.metric(), now.metric()) else {
@@ -56,27 +78,108 @@ impl Pending {
                 row.base.zip(row.new).is_some_and(|(base, new)| base.total_cmp(&new).is_eq());
             row.verdict = if is_same { Verdict::Unchanged } else { Verdict::Inconclusive };
             row.notes.push("a value is not finite; mend the measurement".to_owned());
-        } else if old.has_thresholds {
-            let values = [before[before.len() - 1], quantile(&mut after, 0.5)];
-            let goes_by_sign = old.definition().is_baseline && rule.better.is_none();
-            by_thresholds(row, old.metric(), factor, values, goes_by_sign);
-        } else {
-            let dropped = drop_outliers(&mut before) as u64;
-            row.notes.extend(
-                (dropped > 0)
-                    .then(|| format!("{} of the base left out", counted(dropped, "outlying run"))),
+            return Ok(());
+        }
+        let stored = old.definition();
+        let has_thresholds =
+            stored.metric.threshold.is_some() || stored.metric.absolute_threshold.is_some();
+        let may_decide = stored.is_baseline || gate.thresholds;
+        if may_decide && has_thresholds && !stored.has_bad_threshold {
+            self.by_thresholds(
+                &stored.metric,
+                factor,
+                [before[before.len() - 1], quantile(&mut after, 0.5)],
             );
+        } else {
+            self.remarks
+                .extend((may_decide && stored.has_bad_threshold).then_some(Remark::BadThreshold));
+            self.set_limits([(now.definition(), 1.0), (stored, factor)], rule, gate);
+            self.keep_current_level(&mut before);
             let mut samples = <[Vec<f64>; 2]>::default();
             if before.len() + after.len() == 2 {
                 samples = [old.samples(factor)?, now.samples(1.0)?];
             }
-            self.by_statistics([before, after], samples, rule);
+            self.by_statistics([before, after], samples);
+        }
+        if let Some(spread) =
+            [old, now].into_iter().filter_map(|series| series.repeat_spread).reduce(f64::max)
+        {
+            self.remarks.push(Remark::Repeated);
+            if spread >= WIDEST_REPEATS && self.row.verdict != Verdict::Regressed {
+                self.leave_open("one run has it several times, with very different values");
+            }
         }
         Ok(())
     }
 
+    /// The limits that were given come first, then the user's own thresholds, the new side's first.
+    fn set_limits(&mut self, metrics: [(&Definition, f64); 2], rule: &Rule, gate: &Gate) {
+        let given = rule.limit.or(gate.given_limit());
+        let own = || metrics.iter().filter(|(stored, _)| !stored.is_baseline && given.is_none());
+        let relative = own().find_map(|(stored, _)| stored.metric.own_threshold());
+        let absolute = own()
+            .find_map(|(stored, factor)| Some(stored.metric.own_absolute_threshold()? * factor));
+        let (now, _) = metrics[0];
+        let timer = now.metric.units_per_second().filter(|_| now.is_test_duration);
+        self.limit = given.or(relative).unwrap_or(gate.limit);
+        self.absolute_limit = rule
+            .absolute
+            .or(absolute)
+            .or(timer.map(|count| TIMER_NOISE_SECONDS * count))
+            .unwrap_or(0.0);
+    }
+
+    /// Drops the base's runs before its last lasting change, and its outliers.
+    fn keep_current_level(&mut self, values: &mut Vec<f64>) {
+        let (all, start) = (values.len(), current_level(values, self.limit / 2.0));
+        if start > 0 {
+            values.drain(..start);
+            self.row.runs.0 = all - start;
+            self.remark(
+                Remark::NewLevel,
+                &format!(
+                    "the base changed its level; its last {} of {all} runs count",
+                    all - start
+                ),
+            );
+        }
+        let dropped = drop_outliers(values) as u64;
+        self.row.notes.extend(
+            (dropped > 0)
+                .then(|| format!("{} of the base left out", counted(dropped, "outlying run"))),
+        );
+    }
+
+    /// Sets the values, and the verdict that a change gets if it is clear.
+    pub(super) fn conclude(&mut self, base: f64, new: f64, has_changed: bool) {
+        let (row, change) =
+            (&mut self.row, if new == base { 0.0 } else { (new - base) / base.abs() });
+        (row.base, row.new, row.change) =
+            (Some(base), Some(new), Some(change).filter(|change| change.is_finite()));
+        row.verdict = match (new > base) == (row.better == Better::Lower) {
+            _ if !has_changed => Verdict::Unchanged,
+            true => Verdict::Regressed,
+            false => Verdict::Improved,
+        };
+    }
+
+    pub(super) fn remark(&mut self, remark: Remark, note: &str) {
+        self.remarks.push(remark);
+        self.row.notes.push(note.to_owned());
+    }
+
+    pub(super) fn has_changed(&self) -> bool {
+        matches!(self.row.verdict, Verdict::Regressed | Verdict::Improved)
+    }
+
+    /// Makes the row inconclusive, whatever the statistics say.
+    pub(super) fn leave_open(&mut self, why: &str) {
+        (self.row.verdict, self.test) = (Verdict::Inconclusive, None);
+        self.row.notes.insert(0, why.to_owned());
+    }
+
     /// `runs` has each run's value, and `samples` is for sides of one run.
-    fn by_statistics(&mut self, runs: [Vec<f64>; 2], samples: [Vec<f64>; 2], rule: &Rule) {
+    fn by_statistics(&mut self, runs: [Vec<f64>; 2], samples: [Vec<f64>; 2]) {
         let row = &mut self.row;
         // Noise in times is relative, so ratios are tested wherever they exist.
         let is_log = runs.iter().chain(&samples).flatten().all(|value| *value > 0.0);
@@ -100,20 +203,18 @@ impl Pending {
         } else {
             (None, Some(Evidence::Size))
         };
-        set_change(row, base, new);
-        row.interval = self.test.zip(row.change).map(|(test, change)| {
+        // The slack keeps a change of exactly the limit from falling short by rounding.
+        let size = (new - base).abs() * (1.0 + 1e-12);
+        self.is_large = size > 0.0 && size >= (self.limit * base.abs()).max(self.absolute_limit);
+        self.limit = self.limit.max(self.absolute_limit / base.abs());
+        self.conclude(base, new, self.is_large);
+        self.row.interval = self.test.zip(self.row.change).map(|(test, change)| {
             let end = |margin: f64| {
                 if is_log { (1.0 + change) * margin.exp() - 1.0 } else { change + margin }
             };
             let margin = test.margin();
             (end(-margin), end(margin))
         });
-        let (size, limit, absolute) =
-            ((new - base).abs(), rule.limit.unwrap_or(self.limit), rule.absolute.unwrap_or(0.0));
-        // The slack keeps a change of exactly the limit from falling short by rounding.
-        self.is_large = size > 0.0 && size * (1.0 + 1e-12) >= (limit * base.abs()).max(absolute);
-        self.limit = limit.max(absolute / base.abs());
-        row.verdict = verdict(self.is_large, (new > base) == (row.better == Better::Lower));
     }
 
     /// The sign of a change to the worse.
@@ -133,7 +234,7 @@ impl Pending {
 
     /// The verdict, given whether its change is significant at the false-discovery `rate`.
     fn verdict(&self, is_significant: bool, rate: f64) -> Verdict {
-        let Self { ref row, limit, is_large, test: Some(test) } = *self else {
+        let Self { ref row, limit, is_large, test: Some(test), .. } = *self else {
             return self.row.verdict;
         };
         let is_better = row.verdict == Verdict::Improved;
@@ -172,44 +273,6 @@ impl Pending {
         }
         Row { verdict, ..row }
     }
-}
-
-fn set_change(row: &mut Row, base: f64, new: f64) {
-    let change = if new == base { 0.0 } else { (new - base) / base.abs() };
-    (row.base, row.new, row.change) =
-        (Some(base), Some(new), Some(change).filter(|change| change.is_finite()));
-}
-
-fn verdict(has_changed: bool, is_worse: bool) -> Verdict {
-    match (has_changed, is_worse) {
-        (false, _) => Verdict::Unchanged,
-        (true, true) => Verdict::Regressed,
-        (true, false) => Verdict::Improved,
-    }
-}
-
-/// TensorRT-LLM's rule: the tolerances add up, and the relative one scales with the new value.
-fn by_thresholds(
-    row: &mut Row,
-    baseline: &Metric,
-    factor: f64,
-    [base, new]: [f64; 2],
-    goes_by_sign: bool,
-) {
-    let absolute =
-        baseline.absolute_threshold.map_or(0.0, |threshold| threshold.as_f64().abs() * factor);
-    let has_changed =
-        (base - new).abs() > absolute + baseline.threshold.unwrap_or(0.0).abs() * new.abs();
-    if goes_by_sign && baseline.threshold.is_some() {
-        row.better = if baseline.signed_threshold() > 0.0 { Better::Lower } else { Better::Higher };
-    }
-    let counts = baseline.identity() != "build_time";
-    row.notes.extend((has_changed && !counts).then(|| "BUILD_TIME never counts".to_owned()));
-    (row.verdict, row.evidence) = (
-        verdict(has_changed && counts, (new > base) == (row.better == Better::Lower)),
-        Some(Evidence::Thresholds),
-    );
-    set_change(row, base, new);
 }
 
 /// `level` is the p-value that one change among all must reach.

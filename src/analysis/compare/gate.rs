@@ -8,12 +8,15 @@ use crate::formats::text_input::TextFile;
 use crate::model::Better;
 use crate::support::{Error, Result, line_at};
 
+const DEFAULT_LIMIT: f64 = 0.05;
+
 /// How large and how clear a change must be to count.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Gate {
-    /// The least change that counts, as a share of the base. 0.05 by default.
+    /// The least change that counts, as a share of the base. It is 0.05 by default, which yields to a
+    /// metric's own threshold.
     #[serde(deserialize_with = "share")]
     pub limit: f64,
     /// The share of alarms that may be false. 0.05 by default.
@@ -22,6 +25,24 @@ pub struct Gate {
     /// Exceptions. Where several match, the later one's settings count.
     #[serde(rename = "metric")]
     pub rules: Vec<Rule>,
+    /// Whether stored thresholds decide against runs too, as they do against a baseline's file.
+    pub thresholds: bool,
+    /// If there are any, only the metrics whose names match one of these patterns count.
+    pub only: Vec<String>,
+    /// The metrics whose names match one of these patterns are left out.
+    pub ignore: Vec<String>,
+    /// How many of the latest runs of each new path count. If unset, one; `usize::MAX` takes all.
+    #[serde(skip)]
+    pub new_runs: Option<usize>,
+    /// How many of the base's latest runs count. If unset, all.
+    #[serde(skip)]
+    pub base_runs: Option<usize>,
+    /// The id of the new side's run, in the place of the latest.
+    #[serde(skip)]
+    pub(crate) new_run: Option<String>,
+    /// Whether `limit` was asked for, although it may be the default.
+    #[serde(skip)]
+    pub(crate) has_limit: bool,
     /// What was wrong with the file that it was read from.
     #[serde(skip)]
     pub(crate) warnings: Vec<String>,
@@ -29,7 +50,19 @@ pub struct Gate {
 
 impl Default for Gate {
     fn default() -> Self {
-        Self { limit: 0.05, false_discovery_rate: 0.05, rules: Vec::new(), warnings: Vec::new() }
+        Self {
+            limit: DEFAULT_LIMIT,
+            false_discovery_rate: 0.05,
+            rules: Vec::new(),
+            thresholds: false,
+            only: Vec::new(),
+            ignore: Vec::new(),
+            new_runs: None,
+            base_runs: None,
+            new_run: None,
+            has_limit: false,
+            warnings: Vec::new(),
+        }
     }
 }
 
@@ -103,10 +136,23 @@ impl Gate {
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let mut warnings = Vec::new();
         let text = TextFile::open(path.as_ref())?.read_all(&mut warnings)?;
-        toml::from_str(&text).map(|gate| Self { warnings, ..gate }).map_err(|error| {
+        let has_limit = text.parse::<toml::Table>().is_ok_and(|table| table.contains_key("limit"));
+        toml::from_str(&text).map(|gate| Self { has_limit, warnings, ..gate }).map_err(|error| {
             let line = line_at(&text, error.span().map_or(0, |span| span.start));
             Error::unusable(path.as_ref(), format!("line {line}: {}", error.message()))
         })
+    }
+
+    /// The limit, unless it is only the default, which yields to a metric's own threshold.
+    pub(super) fn given_limit(&self) -> Option<f64> {
+        (self.has_limit || self.limit != DEFAULT_LIMIT).then_some(self.limit)
+    }
+
+    /// Whether a metric passes `only` and `ignore`.
+    pub(super) fn selects(&self, metric: &str) -> bool {
+        let matches =
+            |patterns: &[String]| patterns.iter().any(|pattern| is_match(Some(pattern), metric));
+        (self.only.is_empty() || matches(&self.only)) && !matches(&self.ignore)
     }
 
     /// All rules that match, as one.

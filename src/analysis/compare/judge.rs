@@ -3,14 +3,14 @@
 //! A million rows would take gigabytes, so only their verdicts are held. A row is worked out again
 //! when it is asked for.
 
-use foldhash::HashSet;
-
 use super::catalog::Name;
 use super::evidence::Outlook;
+use super::notes::Remarks;
 use super::pairing::Pairs;
 use super::rows::Pair;
 use super::series::{Side, metric_keys};
 use super::sides::Sides;
+use super::tally::Tally;
 use super::{Comparison, Evidence, Gate, Row, Verdict};
 use crate::analysis::stats::inference::q_values;
 use crate::support::{Error, Result, counted, parallel, some_of};
@@ -20,13 +20,14 @@ const BLOCK: usize = 256;
 
 pub(crate) struct Judgement<'a> {
     pub(super) gate: &'a Gate,
-    pub(super) sides: &'a Sides,
+    pub(crate) sides: &'a Sides,
     pub(super) pairs: Pairs,
     /// The worst first.
     pub(crate) verdicts: Vec<Judged>,
     /// How many rows a statistical test decides.
     tested: usize,
     pub(crate) notes: Vec<String>,
+    pub(crate) tally: Tally,
 }
 
 /// What is held of a row.
@@ -59,20 +60,25 @@ fn in_blocks<T>(
 impl Gate {
     pub(crate) fn judge<'a>(&'a self, sides: &'a Sides) -> Result<Judgement<'a>> {
         let (pairs, mut verdicts, mut tested) = (sides.pairs(), Vec::new(), Vec::new());
-        let (rate, mut disturbed) = (self.false_discovery_rate, <[HashSet<&str>; 3]>::default());
+        let (rate, mut remarks, mut removed) = (self.false_discovery_rate, Remarks::new(), [0, 0]);
         let measure = |index| {
             let pair = Pair::new(self, sides, &pairs, index);
-            let outlook = |key| Ok((index as u32, key, pair.row(key, false)?.outlook(rate)));
-            let rows: Vec<_> = pair.keys().into_iter().map(outlook).collect::<Result<_>>()?;
-            Ok((pair.test, pair.disturbances, rows))
-        };
-        in_blocks(pairs.tests.len(), measure, |(test, disturbances, rows)| {
-            for (kind, _) in
-                disturbances.into_iter().filter(|_| rows.iter().any(|row| row.1.is_some()))
-            {
-                disturbed[kind as usize].insert(test.name());
+            let ((keys, removed), mut rows) = (pair.keys(), Vec::new());
+            for key in keys {
+                let pending = pair.row(key, false)?;
+                rows.push((key, pending.outlook(rate), pending.remarks));
             }
-            for (pair, key, Outlook { verdict, evidence, worsening, test }) in rows {
+            Ok((index as u32, pair.test.last().name, rows, removed))
+        };
+        in_blocks(pairs.tests.len(), measure, |(pair, name, rows, [by_flags, by_rules])| {
+            removed = [removed[0] + by_flags, removed[1] + by_rules];
+            for (key, Outlook { verdict, evidence, worsening, test }, own_remarks) in rows {
+                for remark in own_remarks {
+                    remarks
+                        .entry(remark)
+                        .or_default()
+                        .insert(key.filter(|_| remark.is_about_metrics()).unwrap_or(name));
+                }
                 let (order, q_value, is_significant) = (verdicts.len() as u32, 1.0, false);
                 tested.extend(test.map(|test| (verdicts.len(), test)));
                 let judged = Judged {
@@ -89,13 +95,7 @@ impl Gate {
             }
             Ok(())
         })?;
-        if verdicts.iter().all(|judged| matches!(judged.verdict, Verdict::New | Verdict::Missing)) {
-            let [base, new] = [&sides.base, &sides.new].map(|side| describe(side, sides));
-            let cause = format!("the base has {base}, and the new has {new}");
-            return Err(Error::Usage(format!(
-                "the sides have no test and metric in common: {cause}"
-            )));
-        }
+        let obstacle = self.obstacle(sides, &pairs, &verdicts, removed[0] + removed[1])?;
 
         let p_values =
             |way: usize| Vec::from_iter(tested.iter().map(|(_, test)| test.p_values[way]));
@@ -112,10 +112,40 @@ impl Gate {
             let urgency = (sign * right.worsening).total_cmp(&(sign * left.worsening));
             left.verdict.cmp(&right.verdict).then(urgency).then(left.order.cmp(&right.order))
         });
-        let (tested, notes, disturbed) =
-            (tested.len(), Vec::new(), disturbed.map(|tests| tests.len()));
-        let judgement = Judgement { gate: self, sides, pairs, verdicts, tested, notes };
-        Ok(Judgement { notes: judgement.overall_notes(disturbed), ..judgement })
+        let rows = verdicts.iter().map(|row| (row.pair as usize, row.verdict, row.evidence));
+        let (tally, tested) = (Tally::new(rows, pairs.tests.len(), obstacle), tested.len());
+        let judgement =
+            Judgement { gate: self, sides, pairs, verdicts, tested, notes: Vec::new(), tally };
+        Ok(Judgement { notes: judgement.overall_notes(&remarks, removed), ..judgement })
+    }
+
+    /// Why the gate cannot pass although it has verdicts. It is an error if the sides have nothing in common.
+    fn obstacle(
+        &self,
+        sides: &Sides,
+        pairs: &Pairs,
+        verdicts: &[Judged],
+        removed: u64,
+    ) -> Result<Option<String>> {
+        if verdicts.iter().any(|judged| !matches!(judged.verdict, Verdict::New | Verdict::Missing))
+        {
+            let files = some_of(&sides.blank_files, 3);
+            return Ok((!files.is_empty()).then(|| format!("nothing was written to {files}")));
+        }
+        if verdicts
+            .iter()
+            .any(|judged| Pair::new(self, sides, pairs, judged.pair as usize).skip().is_some())
+        {
+            return Ok(Some("none of the base's tests ran".to_owned()));
+        }
+        let [base, new] = [&sides.base, &sides.new].map(|side| describe(side, sides));
+        let mut cause = format!("the base has {base}, and the new has {new}");
+        if removed > 0 {
+            cause +=
+                &format!("; --only, --ignore and the config removed {}", counted(removed, "row"));
+        }
+        cause.extend(sides.notes.iter().map(|note| format!(". {}", note.trim_end_matches('.'))));
+        Err(Error::Usage(format!("the sides have no test and metric in common: {cause}")))
     }
 }
 
@@ -147,12 +177,15 @@ impl Judgement<'_> {
             self.row(index, keeps_samples)
         });
         let rows = rows.into_iter().collect::<Result<_>>()?;
-        Ok(Comparison { rows, notes: self.notes.clone(), warnings: self.sides.warnings.clone() })
+        let (notes, tally, runs) =
+            (self.notes.clone(), self.tally.clone(), self.sides.used.clone());
+        Ok(Comparison { rows, notes, runs, warnings: self.sides.warnings.clone(), tally })
     }
 
+    /// How many rows come before those with this verdict.
     #[cfg(feature = "cli")]
-    pub(crate) fn tally(&self) -> super::Tally {
-        self.verdicts.iter().map(|judged| judged.verdict).collect()
+    pub(crate) fn rows_before(&self, verdict: Verdict) -> usize {
+        self.verdicts.partition_point(|judged| judged.verdict < verdict)
     }
 }
 

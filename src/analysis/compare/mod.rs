@@ -6,37 +6,43 @@
 //! let results = ["tests/fixtures/journal-v1/perf_script_test_results.csv".into()];
 //! let comparison = Gate::default().compare(&results, &results)?;
 //! assert_eq!(comparison.count(Verdict::Regressed), 0);
+//! assert!(comparison.passes(), "{}", comparison.conclusion());
 //! # Ok::<(), perfscribe::Error>(())
 //! ```
 
 mod baseline;
 mod catalog;
 mod circumstances;
+mod direction;
 mod evidence;
 mod gate;
 mod judge;
+mod naming;
 mod notes;
 mod pairing;
 mod rows;
 mod sample_lists;
+mod selection;
 mod series;
 mod sides;
 #[cfg(feature = "analysis")]
 mod table;
+mod tally;
+mod thresholds;
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 
 pub use gate::{Gate, Rule};
+pub use selection::RunsUsed;
+pub(crate) use tally::{Policy, Tally};
 
 #[cfg(feature = "cli")]
 pub(crate) use self::gate::parse_share;
 #[cfg(feature = "cli")]
-pub(crate) use self::judge::{Judged, Judgement};
+pub(crate) use self::judge::Judgement;
 pub(crate) use self::sides::Sides;
-#[cfg(feature = "cli")]
-pub(crate) use self::table::Tally;
 use crate::model::{Better, Run};
 use crate::support::Result;
 
@@ -60,6 +66,15 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Regressed,
+        Self::Inconclusive,
+        Self::Missing,
+        Self::Improved,
+        Self::New,
+        Self::Unchanged,
+    ];
+
     /// Its name in lower case.
     pub fn as_str(self) -> &'static str {
         ["regressed", "inconclusive", "missing", "improved", "new", "unchanged"][self as usize]
@@ -92,6 +107,9 @@ pub struct Row {
     /// Its rank in a parallel job.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
+    /// The GPU model, such as `H100_PCIe`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
     /// The metric's name.
     pub metric: String,
     /// The verdict.
@@ -115,13 +133,17 @@ pub struct Row {
     pub p_value: Option<f64>,
     /// That as a false-discovery rate over all rows.
     pub q_value: Option<f64>,
-    /// How many runs of the base, and of the new side, have it.
+    /// How many runs of the base, and of the new side, count for it.
     pub runs: (usize, usize),
     /// Why, what would settle it, and what may have disturbed it.
     pub notes: Vec<String>,
-    /// What the base calls the test, and its device subtype.
+    /// Whether tables must name its GPU, since other rows are about another.
     #[serde(skip)]
-    base_test: Option<(String, Option<String>)>,
+    #[cfg_attr(not(feature = "analysis"), expect(dead_code, reason = "only tables read it"))]
+    shows_machine: bool,
+    /// What the base calls the test, its device subtype, and the metric in lower case.
+    #[serde(skip)]
+    in_base: Option<(String, Option<String>, String)>,
     /// The samples of the base's latest run.
     #[serde(skip)]
     pub(crate) base_samples: Vec<f64>,
@@ -139,6 +161,10 @@ pub struct Comparison {
     pub rows: Vec<Row>,
     /// What holds for all of them, such as that the sides differ in their driver.
     pub notes: Vec<String>,
+    /// The runs that each side used.
+    pub runs: RunsUsed,
+    #[serde(skip)]
+    pub(crate) tally: Tally,
     /// Damage in the files that was worked around.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -149,7 +175,7 @@ impl Gate {
     ///
     /// It is an error if the two have no test in common.
     pub fn compare(&self, base: &[PathBuf], new: &[PathBuf]) -> Result<Comparison> {
-        self.judge(&Sides::load(base, new, None)?)?.comparison(usize::MAX, false)
+        self.judge(&Sides::load(base, new, self)?)?.comparison(usize::MAX, false)
     }
 
     /// Judges results that you hold. Every run counts, and the base's are given oldest first.
@@ -173,6 +199,16 @@ impl Gate {
 }
 
 impl Comparison {
+    /// Whether `perfscribe compare` would exit with 0.
+    pub fn passes(&self) -> bool {
+        self.tally.passes(Policy::default())
+    }
+
+    /// Such as "Does not pass: 1 regression (43 tests: 1 regression, 42 unchanged)".
+    pub fn conclusion(&self) -> String {
+        self.tally.conclusion(Policy::default())
+    }
+
     /// How many rows have this verdict.
     pub fn count(&self, verdict: Verdict) -> usize {
         self.rows.iter().filter(|row| row.verdict == verdict).count()

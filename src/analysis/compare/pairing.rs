@@ -1,16 +1,23 @@
 //! Finds each new test's counterpart in the base.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 
-use super::series::{Test, TestId};
+use super::series::{Side, Test, TestId};
 use super::sides::Sides;
 use crate::support::some_of;
 
+#[derive(Default)]
 pub(super) struct Pairs {
     /// The base's test and the new one, of which one may be empty. The new side's come first.
     pub(super) tests: Vec<[TestId; 2]>,
     /// A note for each pair whose new test fits the rows of several stages equally well.
     pub(super) ambiguous: HashMap<usize, String>,
+    /// The GPUs for which a baseline has rows, and the new side nothing.
+    pub(super) other_machines: BTreeSet<String>,
+    /// Whether rows must say which GPU they are about.
+    pub(super) has_several_machines: bool,
 }
 
 /// The name after each `/` of its path, one of which may end a stage's prefix.
@@ -40,12 +47,13 @@ impl Sides {
             without_prefixes(test)
                 .for_each(|name| stripped.entry((name, rank(test))).or_default().push(id.clone()));
         }
-        let mut pairs =
-            Pairs { tests: Vec::with_capacity(new.len()), ambiguous: HashMap::default() };
+        let machines = [(&self.base, &base), (&self.new, &new)]
+            .map(|(side, tests)| self.machines(side, tests));
+        let mut pairs = Pairs { tests: Vec::with_capacity(new.len()), ..Pairs::default() };
         let mut is_paired = vec![false; base.iter().map(|id| id.end as usize).max().unwrap_or(0)];
         for id in &new {
             let test = self.new_test(id);
-            let mut found = self.counterparts(test, &stripped);
+            let mut found = self.counterparts(test, &stripped, &machines);
             found.iter().for_each(|id| is_paired[id.start as usize] = true);
             if found.len() > 1 && test.failure().is_none() {
                 pairs.ambiguous.insert(pairs.tests.len(), self.ambiguity(&found));
@@ -54,24 +62,28 @@ impl Sides {
             pairs.tests.push([found.first().cloned().unwrap_or_default(), id.clone()]);
         }
 
-        let machines = HashSet::from_iter(
-            new.iter().filter_map(|id| self.new_test(id).latest().machine.as_ref()),
-        );
-        let names = std::cell::LazyCell::new(|| {
-            HashSet::from_iter(new.iter().map(|id| self.new_test(id).join_name()))
-        });
-        let is_for_another_gpu = |test: Test| {
-            test.latest()
-                .machine
-                .as_ref()
-                .is_some_and(|own| !machines.is_empty() && !machines.contains(own))
-                && (test.is_baseline() || names.contains(test.join_name()))
-        };
-        let missing = base
+        let [base_machines, new_machines] = &machines;
+        let mut shown = new_machines.clone();
+        for id in base.iter().filter(|id| !is_paired[id.start as usize]) {
+            let test = self.base_test(id);
+            let machine = test.latest().machine.as_deref();
+            let is_absent = |own: &&str| !new_machines.is_empty() && !new_machines.contains(own);
+            // A baseline lists every GPU that it holds for, whichever of them ran.
+            if let Some(other) = machine.filter(is_absent).filter(|_| test.is_baseline()) {
+                pairs.other_machines.insert(other.to_owned());
+            } else {
+                shown.extend(machine.filter(|_| base_machines.len() > 1));
+                pairs.tests.push([id.clone(), 0..0]);
+            }
+        }
+        Pairs { has_several_machines: shown.len() > 1, ..pairs }
+    }
+
+    fn machines<'a>(&'a self, side: &'a Side, tests: &[TestId]) -> HashSet<&'a str> {
+        tests
             .iter()
-            .filter(|id| !is_paired[id.start as usize] && !is_for_another_gpu(self.base_test(id)));
-        pairs.tests.extend(missing.map(|id| [id.clone(), 0..0]));
-        pairs
+            .filter_map(|id| side.test(id, &self.catalog).latest().machine.as_deref())
+            .collect()
     }
 
     /// The base's tests that fit best, under the first of its names that the base has.
@@ -79,15 +91,22 @@ impl Sides {
         &self,
         test: Test,
         stripped: &HashMap<(&str, u32), Vec<TestId>>,
+        [base_machines, new_machines]: &[HashSet<&str>; 2],
     ) -> Vec<TestId> {
         let whole = |name| self.base.tests_named(name, rank(test), &self.catalog);
         let prefixed = |name| stripped.get(&(name, rank(test))).cloned().unwrap_or_default();
-        let distance =
-            |id: &TestId| match (&self.base_test(id).latest().machine, &test.latest().machine) {
-                (other, own) if other == own => Some(0),
-                (None, _) | (_, None) => Some(1),
-                _ => (!self.base_test(id).is_baseline()).then_some(2),
-            };
+        let distance = |id: &TestId| {
+            let base = self.base_test(id);
+            match [base, test].map(|test| test.latest().machine.as_deref()) {
+                [other, own] if other == own => Some(0),
+                [None, _] | [_, None] => Some(1),
+                // One GPU may be compared with another, but never stands in for it.
+                [Some(other), Some(own)] => {
+                    let is_replaced = !new_machines.contains(other) && !base_machines.contains(own);
+                    (is_replaced && !base.is_baseline()).then_some(2)
+                }
+            }
+        };
         let nearest = |mut found: Vec<TestId>| {
             let least = found.iter().filter_map(distance).min()?;
             found.retain(|id| distance(id) == Some(least));

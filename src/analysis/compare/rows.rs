@@ -1,33 +1,37 @@
 //! A row for each metric of one pair of tests.
 
 use super::catalog::Name;
-use super::circumstances::{self, Disturbance};
+use super::direction::direction;
 use super::evidence::Pending;
+use super::notes::Remark;
 use super::pairing::Pairs;
-use super::series::{Test, conversion, metric_keys};
+use super::series::{Series, Test, conversion, metric_keys};
 use super::sides::Sides;
-use super::{Evidence, Gate, Row, Verdict};
-use crate::model::{Better, Conditions};
+use super::{Evidence, Gate, Row, Verdict, circumstances};
+use crate::model::{Better, Conditions, Statistic};
 use crate::support::{Result, quantile};
 
-/// How long a whole test took is no measurement to the millisecond, unless its author says so.
-const TIMER_NOISE_SECONDS: f64 = 0.02;
 /// pytest-benchmark's other statistics of the samples that `benchmark_median` has.
 const REDUNDANT: [&str; 5] =
     ["benchmark_mean", "benchmark_min", "benchmark_max", "benchmark_stddev", "benchmark_ops"];
+/// The older and the newer name of one metric in TensorRT-LLM's baselines.
+const RENAMED: [&str; 2] = ["token_throughput", "total_output_throughput"];
 /// The metric of the row that a failed test gets if it has no other.
 const STATE: &str = "state";
 
 pub(super) struct Pair<'a> {
     gate: &'a Gate,
     sides: &'a Sides,
+    pairs: &'a Pairs,
     base: Option<Test<'a>>,
     new: Option<Test<'a>>,
     /// The new test, or else the base's.
     pub(super) test: Test<'a>,
     ambiguity: Option<&'a String>,
     failure: Option<&'a Conditions>,
-    pub(super) disturbances: Vec<(Disturbance, String)>,
+    disturbances: Vec<(Remark, String)>,
+    /// The base's key and the new one, if the sides have a metric under its two names.
+    renamed: Option<[Name; 2]>,
 }
 
 impl<'a> Pair<'a> {
@@ -35,68 +39,120 @@ impl<'a> Pair<'a> {
         let [base, new] = &pairs.tests[index];
         let both = [sides.base_test(base), sides.new_test(new)];
         let [base, new] = both.map(|test| (!test.attempts.is_empty()).then_some(test));
-        let (test, failure) = (new.unwrap_or(both[0]), new.and_then(Test::failure));
+        let (test, failure) = (
+            new.unwrap_or(both[0]),
+            new.map_or_else(|| sides.new.failure_around(both[0]), Test::failure),
+        );
         let disturbances = base.zip(new).map(circumstances::of_test).unwrap_or_default();
-        let ambiguity = pairs.ambiguous.get(&index);
-        Self { gate, sides, base, new, test, ambiguity, failure, disturbances }
+        let (ambiguity, renamed) = (pairs.ambiguous.get(&index), renamed(both, sides));
+        Self { gate, sides, pairs, base, new, test, ambiguity, failure, disturbances, renamed }
     }
 
     /// The metrics of either side, ignored ones too.
     pub(super) fn all_keys(&self) -> Vec<Name> {
-        metric_keys(self.base.into_iter().chain(self.new))
+        let mut keys = metric_keys(self.base.into_iter().chain(self.new));
+        keys.retain(|key| self.renamed.is_none_or(|[of_base, _]| *key != of_base));
+        keys
     }
 
-    /// The metrics that get a row. `None` stands for the state of a failed test without any.
-    pub(super) fn keys(&self) -> Vec<Option<Name>> {
-        let (keys, text) = (self.all_keys(), |key: &Name| self.sides.catalog.text(*key));
-        let has_median = keys.iter().any(|key| text(key) == "benchmark_median");
-        let is_redundant = |metric| has_median && REDUNDANT.contains(&metric);
-        let rule = |metric| self.gate.rule(self.test.name(), metric);
-        let is_ignored = |metric| rule(metric).ignore.unwrap_or(is_redundant(metric));
-        let mut keys =
-            Vec::from_iter(keys.iter().filter(|key| !is_ignored(text(key))).copied().map(Some));
-        if keys.is_empty() && self.failure.is_some() && !is_ignored(STATE) {
+    /// The metrics that get a row, where `None` is the state of a failed test without any; and how
+    /// many rows `--only` and `--ignore` removed, and how many the rules did.
+    pub(super) fn keys(&self) -> (Vec<Option<Name>>, [u64; 2]) {
+        let (all, text) = (self.all_keys(), |key: Name| self.sides.catalog.text(key));
+        let hides_redundant =
+            self.gate.only.is_empty() && all.iter().any(|key| text(*key) == "benchmark_median");
+        let rule = |metric| self.gate.rule(self.test.name(), metric).ignore;
+        let (mut keys, mut removed) = (Vec::new(), [0, 0]);
+        for key in all {
+            match rule(text(key)) {
+                None if hides_redundant && REDUNDANT.contains(&text(key)) => {}
+                _ if !self.gate.selects(text(key)) => removed[0] += 1,
+                Some(true) => removed[1] += 1,
+                _ => keys.push(Some(key)),
+            }
+        }
+        if keys.is_empty() && self.failure.is_some() && rule(STATE) != Some(true) {
             keys.push(None);
         }
-        keys
+        (keys, removed)
     }
 
     /// `keeps_samples` also fetches the base's samples, for a chart.
     pub(super) fn row(&self, key: Option<Name>, keeps_samples: bool) -> Result<Pending> {
-        let [old, now] = [self.base, self.new].map(|test| test?.series(key?));
-        let mut pending = Pending::new(self.blank_row(), self.gate.limit);
-        if let Some(definition) = now.as_ref().or(old.as_ref()).map(|series| series.definition()) {
-            let (row, metric) = (&mut pending.row, &definition.metric);
-            let mut rule = self.gate.rule(&row.name, &metric.name);
-            let per_second = metric.units_per_second().filter(|_| definition.is_test_duration);
-            rule.absolute = rule.absolute.or(per_second.map(|count| TIMER_NOISE_SECONDS * count));
-            let of_base = old.as_ref().and_then(|old| old.metric().stated_direction());
-            let stated = rule.better.or(metric.better).or(of_base).or(metric.stated_direction());
-            row.better = stated.unwrap_or_else(|| metric.likely_direction());
-            (row.metric, row.unit) = (metric.name.clone(), metric.unit.clone());
-            row.verdict = if old.is_some() { Verdict::Missing } else { Verdict::New };
-            [row.base, row.new] = [&old, &now]
-                .map(|series| Some(quantile(&mut series.as_ref()?.values.clone(), 0.5)));
-            row.runs = [&old, &now]
-                .map(|series| series.as_ref().map_or(0, |series| series.values.len()))
-                .into();
-            if let (Some(old), Some(now), None) = (&old, &now, self.failure) {
-                if keeps_samples && let Some(factor) = conversion(old.metric(), metric) {
-                    row.base_samples = old.samples(factor)?;
-                }
-                pending.measure(old, now, &rule)?;
+        let mut pending = Pending::new(self.blank_row());
+        let renamed = self.renamed.filter(|[_, new]| Some(*new) == key);
+        let keys = [renamed.map(|[of_base, _]| of_base).or(key), key];
+        let series = |means| {
+            [(self.base, keys[0]), (self.new, keys[1])].map(|(test, key)| test?.series(key?, means))
+        };
+        let mut both = series(false);
+        let has =
+            |statistic| both.iter().flatten().any(|series| series.statistics[statistic as usize]);
+        // A median is often well below the mean of the same samples.
+        let is_unlike = has(Statistic::Mean) && has(Statistic::Median);
+        let has_means = both.iter().flatten().all(|series| series.has_means);
+        if is_unlike && has_means {
+            both = series(true);
+        }
+        if let Some(latest) = both.iter().flatten().last() {
+            self.fill(&mut pending, latest, &both, keeps_samples)?;
+            match (is_unlike && pending.row.change.is_some(), has_means) {
+                (true, true) => pending
+                    .row
+                    .notes
+                    .push("means are compared, since not every run has a median".to_owned()),
+                (true, false) => pending
+                    .leave_open("one value is a mean and the other a median; record both alike"),
+                (false, _) => {}
             }
-            pending.row.notes.extend(self.disturbances.iter().map(|(_, note)| note.clone()));
+            pending.remarks.extend(renamed.map(|_| Remark::OlderName));
+            self.disturbances.iter().for_each(|(remark, note)| pending.remark(*remark, note));
         }
         self.override_verdict(&mut pending.row);
         Ok(pending)
     }
 
+    /// `latest` is the new side's series, or else the base's.
+    fn fill(
+        &self,
+        pending: &mut Pending,
+        latest: &Series,
+        both: &[Option<Series>; 2],
+        keeps_samples: bool,
+    ) -> Result<()> {
+        let ([old, now], row, metric) = (both, &mut pending.row, latest.metric());
+        let rule = self.gate.rule(&row.name, &metric.name);
+        let (better, certainty) =
+            direction(old.as_ref().map(Series::definition), latest.definition(), &rule);
+        (row.metric, row.unit, row.better) = (metric.name.clone(), metric.unit.clone(), better);
+        row.verdict = if old.is_some() { Verdict::Missing } else { Verdict::New };
+        [row.base, row.new] =
+            both.each_ref().map(|series| Some(quantile(&mut series.as_ref()?.values.clone(), 0.5)));
+        row.runs = both
+            .each_ref()
+            .map(|series| series.as_ref().map_or(0, |series| series.values.len()))
+            .into();
+        if let (Some(base), Some(old)) = (self.base, old) {
+            row.in_base = Some((
+                base.join_name().to_owned(),
+                base.latest().machine.clone(),
+                old.metric().identity(),
+            ));
+        }
+        let (Some(old), Some(now), None) = (old, now, self.failure) else { return Ok(()) };
+        if keeps_samples && let Some(factor) = conversion(old.metric(), metric) {
+            row.base_samples = old.samples(factor)?;
+        }
+        pending.measure(old, now, &rule, self.gate)?;
+        pending.qualify(certainty);
+        Ok(())
+    }
+
     fn blank_row(&self) -> Row {
-        let as_listed = |base: Test| (base.join_name().to_owned(), base.latest().machine.clone());
         Row {
             name: self.test.name().to_owned(),
             rank: self.test.latest().rank,
+            machine: self.test.latest().machine.clone(),
             metric: STATE.to_owned(),
             verdict: if self.base.is_some() { Verdict::Unchanged } else { Verdict::New },
             evidence: None,
@@ -110,13 +166,20 @@ impl<'a> Pair<'a> {
             q_value: None,
             runs: (0, 0),
             notes: Vec::new(),
-            base_test: self.base.map(as_listed),
+            shows_machine: self.pairs.has_several_machines,
+            in_base: None,
             base_samples: Vec::new(),
         }
     }
 
+    /// The reason for which the new side skipped the test, if it did.
+    pub(super) fn skip(&self) -> Option<&'a str> {
+        self.sides.new.skip_of(self.base.filter(|_| self.new.is_none())?)
+    }
+
     /// A failure, or a base that is ambiguous, counts for more than any value.
     fn override_verdict(&self, row: &mut Row) {
+        row.notes.extend(self.skip().map(str::to_owned));
         if let Some(note) = self.ambiguity {
             (row.verdict, row.notes) = (Verdict::Inconclusive, vec![note.clone()]);
         }
@@ -128,4 +191,14 @@ impl<'a> Pair<'a> {
             }
         }
     }
+}
+
+fn renamed([base, new]: [Test; 2], sides: &Sides) -> Option<[Name; 2]> {
+    let [older, newer] = [sides.catalog.name(RENAMED[0])?, sides.catalog.name(RENAMED[1])?];
+    let only_name = |test: Test| match [older, newer].map(|key| test.series(key, false).is_some()) {
+        [true, false] => Some(older),
+        [false, true] => Some(newer),
+        _ => None,
+    };
+    Some([only_name(base)?, only_name(new)?]).filter(|[base, new]| base != new)
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::catalog::{Attempt, Catalog, Definition, Name, Point};
 use crate::model::{Conditions, Metric, Run};
-use crate::support::{Result, quantile};
+use crate::support::{Result, quantile, range};
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Side {
     /// Oldest first, without their results.
     pub(super) runs: Vec<Run>,
@@ -19,6 +19,8 @@ pub(super) struct Side {
     attempts: Vec<Attempt>,
     /// Of every attempt, skipped ones too.
     pub(super) conditions: BTreeSet<u32>,
+    /// The conditions of those without a state, by their name and rank.
+    skipped: HashMap<(Name, u32), u32>,
 }
 
 /// Which of a side's attempts are one test's. Empty where the side lacks the test.
@@ -43,6 +45,9 @@ impl Side {
             self.conditions.insert(attempt.conditions);
             if catalog.conditions(attempt.conditions).state.is_some() {
                 self.attempts.push(Attempt { order: self.attempts.len() as u32, ..attempt });
+            } else {
+                self.skipped
+                    .insert((attempt.name, identity(&attempt, catalog).1), attempt.conditions);
             }
         }
     }
@@ -87,6 +92,22 @@ impl Side {
 
     pub(super) fn test<'a>(&'a self, id: &TestId, catalog: &'a Catalog) -> Test<'a> {
         Test { attempts: &self.attempts[id.start as usize..id.end as usize], side: self, catalog }
+    }
+
+    /// Why this side did not run a test of the other, if it says.
+    pub(super) fn skip_of<'a>(&self, test: Test<'a>) -> Option<&'a str> {
+        let conditions = self.skipped.get(&(test.last().name, test.latest().rank.unwrap_or(0)))?;
+        test.catalog.conditions(*conditions).reason.as_deref()
+    }
+
+    /// The failure of the file, folder or suite that holds a test of the other side, such as a collection error.
+    pub(super) fn failure_around<'a>(&'a self, test: Test<'a>) -> Option<&'a Conditions> {
+        let (name, catalog) = (test.name(), test.catalog);
+        let ends = name.match_indices("::").chain(name.match_indices('/')).map(|(end, _)| end);
+        let holders = ends.filter_map(|end| catalog.name(&name[..end]));
+        let mut found = holders
+            .flat_map(|holder| self.tests_named(holder, test.latest().rank.unwrap_or(0), catalog));
+        found.find_map(|id| self.test(&id, catalog).failure())
     }
 
     fn run_of(&self, attempt: &Attempt) -> usize {
@@ -142,13 +163,17 @@ impl<'a> Test<'a> {
         runs.map(|attempts| Self { attempts, ..self }.latest()).rfind(|last| !last.is_valid())
     }
 
-    pub(super) fn series(self, key: Name) -> Option<Series<'a>> {
-        let (catalog, mut series) = (self.catalog, None);
+    /// With `means`, the values are the means of what they stand for.
+    pub(super) fn series(self, key: Name, means: bool) -> Option<Series<'a>> {
+        let mut series = None;
         for attempt in self.attempts {
-            for latest in catalog.points_of(attempt, key) {
-                let (values, repeats, run) = Default::default();
-                let empty = Series { catalog, latest, values, has_thresholds: true, run, repeats };
-                series.get_or_insert(empty).add(self.side.run_of(attempt), latest);
+            for point in self.catalog.points_of(attempt, key) {
+                let series = series.get_or_insert_with(|| Series::new(self.catalog, point));
+                series.add(
+                    self.side.run_of(attempt),
+                    point,
+                    if means { point.mean } else { point.value },
+                );
             }
         }
         series.iter_mut().for_each(Series::end_run);
@@ -176,8 +201,12 @@ pub(super) struct Series<'a> {
     latest: &'a Point,
     /// One for each run, in the latest value's unit.
     pub(super) values: Vec<f64>,
-    /// Whether every run gives it a threshold.
-    pub(super) has_thresholds: bool,
+    /// For each [`Statistic`](crate::model::Statistic), whether some value is one.
+    pub(super) statistics: [bool; 2],
+    /// Whether the mean behind every value is known.
+    pub(super) has_means: bool,
+    /// The greatest ratio between values in one run, if a run has several.
+    pub(super) repeat_spread: Option<f64>,
     run: Option<usize>,
     /// The latest run's values, if it has the test more than once.
     repeats: Vec<f64>,
@@ -194,6 +223,11 @@ pub(super) fn conversion(from: &Metric, to: &Metric) -> Option<f64> {
 }
 
 impl<'a> Series<'a> {
+    fn new(catalog: &'a Catalog, latest: &'a Point) -> Self {
+        let (values, statistics, repeat_spread, run, repeats) = Default::default();
+        Self { catalog, latest, values, statistics, has_means: true, repeat_spread, run, repeats }
+    }
+
     /// As its latest run has it.
     pub(super) fn definition(&self) -> &'a Definition {
         self.catalog.definition(self.latest)
@@ -203,8 +237,8 @@ impl<'a> Series<'a> {
         &self.definition().metric
     }
 
-    fn add(&mut self, run: usize, point: &'a Point) {
-        let metric = &self.catalog.definition(point).metric;
+    fn add(&mut self, run: usize, point: &'a Point, value: f64) {
+        let Definition { metric, statistic, .. } = self.catalog.definition(point);
         match conversion(self.metric(), metric) {
             Some(1.0) => {}
             Some(factor) => {
@@ -214,13 +248,14 @@ impl<'a> Series<'a> {
         }
         if self.run.replace(run) == Some(run) {
             let earlier = self.values.pop().filter(|_| self.repeats.is_empty());
-            self.repeats.extend(earlier.into_iter().chain([point.value]));
+            self.repeats.extend(earlier.into_iter().chain([value]));
         } else {
             self.end_run();
             self.repeats.clear();
         }
-        self.values.push(point.value);
-        self.has_thresholds &= metric.threshold.is_some() || metric.absolute_threshold.is_some();
+        self.values.push(value);
+        statistic.inspect(|statistic| self.statistics[*statistic as usize] = true);
+        self.has_means &= !point.mean.is_nan();
         self.latest = point;
     }
 
@@ -228,6 +263,8 @@ impl<'a> Series<'a> {
     fn end_run(&mut self) {
         if let Some(value) = self.values.last_mut().filter(|_| !self.repeats.is_empty()) {
             *value = quantile(&mut self.repeats, 0.5);
+            let (least, most) = range(self.repeats.iter().map(|value| value.abs()));
+            self.repeat_spread = Some((most / least).max(self.repeat_spread.unwrap_or(1.0)));
         }
     }
 

@@ -1,13 +1,15 @@
-//! Decides which runs are the base, and which are new.
+//! Reads the paths of a comparison into its two sides.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+use foldhash::HashSet;
 use indexmap::IndexMap;
 
 use super::catalog::{Attempt, Catalog};
+use super::selection::{Loaded, RunsUsed, describe, drop_copies, last_suites, suite_starts};
 use super::series::Side;
+use super::{Gate, naming};
 use crate::analysis::load;
 use crate::model::{Found, Kept, Observation, RecordedTest, Run};
 use crate::run_dir::ReadOptions;
@@ -18,32 +20,37 @@ pub(crate) struct Sides {
     pub(super) catalog: Catalog,
     pub(super) base: Side,
     pub(super) new: Side,
-    /// The base has no run but the new one.
-    pub(super) is_self: bool,
-    /// How many earlier runs of the new side's paths are on neither side.
-    pub(super) left_out: usize,
+    pub(crate) used: RunsUsed,
+    /// The new side's files that are empty, although the base's of the same name have results.
+    pub(super) blank_files: Vec<String>,
+    /// What was assumed in choosing the runs and naming the tests.
+    pub(crate) notes: Vec<String>,
     pub(crate) warnings: Vec<String>,
 }
 
-/// A run without its results, and their attempts. On a new path each has a `D` beside it.
-type Loaded<D> = (Run, Vec<Kept<(Attempt, Option<D>)>>);
-
 impl Sides {
-    /// `new_run` names the new side's run in the place of the latest.
-    pub(crate) fn load(base: &[PathBuf], new: &[PathBuf], new_run: Option<&str>) -> Result<Self> {
+    pub(crate) fn load(base: &[PathBuf], new: &[PathBuf], gate: &Gate) -> Result<Self> {
         let mut sides = Self::default();
-        let runs = sides.choose(base, new, new_run, drop)?;
-        Ok(sides.with(runs))
+        let runs = sides.read(base, new, drop)?;
+        let chosen = sides.choose(runs, gate)?;
+        Ok(sides.with(chosen))
     }
 
     /// Also returns the new side's runs with their whole results, which are fetched for those alone.
     #[cfg(feature = "analysis")]
-    pub(crate) fn load_whole(base: &[PathBuf], new: &[PathBuf]) -> Result<(Self, Vec<Run>)> {
+    pub(crate) fn load_whole(
+        base: &[PathBuf],
+        new: &[PathBuf],
+        gate: &Gate,
+    ) -> Result<(Self, Vec<Run>)> {
         let (mut sides, mut whole) = (Self::default(), Vec::new());
-        let [base, mut new] = sides.choose(base, new, None, RecordedTest::defer)?;
-        for (run, tests) in &mut new {
+        let runs = sides.read(base, new, RecordedTest::defer)?;
+        let [base, mut new] = sides.choose(runs, gate)?;
+        for Loaded { run, tests, .. } in &mut new {
             let fetched =
-                parallel::map(tests, |kept| Some(kept.test.1.take()?.fetch(kept.shared_gpu)));
+                parallel::map(tests, |Kept { test: (attempt, deferred), shared_gpu, .. }| {
+                    Some(deferred.take()?.fetch(sides.catalog.text(attempt.name), *shared_gpu))
+                });
             let results = fetched.into_iter().flatten().collect::<Result<_>>()?;
             whole.push(Run { results, ..run.clone() });
         }
@@ -52,51 +59,40 @@ impl Sides {
 
     /// Takes the runs as they are given.
     pub(super) fn of_runs(base: &[Run], new: &[Run]) -> Result<Self> {
-        let mut sides = Self::default();
-        for (side, runs) in [(&mut sides.base, base), (&mut sides.new, new)] {
-            for run in runs {
-                let attempts =
-                    run.results.iter().map(|test| sides.catalog.add(Observation::of(run, test)));
-                let attempts: Vec<Attempt> = attempts.collect::<Result<_>>()?;
-                side.add(
-                    Run { sessions: run.sessions.clone(), ..Run::default() },
-                    attempts,
-                    &sides.catalog,
-                );
-            }
-            side.sort(&sides.catalog);
+        let (mut sides, mut runs) = (Self::default(), Vec::new());
+        for (index, run) in base.iter().chain(new).enumerate() {
+            let kept = |test: &RecordedTest| {
+                let attempt = sides.catalog.add(Observation::of(run, test))?;
+                Ok(Kept {
+                    test: (attempt, None::<()>),
+                    recorded_at: 0,
+                    shared_gpu: test.shared_gpu,
+                })
+            };
+            let tests = run.results.iter().map(kept).collect::<Result<_>>()?;
+            let (run_id, sessions) = (run.run_id.clone(), run.sessions.clone());
+            let run = Run { run_id, sessions, ..Run::default() };
+            let (on_base_path, on_new_path, label) =
+                (index < base.len(), index >= base.len(), String::new());
+            runs.push(Loaded { run, tests, path: 0, on_base_path, on_new_path, label });
         }
-        Ok(sides)
+        sides.notes.extend(naming::by_variant(&mut runs, &mut sides.catalog));
+        let new = runs.split_off(base.len());
+        Ok(sides.with([runs, new]))
     }
 
-    fn with<D>(mut self, [base, new]: [Vec<Loaded<D>>; 2]) -> Self {
-        let attempt =
-            |Kept { test: (attempt, _), shared_gpu, .. }| Attempt { shared_gpu, ..attempt };
-        for (side, runs) in [(&mut self.base, base), (&mut self.new, new)] {
-            for (run, tests) in runs {
-                side.add(run, tests.into_iter().map(attempt), &self.catalog);
-            }
-            side.sort(&self.catalog);
-        }
-        if self.is_self {
-            self.base = self.new.clone();
-        }
-        self
-    }
-
-    /// Reads each path once, and returns the base's runs and the new ones.
-    fn choose<D: Send>(
+    /// Reads each path once, even if it is on both sides.
+    fn read<D: Send>(
         &mut self,
         base: &[PathBuf],
         new: &[PathBuf],
-        new_run: Option<&str>,
         keep: fn(RecordedTest) -> D,
-    ) -> Result<[Vec<Loaded<D>>; 2]> {
+    ) -> Result<Vec<Loaded<D>>> {
         let real = |path: &PathBuf| (path.canonicalize().unwrap_or(path.clone()), path.clone());
         let [base, new] =
             [base, new].map(|paths| IndexMap::<_, _>::from_iter(paths.iter().map(real)));
         let paths = IndexMap::<_, _>::from_iter(base.iter().chain(&new));
-        let options = ReadOptions { splits_rows: true, ..ReadOptions::default() };
+        let options = ReadOptions { for_verdicts: true, ..ReadOptions::default() };
         let catalog = Mutex::new(&mut self.catalog);
         let found = parallel::map(&paths, |(real, path)| {
             let is_new = new.contains_key(*real);
@@ -105,56 +101,128 @@ impl Sides {
                 Ok((attempt, is_new.then(|| keep(test))))
             })
         });
-
-        let (mut base_runs, mut new_runs) = (Vec::new(), Vec::new());
-        for (path, found) in paths.keys().zip(found) {
-            let Found { mut runs, warnings, errors } = found?;
+        let mut all = Vec::new();
+        for (path, (real, found)) in paths.keys().zip(found).enumerate() {
+            let Found { runs, warnings, errors } = found?;
             // A gate must not pass because the row that regressed could not be read.
             if !errors.is_empty() {
                 return Err(Error::Usage(some_of(&errors, 3)));
             }
             self.warnings.extend(warnings);
-            new_runs.extend(match new_run {
-                _ if !new.contains_key(*path) => Vec::new(),
-                Some(id) => runs.extract_if(.., |(run, _)| run.run_id == id).collect(),
-                None => runs.split_off(latest(&runs, &self.catalog)),
-            });
-            if base.contains_key(*path) {
-                base_runs.extend(runs)
-            } else {
-                self.left_out += runs.len()
-            }
+            let (on_base_path, on_new_path) = (base.contains_key(*real), new.contains_key(*real));
+            let loaded = |(run, tests)| Loaded {
+                run,
+                tests,
+                path,
+                on_base_path,
+                on_new_path,
+                label: String::new(),
+            };
+            all.extend(runs.into_iter().map(loaded));
         }
-        // The new run may be among the base's by another path too, such as a merged copy.
-        let marks = HashSet::<_>::from_iter(new_runs.iter().filter_map(mark));
-        let had_runs = !base_runs.is_empty() || base.keys().any(|path| new.contains_key(path));
-        base_runs.retain(|run| mark(run).is_none_or(|mark| !marks.contains(&mark)));
-        self.is_self = had_runs && base_runs.is_empty();
-        Ok([base_runs, new_runs])
+        Ok(all)
+    }
+
+    /// The base's runs, and the new ones.
+    fn choose<D>(&mut self, mut runs: Vec<Loaded<D>>, gate: &Gate) -> Result<[Vec<Loaded<D>>; 2]> {
+        self.notes.extend(naming::by_variant(&mut runs, &mut self.catalog));
+        self.notes.extend(naming::by_file(&mut runs, &mut self.catalog, gate.new_runs.is_none()));
+        let mut is_new = Vec::new();
+        for path in runs.chunk_by(|left, right| left.path == right.path) {
+            let count = if path[0].on_new_path { gate.new_runs.unwrap_or(1) } else { usize::MAX };
+            let first = last_suites(path, count, &self.catalog);
+            let is_wanted = |index, loaded: &Loaded<D>| {
+                gate.new_run.as_ref().map_or(index >= first, |id| *id == loaded.run.run_id)
+            };
+            is_new.extend(
+                path.iter()
+                    .enumerate()
+                    .map(|(index, loaded)| loaded.on_new_path && is_wanted(index, loaded)),
+            );
+        }
+        let (has_base, mut is_new) =
+            (runs.iter().any(|loaded| loaded.on_base_path), is_new.into_iter());
+        let (mut new, rest): (Vec<_>, Vec<_>) =
+            runs.into_iter().partition(|_| is_new.next() == Some(true));
+        let (mut base, mut earlier): (Vec<_>, Vec<_>) =
+            rest.into_iter().partition(|loaded| loaded.on_base_path);
+        if let Some(id) = gate.new_run.as_ref().filter(|_| new.is_empty()) {
+            return Err(Error::Usage(format!(
+                "the new side has no run {id:?}; `perfscribe show` lists its runs"
+            )));
+        }
+        let mut seen = HashSet::default();
+        [&mut new, &mut base, &mut earlier]
+            .into_iter()
+            .for_each(|runs| drop_copies(runs, &mut seen));
+        if base.first().map(|first| first.path) != base.last().map(|last| last.path) {
+            // A shell lists `night10` before `night2`.
+            load::sort_by_time(&mut base, |loaded| [loaded.run.began(), loaded.recorded_at()]);
+        }
+        let old = Vec::from_iter(
+            base.drain(..last_suites(&base, gate.base_runs.unwrap_or(usize::MAX), &self.catalog)),
+        );
+
+        self.used.left_out = ids(&old).chain(ids(&earlier)).collect();
+        if !earlier.is_empty() && gate.new_run.is_none() {
+            let runs = describe(&Vec::from_iter(ids(&earlier)), "earlier run");
+            self.notes.push(format!("The new side leaves out {runs}; --new-runs takes more, and one --run-id joins a retry to its run."));
+        }
+        if has_base && base.is_empty() {
+            self.notes.push(
+                "The base has no other run than the new one, so that is compared with itself."
+                    .to_owned(),
+            );
+            base.extend(new.iter().map(Loaded::copy));
+        }
+        let filled = HashSet::from_iter(
+            base.iter().filter(|loaded| !loaded.tests.is_empty()).filter_map(Loaded::file_name),
+        );
+        let blank =
+            new.iter().filter(|loaded| loaded.run.file.as_ref().is_some_and(|file| file.is_blank));
+        self.blank_files = blank
+            .filter_map(Loaded::file_name)
+            .filter(|name| filled.contains(name))
+            .map(str::to_owned)
+            .collect();
+        Ok([base, new])
+    }
+
+    fn with<D>(mut self, [base, new]: [Vec<Loaded<D>>; 2]) -> Self {
+        (self.used.base, self.used.new) = (ids(&base).collect(), ids(&new).collect());
+        self.used.suites = [&base, &new].map(|runs| suite_starts(runs, &self.catalog).len());
+        let attempt =
+            |Kept { test: (attempt, _), shared_gpu, .. }| Attempt { shared_gpu, ..attempt };
+        for (side, runs) in [(&mut self.base, base), (&mut self.new, new)] {
+            for Loaded { run, tests, .. } in runs {
+                side.add(run, tests.into_iter().map(attempt), &self.catalog);
+            }
+            side.sort(&self.catalog);
+        }
+        self
     }
 }
 
-/// The same for two copies of one journaled run.
-fn mark<D>((run, tests): &Loaded<D>) -> Option<(String, i64)> {
-    Some((run.run_id.clone(), tests.first().map(|test| test.recorded_at).filter(|at| *at != 0)?))
+fn ids<D>(runs: &[Loaded<D>]) -> impl Iterator<Item = String> {
+    runs.iter().map(|loaded| loaded.run.run_id.clone())
 }
 
-/// Where the latest run begins, with those just before it that ran other tests, as a series of commands does.
-fn latest<D>(runs: &[Loaded<D>], catalog: &Catalog) -> usize {
-    // Older results must not pass for those of a run that has none.
-    if runs.len() < 2 || runs[runs.len() - 1].1.is_empty() {
-        return runs.len().saturating_sub(1);
+impl<D> Loaded<D> {
+    fn file_name(&self) -> Option<&str> {
+        self.run.file.as_ref().map(|_| self.run.run_id.as_str())
     }
-    // Two harnesses may each report on one test, as pytest-benchmark and JUnit do.
-    let identity = |Kept { test: (attempt, _), .. }: &Kept<(Attempt, _)>| {
-        let conditions = catalog.conditions(attempt.conditions);
-        (attempt.name, conditions.rank, &conditions.machine, &conditions.harness)
-    };
-    let mut seen = HashSet::new();
-    let repeats = |(_, tests): &Loaded<D>| {
-        let is_repeat = tests.iter().any(|test| seen.contains(&identity(test)));
-        seen.extend(tests.iter().filter(|_| !is_repeat).map(identity));
-        is_repeat
-    };
-    runs.iter().rposition(repeats).map_or(0, |at| at + 1)
+
+    fn copy(&self) -> Self {
+        let kept = |kept: &Kept<(Attempt, _)>| Kept {
+            test: (kept.test.0.clone(), None),
+            recorded_at: 0,
+            shared_gpu: kept.shared_gpu,
+        };
+        Self {
+            run: self.run.clone(),
+            tests: self.tests.iter().map(kept).collect(),
+            label: String::new(),
+            ..*self
+        }
+    }
 }

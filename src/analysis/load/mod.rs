@@ -6,6 +6,9 @@ mod convert;
 pub(crate) mod find;
 pub(crate) mod fingerprint;
 mod gather;
+mod harness_file;
+#[cfg(feature = "compare")]
+pub(crate) mod parts;
 mod samples;
 mod spool;
 mod tests_of_rows;
@@ -17,16 +20,15 @@ use std::path::{Path, PathBuf};
 pub(crate) use convert::convert_in_place;
 pub use convert::{Conversion, convert};
 pub(crate) use gather::own_rows;
+pub(crate) use harness_file::harness_file;
 
-use self::find::{Source, last_part};
+use self::find::{Search, Source, last_part};
 use self::gather::Gathered;
 use self::spool::Held;
 use crate::formats::import::{self, FORMATS, Imported};
 use crate::formats::rabbit::read::{FileKind, Table};
 use crate::formats::rabbit::{View, ordered_dict};
-use crate::model::{
-    Contents, Found, Kept, Observation, PerfResult, RecordedTest, Run, Timestamp, Value,
-};
+use crate::model::{Contents, Found, Kept, Observation, PerfResult, RecordedTest, Run, Value};
 use crate::run_dir::{Keep, ReadOptions, RunDirectory};
 use crate::support::{Error, Result};
 
@@ -91,12 +93,15 @@ fn stream(path: &Path, mut visit: impl FnMut(&Run, RecordedTest)) -> Result<Cont
 
 /// Every run in a path, oldest first.
 pub(crate) fn read<T>(path: &Path, options: ReadOptions, keep: Keep<T>) -> Result<Found<T>> {
-    let mut reader = Reader { options, keep, found: Found::default() };
+    let mut search = Search::default();
+    search.takes_empty_files = options.for_verdicts;
+    let mut reader = Reader { root: path, options, keep, search, runs: Vec::new() };
     let mut has_source = false;
     for source in find::sources(path)? {
         has_source |= reader.read(&source)?;
     }
-    let mut found = reader.found;
+    let (warnings, errors) = reader.search.end();
+    let mut found = Found { runs: reader.runs, warnings, errors };
     if !has_source && options.run_id.is_none() {
         let first = found.errors.first().or(found.warnings.first());
         let seen = first.map_or(String::new(), |problem| format!(" ({problem})"));
@@ -105,26 +110,34 @@ pub(crate) fn read<T>(path: &Path, options: ReadOptions, keep: Keep<T>) -> Resul
         );
         return Err(Error::unusable(path, reason));
     }
-    let began =
-        |(run, _): &(Run, _)| run.sessions.first()?.start_timestamp.map(Timestamp::unix_micros);
-    if !find::holds_runs(path) && found.runs.iter().all(|run| began(run).is_some()) {
-        found.runs.sort_by_key(began);
+    if !find::holds_runs(path) {
+        let recorded_at =
+            |tests: &[Kept<T>]| Some(tests.first()?.recorded_at).filter(|at| *at != 0);
+        sort_by_time(&mut found.runs, |(run, tests)| [run.began(), recorded_at(tests)]);
     }
     Ok(found)
 }
 
+/// Sorts runs by the first kind of time that all of them have, if there is one.
+pub(crate) fn sort_by_time<T>(runs: &mut [T], times: impl Fn(&T) -> [Option<i64>; 2]) {
+    if let Some(kind) = (0..2).find(|kind| runs.iter().all(|run| times(run)[*kind].is_some())) {
+        runs.sort_by_key(|run| times(run)[kind]);
+    }
+}
+
 struct Reader<'a, 'k, T> {
+    root: &'a Path,
     options: ReadOptions<'a>,
     keep: Keep<'k, T>,
-    found: Found<T>,
+    search: Search,
+    runs: Vec<(Run, Vec<Kept<T>>)>,
 }
 
 impl<T> Reader<'_, '_, T> {
     /// Says whether it was a source of results after all.
     fn read(&mut self, source: &Source) -> Result<bool> {
-        let Found { warnings, errors, .. } = &mut self.found;
-        match (source.import(warnings, errors)?, source) {
-            (Some(imported), _) => self.add(self.found.runs.len(), as_run(imported))?,
+        match (self.search.import(source)?, source) {
+            (Some(imported), _) => self.add(self.runs.len(), as_run(imported, self.root))?,
             (None, Source::Runs(path) | Source::Named(path)) => self.read_runs(path)?,
             (None, _) => return Ok(false),
         }
@@ -143,14 +156,17 @@ impl<T> Reader<'_, '_, T> {
                 Ok(Kept { test: (self.keep)(&run, test)?, recorded_at: 0, shared_gpu: false })
             };
             let tests = results.map(kept).collect::<Result<_>>()?;
-            self.found.runs.insert(index, (run, tests));
+            self.runs.insert(index, (run, tests));
         }
         Ok(())
     }
 
     /// Takes the journals, and before their runs the RABBIT rows that they do not hold.
     fn read_runs(&mut self, path: &Path) -> Result<()> {
-        let (first, run_id) = (self.found.runs.len(), last_part(path));
+        let (first, run_id) = (self.runs.len(), last_part(path));
+        if self.options.for_verdicts && find::holds_runs(path) {
+            self.search.pass_over_strays(path);
+        }
         if let Ok(dir) = RunDirectory::open(path) {
             let mut rows = 0;
             let journaled = dir.read(self.options, &mut |run, test| {
@@ -158,26 +174,28 @@ impl<T> Reader<'_, '_, T> {
                 (self.keep)(run, test)
             })?;
             let is_all = !self.is_wanted(&run_id) || holds_nothing_else(&dir, &journaled, rows)?;
-            self.found.runs.extend(journaled.runs);
-            self.found.warnings.extend(journaled.warnings);
+            self.runs.extend(journaled.runs);
+            self.search.warnings.extend(journaled.warnings);
             if is_all {
                 return Ok(());
             }
         }
         let mut gathered = Gathered::of(path)?;
-        self.found.warnings.append(&mut gathered.problems.warnings);
-        self.found.errors.append(&mut gathered.problems.errors);
+        self.search.warnings.append(&mut gathered.problems.warnings);
+        self.search.errors.append(&mut gathered.problems.errors);
         let run = gathered.into_run(run_id)?;
         if run.results.is_empty() && run.sessions.is_empty() && run.unassigned_gpu_usage.is_empty()
         {
             return Ok(());
         }
-        let runs = if self.options.splits_rows { split_at_repeats(run) } else { vec![run] };
+        let runs = if self.options.for_verdicts { split_at_repeats(run) } else { vec![run] };
         runs.into_iter().enumerate().try_for_each(|(index, run)| self.add(first + index, run))
     }
 }
 
-fn as_run(Imported { path, session, results, .. }: Imported) -> Run {
+fn as_run(imported: Imported, root: &Path) -> Run {
+    let file = Some(harness_file(&imported, root));
+    let Imported { path, session, results, .. } = imported;
     let test = |(result, output): (_, import::CapturedOutput)| {
         let sections: Vec<(Value, Value)> =
             output.sections().map(|(name, text)| (name.into(), text.into())).collect();
@@ -185,7 +203,7 @@ fn as_run(Imported { path, session, results, .. }: Imported) -> Run {
         RecordedTest::stored(result, Held { raw_result, samples: Vec::new() })
     };
     let (sessions, results) = (Vec::from_iter(session), results.into_iter().map(test).collect());
-    Run { run_id: last_part(&path), sessions, results, ..Run::default() }
+    Run { run_id: last_part(&path), sessions, results, file, ..Run::default() }
 }
 
 /// Divides rows that were appended night after night, from the end, wherever a test comes again.
@@ -193,9 +211,9 @@ fn split_at_repeats(mut run: Run) -> Vec<Run> {
     let (mut results, mut starts, mut seen) =
         (std::mem::take(&mut run.results), Vec::new(), HashSet::new());
     for (index, RecordedTest { result, .. }) in results.iter().enumerate().rev() {
-        let identity =
-            (&result.perf_case_name, result.rank, &result.device_subtype, &result.framework);
-        if !seen.insert(identity) {
+        let variant = (&result.framework, &result.network_name, result.flags.to_label());
+        let identity = (&result.perf_case_name, result.rank, &result.device_subtype, variant);
+        if !seen.insert(identity.clone()) {
             starts.push(index + 1);
             seen = [identity].into();
         }

@@ -180,7 +180,9 @@ fn metric(row: &Record, result: &PerfResult) -> Option<Metric> {
     let is_negative = threshold.is_some_and(f64::is_sign_negative);
     let mut metric = Metric {
         threshold: threshold.map(f64::abs),
-        better: threshold.map(|_| if is_negative { Better::Higher } else { Better::Lower }),
+        better: threshold
+            .filter(|threshold| !threshold.is_nan())
+            .map(|_| if is_negative { Better::Higher } else { Better::Lower }),
         absolute_threshold: number("absolute_threshold"),
         extra: unknown_columns(row),
         ..Metric::new(row.subject().2, number("perf_metric")?)

@@ -3,6 +3,7 @@
 pub(crate) mod inference;
 #[cfg(feature = "analysis")]
 mod kde;
+pub(crate) mod level;
 #[cfg(feature = "analysis")]
 mod shape;
 

@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::analysis::compare::{
-    Evidence, Gate, Judged, Judgement, Row, Sides, Verdict, parse_share,
-};
+use crate::analysis::compare::{Gate, Judgement, Policy, Row, Sides, Verdict, parse_share};
 use crate::cli::console::{Printer, counted, printable};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
@@ -35,7 +33,7 @@ pub(crate) struct Arguments {
     #[arg(long, required = true, num_args = 1.., value_name = "PATH")]
     new: Vec<PathBuf>,
     /// Take this run as new, and not the latest
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", conflicts_with = "new_runs")]
     new_run: Option<String>,
     #[command(flatten)]
     limits: Limits,
@@ -61,16 +59,43 @@ pub(crate) struct Limits {
     /// A TOML file with limits and directions by metric
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The least change that counts [default: 5%]
+    /// The least change that counts, whatever a metric's own threshold [default: 5%]
     #[arg(long, alias = "threshold", value_name = "SHARE", value_parser = parse_share)]
     limit: Option<f64>,
+    /// Let stored thresholds decide against runs too, by TensorRT-LLM's formula
+    #[arg(long)]
+    thresholds: bool,
+    /// Judge only these metrics; `*` is any text, and case is ignored
+    #[arg(long, value_delimiter = ',', value_name = "PATTERN")]
+    only: Vec<String>,
+    /// Leave out these metrics
+    #[arg(long, value_delimiter = ',', value_name = "PATTERN")]
+    ignore: Vec<String>,
+    /// Take this many of the latest runs of each new path [default: 1]
+    #[arg(long, value_name = "all|N", value_parser = run_count)]
+    new_runs: Option<usize>,
+    /// Take only this many of the base's latest runs [default: all]
+    #[arg(long, value_name = "all|N", value_parser = run_count)]
+    base_runs: Option<usize>,
+}
+
+fn run_count(text: &str) -> Result<usize, &'static str> {
+    let count = if text == "all" { Some(usize::MAX) } else { text.parse().ok() };
+    count.filter(|count| *count > 0).ok_or("write `all`, or a number from 1")
 }
 
 impl Limits {
     pub(crate) fn gate(&self) -> Result<Gate> {
-        let gate = self.config.as_ref().map_or(Ok(Gate::default()), Gate::from_file)?;
-        console::warn(gate.warnings.clone());
-        Ok(Gate { limit: self.limit.unwrap_or(gate.limit), ..gate })
+        let mut gate = self.config.as_ref().map_or(Ok(Gate::default()), Gate::from_file)?;
+        console::warn(std::mem::take(&mut gate.warnings));
+        gate.limit = self.limit.unwrap_or(gate.limit);
+        gate.has_limit |= self.limit.is_some();
+        gate.thresholds |= self.thresholds;
+        if !self.only.is_empty() {
+            gate.only = self.only.clone();
+        }
+        gate.ignore.extend(self.ignore.clone());
+        Ok(Gate { new_runs: self.new_runs, base_runs: self.base_runs, ..gate })
     }
 }
 
@@ -85,56 +110,49 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     if *update_baseline && base.len() > 1 {
         return Err(Error::Usage("--update-baseline takes one CSV file as --base".to_owned()));
     }
-    let gate = arguments.limits.gate()?;
-    let mut sides = Sides::load(base, new, new_run.as_deref())?;
+    let gate = Gate { new_run: new_run.clone(), ..arguments.limits.gate()? };
+    let mut sides = Sides::load(base, new, &gate)?;
     console::warn(std::mem::take(&mut sides.warnings));
     let judgement = gate.judge(&sides)?;
-    let all = judgement.verdicts.len();
-    let changed = all - judgement.tally().count(Verdict::Unchanged);
-    let updated = update_baseline
-        .then(|| judgement.comparison(changed, false)?.update_baseline(&base[0]))
-        .transpose()?;
-    let fails = |row: &Judged| match row.verdict {
-        Verdict::Regressed => !update_baseline || row.evidence == Some(Evidence::Failure),
-        Verdict::Inconclusive => fail_on.contains(&FailOn::Inconclusive),
-        Verdict::Missing => fail_on.contains(&FailOn::Missing),
-        _ => false,
+    let (all, changed) = (judgement.verdicts.len(), judgement.rows_before(Verdict::Unchanged));
+    if *update_baseline {
+        let rows = judgement.comparison(changed, false)?.update_baseline(&base[0])?;
+        let path = printable(&base[0].to_string_lossy());
+        console::tell(&format!("Updated {} of {path}\n", counted(rows as u64, "row")));
+    }
+    let policy = Policy {
+        fails_inconclusive: fail_on.contains(&FailOn::Inconclusive),
+        fails_missing: fail_on.contains(&FailOn::Missing),
+        accepts_regressions: *update_baseline,
     };
-    let passed = !judgement.verdicts.iter().any(fails);
     let listed = if arguments.all || all <= SHORT_TABLE { all } else { changed };
     match arguments {
-        Arguments { json: true, .. } => print_json(&judgement, passed)?,
-        Arguments { markdown: true, .. } => console::print(&markdown(&judgement, listed)?)?,
-        _ => print_table(&judgement, listed)?,
+        Arguments { json: true, .. } => print_json(&judgement, policy)?,
+        Arguments { markdown: true, .. } => console::print(&markdown(&judgement, listed, policy)?)?,
+        _ => print_table(&judgement, listed, policy)?,
     }
-    if let Some(count) = updated {
-        console::tell(&format!(
-            "Updated {} of {}\n",
-            counted(count as u64, "row"),
-            printable(&base[0].to_string_lossy())
-        ));
-    }
-    Ok(if passed { 0 } else { NEGATIVE_VERDICT })
+    Ok(if judgement.tally.passes(policy) { 0 } else { NEGATIVE_VERDICT })
 }
 
 const ALIGNMENTS: [crate::cli::table::Align; 8] =
     [Left, Left, Left, Right, Right, Right, Right, Left];
 
-fn print_json(judgement: &Judgement, passed: bool) -> Result<()> {
+fn print_json(judgement: &Judgement, policy: Policy) -> Result<()> {
     fn json(value: &impl serde::Serialize) -> String {
         serde_json::to_string(value).expect("rows have only text for keys")
     }
-    let (mut out, mut separator) = (Printer::default(), "");
+    let (mut out, mut separator, passed) = (Printer::default(), "", judgement.tally.passes(policy));
     out.add(&format!(r#"{{"passed":{passed},"rows":["#))?;
     judgement.each_row(
         usize::MAX,
         |row| json(&row),
         |row| out.add(std::mem::replace(&mut separator, ",")).and(out.add(&row)),
     )?;
-    out.end(&format!("],\"notes\":{}}}\n", json(&judgement.notes)))
+    let (notes, runs) = (json(&judgement.notes), json(&judgement.sides.used));
+    out.end(&format!("],\"notes\":{notes},\"runs\":{runs}}}\n"))
 }
 
-fn print_table(judgement: &Judgement, count: usize) -> Result<()> {
+fn print_table(judgement: &Judgement, count: usize, policy: Policy) -> Result<()> {
     let mut table = Table::new(&Vec::from_iter(Row::TITLES.into_iter().zip(ALIGNMENTS)));
     judgement.each_row(
         count,
@@ -144,14 +162,16 @@ fn print_table(judgement: &Judgement, count: usize) -> Result<()> {
             Ok(())
         },
     )?;
-    let (mut out, tally) = (Printer::default(), judgement.tally());
+    let mut out = Printer::default();
     table.lines(0).try_for_each(|line| out.add(&line))?;
-    let notes: String = judgement.notes.iter().map(|note| printable(note) + "\n").collect();
-    out.end(&format!(
-        "{}{notes}{}: {tally}\n",
-        if count == 0 { "" } else { "\n" },
-        tally.headline()
-    ))
+    out.add(if count == 0 { "" } else { "\n" })?;
+    out.end(&(closing_lines(judgement) + &printable(&judgement.tally.conclusion(policy)) + "\n"))
+}
+
+/// The runs that were used, and the notes.
+pub(super) fn closing_lines(judgement: &Judgement) -> String {
+    let runs = judgement.sides.used.sentence();
+    [&runs].into_iter().chain(&judgement.notes).map(|line| printable(line) + "\n").collect()
 }
 
 /// Text that Markdown shows as it is, and in which GitHub finds no mention or reference.
@@ -171,12 +191,12 @@ fn inert(text: &str) -> String {
     safe
 }
 
-fn markdown(judgement: &Judgement, count: usize) -> Result<String> {
-    let (rows, tally) = (
-        judgement.comparison(count.min(MOST_MARKDOWN_BYTES / SHORTEST_MARKDOWN_ROW), false)?.rows,
-        judgement.tally(),
-    );
-    let mut text = format!("### {}\n\n{tally}\n\n", tally.headline());
+fn markdown(judgement: &Judgement, count: usize, policy: Policy) -> Result<String> {
+    let rows =
+        judgement.comparison(count.min(MOST_MARKDOWN_BYTES / SHORTEST_MARKDOWN_ROW), false)?.rows;
+    let (tally, runs) = (&judgement.tally, inert(&judgement.sides.used.sentence()));
+    let mut text =
+        format!("### {}\n\n{}. {runs}\n\n", inert(&tally.headline(policy)), tally.summary());
     text.extend(judgement.notes.iter().take(20).map(|note| format!("> {}\n\n", inert(note))));
     if !rows.is_empty() {
         text += &format!(

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::compare::Limits;
-use crate::analysis::compare::{Sides, Verdict};
+use crate::analysis::compare::{Gate, Sides, Verdict};
 use crate::cli::console;
 use crate::cli::console::printable;
 use crate::formats::export::{Regressions, bencher, github_benchmark, junit, valid_metrics};
@@ -41,7 +41,8 @@ pub(crate) fn run(
     output: Option<&Path>,
     options: &Junit,
 ) -> Result<u8> {
-    let (mut sides, runs) = Sides::load_whole(&options.base, sources)?;
+    let gate = options.limits.gate()?;
+    let (mut sides, runs) = Sides::load_whole(&options.base, sources, &gate)?;
     console::warn(std::mem::take(&mut sides.warnings));
     if runs.iter().all(|run| run.results.is_empty()) {
         return Err(Error::unusable(&sources[0], "it holds no result to export"));
@@ -51,7 +52,8 @@ pub(crate) fn run(
             .map(|()| console::tell(&format!("Wrote {}\n", printable(&path.to_string_lossy())))),
         None => console::print(&text),
     };
-    let mut warnings = Vec::new();
+    // With a base, the verdict's notes include these.
+    let mut warnings = if options.base.is_empty() { sides.notes.clone() } else { Vec::new() };
     match target {
         Target::Bencher => write(output, bencher(&valid_metrics(&runs, &mut warnings)))?,
         Target::GithubBenchmark => {
@@ -75,26 +77,29 @@ pub(crate) fn run(
             }
         }
         _ => {
-            let mut regressions = Regressions::new();
-            if !options.base.is_empty() {
-                let gate = options.limits.gate()?;
-                let judgement = gate.judge(&sides)?;
-                for row in
-                    judgement.comparison(judgement.tally().count(Verdict::Regressed), false)?.rows
-                {
-                    let [_, _, metric, base, new, change, ..] = row.cells();
-                    let line = format!("{metric} regressed from {base} to {new} ({change})");
-                    regressions
-                        .entry((row.name, row.rank, None))
-                        .or_default()
-                        .push((row.metric, line));
-                }
-            }
+            let regressions = if options.base.is_empty() {
+                Regressions::new()
+            } else {
+                regressions(&gate, &sides)?
+            };
             write(output, junit(&runs, &regressions, !options.no_properties, &mut warnings))?;
         }
     }
     console::warn(warnings);
     Ok(0)
+}
+
+/// Also says what the verdict rests on, since the file has no place for that.
+fn regressions(gate: &Gate, sides: &Sides) -> Result<Regressions> {
+    let (judgement, mut regressions) = (gate.judge(sides)?, Regressions::new());
+    for row in judgement.comparison(judgement.rows_before(Verdict::Inconclusive), false)?.rows {
+        let [_, _, metric, base, new, change, ..] = row.cells();
+        let line = format!("{metric} regressed from {base} to {new} ({change})");
+        regressions.entry((row.name, row.rank, row.machine)).or_default().push((row.metric, line));
+    }
+    console::tell(&super::compare::closing_lines(&judgement));
+    console::tell(&format!("{}\n", judgement.tally.summary()));
+    Ok(regressions)
 }
 
 /// Removes the file of an earlier export, which would pass for this run's.

@@ -1,16 +1,19 @@
 //! `perfscribe import`.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::analysis::load::find::harness_sources;
+use crate::analysis::load::find::{Search, harness_sources};
+use crate::analysis::load::harness_file;
+use crate::analysis::load::parts::{Part, clashes, labelled, labels};
 use crate::cli::console::{counted, printable};
 use crate::cli::options::Files;
 use crate::cli::{UNUSABLE, console};
 use crate::formats::import::{FORMATS, Imported};
 use crate::formats::rabbit::section_header;
 use crate::session::Recorder;
-use crate::support::{Error, IoContext, Result};
+use crate::support::{Error, IoContext, Result, some_of};
 
 /// Record the results of other harnesses, such as pytest-benchmark, criterion or Google Benchmark
 ///
@@ -33,13 +36,14 @@ pub(crate) struct Arguments {
 pub(crate) fn run(Arguments { paths, files }: &Arguments) -> Result<u8> {
     let (mut is_complete, mut has_recorded) = (true, false);
     for path in paths {
-        let (mut warnings, mut errors) = (Vec::new(), Vec::new());
+        let mut search = Search::default();
         let found = harness_sources(path).and_then(|sources| {
-            let found = sources
-                .iter()
-                .filter_map(|source| source.import(&mut warnings, &mut errors).transpose());
-            with_results(found.collect::<Result<_>>()?, path)
+            let found = sources.iter().filter_map(|source| search.import(source).transpose());
+            let mut found = with_results(found.collect::<Result<_>>()?, path)?;
+            search.warnings.extend(label_namesakes(&mut found, path));
+            Ok(found)
         });
+        let (warnings, errors) = search.end();
         console::warn(warnings);
         errors.iter().for_each(|error| console::error(error));
         is_complete &= errors.is_empty();
@@ -72,6 +76,37 @@ fn with_results(mut found: Vec<Imported>, path: &Path) -> Result<Vec<Imported>> 
     };
     found.retain(|imported| !imported.results.is_empty());
     if found.is_empty() { Err(Error::unusable(path, reason)) } else { Ok(found) }
+}
+
+/// Labels the tests that several parts of one run have, as `compare` does. Returns a warning if so.
+fn label_namesakes(found: &mut [Imported], root: &Path) -> Option<String> {
+    let files = Vec::from_iter(found.iter().map(|imported| harness_file(imported, root)));
+    let parts = Vec::from_iter(found.iter().zip(&files).map(|(imported, file)| {
+        let tests = imported
+            .results
+            .iter()
+            .map(|(result, _)| (result.perf_case_name.clone(), result.framework.clone()));
+        Part { file, tests: tests.collect(), is_base: false }
+    }));
+    // Files with just the same tests, such as `before.json` and `after.json`, are successive runs.
+    if parts.iter().all(|part| part.tests == parts[0].tests) {
+        return None;
+    }
+    let labels = labels(&parts);
+    let shared = clashes(parts.iter().map(|part| &part.tests).zip(labels.iter().copied()));
+    let shared = HashSet::<_>::from_iter(shared.into_keys().map(|(name, _)| name.as_str()));
+    for (imported, label) in found.iter_mut().zip(labels) {
+        for name in imported.results.iter_mut().map(|(result, _)| &mut result.perf_case_name) {
+            if shared.contains(name.as_str()) {
+                *name = labelled(name, label);
+            }
+        }
+    }
+    let mut names = Vec::from_iter(shared);
+    names.sort_unstable();
+    (!names.is_empty()).then(|| {
+        format!("several files have {}, which get their file's name; if those are successive runs, name each file", some_of(&names, 3))
+    })
 }
 
 /// Whether the RABBIT files took every row.

@@ -33,7 +33,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let run_id = arguments.run_id.as_deref();
-    let options = ReadOptions { run_id, checks_samples: true, splits_rows: false };
+    let options = ReadOptions { run_id, checks_samples: true, for_verdicts: false };
     let mut contents = load_with(&arguments.dir, options)?;
     console::warn(std::mem::take(&mut contents.warnings));
     let text = if arguments.json {

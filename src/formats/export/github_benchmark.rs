@@ -15,9 +15,7 @@ pub(crate) fn github_benchmark(
 ) -> Option<String> {
     let (mut entries, mut assumed) = (Vec::new(), IndexSet::new());
     for (test, metrics) in tests {
-        for metric in metrics.iter().filter(|metric| {
-            metric.stated_direction().unwrap_or(metric.likely_direction()) == better
-        }) {
+        for metric in metrics.iter().filter(|metric| metric.likely_direction() == better) {
             let mut entry = json!({"name": format!("{test} {}", metric.name), "unit": metric.unit.as_deref().unwrap_or_default(), "value": metric.value.as_f64()});
             if let Some((least, most)) = spread(metric) {
                 entry["range"] = format!("{} to {}", figure(least), figure(most)).into();

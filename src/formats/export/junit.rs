@@ -52,7 +52,7 @@ fn case(test: &Named, ending: Option<&(&str, String)>, with_properties: bool) ->
         };
         add("", &cell_text(&metric.value.into()));
         metric.unit.iter().for_each(|unit| add(".unit", unit));
-        metric.better.iter().for_each(|better| add(".better", better.as_str()));
+        metric.stated_direction().iter().for_each(|better| add(".better", better.as_str()));
     }
     let mut text = format!("    <testcase{class}{name}{time}>\n");
     if !properties.is_empty() {

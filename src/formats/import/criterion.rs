@@ -35,6 +35,12 @@ pub(super) fn read(dir: &Path, warnings: &mut Vec<String>) -> Imported {
     Imported::of("criterion", SessionProperties::default(), found.into_iter().map(|it| it.0))
 }
 
+/// Whether a file is one of those that criterion keeps for a benchmark or a baseline.
+pub(crate) fn is_of_criterion(path: &Path) -> bool {
+    FILES.iter().chain(&["raw.csv"]).any(|name| path.ends_with(name))
+        && path.with_file_name("estimates.json").exists()
+}
+
 /// A folder's result, and the path from `top` to its criterion directory. `None` if it is another tool's.
 fn benchmark(
     folder: &Path,

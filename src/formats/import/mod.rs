@@ -18,6 +18,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value as Json;
 
+pub(crate) use self::criterion::is_of_criterion;
 use crate::formats::json::lenient;
 use crate::formats::json::lenient::LenientJson;
 use crate::formats::names::number_repeats;
@@ -44,7 +45,6 @@ pub(crate) struct Imported {
     pub(crate) path: PathBuf,
     pub(crate) format: &'static str,
     /// The file name of the benchmark's executable, if the format states it.
-    #[expect(dead_code)]
     pub(crate) program: Option<String>,
     /// What the file says of its machine, if anything.
     pub(crate) session: Option<SessionProperties>,

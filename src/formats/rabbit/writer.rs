@@ -193,7 +193,9 @@ impl Writer {
     /// Writes `perf_script_test_results.csv` or `.yaml`: the metrics of the valid tests.
     pub fn write_metric_results(&mut self, tests: &[TestRecord], format: Format) -> Result<()> {
         let view = if format == Format::Csv { View::MetricsCsv } else { View::MetricsYaml };
-        self.write_view(view, tests)
+        let mut tests = tests.to_vec();
+        tests.iter_mut().for_each(|test| test.result.assume_directions());
+        self.write_view(view, &tests)
     }
 
     /// Replaces `session_properties.csv` with every session, or `session_data.yml` with the last.

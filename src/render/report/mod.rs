@@ -16,7 +16,7 @@ use flate2::write::GzEncoder;
 use self::details::Details;
 use self::overview::{Entry, Overview};
 use self::plots::Plots;
-use crate::analysis::compare::{Gate, Sides};
+use crate::analysis::compare::{Gate, Policy, Sides};
 use crate::analysis::load::{find, load_with};
 use crate::run_dir::ReadOptions;
 use crate::support::{Error, Result, parallel, publish_bytes};
@@ -52,7 +52,7 @@ pub fn report(
         let contents = load_with(path, ReadOptions::default())?;
         (contents.runs, None, [contents.warnings, contents.errors].concat())
     } else {
-        let (sides, runs) = Sides::load_whole(base, &[path.to_owned()])?;
+        let (sides, runs) = Sides::load_whole(base, &[path.to_owned()], gate)?;
         let comparison = gate.judge(&sides)?.comparison(usize::MAX, true)?;
         (runs, Some(comparison), sides.warnings)
     };

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
-use crate::analysis::compare::{Comparison, Row, Verdict};
+use crate::analysis::compare::{Comparison, Policy, Row, Verdict};
 use crate::formats::rabbit::{cell_text, time_as_text};
 use crate::model::{Map, Metric, Observation, PerfResult, RecordedTest, Run, SessionProperties};
 use crate::support::{quantity, some_of, with_rank};
@@ -24,13 +24,23 @@ impl<'a> Entry<'a> {
     pub(super) fn all(runs: &'a [Run], comparison: Option<&'a Comparison>) -> Vec<Self> {
         let mut verdicts = HashMap::<_, Vec<&Row>>::new();
         for row in comparison.iter().flat_map(|comparison| &comparison.rows) {
-            verdicts.entry((&row.name, row.rank)).or_default().push(row);
+            verdicts.entry((&row.name, row.rank, &row.machine)).or_default().push(row);
         }
         let tests = runs.iter().flat_map(|run| run.results.iter().map(move |test| (run, test)));
+        let machines: IndexSet<_> =
+            tests.clone().filter_map(|(_, test)| test.result.device_subtype.as_ref()).collect();
         let entry = |(number, (run, test)): (usize, (&'a Run, &'a RecordedTest))| {
-            let PerfResult { perf_case_name: name, rank, .. } = &test.result;
-            let verdicts = verdicts.get(&(name, *rank)).cloned().unwrap_or_default();
-            Self { number, name: with_rank(name, *rank), run, test, verdicts }
+            let PerfResult { perf_case_name: name, rank, device_subtype: machine, .. } =
+                &test.result;
+            let verdicts = verdicts.get(&(name, *rank, machine)).cloned().unwrap_or_default();
+            let mut name = with_rank(name, *rank);
+            name.extend(
+                machine
+                    .iter()
+                    .filter(|_| machines.len() > 1)
+                    .map(|machine| format!(" on {machine}")),
+            );
+            Self { number, name, run, test, verdicts }
         };
         tests.enumerate().map(entry).collect()
     }
@@ -85,8 +95,8 @@ pub(super) struct Overview<'a> {
 }
 
 impl Overview<'_> {
-    pub(super) fn entry(&self, name: &str) -> Option<&Entry<'_>> {
-        self.entries.iter().find(|entry| entry.name == name)
+    pub(super) fn entry(&self, row: &Row) -> Option<&Entry<'_>> {
+        self.entries.iter().find(|entry| entry.verdicts.iter().any(|own| std::ptr::eq(*own, row)))
     }
 
     pub(super) fn has_energy(&self) -> bool {
@@ -133,8 +143,11 @@ fn list(values: impl Iterator<Item = Option<String>>) -> String {
 }
 
 pub(super) fn worst(comparison: &Comparison) -> Verdict {
-    let mut bad = [Verdict::Regressed, Verdict::Inconclusive].into_iter();
-    bad.find(|verdict| comparison.count(*verdict) > 0).unwrap_or(Verdict::Unchanged)
+    match comparison.count(Verdict::Inconclusive) {
+        _ if !comparison.tally.passes(Policy::default()) => Verdict::Regressed,
+        0 => Verdict::Unchanged,
+        _ => Verdict::Inconclusive,
+    }
 }
 
 /// The changed rows that the page lists, and how many more there are. Unchanged rows come last.

@@ -1,0 +1,139 @@
+//! Which way a metric improves: what was stated, and what its name and unit suggest.
+
+use super::{Better, Metric, PerfResult};
+
+/// The key in `extra` which says that `better` is a guess.
+const ASSUMED: &str = "better_assumed";
+
+const RATE_UNITS: &[&str] = &["/s", "/sec", "/min", "/h", "qps", "fps", "rps", "bps", "hz", "ops"];
+/// Parts of a name that decide whatever else it holds, as in `errors_per_sec`.
+const FAULTS: &[&str] =
+    &["error", "err", "fail", "failed", "failure", "miss", "drop", "dropped", "loss", "timeout"];
+const RATES: &[&str] = &["throughput", "per_sec", "persec", "bandwidth", "flops", "goodput"];
+const RATE_ENDINGS: &[&str] =
+    &["tok_s", "tokens_s", "per_s", "/s", "/sec", "qps", "tps", "fps", "rps", "/walltime", "/time"];
+const GAINS: &[&str] =
+    &["rate", "speed", "speedup", "accuracy", "efficiency", "iops", "tps", "qps", "fps", "hit"];
+const COSTS: &[&str] = &[
+    "time",
+    "latency",
+    "duration",
+    "elapsed",
+    "delay",
+    "ttft",
+    "tpot",
+    "itl",
+    "memory",
+    "mem",
+    "rss",
+    "alloc",
+    "allocation",
+    "energy",
+    "cycle",
+    "instruction",
+    "overhead",
+    "perplexity",
+    "ms",
+    "us",
+    "ns",
+    "second",
+];
+
+/// The words of `snake_case`, `CamelCase` or any other spelling, in lower case.
+fn words(name: &str) -> Vec<String> {
+    let (mut words, mut follows_lower_case) = (vec![String::new()], false);
+    for letter in name.chars() {
+        if !letter.is_alphabetic() || (follows_lower_case && letter.is_uppercase()) {
+            words.push(String::new());
+        }
+        let last = words.len() - 1;
+        words[last].extend(letter.to_lowercase().filter(|letter| letter.is_alphabetic()));
+        follows_lower_case = letter.is_lowercase();
+    }
+    words
+}
+
+impl Metric {
+    /// `better`, unless that was a guess, or else what a negative threshold says.
+    pub(crate) fn stated_direction(&self) -> Option<Better> {
+        let of_sign =
+            self.threshold.filter(|threshold| threshold.is_sign_negative() && !threshold.is_nan());
+        self.better
+            .filter(|_| !self.extra.contains_key(ASSUMED))
+            .or(of_sign.map(|_| Better::Higher))
+    }
+
+    /// What its unit or its name suggests, if either does.
+    pub(crate) fn suggested_direction(&self) -> Option<Better> {
+        if self.better.is_some() && self.extra.contains_key(ASSUMED) {
+            return self.better;
+        } else if self.units_per_second().is_some() {
+            return Some(Better::Lower);
+        }
+        let (name, unit) = (self.identity(), self.unit.as_deref().unwrap_or("").to_lowercase());
+        let words = words(&self.name);
+        let has = |list: &[&str]| {
+            let forms = words
+                .iter()
+                .flat_map(|word| [Some(&**word), word.strip_suffix('s'), word.strip_suffix("es")]);
+            forms.flatten().any(|word| list.contains(&word))
+        };
+        let is_rate = RATE_UNITS.iter().any(|end| unit.ends_with(end))
+            || RATES.iter().any(|part| name.contains(part))
+            || RATE_ENDINGS.iter().any(|end| name.ends_with(end));
+        match (has(FAULTS), is_rate, has(COSTS)) {
+            (true, ..) | (_, false, true) => Some(Better::Lower),
+            _ => (is_rate || has(GAINS)).then_some(Better::Higher),
+        }
+    }
+
+    /// The stated direction, or else the suggested one, or else lower.
+    #[cfg(feature = "cli")]
+    pub(crate) fn likely_direction(&self) -> Better {
+        self.stated_direction().or_else(|| self.suggested_direction()).unwrap_or(Better::Lower)
+    }
+}
+
+impl PerfResult {
+    /// Notes the guess that higher is better, so that a baseline copied from the run has that sign.
+    ///
+    /// It is stored with the result, since the rows of a journal must not change with later guesses.
+    pub(crate) fn assume_directions(&mut self) {
+        for metric in self.metrics.iter_mut().filter(|metric| metric.stated_direction().is_none()) {
+            if metric.suggested_direction() == Some(Better::Higher) {
+                metric.better = Some(Better::Higher);
+                metric.extra.insert(ASSUMED.to_owned(), true.into());
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Better::{Higher, Lower};
+    use super::Metric;
+
+    #[test]
+    fn names_and_units_suggest_a_direction() {
+        for (name, unit, better) in [
+            ("throughput", "", Some(Higher)),
+            ("decode", "tok/s", Some(Higher)),
+            ("rate", "", Some(Higher)),
+            ("Pixels/WallTime", "", Some(Higher)),
+            ("bytes_per_s", "", Some(Higher)),
+            ("tokens_per_second", "", Some(Higher)),
+            ("memory_bandwidth", "", Some(Higher)),
+            ("CacheHitRate", "", Some(Higher)),
+            ("top1_accuracy", "%", Some(Higher)),
+            ("error_rate", "", Some(Lower)),
+            ("cache_misses", "1/s", Some(Lower)),
+            ("throughput_test", "ms", Some(Lower)),
+            ("time_per_hit", "", Some(Lower)),
+            ("peak_memory", "MiB", Some(Lower)),
+            ("generate", "", None),
+            ("nodes", "", None),
+        ] {
+            assert_eq!(Metric::new(name, 1).unit(unit).suggested_direction(), better, "{name}");
+        }
+    }
+}
