@@ -32,9 +32,8 @@ pub struct SessionBuilder {
 impl SessionBuilder {
     pub(super) fn new(dir: &Path) -> Self {
         let rank = rank();
-        let job = rank.as_ref().and_then(|rank| rank.job.clone());
         let store = Settings {
-            run_id: first_variable(&["PERFSCRIBE_RUN_ID", "NEXTEST_RUN_ID"]).or(job),
+            run_id: first_variable(&["PERFSCRIBE_RUN_ID", "NEXTEST_RUN_ID"]),
             journal_only: rank.as_ref().is_some_and(|rank| rank.spans_nodes),
             ..Settings::default()
         };
@@ -90,7 +89,7 @@ impl SessionBuilder {
     }
 
     /// Joins the run with this id. By default, that of `PERFSCRIBE_RUN_ID`, of nextest's run or of
-    /// the MPI or Slurm job, or else a run of its own.
+    /// the launch by MPI, Slurm or torchrun, or else a run of its own.
     pub fn run_id(mut self, id: impl Into<String>) -> Self {
         self.store.run_id = Some(id.into());
         self

@@ -3,6 +3,7 @@
 mod block;
 mod builder;
 mod claims;
+mod launches;
 mod machine;
 mod recorder;
 mod shared;

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use super::claims::Claims;
+use super::launches;
 use super::machine::Machine;
 use super::{Recorder, SessionBuilder, Test};
 use crate::journal::SampleBatch;
@@ -59,7 +60,15 @@ impl Session {
         let found_host = machine.properties.hostname.clone();
         builder.apply_overrides(&mut machine.properties)?;
 
-        let recorder = Arc::new(Recorder::open(&builder.dir, &builder.store)?);
+        let mut store = builder.store.clone();
+        if let (None, Some(rank)) = (&store.run_id, &builder.rank) {
+            store.run_id = launches::run_id(&builder.dir, rank).unwrap_or_else(|error| {
+                let advice = "This rank is a run of its own; set PERFSCRIBE_RUN_ID to join them";
+                machine.warnings.push(format!("{error}. {advice}"));
+                None
+            });
+        }
+        let recorder = Arc::new(Recorder::open(&builder.dir, &store)?);
         destination.get_or_init(|| Arc::downgrade(&recorder));
         recorder.warn_all(machine.warnings.drain(..));
         let records_session = !builder.is_worker;

@@ -3,10 +3,11 @@
 mod cpu;
 mod cuda;
 mod git;
+mod launch;
 mod network;
 mod rank;
 
-pub(crate) use rank::{Rank, rank};
+pub(crate) use rank::{Launch, Rank, rank};
 
 use std::env;
 
