@@ -24,18 +24,39 @@ pub(crate) enum Reduce {
     Sum,
 }
 
+/// What it means when a metric is 0.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Zero {
+    Counts,
+    /// The benchmark prints it in place of a value that the run does not have.
+    NoReading,
+    /// The run measured nothing, as it did if the value is negative or no number.
+    Invalid,
+}
+
 /// A metric and the pattern whose first group holds its value.
 #[derive(Debug, Clone)]
 pub(crate) struct Rule {
     /// All but the value.
     pub(crate) metric: Metric,
     pub(crate) required: bool,
-    pattern: Regex,
+    pub(super) from_preset: bool,
+    pub(super) zero: Zero,
+    /// Output that shows a release of the benchmark which does not print this metric.
+    pub(super) excused_by: Option<Regex>,
+    pub(super) pattern: Regex,
 }
 
 impl Rule {
     pub(crate) fn new(metric: Metric, pattern: &str) -> Result<Self> {
-        Ok(Self { metric, required: true, pattern: compile(pattern)? })
+        Ok(Self {
+            metric,
+            required: true,
+            from_preset: false,
+            zero: Zero::Counts,
+            excused_by: None,
+            pattern: compile(pattern)?,
+        })
     }
 
     pub(crate) fn optional(self) -> Self {
@@ -74,6 +95,7 @@ pub(crate) struct Found {
     count: u32,
     /// The last thing that it matched which was no number.
     pub(super) not_a_number: Option<String>,
+    pub(super) is_excused: bool,
 }
 
 #[derive(Debug, Default)]
@@ -133,7 +155,12 @@ impl Extractor {
         if let Some(found) = self.0.failure.as_ref().and_then(|failure| failure.find(&lines)) {
             lock(&self.0.findings).failure.get_or_insert_with(|| excerpt(found.as_bytes()));
         }
-        for (index, Rule { pattern, .. }) in self.0.rules.iter().enumerate() {
+        for (index, Rule { pattern, from_preset, excused_by, .. }) in
+            self.0.rules.iter().enumerate()
+        {
+            if excused_by.as_ref().is_some_and(|excuse| excuse.is_match(&lines)) {
+                lock(&self.0.findings).by_rule[index].is_excused = true;
+            }
             // One search of the whole text rules out nearly all of it.
             let is_anchored = [r"\A", r"\z"].iter().any(|anchor| pattern.as_str().contains(anchor));
             if !is_anchored && !pattern.is_match(&lines) {
@@ -143,15 +170,20 @@ impl Extractor {
                 lines.split(|byte| b"\r\n".contains(byte)).filter_map(|line| pattern.captures(line))
             {
                 let text = groups.iter().skip(1).flatten().next().unwrap_or(groups.get_match());
-                lock(&self.0.findings).by_rule[index].add(text.as_bytes(), self.0.reduce);
+                // A preset's times are in milliseconds.
+                let scale =
+                    if *from_preset && groups.name("seconds").is_some() { 1e3 } else { 1.0 };
+                lock(&self.0.findings).by_rule[index].add(text.as_bytes(), scale, self.0.reduce);
             }
         }
     }
 }
 
 impl Found {
-    fn add(&mut self, text: &[u8], reduce: Reduce) {
-        let Some(new) = number(text).filter(|number| number.is_finite()) else {
+    fn add(&mut self, text: &[u8], scale: f64, reduce: Reduce) {
+        let Some(new) =
+            number(text).map(|number| number * scale).filter(|number| number.is_finite())
+        else {
             self.not_a_number = Some(excerpt(text));
             return;
         };

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Extractor;
 use super::child::Exit;
-use super::extract::Found;
+use super::extract::{Found, Zero};
 use crate::model::{Better, Metric, Number};
 use crate::session::Test;
 
@@ -26,6 +26,7 @@ pub(super) struct Measurements {
     runs: usize,
     by_rule: Vec<Vec<f64>>,
     not_numbers: Vec<Option<String>>,
+    excused: Vec<bool>,
     resources: [Vec<f64>; RESOURCES.len()],
     suspended: bool,
     last_checkpoint: Instant,
@@ -40,6 +41,7 @@ impl Measurements {
             runs: 0,
             by_rule: vec![Vec::new(); rules],
             not_numbers: vec![None; rules],
+            excused: vec![false; rules],
             resources: Default::default(),
             suspended: false,
             last_checkpoint: Instant::now(),
@@ -50,6 +52,7 @@ impl Measurements {
         self.runs += 1;
         self.suspended |= exit.suspended;
         self.by_rule.iter_mut().zip(values).for_each(|(samples, value)| samples.extend(value));
+        self.excused.iter_mut().zip(&found).for_each(|(known, found)| *known |= found.is_excused);
         for (known, found) in self.not_numbers.iter_mut().zip(found) {
             *known = found.not_a_number.or(known.take());
         }
@@ -75,8 +78,11 @@ impl Measurements {
         let rules = self.extractor.rules();
         let extracted = rules.iter().zip(&self.by_rule).zip(self.extractor.values()).map(
             |((rule, done), running)| {
-                let Metric { value, samples, .. } =
-                    Metric::from_samples("", done.iter().copied().chain(running));
+                let all = done.iter().copied().chain(running);
+                let Metric { value, samples, .. } = Metric::from_samples(
+                    "",
+                    all.filter(|value| *value != 0.0 || rule.zero != Zero::NoReading),
+                );
                 Metric { value, samples, ..rule.metric.clone() }
             },
         );
@@ -93,6 +99,13 @@ impl Measurements {
             {
                 (metric.threshold, metric.absolute_threshold) =
                     (Some(*relative), absolute.or(metric.absolute_threshold));
+                // The user's tolerances count against runs too, even if they equal the preset's.
+                if rules.iter().any(|rule| rule.from_preset && rule.metric.name == metric.name) {
+                    metric.extra.insert("own_threshold".to_owned(), true.into());
+                    if absolute.is_some() {
+                        metric.extra.insert("own_absolute_threshold".to_owned(), true.into());
+                    }
+                }
             }
         }
         metrics
@@ -108,12 +121,21 @@ impl Measurements {
     /// Why the result is invalid, if it is. Ranks above 0 may lack a metric, since most print none.
     pub(super) fn invalid_reason(&self, rank: Option<u32>) -> Option<String> {
         let mut problems = Vec::new();
-        for ((rule, samples), text) in
-            self.extractor.rules().iter().zip(&self.by_rule).zip(&self.not_numbers)
-        {
-            let (name, runs) = (&rule.metric.name, self.runs);
+        for (index, rule) in self.extractor.rules().iter().enumerate() {
+            let (name, samples, runs) = (&rule.metric.name, &self.by_rule[index], self.runs);
+            let is_positive = rule.zero == Zero::Invalid;
+            let is_impossible = |value: &&f64| {
+                (rule.from_preset && **value < 0.0) || (is_positive && **value == 0.0)
+            };
+            if let Some(value) = samples.iter().find(is_impossible) {
+                problems.push(format!("metric {name} is {value}, so nothing was measured"));
+                continue;
+            }
+            let text = &self.not_numbers[index];
+            let is_required =
+                (rule.required && !self.excused[index]) || (is_positive && text.is_some());
             problems.push(match (samples.len(), text) {
-                (count, _) if count == runs || !rule.required => continue,
+                (count, _) if count == runs || !is_required => continue,
                 (_, Some(text)) => format!("metric {name} matched {text:?}, which is not a number"),
                 (0, None) if rank.is_some_and(|rank| rank > 0) => continue,
                 (0, None) => format!("metric {name} never matched"),

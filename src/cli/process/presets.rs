@@ -5,8 +5,11 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 
 use super::Rule;
+use super::extract::{Zero, compile};
 use crate::model::{Better, Metric};
 use crate::support::{Error, Result};
+
+const NUMBER: &str = r"-?(?:[0-9.]+(?:[eE][-+]?[0-9]+)?|nan|inf)";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Preset {
@@ -26,8 +29,10 @@ impl Preset {
             Some(Self::TrtllmServe) => serve()?,
             None => Vec::new(),
         };
-        let mut rules: IndexMap<_, _> =
-            built_in.into_iter().map(|rule| (rule.metric.identity(), rule)).collect();
+        let mut rules: IndexMap<_, _> = built_in
+            .into_iter()
+            .map(|rule| (rule.metric.identity(), Rule { from_preset: true, ..rule }))
+            .collect();
         let mut seen = HashSet::new();
         for rule in own {
             if !seen.insert(rule.metric.identity()) {
@@ -43,31 +48,54 @@ impl Preset {
 }
 
 fn bench() -> Result<Vec<Rule>> {
+    // The oldest releases print only this, for the output tokens. Later labels end in the same words.
+    let oldest = r"(?:^|[^A-Za-z ]) *Token Throughput \(tokens/sec\):";
+    let old_latency_report = r"Generation Token Throughput \(tokens/sec\):";
+    let without_shares = format!("{oldest}|{old_latency_report}");
+    let without_total = format!(r"{oldest}|Output Throughput \(tokens/sec/gpu\):");
+    let unless = |excuse: &str, rule: Rule| -> Result<Rule> {
+        Ok(Rule { excused_by: Some(compile(excuse)?), ..rule })
+    };
+    let latency = format!(
+        r"{}|Total Latency \(seconds\):[ \t]+(?<seconds>{NUMBER})",
+        after(&["Total Latency (ms):"])
+    );
+    let output =
+        format!(r"{}|{oldest}[ \t]+({NUMBER})", after(&["Total Output Throughput (tokens/sec):"]));
+    let total = ["Total Token Throughput (tokens/sec):", "Total token throughput (tokens/sec):"];
+    let per_gpu =
+        ["Per GPU Output Throughput (tps/gpu):", "Per GPU Output Throughput (tokens/sec/gpu):"];
+    let per_user = [
+        "Per User Output Throughput [w/ ctx] (tps/user):",
+        "Per User Output Throughput (tps/user):",
+        "Per User Output Throughput (tokens/sec/user):",
+    ];
+    let first_token =
+        ["Average time-to-first-token [TTFT] (ms):", "Average time-to-first-token (ms):"];
+    let later_tokens =
+        ["Average time-per-output-token [TPOT] (ms):", "Average inter-token latency (ms):"];
     Ok(vec![
-        time("INFERENCE_TIME", "Total Latency (ms):")?,
-        rate("TOTAL_OUTPUT_THROUGHPUT", "tok/s", "Total Output Throughput (tokens/sec):")?,
-        rate("TOTAL_TOKEN_THROUGHPUT", "tok/s", "Total Token Throughput (tokens/sec):")?,
-        rate("PER_GPU_OUTPUT_THROUGHPUT", "tok/s", "Per GPU Output Throughput (tps/gpu):")?,
-        rate(
-            "PER_USER_OUTPUT_THROUGHPUT",
-            "tok/s",
-            "Per User Output Throughput [w/ ctx] (tps/user):",
-        )?,
-        rate("SEQ_THROUGHPUT", "req/s", "Request Throughput (req/sec):")?,
+        time("INFERENCE_TIME", &latency)?,
+        unless(old_latency_report, rate("TOTAL_OUTPUT_THROUGHPUT", "tok/s", &output)?)?,
+        unless(&without_total, rate("TOTAL_TOKEN_THROUGHPUT", "tok/s", &after(&total))?)?,
+        unless(&without_shares, rate("PER_GPU_OUTPUT_THROUGHPUT", "tok/s", &after(&per_gpu))?)?,
+        unless(&without_shares, rate("PER_USER_OUTPUT_THROUGHPUT", "tok/s", &after(&per_user))?)?,
+        rate("SEQ_THROUGHPUT", "req/s", &after(&["Request Throughput (req/sec):"]))?,
         kv_cache_size()?,
         // Only a streaming run has these.
-        time("FIRST_TOKEN_TIME", "Average time-to-first-token [TTFT] (ms):")?.optional(),
-        time("OUTPUT_TOKEN_TIME", "Average time-per-output-token [TPOT] (ms):")?.optional(),
+        time("FIRST_TOKEN_TIME", &after(&first_token))?.optional(),
+        time("OUTPUT_TOKEN_TIME", &after(&later_tokens))?.optional(),
     ])
 }
 
 fn serve() -> Result<Vec<Rule>> {
+    let total = ["Total Token throughput (tok/s):", "Total token throughput (tok/s):"];
     let mut rules = vec![
         kv_cache_size()?,
-        rate("SEQ_THROUGHPUT", "req/s", "Request throughput (req/s):")?,
-        rate("TOTAL_OUTPUT_THROUGHPUT", "tok/s", "Output token throughput (tok/s):")?,
-        rate("TOTAL_TOKEN_THROUGHPUT", "tok/s", "Total Token throughput (tok/s):")?,
-        rate("USER_THROUGHPUT", "tok/s", "User throughput (tok/s):")?.optional(),
+        rate("SEQ_THROUGHPUT", "req/s", &after(&["Request throughput (req/s):"]))?,
+        rate("TOTAL_OUTPUT_THROUGHPUT", "tok/s", &after(&["Output token throughput (tok/s):"]))?,
+        rate("TOTAL_TOKEN_THROUGHPUT", "tok/s", &after(&total))?,
+        rate("USER_THROUGHPUT", "tok/s", &after(&["User throughput (tok/s):"]))?.optional(),
     ];
     // The benchmark's own options decide which of these it prints.
     for (name, label) in [
@@ -78,7 +106,7 @@ fn serve() -> Result<Vec<Rule>> {
     ] {
         for (prefix, statistic) in [("", "Mean"), ("MEDIAN_", "Median"), ("P99_", "P99")] {
             let label = format!("{statistic} {label} (ms):");
-            rules.push(time(&format!("{prefix}{name}"), &label)?.optional());
+            rules.push(time(&format!("{prefix}{name}"), &after(&[&label]))?.optional());
         }
     }
     Ok(rules)
@@ -92,16 +120,23 @@ fn metric(name: &str, unit: &str, better: Better, absolute_threshold: i32) -> Me
         .absolute_threshold(absolute_threshold)
 }
 
-fn after(label: &str) -> String {
-    format!(r"{}[ \t]+(-?[0-9.]+)", regex::escape(label))
+fn after(labels: &[&str]) -> String {
+    let labels: Vec<String> = labels.iter().map(|label| regex::escape(label)).collect();
+    format!(r"(?:{})[ \t]+({NUMBER})", labels.join("|"))
 }
 
-fn time(name: &str, label: &str) -> Result<Rule> {
-    Rule::new(metric(name, "ms", Better::Lower, 50), &after(label))
+fn time(name: &str, pattern: &str) -> Result<Rule> {
+    // With one token for each request there is no time between tokens, and the benchmarks print 0.
+    let is_between_tokens =
+        name.ends_with("OUTPUT_TOKEN_TIME") || name.ends_with("INTER_TOKEN_TIME");
+    let zero = if is_between_tokens { Zero::NoReading } else { Zero::Invalid };
+    Ok(Rule { zero, ..Rule::new(metric(name, "ms", Better::Lower, 50), pattern)? })
 }
 
-fn rate(name: &str, unit: &str, label: &str) -> Result<Rule> {
-    Rule::new(metric(name, unit, Better::Higher, 10), &after(label))
+fn rate(name: &str, unit: &str, pattern: &str) -> Result<Rule> {
+    // A healthy run of a few long requests rounds to 0.00 requests a second.
+    let zero = if unit == "req/s" { Zero::Counts } else { Zero::Invalid };
+    Ok(Rule { zero, ..Rule::new(metric(name, unit, Better::Higher, 10), pattern)? })
 }
 
 /// Printed by the server, and only at some log levels.
