@@ -180,3 +180,32 @@ def test_the_most_common_batch_is_not_that_of_the_trimmed_start():
     )
     perfscribe("iterlog", "b", "--steady-state", "most-common")
     assert column(SUMMARY, "number_iters") == ["35"]
+
+
+def all_ranks(count, shape):
+    """Four ranks whose first 50 iterations and last 10 are slow."""
+    times = [100] * 50 + [10] * (count - 60) + [100] * 10
+    return [iteration(n, shape, ms, rank=rank) for n, ms in enumerate(times) for rank in range(4)]
+
+
+@pytest.mark.parametrize("count", [61, 9000])
+@pytest.mark.parametrize("order", ["by iteration", "by rank"])
+def test_the_lines_of_all_ranks_are_one_iteration(count, order):
+    lines = all_ranks(count, "D")
+    write(LOG, lines if order == "by iteration" else [x for n in range(4) for x in lines[n::4]])
+    assert warnings_in(perfscribe("iterlog", "b")) == []
+    (row,) = rows(SUMMARY)
+    assert float(row["throughput_per_user"]) == pytest.approx(100)
+    assert int(row["number_iters"]) == 4 * (count - 60)
+
+
+def test_all_ranks_of_too_few_iterations():
+    write(LOG, all_ranks(60, "D"))
+    assert "60 of its iterations are without context" in perfscribe("iterlog", "b").stderr
+
+
+def test_all_ranks_in_the_scripts_format_draw_a_warning_whose_advice_works():
+    write(LOG, all_ranks(80, "B"))
+    assert "multiply --trim 50,10" in perfscribe("iterlog", "b").stderr
+    assert warnings_in(perfscribe("iterlog", "b", "--trim", "200,40")) == []
+    assert float(*column(SUMMARY, "throughput_per_user")) == pytest.approx(100)

@@ -29,6 +29,8 @@ pub(super) struct Iteration<'a> {
     pub(super) context_requests: u32,
     pub(super) context_tokens: u64,
     pub(super) batch: Batch,
+    /// Whether it has the one format that `iterlog.py` reads.
+    pub(super) has_script_format: bool,
 }
 
 /// Each record of these lines with its position: an iteration, or the field that is damaged.
@@ -148,6 +150,7 @@ fn parse(text: &[u8], clock: Clock) -> Result<Iteration<'_>, &'static str> {
                 .transpose()?,
             tokens: count(Key::GenerationTokens, "num_generation_tokens")?,
         },
+        has_script_format: value(Key::Elapsed).is_some() && value(Key::Scheduled).is_some(),
     })
 }
 

@@ -1,6 +1,7 @@
 //! Picks one log's steady state, and writes it as a table.
 
 use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
 
 use foldhash::HashMap;
@@ -41,8 +42,14 @@ struct Log {
     lines: u64,
     /// How many lines have a time on the chosen clock, and whether any is above 0.
     timed: (u64, bool),
-    /// How many lines have no context tokens.
+    /// How many iterations have no context tokens. It is exact only if trimming leaves none.
     generating: u64,
+    is_all_trimmed: bool,
+    /// A global rank and rank of its lines.
+    rank: Option<(u32, u32)>,
+    has_several_ranks: bool,
+    /// Whether a line has a format that `iterlog.py` does not read.
+    has_other_formats: bool,
     /// How often each batch occurs in those lines. Trimmed lines are subtracted at the end.
     batches: HashMap<Batch, u64>,
     /// The lines that may be among the first or the last, which are trimmed.
@@ -61,7 +68,8 @@ impl ParsedBlock for Log {
         (clock, wanted): &Self::Options,
         damaged: &mut dyn FnMut(usize, &str),
     ) {
-        (self.lines, self.timed) = Default::default();
+        (self.lines, self.timed, self.rank) = Default::default();
+        (self.has_several_ranks, self.has_other_formats) = (false, false);
         self.timestamps.clear();
         let mut last_timestamp = None;
         for (at, record) in line::records(lines, *clock) {
@@ -72,6 +80,8 @@ impl ParsedBlock for Log {
             };
             let (order, batch) = ((iteration.number, self.lines), iteration.batch);
             self.lines += 1;
+            self.note_rank((iteration.global_rank, iteration.rank));
+            self.has_other_formats |= !iteration.has_script_format;
             self.timed.0 += u64::from(iteration.seconds.is_some());
             self.timed.1 |= iteration.seconds > Some(0.0);
             if iteration.context_tokens > 0 {
@@ -120,19 +130,21 @@ impl Log {
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let mut log = Self::default();
-        let (start, end) = (options.trim_start, options.trim_end);
+        let mut kept = 0;
         lines::parse(path, &(options.clock, wanted), progress, warnings, |block| {
             log.absorb(block);
-            if log.edges.len() / 2 > start.saturating_add(end) {
-                log.edges.sort_unstable();
-                log.edges.drain(start..log.edges.len() - end);
+            if log.edges.len() / 2 > kept {
+                // By number, since another rank may yet appear.
+                let middle = log.untrimmed(options, true);
+                // One stays, to show that trimming leaves something.
+                log.edges.drain(middle.end.min(middle.start + 1)..middle.end);
+                kept = log.edges.len();
             }
             Ok(())
         })?;
-        log.edges.sort_unstable();
-        let (first, rest) = log.edges.split_at(start.min(log.edges.len()));
-        let last = &rest[rest.len().saturating_sub(end)..];
-        log.generating = log.batches.values().sum();
+        let middle = log.untrimmed(options, log.is_trimmed_by_number());
+        let (first, last) = (&log.edges[..middle.start], &log.edges[middle.end..]);
+        log.is_all_trimmed = middle.is_empty();
         for (_, batch) in first.iter().chain(last) {
             log.batches.entry(*batch).and_modify(|count| *count = count.saturating_sub(1));
         }
@@ -144,6 +156,27 @@ impl Log {
         });
         log.steps.sort_unstable_by_key(|step| step.order);
         Ok(log)
+    }
+
+    #[inline]
+    fn note_rank(&mut self, rank: (u32, u32)) {
+        self.has_several_ranks |= *self.rank.get_or_insert(rank) != rank;
+    }
+
+    /// The script counts lines, and the tables of the logs that it reads must equal its own.
+    fn is_trimmed_by_number(&self) -> bool {
+        self.has_several_ranks && self.has_other_formats
+    }
+
+    /// Sorts the edges, and returns those that lie between the first and the last iterations.
+    /// With `by_number`, the lines that have one number are one iteration.
+    fn untrimmed(&mut self, options: &Iterlog, by_number: bool) -> Range<usize> {
+        self.edges.sort_unstable();
+        let same = |a: &(Order, Batch), b: &(Order, Batch)| by_number && a.0.0 == b.0.0;
+        let mut sizes = self.edges.chunk_by(same).map(<[_]>::len);
+        self.generating = sizes.clone().count() as u64;
+        let start = sizes.by_ref().take(options.trim_start).sum();
+        start..self.edges.len() - sizes.rev().take(options.trim_end).sum::<usize>()
     }
 
     fn absorb(&mut self, block: &mut Self) {
@@ -161,6 +194,9 @@ impl Log {
                 *self.batches.entry(batch).or_default() += count;
             }
         }
+        block.rank.into_iter().for_each(|rank| self.note_rank(rank));
+        self.has_several_ranks |= block.has_several_ranks;
+        self.has_other_formats |= block.has_other_formats;
         self.lines += block.lines;
         self.timed = (self.timed.0 + block.timed.0, self.timed.1 || block.timed.1);
     }
@@ -177,11 +213,15 @@ impl Log {
         let (start, end) = (options.trim_start, options.trim_end);
         if self.timed.0 == 0 {
             return "no line has a time on the chosen clock; logs before August 2025 have only --clock host".to_owned();
-        } else if generating <= start.saturating_add(end) as u64 {
+        } else if self.is_all_trimmed {
+            let all = if self.is_trimmed_by_number() {
+                String::new()
+            } else {
+                format!("{} ", self.lines)
+            };
             return format!(
-                "{generating} of its {} iterations are without context tokens, and the first {start} and the last {end} \
-                 of those are dropped; run longer, or lower --trim",
-                self.lines
+                "{generating} of its {all}iterations are without context tokens, and the first {start} and the last {end} \
+                 of those are dropped; run longer, or lower --trim"
             );
         }
         let left: u64 = self.batches.values().sum();
@@ -308,6 +348,16 @@ impl Worker {
         }
         if batch.requests.is_none() && batch.tokens != tokens {
             made.warnings.push(format!("{}: it names no requests, so the throughputs are for the directory's {} users, although its batches have {} tokens and not {tokens}", path.display(), point.concurrency, batch.tokens));
+        }
+        let (trim, usual) = (|it: &Iterlog| (it.trim_start, it.trim_end), Iterlog::default());
+        if log.has_several_ranks && !log.is_trimmed_by_number() && trim(options) == trim(&usual) {
+            made.warnings.push(format!(
+                "{}: it has lines of several ranks, and in this format the trim counts lines, as \
+                 iterlog.py does, so some warm-up stays in; multiply --trim {},{} by the number of ranks",
+                path.display(),
+                usual.trim_start,
+                usual.trim_end
+            ));
         }
         let problem = log.steps.is_empty().then(|| log.why_nothing_is_kept(options, batch));
         if let Some(problem) = &problem {
