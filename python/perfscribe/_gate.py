@@ -24,7 +24,7 @@ def arguments(config: pytest.Config, directory: Path) -> Optional[list[str]]:
         start = (
             config.invocation_params.dir if given or not config.inipath else config.inipath.parent
         )
-        value = given or config.getini(option.key)
+        value = given or _options.configured_value(config, option)
         for text in value if option.repeats else [value] if value else []:
             path = start / os.path.expanduser(text)
             if not path.exists() and path.resolve() != directory.resolve():

@@ -10,9 +10,25 @@ from ._values import as_number
 Metric = dict[str, Any]
 
 
-def metrics_of(item: pytest.Item, first_property: int) -> Iterator[Metric]:
-    yield from _properties(item.user_properties[first_property:])
-    yield from _benchmark(item)
+class Harvest:
+    """What one attempt at a test has measured. Make it before the attempt starts."""
+
+    def __init__(self, item: pytest.Item) -> None:
+        self._item = item
+        # A test that is run again still has the properties of its earlier attempts.
+        is_rerun = getattr(item, "execution_count", 1) > 1
+        self._first_property = len(item.user_properties) if is_rerun else 0
+        self._first_codspeed = len(_codspeed_benchmarks(item.config))
+
+    def metrics(self) -> Iterator[Metric]:
+        yield from _properties(self._item.user_properties[self._first_property :])
+        fixtures = getattr(self._item, "funcargs", None) or {}
+        fixture = fixtures.get("benchmark", fixtures.get("codspeed_benchmark"))
+        measured = _codspeed_benchmarks(self._item.config)[self._first_codspeed :]
+        times = list(_codspeed(measured[-1].stats) if measured else _benchmark(fixture))
+        if times:
+            yield from _properties(list(getattr(fixture, "extra_info", {}).items()))
+            yield from times
 
 
 def _properties(properties: list[tuple[str, object]]) -> Iterator[Metric]:
@@ -26,8 +42,7 @@ def _properties(properties: list[tuple[str, object]]) -> Iterator[Metric]:
         yield {"name": name, "value": samples[-1], "samples": samples if len(samples) > 1 else []}
 
 
-def _benchmark(item: pytest.Item) -> Iterator[Metric]:
-    fixture = (getattr(item, "funcargs", None) or {}).get("benchmark")
+def _benchmark(fixture: object) -> Iterator[Metric]:
     if not type(fixture).__module__.startswith("pytest_benchmark"):
         return
     stats = getattr(getattr(fixture, "stats", None), "stats", None)
@@ -38,6 +53,30 @@ def _benchmark(item: pytest.Item) -> Iterator[Metric]:
         metric = {"name": f"benchmark_{name}", "value": getattr(stats, name), "samples": samples}
         yield {**metric, "unit": "s", "better": "lower"}
     yield {"name": "benchmark_ops", "value": stats.ops, "unit": "1/s", "better": "higher"}
+
+
+def _codspeed_plugin(config: pytest.Config) -> Any:
+    plugin = config.pluginmanager.get_plugin("codspeed_plugin")
+    return plugin if getattr(plugin, "is_codspeed_enabled", False) else None
+
+
+def _codspeed_benchmarks(config: pytest.Config) -> list[Any]:
+    """All that pytest-codspeed has timed in this process."""
+    return getattr(getattr(_codspeed_plugin(config), "instrument", None), "benchmarks", [])
+
+
+def _codspeed(stats: Any) -> Iterator[Metric]:
+    for name in ["median", "mean", "min", "max", "stddev"]:
+        nanoseconds = getattr(stats, "stdev_ns" if name == "stddev" else f"{name}_ns")
+        metric = {"name": f"benchmark_{name}", "value": nanoseconds / 1e9}
+        yield {**metric, "unit": "s", "better": "lower"}
+
+
+def codspeed_warnings(config: pytest.Config) -> list[str]:
+    plugin = _codspeed_plugin(config)
+    if plugin is None or hasattr(getattr(plugin, "instrument", None), "benchmarks"):
+        return []
+    return ["pytest-codspeed gives no times in this mode; use --codspeed-mode walltime"]
 
 
 def keep_benchmarks_on(config: pytest.Config) -> None:

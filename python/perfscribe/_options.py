@@ -19,6 +19,7 @@ class Option(NamedTuple):
         return f"perfscribe_{self.name.replace('-', '_')}"
 
 
+RUN_ID = Option("run-id", "ID", "join the run with this id")
 PASSED_ON = [
     Option("format", "csv,yaml", "the RABBIT formats to write (default: both)"),
     Option("gpus", "LIST", "visible (default), all, none, or indices or UUIDs"),
@@ -27,7 +28,7 @@ PASSED_ON = [
     Option("set", "FIELD=VALUE", "set a field of the session or of every result", repeats=True),
     Option("test-prefix", "PREFIX", "put PREFIX/ before the name of each metric's row"),
     Option("include-keys", "KEYS", "write only these source keys of each test"),
-    Option("run-id", "ID", "join the run with this id"),
+    RUN_ID,
     Option("journal-only", None, "write only the journal; `perfscribe export` builds the rest"),
     Option("full-raw-result", None, "keep the whole log in raw_result"),
     Option("no-formula-guard", None, "put no apostrophe before text that a spreadsheet would run"),
@@ -57,8 +58,23 @@ def add_to(parser: pytest.Parser) -> None:
             parser.addini(option.key, option.help, type=kind)
 
 
+def configured_value(config: pytest.Config, option: Option) -> Any:
+    """Text, a list of texts or a switch, whichever of TOML's types the file gave it in."""
+    # pytest 9 refuses a number for a text option, and before 9.2 an option has only one type.
+    entry: Any = getattr(config, "_inicfg", {}).get(option.key)
+    if option.metavar and getattr(entry, "mode", None) == "toml":
+        parts = entry.value if isinstance(entry.value, list) else [entry.value]
+        if all(type(part) in (str, int, float) for part in parts):
+            texts = [str(part) for part in parts]
+            return texts if option.repeats else ",".join(texts)
+    try:
+        return config.getini(option.key)
+    except (TypeError, ValueError, pytest.UsageError) as error:
+        raise pytest.UsageError(f"{option.key}: {error}") from None
+
+
 def value_of(config: pytest.Config, option: Option) -> Any:
-    given, configured = config.getoption(option.key), config.getini(option.key)
+    given, configured = config.getoption(option.key), configured_value(config, option)
     if option.repeats:
         return [*configured, *(given or [])]
     return configured if given is None else given

@@ -1,12 +1,12 @@
 """One test, from its setup to its teardown."""
 
-from typing import Any, Optional
+from typing import Any, Optional, Union
 
 import pytest
 
 from ._fields import encode_fields
 from ._fixture import Perfscribe
-from ._harvest import Metric, metrics_of
+from ._harvest import Harvest, Metric
 from ._recorder import Recorder, capture_files
 
 LONGEST_REASON = 300
@@ -22,9 +22,7 @@ class RunningTest:
         self._errors: list[str] = []
         self._harvested: dict[str, Metric] = {}
         self._milliseconds: Optional[float] = None
-        # A test that is run again still has the properties of its earlier attempts.
-        is_rerun = getattr(item, "execution_count", 1) > 1
-        self._first_property = len(item.user_properties) if is_rerun else 0
+        self._source = Harvest(item)
         self._is_followed = False
         self._is_paused = False
 
@@ -50,7 +48,7 @@ class RunningTest:
             raise
 
     def _start(self, fields: dict[str, object], gpus: Optional[str]) -> None:
-        result = {"perf_case_name": self.item.nodeid, **fields}
+        result = {"perf_case_name": _name(self.item), **fields}
         # The recorder may have died since the last test.
         for _ in range(2):
             self._recorder.revive()
@@ -120,7 +118,7 @@ class RunningTest:
     def _harvest(self) -> list[Metric]:
         """New metrics from properties and benchmarks, unless the test has used their names."""
         self.fixture._send_series()
-        found = {metric["name"]: metric for metric in metrics_of(self.item, self._first_property)}
+        found = {metric["name"]: metric for metric in self._source.metrics()}
         fresh = [
             metric
             for name, metric in found.items()
@@ -132,13 +130,16 @@ class RunningTest:
     def finish(self, outcome: str, reason: str, stdout: str = "", stderr: str = "") -> None:
         if not self.is_started:
             return
+        metrics = self._harvest()
+        if outcome == "passed" and self._harvested.get("benchmark_max", {}).get("value") == 0:
+            outcome, reason = "invalid", "every round took 0 s; does the test stop the clock?"
         # The next test's start waits for this, so pytest need not wait for it here.
         self._attempt(
             "finish",
             wait=False,
             outcome=outcome,
             reason=reason,
-            metrics=self._harvest(),
+            metrics=metrics,
             defaults={"perf_time": self._milliseconds},
             stdout=stdout or None,
             stderr=stderr + "".join(self._errors) or None,
@@ -146,7 +147,28 @@ class RunningTest:
         self.is_started = False
 
 
-def _cause(report: pytest.TestReport) -> str:
+def record_uncollected(recorder: Recorder, report: pytest.CollectReport, number: int) -> None:
+    """Records a file or class that failed or was skipped as a whole, in place of its tests."""
+    name, reason = report.nodeid or ".", _cause(report)
+    if report.failed:
+        # The report of an import is a traceback, in which pytest marks the error's lines.
+        marked = [line[1:] for line in report.longreprtext.splitlines() if line.startswith("E  ")]
+        errors = [line.strip() for line in marked if not line.startswith("    ")]
+        reason = f"collection: {errors[0][:LONGEST_REASON] if errors else reason}"
+    recorder.revive()
+    if recorder.attempt(name, "start", test=number, result={"perf_case_name": name}, gpus="none"):
+        log = f"{report.capstderr}{report.longreprtext}\n" if report.failed else None
+        ending = {"outcome": report.outcome, "reason": reason, "stderr": log}
+        recorder.attempt(name, "finish", test=number, stdout=report.capstdout or None, **ending)
+
+
+def _name(item: pytest.Item) -> str:
+    """The node id, without the `@group` that xdist before 3.9 appends under `--dist loadgroup`."""
+    parent, has_group, _ = item.nodeid.rpartition(f"::{item.name}@")
+    return f"{parent}::{item.name}" if has_group else item.nodeid
+
+
+def _cause(report: Union[pytest.TestReport, pytest.CollectReport]) -> str:
     told = report.longrepr
     crash = getattr(getattr(told, "reprcrash", None), "message", None)
     text = str(told[-1] if isinstance(told, tuple) else crash or told)

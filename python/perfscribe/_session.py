@@ -10,9 +10,9 @@ import pytest
 from . import _gate, _options
 from ._binary import find_binary
 from ._client import PerfscribeError
-from ._harvest import keep_benchmarks_on
+from ._harvest import codspeed_warnings, keep_benchmarks_on
 from ._recorder import Recorder
-from ._running import RunningTest
+from ._running import RunningTest, record_uncollected
 from ._workers import Workers
 
 Wrapper = Generator[None, Any, None]
@@ -28,8 +28,9 @@ class Recording:
         self._count = self._unrecorded = 0
         self._marker_error: Optional[Exception] = None
         self._has_own_gpu = False
-        is_worker = hasattr(config, "workerinput")
-        self._gate = None if is_worker else _gate.arguments(config, directory)
+        self._uncollected: set[str] = set()
+        self._is_worker = hasattr(config, "workerinput")
+        self._gate = None if self._is_worker else _gate.arguments(config, directory)
         self._verdict: Optional[_gate.Verdict] = None
         # The test runs in a child of pytest-forked, and its reports come back to this process.
         self.is_forked = False
@@ -49,17 +50,26 @@ class Recording:
         if self._has_own_gpu:
             del arguments["gpus"]
         words = [f"--output={self._directory}", *(w for ws in arguments.values() for w in ws)]
-        given_id = config.getoption("perfscribe_run_id") or config.getini("perfscribe_run_id")
+        given_id = _options.value_of(config, _options.RUN_ID)
         try:
             run_id = from_controller.get("run_id", given_id)
             self._recorder = Recorder(words, run_id, is_worker=bool(from_controller))
         except PerfscribeError as error:
             raise pytest.UsageError(f"perfscribe: {error}") from None
+        self._recorder.notes += codspeed_warnings(config)
         if is_controller:
             self._workers = Workers(config, self._recorder)
             config.pluginmanager.register(self._workers)
         if config.getoption("capture", None) == "fd":
             config.pluginmanager.register(CaptureFollower(self))
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        # Each of xdist's workers collects everything, and tells the controller.
+        is_new = not (report.passed or self._is_worker or report.nodeid in self._uncollected)
+        if is_new and self._recorder is not None:
+            self._uncollected.add(report.nodeid)
+            self._count += 1
+            record_uncollected(self._recorder, report, self._count)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
@@ -138,7 +148,7 @@ class Recording:
             self._config.workeroutput["perfscribe"] = self._recorder.notes
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._recorder is None or hasattr(self._config, "workerinput"):
+        if self._recorder is None or self._is_worker:
             return
         brief = "--brief" if self._config.option.verbose > 0 else f"--brief={SUMMARY_ROWS}"
         terminalreporter.section("perfscribe")
