@@ -32,10 +32,8 @@ def arguments(config: pytest.Config, directory: Path) -> Optional[list[str]]:
             words.append(f"--{option.name}={path}")
     if not any(word.startswith("--base") for word in words):
         return None
-    values = {
-        one.name: _options.value_of(config, one) for one in [_options.LIMIT, _options.FAIL_ON]
-    }
-    return [*words, f"--new={directory}", *(f"--{key}={to}" for key, to in values.items() if to)]
+    flags = [flag for option in _options.FOR_COMPARE for flag in _options.flags(config, option)]
+    return [*words, f"--new={directory}", *flags]
 
 
 def judge(words: list[str], run_id: Optional[str]) -> Verdict:

@@ -37,8 +37,14 @@ PASSED_ON = [
 GPU_PER_WORKER = Option("gpu-per-worker", None, "show each xdist worker one GPU of its own")
 BASE = Option("base", "PATH", "fail the run if it regressed against these results", repeats=True)
 CONFIG = Option("config", "FILE", "a TOML file with that comparison's limits by metric")
-LIMIT = Option("limit", "SHARE", "the least change that counts (default: 0.05)")
-FAIL_ON = Option("fail-on", "VERDICTS", "also fail on inconclusive, missing or both")
+FOR_COMPARE = [
+    Option("limit", "SHARE", "the least change that counts (default: 0.05)"),
+    Option("fail-on", "VERDICTS", "also fail on inconclusive, missing or both"),
+    Option("only", "PATTERN", "judge only the metrics with these names", repeats=True),
+    Option("ignore", "PATTERN", "do not judge the metrics with these names", repeats=True),
+    Option("thresholds", None, "let stored thresholds decide against runs too"),
+    Option("base-runs", "N", "take only this many of the base's latest runs"),
+]
 
 
 def add_to(parser: pytest.Parser) -> None:
@@ -46,7 +52,7 @@ def add_to(parser: pytest.Parser) -> None:
     text = "record each test, the machine and its GPUs in this directory"
     group.addoption("--perfscribe", metavar="DIR", help=text)
     parser.addini("perfscribe", f"{text}, from the ini file's own")
-    for option in [*PASSED_ON, GPU_PER_WORKER, BASE, CONFIG, LIMIT, FAIL_ON]:
+    for option in [*PASSED_ON, GPU_PER_WORKER, BASE, CONFIG, *FOR_COMPARE]:
         flag = f"--perfscribe-{option.name}"
         if option.metavar is None:
             group.addoption(flag, action="store_true", default=None, help=option.help)
@@ -88,15 +94,17 @@ def directory(config: pytest.Config) -> Optional[Path]:
     return base / os.path.expanduser(given) if given else None
 
 
+def flags(config: pytest.Config, option: Option) -> list[str]:
+    """The option as the binary takes it."""
+    value = value_of(config, option)
+    values = value if option.repeats else [value] if value else []
+    flag = f"--{option.name}"
+    return [flag if one is True else f"{flag}={one}" for one in values]
+
+
 def serve_arguments(config: pytest.Config) -> dict[str, list[str]]:
     """The arguments are grouped by option, so that a caller can leave one out."""
-    arguments = {}
-    for option in PASSED_ON:
-        value = value_of(config, option)
-        values = value if option.repeats else [value] if value else []
-        flag = f"--{option.name}"
-        arguments[option.name] = [flag if one is True else f"{flag}={one}" for one in values]
-    return arguments
+    return {option.name: flags(config, option) for option in PASSED_ON}
 
 
 def joined(arguments: tuple[str, ...]) -> tuple[str, ...]:
