@@ -47,6 +47,10 @@ pub struct Run {
     #[cfg(feature = "read")]
     #[cfg_attr(not(feature = "compare"), expect(dead_code, reason = "only the gate reads it"))]
     pub(crate) file: Option<HarnessFile>,
+    /// The run directory whose journals hold it.
+    #[serde(skip)]
+    #[cfg_attr(not(feature = "compare"), expect(dead_code, reason = "only the gate reads it"))]
+    pub(crate) folder: Option<std::path::PathBuf>,
 }
 
 /// What tells another harness's file from the others of its run.
@@ -54,10 +58,13 @@ pub struct Run {
 #[cfg_attr(not(feature = "compare"), expect(dead_code, reason = "only the gate reads it"))]
 #[derive(Debug, Clone)]
 pub(crate) struct HarnessFile {
-    /// Its folder, its name and its program.
-    pub(crate) exact: String,
-    /// The same without the numbers in its name, which may count nights.
-    pub(crate) series: String,
+    /// Its path from the directory that was given.
+    pub(crate) path: String,
+    pub(crate) folder: String,
+    pub(crate) stem: String,
+    pub(crate) program: Option<String>,
+    /// The numbers in its path that tell it from the same file of other nights.
+    pub(crate) stamp: Vec<String>,
     /// Whether nothing was written to it.
     pub(crate) is_blank: bool,
 }

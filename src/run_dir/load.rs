@@ -81,7 +81,8 @@ impl<T> Loader<'_, '_, T> {
 
     /// Reads one run from its journals, whose `names` must be sorted.
     fn read_run(&mut self, run_id: String, names: &[String]) -> Result<()> {
-        self.found.runs.push((Run { run_id, ..Run::default() }, Vec::new()));
+        let folder = Some(self.dir.path().to_owned());
+        self.found.runs.push((Run { run_id, folder, ..Run::default() }, Vec::new()));
         let is_listed = |name: &String| names.binary_search(name).is_ok();
         for name in names {
             let Some(mut journal) = self.open(name) else { continue };

@@ -20,6 +20,7 @@ mod judge;
 mod naming;
 mod notes;
 mod pairing;
+mod places;
 mod rows;
 mod sample_lists;
 mod selection;

@@ -1,6 +1,6 @@
 //! Which runs count on each side. docs/compare.md states the rules.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
@@ -12,6 +12,10 @@ use crate::support::{counted, some_of};
 
 /// A pause between commands tells where a suite began if it is this long, in microseconds.
 const LONG_PAUSE: i64 = 600_000_000;
+/// How long a run whose end is not known is taken to have lasted at most.
+const LONGEST_RUN: i64 = 36 * LONG_PAUSE;
+/// After such a pause, the earlier parts of a suite may be those of another night.
+const NIGHT: i64 = 72 * LONG_PAUSE;
 
 /// A run without its results, and their attempts. On a new path each has a `D` beside it.
 pub(super) struct Loaded<D> {
@@ -21,7 +25,7 @@ pub(super) struct Loaded<D> {
     pub(super) path: usize,
     pub(super) on_base_path: bool,
     pub(super) on_new_path: bool,
-    /// For another harness's file, what it shares with that file of other nights.
+    /// What its file or its folder shares with that of other nights.
     pub(super) label: String,
 }
 
@@ -54,16 +58,41 @@ impl<D> Loaded<D> {
         self.tests.first().map(|test| test.recorded_at).filter(|at| *at != 0)
     }
 
+    /// Its id, or the path of its file.
+    pub(super) fn id(&self) -> &str {
+        self.run.file.as_ref().map_or(&self.run.run_id, |file| &file.path)
+    }
+
+    /// Equal for runs with the same tests and values.
+    pub(super) fn digest(&self, catalog: &Catalog) -> u64 {
+        let mut hasher = FixedState::default().build_hasher();
+        for attempt in self.attempts() {
+            attempt.name.hash(&mut hasher);
+            catalog
+                .points(attempt)
+                .iter()
+                .for_each(|point| point.value.to_bits().hash(&mut hasher));
+        }
+        hasher.finish()
+    }
+
+    pub(super) fn stamp(&self) -> &[String] {
+        self.run.file.as_ref().map_or(&[], |file| &file.stamp)
+    }
+
     /// The time since the run before it ended. Another commit counts as the longest pause.
     fn pause_after(&self, before: &Self) -> i64 {
         let commit = |loaded: &Self| loaded.run.sessions.first()?.trt_change_id.to_label();
-        let ended = before.tests.last().map(|test| test.recorded_at).filter(|at| *at != 0);
-        match (commit(self).zip(commit(before)), self.run.began().or(self.recorded_at()).zip(ended))
-        {
-            (Some((own, other)), _) if own != other => i64::MAX,
-            (_, Some((began, ended))) => began.saturating_sub(ended),
-            _ => 0,
+        if commit(self).zip(commit(before)).is_some_and(|(own, other)| own != other) {
+            return i64::MAX;
         }
+        let Some(began) = self.run.began().or(self.recorded_at()) else { return 0 };
+        // What `record` and `import` take has ended long before it is recorded.
+        let recorded = before.tests.last().map(|test| test.recorded_at);
+        let ended = recorded
+            .filter(|at| (1..=began).contains(at))
+            .or(before.run.began().map(|at| at.saturating_add(LONGEST_RUN)));
+        ended.map_or(0, |ended| began.saturating_sub(ended).max(0))
     }
 }
 
@@ -109,7 +138,10 @@ pub(super) fn suite_starts<D>(runs: &[Loaded<D>], catalog: &Catalog) -> Vec<usiz
             repeated.filter(|run| starts.last().is_some_and(|start| run >= start))
         {
             // A new suite may have begun with tests that the last one lacked.
-            let pause = |index: &usize| runs[*index].pause_after(&runs[index - 1]);
+            let pause = |index: &usize| {
+                let (own, before) = (&runs[*index], &runs[index - 1]);
+                if own.stamp() == before.stamp() { own.pause_after(before) } else { i64::MAX }
+            };
             let is_clear =
                 |start: &usize| pause(start) >= LONG_PAUSE && pause(start) / 4 > pause(&index);
             starts.push((repeated + 1..index).max_by_key(pause).filter(is_clear).unwrap_or(index));
@@ -118,6 +150,18 @@ pub(super) fn suite_starts<D>(runs: &[Loaded<D>], catalog: &Catalog) -> Vec<usiz
         last_run_of.extend(keys.map(|key| (key, index as u32)));
     }
     starts
+}
+
+/// Says so if the latest suite of a path joins runs that may be of different nights.
+pub(super) fn doubt_of_parts<D>(runs: &[Loaded<D>], catalog: &Catalog) -> Option<String> {
+    runs.chunk_by(|left, right| left.path == right.path).find_map(|path| {
+        let mut pairs = path[last_suites(path, 1, catalog)..].windows(2);
+        let pair = pairs.rfind(|pair| pair[1].pause_after(&pair[0]) >= NIGHT)?;
+        let (older, newer) = (pair[0].id(), pair[1].id());
+        Some(format!(
+            "Warning: {older} is much older than {newer}, or of another commit, and is taken for a part of the same run. If it is not, give --new-run."
+        ))
+    })
 }
 
 /// Drops the runs that came before by another path, as those of a merged copy do.

@@ -7,9 +7,11 @@ use foldhash::HashSet;
 use indexmap::IndexMap;
 
 use super::catalog::{Attempt, Catalog};
-use super::selection::{Loaded, RunsUsed, describe, drop_copies, last_suites, suite_starts};
+use super::selection::{
+    Loaded, RunsUsed, describe, doubt_of_parts, drop_copies, last_suites, suite_starts,
+};
 use super::series::Side;
-use super::{Gate, naming};
+use super::{Gate, naming, places};
 use crate::analysis::load;
 use crate::model::{Found, Kept, Observation, RecordedTest, Run};
 use crate::run_dir::ReadOptions;
@@ -120,6 +122,9 @@ impl Sides {
             };
             all.extend(runs.into_iter().map(loaded));
         }
+        let (real, given): (Vec<_>, Vec<_>) = paths.into_iter().unzip();
+        places::drop_new_files_from_base(&mut all, &real, &self.catalog);
+        places::label_folders(&mut all, &given);
         Ok(all)
     }
 
@@ -127,12 +132,19 @@ impl Sides {
     fn choose<D>(&mut self, mut runs: Vec<Loaded<D>>, gate: &Gate) -> Result<[Vec<Loaded<D>>; 2]> {
         self.notes.extend(naming::by_variant(&mut runs, &mut self.catalog));
         self.notes.extend(naming::by_file(&mut runs, &mut self.catalog, gate.new_runs.is_none()));
+        self.notes.extend(naming::by_folder(&mut runs, &mut self.catalog));
+        places::order_files(&mut runs);
         let mut is_new = Vec::new();
         for path in runs.chunk_by(|left, right| left.path == right.path) {
             let count = if path[0].on_new_path { gate.new_runs.unwrap_or(1) } else { usize::MAX };
             let first = last_suites(path, count, &self.catalog);
+            if gate.new_runs.is_none() && gate.new_run.is_none() {
+                places::check_order(path, first)?;
+            }
             let is_wanted = |index, loaded: &Loaded<D>| {
-                gate.new_run.as_ref().map_or(index >= first, |id| *id == loaded.run.run_id)
+                gate.new_run
+                    .as_ref()
+                    .map_or(index >= first, |id| *id == loaded.run.run_id || id == loaded.id())
             };
             is_new.extend(
                 path.iter()
@@ -168,6 +180,7 @@ impl Sides {
             let runs = describe(&Vec::from_iter(ids(&earlier)), "earlier run");
             self.notes.push(format!("The new side leaves out {runs}; --new-runs takes more, and one --run-id joins a retry to its run."));
         }
+        self.notes.extend(doubt_of_parts(&new, &self.catalog));
         if has_base && base.is_empty() {
             self.notes.push(
                 "The base has no other run than the new one, so that is compared with itself."
@@ -204,7 +217,7 @@ impl Sides {
 }
 
 fn ids<D>(runs: &[Loaded<D>]) -> impl Iterator<Item = String> {
-    runs.iter().map(|loaded| loaded.run.run_id.clone())
+    runs.iter().map(|loaded| loaded.id().to_owned())
 }
 
 impl<D> Loaded<D> {

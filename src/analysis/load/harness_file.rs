@@ -1,34 +1,28 @@
-//! Describes another harness's file by what it shares with that file of other nights.
+//! Describes another harness's file by what may tell it from the other files of its run.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::Regex;
-
+use super::find::{last_part, stem};
 use crate::formats::import::Imported;
 use crate::model::HarnessFile;
-
-/// Leaves out what changes from night to night: counters, dates and commit ids.
-fn without_numbers(text: &str) -> String {
-    static NUMBER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("[0-9a-f]{7,}|[0-9]+").expect("the pattern is fixed"));
-    NUMBER.replace_all(text, "").trim_matches(|mark: char| !mark.is_alphanumeric()).to_owned()
-}
 
 /// Describes a file that was found at or below `root`.
 pub(crate) fn harness_file(imported: &Imported, root: &Path) -> HarnessFile {
     let folder = imported.path.parent().and_then(|folder| folder.strip_prefix(root).ok());
-    let folder = without_numbers(&folder.unwrap_or(Path::new("")).to_string_lossy());
-    let stem = super::find::stem(&imported.path).to_string_lossy().into_owned();
+    let folder = folder.unwrap_or(Path::new(""));
+    let (stem, is_blank) =
+        (stem(&imported.path).to_string_lossy().into_owned(), imported.format.is_empty());
     // pytest-benchmark saves each run under its number and a name of the user's choice.
-    let is_saved_run = imported.format == "pytest-benchmark"
+    let is_saved_run = (imported.format == "pytest-benchmark"
+        || imported.path.iter().any(|part| part == ".benchmarks"))
         && stem.get(4..5) == Some("_")
         && stem.starts_with('0');
-    let [exact, series] = [stem.clone(), without_numbers(&stem)].map(|stem| {
-        let stem = if is_saved_run { "" } else { &stem };
-        let program = imported.program.as_deref().filter(|program| !stem.contains(program));
-        let parts = [folder.as_str(), stem, program.unwrap_or_default()];
-        Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("/")
-    });
-    HarnessFile { exact, series, is_blank: imported.format.is_empty() }
+    HarnessFile {
+        path: folder.join(last_part(&imported.path)).to_string_lossy().into_owned(),
+        folder: folder.to_string_lossy().into_owned(),
+        stem: if is_saved_run { String::new() } else { stem },
+        program: imported.program.clone(),
+        stamp: Vec::new(),
+        is_blank,
+    }
 }

@@ -86,16 +86,17 @@ fn label_namesakes(found: &mut [Imported], root: &Path) -> Option<String> {
             .results
             .iter()
             .map(|(result, _)| (result.perf_case_name.clone(), result.framework.clone()));
-        Part { file, tests: tests.collect(), is_base: false }
+        Part { file, tests: tests.collect(), digest: 0, is_base: false }
     }));
     // Files with just the same tests, such as `before.json` and `after.json`, are successive runs.
     if parts.iter().all(|part| part.tests == parts[0].tests) {
         return None;
     }
     let labels = labels(&parts);
-    let shared = clashes(parts.iter().map(|part| &part.tests).zip(labels.iter().copied()));
+    let shared =
+        clashes(parts.iter().map(|part| &part.tests).zip(labels.iter().map(String::as_str)));
     let shared = HashSet::<_>::from_iter(shared.into_keys().map(|(name, _)| name.as_str()));
-    for (imported, label) in found.iter_mut().zip(labels) {
+    for (imported, label) in found.iter_mut().zip(&labels) {
         for name in imported.results.iter_mut().map(|(result, _)| &mut result.perf_case_name) {
             if shared.contains(name.as_str()) {
                 *name = labelled(name, label);
