@@ -5,15 +5,29 @@ use super::{Better, Metric, PerfResult};
 /// The key in `extra` which says that `better` is a guess.
 const ASSUMED: &str = "better_assumed";
 
-const RATE_UNITS: &[&str] = &["/s", "/sec", "/min", "/h", "qps", "fps", "rps", "bps", "hz", "ops"];
+const RATE_UNITS: &[&str] = &["/min", "/h", "qps", "fps", "rps", "bps", "hz", "ops"];
 /// Parts of a name that decide whatever else it holds, as in `errors_per_sec`.
-const FAULTS: &[&str] =
-    &["error", "err", "fail", "failed", "failure", "miss", "drop", "dropped", "loss", "timeout"];
+const FAULTS: &[&str] = &[
+    "error", "err", "fail", "failed", "failure", "miss", "drop", "dropped", "loss", "timeout",
+    "fault", "stddev", "variance", "jitter",
+];
 const RATES: &[&str] = &["throughput", "per_sec", "persec", "bandwidth", "flops", "goodput"];
 const RATE_ENDINGS: &[&str] =
-    &["tok_s", "tokens_s", "per_s", "/s", "/sec", "qps", "tps", "fps", "rps", "/walltime", "/time"];
-const GAINS: &[&str] =
-    &["rate", "speed", "speedup", "accuracy", "efficiency", "iops", "tps", "qps", "fps", "hit"];
+    &["tok_s", "tokens_s", "per_s", "qps", "tps", "fps", "rps", "/walltime", "/time"];
+const GAINS: &[&str] = &[
+    "rate",
+    "speed",
+    "speedup",
+    "accuracy",
+    "efficiency",
+    "iops",
+    "tps",
+    "qps",
+    "fps",
+    "hit",
+    "recall",
+    "mfu",
+];
 const COSTS: &[&str] = &[
     "time",
     "latency",
@@ -53,6 +67,11 @@ fn words(name: &str) -> Vec<String> {
     words
 }
 
+/// As in `tok/s`, and in `tok/s/user` too.
+fn is_per_second(text: &str) -> bool {
+    text.split('/').skip(1).any(|part| matches!(part.trim(), "s" | "sec" | "second"))
+}
+
 impl Metric {
     /// `better`, unless that was a guess, or else what a negative threshold says.
     pub(crate) fn stated_direction(&self) -> Option<Better> {
@@ -71,14 +90,20 @@ impl Metric {
             return Some(Better::Lower);
         }
         let (name, unit) = (self.identity(), self.unit.as_deref().unwrap_or("").to_lowercase());
-        let words = words(&self.name);
+        // `latency_at_peak_throughput` is a latency.
+        let mut words = words(&self.name);
+        let subject = words.iter().skip(1).position(|word| word == "at").map(|index| index + 1);
+        words.truncate(subject.unwrap_or(words.len()));
+        let name = subject.map_or(name, |_| words.join("_"));
         let has = |list: &[&str]| {
             let forms = words
                 .iter()
                 .flat_map(|word| [Some(&**word), word.strip_suffix('s'), word.strip_suffix("es")]);
             forms.flatten().any(|word| list.contains(&word))
         };
-        let is_rate = RATE_UNITS.iter().any(|end| unit.ends_with(end))
+        let is_rate = is_per_second(&unit)
+            || is_per_second(&name)
+            || RATE_UNITS.iter().any(|end| unit.ends_with(end))
             || RATES.iter().any(|part| name.contains(part))
             || RATE_ENDINGS.iter().any(|end| name.ends_with(end));
         match (has(FAULTS), is_rate, has(COSTS)) {
@@ -130,6 +155,14 @@ mod tests {
             ("throughput_test", "ms", Some(Lower)),
             ("time_per_hit", "", Some(Lower)),
             ("peak_memory", "MiB", Some(Lower)),
+            ("per_user", "tok/s/user", Some(Higher)),
+            ("tokens/s/gpu", "", Some(Higher)),
+            ("served", "requests / second", Some(Higher)),
+            ("latency_at_max_throughput", "", Some(Lower)),
+            ("throughput_at_p99_latency", "", Some(Higher)),
+            ("page_faults_per_sec", "", Some(Lower)),
+            ("throughput_stddev", "", Some(Lower)),
+            ("step", "s/it", None),
             ("generate", "", None),
             ("nodes", "", None),
         ] {
