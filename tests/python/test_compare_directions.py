@@ -171,3 +171,19 @@ def test_a_mean_is_not_compared_with_a_median():
     perfscribe("import", case / "base.json", "-o", "base")
     perfscribe("import", case / "new.json", "-o", "new")
     assert verdicts("base", "new", by="metric")["gpu_time"] == "unchanged"
+
+
+def test_a_value_that_cannot_be_is_no_improvement():
+    values = {"zero": 0, "negative": -5, "endless": float("inf"), "unknown": float("nan")}
+    record("base", [metric_line(name, 100, unit="ms") for name in values])
+    record("new", [metric_line(name, value, unit="ms") for name, value in values.items()])
+    expected = {**dict.fromkeys(values, "inconclusive"), "endless": "regressed"}
+    assert verdicts("base", "new", code=1) == expected
+
+
+def test_a_base_in_another_unit_is_not_shown_in_the_new_one():
+    record("base", [metric_line("t", 900, "bandwidth", unit="MB/s")])
+    record("new", [metric_line("t", 0.9, "bandwidth", unit="GB/s")])
+    (row,) = compared("base", "new")["rows"]
+    assert (row["verdict"], row["base"], row["unit"]) == ("inconclusive", None, "GB/s")
+    assert "900 in MB/s" in row["notes"][0]

@@ -69,17 +69,27 @@ impl Pending {
         row.verdict = Verdict::Inconclusive;
         let Some(factor) = conversion(old.metric(), now.metric()) else {
             let unit = old.metric().unit.as_deref().unwrap_or_default();
-            row.notes.push(format!("the base is in {unit}; record both in one unit"));
+            // A row has one unit, which is not that of the base's value.
+            let base = row.base.take().map_or(String::new(), |base| format!("{base} "));
+            row.notes.push(format!("the base is {base}in {unit}; record both in one unit"));
             return Ok(());
         };
         let (mut before, mut after) = (finite(&old.values, factor), finite(&now.values, 1.0));
         if before.is_empty() || after.len() < now.values.len() {
             let is_same =
                 row.base.zip(row.new).is_some_and(|(base, new)| base.total_cmp(&new).is_eq());
-            row.verdict = if is_same { Verdict::Unchanged } else { Verdict::Inconclusive };
+            let worst = if row.better == Better::Lower { f64::INFINITY } else { f64::NEG_INFINITY };
+            row.verdict = match is_same {
+                true => Verdict::Unchanged,
+                false if !before.is_empty() && now.values.contains(&worst) => Verdict::Regressed,
+                false => Verdict::Inconclusive,
+            };
             row.notes.push("a value is not finite; mend the measurement".to_owned());
             return Ok(());
         }
+        let measured_nothing = now.metric().units_per_second().is_some()
+            && before.iter().all(|time| *time > 0.0)
+            && after.iter().any(|time| *time <= 0.0);
         let stored = old.definition();
         let has_thresholds =
             stored.metric.threshold.is_some() || stored.metric.absolute_threshold.is_some();
@@ -100,6 +110,9 @@ impl Pending {
                 samples = [old.samples(factor)?, now.samples(1.0)?];
             }
             self.by_statistics([before, after], samples);
+        }
+        if measured_nothing && self.row.verdict == Verdict::Improved {
+            self.leave_open("a time of 0 or less is no improvement; check the measurement");
         }
         if let Some(spread) =
             [old, now].into_iter().filter_map(|series| series.repeat_spread).reduce(f64::max)
