@@ -23,7 +23,8 @@ pub(crate) struct ReadOptions<'a> {
     /// Decodes every GPU sample, to name damaged lines now and not when they are fetched.
     pub(crate) checks_samples: bool,
     /// Divides RABBIT rows that were appended night after night into runs, takes an empty file for
-    /// a run without results, and names other harnesses' files that lie in a run directory.
+    /// a run without results, names other harnesses' files that lie in a run directory, and fails
+    /// if the latest journal cannot be read.
     #[cfg(feature = "read")]
     pub(crate) for_verdicts: bool,
 }
@@ -41,7 +42,13 @@ impl RunDirectory {
         let (found, gpu_uses) = (Found::default(), Vec::new());
         let mut loader = Loader { dir: self, options, keep, found, gpu_uses };
         let mut runs: IndexMap<String, Vec<String>> = IndexMap::new();
-        for name in self.journal_names()? {
+        let names = self.journal_names()?;
+        // The run before it would pass for the latest.
+        #[cfg(feature = "read")]
+        if let Some(latest) = names.last().filter(|_| options.for_verdicts) {
+            JournalIndex::open(&self.journals(), latest)?;
+        }
+        for name in names {
             let Some(journal) = loader.open(&name) else { continue };
             runs.entry(journal.header.run_id).or_default().push(name);
         }

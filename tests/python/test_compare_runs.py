@@ -183,3 +183,11 @@ def test_files_that_are_not_read_are_named():
     warning = perfscribe("compare", "--base", "new/a.json", "--new", "new").stderr
     assert all(name in warning for name in ["deep.json", "other.json", "stray.json"])
     assert "notes.txt" not in warning
+
+
+def test_an_older_run_does_not_stand_in_for_a_journal_that_cannot_be_read():
+    nights("base", {"t": 1})
+    latest = max(Path(nights("new", {"t": 1}, {"t": 5}), "journal").glob("*.jsonl"))
+    latest.write_text(latest.read_text().replace('"version":1', '"version":2', 1))
+    done = perfscribe("compare", "--base", "base", "--new", "new", code=2)
+    assert "upgrade perfscribe" in done.stderr
