@@ -439,3 +439,22 @@ def test_a_rabbit_file_with_the_output_of_cargo_bench_stays_one():
     log = "\ntest a ... bench: 5 ns/iter (+/- 1)\n"
     path = write(f'perf_case_name,state,perf_time,raw_result\nown,valid,3,"{log}"\n', "rows.csv")
     assert [one["perf_case_name"] for one in results(path)] == ["own"]
+
+
+def test_cargo_bench_in_the_log_of_a_workflow():
+    source = FIXTURES / "importers" / "cargo-bench-1.95-divan-0.1.21.txt"
+    lines = source.read_text().splitlines(keepends=True)
+    Path("log.txt").write_text("".join(f"2026-03-01T01:00:00.1234567Z {line}" for line in lines))
+    shown = [perfscribe("show", path).stdout.split("\n", 1)[1] for path in [source, "log.txt"]]
+    assert shown[0] == shown[1]
+    Path("other.txt").write_text("".join(f"[job 1] {line}" for line in lines))
+    assert "no benchmark's name can be read" in perfscribe("show", "other.txt").stderr
+
+
+def test_a_bench_that_wrote_nothing_or_did_not_compile_is_named():
+    Path("out").mkdir()
+    Path("out/empty.txt").touch()
+    error = 'error: could not compile `x` (bench "sort") due to 1 previous error'
+    Path("out/sort.txt").write_text(f"   Compiling x v0.1.0\n{error}\n")
+    done = perfscribe("show", "out")
+    assert "empty.txt" in done.stderr and f"failed ({error})" in done.stdout

@@ -130,7 +130,8 @@ impl Search {
     fn candidate(&mut self, path: &Path) -> Result<Option<Imported>> {
         // Most text files are notes or logs.
         let should_hold_results = !has_ending(path, &["txt"]);
-        if should_hold_results && path.metadata().is_ok_and(|file| file.len() == 0) {
+        let is_empty = path.metadata().is_ok_and(|file| file.len() == 0);
+        if should_hold_results && is_empty {
             let error = Error::unusable(path, "it is empty; its writer may have failed");
             if !self.takes_empty_files {
                 return Err(error);
@@ -139,7 +140,8 @@ impl Search {
             return Ok(Some(Imported { path: path.to_owned(), ..Imported::default() }));
         }
         let imported = import::file(path, &mut self.warnings)?;
-        self.left_out.extend((imported.is_none() && should_hold_results).then(|| path.to_owned()));
+        let is_left_out = imported.is_none() && (should_hold_results || is_empty);
+        self.left_out.extend(is_left_out.then(|| path.to_owned()));
         Ok(imported)
     }
 

@@ -15,14 +15,20 @@ pub(super) fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b(\[[0-9;]*[A-Za-z]|\(B)|\x0f"));
+/// Colours, and the time with which GitHub Actions begins each line of a log.
+static DECORATION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?m)\x1b(\[[0-9;]*[A-Za-z]|\(B)|\x0f|^[0-9]{4}-[0-9-]{5}T[0-9:.]{8,}Z ")
+});
+static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?m)^error: (bench failed|could not compile `[^`]*` \(bench ").*"#)
+});
 /// The line with which cargo starts a binary, whose name ends in a hash.
 static RUNNING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^ +Running .*[/\\]([^/\\\n]+)-[0-9a-f]{16}\b.*"));
 
-/// Without colours, and with the line ends and spaces that a terminal or a web page changed put back.
+/// Without decoration, and with the line ends and spaces that a terminal or a web page changed put back.
 fn plain(text: &str) -> String {
-    COLOUR.replace_all(text, "").replace('\r', "\n").replace('\u{a0}', " ")
+    DECORATION.replace_all(text, "").replace('\r', "\n").replace('\u{a0}', " ")
 }
 
 /// Whether a file that begins so is worth reading whole. The compiler may print much before any result.
@@ -43,7 +49,7 @@ pub(super) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Option
     let format = match (libtest::FIGURES.is_match(&text), divan::HEADER.is_match(&text)) {
         (true, true) => "libtest and divan",
         (false, true) => "divan",
-        (false, false) if !text.contains("\nerror: bench failed") => return Ok(None),
+        (false, false) if !FAILURE.is_match(&text) => return Ok(None),
         (_, false) => "libtest",
     };
     warnings.append(&mut problems);
@@ -53,13 +59,17 @@ pub(super) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Option
     for (binary, part) in [None].into_iter().chain(binaries).zip(RUNNING.split(&text)) {
         let mut results = libtest::results(part);
         results.extend(divan::results(part));
-        let error = part.lines().find(|line| line.starts_with("error: bench failed"));
+        let error = FAILURE.find(part).map(|line| line.as_str());
         if error.is_some() && results.iter().all(|it| it.outcome != Some(Outcome::Failed)) {
             let mut result = PerfResult::new(binary.as_deref().unwrap_or("cargo bench"));
             result.conclude(Outcome::Failed, error.map(str::to_owned));
             results.push(result);
         }
         found.extend(results.into_iter().map(|result| (result, binary.clone())));
+    }
+    if found.is_empty() {
+        let path = file.path.display();
+        warnings.push(format!("{path}: it has figures of {format}, but no benchmark's name can be read; save the output as cargo prints it"));
     }
     // libtest lists every unit test as ignored. These must not change the name of a benchmark.
     let is_ignored = |result: &PerfResult| result.outcome == Some(Outcome::Skipped);
