@@ -103,3 +103,9 @@ def test_github_benchmark_names_the_direction_that_it_assumes(out):
     record(out, [line(1, metric="misses", better=None), line(1, "u")])
     warning = "no direction is stated for misses; lower is assumed"
     assert warning in export("github-benchmark", out).stderr
+
+
+def test_junit_warns_when_the_gate_fails_for_no_test_of_the_file():
+    case = FIXTURES / "cases" / "junit-disabled-is-valid"
+    done = perfscribe("export", case / "new.xml", "--to", "junit", "--base", case / "base.xml")
+    assert "would not pass" in done.stderr and "none of the base's tests ran" in done.stderr

@@ -21,7 +21,7 @@ pub(crate) struct Tally {
     has_missing: bool,
     has_inconclusive: bool,
     /// Why nothing can pass, whatever the verdicts.
-    obstacle: Option<String>,
+    pub(crate) obstacle: Option<String>,
 }
 
 impl Tally {

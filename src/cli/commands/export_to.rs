@@ -99,6 +99,11 @@ fn regressions(gate: &Gate, sides: &Sides) -> Result<Regressions> {
     }
     console::tell(&super::compare::closing_lines(&judgement));
     console::tell(&format!("{}\n", judgement.tally.summary()));
+    let obstacle = judgement.tally.obstacle.iter();
+    console::warn(
+        obstacle
+            .map(|why| format!("`compare` would not pass, which no case of the file shows: {why}")),
+    );
     Ok(regressions)
 }
 
