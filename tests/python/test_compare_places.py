@@ -133,3 +133,20 @@ def test_parts_of_different_nights_draw_a_warning():
     for day, name in zip(DAYS, "AB"):
         command("new", f"{day}T01:00:00", name)
     assert "is taken for a part of the same run" in printed("base", "new")
+
+
+@pytest.mark.parametrize("pattern", ["*", "*/*.json"])
+def test_folders_that_a_shell_lists_are_told_apart(pattern):
+    for side, value in [("base", 1), ("new", 3)]:
+        gbench(f"{side}/gcc/prog.json", a=value)
+        gbench(f"{side}/clang/prog.json", a=2)
+    sides = ["--base", *Path("base").glob(pattern), "--new", *Path("new").glob(pattern)]
+    text = perfscribe("compare", *sides, code=1).stdout
+    assert text.splitlines()[1].split()[:3] == ["regressed", "a", "(gcc/prog)"]
+
+
+def test_a_night_within_the_base_has_the_names_of_the_others():
+    for night, value in enumerate([1, 1, 3]):
+        gbench(f"all/d{night}/x.json", shared=value, x=1)
+        gbench(f"all/d{night}/y.json", shared=2, y=1)
+    assert verdicts("all", "all/d2", code=1) == verdicts("all", "all", code=1)

@@ -22,6 +22,26 @@ pub(super) fn label_folders<D>(runs: &mut [Loaded<D>], paths: &[&PathBuf]) {
     }
 }
 
+/// Puts files in the folders that their paths name, if both sides have several of the same names.
+///
+/// A shell makes such paths of `base/*` and `new/*`, where each has a folder for each compiler.
+pub(super) fn restore_folders<D>(runs: &mut [Loaded<D>], paths: &[&PathBuf]) {
+    let folder =
+        |path: &&PathBuf| last_part(path.parent().filter(|_| path.is_file()).unwrap_or(path));
+    let (folders, mut sides) =
+        (Vec::from_iter(paths.iter().map(folder)), [0, 1].map(|_| HashSet::default()));
+    for loaded in runs.iter().filter(|loaded| loaded.run.file.is_some()) {
+        sides[usize::from(loaded.on_new_path)].insert(&folders[loaded.path]);
+    }
+    if sides[0].intersection(&sides[1]).count() > 1 {
+        for Loaded { run, path, .. } in runs {
+            let Some(file) = &mut run.file else { continue };
+            file.folder = format!("{}/{}", folders[*path], file.folder);
+            file.path = format!("{}/{}", folders[*path], file.path);
+        }
+    }
+}
+
 /// Drops the base's copy of a file of the new side, which would be judged against itself.
 ///
 /// `paths` has the real paths. Journals have ids, by which their copies are found later.
@@ -51,7 +71,10 @@ pub(super) fn drop_new_files_from_base<D>(
         };
         let Some(equal) = of_base.get_mut(&new.digest(catalog)) else { continue };
         if let Some(position) = equal.iter().rposition(is_copy) {
-            copies.insert(equal.remove(position));
+            let copy = equal.remove(position);
+            copies.insert(copy);
+            // Its folder is then named as those of the base's other nights are.
+            runs[index].run.file = runs[copy].run.file.clone();
             runs[index].on_base_path = true;
         }
     }

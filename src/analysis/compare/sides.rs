@@ -124,6 +124,7 @@ impl Sides {
         }
         let (real, given): (Vec<_>, Vec<_>) = paths.into_iter().unzip();
         places::drop_new_files_from_base(&mut all, &real, &self.catalog);
+        places::restore_folders(&mut all, &real);
         places::label_folders(&mut all, &given);
         Ok(all)
     }
