@@ -1,5 +1,7 @@
 //! Statistical tests, and the shape of a distribution.
 
+#[cfg(feature = "analysis")]
+pub(crate) mod changes;
 pub(crate) mod inference;
 #[cfg(feature = "analysis")]
 mod kde;

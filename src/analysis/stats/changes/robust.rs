@@ -1,0 +1,94 @@
+//! The centre and the noise of a stretch of values that may hold spikes.
+
+use crate::support::quantile;
+
+/// Noise is never taken to be less, so that a constant series needs no case of its own.
+const LEAST_NOISE: f64 = 1e-9;
+
+/// An integer that sorts as a float's bits do, several times as fast. Applied again, it gives the bits back.
+fn sortable(bits: i64) -> i64 {
+    bits ^ (((bits >> 63) as u64) >> 1) as i64
+}
+
+fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let mut keys = Vec::from_iter(values.map(|value| sortable(value.to_bits() as i64)));
+    keys.sort_unstable();
+    keys.into_iter().map(|key| f64::from_bits(sortable(key) as u64)).collect()
+}
+
+/// The mean of the middle half. Unlike a median, it does not jump between the modes of a test.
+pub(crate) fn centre(values: &[f64]) -> f64 {
+    let (values, cut) = (sorted(values.iter().copied()), (values.len() + 1) / 4);
+    let middle = &values[cut..values.len() - cut];
+    // Measured from one of them, equal values have exactly their own centre.
+    let first = middle.first().copied().unwrap_or(f64::NAN);
+    first + middle.iter().map(|value| value - first).sum::<f64>() / middle.len() as f64
+}
+
+/// The standard deviation, from the distances between neighbours, which are blind to a step.
+pub(crate) fn noise(values: &[f64]) -> f64 {
+    let distances = sorted(values.windows(2).map(|pair| (pair[1] - pair[0]).abs()));
+    // Among few distances, the upper quartile could be that of a step. The scale is that
+    // quantile of the distance in standard deviations of normal noise.
+    let (share, scale) = if distances.len() < 8 { (0.5, 0.954) } else { (0.75, 1.627) };
+    let position = share * distances.len().saturating_sub(1) as f64;
+    let [below, above] = [position.floor(), position.ceil()]
+        .map(|at| distances.get(at as usize).copied().unwrap_or(0.0));
+    ((below + position.fract() * (above - below)) / scale).max(LEAST_NOISE)
+}
+
+/// Each value, held within two deviations of the median of its neighbours.
+pub(super) fn without_spikes(values: &[f64], noise: f64) -> Vec<f64> {
+    let clip = |(index, value): (usize, &f64)| {
+        let (mut around, first) =
+            ([0.0; 5], index.saturating_sub(2).min(values.len().saturating_sub(5)));
+        let count = values.len().min(5);
+        around[..count].copy_from_slice(&values[first..first + count]);
+        let median = quantile(&mut around[..count], 0.5);
+        value.clamp(median - 2.0 * noise, median + 2.0 * noise)
+    };
+    values.iter().enumerate().map(clip).collect()
+}
+
+/// Each value's rank less the mean rank, for up to 256 values. Equal values share one.
+pub(super) fn ranks(values: &[f64]) -> Vec<f64> {
+    // The last bits of a value, which no measurement fills, carry its index through the sort.
+    let key =
+        |(value, index): (&f64, u8)| (sortable(value.to_bits() as i64) & !0xff) | i64::from(index);
+    let mut order = Vec::from_iter(values.iter().zip(0..=u8::MAX).map(key));
+    order.sort_unstable();
+    let (mut ranks, mut below) = (vec![0.0; values.len()], 0);
+    for equal in order.chunk_by(|left, right| left >> 8 == right >> 8) {
+        let rank = below as f64 + (equal.len() as f64 - values.len() as f64) / 2.0;
+        equal.iter().for_each(|key| ranks[(key & 0xff) as usize] = rank);
+        below += equal.len();
+    }
+    ranks
+}
+
+/// Wilcoxon's rank-sum statistic for the values from `split` on, in standard deviations.
+pub(super) fn rank_sum(ranks: &[f64], split: usize) -> f64 {
+    let (all, after) = (ranks.len() as f64, (ranks.len() - split) as f64);
+    let variance = ranks.iter().map(|rank| rank * rank).sum::<f64>() / (all - 1.0);
+    ranks[split..].iter().sum::<f64>()
+        / (variance * after * (all - after) / all).sqrt().max(LEAST_NOISE)
+}
+
+/// The factor by which that statistic is too large, since neighbouring runs resemble each other.
+pub(super) fn inflation(ranks: &[f64], split: usize) -> f64 {
+    let (mut products, mut squares) = (0.0, LEAST_NOISE);
+    for part in [&ranks[..split], &ranks[split..]] {
+        let mean = part.iter().sum::<f64>() / part.len() as f64;
+        products += part.windows(2).map(|pair| (pair[0] - mean) * (pair[1] - mean)).sum::<f64>();
+        squares += part.iter().map(|rank| (rank - mean).powi(2)).sum::<f64>();
+    }
+    // Some correlation arises by chance.
+    let correlation = (products / squares - 0.5 / (ranks.len() as f64).sqrt()).clamp(0.0, 0.5);
+    ((1.0 + correlation) / (1.0 - correlation)).sqrt()
+}
+
+/// How clearly one stretch lies above or below another, in standard deviations.
+pub(super) fn separation(first: &[f64], second: &[f64]) -> f64 {
+    let ranks = ranks(&[first, second].concat());
+    rank_sum(&ranks, first.len()).abs() / inflation(&ranks, first.len())
+}
