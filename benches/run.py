@@ -6,6 +6,7 @@ import tempfile
 
 import card
 import harnesses
+import history
 import logs
 import reading
 import recording
@@ -14,7 +15,7 @@ import traces
 import verdicts
 from measure import ROOT
 
-MODULES = [recording, harnesses, reading, logs, traces, samples, verdicts, card]
+MODULES = [recording, harnesses, reading, logs, traces, samples, verdicts, history, card]
 BENCHMARKS = {one.__name__: one for module in MODULES for one in module.BENCHMARKS}
 
 

@@ -20,8 +20,8 @@
 //!
 //! [`Session`] records, [`RunDirectory`] reads and repairs, and [`rabbit`] writes single files.
 //! With the feature `read`, `load` and `validate` read any RABBIT file, and with `compare` a `Gate`
-//! judges results. With `analysis`, `post` turns logs and traces into results, and `report` shows
-//! them. All three are on by default.
+//! judges results. With `analysis`, `history` finds changes over many runs, `post` turns logs and
+//! traces into results, and `report` shows them. All three are on by default.
 //! The library prints nothing and installs no signal handler.
 
 /// Compiles the page's Rust as a test.
@@ -35,6 +35,8 @@ mod analysis;
 #[doc(hidden)]
 pub mod cli;
 mod formats;
+#[cfg(feature = "analysis")]
+mod history_store;
 mod journal;
 mod model;
 #[cfg(feature = "analysis")]
@@ -59,6 +61,8 @@ pub use support::{Error, FieldError, Result};
 
 #[cfg(feature = "compare")]
 pub use analysis::compare;
+#[cfg(feature = "analysis")]
+pub use {analysis::history, formats::otf2, render::report::report};
 #[cfg(feature = "read")]
 pub use {
     analysis::load::{Conversion, convert, for_each_observation, for_each_result, load},
@@ -67,5 +71,3 @@ pub use {
     model::Observation,
     support::{Finding, Severity},
 };
-#[cfg(feature = "analysis")]
-pub use {formats::otf2, render::report::report};

@@ -44,6 +44,8 @@ FOR_COMPARE = [
     Option("ignore", "PATTERN", "do not judge the metrics with these names", repeats=True),
     Option("thresholds", None, "let stored thresholds decide against runs too"),
     Option("base-runs", "N", "take only this many of the base's latest runs"),
+    Option("branch", "NAME", "the branch of a history in the base (default: its main one)"),
+    Option("machine", "NAME", "the name that such a history has for this machine"),
 ]
 
 

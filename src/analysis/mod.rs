@@ -2,6 +2,10 @@
 
 #[cfg(feature = "compare")]
 pub mod compare;
+#[cfg(feature = "compare")]
+pub(crate) mod gate;
+#[cfg(feature = "analysis")]
+pub mod history;
 pub(crate) mod load;
 pub(crate) mod schema;
 #[cfg(feature = "compare")]

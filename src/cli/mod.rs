@@ -3,6 +3,7 @@
 mod assignments;
 mod commands;
 mod console;
+mod markdown;
 mod options;
 mod overview;
 mod post;
@@ -54,6 +55,7 @@ enum Command {
     Nvbench(nvbench::Arguments),
     Import(import::Arguments),
     Compare(compare::Arguments),
+    History(history::Arguments),
     Report(report::Arguments),
     Doctor(doctor::Arguments),
     Serve(serve::Arguments),
@@ -83,6 +85,7 @@ pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Nvbench(arguments) => nvbench::run(arguments),
         Command::Import(arguments) => import::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
+        Command::History(arguments) => history::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Completions(arguments) => manual::completions(&arguments, Arguments::command()),
         Command::Man(arguments) => manual::man(&arguments, Arguments::command()),

@@ -14,6 +14,8 @@ pub(crate) mod nvbench;
 #[cfg(feature = "analysis")]
 pub mod otf2;
 pub mod rabbit;
+#[cfg(feature = "analysis")]
+pub(crate) mod table;
 #[cfg(feature = "read")]
 pub(crate) mod text_input;
 #[cfg(feature = "read")]

@@ -178,14 +178,18 @@ impl<'a> Observation<'a> {
         self.metric.as_deref()
     }
 
-    /// Whether the value is how long a whole test took, which is no measurement to the millisecond.
-    pub(crate) fn is_test_duration(&self) -> bool {
+    /// The least change that means anything, in the value's unit.
+    pub(crate) fn resolution(&self) -> Option<f64> {
+        /// How long a whole test took is no measurement to the millisecond.
+        const TIMER_NOISE_SECONDS: f64 = 0.02;
         let result = self.result();
-        match self.metric() {
-            Some("perf_time") => result.metrics.is_empty() && result.outcome.is_some(),
-            Some("duration") => result.framework.as_deref() == Some("junit"),
+        let is_test_duration = match self.metric()? {
+            "perf_time" => result.metrics.is_empty() && result.outcome.is_some(),
+            "duration" => result.framework.as_deref() == Some("junit"),
             _ => false,
-        }
+        };
+        is_test_duration
+            .then(|| Some(TIMER_NOISE_SECONDS * self.measurement()?.units_per_second()?))?
     }
 
     pub(crate) fn conditions(&self) -> Conditions {

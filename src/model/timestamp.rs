@@ -42,6 +42,14 @@ impl Timestamp {
             - i64::from(self.offset_minutes.unwrap_or(0)) * 60_000_000
     }
 
+    /// The time in UTC, with that offset. One that no calendar has becomes the start of 1970.
+    #[cfg(feature = "analysis")]
+    pub(crate) fn from_unix_micros(micros: i64) -> Self {
+        let time = DateTime::from_timestamp_micros(micros)
+            .filter(|time| (1..10_000).contains(&time.year()));
+        time.unwrap_or_default().into()
+    }
+
     /// Spells the time as Python's `isoformat(separator)` does.
     pub(crate) fn write_iso(self, separator: u8, out: &mut Vec<u8>) {
         let (date, time) = (self.clock.date(), self.clock.time());

@@ -23,8 +23,6 @@ mod vacc;
 mod walk;
 
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 pub use iterlog::{Clock, Iterlog, SteadyState};
 pub use nvbench::Nvbench;
@@ -34,6 +32,7 @@ pub(crate) use request::Request;
 pub use vacc::Vacc;
 
 use crate::model::{Metric, Outcome, PerfResult};
+pub use crate::support::Progress;
 use crate::support::{Error, Result, some_of};
 
 /// Turns input files into output files and results. An implementor holds the options.
@@ -59,35 +58,6 @@ pub struct Processed {
     pub results: Vec<PerfResult>,
     /// What it skipped or found suspect, each with its place and cause.
     pub warnings: Vec<String>,
-}
-
-/// How many bytes of input are read, of how many.
-#[derive(Debug, Default)]
-pub struct Progress {
-    done: AtomicU64,
-    total: AtomicU64,
-}
-
-impl Progress {
-    /// Adds to the bytes that there are to read.
-    pub fn expect(&self, bytes: u64) {
-        self.total.fetch_add(bytes, Relaxed);
-    }
-
-    /// Adds to the bytes that are read.
-    pub fn advance(&self, bytes: u64) {
-        self.done.fetch_add(bytes, Relaxed);
-    }
-
-    /// The bytes that are read, and all of them.
-    pub fn bytes(&self) -> (u64, u64) {
-        (self.done.load(Relaxed), self.total.load(Relaxed))
-    }
-
-    fn expect_files<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>) {
-        let files = paths.into_iter().filter_map(|path| path.metadata().ok());
-        self.expect(files.map(|file| file.len()).sum());
-    }
 }
 
 impl Processed {

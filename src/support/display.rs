@@ -78,7 +78,9 @@ pub(crate) fn scaled_unit(value: f64, unit: &str) -> (String, f64) {
     let per_second = [("s", 1.0), ("ms", 1e3), ("us", 1e6), ("µs", 1e6), ("ns", 1e9)]
         .into_iter()
         .find(|(name, _)| *name == unit);
-    if let Some((_, count)) = per_second.filter(|_| size > 0.0 && !(1.0..1e4).contains(&size)) {
+    // Latencies of some seconds are usually given in milliseconds.
+    let most = if unit == "ms" { 1e4 } else { 1e3 };
+    if let Some((_, count)) = per_second.filter(|_| size > 0.0 && !(1.0..most).contains(&size)) {
         let (unit, factor) = time_unit(size / count);
         return (unit.to_owned(), factor / count);
     }
@@ -103,6 +105,16 @@ pub(crate) fn scaled_unit(value: f64, unit: &str) -> (String, f64) {
 pub(crate) fn quantity(value: f64, unit: &str) -> String {
     let (unit, factor) = scaled_unit(value, unit);
     format!("{} {unit}", figure(value * factor)).trim_end().to_owned()
+}
+
+/// A share with its sign, such as `+12.5%`.
+#[cfg(feature = "analysis")]
+pub(crate) fn percent(share: f64) -> String {
+    match share.abs() {
+        ..0.0005 => "+0.0%".to_owned(),
+        ..1e4 => format!("{:+.1}%", 100.0 * share),
+        _ => format!("{:+.1e}%", 100.0 * share),
+    }
 }
 
 /// A key by which `a2` sorts before `a10`.

@@ -9,6 +9,10 @@ mod findings;
 mod numbers;
 #[cfg(feature = "read")]
 pub(crate) mod parallel;
+#[cfg(feature = "compare")]
+mod pattern;
+#[cfg(feature = "analysis")]
+mod progress;
 mod sync;
 
 pub(crate) use display::*;
@@ -18,4 +22,8 @@ pub(crate) use files::*;
 pub use findings::*;
 #[cfg(feature = "read")]
 pub(crate) use numbers::*;
+#[cfg(feature = "compare")]
+pub(crate) use pattern::is_match;
+#[cfg(feature = "analysis")]
+pub use progress::Progress;
 pub(crate) use sync::*;

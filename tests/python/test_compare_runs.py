@@ -31,6 +31,7 @@ def test_a_test_that_the_latest_commands_left_out_is_missing(second):
     nights("new", *({name: 1} for name in "ABC" + second))
     found = verdicts("base", "new", "--fail-on", "missing", code=1)
     assert found == {name: "unchanged" if name in second else "missing" for name in "ABC"}
+    assert verdicts("base", f"new/{METRICS}", "--fail-on", "missing", code=1) == found
     report = compared("new", "new", "--fail-on", "missing", code=1)
     assert [len(report["runs"][side]) for side in ["base", "new", "left_out"]] == [3, 2, 0]
 

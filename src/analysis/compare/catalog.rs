@@ -44,7 +44,8 @@ pub(super) struct Point {
 pub(super) struct Definition {
     pub(super) metric: Metric,
     pub(super) key: Name,
-    pub(super) is_test_duration: bool,
+    /// The least change that means anything.
+    pub(super) resolution: Option<f64>,
     /// It is a baseline's, whose threshold gives its direction, and holds for one kind of GPU.
     pub(super) is_baseline: bool,
     /// It is a number that another harness passes on, without knowing what it counts.
@@ -105,11 +106,10 @@ impl Catalog {
     }
 
     fn define(&mut self, metric: &Metric, observation: &Observation) -> u32 {
-        let (is_test_duration, is_baseline) =
-            (observation.is_test_duration(), observation.is_baseline());
+        let (resolution, is_baseline) = (observation.resolution(), observation.is_baseline());
         let (is_counter, statistic) = (observation.is_imported(), metric.statistic());
         let flags = [
-            is_test_duration,
+            resolution.is_some(),
             is_baseline,
             is_counter,
             metric.stated_direction().is_some(),
@@ -131,7 +131,7 @@ impl Catalog {
             Definition {
                 metric,
                 key,
-                is_test_duration,
+                resolution,
                 is_baseline,
                 is_counter,
                 has_bad_threshold,

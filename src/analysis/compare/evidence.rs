@@ -2,15 +2,13 @@
 
 use super::catalog::Definition;
 use super::notes::Remark;
-use super::series::{Series, conversion, finite};
+use super::series::{Series, finite};
 use super::{Evidence, Gate, Row, Rule, Verdict};
 use crate::analysis::stats::inference::{Difference, drop_outliers};
 use crate::analysis::stats::level::current_level;
 use crate::model::Better;
 use crate::support::{Result, counted, mean_and_deviation, quantile};
 
-/// How long a whole test took is no measurement to the millisecond, unless its author says so.
-const TIMER_NOISE_SECONDS: f64 = 0.02;
 /// Values of one name in one run that differ by this factor may be of different tests.
 const WIDEST_REPEATS: f64 = 2.0;
 /// With so few degrees of freedom no p-value survives the correction, so a change of this many limits need not.
@@ -67,7 +65,7 @@ impl Pending {
     ) -> Result<()> {
         let row = &mut self.row;
         row.verdict = Verdict::Inconclusive;
-        let Some(factor) = conversion(old.metric(), now.metric()) else {
+        let Some(factor) = old.metric().factor_to(now.metric()) else {
             let unit = old.metric().unit.as_deref().unwrap_or_default();
             // A row has one unit, which is not that of the base's value.
             let base = row.base.take().map_or(String::new(), |base| format!("{base} "));
@@ -132,14 +130,8 @@ impl Pending {
         let relative = own().find_map(|(stored, _)| stored.metric.own_threshold());
         let absolute = own()
             .find_map(|(stored, factor)| Some(stored.metric.own_absolute_threshold()? * factor));
-        let (now, _) = metrics[0];
-        let timer = now.metric.units_per_second().filter(|_| now.is_test_duration);
         self.limit = given.or(relative).unwrap_or(gate.limit);
-        self.absolute_limit = rule
-            .absolute
-            .or(absolute)
-            .or(timer.map(|count| TIMER_NOISE_SECONDS * count))
-            .unwrap_or(0.0);
+        self.absolute_limit = rule.absolute.or(absolute).or(metrics[0].0.resolution).unwrap_or(0.0);
     }
 
     /// Drops the base's runs before its last lasting change, and its outliers.

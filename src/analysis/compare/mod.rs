@@ -10,12 +10,13 @@
 //! # Ok::<(), perfscribe::Error>(())
 //! ```
 
+#[cfg(feature = "analysis")]
+mod against_history;
 mod baseline;
 mod catalog;
 mod circumstances;
 mod direction;
 mod evidence;
-mod gate;
 mod judge;
 mod naming;
 mod notes;
@@ -35,15 +36,13 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub use gate::{Gate, Rule};
 pub use selection::RunsUsed;
 pub(crate) use tally::{Policy, Tally};
 
 #[cfg(feature = "cli")]
-pub(crate) use self::gate::parse_share;
-#[cfg(feature = "cli")]
 pub(crate) use self::judge::Judgement;
 pub(crate) use self::sides::Sides;
+pub use crate::analysis::gate::{Gate, Rule};
 use crate::model::{Better, Run};
 use crate::support::Result;
 

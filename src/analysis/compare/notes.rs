@@ -12,6 +12,8 @@ use crate::support::{counted, some_of};
 /// What a row may have to say, and the whole comparison then says once.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Remark {
+    #[cfg(feature = "analysis")]
+    OfBranch,
     Throttled,
     SharedGpu,
     ClocksDiffer,
@@ -38,6 +40,10 @@ impl Remark {
         let tests = counted(count as u64, "test");
         let advice = "state it when you record, or as `better` in --config";
         match self {
+            #[cfg(feature = "analysis")]
+            Self::OfBranch => format!(
+                "The history itself has regressed or fails in {tests} ({names}), which does not count against the new side; `perfscribe history changes` tells more."
+            ),
             Self::Throttled => format!("A GPU was throttled in {tests}."),
             Self::SharedGpu => format!("A GPU was shared in {tests}."),
             Self::ClocksDiffer => format!("The sides' clocks differ in {tests}."),

@@ -5,15 +5,12 @@ use super::direction::direction;
 use super::evidence::Pending;
 use super::notes::Remark;
 use super::pairing::Pairs;
-use super::series::{Series, Test, conversion, metric_keys};
+use super::series::{Series, Test, metric_keys};
 use super::sides::Sides;
 use super::{Evidence, Gate, Row, Verdict, circumstances};
 use crate::model::{Better, Conditions, Statistic};
 use crate::support::{Result, quantile};
 
-/// pytest-benchmark's other statistics of the samples that `benchmark_median` has.
-const REDUNDANT: [&str; 5] =
-    ["benchmark_mean", "benchmark_min", "benchmark_max", "benchmark_stddev", "benchmark_ops"];
 /// The older and the newer name of one metric in TensorRT-LLM's baselines.
 const RENAMED: [&str; 2] = ["token_throughput", "total_output_throughput"];
 /// The metric of the row that a failed test gets if it has no other.
@@ -59,13 +56,15 @@ impl<'a> Pair<'a> {
     /// many rows `--only` and `--ignore` removed, and how many the rules did.
     pub(super) fn keys(&self) -> (Vec<Option<Name>>, [u64; 2]) {
         let (all, text) = (self.all_keys(), |key: Name| self.sides.catalog.text(key));
-        let hides_redundant =
-            self.gate.only.is_empty() && all.iter().any(|key| text(*key) == "benchmark_median");
+        #[cfg(feature = "analysis")]
+        if self.sides.is_quarantined(self.test.name()) {
+            return (Vec::new(), [0, 0]);
+        }
         let rule = |metric| self.gate.rule(self.test.name(), metric).ignore;
         let (mut keys, mut removed) = (Vec::new(), [0, 0]);
-        for key in all {
+        for key in all.iter().copied() {
             match rule(text(key)) {
-                None if hides_redundant && REDUNDANT.contains(&text(key)) => {}
+                None if self.gate.is_redundant(text(key), all.iter().map(|key| text(*key))) => {}
                 _ if !self.gate.selects(text(key)) => removed[0] += 1,
                 Some(true) => removed[1] += 1,
                 _ => keys.push(Some(key)),
@@ -109,6 +108,10 @@ impl<'a> Pair<'a> {
             self.disturbances.iter().for_each(|(remark, note)| pending.remark(*remark, note));
         }
         self.override_verdict(&mut pending.row);
+        #[cfg(feature = "analysis")]
+        if let Some((base, latest)) = self.base.zip(both.iter().flatten().last()) {
+            pending.allow_for_branch(self.sides, base.latest().machine.as_ref(), latest.metric());
+        }
         Ok(pending)
     }
 
@@ -140,7 +143,7 @@ impl<'a> Pair<'a> {
             ));
         }
         let (Some(old), Some(now), None) = (old, now, self.failure) else { return Ok(()) };
-        if keeps_samples && let Some(factor) = conversion(old.metric(), metric) {
+        if keeps_samples && let Some(factor) = old.metric().factor_to(metric) {
             row.base_samples = old.samples(factor)?;
         }
         pending.measure(old, now, &rule, self.gate)?;

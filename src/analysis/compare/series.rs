@@ -212,16 +212,6 @@ pub(super) struct Series<'a> {
     repeats: Vec<f64>,
 }
 
-/// What turns a value of one metric into the unit of another. No unit is taken for the same.
-pub(super) fn conversion(from: &Metric, to: &Metric) -> Option<f64> {
-    match from.unit.as_ref().zip(to.unit.as_ref()) {
-        Some((first, second)) if first != second => {
-            Some(to.units_per_second()? / from.units_per_second()?)
-        }
-        _ => Some(1.0),
-    }
-}
-
 impl<'a> Series<'a> {
     fn new(catalog: &'a Catalog, latest: &'a Point) -> Self {
         let (values, statistics, repeat_spread, run, repeats) = Default::default();
@@ -239,7 +229,7 @@ impl<'a> Series<'a> {
 
     fn add(&mut self, run: usize, point: &'a Point, value: f64) {
         let Definition { metric, statistic, .. } = self.catalog.definition(point);
-        match conversion(self.metric(), metric) {
+        match self.metric().factor_to(metric) {
             Some(1.0) => {}
             Some(factor) => {
                 self.values.iter_mut().chain(&mut self.repeats).for_each(|value| *value *= factor)

@@ -25,6 +25,9 @@ pub(crate) struct Sides {
     pub(crate) used: RunsUsed,
     /// The new side's files that are empty, although the base's of the same name have results.
     pub(super) blank_files: Vec<String>,
+    /// What a history in the base says beside its values.
+    #[cfg(feature = "analysis")]
+    pub(super) history: crate::analysis::history::Base,
     /// What was assumed in choosing the runs and naming the tests.
     pub(crate) notes: Vec<String>,
     pub(crate) warnings: Vec<String>,
@@ -33,8 +36,7 @@ pub(crate) struct Sides {
 impl Sides {
     pub(crate) fn load(base: &[PathBuf], new: &[PathBuf], gate: &Gate) -> Result<Self> {
         let mut sides = Self::default();
-        let runs = sides.read(base, new, drop)?;
-        let chosen = sides.choose(runs, gate)?;
+        let chosen = sides.choose(base, new, drop, gate)?;
         Ok(sides.with(chosen))
     }
 
@@ -46,8 +48,7 @@ impl Sides {
         gate: &Gate,
     ) -> Result<(Self, Vec<Run>)> {
         let (mut sides, mut whole) = (Self::default(), Vec::new());
-        let runs = sides.read(base, new, RecordedTest::defer)?;
-        let [base, mut new] = sides.choose(runs, gate)?;
+        let [base, mut new] = sides.choose(base, new, RecordedTest::defer, gate)?;
         for Loaded { run, tests, .. } in &mut new {
             let fetched =
                 parallel::map(tests, |Kept { test: (attempt, deferred), shared_gpu, .. }| {
@@ -63,24 +64,30 @@ impl Sides {
     pub(super) fn of_runs(base: &[Run], new: &[Run]) -> Result<Self> {
         let (mut sides, mut runs) = (Self::default(), Vec::new());
         for (index, run) in base.iter().chain(new).enumerate() {
-            let kept = |test: &RecordedTest| {
-                let attempt = sides.catalog.add(Observation::of(run, test))?;
-                Ok(Kept {
-                    test: (attempt, None::<()>),
-                    recorded_at: 0,
-                    shared_gpu: test.shared_gpu,
-                })
-            };
-            let tests = run.results.iter().map(kept).collect::<Result<_>>()?;
-            let (run_id, sessions) = (run.run_id.clone(), run.sessions.clone());
-            let run = Run { run_id, sessions, ..Run::default() };
-            let (on_base_path, on_new_path, label) =
-                (index < base.len(), index >= base.len(), String::new());
-            runs.push(Loaded { run, tests, path: 0, on_base_path, on_new_path, label });
+            runs.push(sides.held::<()>(run, index < base.len())?);
         }
         sides.notes.extend(naming::by_variant(&mut runs, &mut sides.catalog));
         let new = runs.split_off(base.len());
         Ok(sides.with([runs, new]))
+    }
+
+    /// Takes the observations of a run that is in memory.
+    pub(super) fn held<D>(&mut self, run: &Run, is_base: bool) -> Result<Loaded<D>> {
+        let kept = |test: &RecordedTest| {
+            let attempt = self.catalog.add(Observation::of(run, test))?;
+            Ok(Kept { test: (attempt, None), recorded_at: 0, shared_gpu: test.shared_gpu })
+        };
+        let tests = run.results.iter().map(kept).collect::<Result<_>>()?;
+        let run =
+            Run { run_id: run.run_id.clone(), sessions: run.sessions.clone(), ..Run::default() };
+        Ok(Loaded {
+            run,
+            tests,
+            path: usize::MAX,
+            on_base_path: is_base,
+            on_new_path: !is_base,
+            label: String::new(),
+        })
     }
 
     /// Reads each path once, even if it is on both sides.
@@ -130,7 +137,16 @@ impl Sides {
     }
 
     /// The base's runs, and the new ones.
-    fn choose<D>(&mut self, mut runs: Vec<Loaded<D>>, gate: &Gate) -> Result<[Vec<Loaded<D>>; 2]> {
+    fn choose<D: Send>(
+        &mut self,
+        base: &[PathBuf],
+        new: &[PathBuf],
+        keep: fn(RecordedTest) -> D,
+        gate: &Gate,
+    ) -> Result<[Vec<Loaded<D>>; 2]> {
+        #[cfg(feature = "analysis")]
+        let (histories, base) = &super::against_history::histories(base);
+        let mut runs = self.read(base, new, keep)?;
         self.notes.extend(naming::by_variant(&mut runs, &mut self.catalog));
         self.notes.extend(naming::by_file(&mut runs, &mut self.catalog, gate.new_runs.is_none()));
         self.notes.extend(naming::by_folder(&mut runs, &mut self.catalog));
@@ -168,6 +184,8 @@ impl Sides {
         [&mut new, &mut base, &mut earlier]
             .into_iter()
             .for_each(|runs| drop_copies(runs, &mut seen));
+        #[cfg(feature = "analysis")]
+        base.splice(..0, self.read_histories(histories, &new, gate)?);
         if base.first().map(|first| first.path) != base.last().map(|last| last.path) {
             // A shell lists `night10` before `night2`.
             load::sort_by_time(&mut base, |loaded| [loaded.run.began(), loaded.recorded_at()]);

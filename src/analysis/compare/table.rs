@@ -1,7 +1,7 @@
 //! A row as tables show it.
 
 use super::Row;
-use crate::support::{quantity, with_rank};
+use crate::support::{percent, quantity, with_rank};
 
 impl Row {
     pub(crate) const TITLES: [&str; 8] =
@@ -9,13 +9,6 @@ impl Row {
 
     /// As tables show it, under [`TITLES`](Self::TITLES).
     pub(crate) fn cells(&self) -> [String; 8] {
-        let percent = |share: f64| {
-            if share.abs() < 1e4 {
-                format!("{:+.1}%", 100.0 * share + 0.0)
-            } else {
-                format!("{:+.1e}%", 100.0 * share)
-            }
-        };
         let [base, new] = [self.base, self.new].map(|value| {
             value.map(|value| quantity(value, self.unit.as_deref().unwrap_or_default()))
         });

@@ -11,6 +11,10 @@ mod harness_file;
 pub(crate) mod parts;
 mod samples;
 mod spool;
+#[cfg(feature = "analysis")]
+mod table_of_runs;
+#[cfg(feature = "analysis")]
+pub(crate) mod tables;
 mod tests_of_rows;
 
 use std::collections::HashSet;
@@ -34,6 +38,7 @@ use crate::support::{Error, Result};
 
 /// Loads a run directory, a directory of RABBIT files without a journal, one RABBIT file, the files
 /// of the harnesses that `perfscribe import` reads, or a directory that holds several of these.
+/// With the feature `analysis` it also loads a history, and the tables that can be added to one.
 ///
 /// Rows that no journal holds come as one more run, which has the path's last part for its id.
 /// Columns that RABBIT does not know are in each record's `extra`.
@@ -93,6 +98,10 @@ fn stream(path: &Path, mut visit: impl FnMut(&Run, RecordedTest)) -> Result<Cont
 
 /// Every run in a path, oldest first.
 pub(crate) fn read<T>(path: &Path, options: ReadOptions, keep: Keep<T>) -> Result<Found<T>> {
+    #[cfg(feature = "analysis")]
+    if let Some(kind) = tables::Kind::of(path) {
+        return tables::read_as_runs(kind, path, options, keep);
+    }
     let mut search = Search::default();
     search.takes_empty_files = options.for_verdicts;
     let mut reader = Reader { root: path, options, keep, search, runs: Vec::new() };
@@ -206,20 +215,20 @@ fn as_run(imported: Imported, root: &Path) -> Run {
     Run { run_id: last_part(&path), sessions, results, file, ..Run::default() }
 }
 
-/// Divides rows that were appended night after night, from the end, wherever a test comes again.
+/// Divides rows that were appended night after night, wherever a test comes again.
 fn split_at_repeats(mut run: Run) -> Vec<Run> {
     let (mut results, mut starts, mut seen) =
         (std::mem::take(&mut run.results), Vec::new(), HashSet::new());
-    for (index, RecordedTest { result, .. }) in results.iter().enumerate().rev() {
+    for (index, RecordedTest { result, .. }) in results.iter().enumerate() {
         let variant = (&result.framework, &result.network_name, result.flags.to_label());
         let identity = (&result.perf_case_name, result.rank, &result.device_subtype, variant);
         if !seen.insert(identity.clone()) {
-            starts.push(index + 1);
+            starts.push(index);
             seen = [identity].into();
         }
     }
     let night = |start| Run { results: results.split_off(start), ..run.clone() };
-    let mut runs = Vec::from_iter(starts.into_iter().chain([0]).map(night));
+    let mut runs = Vec::from_iter(starts.into_iter().rev().chain([0]).map(night));
     runs.reverse();
     runs
 }

@@ -2,17 +2,16 @@
 
 use std::path::PathBuf;
 
-use crate::analysis::compare::{Gate, Judgement, Policy, Row, Sides, Verdict, parse_share};
+use crate::analysis::compare::{Gate, Judgement, Policy, Row, Sides, Verdict};
+use crate::analysis::gate::parse_share;
 use crate::cli::console::{Printer, counted, printable};
+use crate::cli::markdown::{self, inert};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
 use crate::cli::{NEGATIVE_VERDICT, console};
 use crate::support::{Error, Result};
 
-/// GitHub cuts a comment off near 64 KB, long before a step summary's 1 MiB.
-const MOST_MARKDOWN_BYTES: usize = 60_000;
 const SHORTEST_MARKDOWN_ROW: usize = 20;
-const LONGEST_MARKDOWN_CELL: usize = 300;
 /// Unchanged rows are listed while the table stays this short.
 const SHORT_TABLE: usize = 20;
 
@@ -26,7 +25,7 @@ Examples:
   perfscribe compare --base nightly-results --new perf-results
   perfscribe compare --base base_perf.csv --new perf-results --markdown >> \"$GITHUB_STEP_SUMMARY\"")]
 pub(crate) struct Arguments {
-    /// Run directories, RABBIT files, baselines, or files that `import` reads
+    /// A history, run directories, RABBIT files, baselines, or files that `import` reads
     #[arg(long, required = true, num_args = 1.., value_name = "PATH")]
     base: Vec<PathBuf>,
     /// The same, to be judged
@@ -54,23 +53,36 @@ pub(crate) struct Arguments {
     markdown: bool,
 }
 
+/// Which metrics are judged, and by what limits.
 #[derive(clap::Args)]
-pub(crate) struct Limits {
+pub(super) struct Metrics {
     /// A TOML file with limits and directions by metric
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The least change that counts, whatever a metric's own threshold [default: 5%]
     #[arg(long, alias = "threshold", value_name = "SHARE", value_parser = parse_share)]
     limit: Option<f64>,
-    /// Let stored thresholds decide against runs too, by TensorRT-LLM's formula
-    #[arg(long)]
-    thresholds: bool,
     /// Judge only these metrics; `*` is any text, and case is ignored
     #[arg(long, value_delimiter = ',', value_name = "PATTERN")]
     only: Vec<String>,
     /// Leave out these metrics
     #[arg(long, value_delimiter = ',', value_name = "PATTERN")]
     ignore: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Limits {
+    #[command(flatten)]
+    metrics: Metrics,
+    /// Let stored thresholds decide against runs too, by TensorRT-LLM's formula
+    #[arg(long)]
+    thresholds: bool,
+    /// The branch of a history in the base [default: its main one]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+    /// The name that such a history has for this machine [default: its GPU model]
+    #[arg(long, value_name = "NAME")]
+    machine: Option<String>,
     /// Take this many of the latest runs of each new path [default: 1]
     #[arg(long, value_name = "all|N", value_parser = run_count)]
     new_runs: Option<usize>,
@@ -84,18 +96,27 @@ fn run_count(text: &str) -> Result<usize, &'static str> {
     count.filter(|count| *count > 0).ok_or("write `all`, or a number from 1")
 }
 
-impl Limits {
-    pub(crate) fn gate(&self) -> Result<Gate> {
+impl Metrics {
+    pub(super) fn gate(&self) -> Result<Gate> {
         let mut gate = self.config.as_ref().map_or(Ok(Gate::default()), Gate::from_file)?;
         console::warn(std::mem::take(&mut gate.warnings));
         gate.limit = self.limit.unwrap_or(gate.limit);
         gate.has_limit |= self.limit.is_some();
-        gate.thresholds |= self.thresholds;
         if !self.only.is_empty() {
             gate.only = self.only.clone();
         }
         gate.ignore.extend(self.ignore.clone());
-        Ok(Gate { new_runs: self.new_runs, base_runs: self.base_runs, ..gate })
+        Ok(gate)
+    }
+}
+
+impl Limits {
+    pub(crate) fn gate(&self) -> Result<Gate> {
+        let (gate, branch, machine) =
+            (self.metrics.gate()?, self.branch.clone(), self.machine.clone());
+        let (thresholds, new_runs, base_runs) =
+            (gate.thresholds || self.thresholds, self.new_runs, self.base_runs);
+        Ok(Gate { thresholds, new_runs, base_runs, branch, machine, ..gate })
     }
 }
 
@@ -174,26 +195,9 @@ pub(super) fn closing_lines(judgement: &Judgement) -> String {
     [&runs].into_iter().chain(&judgement.notes).map(|line| printable(line) + "\n").collect()
 }
 
-/// Text that Markdown shows as it is, and in which GitHub finds no mention or reference.
-fn inert(text: &str) -> String {
-    let mut safe = String::new();
-    for (count, letter) in printable(text).chars().enumerate() {
-        match letter {
-            _ if count == LONGEST_MARKDOWN_CELL => return safe + "…",
-            '<' => safe += "&lt;",
-            '&' => safe += "&amp;",
-            '@' | '#' => safe.extend([letter, '\u{200b}']),
-            '\\' | '`' | '*' | '[' | ']' | '|' | '~' | '$' => safe.extend(['\\', letter]),
-            '_' if !safe.ends_with(char::is_alphanumeric) => safe += "\\_",
-            _ => safe.push(letter),
-        }
-    }
-    safe
-}
-
 fn markdown(judgement: &Judgement, count: usize, policy: Policy) -> Result<String> {
     let rows =
-        judgement.comparison(count.min(MOST_MARKDOWN_BYTES / SHORTEST_MARKDOWN_ROW), false)?.rows;
+        judgement.comparison(count.min(markdown::MOST_BYTES / SHORTEST_MARKDOWN_ROW), false)?.rows;
     let (tally, runs) = (&judgement.tally, inert(&judgement.sides.used.sentence()));
     let mut text =
         format!("### {}\n\n{}. {runs}\n\n", inert(&tally.headline(policy)), tally.summary());
@@ -207,7 +211,7 @@ fn markdown(judgement: &Judgement, count: usize, policy: Policy) -> Result<Strin
     }
     for (index, row) in rows.iter().enumerate() {
         let line = format!("| {} |\n", row.cells().map(|cell| inert(&cell)).join(" | "));
-        if text.len() + line.len() > MOST_MARKDOWN_BYTES {
+        if text.len() + line.len() > markdown::MOST_BYTES {
             return Ok(
                 text + &format!("\n… and {}.\n", counted((count - index) as u64, "more row"))
             );

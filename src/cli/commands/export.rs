@@ -25,7 +25,8 @@ Examples:
   perfscribe export perf-results
   perfscribe export node-1 node-2 -o merged
   perfscribe export perf_script_test_results.csv -o metrics.yaml
-  perfscribe export perf-results --to junit -o junit.xml")]
+  perfscribe export perf-results --to junit -o junit.xml
+  perfscribe export perf-history --to parquet -o values.parquet")]
 pub(crate) struct Arguments {
     /// Run directories, directories of RABBIT files, or RABBIT files
     #[arg(required = true, value_name = "PATH")]
@@ -57,6 +58,8 @@ struct Outcome {
 pub(crate) fn run(Arguments { sources, to, output, format, junit }: &Arguments) -> Result<u8> {
     if !junit.base.is_empty() && *to != Target::Junit {
         return Err(Error::usage("--base is for --to junit"));
+    } else if matches!(to, Target::Csv | Target::Parquet) {
+        return super::export_table::run(sources, *to == Target::Parquet, output.as_deref());
     } else if *to != Target::Rabbit {
         return export_to::run(sources, *to, output.as_deref(), junit);
     }

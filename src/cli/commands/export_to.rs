@@ -14,6 +14,10 @@ use crate::support::{Error, IoContext, Result, publish_bytes};
 pub(crate) enum Target {
     #[default]
     Rabbit,
+    /// A table with a row for each value of every run
+    Csv,
+    /// The same table
+    Parquet,
     /// JUnit XML
     Junit,
     /// The Bencher Metric Format
@@ -125,10 +129,11 @@ pub(super) fn refuse_file_name(dir: &Path) -> Result<()> {
         _ if dir.is_dir() => return Ok(()),
         Some("json") => "for JSON, use --to bencher or --to github-benchmark",
         Some("xml") => "for XML, use --to junit",
+        Some("parquet") => "for a table, use --to parquet",
         Some("html" | "htm") => "for a page, use `perfscribe report`",
         Some(
-            "jsonl" | "ndjson" | "md" | "txt" | "log" | "toml" | "parquet" | "xlsx" | "svg" | "png"
-            | "pdf" | "gz" | "zip" | "tar" | "csv" | "tsv" | "yml" | "yaml",
+            "jsonl" | "ndjson" | "md" | "txt" | "log" | "toml" | "xlsx" | "svg" | "png" | "pdf"
+            | "gz" | "zip" | "tar" | "csv" | "tsv" | "yml" | "yaml",
         ) => "see --to in `perfscribe export --help` for the formats",
         _ => return Ok(()),
     };

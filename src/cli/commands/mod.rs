@@ -3,7 +3,9 @@
 pub(super) mod compare;
 pub(super) mod doctor;
 pub(super) mod export;
+mod export_table;
 mod export_to;
+pub(super) mod history;
 pub(super) mod import;
 pub(super) mod iterlog;
 pub(super) mod manual;

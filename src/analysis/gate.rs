@@ -6,9 +6,12 @@ use serde::{Deserialize, Deserializer, de};
 
 use crate::formats::text_input::TextFile;
 use crate::model::Better;
-use crate::support::{Error, Result, line_at};
+use crate::support::{Error, Result, is_match, line_at};
 
 const DEFAULT_LIMIT: f64 = 0.05;
+/// pytest-benchmark's other statistics of the samples that `benchmark_median` has.
+const REDUNDANT: [&str; 5] =
+    ["benchmark_mean", "benchmark_min", "benchmark_max", "benchmark_stddev", "benchmark_ops"];
 
 /// How large and how clear a change must be to count.
 #[derive(Debug, Clone, Deserialize)]
@@ -37,6 +40,12 @@ pub struct Gate {
     /// How many of the base's latest runs count. If unset, all.
     #[serde(skip)]
     pub base_runs: Option<usize>,
+    /// The branch of a history that is the base. If unset, its main one.
+    #[serde(skip)]
+    pub branch: Option<String>,
+    /// The name that such a history has for the new side's machine. If unset, its GPU model.
+    #[serde(skip)]
+    pub machine: Option<String>,
     /// The id of the new side's run, in the place of the latest.
     #[serde(skip)]
     pub(crate) new_run: Option<String>,
@@ -59,6 +68,8 @@ impl Default for Gate {
             ignore: Vec::new(),
             new_runs: None,
             base_runs: None,
+            branch: None,
+            machine: None,
             new_run: None,
             has_limit: false,
             warnings: Vec::new(),
@@ -115,19 +126,11 @@ fn some_direction<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<B
     }
 }
 
-/// Only `*` is special, since tests' names are full of brackets.
-fn is_match(pattern: Option<&String>, text: &str) -> bool {
-    let Some(pattern) = pattern.map(|pattern| pattern.to_lowercase()) else { return true };
-    let (text, mut parts) = (text.to_lowercase(), pattern.split('*'));
-    let Some(mut rest) = text.strip_prefix(parts.next().unwrap_or_default()) else { return false };
-    let Some(last) = parts.next_back() else { return rest.is_empty() };
-    parts.all(|part| rest.find(part).map(|at| rest = &rest[at + part.len()..]).is_some())
-        && rest.ends_with(last)
-}
-
 impl Rule {
-    pub(super) fn matches(&self, test: &str, metric: &str) -> bool {
-        is_match(self.name.as_ref(), metric) && is_match(self.test.as_ref(), test)
+    pub(crate) fn matches(&self, test: &str, metric: &str) -> bool {
+        [(&self.name, metric), (&self.test, test)]
+            .into_iter()
+            .all(|(pattern, text)| pattern.as_ref().is_none_or(|pattern| is_match(pattern, text)))
     }
 }
 
@@ -144,19 +147,30 @@ impl Gate {
     }
 
     /// The limit, unless it is only the default, which yields to a metric's own threshold.
-    pub(super) fn given_limit(&self) -> Option<f64> {
+    pub(crate) fn given_limit(&self) -> Option<f64> {
         (self.has_limit || self.limit != DEFAULT_LIMIT).then_some(self.limit)
     }
 
     /// Whether a metric passes `only` and `ignore`.
-    pub(super) fn selects(&self, metric: &str) -> bool {
+    pub(crate) fn selects(&self, metric: &str) -> bool {
         let matches =
-            |patterns: &[String]| patterns.iter().any(|pattern| is_match(Some(pattern), metric));
+            |patterns: &[String]| patterns.iter().any(|pattern| is_match(pattern, metric));
         (self.only.is_empty() || matches(&self.only)) && !matches(&self.ignore)
     }
 
+    /// Whether a metric only repeats another of `all` that its test has, and nobody asked for it.
+    pub(crate) fn is_redundant<'a>(
+        &self,
+        metric: &str,
+        mut all: impl Iterator<Item = &'a str>,
+    ) -> bool {
+        self.only.is_empty()
+            && REDUNDANT.contains(&metric)
+            && all.any(|other| other == "benchmark_median")
+    }
+
     /// All rules that match, as one.
-    pub(super) fn rule(&self, test: &str, metric: &str) -> Rule {
+    pub(crate) fn rule(&self, test: &str, metric: &str) -> Rule {
         self.rules.iter().filter(|rule| rule.matches(test, metric)).fold(
             Rule::default(),
             |sum, rule| Rule {
@@ -167,17 +181,5 @@ impl Gate {
                 ..sum
             },
         )
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_match;
-
-    #[test]
-    fn a_star_is_any_text() {
-        let matches = |pattern: &str| is_match(Some(&pattern.to_owned()), "t.py::Test[a]");
-        assert!(["*", "t.py::test[a]", "*[a]", "t*t*t*"].into_iter().all(matches));
-        assert!(!["", "t.py", "*[b]", "t.py::test[a]*]"].into_iter().any(matches));
     }
 }

@@ -1,0 +1,78 @@
+//! What besides the code changed at the same run as a series did.
+
+use super::series::Trend;
+use crate::analysis::stats::changes::{Shift, centre};
+use crate::formats::table::Context;
+use crate::support::{counted, figure};
+
+/// A fact must hold for this many runs on either side, or a host that is new every night would count.
+const STEADY_RUNS: usize = 3;
+/// Clocks that are not locked wander by less than this.
+const CLOCK_TOLERANCE: f64 = 0.03;
+
+type Fact = fn(&Context) -> Option<&str>;
+
+pub(super) fn notes(trend: &Trend, shift: &Shift) -> Vec<String> {
+    let (between, mut notes) = (&shift.between, Vec::new());
+    let places =
+        if between.is_empty() { shift.may_begin.clone() } else { between.start..between.end + 1 };
+    let sides = |at: usize| {
+        [at.saturating_sub(STEADY_RUNS)..at, at..trend.values.len().min(at + STEADY_RUNS)]
+    };
+    let facts: [(&str, Fact); 3] = [
+        ("driver", |it| it.driver.as_deref()),
+        ("CUDA version", |it| it.cuda.as_deref()),
+        ("host", |it| it.hostname.as_deref()),
+    ];
+    for (what, fact) in facts {
+        let steady = |mut side: std::ops::Range<usize>| {
+            let first = fact(trend.context(side.next()?))?;
+            side.all(|index| fact(trend.context(index)) == Some(first)).then_some(first)
+        };
+        let differing = |at: usize| match sides(at).map(steady) {
+            [Some(old), Some(new)] if old != new => {
+                Some(format!("the {what} changed from {old} to {new}"))
+            }
+            _ => None,
+        };
+        notes.extend(places.clone().find_map(differing));
+    }
+    for (clock, what) in ["SM", "memory"].into_iter().enumerate() {
+        let [old, new] =
+            [sides(between.start)[0].clone(), sides(between.end)[1].clone()].map(|side| {
+                centre(&Vec::from_iter(
+                    side.filter_map(|index| trend.context(index).clocks[clock].map(f64::from)),
+                ))
+            });
+        if (new / old - 1.0).abs() > CLOCK_TOLERANCE {
+            notes.push(format!(
+                "the {what} clock changed from {} to {} MHz",
+                figure(old),
+                figure(new)
+            ));
+        }
+    }
+    let [last, first] =
+        [shift.may_begin.start - 1, shift.may_begin.end - 1].map(|index| trend.context(index));
+    if !between.is_empty() {
+        notes.push(format!("a drift over {}", counted(between.len() as u64, "run")));
+    } else if last.commit.is_some() && last.commit == first.commit {
+        notes.push("the commit is the same on both sides, so the cause is not in it".to_owned());
+    } else if shift.may_begin.len() > 1 {
+        let name = |context: &Context| {
+            context
+                .commit
+                .as_deref()
+                .map_or(context.run_id.clone(), |commit| commit.chars().take(7).collect())
+        };
+        notes.push(format!(
+            "given the noise, it may lie anywhere in {}..{}",
+            name(last),
+            name(first)
+        ));
+    }
+    notes.extend(
+        (shift.after == 0.0).then(|| "the values are 0; check that it still measures".to_owned()),
+    );
+    notes
+}

@@ -1,0 +1,190 @@
+//! `perfscribe history`.
+
+mod changes;
+mod show;
+
+use std::path::PathBuf;
+
+use super::compare::Metrics;
+use crate::analysis::history::{Added, History, Labels, Request, Store};
+use crate::analysis::load::tables::Tables;
+use crate::cli::console::{counted, printable, printable_path};
+use crate::cli::post::with_progress;
+use crate::cli::{UNUSABLE, console};
+use crate::support::{Error, Result, percent};
+
+/// Keep the results of many runs, and find what changed, since when and at which commits
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  perfscribe history add perf-results
+  perfscribe history changes perf-history --fail-on new
+  perfscribe history accept perf-history 'gemm*' --reason 'more accurate'")]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Add(Add),
+    Changes(changes::Arguments),
+    Accept(Accept),
+    Show(show::Arguments),
+    /// Join a history's small files, which saves room and time
+    Compact {
+        /// The history's folder
+        #[arg(default_value = DEFAULT_FOLDER)]
+        history: PathBuf,
+    },
+}
+
+const DEFAULT_FOLDER: &str = "perf-history";
+
+/// Add runs to a history; those that it has already are passed over
+#[derive(clap::Args)]
+struct Add {
+    /// Whatever `show` reads, a table in CSV or Parquet, asv's results, or github-action-benchmark's data.js
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The history's folder
+    #[arg(short, long, value_name = "DIR", default_value = DEFAULT_FOLDER)]
+    output: PathBuf,
+    /// The machine's name [default: its GPU model]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    machine: Option<String>,
+    /// The branch, which a detached checkout does not tell [default: as recorded]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    branch: Option<String>,
+    /// The commit [default: as recorded]
+    #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    commit: Option<String>,
+}
+
+/// What `changes`, `accept` and `show` all need to find the same changes.
+#[derive(clap::Args)]
+struct Detection {
+    /// The branch [default: main, master, trunk or develop, or else the one with most runs]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+    #[command(flatten)]
+    metrics: Metrics,
+}
+
+impl Detection {
+    fn load(&self, paths: &[PathBuf]) -> Result<History> {
+        let mut history = with_progress(|progress| {
+            History::load_with(paths, self.branch.as_deref(), &|_| true, progress)
+        })?;
+        console::warn(std::mem::take(&mut history.warnings));
+        Ok(history)
+    }
+}
+
+#[derive(clap::Args)]
+struct Choice {
+    /// The history's folder
+    history: PathBuf,
+    /// The tests' name, where `*` is any text and case is ignored
+    test_pattern: String,
+    /// Only this metric
+    #[arg(long, value_name = "PATTERN")]
+    metric: Option<String>,
+    /// Only on this machine
+    #[arg(long, value_name = "PATTERN")]
+    machine: Option<String>,
+}
+
+impl Choice {
+    fn request(&self) -> Request<'_> {
+        Request {
+            test: &self.test_pattern,
+            metric: self.metric.as_deref(),
+            machine: self.machine.as_deref(),
+        }
+    }
+}
+
+/// Accept the open regressions and suspects of some tests, so that they fail nothing
+///
+/// Later regressions of the same tests are still reported.
+#[derive(clap::Args)]
+struct Accept {
+    #[command(flatten)]
+    choice: Choice,
+    /// Why it is acceptable
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    reason: String,
+    /// Only the change that began at this run or commit
+    #[arg(long, value_name = "RUN")]
+    at: Option<String>,
+    #[command(flatten)]
+    detection: Detection,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
+    match &arguments.command {
+        Command::Add(arguments) => add(arguments),
+        Command::Changes(arguments) => changes::run(arguments),
+        Command::Accept(arguments) => accept(arguments),
+        Command::Show(arguments) => show::run(arguments),
+        Command::Compact { history } => {
+            let store = Store::open(history)?;
+            let done = with_progress(|progress| store.compact_with(progress))?;
+            console::warn(done.warnings);
+            let what = match done.replaced {
+                0 => "nothing to join".to_owned(),
+                count => format!("{} joined into {}", counted(count as u64, "file"), done.written),
+            };
+            console::print(&format!("{}: {what}\n", printable_path(history))).map(|()| 0)
+        }
+    }
+}
+
+fn add(Add { paths, output, machine, branch, commit }: &Add) -> Result<u8> {
+    let labels =
+        Labels { machine: machine.clone(), branch: branch.clone(), commit: commit.clone() };
+    let read = with_progress(|progress| Tables::of(paths, progress))?.with_rows(paths)?;
+    let store = Store::create(output)?;
+    let Added { runs, rows, known_runs, warnings, errors } =
+        with_progress(|progress| store.add_read(read, &labels, progress))?;
+    console::warn(warnings);
+    let mut line = format!(
+        "Added {} with {} to {}",
+        counted(runs as u64, "run"),
+        counted(rows as u64, "row"),
+        printable_path(output)
+    );
+    line.extend(
+        (known_runs > 0).then(|| format!("; it had {} already", counted(known_runs as u64, "run"))),
+    );
+    console::print(&(line + "\n"))?;
+    errors.iter().for_each(|error| console::error(error));
+    Ok(if errors.is_empty() { 0 } else { UNUSABLE })
+}
+
+fn accept(Accept { choice, reason, at, detection }: &Accept) -> Result<u8> {
+    let (store, gate) = (Store::open(&choice.history)?, detection.metrics.gate()?);
+    if reason.trim().is_empty() {
+        return Err(Error::usage("--reason is empty; say why the change is acceptable"));
+    }
+    let history = detection.load(std::slice::from_ref(&choice.history))?;
+    let (changes, decisions): (Vec<_>, Vec<_>) =
+        history.acceptances(&choice.request(), at.as_deref(), reason, &gate)?.into_iter().unzip();
+    let path = store.accept(&decisions)?;
+    let lines = changes.iter().map(|change| {
+        let machine =
+            change.machine.as_ref().map_or(String::new(), |machine| format!(" on {machine}"));
+        printable(&format!(
+            "Accepted {} {}{machine}: {} since {}",
+            change.name,
+            change.metric,
+            percent(change.change),
+            change.run_id
+        )) + "\n"
+    });
+    console::print(
+        &(String::from_iter(lines) + &format!("Recorded in {}\n", printable_path(&path))),
+    )
+    .map(|()| 0)
+}

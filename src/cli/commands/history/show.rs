@@ -1,0 +1,140 @@
+//! `perfscribe history show`.
+
+use serde_json::json;
+
+use super::{Choice, Detection};
+use crate::analysis::history::{Change, Direction, Kind, Shown, Status};
+use crate::cli::console::{Printer, counted, printable};
+use crate::cli::table::Align::{Left, Right};
+use crate::cli::table::Table;
+use crate::model::Timestamp;
+use crate::support::{Result, percent, quantile, quantity, range, with_rank};
+
+/// Without `--all`, so many of the latest runs are listed, and of the earlier ones only the changes.
+const LATEST_RUNS: usize = 10;
+const SPARKLINE_WIDTH: usize = 60;
+
+/// Show the values, levels and changes of some tests
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    detection: Detection,
+    /// List every run, and not only the latest and those at a change
+    #[arg(long)]
+    all: bool,
+    /// Print every value as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(Arguments { choice, detection, all, json }: &Arguments) -> Result<u8> {
+    let gate = detection.metrics.gate()?;
+    let history = detection.load(std::slice::from_ref(&choice.history))?;
+    let (found, mut out) = (history.find(&choice.request(), &gate)?, Printer::default());
+    out.add(if *json { r#"{"series":["# } else { "" })?;
+    for (index, shown) in found.iter().enumerate() {
+        out.add(match (index, json) {
+            (0, _) => "",
+            (_, true) => ",",
+            _ => "\n",
+        })?;
+        out.add(&if *json { as_json(shown) } else { as_text(shown, *all, history.places() > 1) })?;
+    }
+    out.end(if *json { "]}\n" } else { "" }).map(|()| 0)
+}
+
+fn as_json(shown: &Shown) -> String {
+    let (judged, first) = (&shown.judged, shown.judged.trend.context(0));
+    let runs = shown.runs().into_iter().map(|(context, value, state)| {
+        json!({"run_id": context.run_id, "time": Timestamp::from_unix_micros(context.time).to_string(), "commit": context.commit, "state": state, "value": value})
+    });
+    let subject = judged.trend.subject;
+    let series = json!({
+        "name": subject.name, "rank": subject.rank, "metric": subject.metric, "machine": first.machine, "environment": first.environment,
+        "unit": subject.unit, "better": judged.better.as_str(), "level": judged.level(), "noise": judged.detection.noise,
+        "changes": judged.changes(), "suspects": Vec::from_iter(judged.suspect()), "runs": Vec::from_iter(runs),
+    });
+    series.to_string()
+}
+
+fn as_text(shown: &Shown, lists_all: bool, shows_machine: bool) -> String {
+    let (judged, trend) = (&shown.judged, &shown.judged.trend);
+    let spelled = |value: f64| quantity(value, trend.subject.unit.as_deref().unwrap_or_default());
+    let machine =
+        if shows_machine { format!(" on {}", trend.context(0).place()) } else { String::new() };
+    let noise = if trend.values.len() > 2 {
+        percent(judged.detection.noise).replace('+', " ± ")
+    } else {
+        String::new()
+    };
+    let heading = format!(
+        "{} {}{machine}: now {}{noise}, {} is better, {}",
+        with_rank(&trend.subject.name, trend.subject.rank),
+        trend.metric().name,
+        spelled(judged.level()),
+        judged.better,
+        counted(trend.values.len() as u64, "run"),
+    );
+    let mut events =
+        Vec::from_iter(judged.changes().into_iter().map(|change| (event(&change, false), change)));
+    events.extend(judged.suspect().map(|suspect| (event(&suspect, true), suspect)));
+    let (mut table, runs) = (
+        Table::new(&[
+            ("time", Left),
+            ("run", Left),
+            ("commit", Left),
+            ("value", Right),
+            ("change", Left),
+        ]),
+        shown.runs(),
+    );
+    for (index, (context, value, state)) in runs.iter().enumerate() {
+        let time = Timestamp::from_unix_micros(context.time);
+        let event = events.iter().find(|(_, change)| {
+            value.is_some() && change.run_id == context.run_id && change.time == time
+        });
+        if lists_all || event.is_some() || index + LATEST_RUNS >= runs.len() {
+            let commit = context.commit.iter().flat_map(|commit| commit.chars().take(8)).collect();
+            let value = value.map_or((*state).to_owned(), spelled);
+            table.add([
+                time.naive().format("%Y-%m-%d %H:%M").to_string(),
+                context.run_id.clone(),
+                commit,
+                value,
+                event.map(|(text, _)| text.clone()).unwrap_or_default(),
+            ]);
+        }
+    }
+    format!("{}\n  {}\n{}", printable(&heading), sparkline(&trend.values), table.render(2))
+}
+
+fn event(change: &Change, is_suspect: bool) -> String {
+    let word = match (change.direction, change.status) {
+        (Direction::Better, _) => "better",
+        (_, Status::Accepted) => "accepted",
+        (_, Status::Fixed) => "fixed",
+        _ if is_suspect => "suspect",
+        _ => "open",
+    };
+    let kind = if change.kind == Kind::Drift { " drift" } else { "" };
+    String::from_iter(
+        [format!("{}{kind}, {word}", percent(change.change))]
+            .into_iter()
+            .chain(change.notes.iter().map(|note| format!("; {note}"))),
+    )
+}
+
+/// Each mark is the median of some runs. Noise of under a tenth does not fill the height.
+fn sparkline(values: &[f64]) -> String {
+    const MARKS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let medians = Vec::from_iter(
+        values
+            .chunks(values.len().div_ceil(SPARKLINE_WIDTH))
+            .map(|runs| quantile(&mut runs.to_vec(), 0.5)),
+    );
+    let (least, most) = range(medians.iter().copied());
+    let height = (most - least).max(least.abs() / 10.0);
+    medians.iter().map(|value| MARKS[(((value - least) / height * 8.0) as usize).min(7)]).collect()
+}

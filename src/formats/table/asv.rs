@@ -1,0 +1,157 @@
+//! The results of airspeed velocity (asv): a folder for each machine, with a file for each commit.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value as Json;
+use walkdir::WalkDir;
+
+use super::{Context, Subject, Table};
+use crate::formats::json::lenient::{self, LenientJson};
+use crate::formats::text_input::TextFile;
+use crate::model::Better;
+use crate::support::{Error, Progress, parallel};
+
+const FILES_PER_TABLE: usize = 64;
+
+/// Whether a file that begins so is one result file.
+pub(crate) fn recognise(head: &str) -> bool {
+    head.trim_start().starts_with('{')
+        && ["\"commit_hash\"", "\"env_name\""].iter().all(|key| head.contains(key))
+}
+
+/// The result files of a results folder, of one machine's folder, or of the project that has them.
+pub(crate) fn files_in(dir: &Path) -> Vec<PathBuf> {
+    let results = ["", "results", ".asv/results"].map(|below| dir.join(below));
+    let is_results = |folder: &&PathBuf| {
+        folder.join("benchmarks.json").is_file() || folder.join("machine.json").is_file()
+    };
+    let entries = results
+        .iter()
+        .find(is_results)
+        .into_iter()
+        .flat_map(|folder| WalkDir::new(folder).max_depth(2).sort_by_file_name())
+        .flatten();
+    let is_result = |path: &PathBuf| {
+        path.extension().is_some_and(|end| end == "json")
+            && !path.ends_with("machine.json")
+            && path.with_file_name("machine.json").is_file()
+    };
+    entries.map(walkdir::DirEntry::into_path).filter(is_result).collect()
+}
+
+/// A file that cannot be read costs only itself, and goes to `errors`.
+pub(crate) fn read(
+    files: &[PathBuf],
+    progress: &Progress,
+    warnings: &mut Vec<String>,
+    errors: &mut Vec<String>,
+) -> Vec<Table> {
+    let open =
+        |path: &Path, warnings: &mut Vec<String>| lenient::read(&TextFile::open(path)?, warnings);
+    let described = files.first().and_then(|file| Some(file.parent()?.join("../benchmarks.json")));
+    let benchmarks = described.and_then(|path| open(&path, warnings).ok()).unwrap_or_default();
+    progress.expect_files(files);
+    let read = parallel::map(files.chunks(FILES_PER_TABLE), |files| {
+        let (mut table, mut warnings, mut errors) = (Table::default(), Vec::new(), Vec::new());
+        for path in files {
+            let unknown =
+                || Error::unusable(path, "it is not a result file of asv in version 1 or 2");
+            let added = open(path, &mut warnings)
+                .and_then(|root| add_file(&mut table, &root, &benchmarks).ok_or_else(unknown));
+            errors.extend(added.err().map(|error| error.to_string()));
+            progress.advance(path.metadata().map_or(0, |file| file.len()));
+        }
+        (table, warnings, errors)
+    });
+    let keep = |(table, own_warnings, own_errors)| {
+        warnings.extend(own_warnings);
+        errors.extend(own_errors);
+        table
+    };
+    read.into_iter().map(keep).collect()
+}
+
+fn add_file(table: &mut Table, root: &Json, benchmarks: &Json) -> Option<()> {
+    let (commit, results) = (root["commit_hash"].text()?, root["results"].as_object()?);
+    root["version"].number().is_none_or(|version| version <= 2.0).then_some(())?;
+    // Version 2 has a list for each benchmark, and version 1 an object or a bare value.
+    let field = |entry: &Json, name: &str| match root["result_columns"]
+        .items()
+        .iter()
+        .position(|column| column == name)
+    {
+        Some(column) => entry[column].clone(),
+        None if name == "result" && !entry.is_object() => entry.clone(),
+        None => entry[name].clone(),
+    };
+    let micros = |milliseconds: &Json| {
+        Some(milliseconds.number().filter(|time| (0.0..1e14).contains(time))? as i64 * 1000)
+    };
+    let started = |(name, entry): (&String, &Json)| {
+        micros(&field(entry, "started_at")).or(micros(&root["started_at"][name]))
+    };
+    let (machine, environment) = (root["params"]["machine"].text(), root["env_name"].text());
+    let short = String::from_iter(commit.chars().take(8));
+    let context = table.add_context(Context {
+        run_id: Vec::from_iter([Some(short), environment.clone()].into_iter().flatten()).join("-"),
+        time: results.iter().filter_map(started).min().or(micros(&root["date"]))?,
+        commit: Some(commit),
+        commit_time: micros(&root["date"]),
+        machine,
+        environment,
+        ..Context::default()
+    });
+    for (name, entry) in results {
+        let (result, parameters) = (field(entry, "result"), field(entry, "params"));
+        let values = result.as_array().map_or(std::slice::from_ref(&result), Vec::as_slice);
+        let count = parameters
+            .items()
+            .iter()
+            .fold(1_usize, |count, choices| count.saturating_mul(choices.items().len()));
+        // A benchmark that failed as a whole has one null for all its parameters.
+        let count = if result.is_null() { count.min(1 << 16) } else { values.len() };
+        for index in 0..count {
+            let value = values.get(index).and_then(LenientJson::number);
+            let mut subject = subject(name, &label(parameters.items(), index), &benchmarks[name]);
+            if let Some(state) =
+                value.map_or(Some("failed"), |value| value.is_nan().then_some("skipped"))
+            {
+                subject = Subject {
+                    state: state.to_owned(),
+                    metric: None,
+                    unit: None,
+                    better: None,
+                    ..subject
+                };
+            }
+            table.add(context, subject, value.unwrap_or(f64::NAN));
+        }
+    }
+    Some(())
+}
+
+/// The choices of one combination, of which the last parameter changes fastest.
+fn label(parameters: &[Json], mut index: usize) -> String {
+    let mut choices = Vec::from_iter(parameters.iter().rev().filter_map(|choices| {
+        let choice = choices.items().get(index.checked_rem(choices.items().len())?)?;
+        index /= choices.items().len();
+        Some(choice.text().unwrap_or_else(|| choice.to_string()).trim_matches('\'').to_owned())
+    }));
+    choices.reverse();
+    if choices.is_empty() { String::new() } else { format!("[{}]", choices.join(",")) }
+}
+
+fn subject(name: &str, label: &str, described: &Json) -> Subject {
+    let function = name.rsplit('.').next().unwrap_or(name).to_lowercase();
+    let is = |kind: &str| {
+        described["type"].as_str().map_or(function.starts_with(kind), |own| own.starts_with(kind))
+    };
+    let (metric, unit) = match [is("time"), is("peakmem"), is("mem")] {
+        [true, ..] => ("time", Some("s".to_owned())),
+        [_, true, _] => ("peak_memory", Some("B".to_owned())),
+        [.., true] => ("memory", Some("B".to_owned())),
+        _ => ("value", described["unit"].text().filter(|unit| unit != "unit")),
+    };
+    let better = (metric != "value").then_some(Better::Lower);
+    Subject { unit, better, ..Subject::new(format!("{name}{label}"), metric) }
+}

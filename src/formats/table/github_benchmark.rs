@@ -1,0 +1,89 @@
+//! The `data.js` in which github-action-benchmark keeps its history.
+
+use serde_json::Value as Json;
+
+use super::{Context, Subject, Table};
+use crate::formats::json::lenient::{self, LenientJson};
+use crate::formats::names::number_repeats;
+use crate::formats::text_input::TextFile;
+use crate::model::{Better, Timestamp};
+use crate::support::{Error, Result, counted};
+
+const BIGGER_IS_BETTER: [&str; 3] = ["benchmarkjs", "pytest", "customBiggerIsBetter"];
+
+/// The action also keeps the same JSON without the assignment.
+pub(crate) fn recognise(head: &str) -> bool {
+    let head = head.trim_start();
+    head.starts_with("window.BENCHMARK_DATA")
+        || (head.starts_with('{')
+            && ["\"entries\"", "\"benches\"", "\"commit\""].iter().all(|key| head.contains(key)))
+}
+
+/// Each suite becomes an environment, since suites often run the same benchmarks on other machines.
+pub(crate) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Table> {
+    let text = file.read_all(warnings)?;
+    let json = text[text.find('{').unwrap_or(0)..].trim_end().trim_end_matches(';');
+    let root = lenient::parse(json, &file.path, warnings)?;
+    let suites = root["entries"]
+        .as_object()
+        .ok_or_else(|| Error::unusable(&file.path, "it has no `entries`"))?;
+    let (mut table, mut unread) = (Table::default(), 0);
+    for (suite, runs) in suites {
+        for run in runs.items().iter().filter(|run| run.is_whole()) {
+            match context(run, suite) {
+                Some(context) => add_run(&mut table, context, run),
+                None => unread += 1,
+            }
+        }
+    }
+    warnings.extend((unread > 0).then(|| {
+        format!("{}: {} without a date left out", file.path.display(), counted(unread, "run"))
+    }));
+    Ok(table)
+}
+
+fn context(run: &Json, suite: &str) -> Option<Context> {
+    let (milliseconds, commit) = (
+        run["date"].number().filter(|date| (0.0..1e14).contains(date))? as i64,
+        run["commit"]["id"].text(),
+    );
+    let short =
+        String::from_iter(commit.iter().flat_map(|commit| commit.chars().take(8).chain(['-'])));
+    Some(Context {
+        run_id: format!("{short}{milliseconds}"),
+        time: milliseconds * 1000,
+        commit,
+        commit_time: run["commit"]["timestamp"]
+            .text()
+            .and_then(|time| time.parse().ok())
+            .map(Timestamp::unix_micros),
+        environment: Some(suite.to_owned()),
+        ..Context::default()
+    })
+}
+
+fn add_run(table: &mut Table, context: Context, run: &Json) {
+    let (context, tool) = (table.add_context(context), run["tool"].as_str().unwrap_or_default());
+    let benches = run["benches"].items();
+    let mut names = Vec::from_iter(
+        benches.iter().map(|bench| bench["name"].text().unwrap_or("unnamed".to_owned())),
+    );
+    number_repeats(names.iter_mut(), str::to_owned);
+    for (bench, name) in benches.iter().zip(names) {
+        let unit = bench["unit"].text().unwrap_or_default();
+        // JMH measures either, and the action takes both for times.
+        let is_rate =
+            BIGGER_IS_BETTER.contains(&tool) || (tool == "jmh" && unit.starts_with("ops/"));
+        let unit =
+            ["/iter", "/op"].iter().find_map(|each| unit.strip_suffix(each)).unwrap_or(&unit);
+        let (unit, better) = (
+            Some(unit.to_owned()).filter(|unit| !unit.is_empty()),
+            Some(if is_rate { Better::Higher } else { Better::Lower }),
+        );
+        table.add(
+            context,
+            Subject { unit, better, ..Subject::new(name, "value") },
+            bench["value"].number().unwrap_or(f64::NAN),
+        );
+    }
+}

@@ -1,0 +1,206 @@
+//! What people have decided about a history: one line each, so that git can merge the file.
+
+use std::path::Path;
+
+use serde::{Deserialize, Deserializer, de};
+
+use crate::formats::text_input::TextFile;
+use crate::model::Timestamp;
+use crate::support::{Error, Result};
+
+pub(super) const FILE: &str = "decisions.txt";
+pub(super) const INTRODUCTION: &str = r#"# Decisions about this history. Each line is one, in TOML. In a test or metric, * is any text.
+#
+# accept = { test = "t.py::gemm[*]", metric = "latency", at = "RUN_ID", date = "2026-03-01", reason = "more accurate" }
+# exclude = { run = "RUN_ID", reason = "the fan had failed" }
+# rename = { from = "old.py::*", to = "new.py::*" }
+# quarantine = { test = "t.py::flaky", reason = "depends on the network" }
+
+"#;
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "lowercase", deny_unknown_fields)]
+enum Decision {
+    Accept(Acceptance),
+    Exclude(Exclusion),
+    Rename(Renaming),
+    Quarantine(Quarantine),
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Acceptance {
+    pub(crate) test: String,
+    pub(crate) metric: Option<String>,
+    pub(crate) machine: Option<String>,
+    /// The run at which the change began. Without it, all changes up to `date` are meant.
+    pub(crate) at: Option<String>,
+    /// The time of the series' latest run when it was accepted.
+    #[serde(default, deserialize_with = "time")]
+    pub(crate) until: Option<Timestamp>,
+    #[serde(default, deserialize_with = "time")]
+    pub(crate) date: Option<Timestamp>,
+    pub(crate) reason: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Exclusion {
+    pub(crate) run: String,
+    pub(crate) machine: Option<String>,
+    /// The day of the run, where several have its id.
+    #[serde(default, deserialize_with = "time")]
+    pub(crate) on: Option<Timestamp>,
+    #[serde(default, rename = "reason")]
+    _reason: de::IgnoredAny,
+    #[serde(default, rename = "date")]
+    _date: de::IgnoredAny,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Renaming {
+    pub(crate) from: String,
+    pub(crate) to: String,
+    #[serde(default, rename = "reason")]
+    _reason: de::IgnoredAny,
+    #[serde(default, rename = "date")]
+    _date: de::IgnoredAny,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Quarantine {
+    pub(crate) test: String,
+    #[serde(default, rename = "reason")]
+    _reason: de::IgnoredAny,
+    #[serde(default, rename = "date")]
+    _date: de::IgnoredAny,
+}
+
+/// In quotes, or bare as TOML has dates.
+fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>, D::Error> {
+    let text = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        toml::Value::Datetime(time) => time.to_string(),
+        _ => String::new(),
+    };
+    text.parse().map(Some).map_err(de::Error::custom)
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Decisions {
+    pub(crate) accepted: Vec<Acceptance>,
+    pub(crate) excluded: Vec<Exclusion>,
+    pub(crate) renamed: Vec<Renaming>,
+    pub(crate) quarantined: Vec<Quarantine>,
+}
+
+impl Decisions {
+    /// Adds those of a store. A line that cannot be read is an error, since any verdict may depend on it.
+    pub(crate) fn read(&mut self, store: &Path, warnings: &mut Vec<String>) -> Result<()> {
+        let path = store.join(FILE);
+        let text =
+            if path.exists() { TextFile::open(&path)?.read_all(warnings)? } else { String::new() };
+        for (number, line) in
+            (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim))
+        {
+            let wrong = |cause: &str| {
+                Error::unusable(
+                    &path,
+                    format!(
+                        "line {number}: {cause}; write one decision to a line, as its first lines show"
+                    ),
+                )
+            };
+            if line.is_empty() || line.starts_with('#') {
+                continue;
+            }
+            match toml::from_str(line).map_err(|error| wrong(error.message().trim()))? {
+                Decision::Accept(Acceptance { at: None, date: None, .. }) => {
+                    return Err(wrong(
+                        "it needs `at` or `date`, or it would accept all future changes",
+                    ));
+                }
+                Decision::Accept(one) => self.accepted.push(one),
+                Decision::Exclude(one) => self.excluded.push(one),
+                Decision::Rename(one)
+                    if one.from.matches('*').count() > 1
+                        || one.from.contains('*') != one.to.contains('*') =>
+                {
+                    return Err(wrong("`from` and `to` may have one * each, or none"));
+                }
+                Decision::Rename(one) => self.renamed.push(one),
+                Decision::Quarantine(one) => self.quarantined.push(one),
+            }
+        }
+        Ok(())
+    }
+
+    /// A test's name after all renamings, in the order of their lines.
+    pub(crate) fn current_name(&self, name: &str) -> String {
+        self.renamed.iter().fold(name.to_owned(), |name, Renaming { from, to, .. }| {
+            let middle = match from.split_once('*') {
+                Some((start, end)) => {
+                    name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end))
+                }
+                None => (name == *from).then_some(""),
+            };
+            middle.map(|middle| to.replacen('*', middle, 1)).unwrap_or(name)
+        })
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Acceptance {
+    fn line(&self) -> String {
+        let date = self.date.map(|date| date.naive().date().to_string());
+        let fields = [
+            ("test", Some(self.test.clone())),
+            ("metric", self.metric.clone()),
+            ("machine", self.machine.clone()),
+            ("at", self.at.clone()),
+            ("until", self.until.map(|time| time.to_string())),
+            ("date", date),
+            ("reason", Some(self.reason.clone())),
+        ];
+        // JSON's strings are TOML's too, but for one character.
+        let field = |(key, text): (&str, Option<String>)| {
+            Some(format!("{key} = {}", serde_json::Value::from(text?)).replace('\u{7f}', "\\u007f"))
+        };
+        format!(
+            "accept = {{ {} }}\n",
+            Vec::from_iter(fields.into_iter().filter_map(field)).join(", ")
+        )
+    }
+}
+
+#[cfg(feature = "cli")]
+impl super::Store {
+    /// Appends to the decisions, and returns their file.
+    pub(crate) fn accept(&self, acceptances: &[Acceptance]) -> Result<std::path::PathBuf> {
+        use std::io::Write;
+
+        use crate::support::{IoContext, open_for_append, tail};
+
+        let (path, _held) = (self.root.join(FILE), self.lock());
+        self.write_once(&path, INTRODUCTION.as_bytes())?;
+        if TextFile::open(&path)?.bom == Some("UTF-16") {
+            return Err(Error::unusable(
+                &path,
+                "it is UTF-16, so nothing can be added to it; save it as UTF-8",
+            ));
+        }
+        let mut file = open_for_append(&path)?;
+        let start = if matches!(tail(&file, 1).cannot("read", &path)?[..], [] | [b'\n']) {
+            ""
+        } else {
+            "\n"
+        };
+        let lines = String::from_iter(
+            [start.to_owned()].into_iter().chain(acceptances.iter().map(Acceptance::line)),
+        );
+        file.write_all(lines.as_bytes()).and_then(|()| file.sync_all()).cannot("write", &path)?;
+        Ok(path)
+    }
+}

@@ -1,0 +1,335 @@
+"""What `perfscribe history` finds, and what people decide about it."""
+
+import csv
+import gzip
+import json
+import random
+import subprocess
+import sys
+from collections import Counter
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from histories import START, found, levels, notes, outline, series, stored, table
+from simulated import metric_line, nights
+from suites import run_pytest, write_suite
+from support import SHARED, needs_shared, perfscribe, record
+from verdicts import compared, printed, verdicts
+
+STEP = levels((100, 30), (120, 15))
+
+
+def decide(*lines):
+    with open("history/decisions.txt", "a") as file:
+        file.writelines(line + "\n" for line in lines)
+
+
+def test_a_change_says_what_since_when_and_at_which_commits():
+    report = found(stored(series("t", STEP, machine="H100"), series("same", levels((5, 45)))))
+    (change,) = report["changes"]
+    assert list(report) == ["changes", "suspects", "notes"]
+    assert change == {
+        **{"name": "t", "metric": "latency", "machine": "H100", "unit": "ms", "run_id": "r30"},
+        **{"time": "2026-01-31T02:00:00+00:00", "commits": ["c29", "c30"], "kind": "step"},
+        **{"before": pytest.approx(100, 0.01), "after": pytest.approx(120, 0.01)},
+        **{"change": pytest.approx(0.2, 0.05), "direction": "worse", "status": "open"},
+        **{"new": False, "notes": []},
+    }
+    found("history", "--fail-on", "open", code=1)
+    found("history", "--fail-on", "new")
+    assert outline("history", "--limit", "25%") == outline("history", "--ignore", "lat*") == []
+
+
+@pytest.mark.parametrize(("size", "runs"), [(1.3, 3), (1.1, 7), (1.06, 8)])
+def test_a_regression_is_a_suspect_then_new_once_then_open_then_fixed(size, runs):
+    story = []
+    for row in series("t", levels((100, 20), (100 * size, 12), (100, 12))):
+        report = found(stored([row]), "--fail-on", "new", code=None)
+        worse = [change for change in report["changes"] if change["direction"] == "worse"]
+        story.append("new" if worse and worse[0]["new"] else worse[0]["status"] if worse else "")
+        story[-1] += "suspect" * len(report["suspects"])
+    expected = [""] * 20 + ["suspect"] * (runs - 1) + ["new"] + ["open"] * 11
+    assert story == expected + ["fixed"] * (44 - len(expected))
+
+
+def test_nothing_that_passes_fools_it():
+    chance = random.Random(1)
+    quiet = levels((100, 120), noise=0.01)
+    lucky = levels((100, 50), (70, 4), (100, 66))
+    cases = {
+        "spikes": [
+            value * (chance.uniform(1.2, 9) if chance.random() < 0.06 else 1) for value in quiet
+        ],
+        "gaps": [value if chance.random() < 0.6 else None for value in quiet[:-1]] + [100],
+        "modes": [value * chance.choice([1, 1.3]) for value in quiet],
+        "zeros": [value * (chance.random() < 0.9) for value in quiet],
+        "lucky": lucky,
+        "constant": [7] * 120,
+        "zero": [0] * 120,
+        "counts": [chance.choice([3, 3, 3, 4]) for _ in quiet],
+        "around zero": [chance.gauss(0, 1) for _ in quiet],
+        "not finite": [
+            chance.choice([value, value, float("nan"), float("inf")]) for value in quiet
+        ],
+    }
+    failed = series(
+        "failed", [*quiet[:100], *[900] * 20], state=lambda day: "failed" * (day >= 100)
+    )
+    assert outline(table(failed, *(series(*case) for case in cases.items()))) == []
+
+
+def test_steps_are_found_in_awkward_series():
+    chance = random.Random(2)
+    cases = {
+        "constant": [7] * 30 + [8] * 10,
+        "from zero": [0] * 30 + [2] * 10,
+        "negative": levels((-10, 30), (-5, 10)),
+        "modes": [value * chance.choice([1, 1.1]) for value in levels((1, 30), (1.3, 15))],
+        "spiky": [value * (5 if day % 9 == 0 else 1) for day, value in enumerate(STEP)],
+    }
+    assert outline(table(*(series(*case) for case in cases.items()))) == [
+        (name, "r30", "worse", "open") for name in sorted(cases)
+    ]
+
+
+def test_a_drift_is_one_change_that_is_new_once_and_again_after_its_acceptance():
+    values = [value * 1.004 ** max(0, day - 30) for day, value in enumerate(levels((100, 130)))]
+    rows, alarms = list(series("t", values)), 0
+    stored(rows[:30])
+    for row in rows[30:90]:
+        alarms += sum(change["new"] for change in found(stored([row]))["changes"])
+    (drift,) = found("history")["changes"]
+    assert (alarms, drift["kind"], drift["change"]) == (1, "drift", pytest.approx(0.26, abs=0.03))
+    assert "a drift over" in drift["notes"][0]
+    perfscribe("history", "accept", "history", "t", "--reason", "a growing model")
+    found("history", "--fail-on", "open")
+    assert [change["status"] for change in found(stored(rows[90:]))["changes"]] == [
+        "open",
+        "accepted",
+    ]
+
+
+def test_of_two_regressions_only_the_one_that_was_undone_is_fixed():
+    values = levels((100, 20), (130, 20), (170, 20), (130, 20))
+    assert outline(table(series("t", values))) == [
+        ("t", "r20", "worse", "open"),
+        ("t", "r40", "worse", "fixed"),
+        ("t", "r60", "better", "fixed"),
+    ]
+
+
+def test_directions_and_units():
+    rate = series("rate", levels((100, 30), (80, 15)), unit="tok/s")
+    seconds = [value / 1000 if day > 20 else value for day, value in enumerate(levels((100, 45)))]
+    path = table(rate, series("t", seconds, unit=lambda day: "s" if day > 20 else "ms"))
+    assert outline(path) == [("rate", "r30", "worse", "open")]
+    assert "Higher is assumed" in notes(path)
+    Path("gate.toml").write_text('[[metric]]\ntest = "rate"\nbetter = "lower"\n')
+    assert outline(path, "--config", "gate.toml") == [("rate", "r30", "better", "open")]
+
+
+def test_series_go_in_commit_order():
+    order = list(range(45))
+    random.Random(3).shuffle(order)
+    times = {
+        "commit_time": lambda day: (START + timedelta(days=day)).isoformat(),
+        "time": lambda day: (START + timedelta(days=100 + order[day])).isoformat(),
+    }
+    assert outline(table(series("t", STEP, **times))) == [("t", "r30", "worse", "open")]
+
+
+def test_branches_are_kept_apart():
+    feature = series("t", STEP, branch="feature", run_id=lambda day: f"f{day}")
+    path = table(series("t", levels((100, 20)), branch="main"), feature)
+    assert outline(path) == [] and "feature left out" in notes(path)
+    assert outline(path, "--branch", "feature") == [("t", "f30", "worse", "open")]
+    assert "feature, main" in perfscribe("history", "changes", path, "--branch=x", code=2).stderr
+
+
+def test_changes_are_grouped_and_their_causes_named():
+    both = [
+        series(f"t{n}", levels((100, 30), (112 + n, 15), noise=0), machine=machine)
+        for n in range(3)
+        for machine in ["A100", "H100"]
+    ]
+    after = {"driver": ("550", "570"), "cuda": ("12.4", "12.8"), "sm_clock": (1980, 1410)}
+    facts = {key: lambda day, pair=pair: pair[day >= 20] for key, pair in after.items()}
+    moved = series("u", levels((1, 20), (2, 25)), machine="H100", hostname=str, **facts)
+    path = table(*both, moved, series("u", levels((1, 45)), machine="A100"))
+    lines = perfscribe("history", "changes", path, "--fail-on", "open", code=1).stdout.splitlines()
+    assert "since 21 Jan, c19..c20, on H100" in lines[1]
+    assert "  3 tests, +12.0% to +14.0%, since 31 Jan, c29..c30, both machines" in lines
+    assert lines[-1].startswith("Does not pass: 4 tests with an open regression, none new")
+    assert found(path)["changes"][0]["notes"] == [
+        "the driver changed from 550 to 570",
+        "the CUDA version changed from 12.4 to 12.8",
+        "the SM clock changed from 1980 to 1410 MHz",
+        "only H100 moved, and not A100",
+    ]
+
+
+def test_a_night_of_several_runs_is_new_once():
+    def night(day):
+        hour = START + timedelta(days=day)
+        rows = []
+        for machine, late in [("A100", 0), ("H100", 3)] if day < 33 else [("H100", 3)]:
+            time = (hour + timedelta(hours=late)).isoformat()
+            value = 150 if day >= 30 and machine == "A100" else 100
+            rows += series("t", [value], day, machine=machine, time=time, run_id=f"{machine}-{day}")
+        return rows
+
+    stored(*map(night, range(31)))
+    for day, code in [(31, 0), (32, 1), (33, 0), (34, 0)]:
+        found(stored(night(day)), "--fail-on", "new", code=code)
+
+
+def test_flaky_noisy_failing_and_stopped_tests_are_named():
+    quiet = levels((100, 40))
+    text = notes(
+        table(
+            series("flaky", ["failed" if day % 7 == 3 else one for day, one in enumerate(quiet)]),
+            series("noisy", levels((100, 40), noise=0.2)),
+            series("broken", [*quiet[:36], *["failed"] * 4]),
+            series("gone", quiet[:30]),
+            series("weekly", [one if day % 7 == 0 else None for day, one in enumerate(quiet)]),
+            series("sound", quiet),
+        )
+    )
+    assert "Failing now: broken (4 runs). Stopped running: gone (last on 2026-01-30)." in text
+    assert "now and then: flaky." in text and "to show: noisy latency (±" in text
+    assert "weekly" not in text and "sound" not in text
+
+
+def test_an_acceptance_covers_its_change_and_no_later_one():
+    stored(series("a[1]", STEP), series("b", STEP))
+    reason = 'a "better"\nmodel'
+    perfscribe("history", "accept", "history", "A[*]", "--reason", reason)
+    assert [status for *_, status in outline("history")] == ["accepted", "open"]
+    assert found("history")["changes"][1]["notes"][0].endswith(reason)
+    stored(series("a[1]", levels((160, 10)), 45), series("b", levels((160, 10)), 45))
+    perfscribe("history", "accept", "history", "b", "--reason", "r", "--at", "r45")
+    assert [status for *_, status in outline("history")] == ["accepted", "open", "open", "accepted"]
+    before = Path("history/decisions.txt").read_text()
+    for wrong in [["c"], ["b", "--at", "r5"], ["b", "--at", "r99"], ["b", "--metric", "x"]]:
+        perfscribe("history", "accept", "history", *wrong, "--reason", "r", code=2)
+    assert Path("history/decisions.txt").read_text() == before
+
+
+def test_a_suspect_can_be_accepted_before_it_fails_a_night():
+    stored(series("t", STEP[:31]))
+    perfscribe("history", "accept", "history", "t", "--reason", "intended")
+    assert outline(stored(series("t", STEP))) == [("t", "r30", "worse", "accepted")]
+
+
+def test_runs_are_excluded_and_tests_renamed_and_quarantined_by_hand():
+    burst = series("burst", levels((1, 20), (2, 4), (1, 21)))
+    stored(series("old::t", STEP[:30]), series("new::t", STEP[30:], 30), burst, series("q", STEP))
+    decide(*(f'exclude = {{ run = "r{day}", reason = "a hot room" }}' for day in range(20, 24)))
+    decide('rename = { from = "old::*", to = "new::*" }', 'quarantine = { test = "Q" }')
+    assert outline("history") == [("new::t", "r30", "worse", "open")]
+    assert "Quarantined, and not judged: q" in notes("history")
+    decide('accept = { test = "*", date = 2026-02-01, reason = "all before February" }')
+    found("history", "--fail-on", "open")
+    decide('accept = { tset = "*" }')
+    assert "decisions.txt: line 15" in perfscribe("history", "changes", "history", code=2).stderr
+
+
+def test_show_lists_values_failures_and_changes():
+    stored(series("t[a]", [*STEP, "failed"]), series("u", STEP))
+    text = perfscribe("history", "show", "history", "t*").stdout
+    assert text.startswith("t[a] latency: now 1") and "▁" in text and "u latency" not in text
+    assert ", open" in text.splitlines()[3] and text.endswith("failed\n")
+    (shown,) = json.loads(perfscribe("history", "show", "history", "u", "--json").stdout)["series"]
+    assert [run["value"] for run in shown["runs"]] == STEP
+
+
+def test_markdown_keeps_names_text():
+    text = perfscribe("history", "changes", table(series("<b>|@x", STEP)), "--markdown").stdout
+    assert "| &lt;b>\\|@\u200bx | latency |" in text and text.startswith("### 1 test with")
+
+
+def test_plain_run_directories_need_no_store():
+    nights("runs", *({"t": value} for value in [1, 1.01, 0.99, 1, 1, 2, 2.01, 2]))
+    assert found("runs", "--fail-on", "new", code=1)["changes"][0]["change"] == pytest.approx(
+        1, 0.02
+    )
+    assert "8 runs" in perfscribe("history", "show", "runs", "t").stdout
+
+
+def tonight(folder="new", **values):
+    record(folder, [metric_line(name, value, unit="ms") for name, value in values.items()])
+    return folder
+
+
+def test_a_run_is_judged_by_the_current_level_and_not_failed_for_the_branchs_faults():
+    chance, quiet = random.Random(4), levels((100, 45))
+    stored(
+        series("open", STEP),
+        series("suspect", [*quiet[:43], 150, 151]),
+        series("failing", [*quiet[:43], "failed", "failed"]),
+        series("modes", [one * (1.3 if day % 11 == 3 else 1) for day, one in enumerate(quiet)]),
+        series("gone", quiet[:20]),
+        series("open", [chance.gauss(500, 1) for _ in range(5)], 45, branch="feature"),
+    )
+    lines = [metric_line(name, value) for name, value in [("open", 120), ("suspect", 150)]]
+    record("pr", [*lines, metric_line("modes", 130), metric_line("failing", 1, state="failed")])
+    assert verdicts("history", "pr", "--fail-on", "missing") == {
+        **dict.fromkeys(["open", "suspect", "failing"], "unchanged"),
+        "modes": "inconclusive",
+    }
+    text = printed("history", "pr")
+    assert "has an open regression: +2" in text and "may have regressed: +5" in text
+    worse = verdicts("history", tonight(open=135, suspect=200), code=1)
+    assert (worse["open"], worse["suspect"]) == ("regressed", "regressed")
+    assert verdicts("history", "new", "--branch", "feature")["open"] == "improved"
+    decide('quarantine = { test = "open" }', 'quarantine = { test = "suspect" }')
+    assert "open" not in verdicts("history", tonight("other", open=135, modes=100))
+
+
+def test_the_base_is_the_same_machines_and_lacks_the_new_run():
+    stored(*(series("t", levels((one, 20)), machine=f"gpu{one}") for one in [100, 200]))
+    record("new", [metric_line("t", 150, device_subtype="gpu100")])
+    perfscribe("history", "add", "new", "-o", "history")
+    (row,) = compared("history", "new", code=1)["rows"]
+    assert (row["runs"], row["verdict"]) == ([20, 1], "regressed")
+    done = perfscribe("compare", "--base", "history", "--new", tonight("cpu", t=150), code=2)
+    assert "--machine" in done.stderr
+    assert verdicts("history", "cpu", "--machine", "gpu200") == {"t": "improved"}
+    perfscribe("report", "new", "--base", "history")
+    assert "1 regression" in Path("report.html").read_text()
+
+
+def test_the_plugin_takes_a_history(out):
+    write_suite("def test_t(perfscribe): perfscribe.metric('latency', float(os.environ['VALUE']))")
+    stored(series("test_suite.py::test_t", STEP))
+    gate = ["--perfscribe", out, "--perfscribe-base", "history"]
+    assert "open regression" in run_pytest(*gate, env={"VALUE": "120"})
+    run_pytest(*gate, env={"VALUE": "140"}, code=1)
+
+
+def public(name):
+    with gzip.open(Path(SHARED, "data/history", name, "series.csv.gz"), "rt") as file:
+        rows = list(csv.DictReader(file))
+    own = {"metric": "value", "commit": None}
+    return [row | own | {"name": row["series"], "run_id": row["index"]} for row in rows]
+
+
+@needs_shared
+def test_planted_steps_are_found():
+    starts = {}
+    for change in found(table(public("planted")), "--limit", "2%")["changes"]:
+        starts.setdefault(change["name"], []).append(int(change["run_id"]))
+    Path("found.json").write_text(json.dumps(starts))
+    scoring = [f"{SHARED}/tools/score_changes.py", f"{SHARED}/data/history/planted"]
+    score = json.loads(subprocess.check_output([sys.executable, *scoring, "found.json", "2"]))
+    assert score["f1"] >= 0.85 and score["clean_alarmed"] <= 4
+
+
+@needs_shared
+def test_the_lasting_steps_of_a_real_suite_are_found():
+    changes = found(table(public("cudajl")))["changes"]
+    starts = Counter((one["name"], int(one["run_id"])) for one in changes if one["change"] > 0)
+    with open(Path(SHARED, "data/history/cudajl/lasting_steps.csv")) as file:
+        steps = [row for row in csv.DictReader(file) if float(row["size"]) >= 0.07]
+    assert [step for step in steps if (step["series"], int(step["run"])) not in starts] == []
