@@ -4,7 +4,7 @@
 //! use perfscribe::compare::Gate;
 //! use perfscribe::history::{History, Labels, Store};
 //!
-//! # let dir = tempfile::tempdir()?;
+//! # let dir = tempfile::tempdir().unwrap();
 //! let store = Store::create(&dir)?;
 //! let added = store.add(&["tests/fixtures/journal-v1".into()], &Labels::default())?;
 //! assert!(added.rows > 0);
