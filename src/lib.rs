@@ -51,8 +51,8 @@ mod support;
 pub use formats::rabbit;
 pub use model::{
     Better, ClockLock, Contents, EnergyMethod, Fields, GpuProperties, GpuSample, GpuUsage, Map,
-    Metric, Number, Outcome, PerfResult, RecordedTest, Run, SessionProperties, State, Timestamp,
-    Value,
+    Metric, Number, Outcome, PerfResult, RecordedTest, Run, SessionProperties, Side, State,
+    Timestamp, Value,
 };
 pub use run_dir::{LogWriter, RepairReport, RunDirectory};
 pub use sensors::gpu::{Clocks, Gpus};

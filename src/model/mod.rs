@@ -27,7 +27,7 @@ pub(crate) use kind::{Field, Kind};
 pub use metric::{Better, Metric};
 #[cfg(feature = "read")]
 pub use observation::Observation;
-pub use result::{Outcome, PerfResult, State};
+pub use result::{Outcome, PerfResult, Side, State};
 pub use run::{Contents, RecordedTest, Run};
 pub(crate) use run::{Found, Kept, Storage, VisitSample};
 pub use session::SessionProperties;

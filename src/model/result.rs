@@ -52,6 +52,16 @@ string_enum! {
     }
 }
 
+string_enum! {
+    /// One of the two things that `perfscribe ab` runs in pairs.
+    pub enum Side {
+        /// What is known to be good.
+        Base = "base",
+        /// What is judged.
+        New = "new",
+    }
+}
+
 impl Outcome {
     /// The RABBIT state, or `None` for a test that has no place in the RABBIT files.
     pub fn state(self) -> Option<State> {
@@ -139,6 +149,10 @@ record! {
         gpu_usage: Vec<GpuUsage> = "gpu_usage",
         /// What post-processors made for it: paths from the run directory.
         attachments: Vec<String> = "attachments",
+        /// The side of `perfscribe ab` that it ran on.
+        ab_side: Option<Side> = "ab_side",
+        /// The round of `perfscribe ab` that it ran in, from 1.
+        ab_round: Option<u32> = "ab_round",
     }
 }
 
