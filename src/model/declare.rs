@@ -39,7 +39,7 @@ macro_rules! record {
                 use $crate::model::{FieldError, FieldType, Map};
                 let value = value.into();
                 match key {
-                    $($key => FieldType::from_value(value).map(|value| self.$field = value),)+
+                    $($key => FieldType::from_field(value).map(|value| self.$field = value),)+
                     "extra" => Option::<Map>::from_value(value)
                         .map(|own| self.extra.extend(own.unwrap_or_default())),
                     _ => match key.strip_prefix("extra.") {
@@ -54,7 +54,7 @@ macro_rules! record {
             /// Calls `visit` with each key and its value in the form for JSON.
             #[inline]
             pub(crate) fn each_json(&self, mut visit: impl FnMut(&'static str, $crate::model::Value)) {
-                $(visit($key, $crate::model::FieldType::to_json(&self.$field));)+
+                $(visit($key, $crate::model::FieldType::to_field(&self.$field));)+
                 visit("extra", (!self.extra.is_empty()).then(|| self.extra.clone()).into());
             }
 
@@ -93,7 +93,9 @@ macro_rules! record {
             #[inline]
             fn field(&self, key: &str) -> Option<$crate::model::Value> {
                 match key {
-                    $($key => Some($crate::model::FieldType::to_value(&self.$field)),)+
+                    $($key if $crate::model::can_be_column($key) => {
+                        Some($crate::model::FieldType::to_value(&self.$field))
+                    })+
                     _ => self.extra.get(key).or_else(|| self.unknown.as_ref()?.get(key)).cloned(),
                 }
             }

@@ -10,6 +10,14 @@ use crate::support::FieldError;
 /// Deeper values would not fit within the JSON parser's own limit once they are in the journal.
 pub(crate) const MAX_DEPTH: usize = 32;
 
+/// Whether a key table reaches the field with this key.
+///
+/// Users may already have columns of their own under these names, which stay theirs.
+#[inline]
+pub(crate) fn can_be_column(key: &str) -> bool {
+    !matches!(key, "parameters" | "ab_side" | "ab_round")
+}
+
 /// Anything that a key table can take a row from. Implement it to write your own types.
 pub trait Fields {
     /// The value under a source key, or `None` if there is no such key.
@@ -69,6 +77,18 @@ pub(crate) trait FieldType: Sized {
         self.to_value()
     }
 
+    /// Converts the value of a record's field, where null leaves a map empty.
+    #[inline]
+    fn from_field(value: Value) -> Result<Self, FieldError> {
+        Self::from_value(value)
+    }
+
+    /// The JSON form of a record's field, where an empty map is left out.
+    #[inline]
+    fn to_field(&self) -> Value {
+        self.to_json()
+    }
+
     /// Reads it from a journal, where a record may have fields that this release does not know.
     #[inline]
     fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -99,10 +119,28 @@ field_type!(Value, Kind::Any, |value: Value| match value.depth() {
     _ => Err(FieldError::new(format!("nested more than {MAX_DEPTH} deep; flatten it"))),
 });
 
-field_type!(Map, Kind::Map, |value| match Value::from_value(value)? {
-    Value::Map(map) => Ok(map),
-    other => Err(FieldError::mismatch("an object", &other)),
-});
+impl FieldType for Map {
+    const KIND: Kind = Kind::Map;
+
+    fn from_value(value: Value) -> Result<Self, FieldError> {
+        match Value::from_value(value)? {
+            Value::Map(map) => Ok(map),
+            other => Err(FieldError::mismatch("an object", &other)),
+        }
+    }
+
+    fn to_value(&self) -> Value {
+        self.clone().into()
+    }
+
+    fn from_field(value: Value) -> Result<Self, FieldError> {
+        Option::from_value(value).map(Option::unwrap_or_default)
+    }
+
+    fn to_field(&self) -> Value {
+        if self.is_empty() { Value::Null } else { self.to_value() }
+    }
+}
 
 field_type!(String, Kind::Text, |value| match value {
     Value::Text(text) => Ok(text),

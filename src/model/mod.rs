@@ -20,8 +20,8 @@ mod usage;
 mod value;
 
 pub use crate::support::FieldError;
-pub(crate) use fields::FieldType;
 pub use fields::Fields;
+pub(crate) use fields::{FieldType, can_be_column};
 pub use gpu::{GpuProperties, GpuSample};
 pub(crate) use kind::{Field, Kind};
 pub use metric::{Better, Metric};

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::{FieldError, GpuUsage, Metric, Number, Timestamp, Value};
+use super::{FieldError, GpuUsage, Map, Metric, Number, Timestamp, Value};
 
 string_enum! {
     /// RABBIT's verdict on a test.
@@ -149,6 +149,8 @@ record! {
         gpu_usage: Vec<GpuUsage> = "gpu_usage",
         /// What post-processors made for it: paths from the run directory.
         attachments: Vec<String> = "attachments",
+        /// The settings that tell it from other cases of the same test, such as a size.
+        parameters: Map = "parameters",
         /// The side of `perfscribe ab` that it ran on.
         ab_side: Option<Side> = "ab_side",
         /// The round of `perfscribe ab` that it ran in, from 1.

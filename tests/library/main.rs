@@ -1,6 +1,7 @@
 //! The library as a harness uses it.
 
 mod otf2;
+mod parameters;
 mod properties;
 mod reading;
 mod repair;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::{KeyTable, python};
-use crate::model::{FieldError, Fields, Map, PerfResult, SessionProperties, Value};
+use crate::model::{FieldError, Fields, Map, PerfResult, SessionProperties, Value, can_be_column};
 use crate::support::{Error, Result};
 
 /// The longest cell that Python's `csv` module reads by default.
@@ -198,7 +198,7 @@ pub(crate) fn time_as_text(value: Value) -> Value {
 fn check_extra(extra: &Map, fields: &[&str], tables: &[&KeyTable]) -> Result<(), FieldError> {
     let is_taken = |key: &&String| {
         let mut keys = tables.iter().flat_map(|table| table.iter());
-        fields.contains(&key.as_str())
+        (fields.contains(&key.as_str()) && can_be_column(key))
             || keys.any(|(source, output)| output == *key && source != *key)
     };
     let Some(key) = extra.keys().find(is_taken) else { return Ok(()) };
