@@ -310,3 +310,9 @@ def test_rows_load_after_their_journal_is_deleted(out):
     min(out.glob("journal/*")).unlink()
     record(out, [result_line("c")])
     assert [test["perf_case_name"] for test in results(out)] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("text", ["{}", "[]", '{"benchmarks": ['])
+def test_a_file_without_an_entry_is_named(text):
+    Path("out.json").write_text(text)
+    assert "error: out.json" in perfscribe("show", "out.json", code=2).stderr

@@ -121,7 +121,10 @@ impl Gathered {
             }
         }
         if gathered.read.is_empty() && journals.is_none() {
-            return Err(Error::Usage(gathered.problems.errors.join("; ")));
+            return Err(match &gathered.problems.errors[..] {
+                [] => Error::unusable(path, "it holds no result; its writer may have failed"),
+                errors => Error::Usage(errors.join("; ")),
+            });
         }
         gathered.tests = group(&gathered.results, &gathered.metrics);
         if let Some(list) = gathered.flat_lists[0].or(gathered.flat_lists[1]) {
