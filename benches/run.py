@@ -8,6 +8,7 @@ import card
 import harnesses
 import history
 import logs
+import pairs
 import reading
 import recording
 import samples
@@ -15,7 +16,7 @@ import traces
 import verdicts
 from measure import ROOT
 
-MODULES = [recording, harnesses, reading, logs, traces, samples, verdicts, history, card]
+MODULES = [recording, harnesses, reading, logs, traces, samples, verdicts, pairs, history, card]
 BENCHMARKS = {one.__name__: one for module in MODULES for one in module.BENCHMARKS}
 
 

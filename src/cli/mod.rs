@@ -3,15 +3,19 @@
 mod assignments;
 mod commands;
 mod console;
+mod job_options;
 mod markdown;
 mod options;
 mod overview;
+mod paired;
 mod post;
 mod process;
 mod protocol;
 mod record_input;
 mod summary;
+mod sweep;
 mod table;
+mod verdicts;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -55,6 +59,8 @@ enum Command {
     Nvbench(nvbench::Arguments),
     Import(import::Arguments),
     Compare(compare::Arguments),
+    Ab(Box<ab::Arguments>),
+    Bisect(Box<bisect::Arguments>),
     History(history::Arguments),
     Report(report::Arguments),
     Doctor(doctor::Arguments),
@@ -85,6 +91,8 @@ pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Nvbench(arguments) => nvbench::run(arguments),
         Command::Import(arguments) => import::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
+        Command::Ab(arguments) => ab::run(&arguments),
+        Command::Bisect(arguments) => bisect::run(&arguments),
         Command::History(arguments) => history::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Completions(arguments) => manual::completions(&arguments, Arguments::command()),

@@ -81,9 +81,14 @@ impl Files {
         unknown.map(warn).collect()
     }
 
+    /// The run directory, as it would be typed.
+    pub(super) fn quoted_output(&self) -> String {
+        printable(&command_line(&[self.output.clone().into()]))
+    }
+
     /// The last line of a command's output, which says where the results are.
     pub(super) fn closing_line(&self, journal_only: bool) -> String {
-        let dir = printable(&command_line(&[self.output.clone().into()]));
+        let dir = self.quoted_output();
         if journal_only {
             format!("Recorded in the journal; `perfscribe export {dir}` builds the RABBIT files\n")
         } else {

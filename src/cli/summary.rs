@@ -4,13 +4,19 @@ use super::console::printable;
 use super::table::Align::{Left, Right};
 use super::table::{Table, figure};
 use crate::model::{ClockLock, GpuUsage, Metric, PerfResult, RecordedTest};
-use crate::support::scaled_unit;
+use crate::support::{mean_and_deviation, scaled_unit};
 
 /// Notes on where a test ran: its rank and host, and whether it shared a GPU.
 pub(super) fn notes(test: &RecordedTest) -> Vec<String> {
     let host = test.result.hostname.as_ref().map_or(String::new(), |host| format!(" on {host}"));
     let rank = test.result.rank.map(|rank| format!("rank {rank}{host}"));
-    rank.into_iter().chain(test.shared_gpu.then(|| "shared its GPU".to_owned())).collect()
+    let round = test.result.ab_round.zip(test.result.ab_side);
+    let round = round.map(|(round, side)| format!("round {round}, {side}"));
+    round
+        .into_iter()
+        .chain(rank)
+        .chain(test.shared_gpu.then(|| "shared its GPU".to_owned()))
+        .collect()
 }
 
 pub(super) fn gpu_notes(gpu: &GpuUsage) -> impl Iterator<Item = String> {
@@ -36,6 +42,7 @@ fn metrics(result: &PerfResult) -> String {
         ("metric", Left),
         ("value", Right),
         ("unit", Left),
+        ("deviation", Right),
         ("min", Right),
         ("max", Right),
         ("samples", Right),
@@ -52,7 +59,13 @@ fn metrics(result: &PerfResult) -> String {
         if metric.samples.len() > 1 {
             let samples = metric.samples.iter().map(|sample| sample.as_f64());
             let extreme = |pick: fn(f64, f64) -> f64| figure(samples.clone().fold(f64::NAN, pick));
-            row.extend([extreme(f64::min), extreme(f64::max), metric.samples.len().to_string()]);
+            let (_, deviation) = mean_and_deviation(&Vec::from_iter(samples.clone()));
+            row.extend([
+                format!("± {}", figure(deviation)),
+                extreme(f64::min),
+                extreme(f64::max),
+                metric.samples.len().to_string(),
+            ]);
         }
         table.add(row);
     }

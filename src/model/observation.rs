@@ -131,6 +131,10 @@ pub(crate) struct Conditions {
     /// For each GPU, the SM clock at which it was locked.
     pub(crate) clock_locks: Vec<Option<u32>>,
     pub(crate) throttle_reasons: Vec<String>,
+    /// Its round and side, in a paired run.
+    pub(crate) round: Option<(u32, super::Side)>,
+    /// Whether its run was interrupted or killed, or is still going on.
+    pub(crate) is_cut_short: bool,
 }
 
 #[cfg(feature = "compare")]
@@ -193,6 +197,7 @@ impl<'a> Observation<'a> {
     }
 
     pub(crate) fn conditions(&self) -> Conditions {
+        use super::Outcome::{Crashed, Interrupted, Running};
         let result = self.result();
         let gpus = || result.gpu_usage.iter();
         let lock = |gpu: &super::GpuUsage| {
@@ -213,6 +218,8 @@ impl<'a> Observation<'a> {
             clocks: [result.sm_clk, result.mem_clk].map(|clock| Some(clock?.as_f64().to_bits())),
             clock_locks: gpus().map(lock).collect(),
             throttle_reasons: gpus().flat_map(|gpu| gpu.throttle_reasons.clone()).collect(),
+            round: result.ab_round.zip(result.ab_side),
+            is_cut_short: matches!(result.outcome, Some(Interrupted | Crashed | Running)),
         }
     }
 }

@@ -108,6 +108,22 @@ impl Session {
         Test::start(&self.shared, test.into(), &choice.transpose()?.unwrap_or_default().cards)
     }
 
+    /// Records results that were measured elsewhere, and returns them as they were recorded.
+    #[cfg(feature = "cli")]
+    pub(crate) fn record_all(
+        &self,
+        results: impl Iterator<Item = PerfResult>,
+    ) -> Result<Vec<PerfResult>> {
+        let Shared { recorder, machine, .. } = &*self.shared;
+        let record = |result| {
+            let result = self.shared.labelled(result, &machine.chosen);
+            recorder.finish(recorder.number(), result, Vec::new(), Some(Vec::new()))
+        };
+        let recorded = results.map(record).collect();
+        recorder.publish();
+        recorded
+    }
+
     /// The id of the run that this session belongs to.
     pub fn run_id(&self) -> &str {
         self.shared.recorder.run_id()

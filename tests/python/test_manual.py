@@ -74,7 +74,15 @@ def test_every_command_has_an_example_a_man_page_and_completions():
     completions = perfscribe("completions", "bash").stdout
     subprocess.run(["bash", "-n"], input=completions, text=True, check=True)
     assert len(commands) > 15
-    assert "base <PATH>" in Path("pages/perfscribe-compare.1").read_text()
+    assert (
+        "Say whether the new results are slower" in Path("pages/perfscribe-compare.1").read_text()
+    )
     for command in commands:
-        assert "Example" in perfscribe(command, "--help").stdout, command
+        _, examples = perfscribe(command, "--help", env={"COLUMNS": "100"}).stdout.split(
+            "\nExample"
+        )
+        # A line that the help had to wrap would not run when it is pasted.
+        lines = re.sub(r"[\\|]\n", "", examples).splitlines()[1:]
+        assert lines and all("perfscribe" in line for line in lines), examples
+        assert f"perfscribe {command}" in examples
         assert Path(f"pages/perfscribe-{command}.1").exists() and command in completions

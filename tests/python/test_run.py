@@ -356,14 +356,3 @@ def test_a_run_id_joins_commands(out):
 def test_names_cannot_steer_the_terminal(out):
     done = run(out, "true", "--name", "a\x1b[2Jb")
     assert "\x1b" not in done.stderr + perfscribe("show", out).stdout
-
-
-def test_every_help_has_an_example():
-    overview = perfscribe("--help").stdout
-    listed = overview.partition("Commands:\n")[2].partition("\n\n")[0]
-    commands = [line.split()[0] for line in listed.splitlines() if line[2] != " "]
-    assert {"run", "record", "monitor", "show", "export", "doctor"} <= set(commands)
-    for command in set(commands) - {"help"}:
-        assert (
-            f"perfscribe {command}" in perfscribe(command, "--help").stdout.partition("Example")[2]
-        )

@@ -1,5 +1,6 @@
 //! How large and how clear one metric's change is.
 
+use super::by_pairs::PairedTest;
 use super::catalog::Definition;
 use super::notes::Remark;
 use super::series::{Series, finite};
@@ -21,10 +22,25 @@ const DOUBT: f64 = 2.0;
 pub(super) struct Pending {
     pub(super) row: Row,
     pub(super) remarks: Vec<Remark>,
-    limit: f64,
-    absolute_limit: f64,
-    is_large: bool,
-    test: Option<Difference>,
+    pub(super) limit: f64,
+    pub(super) absolute_limit: f64,
+    pub(super) is_large: bool,
+    pub(super) test: Option<Test>,
+}
+
+pub(super) enum Test {
+    /// Of two groups of runs or samples.
+    Groups(Difference),
+    Pairs(Box<PairedTest>),
+}
+
+impl Test {
+    fn p_value(&self, sign: f64) -> f64 {
+        match self {
+            Self::Groups(test) => test.p_value(sign),
+            Self::Pairs(test) => test.p_value(sign),
+        }
+    }
 }
 
 /// What is known of a row before the false-discovery rate is.
@@ -92,7 +108,10 @@ impl Pending {
         let has_thresholds =
             stored.metric.threshold.is_some() || stored.metric.absolute_threshold.is_some();
         let may_decide = stored.is_baseline || gate.thresholds;
-        if may_decide && has_thresholds && !stored.has_bad_threshold {
+        if !now.rounds.is_empty() {
+            self.set_limits([(now.definition(), 1.0), (stored, factor)], rule, gate);
+            self.by_pairs(old, now, factor);
+        } else if may_decide && has_thresholds && !stored.has_bad_threshold {
             self.by_thresholds(
                 &stored.metric,
                 factor,
@@ -198,7 +217,7 @@ impl Pending {
                 true => values[0],
                 false => unscaled(mean_and_deviation(&scaled(values)).0),
             });
-        (self.test, row.evidence) = if runs[0].len() + runs[1].len() > 2 {
+        let (test, evidence) = if runs[0].len() + runs[1].len() > 2 {
             (Some(Difference::pooled(&scaled(&runs[0]), &scaled(&runs[1]))), Some(Evidence::Runs))
         } else if samples.iter().all(|samples| samples.len() >= 3) {
             (
@@ -208,12 +227,13 @@ impl Pending {
         } else {
             (None, Some(Evidence::Size))
         };
+        (self.test, row.evidence) = (test.map(Test::Groups), evidence);
         // The slack keeps a change of exactly the limit from falling short by rounding.
         let size = (new - base).abs() * (1.0 + 1e-12);
         self.is_large = size > 0.0 && size >= (self.limit * base.abs()).max(self.absolute_limit);
         self.limit = self.limit.max(self.absolute_limit / base.abs());
         self.conclude(base, new, self.is_large);
-        self.row.interval = self.test.zip(self.row.change).map(|(test, change)| {
+        self.row.interval = test.zip(self.row.change).map(|(test, change)| {
             let end = |margin: f64| {
                 if is_log { (1.0 + change) * margin.exp() - 1.0 } else { change + margin }
             };
@@ -223,12 +243,12 @@ impl Pending {
     }
 
     /// The sign of a change to the worse.
-    fn worse(&self) -> f64 {
+    pub(super) fn worse(&self) -> f64 {
         if self.row.better == Better::Lower { 1.0 } else { -1.0 }
     }
 
     pub(super) fn outlook(&self, rate: f64) -> Outlook {
-        let test = self.test.map(|test| Tested {
+        let test = self.test.as_ref().map(|test| Tested {
             p_values: [self.worse(), -self.worse()].map(|sign| test.p_value(sign)),
             is_better: self.row.verdict == Verdict::Improved,
             if_significant: self.verdict(true, rate),
@@ -239,8 +259,11 @@ impl Pending {
 
     /// The verdict, given whether its change is significant at the false-discovery `rate`.
     fn verdict(&self, is_significant: bool, rate: f64) -> Verdict {
-        let Self { ref row, limit, is_large, test: Some(test), .. } = *self else {
-            return self.row.verdict;
+        let Self { ref row, limit, is_large, .. } = *self;
+        let test = match &self.test {
+            Some(Test::Groups(test)) => test,
+            Some(Test::Pairs(test)) => return test.verdict(row.verdict, is_significant),
+            None => return row.verdict,
         };
         let is_better = row.verdict == Verdict::Improved;
         let is_gross = || {
@@ -272,7 +295,13 @@ impl Pending {
         let Self { mut row, limit, test: Some(test), .. } = self else { return self.row };
         (row.p_value, row.q_value) = (Some(test.p_value(worse)), Some(q_value));
         if verdict == Verdict::Inconclusive {
-            row.notes.insert(0, what_would_settle(&row, test, limit, rate / tested as f64));
+            let level = rate / tested as f64;
+            match test {
+                Test::Groups(test) => {
+                    row.notes.insert(0, what_would_settle(&row, test, limit, level))
+                }
+                Test::Pairs(test) => test.advise(&mut row, level),
+            }
         } else if verdict != row.verdict {
             row.notes.insert(0, "perhaps better, but not clearly".to_owned());
         }

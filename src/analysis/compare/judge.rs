@@ -26,6 +26,8 @@ pub(crate) struct Judgement<'a> {
     pub(crate) verdicts: Vec<Judged>,
     /// How many rows a statistical test decides.
     tested: usize,
+    /// The false-discovery rate of each direction.
+    rate: f64,
     pub(crate) notes: Vec<String>,
     pub(crate) tally: Tally,
 }
@@ -60,7 +62,9 @@ fn in_blocks<T>(
 impl Gate {
     pub(crate) fn judge<'a>(&'a self, sides: &'a Sides) -> Result<Judgement<'a>> {
         let (pairs, mut verdicts, mut tested) = (sides.pairs(), Vec::new(), Vec::new());
-        let (rate, mut remarks, mut removed) = (self.false_discovery_rate, Remarks::new(), [0, 0]);
+        // A paired run ends on a change in either direction, so the two share the rate.
+        let rate = self.false_discovery_rate / if sides.new.is_paired { 2.0 } else { 1.0 };
+        let (mut remarks, mut removed) = (Remarks::new(), [0, 0]);
         let measure = |index| {
             let pair = Pair::new(self, sides, &pairs, index);
             let ((keys, removed), mut rows) = (pair.keys(), Vec::new());
@@ -114,8 +118,16 @@ impl Gate {
         });
         let rows = verdicts.iter().map(|row| (row.pair as usize, row.verdict, row.evidence));
         let (tally, tested) = (Tally::new(rows, pairs.tests.len(), obstacle), tested.len());
-        let judgement =
-            Judgement { gate: self, sides, pairs, verdicts, tested, notes: Vec::new(), tally };
+        let judgement = Judgement {
+            gate: self,
+            sides,
+            pairs,
+            verdicts,
+            tested,
+            rate,
+            notes: Vec::new(),
+            tally,
+        };
         Ok(Judgement { notes: judgement.overall_notes(&remarks, removed), ..judgement })
     }
 
@@ -168,7 +180,7 @@ impl Judgement<'_> {
     fn row(&self, index: usize, keeps_samples: bool) -> Result<Row> {
         let Judged { pair, key, q_value, is_significant, .. } = self.verdicts[index];
         let pending = self.pair(pair as usize).row(key, keeps_samples)?;
-        Ok(pending.settle(q_value, is_significant, self.gate.false_discovery_rate, self.tested))
+        Ok(pending.settle(q_value, is_significant, self.rate, self.tested))
     }
 
     /// The first `count` rows. `keeps_samples` also fetches the base's samples, for charts.

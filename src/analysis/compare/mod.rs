@@ -13,6 +13,7 @@
 #[cfg(feature = "analysis")]
 mod against_history;
 mod baseline;
+mod by_pairs;
 mod catalog;
 mod circumstances;
 mod direction;
@@ -22,6 +23,7 @@ mod naming;
 mod notes;
 mod pairing;
 mod places;
+mod rounds;
 mod rows;
 mod sample_lists;
 mod selection;
@@ -39,9 +41,9 @@ use serde::Serialize;
 pub use selection::RunsUsed;
 pub(crate) use tally::{Policy, Tally};
 
-#[cfg(feature = "cli")]
-pub(crate) use self::judge::Judgement;
 pub(crate) use self::sides::Sides;
+#[cfg(feature = "cli")]
+pub(crate) use self::{judge::Judgement, rounds::Rounds};
 pub use crate::analysis::gate::{Gate, Rule};
 use crate::model::{Better, Run};
 use crate::support::Result;
@@ -96,6 +98,8 @@ pub enum Evidence {
     Size,
     /// The test was valid, and is not now.
     Failure,
+    /// The rounds of a paired run.
+    Pairs,
 }
 
 /// One metric of one test.
@@ -135,6 +139,9 @@ pub struct Row {
     pub q_value: Option<f64>,
     /// How many runs of the base, and of the new side, count for it.
     pub runs: (usize, usize),
+    /// For an inconclusive row of a paired run, about how many more rounds would settle it, up to 1,000.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub more_rounds: Option<u64>,
     /// Why, what would settle it, and what may have disturbed it.
     pub notes: Vec<String>,
     /// Whether tables must name its GPU, since other rows are about another.
@@ -173,6 +180,7 @@ pub struct Comparison {
 impl Gate {
     /// Takes whatever [`load`](crate::load()) does: all runs of `base`, and the latest of each of `new`.
     ///
+    /// To judge a run of `perfscribe ab` again, give its directory as both.
     /// It is an error if the two have no test in common.
     pub fn compare(&self, base: &[PathBuf], new: &[PathBuf]) -> Result<Comparison> {
         self.judge(&Sides::load(base, new, self)?)?.comparison(usize::MAX, false)

@@ -93,7 +93,7 @@ impl Judgement<'_> {
         let [by_flags, by_rules] = removed.map(|count| (count > 0).then(|| counted(count, "row")));
         let other_gpus = some_of(&Vec::from_iter(&self.pairs.other_machines), 4);
         let counts = [
-            thin.map(|metrics| format!("The evidence is thin for {metrics}: one run a side cannot show the noise from run to run. Give --base several runs.")),
+            thin.map(|metrics| format!("The evidence is thin for {metrics}: one run a side cannot show the noise from run to run. Give --base several runs, or measure the two in pairs with `perfscribe ab`.")),
             overruled.map(|metrics| format!("The base's thresholds, and not the limits given, judge {metrics}.")),
             failed.map(|tests| format!("{tests} that the base lacks did not pass.")),
             by_flags.map(|rows| format!("--only and --ignore removed {rows}.")),

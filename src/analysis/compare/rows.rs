@@ -168,6 +168,7 @@ impl<'a> Pair<'a> {
             p_value: None,
             q_value: None,
             runs: (0, 0),
+            more_rounds: None,
             notes: Vec::new(),
             shows_machine: self.pairs.has_several_machines,
             in_base: None,

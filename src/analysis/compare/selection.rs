@@ -39,6 +39,9 @@ pub struct RunsUsed {
     pub new: Vec<String>,
     /// Those in the given paths that are on neither side.
     pub left_out: Vec<String>,
+    /// If both sides are of one paired run, how many of its rounds count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rounds: Option<usize>,
     /// How many suites the base's and the new side's make up.
     #[serde(skip)]
     pub(super) suites: [usize; 2],
@@ -175,6 +178,9 @@ impl RunsUsed {
     /// Such as "Base: 3 runs (a, b, c). New: 1 run in 2 parts (d, e)."
     #[cfg(feature = "analysis")]
     pub(crate) fn sentence(&self) -> String {
+        if let Some(rounds) = self.rounds {
+            return format!("Paired run {}: {}.", self.new[0], counted(rounds as u64, "round"));
+        }
         let side = |ids: &[String], suites: usize| match ids.len() > suites {
             true => format!("{} in {}", counted(suites as u64, "run"), describe(ids, "part")),
             false => describe(ids, "run"),

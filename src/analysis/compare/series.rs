@@ -21,6 +21,8 @@ pub(super) struct Side {
     pub(super) conditions: BTreeSet<u32>,
     /// The conditions of those without a state, by their name and rank.
     skipped: HashMap<(Name, u32), u32>,
+    /// Whether its runs are rounds, each with a partner in the same place on the other side.
+    pub(super) is_paired: bool,
 }
 
 /// Which of a side's attempts are one test's. Empty where the side lacks the test.
@@ -169,11 +171,12 @@ impl<'a> Test<'a> {
         for attempt in self.attempts {
             for point in self.catalog.points_of(attempt, key) {
                 let series = series.get_or_insert_with(|| Series::new(self.catalog, point));
-                series.add(
-                    self.side.run_of(attempt),
-                    point,
-                    if means { point.mean } else { point.value },
-                );
+                let run = self.side.run_of(attempt);
+                series.add(run, point, if means { point.mean } else { point.value });
+                if self.side.is_paired {
+                    series.rounds.truncate(series.values.len() - 1);
+                    series.rounds.push(run);
+                }
             }
         }
         series.iter_mut().for_each(Series::end_run);
@@ -201,6 +204,8 @@ pub(super) struct Series<'a> {
     latest: &'a Point,
     /// One for each run, in the latest value's unit.
     pub(super) values: Vec<f64>,
+    /// On a paired side, the round of each value.
+    pub(super) rounds: Vec<usize>,
     /// For each [`Statistic`](crate::model::Statistic), whether some value is one.
     pub(super) statistics: [bool; 2],
     /// Whether the mean behind every value is known.
@@ -214,8 +219,18 @@ pub(super) struct Series<'a> {
 
 impl<'a> Series<'a> {
     fn new(catalog: &'a Catalog, latest: &'a Point) -> Self {
-        let (values, statistics, repeat_spread, run, repeats) = Default::default();
-        Self { catalog, latest, values, statistics, has_means: true, repeat_spread, run, repeats }
+        let (values, rounds, statistics, repeat_spread, run, repeats) = Default::default();
+        Self {
+            catalog,
+            latest,
+            values,
+            rounds,
+            statistics,
+            has_means: true,
+            repeat_spread,
+            run,
+            repeats,
+        }
     }
 
     /// As its latest run has it.
@@ -234,7 +249,7 @@ impl<'a> Series<'a> {
             Some(factor) => {
                 self.values.iter_mut().chain(&mut self.repeats).for_each(|value| *value *= factor)
             }
-            None => (self.values, self.repeats, self.run) = Default::default(),
+            None => (self.values, self.rounds, self.repeats, self.run) = Default::default(),
         }
         if self.run.replace(run) == Some(run) {
             let earlier = self.values.pop().filter(|_| self.repeats.is_empty());
@@ -258,9 +273,10 @@ impl<'a> Series<'a> {
         }
     }
 
-    /// The latest run's finite samples, times `factor`.
+    /// The latest run's finite samples, or else the value of each round, times `factor`.
     pub(super) fn samples(&self, factor: f64) -> Result<Vec<f64>> {
         match &self.repeats[..] {
+            _ if !self.rounds.is_empty() => Ok(finite(&self.values, factor)),
             [] => Ok(finite(&self.catalog.samples.get(self.latest.samples)?, factor)),
             repeats => Ok(finite(repeats, factor)),
         }

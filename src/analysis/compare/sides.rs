@@ -146,7 +146,12 @@ impl Sides {
     ) -> Result<[Vec<Loaded<D>>; 2]> {
         #[cfg(feature = "analysis")]
         let (histories, base) = &super::against_history::histories(base);
+        #[cfg(not(feature = "analysis"))]
+        let histories: [(); 0] = [];
         let mut runs = self.read(base, new, keep)?;
+        if let Some(paired) = self.take_paired(&mut runs, !histories.is_empty(), gate)? {
+            return self.split_rounds(paired);
+        }
         self.notes.extend(naming::by_variant(&mut runs, &mut self.catalog));
         self.notes.extend(naming::by_file(&mut runs, &mut self.catalog, gate.new_runs.is_none()));
         self.notes.extend(naming::by_folder(&mut runs, &mut self.catalog));
@@ -194,7 +199,7 @@ impl Sides {
             base.drain(..last_suites(&base, gate.base_runs.unwrap_or(usize::MAX), &self.catalog)),
         );
 
-        self.used.left_out = ids(&old).chain(ids(&earlier)).collect();
+        self.used.left_out.extend(ids(&old).chain(ids(&earlier)));
         if !earlier.is_empty() && gate.new_run.is_none() {
             let runs = describe(&Vec::from_iter(ids(&earlier)), "earlier run");
             self.notes.push(format!("The new side leaves out {runs}; --new-runs takes more, and one --run-id joins a retry to its run."));
@@ -220,9 +225,15 @@ impl Sides {
         Ok([base, new])
     }
 
-    fn with<D>(mut self, [base, new]: [Vec<Loaded<D>>; 2]) -> Self {
+    pub(super) fn with<D>(mut self, [base, new]: [Vec<Loaded<D>>; 2]) -> Self {
         (self.used.base, self.used.new) = (ids(&base).collect(), ids(&new).collect());
-        self.used.suites = [&base, &new].map(|runs| suite_starts(runs, &self.catalog).len());
+        if self.used.rounds.is_some() {
+            (self.base.is_paired, self.new.is_paired) = (true, true);
+            self.used.base.dedup();
+            self.used.new.dedup();
+        } else {
+            self.used.suites = [&base, &new].map(|runs| suite_starts(runs, &self.catalog).len());
+        }
         let attempt =
             |Kept { test: (attempt, _), shared_gpu, .. }| Attempt { shared_gpu, ..attempt };
         for (side, runs) in [(&mut self.base, base), (&mut self.new, new)] {
@@ -244,7 +255,7 @@ impl<D> Loaded<D> {
         self.run.file.as_ref().map(|_| self.run.run_id.as_str())
     }
 
-    fn copy(&self) -> Self {
+    pub(super) fn copy(&self) -> Self {
         let kept = |kept: &Kept<(Attempt, _)>| Kept {
             test: (kept.test.0.clone(), None),
             recorded_at: 0,

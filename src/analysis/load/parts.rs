@@ -120,3 +120,25 @@ pub(crate) fn clashes<'p, 'l, T: Hash + Eq + 'p>(
 pub(crate) fn labelled(name: &str, label: &str) -> String {
     if label.is_empty() { name.to_owned() } else { format!("{name} ({label})") }
 }
+
+/// Labels the tests that several files of one run have, as `compare` does, and returns their names.
+#[cfg(feature = "cli")]
+pub(crate) fn label_namesakes(
+    files: &mut [(HarnessFile, Vec<&mut crate::model::PerfResult>)],
+) -> Vec<String> {
+    let parts = Vec::from_iter(files.iter().map(|(file, results)| {
+        let tests = results.iter().map(|it| (it.perf_case_name.clone(), it.framework.clone()));
+        Part { file, tests: tests.collect(), digest: 0, is_base: false }
+    }));
+    let labels = labels(&parts);
+    let shared =
+        clashes(parts.iter().map(|part| &part.tests).zip(labels.iter().map(String::as_str)));
+    let shared =
+        std::collections::BTreeSet::from_iter(shared.into_keys().map(|(name, _)| name.clone()));
+    for ((_, results), label) in files.iter_mut().zip(&labels) {
+        for result in results.iter_mut().filter(|result| shared.contains(&result.perf_case_name)) {
+            result.perf_case_name = labelled(&result.perf_case_name, label);
+        }
+    }
+    shared.into_iter().collect()
+}

@@ -23,12 +23,18 @@ type Test = Kept<(Range<usize>, Option<Box<str>>)>;
 impl Tables {
     pub(super) fn add_runs(&mut self, paths: &[&PathBuf], progress: &Progress) -> Result<()> {
         let (mut table, mut runs, mut running) = (Table::default(), Vec::new(), 0);
+        let mut paired = indexmap::IndexSet::new();
         for path in paths {
             let options = ReadOptions { for_verdicts: true, ..ReadOptions::default() };
             let Found { runs: found, warnings, errors } =
                 super::read(path, options, &mut |run, test| {
                     // Their size is not known beforehand, so the bar only shows that work goes on.
                     progress.advance(256);
+                    // The two sides would pass for repeats of one commit.
+                    if test.result.ab_round.is_some() {
+                        paired.insert(run.run_id.clone());
+                        return Ok((0..0, None));
+                    }
                     running += u64::from(test.result.outcome == Some(Outcome::Running));
                     Ok(add_test(&mut table, run, &test))
                 })?;
@@ -44,6 +50,10 @@ impl Tables {
             (running > 0)
                 .then(|| format!("{} still running, and left out", counted(running, "test"))),
         );
+        let paired = some_of(&Vec::from_iter(paired), 3);
+        self.warnings.extend((!paired.is_empty()).then(|| {
+            format!("paired runs are left out ({paired}); `perfscribe compare` judges them, and `show --json` has their values")
+        }));
         self.warnings.extend(complete_contexts(&mut table, &runs));
         self.warnings.extend(label_namesakes(&mut table, &runs));
         self.tables.push(table);

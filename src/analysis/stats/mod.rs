@@ -6,6 +6,7 @@ pub(crate) mod inference;
 #[cfg(feature = "analysis")]
 mod kde;
 pub(crate) mod level;
+pub(crate) mod paired;
 #[cfg(feature = "analysis")]
 mod shape;
 

@@ -2,18 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::analysis::compare::{Gate, Judgement, Policy, Row, Sides, Verdict};
+use crate::analysis::compare::{Gate, Sides, Verdict};
 use crate::analysis::gate::parse_share;
-use crate::cli::console::{Printer, counted, printable};
-use crate::cli::markdown::{self, inert};
-use crate::cli::table::Align::{Left, Right};
-use crate::cli::table::Table;
-use crate::cli::{NEGATIVE_VERDICT, console};
+use crate::cli::console::{self, counted, printable};
+use crate::cli::verdicts::Listing;
 use crate::support::{Error, Result};
-
-const SHORTEST_MARKDOWN_ROW: usize = 20;
-/// Unchanged rows are listed while the table stays this short.
-const SHORT_TABLE: usize = 20;
 
 /// Say whether the new results are slower than the base
 ///
@@ -23,39 +16,33 @@ const SHORT_TABLE: usize = 20;
 #[command(after_help = "\
 Examples:
   perfscribe compare --base nightly-results --new perf-results
+  perfscribe compare results-of-ab --limit 2%
   perfscribe compare --base base_perf.csv --new perf-results --markdown >> \"$GITHUB_STEP_SUMMARY\"")]
 pub(crate) struct Arguments {
+    /// A directory of `perfscribe ab`, which holds both sides
+    #[arg(value_name = "DIR", conflicts_with_all = ["base", "new", "update_baseline"])]
+    paired: Option<PathBuf>,
     /// A history, run directories, RABBIT files, baselines, or files that `import` reads
-    #[arg(long, required = true, num_args = 1.., value_name = "PATH")]
+    #[arg(long, required_unless_present = "paired", num_args = 1.., value_name = "PATH")]
     base: Vec<PathBuf>,
     /// The same, to be judged
-    #[arg(long, required = true, num_args = 1.., value_name = "PATH")]
+    #[arg(long, required_unless_present = "paired", num_args = 1.., value_name = "PATH")]
     new: Vec<PathBuf>,
     /// Take this run as new, and not the latest
     #[arg(long, value_name = "ID", conflicts_with = "new_runs")]
     new_run: Option<String>,
     #[command(flatten)]
     limits: Limits,
-    /// Exit 1 on these too
-    #[arg(long, value_enum, value_delimiter = ',', value_name = "VERDICT")]
-    fail_on: Vec<FailOn>,
     /// Write the changed values into the base, which must be one CSV file; regressions then pass
     #[arg(long)]
     update_baseline: bool,
-    /// List the unchanged rows too
-    #[arg(long)]
-    all: bool,
-    /// Print every row as JSON
-    #[arg(long, conflicts_with = "markdown")]
-    json: bool,
-    /// Print Markdown that fits a GitHub step summary or comment
-    #[arg(long)]
-    markdown: bool,
+    #[command(flatten)]
+    listing: Listing,
 }
 
 /// Which metrics are judged, and by what limits.
 #[derive(clap::Args)]
-pub(super) struct Metrics {
+pub(crate) struct Metrics {
     /// A TOML file with limits and directions by metric
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -97,7 +84,7 @@ fn run_count(text: &str) -> Result<usize, &'static str> {
 }
 
 impl Metrics {
-    pub(super) fn gate(&self) -> Result<Gate> {
+    pub(crate) fn gate(&self) -> Result<Gate> {
         let mut gate = self.config.as_ref().map_or(Ok(Gate::default()), Gate::from_file)?;
         console::warn(std::mem::take(&mut gate.warnings));
         gate.limit = self.limit.unwrap_or(gate.limit);
@@ -120,103 +107,28 @@ impl Limits {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum FailOn {
-    Inconclusive,
-    Missing,
-}
-
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
-    let Arguments { base, new, new_run, fail_on, update_baseline, .. } = arguments;
+    let Arguments { paired, new_run, update_baseline, .. } = arguments;
+    let [base, new] =
+        [&arguments.base, &arguments.new].map(|paths| [paths, paired.as_slice()].concat());
     if *update_baseline && base.len() > 1 {
         return Err(Error::Usage("--update-baseline takes one CSV file as --base".to_owned()));
     }
     let gate = Gate { new_run: new_run.clone(), ..arguments.limits.gate()? };
-    let mut sides = Sides::load(base, new, &gate)?;
+    let mut sides = Sides::load(&base, &new, &gate)?;
     console::warn(std::mem::take(&mut sides.warnings));
+    if let Some(path) = paired.as_ref().filter(|_| sides.used.rounds.is_none()) {
+        return Err(Error::unusable(
+            path,
+            "its latest run is not one of `perfscribe ab`; give --base and --new",
+        ));
+    }
     let judgement = gate.judge(&sides)?;
-    let (all, changed) = (judgement.verdicts.len(), judgement.rows_before(Verdict::Unchanged));
     if *update_baseline {
+        let changed = judgement.rows_before(Verdict::Unchanged);
         let rows = judgement.comparison(changed, false)?.update_baseline(&base[0])?;
         let path = printable(&base[0].to_string_lossy());
         console::tell(&format!("Updated {} of {path}\n", counted(rows as u64, "row")));
     }
-    let policy = Policy {
-        fails_inconclusive: fail_on.contains(&FailOn::Inconclusive),
-        fails_missing: fail_on.contains(&FailOn::Missing),
-        accepts_regressions: *update_baseline,
-    };
-    let listed = if arguments.all || all <= SHORT_TABLE { all } else { changed };
-    match arguments {
-        Arguments { json: true, .. } => print_json(&judgement, policy)?,
-        Arguments { markdown: true, .. } => console::print(&markdown(&judgement, listed, policy)?)?,
-        _ => print_table(&judgement, listed, policy)?,
-    }
-    Ok(if judgement.tally.passes(policy) { 0 } else { NEGATIVE_VERDICT })
-}
-
-const ALIGNMENTS: [crate::cli::table::Align; 8] =
-    [Left, Left, Left, Right, Right, Right, Right, Left];
-
-fn print_json(judgement: &Judgement, policy: Policy) -> Result<()> {
-    fn json(value: &impl serde::Serialize) -> String {
-        serde_json::to_string(value).expect("rows have only text for keys")
-    }
-    let (mut out, mut separator, passed) = (Printer::default(), "", judgement.tally.passes(policy));
-    out.add(&format!(r#"{{"passed":{passed},"rows":["#))?;
-    judgement.each_row(
-        usize::MAX,
-        |row| json(&row),
-        |row| out.add(std::mem::replace(&mut separator, ",")).and(out.add(&row)),
-    )?;
-    let (notes, runs) = (json(&judgement.notes), json(&judgement.sides.used));
-    out.end(&format!("],\"notes\":{notes},\"runs\":{runs}}}\n"))
-}
-
-fn print_table(judgement: &Judgement, count: usize, policy: Policy) -> Result<()> {
-    let mut table = Table::new(&Vec::from_iter(Row::TITLES.into_iter().zip(ALIGNMENTS)));
-    judgement.each_row(
-        count,
-        |row| row.cells(),
-        |cells| {
-            table.add(cells);
-            Ok(())
-        },
-    )?;
-    let mut out = Printer::default();
-    table.lines(0).try_for_each(|line| out.add(&line))?;
-    out.add(if count == 0 { "" } else { "\n" })?;
-    out.end(&(closing_lines(judgement) + &printable(&judgement.tally.conclusion(policy)) + "\n"))
-}
-
-/// The runs that were used, and the notes.
-pub(super) fn closing_lines(judgement: &Judgement) -> String {
-    let runs = judgement.sides.used.sentence();
-    [&runs].into_iter().chain(&judgement.notes).map(|line| printable(line) + "\n").collect()
-}
-
-fn markdown(judgement: &Judgement, count: usize, policy: Policy) -> Result<String> {
-    let rows =
-        judgement.comparison(count.min(markdown::MOST_BYTES / SHORTEST_MARKDOWN_ROW), false)?.rows;
-    let (tally, runs) = (&judgement.tally, inert(&judgement.sides.used.sentence()));
-    let mut text =
-        format!("### {}\n\n{}. {runs}\n\n", inert(&tally.headline(policy)), tally.summary());
-    text.extend(judgement.notes.iter().take(20).map(|note| format!("> {}\n\n", inert(note))));
-    if !rows.is_empty() {
-        text += &format!(
-            "| {} |\n|{}|\n",
-            Row::TITLES.join(" | "),
-            ALIGNMENTS.map(|align| if align == Left { "---" } else { "--:" }).join("|")
-        );
-    }
-    for (index, row) in rows.iter().enumerate() {
-        let line = format!("| {} |\n", row.cells().map(|cell| inert(&cell)).join(" | "));
-        if text.len() + line.len() > markdown::MOST_BYTES {
-            return Ok(
-                text + &format!("\n… and {}.\n", counted((count - index) as u64, "more row"))
-            );
-        }
-        text += &line;
-    }
-    Ok(text)
+    arguments.listing.print(&judgement, *update_baseline)
 }

@@ -101,7 +101,7 @@ fn regressions(gate: &Gate, sides: &Sides) -> Result<Regressions> {
         let line = format!("{metric} regressed from {base} to {new} ({change})");
         regressions.entry((row.name, row.rank, row.machine)).or_default().push((row.metric, line));
     }
-    console::tell(&super::compare::closing_lines(&judgement));
+    console::tell(&crate::cli::verdicts::closing_lines(&judgement));
     console::tell(&format!("{}\n", judgement.tally.summary()));
     let obstacle = judgement.tally.obstacle.iter();
     console::warn(

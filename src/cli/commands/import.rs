@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use crate::analysis::load::find::{Search, harness_sources};
 use crate::analysis::load::harness_file;
-use crate::analysis::load::parts::{Part, clashes, labelled, labels};
+use crate::analysis::load::parts::label_namesakes;
 use crate::cli::console::{counted, printable};
 use crate::cli::options::Files;
 use crate::cli::{UNUSABLE, console};
 use crate::formats::import::{FORMATS, Imported};
 use crate::formats::rabbit::section_header;
+use crate::model::PerfResult;
 use crate::session::Recorder;
 use crate::support::{Error, IoContext, Result, some_of};
 
@@ -40,7 +41,7 @@ pub(crate) fn run(Arguments { paths, files }: &Arguments) -> Result<u8> {
         let found = harness_sources(path).and_then(|sources| {
             let found = sources.iter().filter_map(|source| search.import(source).transpose());
             let mut found = with_results(found.collect::<Result<_>>()?, path)?;
-            search.warnings.extend(label_namesakes(&mut found, path));
+            search.warnings.extend(name_apart(&mut found, path));
             Ok(found)
         });
         let (warnings, errors) = search.end();
@@ -78,33 +79,24 @@ fn with_results(mut found: Vec<Imported>, path: &Path) -> Result<Vec<Imported>> 
     if found.is_empty() { Err(Error::unusable(path, reason)) } else { Ok(found) }
 }
 
-/// Labels the tests that several parts of one run have, as `compare` does. Returns a warning if so.
-fn label_namesakes(found: &mut [Imported], root: &Path) -> Option<String> {
-    let files = Vec::from_iter(found.iter().map(|imported| harness_file(imported, root)));
-    let parts = Vec::from_iter(found.iter().zip(&files).map(|(imported, file)| {
-        let tests = imported
-            .results
-            .iter()
-            .map(|(result, _)| (result.perf_case_name.clone(), result.framework.clone()));
-        Part { file, tests: tests.collect(), digest: 0, is_base: false }
+/// Returns a warning if some names had to be labelled.
+fn name_apart(found: &mut [Imported], root: &Path) -> Option<String> {
+    let mut files = Vec::from_iter(found.iter_mut().map(|imported| {
+        (
+            harness_file(imported, root),
+            Vec::from_iter(imported.results.iter_mut().map(|(result, _)| result)),
+        )
     }));
+    let tests = |results: &[&mut PerfResult]| {
+        HashSet::<_>::from_iter(
+            results.iter().map(|it| (it.perf_case_name.clone(), it.framework.clone())),
+        )
+    };
     // Files with just the same tests, such as `before.json` and `after.json`, are successive runs.
-    if parts.iter().all(|part| part.tests == parts[0].tests) {
+    if files.windows(2).all(|pair| tests(&pair[0].1) == tests(&pair[1].1)) {
         return None;
     }
-    let labels = labels(&parts);
-    let shared =
-        clashes(parts.iter().map(|part| &part.tests).zip(labels.iter().map(String::as_str)));
-    let shared = HashSet::<_>::from_iter(shared.into_keys().map(|(name, _)| name.as_str()));
-    for (imported, label) in found.iter_mut().zip(&labels) {
-        for name in imported.results.iter_mut().map(|(result, _)| &mut result.perf_case_name) {
-            if shared.contains(name.as_str()) {
-                *name = labelled(name, label);
-            }
-        }
-    }
-    let mut names = Vec::from_iter(shared);
-    names.sort_unstable();
+    let names = label_namesakes(&mut files);
     (!names.is_empty()).then(|| {
         format!("several files have {}, which get their file's name; if those are successive runs, name each file", some_of(&names, 3))
     })

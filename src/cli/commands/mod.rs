@@ -1,5 +1,7 @@
 //! One file for each subcommand, with its arguments and its help.
 
+pub(super) mod ab;
+pub(super) mod bisect;
 pub(super) mod compare;
 pub(super) mod doctor;
 pub(super) mod export;

@@ -20,7 +20,8 @@ const MOST_LINES_NAMED: u64 = 100;
 /// named and make the exit code 2; the good ones are kept.
 #[derive(clap::Args)]
 #[command(after_help = r#"Example:
-  echo '{"result": {"perf_case_name": "t[a]", "perf_time": 12.5, "state": "valid"}}' | perfscribe record"#)]
+  echo '{"result": {"perf_case_name": "t[a]", "perf_time": 12.5, "state": "valid"}}' |
+    perfscribe record"#)]
 pub(crate) struct Arguments {
     /// The input [default: standard input]
     file: Option<PathBuf>,

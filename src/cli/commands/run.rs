@@ -4,18 +4,19 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::cli::assignments::Assignment;
+use crate::cli::job_options::{Extraction, Running, default_name};
 use crate::cli::options::{Files, Sampling, seconds};
 use crate::cli::process::{
-    Extractor, Job, NamedLog, Preset, RESOURCES, Reduce, Rule, Signals, Threshold, command_line,
+    Invocation, Job, JobResult, Output, Place, Placeholders, SHELL, Signals, command_line, mentions,
 };
+use crate::cli::sweep::{self, Axis};
 use crate::cli::{NEGATIVE_VERDICT, UNUSABLE, assignments, console, summary};
-use crate::model::{Number, Outcome, PerfResult, State, nearest};
+use crate::model::{Outcome, PerfResult, State};
 use crate::post::Request;
-use crate::session::Test;
+use crate::session::{Session, Test};
 use crate::support::{Error, IoContext, Result};
 
-/// Run a command and record it as one test
+/// Run a command and record it as one test, or sweep it over parameters
 ///
 /// The command's output passes through and is saved. The summary goes to standard error. Exits as
 /// the command did: 124 for a timeout, 127 if it was not found, 128 + N for signal N.
@@ -23,26 +24,23 @@ use crate::support::{Error, IoContext, Result};
 #[command(after_help = "\
 Examples:
   perfscribe run --repeat 5 --metric 'latency:ms=took ([0-9.]+) ms' -- ./benchmark --size 1k
-  perfscribe run --preset trtllm-bench --name 'perf/test_perf.py::test_perf[llama]' -- trtllm-bench ...")]
+  perfscribe run -L level 1,6,9 --warmup 1 --min-time 2 --shell -- 'gzip -{level} < data | wc -c'
+  perfscribe run --preset trtllm-bench --name 'test_perf.py::test_perf[llama]' -- trtllm-bench ...")]
 pub(crate) struct Arguments {
-    /// The test's name, best as path::function[label] [default: PROGRAM[ARGUMENTS]]
-    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    name: Option<String>,
-    /// Set a field of the result or the session, or a column of your own as extra.NAME
-    #[arg(long, value_name = "FIELD=VALUE")]
-    set: Vec<Assignment>,
+    #[command(flatten)]
+    running: Running,
     /// Measure this many runs; each metric is their median and keeps them as its samples
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     repeat: u32,
-    /// Run this many times first, unmeasured
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    warmup: u32,
-    /// End a run's whole process group after this long
+    /// Repeat until the measured runs have taken this long in all
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    timeout: Option<Duration>,
-    /// After a timeout, the time from SIGTERM to SIGKILL
-    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds)]
-    kill_after: Duration,
+    min_time: Option<Duration>,
+    /// Run a test for each value, which takes the place of {NAME}; several give every combination
+    #[arg(short = 'L', long, num_args = 2, value_names = ["NAME", "A,B,C"], allow_hyphen_values = true, conflicts_with = "report_to")]
+    parameter_list: Vec<String>,
+    /// Give the command to a shell, whose start is measured too [default: /bin/sh]
+    #[arg(long, value_name = "SHELL", num_args = 0..=1, require_equals = true, default_missing_value = SHELL)]
+    shell: Option<OsString>,
     /// Afterwards add the findings of iterlog, vacc, otf2 or nvbench on PATH to the result
     #[arg(long, value_name = "KIND:PATH", conflicts_with = "report_to")]
     post: Vec<Request>,
@@ -59,162 +57,189 @@ pub(crate) struct Arguments {
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
     #[command(flatten)]
-    metrics: Metrics,
+    extraction: Extraction,
     #[command(flatten)]
     sampling: Sampling,
     #[command(flatten)]
     files: Files,
 }
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Metrics")]
-struct Metrics {
-    /// A metric whose value is the first group of REGEX; without a match the result is invalid
-    #[arg(long, value_name = "NAME[:UNIT[:higher|lower]]=REGEX")]
-    metric: Vec<Rule>,
-    /// Like --metric, for one that a healthy run may lack
-    #[arg(long, value_name = "NAME[:UNIT[:higher|lower]]=REGEX")]
-    optional_metric: Vec<Rule>,
-    /// The metrics and thresholds of a TensorRT-LLM benchmark
-    #[arg(long, value_name = "NAME")]
-    preset: Option<Preset>,
-    /// A metric's tolerances, such as latency=0.05,2 [default: 0.1,0]
-    #[arg(long, value_name = "NAME=RELATIVE[,ABSOLUTE]", value_parser = threshold)]
-    threshold: Vec<Threshold>,
-    /// Which value counts when several lines of a run match
-    #[arg(long, value_enum, default_value_t)]
-    reduce: Reduce,
-    /// Also search what the command writes to this file
-    #[arg(long, value_name = "FILE")]
-    log: Vec<PathBuf>,
-    /// Also search all of this file, such as the log of a server that started earlier
-    #[arg(long, value_name = "FILE")]
-    whole_log: Vec<PathBuf>,
+/// One test of a sweep, or the only one.
+struct Case {
+    description: PerfResult,
+    job: Job,
+    values: Placeholders,
 }
 
-fn threshold(text: &str) -> Result<Threshold, &'static str> {
-    let parse = || {
-        let (name, numbers) = text.split_once('=')?;
-        let number = |text: &str| {
-            let float =
-                || text.parse().ok().filter(|float: &f64| float.is_finite()).map(Number::Float);
-            text.parse().ok().map(Number::Int).or_else(float)
+impl Arguments {
+    fn invocation(&self) -> Invocation {
+        let (shell, words) = match (&self.shell, &self.command[..]) {
+            (Some(_), [shell, dashes, words @ ..]) if dashes == "--" && !words.is_empty() => {
+                (Some(shell), words)
+            }
+            (shell, words) => (shell.as_ref(), words),
         };
-        let (relative, absolute) = match numbers.split_once(',') {
-            Some((relative, absolute)) => (relative, Some(number(absolute)?)),
-            None => (numbers, None),
+        let argv = match shell.filter(|shell| *shell != "none") {
+            Some(shell) => vec![shell.clone(), "-c".into(), words.join(" ".as_ref())],
+            None => words.to_vec(),
         };
-        Some(Threshold { metric: name.to_owned(), relative: number(relative)?.as_f64(), absolute })
-    };
-    parse().ok_or("write NAME=RELATIVE[,ABSOLUTE], such as latency=0.05,2")
-}
+        Invocation { argv, place: Place::default() }
+    }
 
-impl Metrics {
-    fn extractor(&self) -> Result<Extractor> {
-        let optional = self.optional_metric.iter().cloned().map(Rule::optional);
-        let own: Vec<Rule> = self.metric.iter().cloned().chain(optional).collect();
-        let rules = Preset::with_own(self.preset, own)?;
-        let names = rules.iter().map(|rule| rule.metric.name.as_str());
-        let names: Vec<&str> = names.chain(RESOURCES.map(|(name, _)| name)).collect();
-        for Threshold { metric, .. } in &self.threshold {
-            if !names.iter().any(|name| name.eq_ignore_ascii_case(metric)) {
-                let near = nearest(metric, &names).map(|near| format!("did you mean {near}?"));
-                let advice = near.as_deref().unwrap_or("define it with --metric");
-                let message = format!("--threshold names no metric with {metric:?}; {advice}");
-                return Err(Error::Usage(message));
+    /// A parameter that is no part of the name is added to it.
+    fn name(&self, command: &Invocation, values: &Placeholders) -> String {
+        let pattern = match (&self.running.name, &command.argv[..]) {
+            (Some(name), _) => name.clone(),
+            (None, [_, _, script]) if self.shell.is_some() => script.to_string_lossy().into_owned(),
+            (None, argv) => command_line(argv),
+        };
+        let name = match self.running.name.is_some() || self.shell.is_some() {
+            true => values.text(&pattern),
+            false => default_name(&values.words(&command.argv)),
+        };
+        sweep::labelled(name, values.0.iter().filter(|(name, _)| !mentions(pattern.as_ref(), name)))
+    }
+
+    fn cases(&self) -> Result<Vec<Case>> {
+        let (command, axes) = (self.invocation(), Axis::all(&self.parameter_list)?);
+        for Axis { name, .. } in &axes {
+            if !command.argv.iter().chain(self.running.steps()).any(|word| mentions(word, name)) {
+                return Err(Error::Usage(format!(
+                    "-L {name}: the command has no {{{name}}}, so every value would run the same; put it there, or in --prepare"
+                )));
             }
         }
-        Extractor::new(rules, self.preset.map(|_| Preset::FAILURE), self.reduce)
-    }
-
-    fn logs(&self) -> Vec<NamedLog> {
-        let named = |whole| move |path: &PathBuf| NamedLog { path: path.clone(), whole };
-        self.log.iter().map(named(false)).chain(self.whole_log.iter().map(named(true))).collect()
-    }
-}
-
-/// In pytest's form, so that the arguments become the label of each metric's row.
-fn default_name(command: &[OsString]) -> String {
-    let program = Path::new(&command[0]).file_name().unwrap_or("command".as_ref()).display();
-    match &command[1..] {
-        [] => program.to_string(),
-        arguments => format!("{program}[{}]", command_line(arguments)),
+        let case = |values: Placeholders| {
+            let mut job = self.running.job(&command, &self.extraction, &values)?;
+            (job.repeat, job.min_time) = (self.repeat, self.min_time.unwrap_or_default());
+            if job.output == Output::Saved && !self.quiet {
+                job.output = Output::SavedAndShown;
+            }
+            let mut description = PerfResult::new(self.name(&command, &values));
+            description.command_str = Some(command_line(&job.command.argv));
+            description.parameters = sweep::parameters(&values);
+            Ok(Case { description, job, values })
+        };
+        let cases = sweep::combinations(&axes).map(case).collect::<Result<Vec<_>>>()?;
+        sweep::check_names(cases.iter().map(|case| &case.description)).map(|()| cases)
     }
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<u8> {
-    let Arguments { name, command, metrics, sampling, files, .. } = arguments;
-    let mut description = PerfResult::new(name.unwrap_or_else(|| default_name(&command)));
-    description.command_str = Some(command_line(&command));
-    let job = Job {
-        argv: command,
-        warmup: arguments.warmup,
-        repeat: arguments.repeat,
-        timeout: arguments.timeout,
-        kill_after: arguments.kill_after,
-        extractor: metrics.extractor()?,
-        logs: metrics.logs(),
-        thresholds: metrics.threshold,
-        echo: !arguments.quiet,
-    };
+    let (Arguments { running, sampling, files, .. }, mut cases) = (&arguments, arguments.cases()?);
     // Signals are caught before the clocks are locked, so that none can leave them locked.
     let mut signals = Signals::for_a_child().cannot("catch signals to record in", &files.output)?;
     if let Some(report) = &arguments.report_to {
+        let Case { job, description, .. } = cases.remove(0);
         return run_and_report(&job, description, &mut signals, report);
     }
-    let builder = assignments::apply(&arguments.set, sampling.session(&files), &mut description)?;
-    files.settings().layout.check_result(&description)?;
-    console::warn(files.unknown_keys(description.extra.keys()));
+    let mut builder = sampling.session(files);
+    for Case { description, .. } in &mut cases {
+        builder = assignments::apply(&running.set, sampling.session(files), description)?;
+        files.settings().layout.check_result(description)?;
+    }
+    console::warn(files.unknown_keys(cases[0].description.extra.keys()));
     let session = builder.open()?;
     console::warn(session.take_warnings());
-
-    let mut test = session.start(description)?;
-    let mut ended = job.run(Some(&mut test), &mut signals)?;
-    let exit_code = ended.exit_code;
-    if !matches!(ended.outcome, Outcome::Interrupted | Outcome::NotStarted) {
-        ended.warnings.extend(post_process(&arguments.post, &mut test, &mut signals));
-    }
-    let recorded = test.finish_as(ended.outcome, ended.reason.clone());
     let closing_line = files.closing_line(session.is_journal_only());
-    let mut warnings = session.take_warnings();
-    let closed = session.close().map(|last| warnings.extend(last));
-    ended.flush_output(&mut signals);
-    console::warn(ended.warnings.into_iter().chain(warnings));
 
-    match recorded.and_then(|result| closed.map(|()| result)) {
-        Ok(result) => {
-            console::tell(&format!("\n{}{closing_line}", summary::of_result(&result, &[])));
-            let is_rejected =
-                arguments.fail_on_invalid && exit_code == 0 && result.state != Some(State::Valid);
-            Ok(if is_rejected { NEGATIVE_VERDICT } else { exit_code })
+    let (mut session, mut results, mut exit_code) = (Some(session), Vec::new(), 0);
+    let count = cases.len();
+    for (index, case) in cases.into_iter().enumerate() {
+        let (result, code) =
+            run_case(case, &arguments, &mut session, index + 1 == count, &mut signals)?;
+        let is_rejected = arguments.fail_on_invalid
+            && result.as_ref().is_ok_and(|it| it.state != Some(State::Valid));
+        let own = match &result {
+            _ if code != 0 => code,
+            Err(_) => UNUSABLE,
+            Ok(_) => {
+                if is_rejected {
+                    NEGATIVE_VERDICT
+                } else {
+                    0
+                }
+            }
+        };
+        exit_code =
+            if exit_code == 0 || session.is_none() && index + 1 < count { own } else { exit_code };
+        match result {
+            Ok(result) => {
+                console::tell(&format!("\n{}", summary::of_result(&result, &[])));
+                results.push(result);
+            }
+            Err(error) => {
+                console::error(&error.to_string());
+                return Ok(exit_code);
+            }
         }
-        Err(error) => {
-            console::error(&error.to_string());
-            Ok(if exit_code == 0 { UNUSABLE } else { exit_code })
+        if session.is_none() {
+            break;
         }
     }
+    console::tell(&(sweep::ranking(&results) + &closing_line));
+    Ok(exit_code)
 }
 
-/// Returns the warnings. The result is recorded even if this fails or is interrupted.
-fn post_process(requests: &[Request], test: &mut Test, signals: &mut Signals) -> Vec<String> {
+/// Returns the recorded result and the command's exit code. After the last case, or an interrupt, the
+/// session is closed, so that a slow reader of the output does not hold it open.
+fn run_case(
+    Case { description, job, values }: Case,
+    arguments: &Arguments,
+    open: &mut Option<Session>,
+    is_last: bool,
+    signals: &mut Signals,
+) -> Result<(Result<PerfResult>, u8)> {
+    let session = open.take().expect("no case runs once the session is closed");
+    let mut test = session.start(description)?;
+    let mut ended = job.run(Some(&mut test), signals)?;
+    let (outcome, reason, exit_code) = (ended.outcome, ended.reason.clone(), ended.exit_code);
     test.stop_measuring();
-    let mut warnings = Vec::new();
+    if !matches!(outcome, Outcome::Interrupted | Outcome::NotStarted) {
+        let mut requests = arguments.post.clone();
+        requests.iter_mut().for_each(|request| request.input = values.path(&request.input));
+        post_process(&requests, &mut test, signals, &mut ended);
+    }
+    let mut recorded = test.finish_as(outcome, reason);
+    job.clean_up(&mut ended, signals);
+    if !is_last {
+        ended.flush_output(signals);
+    }
+    let (is_stopped, mut warnings) =
+        (ended.outcome == Outcome::Interrupted, session.take_warnings());
+    let exit_code = if is_stopped && !is_last { ended.exit_code } else { exit_code };
+    if is_last || is_stopped {
+        recorded = session.close().map(|last| warnings.extend(last)).and(recorded);
+    } else {
+        *open = Some(session);
+    }
+    ended.flush_output(signals);
+    console::warn(ended.warnings.into_iter().chain(warnings));
+    Ok((recorded, exit_code))
+}
+
+/// The result is recorded even if this fails or is interrupted.
+fn post_process(
+    requests: &[Request],
+    test: &mut Test,
+    signals: &mut Signals,
+    ended: &mut JobResult,
+) {
     for request in requests {
         let input = request.input.display();
         match signals.run_interruptibly(request.job(test)) {
             Some(Ok(processed)) => {
                 processed.attach(test);
-                warnings.extend(processed.warnings);
+                ended.warnings.extend(processed.warnings);
             }
-            Some(Err(error)) => warnings.push(format!("--post {input}: {error}")),
+            Some(Err(error)) => ended.warnings.push(format!("--post {input}: {error}")),
             None => {
                 let problem = "interrupted; the result is recorded without it";
-                warnings.push(format!("--post {input}: {problem}"));
-                break;
+                ended.warnings.push(format!("--post {input}: {problem}"));
+                return ended.interrupt(libc::SIGINT);
             }
         }
     }
-    warnings
 }
 
 /// Measures the command for a test that another process records, as the pytest fixture's `run` is.
@@ -227,6 +252,7 @@ fn run_and_report(
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM));
     let mut ended = job.run(None, signals)?;
     ended.flush_output(signals);
+    job.clean_up(&mut ended, signals);
     console::warn(ended.warnings);
     let PerfResult { perf_case_name, command_str, .. } = description;
     let mut result = PerfResult { perf_case_name, command_str, ..ended.figures };

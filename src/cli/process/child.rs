@@ -1,7 +1,6 @@
 //! One run of a command, in a process group of its own.
 
-use std::ffi::OsString;
-use std::io::{self, PipeWriter};
+use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::thread;
@@ -19,11 +18,11 @@ use super::terminal::Foreground;
 /// A process that is stuck in a driver survives even SIGKILL.
 const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Limit {
-    pub(super) timeout: Option<Duration>,
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Limit {
+    pub(crate) timeout: Option<Duration>,
     /// The time from SIGTERM to SIGKILL.
-    pub(super) grace: Duration,
+    pub(crate) grace: Duration,
 }
 
 /// How a run ended, and what it used.
@@ -48,14 +47,8 @@ pub(super) struct Child {
 }
 
 impl Child {
-    pub(super) fn spawn(
-        argv: &[OsString],
-        stdout: PipeWriter,
-        stderr: PipeWriter,
-    ) -> io::Result<Self> {
-        let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::NotFound)?;
-        let mut command = Command::new(program);
-        command.args(arguments).stdout(stdout).stderr(stderr).process_group(0);
+    pub(super) fn spawn(mut command: Command) -> io::Result<Self> {
+        command.process_group(0);
         // SAFETY: one system call, which is safe after a fork.
         unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::TERM))?)) };
         let began = Instant::now();

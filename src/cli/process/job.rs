@@ -1,16 +1,17 @@
 //! A command with its warm-ups and repeats, as one test.
 
-use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use rustix::fs::{SeekFrom, seek};
 
 use super::capture::Capture;
 use super::child::{Child, Limit};
+use super::invocation::Invocation;
 use super::job_result::JobResult;
 use super::measurements::{Measurements, Threshold};
 use super::orphan_guard::OrphanGuard;
@@ -24,16 +25,32 @@ use crate::support::Result;
 /// How long output may trail the command's end, from processes that it left behind.
 const TRAILING_OUTPUT: Duration = Duration::from_millis(250);
 
+/// What becomes of the command's output.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Output {
+    SavedAndShown,
+    Saved,
+    Discarded,
+}
+
+#[derive(Clone)]
 pub(crate) struct Job {
-    pub(crate) argv: Vec<OsString>,
+    pub(crate) command: Invocation,
+    /// Runs before each run, unmeasured.
+    pub(crate) prepare: Option<Invocation>,
+    /// Runs after the last run, unmeasured.
+    pub(crate) cleanup: Option<Invocation>,
     pub(crate) warmup: u32,
     pub(crate) repeat: u32,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) kill_after: Duration,
+    /// Repeats go on until their times add up to this.
+    pub(crate) min_time: Duration,
+    pub(crate) limit: Limit,
     pub(crate) extractor: Extractor,
     pub(crate) thresholds: Vec<Threshold>,
     pub(crate) logs: Vec<NamedLog>,
-    pub(crate) echo: bool,
+    pub(crate) output: Output,
+    /// Whether the command's own times and memory are metrics. Those of a whole suite mean little.
+    pub(crate) measures_resources: bool,
 }
 
 impl Job {
@@ -44,32 +61,43 @@ impl Job {
         signals: &mut Signals,
     ) -> Result<JobResult> {
         let mut result = JobResult::passed();
-        let mut measured = Measurements::new(&self.extractor, &self.thresholds);
+        let mut measured = Measurements::new(self);
         let guard = OrphanGuard::start();
         let input_start = seek(io::stdin(), SeekFrom::Current(0));
         let (warmup, runs) =
             (u64::from(self.warmup), u64::from(self.warmup) + u64::from(self.repeat));
         let mut return_code = None;
-        for run in 0..runs {
+        for run in 0.. {
+            if run >= runs && measured.total_time() >= self.min_time {
+                break;
+            }
             result.flush_output(signals);
             if let Some(start) = input_start.ok().filter(|_| run > 0) {
                 let _ = seek(io::stdin(), SeekFrom::Start(start));
             }
             if result.outcome != Outcome::Passed {
                 break;
-            } else if let Some(test) = test.as_deref_mut().filter(|_| run == warmup && warmup > 0) {
-                test.restart()?;
             }
-            let measured = (run >= warmup).then_some(&mut measured);
-            return_code =
-                self.run_once(test.as_deref_mut(), signals, &guard, measured, &mut result);
-            if result.outcome != Outcome::Passed && runs > 1 {
+            if let Some(failed) = self.run_step("--prepare", self.prepare.as_ref(), signals) {
+                result.end(failed.outcome, failed.exit_code.into(), failed.reason);
+            } else {
+                let is_first = run == warmup && (warmup > 0 || self.prepare.is_some());
+                if let Some(test) = test.as_deref_mut().filter(|_| is_first) {
+                    test.restart()?;
+                }
+                let measured = (run >= warmup).then_some(&mut measured);
+                return_code =
+                    self.run_once(test.as_deref_mut(), signals, &guard, measured, &mut result);
+            }
+            if result.outcome != Outcome::Passed && runs.max(run + 1) > 1 {
                 result.reason += &match run.checked_sub(warmup) {
                     None => format!(" in warm-up {} of {warmup}", run + 1),
+                    Some(index) if run >= runs => format!(" in run {}", index + 1),
                     Some(index) => format!(" in run {} of {}", index + 1, self.repeat),
                 };
             }
         }
+        measured.disturbances().into_iter().for_each(|warning| result.warn(warning));
         let (metrics, perf_time) = (measured.metrics(), measured.milliseconds());
         let rank = test.as_ref().and_then(|test| test.result().rank);
         if let Some(test) = test {
@@ -87,6 +115,32 @@ impl Job {
         Ok(result)
     }
 
+    /// Runs the cleanup, whatever became of the job. Call it once the test's measurement has ended.
+    pub(crate) fn clean_up(&self, result: &mut JobResult, signals: &mut Signals) {
+        match self.run_step("--cleanup", self.cleanup.as_ref(), signals) {
+            Some(ended) if ended.outcome == Outcome::Interrupted => {
+                result.end(ended.outcome, ended.exit_code.into(), ended.reason);
+            }
+            ended => ended.into_iter().for_each(|ended| result.warn(ended.reason)),
+        }
+    }
+
+    /// Returns how it ended unless it passed. Its output goes to our standard error.
+    fn run_step(
+        &self,
+        option: &str,
+        step: Option<&Invocation>,
+        signals: &mut Signals,
+    ) -> Option<JobResult> {
+        let (step, mut ended) = (step?, JobResult::passed());
+        match io::stderr().as_fd().try_clone_to_owned() {
+            Ok(output) => ended = step.run_aside(&output, self.limit, signals),
+            Err(error) => ended.set_from_start(&error, step),
+        }
+        ended.reason = format!("{option}: {}", ended.reason);
+        (ended.outcome != Outcome::Passed).then_some(ended)
+    }
+
     /// Returns the exit code, or minus the signal. For a warm-up, `measured` is `None`.
     fn run_once(
         &self,
@@ -100,24 +154,16 @@ impl Job {
         let child = match self.start(test.as_deref(), result) {
             Ok(child) => child,
             Err(error) => {
-                let (code, cause) = match error.kind() {
-                    ErrorKind::NotFound => {
-                        (127, "not found; check its spelling and PATH".to_owned())
-                    }
-                    _ => (126, error.to_string()),
-                };
-                let program = command_line(&self.argv[..1]);
-                result.end(Outcome::NotStarted, code, format!("cannot run {program}: {cause}"));
-                return Some(code);
+                result.set_from_start(&error, &self.command);
+                return Some(result.exit_code.into());
             }
         };
-        let limit = Limit { timeout: self.timeout, grace: self.kill_after };
         guard.watch(Some(child.group()));
-        let exit = child.wait(signals, limit, || {
+        let exit = child.wait(signals, self.limit, || {
             measured.iter_mut().for_each(|measured| measured.checkpoint(test.as_deref_mut()))
         });
         guard.watch(None);
-        result.set_from_exit(&exit, self.timeout);
+        result.set_from_exit(&exit, self.limit.timeout);
         if result.captures.iter().any(Capture::blocked_the_child) {
             result.warn("the command had to wait for its output to be read, which adds to its times; use --quiet".to_owned());
         }
@@ -146,26 +192,20 @@ impl Job {
     }
 
     fn start(&self, test: Option<&Test>, result: &mut JobResult) -> io::Result<Child> {
+        if self.output == Output::Discarded {
+            return self.command.spawn(Stdio::null(), Stdio::null());
+        }
         let mut capture = |log: Option<Result<LogWriter>>, own: BorrowedFd| {
             let warn = |error| result.warn(format!("{error}. The output is not saved"));
             let log = log.and_then(|log| log.map_err(warn).ok());
-            let echo = own.try_clone_to_owned().ok().filter(|_| self.echo).map(File::from);
+            let is_shown = self.output == Output::SavedAndShown;
+            let echo = own.try_clone_to_owned().ok().filter(|_| is_shown).map(File::from);
             let (ours, theirs) = io::pipe()?;
             let scanner = self.extractor.scanner();
             result.captures.push(Capture::start(ours.into(), log, scanner, echo)?);
-            io::Result::Ok(theirs)
+            io::Result::Ok(Stdio::from(theirs))
         };
         let stdout = capture(test.map(Test::stdout), io::stdout().as_fd())?;
-        Child::spawn(&self.argv, stdout, capture(test.map(Test::stderr), io::stderr().as_fd())?)
+        self.command.spawn(stdout, capture(test.map(Test::stderr), io::stderr().as_fd())?)
     }
-}
-
-/// The words joined by spaces, and quoted where a shell would otherwise act on them.
-pub(crate) fn command_line(argv: &[OsString]) -> String {
-    let is_plain = |letter: char| letter.is_alphanumeric() || "_@%+=:,./-".contains(letter);
-    let quote = |word: &OsString| match word.to_string_lossy() {
-        word if !word.is_empty() && word.chars().all(is_plain) => word.into_owned(),
-        word => format!("'{}'", word.replace('\'', r"'\''")),
-    };
-    argv.iter().map(quote).collect::<Vec<_>>().join(" ")
 }

@@ -1,10 +1,13 @@
 //! How a job ended.
 
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
 use super::capture::Capture;
 use super::child::Exit;
+use super::invocation::{Invocation, command_line};
 use super::signals;
 use super::signals::{ENDING, Signals};
 use crate::model::{Outcome, PerfResult};
@@ -24,7 +27,7 @@ pub(crate) struct JobResult {
 }
 
 impl JobResult {
-    pub(super) fn passed() -> Self {
+    pub(crate) fn passed() -> Self {
         let (reason, exit_code, figures, warnings, captures) = Default::default();
         Self { outcome: Outcome::Passed, reason, exit_code, figures, warnings, captures }
     }
@@ -58,9 +61,24 @@ impl JobResult {
         }
     }
 
-    fn interrupt(&mut self, signal: i32) {
+    pub(crate) fn interrupt(&mut self, signal: i32) {
         let reason = format!("interrupted by {}", signals::name(signal));
         self.end(Outcome::Interrupted, 128 + signal, reason);
+    }
+
+    pub(super) fn set_from_start(&mut self, error: &io::Error, invocation: &Invocation) {
+        let program = command_line(&invocation.argv[..1]);
+        let has = |word: &OsString, marks: &[char]| word.to_string_lossy().contains(marks);
+        let is_script = has(&invocation.argv[0], &[' ', '=', ';', '&'])
+            || invocation.argv.iter().any(|word| has(word, &['|', '<', '>']));
+        let (code, cause) = match error.kind() {
+            ErrorKind::NotFound if is_script => {
+                (127, "not found; if it is a line for a shell, give --shell".to_owned())
+            }
+            ErrorKind::NotFound => (127, "not found; check its spelling and PATH".to_owned()),
+            _ => (126, error.to_string()),
+        };
+        self.end(Outcome::NotStarted, code, format!("cannot run {program}: {cause}"));
     }
 
     pub(super) fn set_from_exit(&mut self, exit: &Exit, timeout: Option<Duration>) {

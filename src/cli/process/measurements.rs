@@ -2,15 +2,21 @@
 
 use std::time::{Duration, Instant};
 
-use super::Extractor;
 use super::child::Exit;
 use super::extract::{Found, Zero};
+use super::{Extractor, Job};
 use crate::model::{Better, Metric, Number};
 use crate::session::Test;
+use crate::support::{counted, in_time, quantile};
 
 /// The name and unit of each metric that every run has.
 pub(crate) const RESOURCES: [(&str, &str); 3] =
     [("wall_time", "s"), ("cpu_time", "s"), ("peak_memory", "MiB")];
+
+/// A run is an outlier if it is slower than the median by so many median deviations, by a quarter,
+/// and by more than the start of a process varies.
+const OUTLYING: f64 = 10.0;
+const LEAST_OUTLYING_SECONDS: f64 = 0.005;
 
 /// A metric's tolerances.
 #[derive(Debug, Clone)]
@@ -28,12 +34,14 @@ pub(super) struct Measurements {
     not_numbers: Vec<Option<String>>,
     excused: Vec<bool>,
     resources: [Vec<f64>; RESOURCES.len()],
+    measures_resources: bool,
+    total_time: Duration,
     suspended: bool,
     last_checkpoint: Instant,
 }
 
 impl Measurements {
-    pub(super) fn new(extractor: &Extractor, thresholds: &[Threshold]) -> Self {
+    pub(super) fn new(Job { extractor, thresholds, measures_resources, .. }: &Job) -> Self {
         let rules = extractor.rules().len();
         Self {
             extractor: extractor.clone(),
@@ -43,6 +51,8 @@ impl Measurements {
             not_numbers: vec![None; rules],
             excused: vec![false; rules],
             resources: Default::default(),
+            measures_resources: *measures_resources,
+            total_time: Duration::ZERO,
             suspended: false,
             last_checkpoint: Instant::now(),
         }
@@ -55,6 +65,10 @@ impl Measurements {
         self.excused.iter_mut().zip(&found).for_each(|(known, found)| *known |= found.is_excused);
         for (known, found) in self.not_numbers.iter_mut().zip(found) {
             *known = found.not_a_number.or(known.take());
+        }
+        self.total_time += exit.wall;
+        if !self.measures_resources {
+            return;
         }
         let seconds = |time: Duration| time.as_micros() as f64 / 1e6;
         let [wall, cpu, memory] = &mut self.resources;
@@ -109,6 +123,35 @@ impl Measurements {
             }
         }
         metrics
+    }
+
+    pub(super) fn total_time(&self) -> Duration {
+        self.total_time
+    }
+
+    /// Warnings of runs that took far longer than the others.
+    pub(super) fn disturbances(&self) -> Vec<String> {
+        let [wall, ..] = &self.resources;
+        let [first, rest @ ..] = &wall[..] else { return Vec::new() };
+        if rest.len() < 2 {
+            return Vec::new();
+        }
+        let median = quantile(&mut rest.to_vec(), 0.5);
+        let spread = quantile(&mut Vec::from_iter(rest.iter().map(|it| (it - median).abs())), 0.5);
+        let far = median + (OUTLYING * spread).max(median / 4.0).max(LEAST_OUTLYING_SECONDS);
+        let outliers = Vec::from_iter(rest.iter().copied().filter(|time| *time > far));
+        let usual = in_time(median);
+        let slow_start = (*first > far).then(|| format!(
+            "the first run was slow: {} against the usual {usual}. Caches were probably cold; give --warmup, or empty them before each run with --prepare",
+            in_time(*first)
+        ));
+        let slowest = outliers.iter().copied().reduce(f64::max).map(|slowest| format!(
+            "{} among {} runs: up to {} against the usual {usual}. Other work may have disturbed the machine; `perfscribe ab` compares commands in spite of that",
+            counted(outliers.len() as u64, "outlier"),
+            wall.len(),
+            in_time(slowest)
+        ));
+        slow_start.into_iter().chain(slowest).collect()
     }
 
     /// The median wall time.

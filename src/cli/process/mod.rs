@@ -3,18 +3,24 @@
 mod capture;
 mod child;
 mod extract;
+mod invocation;
 mod job;
 mod job_result;
 mod measurements;
 mod named_log;
 mod orphan_guard;
+mod placeholders;
 mod presets;
 mod signals;
 mod terminal;
 
+pub(crate) use child::Limit;
 pub(crate) use extract::{Extractor, Reduce, Rule};
-pub(crate) use job::{Job, command_line};
+pub(crate) use invocation::{Invocation, Place, SHELL, command_line, quoted};
+pub(crate) use job::{Job, Output};
+pub(crate) use job_result::JobResult;
 pub(crate) use measurements::{RESOURCES, Threshold};
 pub(crate) use named_log::NamedLog;
+pub(crate) use placeholders::{Placeholders, mentions};
 pub(crate) use presets::Preset;
 pub(crate) use signals::{Signals, survive_file_size_limit};

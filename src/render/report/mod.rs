@@ -3,6 +3,7 @@
 mod details;
 mod overview;
 mod plots;
+mod rounds;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -40,7 +41,8 @@ struct Page<'a> {
 
 /// Writes an HTML page of the results at `path`, and returns the warnings.
 ///
-/// With a `base`, the page begins with the gate's verdict and shows the latest run alone.
+/// With a `base`, the page begins with the gate's verdict and shows the latest run alone. So it does
+/// without one if the latest run is a paired run.
 pub fn report(
     path: impl AsRef<Path>,
     base: &[PathBuf],
@@ -50,10 +52,21 @@ pub fn report(
     let path = path.as_ref();
     let (runs, comparison, mut warnings) = if base.is_empty() {
         let contents = load_with(path, ReadOptions::default())?;
+        let mut latest = contents.runs.last().into_iter().flat_map(|run| &run.results);
+        let both = [path.to_owned()];
+        // A paired run in which a side failed has no verdict, but its logs are worth a page.
+        if latest.any(|test| test.result.ab_round.is_some())
+            && Sides::load(&both, &both, gate).is_ok()
+        {
+            drop(contents);
+            return report(path, &both, gate, output);
+        }
         (contents.runs, None, [contents.warnings, contents.errors].concat())
     } else {
         let (sides, runs) = Sides::load_whole(base, &[path.to_owned()], gate)?;
         let comparison = gate.judge(&sides)?.comparison(usize::MAX, true)?;
+        let runs =
+            if sides.used.rounds.is_some() { Vec::from_iter(rounds::joined(runs)) } else { runs };
         (runs, Some(comparison), sides.warnings)
     };
     let entries = Entry::all(&runs, comparison.as_ref());

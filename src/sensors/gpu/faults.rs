@@ -79,11 +79,12 @@ pub(super) fn explain_start_failure(error: &NvmlError) -> String {
     match error {
         NvmlError::LibloadingError(_) | NvmlError::LibraryNotFound => {
             "no NVIDIA driver was found (libnvidia-ml.so.1 does not load); \
-             in a container, pass the GPUs in"
+             in a container, pass the GPUs in, or give --gpus none to do without"
                 .to_owned()
         }
         NvmlError::DriverNotLoaded => {
-            "the NVIDIA driver is not loaded; check nvidia-smi".to_owned()
+            "the NVIDIA driver is not loaded; check nvidia-smi, or give --gpus none to do without"
+                .to_owned()
         }
         NvmlError::LibRmVersionMismatch => {
             "the NVIDIA driver and its library differ in version; reboot to finish the upgrade"

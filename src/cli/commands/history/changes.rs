@@ -11,6 +11,7 @@ use crate::analysis::history::{Change, Direction, Findings, Kind, Status};
 use crate::cli::console::{Printer, counted, printable};
 use crate::cli::markdown::{self, inert};
 use crate::cli::post::with_progress;
+use crate::cli::process::quoted;
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
 use crate::cli::{NEGATIVE_VERDICT, console};
@@ -113,6 +114,11 @@ fn conclusion(findings: &Findings, passes: bool) -> String {
     text
 }
 
+/// Cuts a whole commit id, and leaves any other name as it is.
+fn short(commit: &str, length: usize) -> String {
+    if commit.len() >= 32 { commit.chars().take(length).collect() } else { commit.to_owned() }
+}
+
 /// The changes of one commit range.
 struct Group<'a> {
     /// The one whose commits and date stand for all.
@@ -205,14 +211,11 @@ impl<'a> Page<'a> {
         } else {
             "%-d %b %Y"
         });
-        let short = |commit: &String| {
-            if commit.len() >= 32 { commit.chars().take(7).collect() } else { commit.clone() }
-        };
         let commits = match &first.commits {
             (Some(before), Some(after)) if before != after => {
-                format!("{}..{}", short(before), short(after))
+                format!("{}..{}", short(before, 7), short(after, 7))
             }
-            (_, Some(after)) => format!("at {}", short(after)),
+            (_, Some(after)) => format!("at {}", short(after, 7)),
             _ => format!("run {}", first.run_id),
         };
         let places = Vec::from_iter(BTreeSet::from_iter(group.iter().map(|change| change.place())));
@@ -262,6 +265,20 @@ impl<'a> Page<'a> {
         (shared, rows, group.len() - count)
     }
 
+    /// The command that would find the commit of an open regression, if its range is known.
+    fn bisect_command(group: &Group) -> Option<String> {
+        let (worst, (Some(good), Some(bad))) = (group.changes[0], &group.first.commits) else {
+            return None;
+        };
+        let [good, bad] = [good, bad].map(|commit| quoted(&short(commit, 12)));
+        let only = quoted(&worst.metric);
+        (worst.is_open_regression() && good != bad).then(|| {
+            printable(&format!(
+                "perfscribe bisect --good {good} --bad {bad} --only {only} --build BUILD -- COMMAND"
+            ))
+        })
+    }
+
     fn notes(&self) -> &'a [String] {
         if self.lists_all { &self.findings.notes } else { &self.findings.short_notes }
     }
@@ -288,6 +305,8 @@ impl<'a> Page<'a> {
                 } else {
                     String::new()
                 })?;
+                Self::bisect_command(group)
+                    .map_or(Ok(()), |line| out.add(&format!("    {line}\n")))?;
             }
             out.add(&if left_out > 0 {
                 format!("  and {}; --all lists them\n\n", counted(left_out as u64, "earlier group"))
@@ -323,6 +342,8 @@ impl<'a> Page<'a> {
                 part.extend(rows.into_iter().map(|cells| line(cells.map(|cell| inert(&cell)))));
                 part +=
                     &if more > 0 { format!("\n… and {more} more.\n\n") } else { "\n".to_owned() };
+                // An indented line is code, in which nothing has a meaning.
+                part.extend(Self::bisect_command(group).map(|line| format!("    {line}\n\n")));
                 if text.len() + part.len() + notes.len() > markdown::MOST_BYTES {
                     return text
                         + "… and more, which `perfscribe history changes` lists.\n\n"

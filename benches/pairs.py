@@ -1,0 +1,133 @@
+"""How often `ab` is right on a machine that drifts or is busy, beside runs in blocks."""
+
+import json
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy
+from measure import BINARY, Figure, seconds
+
+TRIALS, ROUNDS = 500, 40
+REAL_TRIALS, REPEATS = 20, 20
+QUIET = ["-o", "out", "--gpus", "none", "--quiet"]
+# Busy and idle by turns, each for 0.5 to 3 s. Every copy draws the same turns.
+LOAD = """
+import random, time
+chance, end = random.Random(0), time.monotonic()
+while True:
+    end += chance.uniform(0.5, 3)
+    while time.monotonic() < end: pass
+    end += chance.uniform(0.5, 3)
+    time.sleep(max(0, end - time.monotonic()))
+"""
+
+
+def judged(*arguments: Any) -> Any:
+    """The only row that `ab` or `compare` gives."""
+    done = subprocess.run([BINARY, *map(str, arguments), "--json"], capture_output=True)
+    shutil.rmtree("out", ignore_errors=True)
+    assert done.returncode < 2, done.stderr
+    (row,) = json.loads(done.stdout)["rows"]
+    return row
+
+
+def seeded_times(chance: numpy.random.Generator) -> Any:
+    """The time of each call in turn, whichever side makes it."""
+    calls = numpy.arange(2 * ROUNDS)
+    drift = 1 + 0.08 * numpy.sin(2 * numpy.pi * (calls / chance.uniform(40, 160) + chance.random()))
+    spikes = numpy.where(chance.random(calls.size) < 0.05, chance.uniform(1.2, 3, calls.size), 1)
+    return 1e6 * drift * chance.lognormal(0, 0.02, calls.size) * spikes
+
+
+def seeded_pairs(times: Any, percent: int, seed: int) -> Any:
+    Path("times").write_text("".join(f"t{call}={one:.0f}\n" for call, one in enumerate(times)))
+    Path("call").write_text("0\n")
+    side = ". ./times; read n < call; echo $((n + 1)) > call; echo took $((t$n * {} / 100))"
+    sides = ["--base", side.format(100), "--new", side.format(percent)]
+    metric = ["--metric", r"latency:ns=took (\d+)", "--only", "latency"]
+    return judged("ab", *sides, *metric, *QUIET, "--seed", seed, "--max-rounds", ROUNDS)
+
+
+def seeded_blocks(times: Any, percent: int) -> Any:
+    for side, own in [("base", times[:ROUNDS]), ("new", times[ROUNDS:] * percent / 100)]:
+        entry = {"command": "it", "times": (own / 1e9).tolist()}
+        Path(f"{side}.json").write_text(json.dumps({"results": [entry]}))
+    return judged("compare", "--base", "base.json", "--new", "new.json")
+
+
+def shares(rows: Sequence[Any]) -> str:
+    counts = Counter(row["verdict"] for row in rows)
+    words = ["regressed", "unchanged", "inconclusive", "improved"]
+    return ", ".join(f"{counts[word] / len(rows):.1%} {word}" for word in words if counts[word])
+
+
+def pairs() -> Iterator[Figure]:
+    for percent, what, target in [
+        (100, "equal sides", "1% regressed, 90% unchanged"),
+        (110, "10% slower", "98% regressed"),
+    ]:
+        chance = numpy.random.default_rng(percent)
+        trials = [seeded_times(chance) for _ in range(TRIALS)]
+        rows = [seeded_pairs(times, percent, seed) for seed, times in enumerate(trials)]
+        rounds = statistics.mean(row["runs"][0] for row in rows)
+        blocks = shares([seeded_blocks(times, percent) for times in trials])
+        measured = f"{shares(rows)}; {rounds:.0f} rounds"
+        yield Figure(f"`ab`, seeded, {what}", measured, f"in two blocks {blocks}", target)
+
+
+def by_ab(base: str, new: str) -> Any:
+    return judged("ab", "--base", base, "--new", new, "--only", "wall_time", *QUIET)
+
+
+def by_repeats(base: str, new: str) -> Any:
+    for folder, command in [("out/base", base), ("out/new", new)]:
+        options = ["-o", folder, "--gpus", "none", "--name", "it", "--repeat", str(REPEATS)]
+        seconds([BINARY, "run", *options, "--shell", "--", command])
+    return judged("compare", "--base", "out/base", "--new", "out/new", "--only", "wall_time")
+
+
+def by_hyperfine(base: str, new: str) -> Any:
+    """hyperfine gives no verdict, so its ratio of the means is held against the limit of 5%."""
+    seconds(["hyperfine", "--runs", str(REPEATS), "--export-json", "times.json", base, new])
+    before, after = (one["mean"] for one in json.loads(Path("times.json").read_text())["results"])
+    is_large = abs(after / before - 1) >= 0.05
+    return {"verdict": ("regressed" if after > before else "improved") if is_large else "unchanged"}
+
+
+def busy() -> Iterator[Figure]:
+    data = random.Random(0).randbytes(2_200_000)
+    for name, size in [("base", 2_000_000), ("same", 2_000_000), ("more", 2_200_000)]:
+        Path(name).write_bytes(data[:size])
+    ways = {"`ab`": by_ab, "`run --repeat`": by_repeats, "hyperfine": by_hyperfine}
+    loads = [subprocess.Popen([sys.executable, "-c", LOAD]) for _ in range(3)]
+    try:
+        for new, what in [("same", "equal sides"), ("more", "10% more work")]:
+            rows: dict[str, list[Any]] = {name: [] for name in ways}
+            taken = dict.fromkeys(ways, 0.0)
+            for _ in range(REAL_TRIALS):
+                for name, way in ways.items():
+                    began = time.perf_counter()
+                    rows[name].append(way("gzip < base > /dev/null", f"gzip < {new} > /dev/null"))
+                    taken[name] += (time.perf_counter() - began) / REAL_TRIALS
+            ours, *others = (f"{shares(rows[name])} in {taken[name]:.1f} s" for name in ways)
+            beside = "; ".join(f"{name} {text}" for name, text in zip(list(ways)[1:], others))
+            yield Figure(
+                f"`ab`, gzip beside a load, {what}",
+                ours.replace(".0%", "%"),
+                beside.replace(".0%", "%"),
+                "",
+            )
+    finally:
+        for load in loads:
+            load.kill()
+
+
+BENCHMARKS = [pairs, busy]

@@ -1,0 +1,53 @@
+//! `perfscribe bisect`.
+
+mod outcome;
+mod search;
+
+use std::ffi::OsString;
+
+use crate::cli::paired::Pairing;
+use crate::cli::{NEGATIVE_VERDICT, console};
+use crate::support::Result;
+
+/// Find the commit at which a command got slower
+///
+/// Confirms that the ends differ, and then measures commits against the good end in pairs, as `ab`
+/// does, each in a worktree of its own. Exits 0 if it finds one commit, and 1 if the ends do not differ
+/// or it can only give a range.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  perfscribe bisect --good v1.2 --bad main --build make --metric 'latency:ms=took (.+)' -- ./gemm
+  perfscribe bisect --good v1.2 --bad main --test '*decode*' -- pytest --perfscribe={results}")]
+pub(crate) struct Arguments {
+    /// A commit that is fast
+    #[arg(long, value_name = "REV")]
+    good: String,
+    /// A later commit that is slow
+    #[arg(long, value_name = "REV")]
+    bad: String,
+    /// A shell command that builds each commit; one that fails is stepped over
+    #[arg(long, value_name = "COMMAND")]
+    build: Option<OsString>,
+    /// Of a suite's tests, follow only those whose name matches; `*` is any text
+    #[arg(long, value_name = "PATTERN")]
+    test: Option<String>,
+    /// Print the outcome and every step as JSON
+    #[arg(long)]
+    json: bool,
+    /// The command and its arguments, or one line for a shell, after --
+    #[arg(required = true, last = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    pairing: Pairing,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
+    let outcome = match search::bisect(arguments) {
+        Ok(outcome) => outcome,
+        Err(stop) => return stop.exit_code(),
+    };
+    let json = || serde_json::to_string(&outcome).expect("steps have only text for keys") + "\n";
+    console::print(&if arguments.json { json() } else { outcome.text() })?;
+    Ok(if outcome.first_bad.is_some() { 0 } else { NEGATIVE_VERDICT })
+}

@@ -1,0 +1,161 @@
+//! How a command is run and measured, as `run`, `ab` and `bisect` take it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::assignments::Assignment;
+use super::options::seconds;
+use super::process::{
+    Extractor, Invocation, Job, Limit, NamedLog, Output, Placeholders, Preset, RESOURCES, Reduce,
+    Rule, Threshold, command_line,
+};
+use crate::model::{Number, nearest};
+use crate::support::{Error, Result};
+
+#[derive(clap::Args)]
+pub(super) struct Running {
+    /// The test's name, best as path::function[label] [default: from the command]
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub(super) name: Option<String>,
+    /// Set a field of the result or the session, or a column of your own as extra.NAME
+    #[arg(long, value_name = "FIELD=VALUE")]
+    pub(super) set: Vec<Assignment>,
+    /// Run this many times first, unmeasured
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    warmup: u32,
+    /// A shell command to run before each run, unmeasured
+    #[arg(long, value_name = "COMMAND")]
+    prepare: Option<OsString>,
+    /// A shell command to run after the last run, unmeasured
+    #[arg(long, value_name = "COMMAND")]
+    cleanup: Option<OsString>,
+    /// End a run's whole process group after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// After a timeout, the time from SIGTERM to SIGKILL
+    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds)]
+    kill_after: Duration,
+    /// Send the command's output to /dev/null, so that reading it costs nothing
+    #[arg(long)]
+    discard_output: bool,
+}
+
+impl Running {
+    /// A job of one run whose output is saved, with the placeholders filled in.
+    pub(super) fn job(
+        &self,
+        command: &Invocation,
+        extraction: &Extraction,
+        values: &Placeholders,
+    ) -> Result<Job> {
+        let step = |script: &Option<OsString>| {
+            Some(values.invocation(&Invocation::shell(script.as_ref()?, &command.place)))
+        };
+        let (extractor, mut logs) = (extraction.extractor()?, extraction.logs());
+        if self.discard_output && logs.is_empty() && !extractor.rules().is_empty() {
+            return Err(Error::usage(
+                "--discard-output leaves no output to find a metric in; drop it, or give --log",
+            ));
+        }
+        for log in &mut logs {
+            log.path =
+                command.place.directory.clone().unwrap_or_default().join(values.path(&log.path));
+        }
+        Ok(Job {
+            command: values.invocation(command),
+            prepare: step(&self.prepare),
+            cleanup: step(&self.cleanup),
+            warmup: self.warmup,
+            repeat: 1,
+            min_time: Duration::ZERO,
+            limit: Limit { timeout: self.timeout, grace: self.kill_after },
+            extractor,
+            thresholds: extraction.threshold.clone(),
+            logs,
+            output: if self.discard_output { Output::Discarded } else { Output::Saved },
+            measures_resources: true,
+        })
+    }
+
+    /// The commands that run beside the measured one.
+    pub(super) fn steps(&self) -> impl Iterator<Item = &OsString> {
+        self.prepare.iter().chain(&self.cleanup)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Metrics")]
+pub(super) struct Extraction {
+    /// A metric whose value is the first group of REGEX; without a match the result is invalid
+    #[arg(long, value_name = "NAME[:UNIT[:higher|lower]]=REGEX")]
+    metric: Vec<Rule>,
+    /// Like --metric, for one that a healthy run may lack
+    #[arg(long, value_name = "NAME[:UNIT[:higher|lower]]=REGEX")]
+    optional_metric: Vec<Rule>,
+    /// The metrics and thresholds of a TensorRT-LLM benchmark
+    #[arg(long, value_name = "NAME")]
+    preset: Option<Preset>,
+    /// A metric's tolerances, such as latency=0.05,2 [default: 0.1,0]
+    #[arg(long, value_name = "NAME=RELATIVE[,ABSOLUTE]", value_parser = threshold)]
+    threshold: Vec<Threshold>,
+    /// Which value counts when several lines of a run match
+    #[arg(long, value_enum, default_value_t)]
+    reduce: Reduce,
+    /// Also search what the command writes to this file
+    #[arg(long, value_name = "FILE")]
+    log: Vec<PathBuf>,
+    /// Also search all of this file, such as the log of a server that started earlier
+    #[arg(long, value_name = "FILE")]
+    whole_log: Vec<PathBuf>,
+}
+
+fn threshold(text: &str) -> Result<Threshold, &'static str> {
+    let parse = || {
+        let (name, numbers) = text.split_once('=')?;
+        let number = |text: &str| {
+            let float =
+                || text.parse().ok().filter(|float: &f64| float.is_finite()).map(Number::Float);
+            text.parse().ok().map(Number::Int).or_else(float)
+        };
+        let (relative, absolute) = match numbers.split_once(',') {
+            Some((relative, absolute)) => (relative, Some(number(absolute)?)),
+            None => (numbers, None),
+        };
+        Some(Threshold { metric: name.to_owned(), relative: number(relative)?.as_f64(), absolute })
+    };
+    parse().ok_or("write NAME=RELATIVE[,ABSOLUTE], such as latency=0.05,2")
+}
+
+impl Extraction {
+    fn extractor(&self) -> Result<Extractor> {
+        let optional = self.optional_metric.iter().cloned().map(Rule::optional);
+        let own: Vec<Rule> = self.metric.iter().cloned().chain(optional).collect();
+        let rules = Preset::with_own(self.preset, own)?;
+        let names = rules.iter().map(|rule| rule.metric.name.as_str());
+        let names: Vec<&str> = names.chain(RESOURCES.map(|(name, _)| name)).collect();
+        for Threshold { metric, .. } in &self.threshold {
+            if !names.iter().any(|name| name.eq_ignore_ascii_case(metric)) {
+                let near = nearest(metric, &names).map(|near| format!("did you mean {near}?"));
+                let advice = near.as_deref().unwrap_or("define it with --metric");
+                let message = format!("--threshold names no metric with {metric:?}; {advice}");
+                return Err(Error::Usage(message));
+            }
+        }
+        Extractor::new(rules, self.preset.map(|_| Preset::FAILURE), self.reduce)
+    }
+
+    fn logs(&self) -> Vec<NamedLog> {
+        let named = |whole| move |path: &PathBuf| NamedLog { path: path.clone(), whole };
+        self.log.iter().map(named(false)).chain(self.whole_log.iter().map(named(true))).collect()
+    }
+}
+
+/// In pytest's form, so that the arguments become the label of each metric's row.
+pub(super) fn default_name(command: &[OsString]) -> String {
+    let program = Path::new(&command[0]).file_name().unwrap_or("command".as_ref()).display();
+    match &command[1..] {
+        [] => program.to_string(),
+        arguments => format!("{program}[{}]", command_line(arguments)),
+    }
+}

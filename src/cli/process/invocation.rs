@@ -1,0 +1,108 @@
+//! A command, and where it runs.
+
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use rustix::process::{Signal, kill_process_group};
+
+use super::child::{Child, Limit};
+use super::job_result::JobResult;
+use super::orphan_guard::OrphanGuard;
+use super::signals::Signals;
+use crate::model::Outcome;
+
+pub(crate) const SHELL: &str = "/bin/sh";
+const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
+
+/// The surroundings of a command. By default they are those of this process.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Place {
+    pub(crate) directory: Option<PathBuf>,
+    pub(crate) variables: Vec<(&'static str, OsString)>,
+    /// Whether it reads nothing, and so cannot use up what the next command would read.
+    pub(crate) lacks_input: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Invocation {
+    /// Never empty.
+    pub(crate) argv: Vec<OsString>,
+    pub(crate) place: Place,
+}
+
+impl Invocation {
+    pub(crate) fn shell(script: impl Into<OsString>, place: &Place) -> Self {
+        Self { argv: vec![SHELL.into(), "-c".into(), script.into()], place: place.clone() }
+    }
+
+    /// The index of the word that a shell will read as a script, as in `bash -e -c SCRIPT`.
+    pub(crate) fn script(&self) -> Option<usize> {
+        let is_shell = |word: &OsString| {
+            Path::new(word).file_name().is_some_and(|name| SHELLS.iter().any(|it| name == *it))
+        };
+        let takes_script = |word: &OsString| {
+            word.to_str()
+                .is_some_and(|it| it.starts_with('-') && !it.starts_with("--") && it.contains('c'))
+        };
+        let shell = self.argv.iter().position(is_shell)?;
+        let is_option =
+            |word: &&OsString| word.as_encoded_bytes().starts_with(b"-") || *word == "pipefail";
+        let mut options = self.argv[shell + 1..].iter().take_while(is_option);
+        let flag = shell + 1 + options.position(takes_script)?;
+        (flag + 1 < self.argv.len()).then_some(flag + 1)
+    }
+
+    pub(super) fn spawn(&self, stdout: Stdio, stderr: Stdio) -> std::io::Result<Child> {
+        let Place { directory, variables, lacks_input } = &self.place;
+        let mut command = Command::new(&self.argv[0]);
+        command.args(&self.argv[1..]).envs(variables.iter().cloned()).stdout(stdout).stderr(stderr);
+        if let Some(directory) = directory {
+            command.current_dir(directory).env("PWD", directory);
+        }
+        if *lacks_input {
+            command.stdin(Stdio::null());
+        }
+        Child::spawn(command)
+    }
+
+    /// Runs it unmeasured, as a build or a preparation, with both of its streams in `output`.
+    pub(crate) fn run_aside(
+        &self,
+        output: &OwnedFd,
+        limit: Limit,
+        signals: &mut Signals,
+    ) -> JobResult {
+        let (mut result, guard) = (JobResult::passed(), OrphanGuard::start());
+        let stream = || output.try_clone().map(Stdio::from);
+        match stream().and_then(|stdout| self.spawn(stdout, stream()?)) {
+            Ok(child) => {
+                let group = child.group();
+                guard.watch(Some(group));
+                result.set_from_exit(&child.wait(signals, limit, || {}), limit.timeout);
+                guard.watch(None);
+                if result.outcome == Outcome::Interrupted {
+                    // A shell's background jobs ignore Ctrl-C, and would go on writing.
+                    let _ = kill_process_group(group, Signal::KILL);
+                }
+            }
+            Err(error) => result.set_from_start(&error, self),
+        }
+        result
+    }
+}
+
+/// The words joined by spaces, and quoted where a shell would otherwise act on them.
+pub(crate) fn command_line(argv: &[OsString]) -> String {
+    Vec::from_iter(argv.iter().map(|word| quoted(&word.to_string_lossy()))).join(" ")
+}
+
+/// One word as a shell must be given it.
+pub(crate) fn quoted(word: &str) -> String {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "_@%+=:,./-".contains(letter);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
