@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use chrono::{NaiveTime, Timelike};
 use serde::{Deserialize, Deserializer, de};
 
+use crate::formats::table::Context;
 use crate::formats::text_input::TextFile;
 use crate::model::Timestamp;
 use crate::support::{Error, Result};
@@ -35,6 +37,9 @@ pub(crate) struct Acceptance {
     pub(crate) machine: Option<String>,
     /// The run at which the change began. Without it, all changes up to `date` are meant.
     pub(crate) at: Option<String>,
+    /// The day or time of that run, where several have its id.
+    #[serde(default, deserialize_with = "time")]
+    pub(crate) on: Option<Timestamp>,
     /// The time of the series' latest run when it was accepted.
     #[serde(default, deserialize_with = "time")]
     pub(crate) until: Option<Timestamp>,
@@ -48,7 +53,7 @@ pub(crate) struct Acceptance {
 pub(crate) struct Exclusion {
     pub(crate) run: String,
     pub(crate) machine: Option<String>,
-    /// The day of the run, where several have its id.
+    /// The day or time of the run, where several have its id.
     #[serde(default, deserialize_with = "time")]
     pub(crate) on: Option<Timestamp>,
     #[serde(default, rename = "reason")]
@@ -86,6 +91,21 @@ fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Timestamp>,
         _ => String::new(),
     };
     text.parse().map(Some).map_err(de::Error::custom)
+}
+
+impl Context {
+    /// Whether a decision means this run. A time counts as finely as it was written.
+    pub(crate) fn is_named(&self, run_id: &str, on: Option<Timestamp>) -> bool {
+        let is_on = |on: Timestamp| {
+            let length = match on.naive().time() {
+                NaiveTime::MIN => 86_400_000_000,
+                time if time.second() == 0 => 60_000_000,
+                _ => 1_000_000,
+            };
+            (0..length).contains(&(self.time - on.unix_micros()))
+        };
+        self.run_id == run_id && on.is_none_or(is_on)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -160,6 +180,7 @@ impl Acceptance {
             ("metric", self.metric.clone()),
             ("machine", self.machine.clone()),
             ("at", self.at.clone()),
+            ("on", self.on.map(|time| time.to_string())),
             ("until", self.until.map(|time| time.to_string())),
             ("date", date),
             ("reason", Some(self.reason.clone())),

@@ -216,6 +216,25 @@ def test_an_acceptance_covers_its_change_and_no_later_one():
     assert Path("history/decisions.txt").read_text() == before
 
 
+def test_a_decision_means_one_run_although_every_run_has_its_id():
+    hours = {"run_id": "bench.json", "time": lambda run: START + timedelta(minutes=20 * run)}
+    hours["commit"] = lambda run: f"commit{run:02}"
+    rows = list(series("t", levels((100, 15), (140, 15), (200, 15), (300, 15)), **hours))
+
+    def statuses():
+        changes = sorted(found("history")["changes"], key=lambda change: change["time"])
+        return [change["status"] for change in changes]
+
+    stored(rows[:45])
+    perfscribe("history", "accept", "history", "t", "--reason", "intended", "--at", "commit30")
+    stored(rows[45:])
+    assert statuses() == ["open", "accepted", "open"]
+    decide('accept = { test = "t", at = "bench.json", reason = "which of them?" }')
+    assert statuses() == ["open", "accepted", "open"]
+    decide('exclude = { run = "bench.json", on = "2026-01-01 02:20", reason = "a hot room" }')
+    assert "59 runs" in perfscribe("history", "changes", "history").stdout
+
+
 def test_a_suspect_can_be_accepted_before_it_fails_a_night():
     stored(series("t", STEP[:31]))
     perfscribe("history", "accept", "history", "t", "--reason", "intended")

@@ -132,11 +132,15 @@ impl History {
                 judged.trend.context(judged.trend.values.len() - 1).time,
             );
             accepted.extend(changes.into_iter().map(|change| {
+                let is_namesake = |context: &Context| {
+                    context.run_id == change.run_id && context.time != change.time.unix_micros()
+                };
                 let acceptance = Acceptance {
                     test: change.name.clone(),
                     metric: Some(change.metric.clone()),
                     machine: change.machine.clone(),
                     at: Some(change.run_id.clone()),
+                    on: self.contexts.iter().any(is_namesake).then_some(change.time),
                     until: Some(until),
                     date: Some(Timestamp::now()),
                     reason: reason.to_owned(),

@@ -83,12 +83,15 @@ impl History {
     }
 }
 
-/// The index of the last value that whoever accepted a change could know.
+/// The time of the last run that whoever accepted a change could know.
+fn decided(accepted: &Acceptance) -> Option<i64> {
+    let end_of_day = accepted.date.map(|date| date.unix_micros() + DAY - 1);
+    accepted.until.map(Timestamp::unix_micros).or(end_of_day)
+}
+
+/// The index of that run's value.
 fn last_seen(accepted: &Acceptance, trend: &Trend) -> Option<usize> {
-    let until = accepted
-        .until
-        .map(Timestamp::unix_micros)
-        .or(accepted.date.map(|date| date.unix_micros() + DAY - 1))?;
+    let until = decided(accepted)?;
     (0..trend.values.len()).rfind(|index| trend.context(*index).time <= until)
 }
 
@@ -142,8 +145,14 @@ impl Judged<'_> {
             };
             // The named run may be another machine's, or one in which this test failed.
             let history = self.trend.history;
-            let is_named = |place: &usize| history.contexts[*place].run_id == *at;
-            (0..history.contexts.len()).filter(is_named).any(|place| {
+            let named = Vec::from_iter(
+                (0..history.contexts.len())
+                    .filter(|place| history.contexts[*place].is_named(at, accepted.on)),
+            );
+            // An id that comes again every night must not accept what came after the decision.
+            let time = |place: &usize| history.contexts[*place].time;
+            let last = named.iter().map(time).min().max(decided(accepted));
+            named.iter().filter(|place| Some(time(place)) <= last).any(|&place| {
                 let index = self
                     .trend
                     .places

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::formats::table::{Context, Table};
 use crate::history_store::decisions::{Decisions, Exclusion};
-use crate::model::Timestamp;
 use crate::support::{Error, Result, counted, some_of};
 
 const MAIN_BRANCHES: [&str; 4] = ["main", "master", "trunk", "develop"];
@@ -19,13 +18,11 @@ pub(super) struct Scope<'a> {
 }
 
 fn excludes(exclusion: &Exclusion, context: &Context) -> bool {
-    let day = |time: Timestamp| time.naive().date();
-    exclusion.run == context.run_id
+    context.is_named(&exclusion.run, exclusion.on)
         && exclusion
             .machine
             .as_ref()
             .is_none_or(|machine| Some(machine) == context.machine.as_ref())
-        && exclusion.on.is_none_or(|on| day(on) == day(Timestamp::from_unix_micros(context.time)))
 }
 
 impl<'a> Scope<'a> {
