@@ -241,6 +241,14 @@ def test_a_suspect_can_be_accepted_before_it_fails_a_night():
     assert outline(stored(series("t", STEP))) == [("t", "r30", "worse", "accepted")]
 
 
+@pytest.mark.parametrize("later", [[(200, 3)], [(100, 1), (108, 8)]])
+def test_an_accepted_suspect_does_not_cover_the_next_regression(later):
+    values = levels((100, 30), (120, 1), *later, noise=0.001)
+    stored(series("t", values[:31]))
+    perfscribe("history", "accept", "history", "t", "--reason", "a fifth is fine")
+    found(stored(series("t", values)), "--fail-on", "open", code=1)
+
+
 def test_runs_are_excluded_and_tests_renamed_and_quarantined_by_hand():
     burst = series("burst", levels((1, 20), (2, 4), (1, 21)))
     stored(series("old::t", STEP[:30]), series("new::t", STEP[30:], 30), burst, series("q", STEP))

@@ -1,5 +1,7 @@
 //! One series' changes, each with what has become of it.
 
+use std::ops::Range;
+
 use super::series::{History, Series, Trend};
 use super::{Change, Direction, Kind, Status, causes};
 use crate::analysis::gate::Gate;
@@ -14,6 +16,8 @@ const SHORTEST_IMPROVEMENT: usize = 10;
 const LATEST_RUNS: usize = 20;
 /// By how many runs the start of a change may differ from the run that a user names.
 const SLACK: usize = 2;
+/// By how many deviations the few runs of a suspect may understate it.
+const NOISE_ALLOWED: f64 = 2.0;
 const DAY: i64 = 86_400_000_000;
 
 /// A series with its levels.
@@ -164,10 +168,23 @@ impl Judged<'_> {
                     .until
                     .and(seen)
                     .is_some_and(|seen| (index..=seen).contains(&shift.confirmed_at));
-                (is_near || was_known) && previous.is_none_or(|previous| previous < index)
+                let has_outgrown = accepted.until.and(seen).is_some_and(|seen| {
+                    seen < shift.confirmed_at && self.outgrows(shift, index..seen + 1)
+                });
+                (is_near || was_known)
+                    && !has_outgrown
+                    && previous.is_none_or(|previous| previous < index)
             })
         };
         self.acceptances.iter().copied().rfind(matches)
+    }
+
+    /// Whether a regression is more than the suspect that these values were, or began after it.
+    fn outgrows(&self, shift: &Shift, suspect: Range<usize>) -> bool {
+        let known = centre(self.trend.values.get(suspect.clone()).unwrap_or_default());
+        let excess = (shift.after - known) * (shift.after - shift.before).signum();
+        shift.may_begin.start > suspect.end
+            || excess > (self.limit + NOISE_ALLOWED * self.detection.noise) * known.abs()
     }
 
     /// Its confirmed changes, oldest first. `new` is set for one that its last value confirmed.
