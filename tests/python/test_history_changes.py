@@ -139,6 +139,16 @@ def test_series_go_in_commit_order():
     assert outline(table(series("t", STEP, **times))) == [("t", "r30", "worse", "open")]
 
 
+def test_a_late_run_of_an_older_commit_confirms_a_regression_once():
+    committed = {"commit_time": lambda day: START + timedelta(days=day)}
+    rows = list(series("t", levels((100, 30), (140, 5)), **committed))
+    found(stored(rows[:31], rows[32:33]), "--fail-on", "new")
+    for hour, (day, code) in enumerate([(31, 1), (10, 0), (30, 0), (33, 0)], 1):
+        late = {"run_id": f"late{day}", "time": START + timedelta(days=33, hours=hour)}
+        found(stored([rows[day] | late]), "--fail-on", "new", code=code)
+    assert outline("history") == [("t", "r30", "worse", "open")]
+
+
 def test_branches_are_kept_apart():
     feature = series("t", STEP, branch="feature", run_id=lambda day: f"f{day}")
     path = table(series("t", levels((100, 20)), branch="main"), feature)
@@ -182,6 +192,16 @@ def test_a_night_of_several_runs_is_new_once():
     stored(*map(night, range(31)))
     for day, code in [(31, 0), (32, 1), (33, 0), (34, 0)]:
         found(stored(night(day)), "--fail-on", "new", code=code)
+
+
+@pytest.mark.parametrize(("metric", "names"), [("latency", "uv"), ("memory", "")])
+def test_a_retry_or_another_metrics_job_does_not_hide_what_the_night_confirmed(metric, names):
+    rows = list(series("t", levels((100, 30), (140, 5))))
+    others = [list(series(name, levels((1, 35)))) for name in names]
+    later = rows[32] | {"run_id": "later", "metric": metric, "time": START + timedelta(days=32, hours=1)}
+    stored(*(own[:33] for own in [rows, *others]), [later])
+    found("history", "--fail-on", "new", code=1)
+    found(stored(*(own[:34] for own in [rows, *others])), "--fail-on", "new")
 
 
 def test_flaky_noisy_failing_and_stopped_tests_are_named():

@@ -18,8 +18,6 @@ use crate::support::{Progress, is_match, parallel, percent, some_of, with_rank};
 
 /// How many tests one thread takes at a time.
 const BLOCK: usize = 32;
-/// A run that began this long before the latest is an earlier night's, in microseconds.
-const ONE_NIGHT: i64 = 20 * 3_600_000_000;
 /// Values of one name in one run that differ by this factor may be of different tests.
 const WIDEST_REPEATS: f64 = 2.0;
 
@@ -75,8 +73,6 @@ struct Part {
     listed: Vec<(List, String)>,
     /// Each series that was judged, with the runs in which it could have shown a change.
     spans: Vec<(usize, Range<u32>)>,
-    /// For each run, its rows, and those of tests that have not run since.
-    rows: HashMap<u32, [u32; 2]>,
 }
 
 impl History {
@@ -96,18 +92,17 @@ impl History {
                 .sum()
         };
         progress.expect(size(&tests));
-        let recent = self.recent_runs();
         let parts = parallel::map(tests.chunks(BLOCK), |tests| {
             let mut part = Part::default();
             tests.iter().for_each(|test| {
-                self.add_test(test.clone(), gate, has_several_machines, &recent, &mut part)
+                self.add_test(test.clone(), gate, has_several_machines, &mut part)
             });
             progress.advance(size(tests));
             part
         });
         let (mut findings, mut lists) =
             (Findings::default(), BTreeMap::<List, IndexSet<String>>::new());
-        let (mut spans, mut rows) = (Vec::new(), HashMap::<u32, [u32; 2]>::default());
+        let mut spans = Vec::new();
         for part in parts {
             findings.changes.extend(part.changes);
             findings.suspects.extend(part.suspects);
@@ -115,23 +110,6 @@ impl History {
                 .into_iter()
                 .for_each(|(list, name)| _ = lists.entry(list).or_default().insert(name));
             spans.extend(part.spans);
-            for (run, [all, last]) in part.rows {
-                let sums = rows.entry(run).or_default();
-                *sums = [sums[0] + all, sums[1] + last];
-            }
-        }
-        // A night may be several runs, one for each machine or shard, and a retry of a few tests.
-        let latest = Vec::from_iter(
-            recent
-                .keys()
-                .copied()
-                .take_while(|run| rows.get(run).is_none_or(|[all, last]| 2 * last >= *all)),
-        );
-        for change in findings.changes.iter_mut().filter(|change| change.new) {
-            change.new = self.series[change.series]
-                .rows
-                .last()
-                .is_some_and(|row| latest.contains(&self.runs[row.context as usize]));
         }
         self.compare_machines(&mut findings, &spans);
         for changes in [&mut findings.changes, &mut findings.suspects] {
@@ -151,16 +129,6 @@ impl History {
         Findings { notes: notes(usize::MAX), short_notes: notes(5), ..findings }
     }
 
-    /// The runs of the last hours with their times, the latest first.
-    fn recent_runs(&self) -> indexmap::IndexMap<u32, i64> {
-        let latest = self.contexts.iter().map(|context| context.time).max().unwrap_or(0);
-        let times = self.runs.iter().zip(&self.contexts).map(|(run, context)| (*run, context.time));
-        let mut runs =
-            indexmap::IndexMap::from_iter(times.filter(|(_, time)| latest - time < ONE_NIGHT));
-        runs.sort_by(|left_run, left, right_run, right| (right, right_run).cmp(&(left, left_run)));
-        runs
-    }
-
     pub(super) fn is_quarantined(&self, name: &str) -> bool {
         self.decisions.quarantined.iter().any(|quarantine| is_match(&quarantine.test, name))
     }
@@ -170,7 +138,6 @@ impl History {
         test: Range<usize>,
         gate: &Gate,
         shows_machine: bool,
-        recent: &indexmap::IndexMap<u32, i64>,
         part: &mut Part,
     ) {
         let all = &self.series[test.clone()];
@@ -180,17 +147,6 @@ impl History {
             with_rank(&subject.name, subject.rank)
                 + &if shows_machine { format!(" on {}", context.place()) } else { String::new() }
         };
-        let turns = || {
-            all.iter()
-                .flat_map(|series| &series.rows)
-                .filter_map(|row| recent.get_index_of(&self.runs[row.context as usize]))
-        };
-        let last_turn = turns().min();
-        for turn in turns() {
-            let rows =
-                part.rows.entry(*recent.get_index(turn).map_or(&0, |(run, _)| run)).or_default();
-            *rows = [rows[0] + 1, rows[1] + u32::from(Some(turn) == last_turn)];
-        }
         if self.is_quarantined(&subject.name) {
             return part.listed.push((List::Quarantined, name()));
         }
@@ -214,9 +170,7 @@ impl History {
             test.filter_map(|number| Some((number, self.judge(number, all, gate)?)))
         {
             let (trend, mut changes) = (&judged.trend, judged.changes());
-            let is_last = recent.get_index_of(&trend.run(usize::MAX)) == last_turn;
             for change in &mut changes {
-                change.new &= is_last;
                 change.notes.extend(
                     (is_stopped && change.is_open_regression())
                         .then(|| "the test has stopped running".to_owned()),

@@ -187,7 +187,31 @@ impl Judged<'_> {
             || excess > (self.limit + NOISE_ALLOWED * self.detection.noise) * known.abs()
     }
 
-    /// Its confirmed changes, oldest first. `new` is set for one that its last value confirmed.
+    /// For each shift, whether the latest run confirmed it.
+    fn are_new(&self) -> Vec<bool> {
+        let (trend, shifts) = (&self.trend, &self.detection.shifts);
+        let earlier = || (0..trend.values.len()).filter(|index| !trend.is_latest(*index));
+        if shifts.is_empty() || earlier().zip(0..).all(|(index, place)| index == place) {
+            return shifts.iter().map(|shift| trend.is_latest(shift.confirmed_at)).collect();
+        }
+        // An older commit ran late, so the series is judged without its value as well.
+        let earlier = Vec::from_iter(earlier());
+        let values = Vec::from_iter(earlier.iter().map(|index| trend.values[*index]));
+        let breaks = Vec::from_iter(
+            (self.acceptances.iter().filter_map(|accepted| last_seen(accepted, trend)))
+                .filter_map(|seen| earlier.iter().rposition(|index| *index <= seen)),
+        );
+        let known = detect(&values, self.limit, &breaks).shifts;
+        let end = |shift: &Shift| shift.between.end.max(shift.confirmed_at);
+        let is_same = |shift: &Shift, known: &Shift| {
+            self.direction(shift) == self.direction(known)
+                && earlier[known.between.start] <= end(shift)
+                && shift.between.start <= earlier[end(known)]
+        };
+        shifts.iter().map(|shift| !known.iter().any(|known| is_same(shift, known))).collect()
+    }
+
+    /// Its confirmed changes, oldest first.
     pub(crate) fn changes(&self) -> Vec<Change> {
         let Detection { shifts, level, pending, .. } = &self.detection;
         let latest = (level.len() >= LATEST_RUNS)
@@ -198,8 +222,8 @@ impl Judged<'_> {
         };
         let undoers = Vec::from_iter((0..shifts.len()).map(undone_by));
         let (mut changes, mut previous) = (Vec::<Change>::new(), None);
-        for (index, shift) in shifts.iter().enumerate() {
-            let mut change = self.change(shift);
+        for (index, (shift, new)) in shifts.iter().zip(self.are_new()).enumerate() {
+            let mut change = Change { new, ..self.change(shift) };
             let is_worse = change.direction == Direction::Worse;
             let is_fix = !is_worse && undoers.contains(&Some(index));
             let accepted = is_worse
@@ -281,7 +305,7 @@ impl Judged<'_> {
             direction: self.direction(shift),
             kind,
             status: Status::Open,
-            new: shift.confirmed_at + 1 == trend.values.len(),
+            new: false,
             notes: causes::notes(trend, shift),
             series: self.series,
             around: trend.run(between.start.saturating_sub(SLACK + 1))

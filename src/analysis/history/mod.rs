@@ -20,6 +20,7 @@ mod causes;
 mod changes;
 mod health;
 mod judge;
+mod latest;
 mod scope;
 mod series;
 

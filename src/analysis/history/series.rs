@@ -22,6 +22,8 @@ pub struct History {
     pub(super) contexts: Vec<Context>,
     /// For each context, the number of its run in that order.
     pub(super) runs: Vec<u32>,
+    /// For each run, whether it counts as the latest, which alone makes a change new.
+    is_latest: Vec<bool>,
     pub(super) subjects: Vec<Subject>,
     /// Sorted, so that the series of one test on one machine come together.
     pub(super) series: Vec<Series>,
@@ -63,6 +65,11 @@ impl<'a> Trend<'a> {
 
     pub(super) fn run(&self, index: usize) -> u32 {
         self.history.runs[self.places[index.min(self.places.len() - 1)] as usize]
+    }
+
+    /// Whether a value is of the latest run. It need not be the last, since an older commit may run late.
+    pub(super) fn is_latest(&self, index: usize) -> bool {
+        self.history.is_latest[self.run(index) as usize]
     }
 
     pub(crate) fn metric(&self) -> Metric {
@@ -155,7 +162,10 @@ impl History {
         }));
         let (series, Scope { branch, notes, .. }) =
             (into_series(tables, &contexts, &subjects), scope);
-        Ok(Self { contexts, runs, subjects, series, decisions, branch, notes, warnings })
+        let is_latest = Vec::new();
+        let history =
+            Self { contexts, runs, is_latest, subjects, series, decisions, branch, notes, warnings };
+        Ok(Self { is_latest: history.latest_runs(), ..history })
     }
 
     /// The series of each test on each machine.
