@@ -146,7 +146,7 @@ impl Decisions {
                 Decision::Exclude(one) => self.excluded.push(one),
                 Decision::Rename(one)
                     if one.from.matches('*').count() > 1
-                        || one.from.contains('*') != one.to.contains('*') =>
+                        || one.from.matches('*').count() != one.to.matches('*').count() =>
                 {
                     return Err(wrong("`from` and `to` may have one * each, or none"));
                 }
@@ -160,14 +160,19 @@ impl Decisions {
     /// A test's name after all renamings, in the order of their lines.
     pub(crate) fn current_name(&self, name: &str) -> String {
         self.renamed.iter().fold(name.to_owned(), |name, Renaming { from, to, .. }| {
-            let middle = match from.split_once('*') {
-                Some((start, end)) => {
-                    name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end))
-                }
-                None => (name == *from).then_some(""),
-            };
+            // With `gemm*` to `gemm_fp16*`, the new names fit `from` as well.
+            let is_new = to.len() > from.len() && starred(to, &name).is_some();
+            let middle = starred(from, &name).filter(|_| !is_new);
             middle.map(|middle| to.replacen('*', middle, 1)).unwrap_or(name)
         })
+    }
+}
+
+/// The part of a name that a pattern's one `*` stands for, if the name fits.
+fn starred<'a>(pattern: &str, name: &'a str) -> Option<&'a str> {
+    match pattern.split_once('*') {
+        Some((start, end)) => name.strip_prefix(start)?.strip_suffix(end),
+        None => (name == pattern).then_some(""),
     }
 }
 

@@ -282,6 +282,14 @@ def test_runs_are_excluded_and_tests_renamed_and_quarantined_by_hand():
     assert "decisions.txt: line 15" in perfscribe("history", "changes", "history", code=2).stderr
 
 
+@pytest.mark.parametrize(("old", "new"), [("*", "tests/*"), ("tests/*", "*"), ("a*", "a_fp16*")])
+def test_a_renamed_test_is_not_renamed_again(old, new):
+    before, after = (pattern.replace("*", "[1]") for pattern in [old, new])
+    stored(series(before, STEP[:30]), series(after, STEP[30:], 30))
+    decide(f'rename = {{ from = "{old}", to = "{new}" }}')
+    assert outline("history") == [(after, "r30", "worse", "open")]
+
+
 def test_show_lists_values_failures_and_changes():
     stored(series("t[a]", [*STEP, "failed"]), series("u", STEP))
     text = perfscribe("history", "show", "history", "t*").stdout
