@@ -20,6 +20,16 @@ impl Context {
         }
     }
 
+    /// Whether two contexts with one run id may be of one run.
+    fn may_be(&self, other: &Self) -> bool {
+        let commits = self.commit.as_ref().zip(other.commit.as_ref());
+        let is_other_commit = commits
+            .is_some_and(|(own, other)| !own.starts_with(other) && !other.starts_with(own));
+        // A run that is added again with another `--commit` keeps its time.
+        self.identifying_time().abs_diff(other.identifying_time()) < SAME_RUN as u64
+            && (self.time == other.time || !is_other_commit)
+    }
+
     /// The key under which its run is filed, and the others under which the same run may be.
     pub(super) fn keys(&self) -> [u64; 3] {
         let stretch = self.identifying_time().div_euclid(SAME_RUN);
@@ -30,9 +40,9 @@ impl Context {
 /// The run's id, the machine and environment, the test and rank, the metric, the state and the value.
 type Identity<'a> = (&'a str, [&'a Option<String>; 3], &'a str, u32, &'a str, u64);
 
-/// The rows that are there already, each with the times at which it is.
+/// The rows that are there already, each with the contexts in which it is.
 #[derive(Default)]
-pub(super) struct Seen<'a>(HashMap<Identity<'a>, Vec<i64>>);
+pub(super) struct Seen<'a>(HashMap<Identity<'a>, Vec<&'a Context>>);
 
 fn identity<'a>(table: &'a Table, row: &Row) -> Identity<'a> {
     let (context, subject) = (table.context(row), table.subject(row));
@@ -56,13 +66,12 @@ impl<'a> Seen<'a> {
     ) -> Vec<bool> {
         let mut matched = HashMap::<Identity, Vec<usize>>::default();
         let is_new = |row: &Row| {
-            let (identity, time) = (identity(table, row), table.context(row).identifying_time());
-            let (times, used) =
+            let (identity, context) = (identity(table, row), table.context(row));
+            let (known, used) =
                 (self.0.entry(identity).or_default(), matched.entry(identity).or_default());
-            let same = (0..times.len())
-                .find(|at| times[*at].abs_diff(time) < SAME_RUN as u64 && !used.contains(at));
-            used.push(same.unwrap_or(times.len()));
-            times.extend(same.is_none().then_some(time));
+            let same = (0..known.len()).find(|at| known[*at].may_be(context) && !used.contains(at));
+            used.push(same.unwrap_or(known.len()));
+            known.extend(same.is_none().then_some(context));
             same.is_none()
         };
         rows.map(is_new).collect()

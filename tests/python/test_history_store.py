@@ -107,6 +107,22 @@ def test_files_of_one_name_are_told_apart_by_their_time_or_their_values():
     assert sorted(row[1:] for row in raw()) == [("a", 1), ("a", 2), ("b", 1), ("b", 1), ("b", 1)]
 
 
+def test_equal_values_of_other_commits_are_kept():
+    def add_count(minute, count, commit):
+        Path("counts.json").write_text(
+            json.dumps({"results": [{"command": "a", "times": [count]}]})
+        )
+        os.utime("counts.json", (1.7e9, 1.7e9 + 60 * minute))
+        return add("counts.json", "--commit", commit).stdout
+
+    for minute, count in enumerate([1, 1, 1, 1, 1, 2, 2, 2]):
+        assert "Added 1 run" in add_count(minute, count, f"commit{minute}")
+    assert "Added 0 runs" in add_count(7, 2, "corrected") and "0 runs" in add_count(9, 2, "commit7")
+    assert perfscribe("history", "compact", "history").stderr == "" and len(raw()) == 8
+    (change,) = found("history", "--fail-on", "new", code=1)["changes"]
+    assert change["commits"] == ["commit4", "commit5"]
+
+
 def test_namesakes_in_the_files_of_one_run_are_kept_apart():
     add(FIXTURES / "cases/directory-drops-a-file/new", "--machine", "box", "--commit", "abc")
     frame = load("history")
