@@ -104,14 +104,15 @@ impl Index {
         run.keys.into_iter().filter_map(|key| self.by_key.get(&key)).flatten()
     }
 
-    /// Whether it has just this file. One that is damaged does not count, so adding again mends it.
-    fn has(&self, run: &Encoded) -> bool {
+    /// Whether it has just this run. A damaged file does not count, so adding again restores its runs.
+    fn has(&self, run: &Encoded, checked: &mut HashMap<PathBuf, bool>) -> bool {
         let (_, hash) = run.entry();
-        let is_intact = |path: &Path| {
-            content_hash(path) != Some(hash)
-                || std::fs::read(path).is_ok_and(|bytes| bytes == run.bytes)
+        let is_intact = |path: &PathBuf| {
+            std::fs::read(path).is_ok_and(|bytes| content_hash(path) == Some(xxh3_64(&bytes)))
         };
-        self.near(run).any(|(own, path)| *own == hash && is_intact(path))
+        self.near(run)
+            .filter(|(own, _)| *own == hash)
+            .any(|(_, path)| *checked.entry(path.clone()).or_insert_with_key(is_intact))
     }
 }
 
@@ -150,8 +151,8 @@ impl Store {
 
     fn add_runs(&self, mut runs: Vec<Encoded>, added: &mut Added) -> Result<()> {
         let (_held, count) = (self.lock(), runs.len());
-        let index = Index::of(self.files()?);
-        runs.retain(|run| !index.has(run));
+        let (index, mut checked) = (Index::of(self.files()?), HashMap::default());
+        runs.retain(|run| !index.has(run, &mut checked));
         // A run may be there in part, or have come by another way, so its rows are compared.
         let near = runs.iter().flat_map(|run| index.near(run)).map(|(_, path)| path);
         let files = HashSet::from_iter(

@@ -133,11 +133,16 @@ impl Store {
         for _ in 0..ATTEMPTS {
             // The list must not be taken halfway through a compaction's exchange.
             let files = self.lock().map_or_else(|| self.files(), |_held| self.files())?;
-            let Read { tables, repeats, warnings: own, .. } = read_files(&files, progress);
+            let Read { tables, files: readable, repeats, warnings: own } = read_files(&files, progress);
             if own.is_empty()
                 || self.files()?.iter().filter(|file| files.binary_search(file).is_ok()).count()
                     == files.len()
             {
+                // A gate must not pass because it saw nothing, as in a clone that lacks Git LFS.
+                if let Some(first) = own.first().filter(|_| readable.is_empty()) {
+                    let cause = format!("none of its files can be read ({first})");
+                    return Err(Error::unusable(&self.root, cause));
+                }
                 warnings.extend(own);
                 warnings.extend((repeats > 0).then(|| format!("{}: {repeats} of its rows are there twice, and count once; `perfscribe history compact` removes them", self.root.display())));
                 return Ok(tables);

@@ -209,6 +209,18 @@ def test_a_damaged_or_newer_file_is_named_and_costs_only_itself():
         assert len(load("history")) == 27
 
 
+def test_a_damaged_joined_file_passes_no_gate_and_refuses_no_run():
+    perfscribe("history", "compact", stored(series("t", STEP)))
+    (joined,) = files()
+    content = bytearray(joined.read_bytes())
+    content[20] ^= 1
+    joined.write_bytes(content)
+    done = perfscribe("history", "changes", "history", "--fail-on", "open", code=2)
+    assert "none of its files can be read" in done.stderr and joined.name in done.stderr
+    assert "Added 30 runs" in add("table.csv").stdout
+    found("history", "--fail-on", "open", code=1)
+
+
 def test_a_store_of_format_1_opens_whole():
     shutil.copytree(FIXTURES / "history-v1", "history")
     exported = perfscribe("export", "history", "--to", "csv")
