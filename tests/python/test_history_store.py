@@ -310,6 +310,25 @@ def test_the_data_of_github_action_benchmark():
     assert changes[0]["commits"] == [f"{19:040}", f"{20:040}"]
 
 
+@pytest.mark.parametrize(
+    ("tool", "unit", "better", "warns"),
+    [
+        ("go", "MB/s", "higher", False),
+        ("go", "allocs/op", "lower", False),
+        ("jmh", "ops/ms", "higher", False),
+        ("jmh", "us/op", "lower", False),
+        ("customBiggerIsBetter", "ms", "lower", True),
+        ("customBiggerIsBetter", "points", "higher", False),
+        ("customSmallerIsBetter", "tok/s", "higher", True),
+    ],
+)
+def test_a_suite_of_data_js_may_hold_times_and_rates(tool, unit, better, warns):
+    run = {"date": 1.7e12, "tool": tool, "benches": [{"name": "t", "value": 1, "unit": unit}]}
+    Path("data.js").write_text("window.BENCHMARK_DATA = " + json.dumps({"entries": {"s": [run]}}))
+    assert (f"says otherwise for {unit}" in add("data.js").stderr) == warns
+    assert load("history").better.tolist() == [better]
+
+
 def test_the_results_that_asv_writes():
     Path("benchmarks").mkdir()
     Path("benchmarks/__init__.py").touch()

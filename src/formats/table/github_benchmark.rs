@@ -1,13 +1,15 @@
 //! The `data.js` in which github-action-benchmark keeps its history.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value as Json;
 
 use super::{Context, Subject, Table};
 use crate::formats::json::lenient::{self, LenientJson};
 use crate::formats::names::number_repeats;
 use crate::formats::text_input::TextFile;
-use crate::model::{Better, Timestamp};
-use crate::support::{Error, Result, counted};
+use crate::model::{Better, Metric, Timestamp};
+use crate::support::{Error, Result, counted, some_of};
 
 const BIGGER_IS_BETTER: [&str; 3] = ["benchmarkjs", "pytest", "customBiggerIsBetter"];
 
@@ -27,17 +29,24 @@ pub(crate) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Table>
     let suites = root["entries"]
         .as_object()
         .ok_or_else(|| Error::unusable(&file.path, "it has no `entries`"))?;
-    let (mut table, mut unread) = (Table::default(), 0);
+    let (mut table, mut unread, mut overruled) = (Table::default(), 0, BTreeSet::new());
     for (suite, runs) in suites {
         for run in runs.items().iter().filter(|run| run.is_whole()) {
             match context(run, suite) {
-                Some(context) => add_run(&mut table, context, run),
+                Some(context) => add_run(&mut table, context, run, &mut overruled),
                 None => unread += 1,
             }
         }
     }
     warnings.extend((unread > 0).then(|| {
         format!("{}: {} without a date left out", file.path.display(), counted(unread, "run"))
+    }));
+    warnings.extend((!overruled.is_empty()).then(|| {
+        format!(
+            "{}: a time is assumed to be better lower and a rate higher, although the suite's tool says otherwise for {}; `better` in --config changes that",
+            file.path.display(),
+            some_of(&Vec::from_iter(overruled), 3)
+        )
     }));
     Ok(table)
 }
@@ -62,7 +71,8 @@ fn context(run: &Json, suite: &str) -> Option<Context> {
     })
 }
 
-fn add_run(table: &mut Table, context: Context, run: &Json) {
+/// `overruled` gets the units whose direction is not the one that the user chose for their suite.
+fn add_run(table: &mut Table, context: Context, run: &Json, overruled: &mut BTreeSet<String>) {
     let (context, tool) = (table.add_context(context), run["tool"].as_str().unwrap_or_default());
     let benches = run["benches"].items();
     let mut names = Vec::from_iter(
@@ -71,18 +81,23 @@ fn add_run(table: &mut Table, context: Context, run: &Json) {
     number_repeats(names.iter_mut(), str::to_owned);
     for (bench, name) in benches.iter().zip(names) {
         let unit = bench["unit"].text().unwrap_or_default();
-        // JMH measures either, and the action takes both for times.
-        let is_rate =
-            BIGGER_IS_BETTER.contains(&tool) || (tool == "jmh" && unit.starts_with("ops/"));
         let unit =
             ["/iter", "/op"].iter().find_map(|each| unit.strip_suffix(each)).unwrap_or(&unit);
-        let (unit, better) = (
-            Some(unit.to_owned()).filter(|unit| !unit.is_empty()),
-            Some(if is_rate { Better::Higher } else { Better::Lower }),
-        );
+        let metric = Metric::new("value", f64::NAN).unit(unit);
+        // The action has one direction for a whole suite, which may hold both times and rates.
+        let of_tool = if BIGGER_IS_BETTER.contains(&tool) { Better::Higher } else { Better::Lower };
+        let better = match () {
+            () if metric.units_per_second().is_some() => Better::Lower,
+            () if unit.starts_with("ops/") || unit.ends_with("/s") || unit.ends_with("/sec") => {
+                Better::Higher
+            }
+            () => of_tool,
+        };
+        let unit = metric.unit.filter(|unit| !unit.is_empty());
+        overruled.extend(unit.clone().filter(|_| better != of_tool && tool.starts_with("custom")));
         table.add(
             context,
-            Subject { unit, better, ..Subject::new(name, "value") },
+            Subject { unit, better: Some(better), ..Subject::new(name, "value") },
             bench["value"].number().unwrap_or(f64::NAN),
         );
     }
