@@ -375,6 +375,14 @@ def test_the_results_of_older_asv():
     ]
 
 
+def test_a_cut_file_of_asv_adds_no_row():
+    facts = {"commit_hash": "a" * 40, "env_name": "py3", "date": 1.5e12}
+    results = {"result_columns": ["result", "params"], "results": {"time_a": [[5, 7], [[1, 2]]]}}
+    Path("cut.json").write_text(json.dumps(facts | results)[:-14])
+    assert "cut.json: it is cut off" in add("cut.json", code=2).stderr
+    assert not Path("history").exists()
+
+
 def test_the_documented_python_runs():
     stored(series("t", STEP), folder="perf-history")
     example = (ROOT / "docs/history-store.md").read_text().split("```python\n")[1].split("```")[0]

@@ -54,10 +54,16 @@ pub(crate) fn read(
     let read = parallel::map(files.chunks(FILES_PER_TABLE), |files| {
         let (mut table, mut warnings, mut errors) = (Table::default(), Vec::new(), Vec::new());
         for path in files {
-            let unknown =
-                || Error::unusable(path, "it is not a result file of asv in version 1 or 2");
-            let added = open(path, &mut warnings)
-                .and_then(|root| add_file(&mut table, &root, &benchmarks).ok_or_else(unknown));
+            let added = open(path, &mut warnings).and_then(|root| {
+                // A benchmark's parameters follow its values, so a cut would put those under another name.
+                if root.is_object() && !root.is_whole() {
+                    warnings.retain(|warning| *warning != lenient::cut_off_warning(path));
+                    return Err(Error::unusable(path, "it is cut off; restore it, or remove it"));
+                }
+                add_file(&mut table, &root, &benchmarks).ok_or_else(|| {
+                    Error::unusable(path, "it is not a result file of asv in version 1 or 2")
+                })
+            });
             errors.extend(added.err().map(|error| error.to_string()));
             progress.advance(path.metadata().map_or(0, |file| file.len()));
         }
