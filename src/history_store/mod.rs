@@ -6,7 +6,7 @@
 mod add;
 mod compact;
 pub(crate) mod decisions;
-mod repeats;
+pub(crate) mod repeats;
 
 use std::fs::{self, File};
 use std::io::Write;

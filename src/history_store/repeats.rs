@@ -79,7 +79,7 @@ impl<'a> Seen<'a> {
 }
 
 /// Removes the rows that an earlier file has, and counts them. `ends` has each file's table and last row.
-pub(super) fn remove(tables: &mut [Table], ends: &[(usize, usize)]) -> usize {
+pub(crate) fn remove(tables: &mut [Table], ends: &[(usize, usize)]) -> usize {
     let mut previous = (0, 0);
     let files = Vec::from_iter(ends.iter().map(|&(table, end)| {
         let (last_table, last_end) = std::mem::replace(&mut previous, (table, end));

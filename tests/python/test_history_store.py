@@ -95,6 +95,16 @@ def test_adding_again_adds_only_what_is_new_by_whichever_way_it_comes():
     assert raw() == before and len(before) == 4 and len(files()) == 1
 
 
+def test_a_run_that_several_paths_hold_counts_once():
+    record("run", [metric_line("a", 1), metric_line("a", 1)], "--run-id", "night")
+    perfscribe("export", "run", "--to", "csv", "-o", "run.csv")
+    shutil.copy("run.csv", "copy.csv")
+    add("run", "run.csv", "copy.csv")
+    assert raw() == [("night", "a", 1)] * 2
+    exported = perfscribe("export", "history", "run", "--to", "csv").stdout
+    assert exported == Path("run.csv").read_text()
+
+
 def test_files_of_one_name_are_told_apart_by_their_time_or_their_values():
     for night, seconds in enumerate([1, 2, 2]):
         Path("plain.json").write_text(

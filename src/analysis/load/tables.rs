@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use crate::formats::table::parquet_in::{MAGIC, ParquetFile};
 use crate::formats::table::{Builder, Context, Row, Table, VALID, asv, csv_in, github_benchmark};
 use crate::formats::text_input::TextFile;
-use crate::history_store::Store;
+use crate::history_store::{Store, repeats};
 use crate::model::{
     Found, Kept, Metric, Number, Outcome, PerfResult, Run, SessionProperties, Timestamp,
 };
@@ -60,7 +60,7 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
-    /// Reads each path once.
+    /// Reads each path once, and takes a row that several tables have from the first.
     pub(crate) fn of(paths: &[PathBuf], progress: &Progress) -> Result<Self> {
         let (mut all, mut others) = (Self::default(), Vec::new());
         let real = |path: &PathBuf| path.canonicalize().unwrap_or(path.clone());
@@ -72,7 +72,13 @@ impl Tables {
                 None => others.push(path),
             }
         }
-        all.add_runs(&others, progress).map(|()| all)
+        all.add_runs(&others, progress)?;
+        // A run may lie in several paths, such as its directory and a history.
+        if paths.len() > 1 {
+            let ends = Vec::from_iter(all.tables.iter().map(|table| table.rows.len()).enumerate());
+            repeats::remove(&mut all.tables, &ends);
+        }
+        Ok(all)
     }
 
     /// It is an error if they have no row.
