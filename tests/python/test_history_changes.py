@@ -282,6 +282,16 @@ def test_runs_are_excluded_and_tests_renamed_and_quarantined_by_hand():
     assert "decisions.txt: line 15" in perfscribe("history", "changes", "history", code=2).stderr
 
 
+def test_a_decision_about_an_unknown_run_is_named():
+    stored(series("t", STEP))
+    decide('accept = { test = "t", at = "c30", reason = "a commit" }', 'exclude = { run = "r99" }')
+    assert "accept nothing at c30," in notes("history") and "not have: r99." in notes("history")
+    perfscribe("history", "accept", "history", "t", "--reason", "intended")
+    assert "r30" not in notes("history")
+    decide('exclude = { run = "r30" }')
+    assert "accept nothing at c30, r30," in notes("history")
+
+
 @pytest.mark.parametrize(("old", "new"), [("*", "tests/*"), ("tests/*", "*"), ("a*", "a_fp16*")])
 def test_a_renamed_test_is_not_renamed_again(old, new):
     before, after = (pattern.replace("*", "[1]") for pattern in [old, new])

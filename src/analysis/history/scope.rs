@@ -25,6 +25,10 @@ fn excludes(exclusion: &Exclusion, context: &Context) -> bool {
             .is_none_or(|machine| Some(machine) == context.machine.as_ref())
 }
 
+fn is_excluded(decisions: &Decisions, context: &Context) -> bool {
+    decisions.excluded.iter().any(|exclusion| excludes(exclusion, context))
+}
+
 impl<'a> Scope<'a> {
     pub(super) fn new(
         tables: &[Table],
@@ -75,18 +79,29 @@ impl<'a> Scope<'a> {
             .partition(|exclusion| contexts().any(|context| excludes(exclusion, context)));
         for (exclusions, start) in [
             (used, "The decisions exclude"),
-            (unused, "The decisions exclude what is no run of this history:"),
+            (unused, "The decisions exclude runs that this history does not have:"),
         ] {
             let ids = Vec::from_iter(exclusions.iter().map(|exclusion| &exclusion.run));
             notes.extend((!ids.is_empty()).then(|| format!("{start} {}.", some_of(&ids, 3))));
         }
+        let mut unknown =
+            BTreeSet::from_iter(decisions.accepted.iter().filter_map(|it| it.at.as_ref()));
+        for context in contexts().filter(|context| !is_excluded(decisions, context)) {
+            unknown.remove(&context.run_id);
+        }
+        let unknown = Vec::from_iter(unknown);
+        notes.extend((!unknown.is_empty()).then(|| {
+            format!(
+                "The decisions accept nothing at {}, since no such run is judged; `at` takes a run's id.",
+                some_of(&unknown, 3)
+            )
+        }));
         Ok(Self { branch: branch.map(str::to_owned), is_main, decisions, notes })
     }
 
     pub(super) fn has(&self, context: &Context) -> bool {
         let is_on_branch =
             context.branch == self.branch || (context.branch.is_none() && self.is_main);
-        is_on_branch
-            && !self.decisions.excluded.iter().any(|exclusion| excludes(exclusion, context))
+        is_on_branch && !is_excluded(self.decisions, context)
     }
 }
