@@ -110,6 +110,16 @@ def test_a_drift_is_one_change_that_is_new_once_and_again_after_its_acceptance()
     ]
 
 
+@pytest.mark.parametrize("length", [30, 32, 49, 64, 80])
+def test_a_step_after_a_drift_is_new(length):
+    quiet = levels((100, 50 + length + 3), noise=0.002)
+    values = [value * 1.005 ** min(length, max(0, day - 50)) for day, value in enumerate(quiet)]
+    values[-3:] = [value * 1.3 for value in values[-3:]]
+    changes = found(table(series("t", values)), "--fail-on", "new", code=1)["changes"]
+    (step,) = [change for change in changes if change["new"]]
+    assert (step["run_id"], step["kind"]) == (f"r{50 + length}", "step")
+
+
 def test_of_two_regressions_only_the_one_that_was_undone_is_fixed():
     values = levels((100, 20), (130, 20), (170, 20), (130, 20))
     assert outline(table(series("t", values))) == [

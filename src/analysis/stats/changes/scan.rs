@@ -246,6 +246,15 @@ impl<'a> Scan<'a> {
         ((1.0 + (VISIT_CHANCE / rate).ln() / stays.ln()).ceil() as usize).min(LONGEST_WAIT)
     }
 
+    /// Whether the runs just before and after `split` differ by more than a slope could make them.
+    fn is_sudden(&self, split: usize, end: usize) -> bool {
+        let before = &self.values[split.saturating_sub(SHORTEST_LEVEL)..split];
+        let jump = centre(&self.values[split..end.min(split + SHORTEST_LEVEL)]) - centre(before);
+        // A slope counts as noise, and moves by five such deviations from one side to the other.
+        let noise = noise(&self.values[end.saturating_sub(LEVEL_RUNS)..end]);
+        self.is_large(jump) && jump.abs() >= 2.0 * CLEAR * noise
+    }
+
     /// Takes a change at the index `split`, and begins a new level.
     fn confirm(&mut self, (split, shift): (usize, f64), end: usize) {
         let is_up = shift > 0.0;
@@ -253,6 +262,7 @@ impl<'a> Scan<'a> {
         let earlier = self.found.iter().rev().nth(1).map_or(0, |change| change.between.end);
         let last = self.found.last().filter(|last| {
             last.is_up == is_up
+                && !self.is_sudden(split, end)
                 && !self.breaks.iter().any(|at| (last.confirmed_at..split).contains(at))
         });
         // A drift that goes on is still the same change.
@@ -267,6 +277,10 @@ impl<'a> Scan<'a> {
             (slope.start < last.between.end && slope.end > split)
                 .then(|| slope.start.min(last.between.start).max(earlier + 1)..slope.end)
         });
+        // A level that began now would have too few runs before a jump to show it.
+        if longer.is_some() && (end + 1 - SHORTEST_LEVEL..end).any(|at| self.is_sudden(at, end)) {
+            return;
+        }
         let between = longer.clone().unwrap_or_else(|| {
             let slope = Fit::of(&self.values[self.start..end]).drift(&[split - self.start]);
             slope.map_or(split..split, |slope| self.start + slope.start..self.start + slope.end)
