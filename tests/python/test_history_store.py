@@ -287,6 +287,13 @@ def test_a_table_is_read_as_people_save_it(encoding, text):
     )
 
 
+def test_an_unknown_state_is_named_and_a_word_for_nothing_is_a_gap():
+    rows = ["a,2026-01-01,t,m,1,Done", "b,2026-01-02,t,m,NULL,OK", "c,2026-01-03,t,m,n/a,"]
+    Path("own.csv").write_text("\n".join([HEADER.strip() + ",state", *rows, ""]))
+    assert "own.csv: the state done is taken for a failure" in add("own.csv").stderr
+    assert raw() == [("a", "t", 1), ("b", "t", None), ("c", "t", None)]
+
+
 def test_other_programs_parquet_is_read():
     frame = pandas.read_csv(table(series("t", STEP)))
     timed = frame.assign(time=pandas.to_datetime(frame.time), run_id=range(30))

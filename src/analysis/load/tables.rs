@@ -1,5 +1,6 @@
 //! Reads any path as tables of observations, and a table as runs.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -12,7 +13,7 @@ use crate::model::{
     Found, Kept, Metric, Number, Outcome, PerfResult, Run, SessionProperties, Timestamp,
 };
 use crate::run_dir::{Keep, ReadOptions};
-use crate::support::{IoContext, Progress, Result};
+use crate::support::{IoContext, Progress, Result, some_of};
 
 /// A source whose values are a table already.
 pub(crate) enum Kind {
@@ -106,17 +107,34 @@ impl Tables {
             }
             Kind::Csv => {
                 progress.expect_files([&path.to_owned()]);
-                tables.push(csv_in::read(&TextFile::open(path)?, progress, warnings)?);
+                let table = csv_in::read(&TextFile::open(path)?, progress, warnings)?;
+                warnings.extend(unknown_states(&table, path));
+                tables.push(table);
             }
             Kind::Parquet => {
                 let mut builder = Builder::default();
                 ParquetFile::open(std::fs::File::open(path).cannot("read", path)?, path)?
                     .read(&mut builder)?;
+                warnings.extend(unknown_states(&builder.table, path));
                 tables.push(builder.table);
             }
         }
         Ok(())
     }
+}
+
+/// A warning, since a team's own word for success would leave all its values unjudged.
+fn unknown_states(table: &Table, path: &Path) -> Option<String> {
+    let known = [VALID, "invalid", "failed", "skipped", "expected_failure"];
+    let states = table.subjects.iter().map(|subject| subject.state.as_str());
+    let unknown = BTreeSet::from_iter(states.filter(|state| !known.contains(state)));
+    (!unknown.is_empty()).then(|| {
+        format!(
+            "{}: the state {} is taken for a failure; write `valid` where the value counts",
+            path.display(),
+            some_of(&Vec::from_iter(unknown), 3)
+        )
+    })
 }
 
 impl Context {

@@ -11,6 +11,8 @@ use crate::support::{Error, Finding, Findings, IoContext, Progress, Result};
 
 /// How far down the header is looked for, below a title or Excel's `sep=` line.
 const ROWS_SEARCHED: u64 = 10;
+/// What R, spreadsheets, databases and Python write in an empty cell.
+const NO_VALUE: [&str; 5] = ["NA", "N/A", "#N/A", "null", "None"];
 
 /// The dialect and the header's line, if a file that begins so has a table's columns.
 pub(crate) fn recognise(head: &[u8]) -> Option<(Dialect, u64)> {
@@ -107,7 +109,7 @@ impl Typed {
             (COLUMNS[column], str::from_utf8(bytes).unwrap_or_default().trim());
         if let Some((_, cell)) = self.last.as_ref().filter(|(last, _)| last == bytes) {
             return Ok(*cell);
-        } else if ["NA", "N/A", "#N/A", "null", "None"].contains(&text)
+        } else if NO_VALUE.iter().any(|word| word.eq_ignore_ascii_case(text))
             || bytes.trim_ascii().is_empty()
         {
             return Ok(Cell::Null);
