@@ -1,5 +1,6 @@
 //! What people have decided about a history: one line each, so that git can merge the file.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use chrono::{NaiveTime, Timelike};
@@ -8,7 +9,7 @@ use serde::{Deserialize, Deserializer, de};
 use crate::formats::table::Context;
 use crate::formats::text_input::TextFile;
 use crate::model::Timestamp;
-use crate::support::{Error, Result};
+use crate::support::{Error, Result, is_match};
 
 pub(super) const FILE: &str = "decisions.txt";
 pub(super) const INTRODUCTION: &str = r#"# Decisions about this history. Each line is one, in TOML. In a test or metric, * is any text.
@@ -157,14 +158,36 @@ impl Decisions {
         Ok(())
     }
 
+    /// The tests that decisions name although none of `names` is such, as after a typing error.
+    pub(crate) fn unknown_tests<'a>(&self, names: impl Iterator<Item = &'a String>) -> Vec<&str> {
+        let (mut names, mut unknown) = (BTreeSet::from_iter(names.cloned()), BTreeSet::new());
+        for renaming in &self.renamed {
+            if !names.iter().any(|name| starred(&renaming.from, name).is_some()) {
+                unknown.insert(renaming.from.as_str());
+            }
+            names = names.into_iter().map(|name| renaming.apply(name)).collect();
+        }
+        let has =
+            |test: &str| names.contains(test) || names.iter().any(|name| is_match(test, name));
+        let accepted = self.accepted.iter().map(|accepted| accepted.test.as_str());
+        unknown.extend(accepted.filter(|test| !names.contains(&self.current_name(test)) && !has(test)));
+        let quarantined = self.quarantined.iter().map(|quarantine| quarantine.test.as_str());
+        unknown.extend(quarantined.filter(|test| !has(test)));
+        unknown.into_iter().collect()
+    }
+
     /// A test's name after all renamings, in the order of their lines.
     pub(crate) fn current_name(&self, name: &str) -> String {
-        self.renamed.iter().fold(name.to_owned(), |name, Renaming { from, to, .. }| {
-            // With `gemm*` to `gemm_fp16*`, the new names fit `from` as well.
-            let is_new = to.len() > from.len() && starred(to, &name).is_some();
-            let middle = starred(from, &name).filter(|_| !is_new);
-            middle.map(|middle| to.replacen('*', middle, 1)).unwrap_or(name)
-        })
+        self.renamed.iter().fold(name.to_owned(), |name, renaming| renaming.apply(name))
+    }
+}
+
+impl Renaming {
+    fn apply(&self, name: String) -> String {
+        // With `gemm*` to `gemm_fp16*`, the new names fit `from` as well.
+        let is_new = self.to.len() > self.from.len() && starred(&self.to, &name).is_some();
+        let middle = starred(&self.from, &name).filter(|_| !is_new);
+        middle.map(|middle| self.to.replacen('*', middle, 1)).unwrap_or(name)
     }
 }
 

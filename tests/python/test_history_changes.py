@@ -292,6 +292,16 @@ def test_runs_are_excluded_and_tests_renamed_and_quarantined_by_hand():
     assert "decisions.txt: line 15" in perfscribe("history", "changes", "history", code=2).stderr
 
 
+def test_a_decision_about_an_unknown_test_is_named():
+    stored(series("a", STEP))
+    decide('rename = { from = "a", to = "b" }', 'rename = { from = "b*", to = "c*" }')
+    decide('accept = { test = "a", at = "r30", reason = "r" }', 'quarantine = { test = "C*" }')
+    assert "The decisions" not in notes("history")
+    decide('rename = { from = "x", to = "c" }', 'quarantine = { test = "z*" }')
+    decide('accept = { test = "y", at = "r30", reason = "r" }')
+    assert "does not have: x, y, z*." in notes("history")
+
+
 def test_a_decision_about_an_unknown_run_is_named():
     stored(series("t", STEP))
     decide('accept = { test = "t", at = "c30", reason = "a commit" }', 'exclude = { run = "r99" }')

@@ -122,7 +122,7 @@ impl History {
             .iter()
             .filter(|path| Store::is_at(path))
             .try_for_each(|store| decisions.read(store, &mut warnings))?;
-        let scope = Scope::new(&tables, branch, &decisions)?;
+        let mut scope = Scope::new(&tables, branch, &decisions)?;
         let (mut contexts, mut subjects) = (Numbers::new(), Numbers::new());
         let numbers = Vec::from_iter(tables.iter_mut().map(|table| {
             let context = |context: Context| {
@@ -152,6 +152,10 @@ impl History {
                     .is_some()
             })
         });
+        let unknown = decisions.unknown_tests(subjects.0.iter().map(|subject| &subject.name));
+        scope.notes.extend((!unknown.is_empty()).then(|| {
+            format!("The decisions name tests that this history does not have: {}.", some_of(&unknown, 3))
+        }));
         let renamed =
             |subject: Subject| Subject { name: decisions.current_name(&subject.name), ..subject };
         let (subjects, mut run) = (Vec::from_iter(subjects.0.into_iter().map(renamed)), 0);
