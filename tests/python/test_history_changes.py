@@ -231,6 +231,19 @@ def test_flaky_noisy_failing_and_stopped_tests_are_named():
     assert "weekly" not in text and "sound" not in text
 
 
+def test_a_metric_that_is_no_longer_measured_is_named():
+    quiet = levels((100, 40))
+    weekly = [one if day % 7 == 0 else None for day, one in enumerate(quiet)]
+    path = table(
+        series("t", quiet),
+        series("t", quiet[:37], metric="memory"),
+        series("t", weekly, metric="power"),
+        series("u", [*quiet[:37], *[float("inf")] * 3]),
+        series("v", [*quiet[:37], *["failed"] * 3]),
+    )
+    assert "although the test passes: t memory, u latency." in notes(path)
+
+
 def test_an_acceptance_covers_its_change_and_no_later_one():
     stored(series("a[1]", STEP), series("b", STEP))
     reason = 'a "better"\nmodel'

@@ -26,6 +26,7 @@ const WIDEST_REPEATS: f64 = 2.0;
 enum List {
     Failing,
     Stopped,
+    Unmeasured,
     Flaky,
     Noisy,
     Quarantined,
@@ -41,6 +42,7 @@ impl List {
         match self {
             Self::Failing => format!("Failing now: {names}."),
             Self::Stopped => format!("Stopped running: {names}."),
+            Self::Unmeasured => format!("No longer measured, although the test passes: {names}."),
             Self::Flaky => format!("Flaky, since they fail now and then: {names}."),
             Self::Noisy => {
                 format!("Noisy, so that a change of the limit takes many runs to show: {names}.")
@@ -165,7 +167,7 @@ impl History {
                 ),
             )),
         });
-        let is_stopped = matches!(health, Health::Stopped(_));
+        let (is_stopped, last_pass) = (matches!(health, Health::Stopped(_)), self.last_pass(all));
         for (number, judged) in
             test.filter_map(|number| Some((number, self.judge(number, all, gate)?)))
         {
@@ -183,6 +185,9 @@ impl History {
                     ..trend.run(trend.values.len().saturating_sub(FEWEST_VALUES / 2)) + 1,
             ));
             if !is_stopped {
+                part.listed.extend(trend.is_unmeasured(last_pass).then(|| {
+                    (List::Unmeasured, format!("{} {}", name(), trend.metric().name))
+                }));
                 part.suspects.extend(judged.suspect());
                 part.listed.extend(remarks(&judged, &name));
             }

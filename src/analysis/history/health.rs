@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::series::{History, Series};
+use super::series::{History, Series, Trend};
 use crate::formats::table::VALID;
 
 /// How many of a test's latest runs show whether it is flaky.
 const LATEST_RUNS: usize = 30;
+/// How many of its usual turns a test or a metric misses before it counts as gone.
+const MISSED_TURNS: u32 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Health {
@@ -27,6 +29,14 @@ struct Attempts {
     place: u32,
 }
 
+/// Takes runs, the latest first. Where a night has one for each machine, a test's turn is every few.
+fn usual_turn(runs: impl Iterator<Item = u32>) -> Option<u32> {
+    let runs = Vec::from_iter(runs.take(LATEST_RUNS));
+    let mut gaps = Vec::from_iter(runs.windows(2).map(|pair| pair[0] - pair[1]));
+    gaps.sort_unstable();
+    gaps.get(gaps.len() * 3 / 4).copied()
+}
+
 impl History {
     /// Takes the series of one test on one machine.
     pub(super) fn health(&self, all: &[Series]) -> Health {
@@ -44,21 +54,27 @@ impl History {
         }
         let latest = Vec::from_iter(runs.into_iter().rev().take(LATEST_RUNS));
         let Some((last, attempts)) = latest.first() else { return Health::Sound };
-        // Where a night has several runs, such as one for each machine, a test's turn is every few.
-        let mut gaps = Vec::from_iter(latest.windows(2).map(|pair| pair[0].0 - pair[1].0));
-        gaps.sort_unstable();
         let missed = self.runs[self.runs.len() - 1] - last;
-        let turn = gaps.get(gaps.len() * 3 / 4).copied().unwrap_or(self.longest_turn());
+        let turn = usual_turn(latest.iter().map(|(run, _)| *run)).unwrap_or(self.longest_turn());
         let failing = latest.iter().take_while(|(_, attempts)| !attempts.passed).count();
         let recoveries =
             latest.windows(2).filter(|pair| pair[0].1.passed && !pair[1].1.passed).count()
                 + latest.iter().filter(|(_, attempts)| attempts.passed && attempts.failed).count();
         match () {
-            () if missed >= 3 * turn => Health::Stopped(attempts.place),
+            () if missed >= MISSED_TURNS * turn => Health::Stopped(attempts.place),
             () if recoveries >= 2 && failing < 3 => Health::Flaky,
             () if failing > 0 => Health::Failing(failing),
             () => Health::Sound,
         }
+    }
+
+    /// The latest run in which a test passed.
+    pub(super) fn last_pass(&self, all: &[Series]) -> u32 {
+        let passed = |series: &Series| {
+            let row = series.rows.iter().rfind(|row| self.subject(row).state == VALID)?;
+            Some(self.runs[row.context as usize])
+        };
+        all.iter().filter_map(passed).max().unwrap_or(0)
     }
 
     /// For a test that ran only once, how many runs its turn may take: those of the latest day.
@@ -69,5 +85,14 @@ impl History {
             .partition_point(|context| context.time <= self.contexts[last].time - day)
             .min(last);
         self.runs[last] - self.runs[first] + 1
+    }
+}
+
+impl Trend<'_> {
+    /// Whether it has had no finite value for some of its turns, although its test passed in `last_pass`.
+    pub(super) fn is_unmeasured(&self, last_pass: u32) -> bool {
+        let runs = (0..self.values.len()).rev().map(|index| self.run(index));
+        let missed = last_pass - self.run(self.values.len() - 1);
+        usual_turn(runs).is_some_and(|turn| missed >= MISSED_TURNS * turn)
     }
 }
