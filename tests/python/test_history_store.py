@@ -307,6 +307,10 @@ def test_other_programs_parquet_is_read():
         assert change["after"] == pytest.approx(130, 0.01)
     frame.assign(time=[*frame.time[:29], "soon"]).to_parquet("bad.parquet")
     assert 'row 30: its time "soon"' in add("bad.parquet", code=2).stderr
+    frame.to_parquet("brotli.parquet", compression="brotli")
+    duckdb.sql(query.replace("(9,", "(38,")).write_parquet("decimal.parquet")
+    for name, cause in [("brotli", "its compression"), ("decimal", "the type of a column")]:
+        assert f"{cause} cannot be read; write it" in add(f"{name}.parquet", code=2).stderr
 
 
 def test_the_data_of_github_action_benchmark():

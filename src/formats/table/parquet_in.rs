@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
+use parquet::basic::{Compression, ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{ByteArray, DataType};
 use parquet::errors::ParquetError;
@@ -27,7 +27,13 @@ fn guarded<T>(path: &Path, work: impl FnOnce() -> Result<T, ParquetError>) -> Re
     let outcome = catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(ParquetError::General("it is malformed".to_owned())));
     outcome.map_err(|error| {
-        Error::unusable(path, format!("it is damaged ({error}); restore it, or remove it"))
+        let cause = match error {
+            ParquetError::NYI(what) => format!(
+                "{what}; write it with text, doubles and times, and with Snappy, gzip or zstd"
+            ),
+            _ => format!("it is damaged ({error}); restore it, or remove it"),
+        };
+        Error::unusable(path, cause)
     })
 }
 
@@ -107,6 +113,13 @@ fn read_group(
     let (mut constants, mut varying) = ([Cell::Null; COLUMNS.len()], Vec::new());
     for (column, position) in positions.iter().enumerate() {
         let Some(position) = *position else { continue };
+        let codec = group.metadata().column(position).compression();
+        if !matches!(
+            codec,
+            Compression::UNCOMPRESSED | Compression::SNAPPY | Compression::GZIP(_) | Compression::ZSTD(_)
+        ) {
+            return Err(ParquetError::NYI("its compression cannot be read".to_owned()));
+        }
         match constant(group.metadata().column(position)) {
             Some(cell) => constants[column] = cell,
             None => varying.push((
@@ -239,7 +252,7 @@ impl Column {
                 .collect(),
             _ => {
                 return Err(ParquetError::NYI(
-                    "a column is not of text, numbers or times".to_owned(),
+                    "the type of a column cannot be read".to_owned(),
                 ));
             }
         };
