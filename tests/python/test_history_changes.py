@@ -149,6 +149,11 @@ def test_series_go_in_commit_order():
     assert outline(table(series("t", STEP, **times))) == [("t", "r30", "worse", "open")]
 
 
+def test_numbered_runs_of_one_day_go_in_their_order():
+    path = table(series("t", levels((100, 9), (150, 3)), time="2026-01-01"))
+    assert found(path, "--fail-on", "new", code=1)["changes"][0]["run_id"] == "r9"
+
+
 def test_a_late_run_of_an_older_commit_confirms_a_regression_once():
     committed = {"commit_time": lambda day: START + timedelta(days=day)}
     rows = list(series("t", levels((100, 30), (140, 5)), **committed))

@@ -270,11 +270,10 @@ fn commit_order(contexts: &[Context]) -> Vec<u32> {
     let of_commit = |context: &Context| {
         context.commit.as_deref().map(|commit| times[commit].1).or(context.commit_time)
     };
-    places(
-        contexts
-            .iter()
-            .map(|context| (of_commit(context).unwrap_or(context.time), context.time, context)),
-    )
+    // A table may have only dates, and then the run 9 comes before the run 10.
+    places(contexts.iter().map(|context| {
+        (of_commit(context).unwrap_or(context.time), context.time, context.run_id.len(), context)
+    }))
 }
 
 /// Counts each series' rows first, so that none takes more room than it needs.
