@@ -164,6 +164,13 @@ def test_a_late_run_of_an_older_commit_confirms_a_regression_once():
     assert outline("history") == [("t", "r30", "worse", "open")]
 
 
+def test_a_run_from_the_future_is_named_until_it_is_excluded():
+    stored(series("t", STEP[:35]), series("t", [100], run_id="odd", time="2200-01-01"))
+    assert "The run odd is dated 2200-01-01" in notes("history")
+    decide('exclude = { run = "odd" }')
+    assert "is dated" not in notes("history")
+
+
 def test_branches_are_kept_apart():
     feature = series("t", STEP, branch="feature", run_id=lambda day: f"f{day}")
     path = table(series("t", levels((100, 20)), branch="main"), feature)

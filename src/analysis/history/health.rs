@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::DAY;
 use super::series::{History, Series, Trend};
 use crate::formats::table::VALID;
 
@@ -79,10 +80,10 @@ impl History {
 
     /// For a test that ran only once, how many runs its turn may take: those of the latest day.
     fn longest_turn(&self) -> u32 {
-        let (last, day) = (self.contexts.len() - 1, 86_400_000_000);
+        let last = self.contexts.len() - 1;
         let first = self
             .contexts
-            .partition_point(|context| context.time <= self.contexts[last].time - day)
+            .partition_point(|context| context.time <= self.contexts[last].time - DAY)
             .min(last);
         self.runs[last] - self.runs[first] + 1
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::series::{History, Series, Trend};
-use super::{Change, Direction, Kind, Status, causes};
+use super::{Change, DAY, Direction, Kind, Status, causes};
 use crate::analysis::gate::Gate;
 use crate::analysis::stats::changes::{Detection, Shift, centre, detect};
 use crate::history_store::decisions::Acceptance;
@@ -18,7 +18,6 @@ const LATEST_RUNS: usize = 20;
 const SLACK: usize = 2;
 /// By how many deviations the few runs of a suspect may understate it.
 const NOISE_ALLOWED: f64 = 2.0;
-const DAY: i64 = 86_400_000_000;
 
 /// A series with its levels.
 pub(crate) struct Judged<'a> {

@@ -38,6 +38,9 @@ pub use crate::history_store::{Added, Compacted, Store};
 use crate::model::Timestamp;
 use crate::support::{Progress, Result};
 
+/// In microseconds.
+const DAY: i64 = 86_400_000_000;
+
 /// Whether a change is to the worse.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::DAY;
 use crate::formats::table::{Context, Table};
 use crate::history_store::decisions::{Decisions, Exclusion};
+use crate::model::Timestamp;
 use crate::support::{Error, Result, counted, some_of};
 
 const MAIN_BRANCHES: [&str; 4] = ["main", "master", "trunk", "develop"];
@@ -96,7 +98,16 @@ impl<'a> Scope<'a> {
                 some_of(&unknown, 3)
             )
         }));
-        Ok(Self { branch: branch.map(str::to_owned), is_main, decisions, notes })
+        let mut scope = Self { branch: branch.map(str::to_owned), is_main, decisions, notes };
+        let last = contexts().filter(|context| scope.has(context)).max_by_key(|it| it.time);
+        scope.notes.extend(last.filter(|last| last.time > Timestamp::now().unix_micros() + DAY).map(|last| {
+            format!(
+                "The run {} is dated {}, and until then no other run makes a change new; if its clock was wrong, exclude it.",
+                last.run_id,
+                Timestamp::from_unix_micros(last.time).naive().date()
+            )
+        }));
+        Ok(scope)
     }
 
     pub(super) fn has(&self, context: &Context) -> bool {
