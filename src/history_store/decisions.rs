@@ -170,7 +170,9 @@ impl Decisions {
         let has =
             |test: &str| names.contains(test) || names.iter().any(|name| is_match(test, name));
         let accepted = self.accepted.iter().map(|accepted| accepted.test.as_str());
-        unknown.extend(accepted.filter(|test| !names.contains(&self.current_name(test)) && !has(test)));
+        unknown.extend(
+            accepted.filter(|test| !names.contains(&self.current_name(test)) && !has(test)),
+        );
         let quarantined = self.quarantined.iter().map(|quarantine| quarantine.test.as_str());
         unknown.extend(quarantined.filter(|test| !has(test)));
         unknown.into_iter().collect()

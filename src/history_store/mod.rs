@@ -133,7 +133,8 @@ impl Store {
         for _ in 0..ATTEMPTS {
             // The list must not be taken halfway through a compaction's exchange.
             let files = self.lock().map_or_else(|| self.files(), |_held| self.files())?;
-            let Read { tables, files: readable, repeats, warnings: own } = read_files(&files, progress);
+            let Read { tables, files: readable, repeats, warnings: own } =
+                read_files(&files, progress);
             if own.is_empty()
                 || self.files()?.iter().filter(|file| files.binary_search(file).is_ok()).count()
                     == files.len()

@@ -23,8 +23,8 @@ impl Context {
     /// Whether two contexts with one run id may be of one run.
     fn may_be(&self, other: &Self) -> bool {
         let commits = self.commit.as_ref().zip(other.commit.as_ref());
-        let is_other_commit = commits
-            .is_some_and(|(own, other)| !own.starts_with(other) && !other.starts_with(own));
+        let is_other_commit =
+            commits.is_some_and(|(own, other)| !own.starts_with(other) && !other.starts_with(own));
         // A run that is added again with another `--commit` keeps its time.
         self.identifying_time().abs_diff(other.identifying_time()) < SAME_RUN as u64
             && (self.time == other.time || !is_other_commit)

@@ -220,7 +220,11 @@ def test_a_night_of_several_runs_is_new_once():
 def test_a_retry_or_another_metrics_job_does_not_hide_what_the_night_confirmed(metric, names):
     rows = list(series("t", levels((100, 30), (140, 5))))
     others = [list(series(name, levels((1, 35)))) for name in names]
-    later = rows[32] | {"run_id": "later", "metric": metric, "time": START + timedelta(days=32, hours=1)}
+    later = rows[32] | {
+        "run_id": "later",
+        "metric": metric,
+        "time": START + timedelta(days=32, hours=1),
+    }
     stored(*(own[:33] for own in [rows, *others]), [later])
     found("history", "--fail-on", "new", code=1)
     found(stored(*(own[:34] for own in [rows, *others])), "--fail-on", "new")

@@ -135,13 +135,7 @@ impl History {
         self.decisions.quarantined.iter().any(|quarantine| is_match(&quarantine.test, name))
     }
 
-    fn add_test(
-        &self,
-        test: Range<usize>,
-        gate: &Gate,
-        shows_machine: bool,
-        part: &mut Part,
-    ) {
+    fn add_test(&self, test: Range<usize>, gate: &Gate, shows_machine: bool, part: &mut Part) {
         let all = &self.series[test.clone()];
         let (subject, context) =
             (self.subject(&all[0].rows[0]), &self.contexts[all[0].rows[0].context as usize]);
@@ -185,9 +179,11 @@ impl History {
                     ..trend.run(trend.values.len().saturating_sub(FEWEST_VALUES / 2)) + 1,
             ));
             if !is_stopped {
-                part.listed.extend(trend.is_unmeasured(last_pass).then(|| {
-                    (List::Unmeasured, format!("{} {}", name(), trend.metric().name))
-                }));
+                part.listed.extend(
+                    trend
+                        .is_unmeasured(last_pass)
+                        .then(|| (List::Unmeasured, format!("{} {}", name(), trend.metric().name))),
+                );
                 part.suspects.extend(judged.suspect());
                 part.listed.extend(remarks(&judged, &name));
             }

@@ -154,7 +154,10 @@ impl History {
         });
         let unknown = decisions.unknown_tests(subjects.0.iter().map(|subject| &subject.name));
         scope.notes.extend((!unknown.is_empty()).then(|| {
-            format!("The decisions name tests that this history does not have: {}.", some_of(&unknown, 3))
+            format!(
+                "The decisions name tests that this history does not have: {}.",
+                some_of(&unknown, 3)
+            )
         }));
         let renamed =
             |subject: Subject| Subject { name: decisions.current_name(&subject.name), ..subject };
@@ -167,8 +170,17 @@ impl History {
         let (series, Scope { branch, notes, .. }) =
             (into_series(tables, &contexts, &subjects), scope);
         let is_latest = Vec::new();
-        let history =
-            Self { contexts, runs, is_latest, subjects, series, decisions, branch, notes, warnings };
+        let history = Self {
+            contexts,
+            runs,
+            is_latest,
+            subjects,
+            series,
+            decisions,
+            branch,
+            notes,
+            warnings,
+        };
         Ok(Self { is_latest: history.latest_runs(), ..history })
     }
 

@@ -116,7 +116,10 @@ fn read_group(
         let codec = group.metadata().column(position).compression();
         if !matches!(
             codec,
-            Compression::UNCOMPRESSED | Compression::SNAPPY | Compression::GZIP(_) | Compression::ZSTD(_)
+            Compression::UNCOMPRESSED
+                | Compression::SNAPPY
+                | Compression::GZIP(_)
+                | Compression::ZSTD(_)
         ) {
             return Err(ParquetError::NYI("its compression cannot be read".to_owned()));
         }
@@ -251,9 +254,7 @@ impl Column {
                 .map(|time| Cell::Time(time.to_micros()))
                 .collect(),
             _ => {
-                return Err(ParquetError::NYI(
-                    "the type of a column cannot be read".to_owned(),
-                ));
+                return Err(ParquetError::NYI("the type of a column cannot be read".to_owned()));
             }
         };
         Ok(())
