@@ -414,6 +414,18 @@ def test_the_base_is_the_same_machines_and_lacks_the_new_run():
     assert "1 regression" in Path("report.html").read_text()
 
 
+def test_a_test_that_stopped_on_main_is_judged_when_it_comes_back():
+    stored(series("t", levels((100, 40))), series("back", levels((100, 10))))
+    assert verdicts("history", tonight("without", t=100)) == {"t": "unchanged"}
+    rows = compared("history", tonight("with", t=100, back=500), code=1)["rows"]
+    assert (rows[0]["name"], rows[0]["verdict"]) == ("back", "regressed")
+
+
+def test_a_gate_that_judged_nothing_does_not_pass():
+    arguments = ["history", "changes", stored(series("t", STEP)), "--only", "latnecy"]
+    assert "No series" in perfscribe(*arguments, "--fail-on", "new", code=2).stderr
+
+
 def test_the_plugin_takes_a_history(out):
     write_suite("def test_t(perfscribe): perfscribe.metric('latency', float(os.environ['VALUE']))")
     stored(series("test_suite.py::test_t", STEP))

@@ -16,7 +16,7 @@ import pytest
 from histories import found, levels, notes, outline, series, stored, table
 from perfscribe import PerfscribeError, load
 from simulated import metric_line, nights
-from support import FIXTURES, ROOT, perfscribe, record, results, rows, start
+from support import FIXTURES, ROOT, perfscribe, record, result_line, results, rows, start
 
 COLUMNS = [
     *["run_id", "time", "commit", "commit_time", "branch", "machine", "hostname", "driver"],
@@ -408,3 +408,11 @@ def test_the_documented_python_runs():
     stored(series("t", STEP), folder="perf-history")
     example = (ROOT / "docs/history-store.md").read_text().split("```python\n")[1].split("```")[0]
     assert "median" in subprocess.check_output([sys.executable, "-c", example], text=True)
+
+
+@pytest.mark.parametrize("paths", [["all/run", "all/copy"], ["all"]])
+def test_a_copy_of_a_run_directory_adds_nothing(paths):
+    record("all/run", [result_line("t"), result_line("u")])
+    shutil.copytree("all/run", "all/copy")
+    perfscribe("history", "add", *paths)
+    assert perfscribe("export", "perf-history", "--to", "csv").stdout.count(",latency,") == 2

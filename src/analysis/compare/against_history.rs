@@ -81,7 +81,9 @@ impl Sides {
             ));
             machines = stored.clone();
         }
-        let mut base = history.as_base(gate, &machines, is_renamed);
+        let attempts = new.iter().flat_map(Loaded::attempts);
+        let running = attempts.map(|attempt| self.catalog.text(attempt.name)).collect();
+        let mut base = history.as_base(gate, &machines, is_renamed, &running);
         self.notes.append(&mut base.notes);
         let runs = std::mem::take(&mut base.runs).iter().map(|run| self.held(run, true)).collect();
         self.history = base;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Change;
 use super::health::Health;
@@ -44,11 +44,14 @@ fn describe(change: &Change) -> String {
 
 impl History {
     /// Takes the series of `machines`. With `is_any_machine` its results name none, and so fit every GPU.
+    ///
+    /// A test that has stopped counts only if it is among the names that are `running` again.
     pub(crate) fn as_base(
         &self,
         gate: &Gate,
         machines: &BTreeSet<Option<&str>>,
         is_any_machine: bool,
+        running: &HashSet<&str>,
     ) -> Base {
         let branch = self.branch.as_deref().unwrap_or("the history");
         let is_wanted = |context: &&Context| machines.contains(&context.machine.as_deref());
@@ -68,18 +71,17 @@ impl History {
             let (all, mut results, mut metrics) =
                 (&self.series[test.clone()], BTreeMap::<u32, PerfResult>::new(), Vec::new());
             let health = self.health(all);
-            for judged in test
-                .filter_map(|number| self.judge(number, all, &gate))
-                .filter(|_| !matches!(health, Health::Stopped(_)))
+            let first = &all[0].rows[0];
+            let environment = self.contexts[first.context as usize].environment.as_deref();
+            let label = environment.filter(|_| has_several_environments).unwrap_or_default();
+            let name = labelled(&self.subject(first).name, label);
+            let is_stopped = matches!(health, Health::Stopped(_)) && !running.contains(&*name);
+            for judged in
+                test.filter(|_| !is_stopped).filter_map(|number| self.judge(number, all, &gate))
             {
                 let (trend, level, metric) =
                     (&judged.trend, judged.detection.level.clone(), judged.trend.metric());
-                let environment =
-                    trend.context(0).environment.as_deref().filter(|_| has_several_environments);
-                let (name, machine) = (
-                    labelled(&trend.subject.name, environment.unwrap_or_default()),
-                    trend.context(0).machine.clone().filter(|_| !is_any_machine),
-                );
+                let machine = trend.context(0).machine.clone().filter(|_| !is_any_machine);
                 for index in level.clone() {
                     let blank = || PerfResult {
                         device_subtype: machine.clone(),
@@ -109,11 +111,16 @@ impl History {
                     metric,
                 };
                 metrics.push((
-                    (name, trend.subject.rank.unwrap_or(0), machine, on_main.metric.identity()),
+                    (
+                        name.clone(),
+                        trend.subject.rank.unwrap_or(0),
+                        machine,
+                        on_main.metric.identity(),
+                    ),
                     on_main,
                 ));
             }
-            (results, metrics, matches!(health, Health::Stopped(_)))
+            (results, metrics, is_stopped)
         });
         let (mut base, mut runs, mut stopped) = (Base::default(), BTreeMap::<u32, Run>::new(), 0);
         for (results, metrics, is_stopped) in tests {

@@ -128,7 +128,12 @@ impl History {
             let nothing = spans.is_empty().then(|| "No series has a value to judge.".to_owned());
             self.notes.iter().cloned().chain(lists).chain(nothing).collect()
         };
-        Findings { notes: notes(usize::MAX), short_notes: notes(5), ..findings }
+        Findings {
+            notes: notes(usize::MAX),
+            short_notes: notes(5),
+            judged: spans.len(),
+            ..findings
+        }
     }
 
     pub(super) fn is_quarantined(&self, name: &str) -> bool {

@@ -161,6 +161,9 @@ pub struct Findings {
     #[serde(skip)]
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command prints them"))]
     pub(crate) short_notes: Vec<String>,
+    /// How many series had a value to judge. With none, the lack of changes means nothing.
+    #[serde(skip)]
+    pub judged: usize,
 }
 
 /// What to store with added runs, in the place of what they say themselves.

@@ -21,9 +21,14 @@ use crate::support::{Progress, Result, counted, some_of};
 type Test = Kept<(Range<usize>, Option<Box<str>>)>;
 
 impl Tables {
-    pub(super) fn add_runs(&mut self, paths: &[&PathBuf], progress: &Progress) -> Result<()> {
+    /// Adds one table, and returns where the rows of each path and of each journaled run end in it.
+    pub(super) fn add_runs(
+        &mut self,
+        paths: &[&PathBuf],
+        progress: &Progress,
+    ) -> Result<Vec<usize>> {
         let (mut table, mut runs, mut running) = (Table::default(), Vec::new(), 0);
-        let mut paired = indexmap::IndexSet::new();
+        let (mut paired, mut ends) = (indexmap::IndexSet::new(), Vec::new());
         for path in paths {
             let options = ReadOptions { for_verdicts: true, ..ReadOptions::default() };
             let Found { runs: found, warnings, errors } =
@@ -38,6 +43,7 @@ impl Tables {
                     running += u64::from(test.result.outcome == Some(Outcome::Running));
                     Ok(add_test(&mut table, run, &test))
                 })?;
+            ends.push(table.rows.len());
             self.warnings.extend(warnings);
             self.errors.extend(errors);
             runs.extend(found.into_iter().map(|(run, mut tests)| {
@@ -46,6 +52,11 @@ impl Tables {
             }));
         }
         runs.retain(|(_, tests, _)| !tests.is_empty());
+        let journaled = runs.iter().filter(|(_, tests, _)| tests[0].recorded_at != 0);
+        ends.extend(
+            journaled.filter_map(|(_, tests, _)| tests.iter().map(|it| it.test.0.end).max()),
+        );
+        ends.sort_unstable();
         self.warnings.extend(
             (running > 0)
                 .then(|| format!("{} still running, and left out", counted(running, "test"))),
@@ -57,7 +68,7 @@ impl Tables {
         self.warnings.extend(complete_contexts(&mut table, &runs));
         self.warnings.extend(label_namesakes(&mut table, &runs));
         self.tables.push(table);
-        Ok(())
+        Ok(ends)
     }
 }
 

@@ -73,10 +73,11 @@ impl Tables {
                 None => others.push(path),
             }
         }
-        all.add_runs(&others, progress)?;
+        let mut ends = Vec::from_iter(all.tables.iter().map(|table| table.rows.len()).enumerate());
+        let last = all.tables.len();
+        ends.extend(all.add_runs(&others, progress)?.into_iter().map(|end| (last, end)));
         // A run may lie in several paths, such as its directory and a history.
-        if paths.len() > 1 {
-            let ends = Vec::from_iter(all.tables.iter().map(|table| table.rows.len()).enumerate());
+        if paths.len() > 1 || !others.is_empty() {
             repeats::remove(&mut all.tables, &ends);
         }
         Ok(all)

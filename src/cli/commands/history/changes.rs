@@ -16,7 +16,7 @@ use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
 use crate::cli::{NEGATIVE_VERDICT, console};
 use crate::model::Timestamp;
-use crate::support::{Result, percent, quantity, range, some_of, with_rank};
+use crate::support::{Error, Result, percent, quantity, range, some_of, with_rank};
 
 /// Without `--all`, a group lists so many rows, and a section of past changes so many groups.
 const MOST_ROWS: usize = 8;
@@ -57,6 +57,12 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
     let gate = arguments.detection.metrics.gate()?;
     let history = arguments.detection.load(&arguments.paths)?;
     let findings = with_progress(|progress| history.changes_with(&gate, progress));
+    if arguments.fail_on.is_some() && findings.judged == 0 {
+        let notes = findings.short_notes.join(" ");
+        return Err(Error::Usage(format!(
+            "the gate cannot pass. {notes} Check --only, --ignore and --branch."
+        )));
+    }
     let fails = |change: &Change| {
         change.is_open_regression()
             && arguments.fail_on.is_some_and(|which| which == FailOn::Open || change.new)
