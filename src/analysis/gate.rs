@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Deserializer, de};
 
 use crate::formats::text_input::TextFile;
-use crate::model::Better;
+use crate::model::{Better, Map};
 use crate::support::{Error, Result, is_match, line_at};
 
 const DEFAULT_LIMIT: f64 = 0.05;
@@ -149,6 +149,64 @@ impl Gate {
     /// The limit, unless it is only the default, which yields to a metric's own threshold.
     pub(crate) fn given_limit(&self) -> Option<f64> {
         (self.has_limit || self.limit != DEFAULT_LIMIT).then_some(self.limit)
+    }
+
+    /// What a config would say, for a paired run to keep.
+    #[cfg(feature = "cli")]
+    pub(crate) fn to_config(&self) -> Map {
+        use serde_json::{Value, json};
+        let share = |share: f64| {
+            if share < 1.0 { json!(share) } else { json!(format!("{}%", share * 100.0)) }
+        };
+        let without_nulls = |mut object: Value| {
+            object
+                .as_object_mut()
+                .into_iter()
+                .for_each(|it| it.retain(|_, value| !value.is_null()));
+            object
+        };
+        let rule = |Rule { name, test, limit, absolute, better, ignore }: &Rule| {
+            let (limit, better) = (limit.map(share), better.map(Better::as_str));
+            without_nulls(json!({
+                "name": name, "test": test, "limit": limit,
+                "absolute": absolute, "better": better, "ignore": ignore,
+            }))
+        };
+        let config = without_nulls(json!({
+            "limit": self.given_limit().map(share),
+            "false_discovery_rate": share(self.false_discovery_rate),
+            "only": self.only,
+            "ignore": self.ignore,
+            "metric": Vec::from_iter(self.rules.iter().map(rule)),
+        }));
+        serde_json::from_str(&config.to_string()).expect("it is an object")
+    }
+
+    /// Takes what it leaves unset from such a config. Also names the settings that it took.
+    pub(crate) fn completed_by(&self, config: &Map) -> serde_json::Result<(Self, Vec<String>)> {
+        let kept: Self = serde_json::to_value(config).and_then(serde_json::from_value)?;
+        let (mut gate, mut taken, usual) = (self.clone(), Vec::new(), Self::default());
+        if self.given_limit().is_none() && config.contains_key("limit") {
+            (gate.limit, gate.has_limit) = (kept.limit, true);
+            taken.push(format!("--limit {}", kept.limit));
+        }
+        for (option, own, kept) in
+            [("--only", &mut gate.only, kept.only), ("--ignore", &mut gate.ignore, kept.ignore)]
+        {
+            if self.only.is_empty() && own.is_empty() && !kept.is_empty() {
+                taken.push(format!("{option} {}", kept.join(",")));
+                *own = kept;
+            }
+        }
+        let lacks_config =
+            self.rules.is_empty() && self.false_discovery_rate == usual.false_discovery_rate;
+        if lacks_config
+            && (!kept.rules.is_empty() || kept.false_discovery_rate != usual.false_discovery_rate)
+        {
+            (gate.rules, gate.false_discovery_rate) = (kept.rules, kept.false_discovery_rate);
+            taken.push("config".to_owned());
+        }
+        Ok((gate, taken))
     }
 
     /// Whether a metric passes `only` and `ignore`.

@@ -50,7 +50,8 @@ impl Running {
         values: &Placeholders,
     ) -> Result<Job> {
         let step = |script: &Option<OsString>| {
-            Some(values.invocation(&Invocation::shell(script.as_ref()?, &command.place)))
+            let script = script.as_ref().map(|script| Invocation::shell(script, &command.place));
+            script.map(|script| values.invocation(&script)).transpose()
         };
         let (extractor, mut logs) = (extraction.extractor()?, extraction.logs());
         if self.discard_output && logs.is_empty() && !extractor.rules().is_empty() {
@@ -63,9 +64,9 @@ impl Running {
                 command.place.directory.clone().unwrap_or_default().join(values.path(&log.path));
         }
         Ok(Job {
-            command: values.invocation(command),
-            prepare: step(&self.prepare),
-            cleanup: step(&self.cleanup),
+            command: values.invocation(command)?,
+            prepare: step(&self.prepare)?,
+            cleanup: step(&self.cleanup)?,
             warmup: self.warmup,
             repeat: 1,
             min_time: Duration::ZERO,

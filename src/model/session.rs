@@ -37,6 +37,8 @@ record! {
         cudnn_version: Value = "cudnn_version",
         /// When the session ended.
         end_timestamp: Option<Timestamp> = "end_timestamp",
+        /// The limits and the choice of metrics of a paired run, with the keys of a config.
+        ab_config: Option<Map> = "ab_config",
     }
 }
 

@@ -43,6 +43,48 @@ def test_a_clear_case_is_settled_early_and_judged_alike_from_the_directory(new, 
     assert verdict in Path("report.html").read_text()
 
 
+@pytest.mark.parametrize(
+    "options, code", [([], 1), (["--limit", "20%"], 0), (["--config", "c"], 0)]
+)
+def test_the_directory_is_judged_by_the_runs_own_options(options, code):
+    Path("c").write_text('[[metric]]\nname = "lat*"\nlimit = "150%"')
+    live = ab(timed(100), timed(110), *METRIC, *options, "--json", code=code)
+    again = perfscribe("compare", "out", "--json", code=code)
+    assert json.loads(again.stdout)["rows"] == json.loads(live.stdout)["rows"]
+    assert "--only latency" in again.stdout
+    assert len(verdicts(perfscribe("compare", "out", "--only", "*", "--json", code=None))) == 4
+    assert perfscribe("export", "out", "--to", "junit").stdout.count("<failure") == code
+
+
+def test_a_retry_with_the_same_run_id_is_another_run():
+    for new, code in [(200, 1), (100, 0)]:
+        ab("echo took 100", f"echo took {new}", *METRIC, "--name", "t", "--run-id", "ci", code=code)
+    assert verdicts(perfscribe("compare", "out", "--json")) == {"latency": "unchanged"}
+
+
+def test_more_rounds_show_a_rare_slowdown():
+    rare = "echo >> own; awk 'END { print \"took\", (NR > 7 && NR % 4 == 0 ? 999 : 100) }' own"
+    done = ab(
+        "echo took 100", rare, *METRIC, "--min-rounds", 40, "--fail-on", "inconclusive", code=1
+    )
+    assert "far worse in 9 of 40 rounds" in done.stdout
+
+
+def test_options_that_would_hide_a_regression_draw_a_warning():
+    done = ab("true", "true", "--max-rounds", 5, "--whole-log", "/dev/null")
+    assert "it takes 7 rounds" in done.stderr and "the other's values" in done.stderr
+
+
+def test_a_build_cannot_reach_the_checkout_through_gits_variables():
+    *_, head = repository([100, 100])
+    place = in_repository()
+    place["env"]["GIT_DIR"] = str(Path("repository/.git").resolve())
+    options = ["--build", "touch new; git add -A", "--max-rounds", 1, "--gpus", "none"]
+    perfscribe("ab", "--base-rev", "HEAD~1", *options, "--", "true", **place)
+    assert_untouched(head)
+    assert git("status", "--porcelain") == ""
+
+
 def test_each_round_runs_both_sides_in_an_order_that_the_seed_decides():
     def order(seed):
         Path("calls").unlink(missing_ok=True)
@@ -105,6 +147,7 @@ def test_a_side_that_fails_gives_the_cause_and_the_log_and_no_verdict(new, optio
     assert done.stdout == "" and "the new side failed" in done.stderr and cause in done.stderr
     assert "broken" in Path(done.stderr.split("its output is in ")[1].strip()).read_text()
     assert "no verdict" in perfscribe("compare", "out", code=2).stderr
+    assert "no verdict" in perfscribe("report", "out").stderr
 
 
 @pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGINT])

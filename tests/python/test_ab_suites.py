@@ -100,6 +100,23 @@ def test_a_test_that_one_side_lacks_is_missing_or_new():
     }
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("lacking", [valid("a", float("nan")), {"perf_case_name": "a"}])
+@pytest.mark.parametrize("when", ["-ge 1", "= 3"])
+def test_a_test_that_lacks_its_metric_gives_no_verdict(lacking, when, seed):
+    base, bad = suite("old", valid("a"), valid("b")), suite("bad", lacking, valid("b"))
+    new = f"echo >> calls; if test $(wc -l < calls) {when}; then {bad}; else {base}; fi"
+    assert "a gave no number for latency" in ab(base, new, "--seed", seed, code=2).stderr
+    assert "no verdict" in perfscribe("compare", "out", code=2).stderr
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_first_value_that_is_no_number_hides_no_regression(seed):
+    first, rest = suite("first", valid("a", float("nan"))), suite("rest", valid("a", 2))
+    new = f"if test -e began; then {rest}; else touch began; {first}; fi"
+    assert ab(suite("old", valid("a")), new, "--seed", seed, code=None).returncode != 0
+
+
 def test_many_metrics_ask_for_more_evidence():
     def rounds(count):
         same = [valid(f"same{index}") for index in range(count)]

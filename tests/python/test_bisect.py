@@ -56,6 +56,31 @@ def test_of_two_steps_the_first_is_found_and_the_second_is_mentioned():
     assert found["first_bad"] == ids[2] and f"--good {ids[2][:10]}" in found["notes"][0]
 
 
+def test_a_change_from_zero_is_followed_by_its_size():
+    ids = repository([0, 0, 0.001, 0.001, 100, 100])
+    assert bisect(ids, "--json")["first_bad"] == ids[4]
+
+
+def test_the_users_metric_is_followed_although_the_wall_time_settles_first():
+    ids = repository([100, 101, 101, 120, 120])
+    noisy = (
+        "echo >> $CALLS; awk -v m=$m 'END { srand(NR); print \"took\", m + 24 * rand() }' $CALLS"
+    )
+    command = f"m=$(cat built); test $m = 100 || sleep 0.03; {noisy}"
+    options = ["--good", ids[0], "--bad", ids[-1], "--max-rounds", 150, "--json", *BUILT[:6]]
+    found = json.loads(perfscribe("bisect", *options, "--", command, **in_repository()).stdout)
+    assert (found["ends"]["metric"], found["first_bad"]) == ("latency", ids[3])
+
+
+def test_a_commit_without_the_metric_is_stepped_over():
+    ids = repository([100, 100, 7, 7, 100, 120, 120])
+    options = ["--good", ids[0], "--bad", ids[-1], *BUILT[:4], "--optional-metric", *BUILT[5:-1]]
+    done = perfscribe(
+        "bisect", *options, f"test $(cat built) = 7 || {BUILT[-1]}", **in_repository()
+    )
+    assert f"The first bad commit is {ids[5]}" in done.stdout and "is skipped" in done.stdout
+
+
 def test_a_commit_of_a_merged_branch_is_found():
     ids = repository([100, 100])
     git("switch", "-c", "feature", ids[0])

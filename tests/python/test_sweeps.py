@@ -66,6 +66,8 @@ VALUES = [
         ["--shell", "--", r"printf '<%s>\n' {v}"],
         ["--shell=bash", "--", r"printf '<%s>\n' '{v}'"],
         ["--shell", "--", r'''printf '%s\n' "<$(printf %s {v})>"'''],
+        ["--", "bash", "-o", "errexit", "-O", "extglob", "-c", "-u", "--", r"printf '<%s>\n' {v}"],
+        ["--shell", "--", r"""sh -c 'printf "<%s>\n" "$1"' sh {v}"""],
         ["--", "sh", "-ec", r'''printf '%s\n' "<{v}>"'''],
     ],
 )
@@ -73,6 +75,26 @@ def test_a_value_reaches_the_command_as_text(command):
     done = run("-L", "v", ",".join(VALUES), "--prepare", r"printf '%s\n' {v} >> prepared", *command)
     assert done.stdout.splitlines() == [f"<{value}>" for value in VALUES]
     assert Path("prepared").read_text().splitlines() == VALUES and not Path("hit").exists()
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "sh -c 'echo {v}'",
+        "eval echo {v}",
+        "cat <<E\n{v}\nE",
+        'echo "`echo {v}`"',
+        "# it's\necho {v}",
+    ],
+)
+def test_a_value_that_might_not_stay_text_is_refused(script):
+    assert "as text" in run("-L", "v", "1;touch hit", "--shell", "--", script, code=2).stderr
+    assert run("-L", "v", "plain", "--shell", "--", script).stdout == "plain\n"
+
+
+def test_a_shells_own_variable_is_no_placeholder():
+    assert run("-L", "n", "1", "--shell", "--", "n=own; echo ${n} {n}").stdout == "own 1\n"
+    assert "has no {n}" in run("-L", "n", "1", "--shell", "--", "echo ${n}", code=2).stderr
 
 
 def test_a_failure_costs_only_its_own_test_and_gives_the_exit_code():

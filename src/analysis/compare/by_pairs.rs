@@ -12,7 +12,7 @@ const RESOLUTIONS: [(&str, &str, f64); 2] = [("cpu_time", "s", 0.002), ("peak_me
 /// With a limit of 0, equal values must still lie within it.
 const LEAST_LIMIT: f64 = 1e-9;
 /// Spikes are taken to belong to the new side if chance would put so many there this seldom.
-const LOPSIDED: f64 = 0.005;
+const LOPSIDED: f64 = 0.02;
 const MOST_ROUNDS_ASKED: u64 = 1000;
 
 pub(super) struct PairedTest {
@@ -26,13 +26,21 @@ pub(super) struct PairedTest {
 impl Pending {
     /// `factor` turns the base's values into the new side's unit.
     pub(super) fn by_pairs(&mut self, old: &Series, now: &Series, factor: f64) {
-        let partner = |round| Some(now.values[now.rounds.binary_search(round).ok()?]);
+        let partner = |round| {
+            Some(now.values[now.rounds.binary_search(round).ok()?]).filter(|it| it.is_finite())
+        };
         let pairs = old.rounds.iter().zip(&old.values).filter(|(_, value)| value.is_finite());
         let (mut before, mut after): (Vec<f64>, Vec<f64>) =
             pairs.filter_map(|(round, value)| Some((value * factor, partner(round)?))).unzip();
         if before.is_empty() {
             return self.leave_open("no round has it on both sides");
         }
+        let rounds = old.rounds.len().max(now.rounds.len());
+        self.row
+            .notes
+            .extend((before.len() < rounds).then(|| {
+                format!("only {} of {rounds} rounds have it on both sides", before.len())
+            }));
         // Noise in times is relative, so ratios are tested wherever they exist.
         let is_log = before.iter().chain(&after).all(|value| *value > 0.0);
         let difference =
@@ -66,6 +74,10 @@ impl Pending {
         let [above, below] = differences.spikes(bounds[0]);
         let (worse, better) = if self.worse() > 0.0 { (above, below) } else { (below, above) };
         let spikes = (chance_of_at_least(worse, worse + better) <= LOPSIDED).then_some(worse);
+        if worse > 1 && better == 0 && spikes.is_none() && !self.is_large {
+            let rounds = before.len();
+            self.row.notes.push(format!("the new side was far worse in {worse} of {rounds} rounds; --min-rounds 40 tells whether that is chance"));
+        }
         self.test = Some(Test::Pairs(Box::new(PairedTest { differences, bounds, spikes })));
     }
 }

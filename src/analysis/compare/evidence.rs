@@ -89,7 +89,11 @@ impl Pending {
             return Ok(());
         };
         let (mut before, mut after) = (finite(&old.values, factor), finite(&now.values, 1.0));
-        if before.is_empty() || after.len() < now.values.len() {
+        // A round without a number costs only its pair.
+        let is_gap = |value: &&f64| value.is_nan() && !now.rounds.is_empty() && !after.is_empty();
+        if before.is_empty()
+            || after.len() + now.values.iter().filter(is_gap).count() < now.values.len()
+        {
             let is_same =
                 row.base.zip(row.new).is_some_and(|(base, new)| base.total_cmp(&new).is_eq());
             let worst = if row.better == Better::Lower { f64::INFINITY } else { f64::NEG_INFINITY };

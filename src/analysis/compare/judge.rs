@@ -61,6 +61,10 @@ fn in_blocks<T>(
 
 impl Gate {
     pub(crate) fn judge<'a>(&'a self, sides: &'a Sides) -> Result<Judgement<'a>> {
+        sides.gate.as_ref().unwrap_or(self).judge_alone(sides)
+    }
+
+    fn judge_alone<'a>(&'a self, sides: &'a Sides) -> Result<Judgement<'a>> {
         let (pairs, mut verdicts, mut tested) = (sides.pairs(), Vec::new(), Vec::new());
         // A paired run ends on a change in either direction, so the two share the rate.
         let rate = self.false_discovery_rate / if sides.new.is_paired { 2.0 } else { 1.0 };

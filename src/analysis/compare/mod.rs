@@ -18,6 +18,8 @@ mod catalog;
 mod circumstances;
 mod direction;
 mod evidence;
+#[cfg(feature = "analysis")]
+mod joined_rounds;
 mod judge;
 mod naming;
 mod notes;

@@ -38,9 +38,9 @@ impl Sides {
             }
             return Ok(None);
         };
-        if has_history || !judged.on_base_path || runs.iter().any(|it| it.path != judged.path) {
+        if has_history || runs.iter().any(|it| it.path != judged.path) {
             return Err(Error::Usage(format!(
-                "run {} is a paired run, which has its own base; give its directory alone to `perfscribe compare`, or choose another run with --new-run",
+                "run {} is a paired run, which has its own base; give its directory alone, with no --base",
                 judged.run.run_id
             )));
         }
@@ -48,6 +48,19 @@ impl Sides {
         if !runs.is_empty() && gate.new_run.is_none() {
             let runs = describe(&self.used.left_out, "earlier run");
             self.notes.push(format!("The directory also has {runs}; --new-run judges one."));
+        }
+        // The rounds ended when that gate was settled, so another might find too few of them.
+        if let Some(config) = judged.run.sessions.iter().find_map(|it| it.ab_config.as_ref()) {
+            let id = &judged.run.run_id;
+            let (gate, taken) = gate.completed_by(config).map_err(|error| {
+                Error::Usage(format!(
+                    "the ab_config of run {id} cannot be read ({error}); upgrade perfscribe"
+                ))
+            })?;
+            self.notes.extend(
+                (!taken.is_empty()).then(|| format!("The run's own {} applies.", taken.join(", "))),
+            );
+            self.gate = Some(gate);
         }
         Ok(Some(judged))
     }

@@ -23,6 +23,8 @@ pub(crate) struct Sides {
     pub(super) base: Side,
     pub(super) new: Side,
     pub(crate) used: RunsUsed,
+    /// Of a paired run: the gate that was given, completed by the run's own.
+    pub(super) gate: Option<Gate>,
     /// The new side's files that are empty, although the base's of the same name have results.
     pub(super) blank_files: Vec<String>,
     /// What a history in the base says beside its values.
@@ -56,6 +58,9 @@ impl Sides {
                 });
             let results = fetched.into_iter().flatten().collect::<Result<_>>()?;
             whole.push(Run { results, ..run.clone() });
+        }
+        if sides.used.rounds.is_some() {
+            whole = Vec::from_iter(super::joined_rounds::joined(whole));
         }
         Ok((sides.with([base, new]), whole))
     }

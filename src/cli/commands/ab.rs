@@ -67,7 +67,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
 
 fn settle(arguments: &Arguments) -> Result<u8, Stop> {
     let (pairing, commands) = (&arguments.pairing, arguments.commands()?);
-    let (gate, mut signals) = (pairing.limits.gate()?, pairing.begin(commands[0])?);
+    let gate = pairing.limits.gate()?;
+    let mut signals = pairing.begin(commands[0], &gate, arguments.base_rev.is_none())?;
     let repository = arguments.base_rev.as_ref().map(|_| Repository::here()).transpose()?;
     let mut worktrees = Vec::new();
     if let Some((repository, base)) = repository.as_ref().zip(arguments.base_rev.as_ref()) {
@@ -99,7 +100,7 @@ fn settle(arguments: &Arguments) -> Result<u8, Stop> {
     let contenders =
         [0, 1].map(|side| Contender { words: commands[side], worktree: worktrees.get(side) });
     let is_settled = |rows: &[Row]| rows.iter().all(|row| row.more_rounds.is_none());
-    let measured = pairing.measure(contenders, &gate, None, &mut signals, is_settled);
+    let measured = pairing.measure(contenders, &gate, &mut signals, is_settled);
     let mut measured = measured.inspect_err(|stop| {
         if matches!(stop, Stop::Interrupted(_)) {
             pairing.tell(&format!(

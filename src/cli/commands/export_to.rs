@@ -56,8 +56,10 @@ pub(crate) fn run(
             .map(|()| console::tell(&format!("Wrote {}\n", printable(&path.to_string_lossy())))),
         None => console::print(&text),
     };
-    // With a base, the verdict's notes include these.
-    let mut warnings = if options.base.is_empty() { sides.notes.clone() } else { Vec::new() };
+    let is_judged =
+        !options.base.is_empty() || sides.used.rounds.is_some() && target == Target::Junit;
+    // A verdict's notes include these.
+    let mut warnings = if is_judged { Vec::new() } else { sides.notes.clone() };
     match target {
         Target::Bencher => write(output, bencher(&valid_metrics(&runs, &mut warnings)))?,
         Target::GithubBenchmark => {
@@ -81,11 +83,8 @@ pub(crate) fn run(
             }
         }
         _ => {
-            let regressions = if options.base.is_empty() {
-                Regressions::new()
-            } else {
-                regressions(&gate, &sides)?
-            };
+            let regressions =
+                if is_judged { regressions(&gate, &sides)? } else { Regressions::new() };
             write(output, junit(&runs, &regressions, !options.no_properties, &mut warnings))?;
         }
     }

@@ -10,15 +10,19 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 pub(super) use self::git::{Commit, Repository};
+use self::suite::Suite;
 pub(super) use self::worktree::Worktree;
 use super::commands::compare::Metrics;
 use super::job_options::{Extraction, Running, default_name};
 use super::options::{Files, Sampling, seconds};
 use super::process::{Invocation, JobResult, Place, Placeholders, RESOURCES, Signals};
 use super::{assignments, console};
-use crate::analysis::compare::Row;
+use crate::analysis::compare::{Gate, Row};
 use crate::model::{PerfResult, Side};
-use crate::support::{Error, IoContext, Result};
+use crate::support::{Error, IoContext, Result, some_of};
+
+/// The test has no interval before this round.
+const FEWEST_ROUNDS: u32 = 7;
 
 #[derive(clap::Args)]
 // `--threshold` has `run`'s meaning here.
@@ -27,6 +31,9 @@ pub(super) struct Pairing {
     /// Stop after this many rounds, each of which runs both sides once
     #[arg(long, value_name = "N", default_value_t = 40, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     max_rounds: u32,
+    /// Go on for this many rounds even if all is settled, to see what happens only now and then
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    min_rounds: u32,
     /// Begin no round that would end later than this after the first began
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     budget: Option<Duration>,
@@ -118,10 +125,36 @@ impl Stop {
 
 impl Pairing {
     /// Finds the faults in the options before anything is built, and catches the signals.
-    pub(super) fn begin(&self, words: &[OsString]) -> Result<Signals> {
+    pub(super) fn begin(
+        &self,
+        words: &[OsString],
+        gate: &Gate,
+        shares_files: bool,
+    ) -> Result<Signals> {
         let (contender, mut description) =
             (Contender { words, worktree: None }, PerfResult::new("test"));
-        self.running.job(&contender.invocation(), &self.extraction, &Placeholders::default())?;
+        let job = self.running.job(
+            &contender.invocation(),
+            &self.extraction,
+            &Placeholders::default(),
+        )?;
+        let own = job.extractor.rules().iter().map(|rule| rule.metric.name.as_str());
+        let metrics = Vec::from_iter(own.chain(RESOURCES.map(|(name, _)| name)));
+        if !Suite::is_in(words) && !metrics.iter().any(|metric| gate.selects(metric)) {
+            return Err(Error::Usage(format!(
+                "--only and --ignore leave none of the metrics {}; define yours with --metric or --preset, or put {{results}} into the command",
+                some_of(&metrics, 8)
+            )));
+        }
+        if self.min_rounds > self.max_rounds {
+            return Err(Error::usage("--min-rounds is above --max-rounds; raise that as well"));
+        }
+        console::warn((self.max_rounds < FEWEST_ROUNDS).then(|| {
+            format!("it takes {FEWEST_ROUNDS} rounds to settle anything, so --max-rounds leaves all inconclusive")
+        }));
+        console::warn((shares_files && job.logs.iter().any(|log| log.whole)).then(|| {
+            "both sides search all of --whole-log, so each may find the other's values; empty it with --prepare, or give --log".to_owned()
+        }));
         let _ = assignments::apply(
             &self.running.set,
             self.sampling.session(&self.files),

@@ -18,10 +18,12 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn new(is_quiet: bool, max_rounds: u32) -> Self {
+    /// If others print too, no line can be rewritten.
+    pub(super) fn new(is_quiet: bool, others_print: bool, max_rounds: u32) -> Self {
         let size = rustix::termios::tcgetwinsize(stderr()).ok().filter(|_| stderr().is_terminal());
-        let columns =
-            size.map(|size| usize::from(size.ws_col)).filter(|columns| *columns > 0 && !is_quiet);
+        let columns = size
+            .map(|size| usize::from(size.ws_col))
+            .filter(|columns| *columns > 0 && !is_quiet && !others_print);
         Self { is_quiet, columns, max_rounds, standing: String::new() }
     }
 

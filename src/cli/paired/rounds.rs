@@ -6,8 +6,8 @@ use std::time::Instant;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::progress::Progress;
-use super::suite::Suite;
-use super::{Contender, Pairing, Stop};
+use super::suite::{Expected, Suite};
+use super::{Contender, FEWEST_ROUNDS, Pairing, Stop};
 use crate::analysis::compare::{Gate, Rounds, Row};
 use crate::cli::process::{Job, JobResult, Placeholders, Signals, command_line};
 use crate::cli::{assignments, console};
@@ -29,6 +29,8 @@ pub(crate) struct Measured {
 struct Match<'a> {
     options: &'a Pairing,
     contenders: [Contender<'a>; 2],
+    gate: &'a Gate,
+    expected: Expected,
     session: &'a Session,
     description: PerfResult,
     signals: &'a mut Signals,
@@ -37,33 +39,40 @@ struct Match<'a> {
 
 impl Pairing {
     /// Records one paired run, until `is_settled` accepts the rows or the rounds or the budget are used up.
-    ///
-    /// `part` tells it from the other paired runs of one command, should the user have given a run id.
     pub(crate) fn measure(
         &self,
         contenders: [Contender; 2],
         gate: &Gate,
-        part: Option<&str>,
         signals: &mut Signals,
         is_settled: impl Fn(&[Row]) -> bool,
     ) -> Result<Measured, Stop> {
         let [base, new] = contenders.map(Contender::name);
         let name = if base == new { new } else { format!("{base} vs {new}") };
         let mut description = PerfResult::new(self.running.name.clone().unwrap_or(name));
-        let mut builder = self.sampling.session(&self.files);
-        if let Some((id, part)) = self.files.settings().run_id.zip(part) {
-            builder = builder.run_id(format!("{id}-{part}"));
-        }
+        // No other command may join it, be that a retry or the next step of a bisection.
+        let prefix = self.files.settings().run_id.unwrap_or("ab".to_owned());
+        let id = format!("{prefix}-{:08x}", RandomState::new().hash_one(()) as u32);
+        let mut builder =
+            self.sampling.session(&self.files).run_id(id).set("ab_config", gate.to_config());
         if let Some(worktree) = contenders[1].worktree {
             // The session would otherwise describe the user's checkout.
             builder = builder.set("trt_change_id", worktree.commit.id.as_str());
             builder = builder.set("trt_branch", Value::Null).set("commit_timestamp", Value::Null);
         }
         let session = assignments::apply(&self.running.set, builder, &mut description)?.open()?;
-        let progress = Progress::new(self.quiet, self.max_rounds);
-        let mut running =
-            Match { options: self, contenders, session: &session, description, signals, progress };
-        let measured = running.run(gate, is_settled);
+        let progress =
+            Progress::new(self.quiet, self.running.steps().next().is_some(), self.max_rounds);
+        let mut running = Match {
+            options: self,
+            contenders,
+            gate,
+            expected: Expected::default(),
+            session: &session,
+            description,
+            signals,
+            progress,
+        };
+        let measured = running.run(is_settled);
         running.clean_up();
         drop(running);
         let closed = session.close().map(warn_once);
@@ -84,8 +93,8 @@ fn warn_once(warnings: Vec<String>) {
 }
 
 impl Match<'_> {
-    fn run(&mut self, gate: &Gate, is_settled: impl Fn(&[Row]) -> bool) -> Result<Measured, Stop> {
-        let Pairing { max_rounds, budget, seed, .. } = *self.options;
+    fn run(&mut self, is_settled: impl Fn(&[Row]) -> bool) -> Result<Measured, Stop> {
+        let Pairing { min_rounds, max_rounds, budget, seed, .. } = *self.options;
         let seed = seed.unwrap_or_else(|| RandomState::new().hash_one(()));
         let (run_id, is_journal_only) =
             (self.session.run_id().to_owned(), self.session.is_journal_only());
@@ -98,12 +107,20 @@ impl Match<'_> {
                 self.progress.begin(round, side);
                 rounds.add(self.run_side(round, side)?)?;
             }
-            rows = gate.judge(rounds.sides()?)?.comparison(usize::MAX, false)?.rows;
-            self.progress.end(round, &rows);
             let next_end = began.elapsed().mul_f64(f64::from(round + 1) / f64::from(round));
-            if is_settled(&rows) {
-                break;
-            } else if budget.is_some_and(|budget| next_end > budget) {
+            let is_spent = budget.is_some_and(|budget| next_end > budget);
+            // Judging takes ever longer, so it becomes rarer.
+            if round.is_multiple_of(round / 100 + 1) || round == max_rounds || is_spent {
+                let judgement = self.gate.judge(rounds.sides()?);
+                let judgement =
+                    judgement.map_err(|error| Stop::Failed(Side::New, error.to_string()))?;
+                rows = judgement.comparison(usize::MAX, false)?.rows;
+                self.progress.end(round, &rows);
+                if round >= min_rounds.max(FEWEST_ROUNDS) && is_settled(&rows) {
+                    break;
+                }
+            }
+            if is_spent {
                 self.progress.say("Another round would not fit into the budget");
                 break;
             }
@@ -139,9 +156,15 @@ impl Match<'_> {
         let mut results = Vec::new();
         if let Some(suite) = suite.filter(|_| ended.outcome == Outcome::Passed) {
             // The command's own result comes last, and so marks the side as whole.
-            match suite.read(&mut ended.warnings) {
-                Ok(read) => results = self.session.record_all(read.into_iter().map(mark))?,
-                Err(reason) => (ended.outcome, ended.reason) = (Outcome::Invalid, reason),
+            let checked = match suite.read(&mut ended.warnings) {
+                Ok(read) => {
+                    results = self.session.record_all(read.into_iter().map(mark))?;
+                    self.expected.check(side, &results, self.gate)
+                }
+                Err(reason) => Err(reason),
+            };
+            if let Err(reason) = checked {
+                (ended.outcome, ended.reason) = (Outcome::Invalid, reason);
             }
         }
         let own = test.finish_as(ended.outcome, ended.reason.clone())?;

@@ -1,14 +1,17 @@
 //! The results that a command leaves at `{results}`.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use indexmap::{IndexMap, IndexSet};
 use tempfile::TempDir;
 
+use crate::analysis::compare::Gate;
 use crate::analysis::load::load_with;
 use crate::analysis::load::parts::label_namesakes;
 use crate::cli::process::{Placeholders, mentions};
-use crate::model::{Contents, PerfResult};
+use crate::model::{Contents, Metric, PerfResult, Side};
 use crate::run_dir::ReadOptions;
 use crate::support::{IoContext, Result, some_of};
 
@@ -25,7 +28,11 @@ impl Suite {
 
     /// `None` if the command has no `{results}`.
     pub(super) fn of(words: &[OsString]) -> Result<Option<Self>> {
-        words.iter().any(|word| mentions(word, PLACEHOLDER)).then(Self::new).transpose()
+        Self::is_in(words).then(Self::new).transpose()
+    }
+
+    pub(super) fn is_in(words: &[OsString]) -> bool {
+        words.iter().any(|word| mentions(word, PLACEHOLDER))
     }
 
     fn path(&self) -> PathBuf {
@@ -64,5 +71,42 @@ impl Suite {
             ..test.result
         }));
         if results.is_empty() { Err("{results} holds no result".to_owned()) } else { Ok(results) }
+    }
+}
+
+/// For each side, the judged metrics that each test of a suite has given so far.
+#[derive(Default)]
+pub(super) struct Expected(HashMap<(String, Option<u32>), [IndexSet<String>; 2]>);
+
+impl Expected {
+    /// A valid test must give a number for each metric for which it has given one, here or in the base.
+    pub(super) fn check(
+        &mut self,
+        side: Side,
+        results: &[PerfResult],
+        gate: &Gate,
+    ) -> Result<(), String> {
+        let mut given = IndexMap::<_, IndexSet<String>>::new();
+        for result in results.iter().filter(|result| result.is_valid()) {
+            let name = &result.perf_case_name;
+            let counts = |metric: &Metric| {
+                let is_ignored = gate.rule(name, &metric.name).ignore == Some(true);
+                gate.selects(&metric.name) && !is_ignored && !metric.value.as_f64().is_nan()
+            };
+            let own = result.metrics.iter().filter(|metric| counts(metric)).map(Metric::identity);
+            given.entry((name.clone(), result.rank)).or_default().extend(own);
+        }
+        for (test, own) in given {
+            let (name, known) = (test.0.clone(), self.0.entry(test).or_default());
+            if let Some(metric) =
+                known[..=side as usize].iter().flatten().find(|it| !own.contains(*it))
+            {
+                return Err(format!(
+                    "{name} gave no number for {metric} (--ignore leaves a metric out)"
+                ));
+            }
+            known[side as usize] = own;
+        }
+        Ok(())
     }
 }

@@ -13,6 +13,10 @@ use crate::cli::process::{Invocation, Limit, Place, Signals};
 use crate::model::{Outcome, Side};
 use crate::support::{IoContext, Result};
 
+/// Git sets these for hooks and aliases, and they would lead a build's git to the user's checkout.
+const GIT_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
+
 /// It is removed when it is dropped.
 pub(crate) struct Worktree<'a> {
     repository: &'a Repository,
@@ -28,13 +32,16 @@ impl Worktree<'_> {
 
     /// The user's working directory, within this worktree.
     pub(super) fn place(&self) -> Place {
-        // With one target directory for both sides, the second build would replace the first.
-        let variables = vec![("CARGO_TARGET_DIR", self.root().join("target").into())];
         let is_shared = std::env::var_os("CARGO_TARGET_DIR")
             .is_some_and(|path| std::path::Path::new(&path).is_absolute());
+        let mut variables = Vec::from(GIT_VARIABLES.map(|name| (name, None)));
+        // With one target directory for both sides, the second build would replace the first.
+        variables.extend(
+            is_shared.then(|| ("CARGO_TARGET_DIR", Some(self.root().join("target").into()))),
+        );
         Place {
             directory: Some(self.root().join(&self.repository.prefix)),
-            variables: if is_shared { variables } else { Vec::new() },
+            variables,
             lacks_input: true,
         }
     }

@@ -14,13 +14,14 @@ use super::signals::Signals;
 use crate::model::Outcome;
 
 pub(crate) const SHELL: &str = "/bin/sh";
-const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
+pub(super) const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
 
 /// The surroundings of a command. By default they are those of this process.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Place {
     pub(crate) directory: Option<PathBuf>,
-    pub(crate) variables: Vec<(&'static str, OsString)>,
+    /// Those without a value are removed.
+    pub(crate) variables: Vec<(&'static str, Option<OsString>)>,
     /// Whether it reads nothing, and so cannot use up what the next command would read.
     pub(crate) lacks_input: bool,
 }
@@ -42,22 +43,30 @@ impl Invocation {
         let is_shell = |word: &OsString| {
             Path::new(word).file_name().is_some_and(|name| SHELLS.iter().any(|it| name == *it))
         };
-        let takes_script = |word: &OsString| {
-            word.to_str()
-                .is_some_and(|it| it.starts_with('-') && !it.starts_with("--") && it.contains('c'))
-        };
-        let shell = self.argv.iter().position(is_shell)?;
-        let is_option =
-            |word: &&OsString| word.as_encoded_bytes().starts_with(b"-") || *word == "pipefail";
-        let mut options = self.argv[shell + 1..].iter().take_while(is_option);
-        let flag = shell + 1 + options.position(takes_script)?;
-        (flag + 1 < self.argv.len()).then_some(flag + 1)
+        let (mut index, mut takes_script) = (self.argv.iter().position(is_shell)? + 1, false);
+        loop {
+            index += match self.argv.get(index)?.as_encoded_bytes() {
+                b"--rcfile" | b"--init-file" => 2,
+                [b'-', b'-', ..] => 1,
+                [b'-' | b'+', letters @ ..] => {
+                    takes_script |= letters.contains(&b'c');
+                    1 + letters.iter().filter(|letter| b"oO".contains(letter)).count()
+                }
+                _ => return takes_script.then_some(index),
+            };
+        }
     }
 
     pub(super) fn spawn(&self, stdout: Stdio, stderr: Stdio) -> std::io::Result<Child> {
         let Place { directory, variables, lacks_input } = &self.place;
         let mut command = Command::new(&self.argv[0]);
-        command.args(&self.argv[1..]).envs(variables.iter().cloned()).stdout(stdout).stderr(stderr);
+        command.args(&self.argv[1..]).stdout(stdout).stderr(stderr);
+        for (name, value) in variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
         if let Some(directory) = directory {
             command.current_dir(directory).env("PWD", directory);
         }

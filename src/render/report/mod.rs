@@ -3,7 +3,6 @@
 mod details;
 mod overview;
 mod plots;
-mod rounds;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -54,19 +53,20 @@ pub fn report(
         let contents = load_with(path, ReadOptions::default())?;
         let mut latest = contents.runs.last().into_iter().flat_map(|run| &run.results);
         let both = [path.to_owned()];
-        // A paired run in which a side failed has no verdict, but its logs are worth a page.
-        if latest.any(|test| test.result.ab_round.is_some())
-            && Sides::load(&both, &both, gate).is_ok()
-        {
-            drop(contents);
-            return report(path, &both, gate, output);
+        let is_paired = latest.any(|test| test.result.ab_round.is_some());
+        let mut warnings = [contents.warnings, contents.errors].concat();
+        match is_paired.then(|| Sides::load(&both, &both, gate)) {
+            Some(Ok(_)) => {
+                drop(contents.runs);
+                return report(path, &both, gate, output);
+            }
+            // A paired run in which a side failed has no verdict, but its logs are worth a page.
+            unjudged => warnings.extend(unjudged.and_then(Result::err).map(|it| it.to_string())),
         }
-        (contents.runs, None, [contents.warnings, contents.errors].concat())
+        (contents.runs, None, warnings)
     } else {
         let (sides, runs) = Sides::load_whole(base, &[path.to_owned()], gate)?;
         let comparison = gate.judge(&sides)?.comparison(usize::MAX, true)?;
-        let runs =
-            if sides.used.rounds.is_some() { Vec::from_iter(rounds::joined(runs)) } else { runs };
         (runs, Some(comparison), sides.warnings)
     };
     let entries = Entry::all(&runs, comparison.as_ref());

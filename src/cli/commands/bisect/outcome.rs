@@ -47,7 +47,8 @@ pub(super) struct Outcome {
 pub(super) fn describe(row: &Row) -> String {
     let [_, name, metric, base, new, change, interval, _] = row.cells();
     let interval = if interval.is_empty() { interval } else { format!(" ({interval})") };
-    format!("{metric} of {name} goes from {base} to {new}, {change}{interval}")
+    let comma = if change.is_empty() { "" } else { ", " };
+    format!("{metric} of {name} goes from {base} to {new}{comma}{change}{interval}")
 }
 
 impl Step {
@@ -79,7 +80,12 @@ impl Step {
     pub(super) fn line(&self) -> String {
         let verdict = ["good", "bad", "skipped"][self.verdict as usize];
         let details = self.change.map(percent).into_iter().chain(self.reason.clone());
-        format!("{} is {verdict}: {}", self.commit, Vec::from_iter(details).join("; "))
+        let details = Vec::from_iter(details).join("; ");
+        format!(
+            "{} is {verdict}{}{details}",
+            self.commit,
+            if details.is_empty() { "" } else { ": " }
+        )
     }
 }
 

@@ -29,14 +29,14 @@ pub(super) fn bisect(arguments: &Arguments) -> Result<Outcome, Stop> {
         return Err(Error::Usage(format!("{good} does not come before {bad}; {advice}")).into());
     }
     test.iter().for_each(|pattern| keep_only_test(&mut gate, pattern));
-    let mut signals = pairing.begin(&arguments.command)?;
+    let mut signals = pairing.begin(&arguments.command, &gate, false)?;
     let good_end =
         pairing.build(&repository, (Side::Base, &good), build.as_deref(), &mut signals)?;
     let mut search = Search { arguments, repository: &repository, good_end: &good_end, signals };
 
     let mut outcome = Outcome::default();
     let is_clear =
-        |rows: &[Row]| followed(rows).is_some() || rows.iter().all(|row| row.more_rounds.is_none());
+        |rows: &[Row]| contending(rows).is_none_or(|row| row.verdict == Verdict::Regressed);
     let (rows, run_id) = search.measure(&bad, &gate, is_clear)?;
     let Some(ends) = followed(&rows) else {
         outcome.notes.push(why_not(&rows));
@@ -48,6 +48,13 @@ pub(super) fn bisect(arguments: &Arguments) -> Result<Outcome, Stop> {
         format!(
             "{} regressed as well; --only and --test choose which is followed.",
             counted(others, "other metric")
+        )
+    }));
+    outcome.notes.extend(contending(&rows).filter(|row| row.more_rounds.is_some()).map(|open| {
+        format!(
+            "{} is followed, since the ends do not clearly differ otherwise: {}.",
+            ends.metric,
+            describe(open)
         )
     }));
     outcome.steps.push(Step::measured(bad.clone(), Finding::Bad, ends, run_id));
@@ -67,6 +74,13 @@ fn keep_only_test(gate: &mut Gate, pattern: &str) {
 
 fn followed(rows: &[Row]) -> Option<&Row> {
     foremost(rows.iter().filter(|row| row.verdict == Verdict::Regressed))
+}
+
+/// The row that would be followed if all that is still open turned out to be a regression.
+fn contending(rows: &[Row]) -> Option<&Row> {
+    foremost(
+        rows.iter().filter(|row| row.verdict == Verdict::Regressed || row.more_rounds.is_some()),
+    )
 }
 
 fn why_not(rows: &[Row]) -> String {
@@ -98,13 +112,7 @@ impl Search<'_> {
         )?;
         let contenders = [self.good_end, &worktree]
             .map(|worktree| Contender { words: command, worktree: Some(worktree) });
-        let measured = pairing.measure(
-            contenders,
-            gate,
-            Some(commit.short()),
-            &mut self.signals,
-            is_settled,
-        )?;
+        let measured = pairing.measure(contenders, gate, &mut self.signals, is_settled)?;
         Ok((measured.rows, measured.run_id))
     }
 
@@ -115,11 +123,11 @@ impl Search<'_> {
         (gate.only, gate.ignore) = (vec![ends.metric.clone()], Vec::new());
         gate.rules.iter_mut().for_each(|rule| rule.ignore = None);
         keep_only_test(&mut gate, &ends.name);
-        gate.rules.push(Rule {
-            limit,
-            absolute: limit.map(|_| f64::MIN_POSITIVE),
-            ..Rule::default()
-        });
+        // A change from 0 is no share of anything.
+        let difference =
+            ends.base.zip(ends.new).map(|(base, new)| SHARE_OF_BAD * (new - base).abs());
+        let absolute = limit.map(|_| f64::MIN_POSITIVE).or(difference);
+        gate.rules.push(Rule { limit, absolute, ..Rule::default() });
         let find = |rows: &[Row]| {
             rows.iter().position(|row| {
                 (&row.name, row.rank, &row.metric) == (&ends.name, ends.rank, &ends.metric)
@@ -168,7 +176,12 @@ impl Search<'_> {
             let Some(next) = untried.get((1 << skips.min(20)) - 1).or(untried.last()) else {
                 break suspects;
             };
-            pairing.tell(&format!("{} left", counted(suspects.len() as u64, "commit")));
+            let (count, last) = (counted(suspects.len() as u64, "commit"), &good[good.len() - 1]);
+            pairing.tell(&format!(
+                "{count} left, with --good {} --bad {}",
+                last.short(),
+                bad.short()
+            ));
             let step = self.step(self.repository.commit(next)?, gate, ends)?;
             pairing.tell(&step.line());
             skips = if step.verdict == Finding::Skipped { skips + 1 } else { 0 };

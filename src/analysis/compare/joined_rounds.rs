@@ -1,4 +1,4 @@
-//! A paired run as the page shows it.
+//! A paired run as pages and exports show it.
 
 use indexmap::IndexMap;
 
