@@ -12,7 +12,8 @@ _SOURCES = {
     column: source
     for source, column in map(_keys.source_and_column, [*_keys.DESCRIPTION, *_keys.RESULT])
 }
-_KNOWN = {*_SOURCES.values(), "return_code", "hostname", "device_subtype", "reason", "extra"}
+_OTHERS = ["return_code", "hostname", "device_subtype", "reason", "parameters", "extra"]
+_KNOWN = {*_SOURCES.values(), *_OTHERS}
 
 
 def encode_fields(fields: Mapping[str, object]) -> dict[str, object]:

@@ -7,6 +7,7 @@ import pytest
 from ._fields import encode_fields
 from ._fixture import Perfscribe
 from ._harvest import Harvest, Metric
+from ._parameters import parameters_of
 from ._recorder import Recorder, capture_files
 
 LONGEST_REASON = 300
@@ -49,6 +50,8 @@ class RunningTest:
 
     def _start(self, fields: dict[str, object], gpus: Optional[str]) -> None:
         result = {"perf_case_name": _name(self.item), **fields}
+        if parameters := parameters_of(self.item):
+            result.setdefault("parameters", parameters)
         # The recorder may have died since the last test.
         for _ in range(2):
             self._recorder.revive()

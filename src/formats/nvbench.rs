@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use crate::formats::json::lenient::LenientJson;
 use crate::formats::rabbit::numbered;
 use crate::formats::timings::{Zero, as_median, central, check_times, in_seconds};
-use crate::model::{Metric, Outcome, PerfResult, device_subtype};
+use crate::model::{Map, Metric, Outcome, PerfResult, Value, device_subtype};
 use crate::support::{Error, IoContext, Result, in_time, mean};
 
 /// What files before 2022 have in the place of a tag.
@@ -40,6 +40,7 @@ pub(crate) struct State {
     /// From 1, among the file's states with these names.
     pub(crate) occurrence: u64,
     pub(crate) skip_reason: Option<String>,
+    axes: Map,
     device: Option<String>,
     is_cpu_only: bool,
     figures: HashMap<String, f64>,
@@ -70,6 +71,18 @@ fn figure((key, summary): &(&str, &Json)) -> Option<(String, f64)> {
     Some((tag.to_owned(), field(summary, "value").number()?))
 }
 
+/// An axis and its value. Later versions put numbers in quotes, and `type` tells them from text.
+fn axis((name, axis): &(&str, &Json)) -> Option<(String, Value)> {
+    let value = &axis["value"];
+    let number = match axis["type"].as_str() {
+        Some("int64") => value.as_i64().or_else(|| value.as_str()?.parse().ok()).map(Value::from),
+        Some("float64") => value.number().map(Value::from),
+        _ => value.as_i64().map(Value::from).or(value.as_f64().map(Value::from)),
+    };
+    Some(((*name).to_owned(), number.or(value.as_str().map(Value::from))?))
+        .filter(|_| !name.is_empty())
+}
+
 fn sample_file((tag, summary): &(&str, &Json)) -> Option<(String, u64)> {
     let count = field(summary, "size").number()? as u64;
     field(summary, "filename").text().zip((count > 0 && SAMPLE_TAGS.contains(tag)).then_some(count))
@@ -97,6 +110,7 @@ pub(crate) fn states(root: &Json, file: &Path) -> Vec<State> {
                 occurrence: *seen.entry((title, name)).and_modify(|count| *count += 1).or_insert(1),
                 skip_reason: (state["is_skipped"] == true)
                     .then(|| state["skip_reason"].text().unwrap_or_default()),
+                axes: named(&state["axis_values"], &["name"]).iter().filter_map(axis).collect(),
                 device: device.and_then(|device| device["name"].text()),
                 is_cpu_only,
                 figures: summaries.iter().filter_map(figure).collect(),
@@ -225,6 +239,7 @@ impl State {
             result.put_metric(in_seconds(metric));
         }
         result.framework = Some("nvbench".to_owned());
+        result.parameters = self.axes.clone();
         result.device_subtype = self.device.as_deref().and_then(device_subtype);
         let main = result.metrics.first().map(|metric| metric.name.clone());
         check_times(&mut result, &main.unwrap_or_default(), Zero::MeasuredNothing);

@@ -10,6 +10,7 @@ mod kind;
 mod metric;
 #[cfg(feature = "read")]
 mod observation;
+pub(crate) mod parameters;
 mod result;
 mod run;
 mod session;

@@ -78,9 +78,9 @@ impl<'a> Observation<'a> {
         &self.result().perf_case_name
     }
 
-    /// What stands in the brackets at the end of the test's name.
-    pub fn parameters(&self) -> Option<&'a str> {
-        super::TestName::parse(self.name()).parameters()
+    /// The test's parameters. A RABBIT file has none.
+    pub fn parameters(&self) -> &'a super::Map {
+        &self.result().parameters
     }
 
     /// The rank that ran the test, in a job of several.
@@ -161,11 +161,19 @@ impl<'a> Observation<'a> {
     /// What may tell the test from another of the same name.
     pub(crate) fn variant(&self) -> Option<String> {
         let network = self.result().network_name.as_deref();
-        // A metric's row has the test's parameters for a network that was not named.
-        network
-            .filter(|network| Some(*network) != self.parameters())
+        let label = super::TestName::parse(self.name()).parameters();
+        // A metric's row has the test's label for a network that was not named.
+        let named = network
+            .filter(|network| Some(*network) != label)
             .map(str::to_owned)
-            .or_else(|| self.result().flags.to_label())
+            .or_else(|| self.result().flags.to_label());
+        // A label stands for the parameters, which may hold a path that differs between runs.
+        let parameters =
+            label.map_or_else(|| super::parameters::label(self.parameters()), |_| None);
+        named
+            .into_iter()
+            .chain(parameters)
+            .reduce(|named, parameters| format!("{named}, {parameters}"))
     }
 
     /// Whether it comes straight from a file of another harness.

@@ -85,11 +85,10 @@ fn every_kind_of_file_yields_the_same_observations() {
         let mut seen = Vec::new();
         let rest = perfscribe::for_each_observation(path, |one| {
             if one.state() == Some(perfscribe::State::Valid) && one.metric() == Some("latency") {
-                let text = |field: Option<&str>| field.map(str::to_owned);
                 seen.push((
                     one.name().to_owned(),
-                    text(one.parameters()),
-                    text(one.hostname()),
+                    one.parameters().len(),
+                    one.hostname().map(str::to_owned),
                     one.value(),
                 ));
             }
@@ -99,10 +98,7 @@ fn every_kind_of_file_yields_the_same_observations() {
     };
     let dir = "tests/fixtures/journal-v1-cases/sample-extra";
     let journaled = observe(dir);
-    assert_eq!(
-        journaled[0],
-        ("t.py::extra[a]".into(), Some("a".into()), Some("node-7".into()), Some(1.5))
-    );
+    assert_eq!(journaled[0], ("t.py::extra[a]".into(), 0, Some("node-7".into()), Some(1.5)));
     for file in ["perf_script_test_results.csv", "perf_script_test_results.yaml"] {
         assert_eq!(observe(&format!("{dir}/{file}")), journaled, "{file}");
     }

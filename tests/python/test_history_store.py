@@ -47,6 +47,7 @@ def test_a_run_becomes_rows_that_pandas_duckdb_and_python_read_alike():
         metric_line("=t[é,1]", 1.5, unit="ms", better="lower", device_subtype="H100", rank=1),
         {"result": {"perf_case_name": "broken", "state": "failed"}},
     ]
+    lines[1]["result"]["parameters"] = {"letter": "é", "n": 1}
     record("run", lines, "--run-id", "night")
     add("run")
     perfscribe("export", "run", "--to", "parquet", "-o", "run.parquet")
@@ -60,7 +61,7 @@ def test_a_run_becomes_rows_that_pandas_duckdb_and_python_read_alike():
             "node",
             "570.1",
             "'=t[é,1]",
-            "é,1",
+            '{"letter":"é","n":1}',
             "1",
             "valid",
             "latency",
@@ -358,6 +359,7 @@ def test_the_results_that_asv_writes():
         "def time_broken(): raise ValueError\n"
         "def track_size(n, kind): return n * len(kind)\n"
         "track_size.params = [[1, 10], ['a', 'bb']]\n"
+        "track_size.param_names = ['n', 'kind']\n"
         "track_size.unit = 'rows'\n"
     )
     settings = {
@@ -381,6 +383,7 @@ def test_the_results_that_asv_writes():
     assert frame.value[frame.unit == "rows"].to_dict() == {
         f"b.track_size[{n},{kind}]": n * len(kind) for n in [1, 10] for kind in ["a", "bb"]
     }
+    assert frame.parameters["b.track_size[10,bb]"] == '{"n":10,"kind":"bb"}'
     assert (frame.state["b.time_broken"], frame.unit["b.time_pass"]) == ("failed", "s")
 
 

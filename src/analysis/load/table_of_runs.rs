@@ -85,13 +85,14 @@ fn add_test(table: &mut Table, run: &Run, test: &RecordedTest) -> (Range<usize>,
         clocks: [result.sm_clk, result.mem_clk].map(megahertz),
         ..Context::default()
     });
+    let parameters = crate::model::parameters::to_cell(&result.parameters);
     for observation in
         Observation::of(run, test).filter(|_| result.outcome != Some(Outcome::Running))
     {
         variant = variant.or_else(|| observation.variant().map(Into::into));
         let subject = Subject {
             name: observation.name().to_owned(),
-            parameters: observation.parameters().map(str::to_owned),
+            parameters: parameters.clone(),
             rank: observation.rank(),
             state: observation
                 .state()

@@ -10,7 +10,7 @@ use crate::formats::table::{Builder, Context, Row, Table, VALID, asv, csv_in, gi
 use crate::formats::text_input::TextFile;
 use crate::history_store::{Store, repeats};
 use crate::model::{
-    Found, Kept, Metric, Number, Outcome, PerfResult, Run, SessionProperties, Timestamp,
+    Found, Kept, Metric, Number, Outcome, PerfResult, Run, SessionProperties, Timestamp, parameters,
 };
 use crate::run_dir::{Keep, ReadOptions};
 use crate::support::{IoContext, Progress, Result, some_of};
@@ -204,7 +204,13 @@ pub(super) fn read_as_runs<T>(
                 ..Metric::new(name, row.value)
             });
             let attempts = results
-                .entry((row.context, &subject.name, subject.rank, &subject.state))
+                .entry((
+                    row.context,
+                    &subject.name,
+                    &subject.parameters,
+                    subject.rank,
+                    &subject.state,
+                ))
                 .or_default();
             // A metric that comes again is another attempt's.
             let lacks = |result: &PerfResult| {
@@ -216,11 +222,11 @@ pub(super) fn read_as_runs<T>(
                     .as_deref()
                     .filter(|_| has_several_environments)
                     .unwrap_or_default();
-                attempts.push(context.result(
-                    super::parts::labelled(&subject.name, label),
-                    subject.rank,
-                    &subject.state,
-                ));
+                let name = super::parts::labelled(&subject.name, label);
+                attempts.push(PerfResult {
+                    parameters: parameters::from_cell(subject.parameters.as_deref()),
+                    ..context.result(name, subject.rank, &subject.state)
+                });
                 attempts.len() - 1
             });
             attempts[attempt].metrics.extend(metric);

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value as Json;
 use walkdir::WalkDir;
 
-use super::{Imported, numbers};
+use super::{Imported, numbers, parameters};
 use crate::formats::json::lenient;
 use crate::formats::json::lenient::LenientJson;
 use crate::formats::names::label_repeats;
@@ -76,6 +76,7 @@ fn benchmark(
     let own_parts = about["directory_name"].as_str().unwrap_or(&name).split('/').count();
     let home = Some(parts[..parts.len().saturating_sub(own_parts)].join("/"));
     let mut result = PerfResult::new(name);
+    result.parameters = parameters::of_criterion(&about);
     let rate = time.as_ref().and_then(|time| rate(&about["throughput"], time));
     result.metrics = time.into_iter().chain(rate).collect();
     check_times(&mut result, "time", Zero::MeasuredNothing);

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::cargo_bench::{finished, pattern, started};
+use super::parameters;
 use crate::formats::timings::{Zero, central, check_times, in_seconds};
 use crate::model::{Better, Metric, Outcome, PerfResult};
 
@@ -46,6 +47,7 @@ pub(super) fn results(text: &str) -> Vec<PerfResult> {
                 continue;
             }
             let mut result = started(&path.join("::"), "divan");
+            result.parameters = parameters::of_divan(&path);
             if rest.trim_start().starts_with("(ignored)") {
                 result.conclude(Outcome::Skipped, Some("ignored".to_owned()));
             } else if !is_known {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use regex::Regex;
 use serde_json::Value as Json;
 
-use super::{Imported, check_counts, whole_items};
+use super::{Imported, check_counts, parameters, whole_items};
 use crate::formats::json::lenient::LenientJson;
 use crate::formats::timings::{Zero, central, check_times, in_seconds};
 use crate::model::{Better, Outcome, PerfResult, SessionProperties};
@@ -141,6 +141,7 @@ impl Benchmark<'_> {
 
     fn result(&self) -> PerfResult {
         let mut result = PerfResult::new(self.name);
+        result.parameters = parameters::of_google_benchmark(self.name);
         let [median, mean] = ["median", "mean"].map(|name| self.aggregates.get(name).copied());
         let rows = || self.repetitions.iter().copied().chain(median).chain(mean);
         for (flag, message, outcome) in [

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::{Imported, numbers, settings, whole_items};
+use super::{Imported, numbers, parameters, settings, whole_items};
 use crate::formats::json::lenient::LenientJson;
 use crate::formats::names::label_repeats;
 use crate::formats::timings::{Zero, central, check_times, in_seconds};
@@ -34,6 +34,7 @@ fn result(entry: &Json, primary: Option<&str>) -> PerfResult {
     let command = entry["command"].text();
     let mut result = PerfResult::new(entry["name"].text().or(command.clone()).unwrap_or_default());
     result.command_str = command;
+    result.parameters = parameters::of_hyperfine(entry);
     let codes: Vec<&Json>;
     if entry.get("measurements").is_some() || entry.get("summary").is_some() {
         let times = TIMES.into_iter().filter_map(|(name, key)| measured(entry, name, key));

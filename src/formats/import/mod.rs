@@ -8,6 +8,7 @@ mod hyperfine;
 mod junit;
 mod libtest;
 mod nvbench;
+mod parameters;
 mod pytest;
 mod pytest_benchmark;
 mod pytest_codspeed;

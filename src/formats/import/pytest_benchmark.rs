@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::pytest::{last_attempts, without_group};
-use super::{Imported, check_counts, settings, whole_items};
+use super::{Imported, check_counts, parameters, settings, whole_items};
 use crate::formats::json::lenient::LenientJson;
 use crate::formats::names::label_repeats;
 use crate::formats::timings::{Zero, check_times, in_seconds};
@@ -42,6 +42,7 @@ pub(super) fn read(root: &Json, warnings: &mut Vec<String>) -> Imported {
 fn result(entry: &Json, trimmed: &mut Vec<String>) -> PerfResult {
     let name = entry["fullname"].text().or(entry["name"].text()).unwrap_or_default();
     let (mut result, stats) = (PerfResult::new(without_group(&name)), &entry["stats"]);
+    result.parameters = parameters::of_pytest_benchmark(entry);
     let statistic =
         |name: &str| Some(Metric::new(format!("benchmark_{name}"), stats[name].number()?));
     let data = stats["data"].items();

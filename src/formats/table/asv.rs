@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use super::{Context, Subject, Table};
 use crate::formats::json::lenient::{self, LenientJson};
 use crate::formats::text_input::TextFile;
-use crate::model::Better;
+use crate::model::{Better, Map, parameters};
 use crate::support::{Error, Progress, parallel};
 
 const FILES_PER_TABLE: usize = 64;
@@ -118,7 +118,7 @@ fn add_file(table: &mut Table, root: &Json, benchmarks: &Json) -> Option<()> {
         let count = if result.is_null() { count.min(1 << 16) } else { values.len() };
         for index in 0..count {
             let value = values.get(index).and_then(LenientJson::number);
-            let mut subject = subject(name, &label(parameters.items(), index), &benchmarks[name]);
+            let mut subject = subject(name, &choices(parameters.items(), index), &benchmarks[name]);
             if let Some(state) =
                 value.map_or(Some("failed"), |value| value.is_nan().then_some("skipped"))
             {
@@ -137,17 +137,33 @@ fn add_file(table: &mut Table, root: &Json, benchmarks: &Json) -> Option<()> {
 }
 
 /// The choices of one combination, of which the last parameter changes fastest.
-fn label(parameters: &[Json], mut index: usize) -> String {
+fn choices(parameters: &[Json], mut index: usize) -> Vec<String> {
     let mut choices = Vec::from_iter(parameters.iter().rev().filter_map(|choices| {
         let choice = choices.items().get(index.checked_rem(choices.items().len())?)?;
         index /= choices.items().len();
-        Some(choice.text().unwrap_or_else(|| choice.to_string()).trim_matches('\'').to_owned())
+        Some(choice.text().unwrap_or_else(|| choice.to_string()))
     }));
     choices.reverse();
-    if choices.is_empty() { String::new() } else { format!("[{}]", choices.join(",")) }
+    choices
 }
 
-fn subject(name: &str, label: &str, described: &Json) -> Subject {
+/// Each choice is as Python's `repr` spells it. asv itself numbers the parameters without a name.
+fn parameters_of(choices: &[String], described: &Json) -> Map {
+    let parameter = |(at, choice): (usize, &String)| {
+        let value = match choice.as_str() {
+            "True" | "False" => (choice == "True").into(),
+            quoted if quoted.starts_with('\'') => quoted.trim_matches('\'').into(),
+            other => parameters::typed(other),
+        };
+        (described["param_names"][at].text().unwrap_or_else(|| format!("param{}", at + 1)), value)
+    };
+    choices.iter().enumerate().map(parameter).collect()
+}
+
+fn subject(name: &str, choices: &[String], described: &Json) -> Subject {
+    let label = Vec::from_iter(choices.iter().map(|choice| choice.trim_matches('\''))).join(",");
+    let name_in_table =
+        if choices.is_empty() { name.to_owned() } else { format!("{name}[{label}]") };
     let function = name.rsplit('.').next().unwrap_or(name).to_lowercase();
     let is = |kind: &str| {
         described["type"].as_str().map_or(function.starts_with(kind), |own| own.starts_with(kind))
@@ -159,5 +175,6 @@ fn subject(name: &str, label: &str, described: &Json) -> Subject {
         _ => ("value", described["unit"].text().filter(|unit| unit != "unit")),
     };
     let better = (metric != "value").then_some(Better::Lower);
-    Subject { unit, better, ..Subject::new(format!("{name}{label}"), metric) }
+    let parameters = parameters::to_cell(&parameters_of(choices, described));
+    Subject { unit, better, parameters, ..Subject::new(name_in_table, metric) }
 }

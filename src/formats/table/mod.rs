@@ -87,6 +87,7 @@ pub(crate) struct Context {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Subject {
     pub(crate) name: String,
+    /// A JSON object. It is no part of what names a series, since older rows lack it.
     pub(crate) parameters: Option<String>,
     pub(crate) rank: Option<u32>,
     pub(crate) state: String,
@@ -116,14 +117,7 @@ pub(crate) struct Table {
 impl Subject {
     /// A valid value's.
     pub(crate) fn new(name: String, metric: &str) -> Self {
-        let parameters = crate::model::TestName::parse(&name).parameters().map(str::to_owned);
-        Self {
-            name,
-            parameters,
-            state: VALID.to_owned(),
-            metric: Some(metric.to_owned()),
-            ..Self::default()
-        }
+        Self { name, state: VALID.to_owned(), metric: Some(metric.to_owned()), ..Self::default() }
     }
 }
 
