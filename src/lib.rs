@@ -18,11 +18,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`Session`] records, [`RunDirectory`] reads and repairs, and [`rabbit`] writes single files.
+//! [`Session`] records, [`mod@bench`] times quick functions, [`RunDirectory`] reads and repairs,
+//! and [`rabbit`] writes single files.
 //! With the feature `read`, `load` and `validate` read any RABBIT file, and with `compare` a `Gate`
 //! judges results. With `analysis`, `history` finds changes over many runs, `post` turns logs and
 //! traces into results, and `report` shows them. All three are on by default.
-//! The library prints nothing and installs no signal handler.
+//! The library installs no signal handler, and prints nothing unless you use [`bench::Harness`].
 
 /// Compiles the page's Rust as a test.
 #[cfg(doctest)]
@@ -56,7 +57,7 @@ pub use model::{
 };
 pub use run_dir::{LogWriter, RepairReport, RunDirectory};
 pub use sensors::gpu::{Clocks, Gpus};
-pub use session::{Session, SessionBuilder, Test};
+pub use session::{Session, SessionBuilder, Test, bench};
 pub use support::{Error, FieldError, Result};
 
 #[cfg(feature = "compare")]

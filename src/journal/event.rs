@@ -128,6 +128,24 @@ pub(crate) struct MetricAdded {
     pub(crate) metric: Metric,
 }
 
+impl MetricAdded {
+    /// The key in `extra` of a metric that holds only its new samples. Every release can read that.
+    const MORE_SAMPLES: &str = "adds_samples";
+
+    /// Marks a metric as holding only the samples that came since its last line.
+    pub(crate) fn continuing(mut metric: Metric) -> Metric {
+        metric.extra.insert(Self::MORE_SAMPLES.to_owned(), true.into());
+        metric
+    }
+
+    pub(super) fn apply(mut self, result: &mut PerfResult) {
+        match self.metric.extra.shift_remove(Self::MORE_SAMPLES) {
+            Some(_) => result.extend_metric(self.metric),
+            None => result.put_metric(self.metric),
+        }
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
 pub(crate) struct FieldSet {

@@ -190,7 +190,7 @@ impl JournalIndex {
                 let open = OpenTest { start, samples_from: line.end, after: Vec::new() };
                 self.open.insert(open.start.test, open);
             }
-            Event::Metric(added) => self.update(added.test, |own| own.put_metric(added.metric)),
+            Event::Metric(added) => self.update(added.test, |own| added.apply(own)),
             Event::Set(set) => self.update(set.test, |own| own.set_or_keep(&set.key, set.value)),
             Event::Finish(finish) => {
                 let own = self.open.remove(&finish.test);

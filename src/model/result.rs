@@ -164,6 +164,12 @@ impl From<&str> for PerfResult {
     }
 }
 
+impl From<&String> for PerfResult {
+    fn from(name: &String) -> Self {
+        Self::new(name)
+    }
+}
+
 impl From<String> for PerfResult {
     fn from(name: String) -> Self {
         Self::new(name)
@@ -194,6 +200,18 @@ impl PerfResult {
         let identity = metric.identity();
         match self.metrics.iter_mut().find(|old| old.identity() == identity) {
             Some(old) => *old = metric,
+            None => self.metrics.push(metric),
+        }
+    }
+
+    /// Gives the metric of the same name this one's value, and adds this one's samples to its own.
+    pub(crate) fn extend_metric(&mut self, mut metric: Metric) {
+        let identity = metric.identity();
+        match self.metrics.iter_mut().find(|old| old.identity() == identity) {
+            Some(old) => {
+                old.value = metric.value;
+                old.samples.append(&mut metric.samples);
+            }
             None => self.metrics.push(metric),
         }
     }

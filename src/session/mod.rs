@@ -1,11 +1,13 @@
 //! What a harness links: open a session, start a test, add metrics, finish.
 
+pub mod bench;
 mod block;
 mod builder;
 mod claims;
 mod launches;
 mod machine;
 mod recorder;
+mod running_median;
 mod shared;
 mod test;
 

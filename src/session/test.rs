@@ -1,15 +1,20 @@
 //! One test while it runs.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::running_median::RunningMedian;
 use super::shared::Shared;
 use super::{Block, Started};
 use crate::formats::rabbit::GpuRef;
+use crate::journal::MetricAdded;
 use crate::model::{Better, Metric, Outcome, PerfResult, State, Timestamp, Value};
 use crate::run_dir::{LogOpener, LogWriter, Stream};
 use crate::support::{Error, Result};
+
+const UNNAMED: &str = "unnamed";
 
 /// A running test, whose GPUs are being sampled.
 ///
@@ -20,6 +25,8 @@ pub struct Test {
     shared: Arc<Shared>,
     started: Started,
     result: PerfResult,
+    /// The metrics to which `measure` adds samples, by their names in lower case.
+    measured: HashMap<String, RunningMedian>,
     cards: Vec<usize>,
     began: Instant,
     /// Whether perfscribe sets the start time, because the caller gave none.
@@ -40,6 +47,7 @@ impl Test {
             started: shared.recorder.number(),
             owns_start_time: result.start_time.is_none(),
             result,
+            measured: HashMap::new(),
             cards,
             began: Instant::now(),
             ended: true,
@@ -69,17 +77,32 @@ impl Test {
 
     /// Times `work` as the metric `name` in seconds, and with GPUs as `name_energy` in joules.
     ///
+    /// Calls with one name become the samples of one metric, whose value is their median. For work
+    /// of under a millisecond, use [`sample`](Self::sample).
+    ///
     /// `work` must itself wait for what it starts on a GPU.
     pub fn measure<T>(&mut self, name: &str, work: impl FnOnce() -> T) -> T {
         let block = self.block();
         let outcome = work();
         let (seconds, joules) = block.end();
-        self.metric(Metric::new(name, seconds).unit("s").better(Better::Lower));
+        self.add_sample(if name.is_empty() { UNNAMED } else { name }, "s", seconds);
         if let Some(joules) = joules {
-            let energy = Metric::new(format!("{name}_energy"), joules);
-            self.metric(energy.unit("J").better(Better::Lower));
+            self.add_sample(&format!("{name}_energy"), "J", joules);
         }
         outcome
+    }
+
+    fn add_sample(&mut self, name: &str, unit: &str, sample: f64) {
+        let mut metric = Metric::from_samples(name, [sample]).unit(unit).better(Better::Lower);
+        let identity = metric.identity();
+        if let Some(median) = self.measured.get_mut(&identity) {
+            metric.value = median.add(sample).into();
+            let new_part = MetricAdded::continuing(metric.clone());
+            self.shared.recorder.checkpoint_metric(&self.started, new_part);
+            self.result.extend_metric(metric);
+        } else {
+            self.metric(metric).measured.entry(identity).or_default().add(sample);
+        }
     }
 
     pub(crate) fn block(&self) -> Block {
@@ -87,8 +110,11 @@ impl Test {
     }
 
     /// Begins the measurement anew, so that a warm-up counts in neither its time nor its samples.
+    ///
+    /// The next [`measure`](Self::measure) of each name replaces that name's samples.
     pub fn restart(&mut self) -> Result<()> {
         self.shared.stop_sampling(self.started.id);
+        self.measured.clear();
         self.begin()
     }
 
@@ -97,7 +123,10 @@ impl Test {
     /// Each call writes to the journal, so call it outside the loop that you time.
     pub fn metric(&mut self, mut metric: Metric) -> &mut Self {
         if metric.name.is_empty() {
-            metric.name = "unnamed".to_owned();
+            metric.name = UNNAMED.to_owned();
+        }
+        if !self.measured.is_empty() {
+            self.measured.remove(&metric.identity());
         }
         self.shared.recorder.checkpoint_metric(&self.started, metric.clone());
         self.result.put_metric(metric);
@@ -124,6 +153,9 @@ impl Test {
         self.shared.recorder.layout().check_result(&changed)?;
         self.shared.recorder.checkpoint_field(&self.started, key, value);
         self.result = changed;
+        if key == "metrics" {
+            self.measured.clear();
+        }
         Ok(self)
     }
 

@@ -15,7 +15,6 @@ pub(crate) fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
 }
 
 /// At least four significant digits, and no more decimals than those need.
-#[cfg(feature = "read")]
 pub(crate) fn figure(value: f64) -> String {
     let magnitude = value.abs().log10().floor();
     if value == 0.0 || !value.is_finite() {
@@ -29,7 +28,6 @@ pub(crate) fn figure(value: f64) -> String {
 }
 
 /// The unit that suits a time, with how many of it make a second.
-#[cfg(feature = "read")]
 pub(crate) fn time_unit(seconds: f64) -> (&'static str, f64) {
     let units = [("s", 1.0), ("ms", 1e3), ("µs", 1e6)];
     let suits = |(_, factor): &(&str, f64)| seconds == 0.0 || seconds.abs() * factor >= 1.0;
@@ -68,7 +66,6 @@ pub(crate) fn escaped(text: &str) -> String {
 }
 
 /// The unit that suits a value, and what the value is to be multiplied by for it.
-#[cfg(feature = "analysis")]
 pub(crate) fn scaled_unit(value: f64, unit: &str) -> (String, f64) {
     let size = if value.is_finite() { value.abs() } else { 1.0 };
     let prefix = |least: f64| {
@@ -101,7 +98,6 @@ pub(crate) fn scaled_unit(value: f64, unit: &str) -> (String, f64) {
 }
 
 /// A value in the unit that suits it, such as `2.37 µs` or `42.3 M/s`.
-#[cfg(feature = "analysis")]
 pub(crate) fn quantity(value: f64, unit: &str) -> String {
     let (unit, factor) = scaled_unit(value, unit);
     format!("{} {unit}", figure(value * factor)).trim_end().to_owned()

@@ -1,5 +1,7 @@
 //! The library as a harness uses it.
 
+mod bench;
+mod measure;
 mod otf2;
 mod parameters;
 mod properties;

@@ -1,0 +1,124 @@
+//! Times calls in batches, each long enough for the clock's own cost not to matter.
+
+use std::hint::black_box;
+use std::mem::needs_drop;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+/// Longer batches would push their inputs out of the cache, and be interrupted more often.
+const SHORTEST_BATCH: Duration = Duration::from_micros(4);
+/// A batch lasts this many steps of the clock, so that reading it adds under 1%.
+const CLOCK_STEPS: u32 = 128;
+/// A batch stops growing once its set-up takes this many times its target, to bound its memory.
+const MOST_SET_UP: u32 = 256;
+const MOST_CALLS: usize = 1 << 20;
+
+/// Makes a function that times a given number of calls. It makes and drops their inputs, and drops
+/// their outputs, while the clock is stopped.
+pub(super) fn timer<I, O>(
+    mut set_up: impl FnMut() -> I,
+    mut work: impl FnMut(&mut I) -> O,
+) -> impl FnMut(usize) -> Duration {
+    let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+    move |calls| {
+        inputs.extend((0..calls).map(|_| set_up()));
+        outputs.reserve(if needs_drop::<O>() { calls } else { 0 });
+        // The compiler must assume that anything may change these, so it cannot reuse a result.
+        black_box((&mut work, &mut inputs, &mut outputs));
+        let began = Instant::now();
+        for input in &mut inputs {
+            let output = black_box(work(input));
+            if needs_drop::<O>() {
+                outputs.push(output);
+            }
+        }
+        let elapsed = began.elapsed();
+        outputs.clear();
+        inputs.clear();
+        elapsed
+    }
+}
+
+/// The least time between two readings of the clock that differ.
+fn clock_step() -> Duration {
+    let mut last = Instant::now();
+    let steps = (0..1_000_000).map(|_| {
+        let now = Instant::now();
+        now - std::mem::replace(&mut last, now)
+    });
+    steps.filter(|step| !step.is_zero()).take(100).min().unwrap_or_default()
+}
+
+/// Batches of one function, which double in size until they are long enough.
+pub(super) struct Batches<'a> {
+    timer: &'a mut dyn FnMut(usize) -> Duration,
+    target: Duration,
+    calls: usize,
+    times: Vec<Duration>,
+}
+
+impl<'a> Batches<'a> {
+    pub(super) fn new(timer: &'a mut dyn FnMut(usize) -> Duration) -> Self {
+        static TARGET: LazyLock<Duration> =
+            LazyLock::new(|| SHORTEST_BATCH.max(clock_step() * CLOCK_STEPS));
+        Self { timer, target: *TARGET, calls: 1, times: Vec::new() }
+    }
+
+    /// Runs batches for `span`, and at least one. Returns the seconds of a call in the median batch.
+    ///
+    /// Returns `None` if they were too short, and the next will be longer. That can happen after the
+    /// warm-up too, so a slow first call cannot leave the batches too short.
+    pub(super) fn sample(&mut self, span: Duration) -> Option<f64> {
+        self.times.clear();
+        let began = Instant::now();
+        while self.times.is_empty() || began.elapsed() < span {
+            self.times.push((self.timer)(self.calls));
+        }
+        let (count, with_set_up) = (self.times.len(), began.elapsed());
+        let median = *self.times.select_nth_unstable((count - 1) / 2).1;
+        let can_grow = self.calls < MOST_CALLS
+            && with_set_up.div_f64(count as f64) < self.target * MOST_SET_UP;
+        if median < self.target && can_grow {
+            self.calls *= 2;
+            return None;
+        }
+        Some(median.as_secs_f64() / self.calls as f64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Batches that no set-up, and so no load on the machine, can keep from growing.
+    fn batches(timer: &mut dyn FnMut(usize) -> Duration) -> Batches<'_> {
+        Batches { timer, target: Duration::from_secs(100), calls: 1, times: Vec::new() }
+    }
+
+    #[test]
+    fn batches_grow_until_they_are_long_enough_even_after_a_slow_first_call() {
+        let mut delays = [1000].into_iter();
+        let mut timer = |calls| Duration::from_secs(3 * calls as u64 + delays.next().unwrap_or(0));
+        let mut batches = batches(&mut timer);
+        let samples = Vec::from_iter((0..9).filter_map(|_| batches.sample(Duration::ZERO)));
+        assert_eq!((samples, batches.calls), (vec![1003.0, 3.0, 3.0], 64));
+    }
+
+    #[test]
+    fn batches_that_take_no_time_stop_growing() {
+        let mut timer = |_| Duration::ZERO;
+        let mut batches = batches(&mut timer);
+        assert_eq!((0..30).find_map(|_| batches.sample(Duration::ZERO)), Some(0.0));
+        assert_eq!(batches.calls, MOST_CALLS);
+    }
+
+    #[test]
+    fn a_slow_set_up_keeps_batches_small() {
+        let mut timer = |_| {
+            std::thread::sleep(Duration::from_millis(1));
+            Duration::from_nanos(1)
+        };
+        let mut batches = Batches { target: Duration::from_micros(1), ..batches(&mut timer) };
+        assert_eq!((batches.sample(Duration::ZERO), batches.calls), (Some(1e-9), 1));
+    }
+}
