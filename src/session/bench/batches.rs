@@ -12,6 +12,7 @@ const CLOCK_STEPS: u32 = 128;
 /// A batch stops growing once its set-up takes this many times its target, to bound its memory.
 const MOST_SET_UP: u32 = 256;
 const MOST_CALLS: usize = 1 << 20;
+const MOST_BATCHES: u128 = 1 << 20;
 
 /// Makes a function that times a given number of calls. It makes and drops their inputs, and drops
 /// their outputs, while the clock is stopped.
@@ -54,6 +55,8 @@ pub(super) struct Batches<'a> {
     timer: &'a mut dyn FnMut(usize) -> Duration,
     target: Duration,
     calls: usize,
+    /// How long a batch of this size last took, with its set-up.
+    pace: Option<Duration>,
     times: Vec<Duration>,
 }
 
@@ -61,27 +64,28 @@ impl<'a> Batches<'a> {
     pub(super) fn new(timer: &'a mut dyn FnMut(usize) -> Duration) -> Self {
         static TARGET: LazyLock<Duration> =
             LazyLock::new(|| SHORTEST_BATCH.max(clock_step() * CLOCK_STEPS));
-        Self { timer, target: *TARGET, calls: 1, times: Vec::new() }
+        Self { timer, target: *TARGET, calls: 1, pace: None, times: Vec::new() }
     }
 
-    /// Runs batches for `span`, and at least one. Returns the seconds of a call in the median batch.
+    /// Runs batches for about `span`, and at least one. Returns the seconds of a call in their median.
     ///
     /// Returns `None` if they were too short, and the next will be longer. That can happen after the
     /// warm-up too, so a slow first call cannot leave the batches too short.
     pub(super) fn sample(&mut self, span: Duration) -> Option<f64> {
+        // Stopping by the clock would give a slow batch a sample to itself, and so more weight.
+        let fitting = self.pace.map_or(1, |pace| span.as_nanos() / pace.as_nanos().max(1));
+        // An odd count has a middle.
+        let count = fitting.min(MOST_BATCHES) as usize | 1;
         self.times.clear();
         let began = Instant::now();
-        while self.times.is_empty() || began.elapsed() < span {
-            self.times.push((self.timer)(self.calls));
-        }
-        let (count, with_set_up) = (self.times.len(), began.elapsed());
-        let median = *self.times.select_nth_unstable((count - 1) / 2).1;
-        let can_grow = self.calls < MOST_CALLS
-            && with_set_up.div_f64(count as f64) < self.target * MOST_SET_UP;
-        if median < self.target && can_grow {
-            self.calls *= 2;
+        self.times.extend((0..count).map(|_| (self.timer)(self.calls)));
+        let pace = began.elapsed().div_f64(count as f64);
+        let median = *self.times.select_nth_unstable(count / 2).1;
+        if median < self.target && self.calls < MOST_CALLS && pace < self.target * MOST_SET_UP {
+            (self.calls, self.pace) = (self.calls * 2, None);
             return None;
         }
+        self.pace = Some(pace);
         Some(median.as_secs_f64() / self.calls as f64)
     }
 }
@@ -92,7 +96,7 @@ mod tests {
 
     /// Batches that no set-up, and so no load on the machine, can keep from growing.
     fn batches(timer: &mut dyn FnMut(usize) -> Duration) -> Batches<'_> {
-        Batches { timer, target: Duration::from_secs(100), calls: 1, times: Vec::new() }
+        Batches { timer, target: Duration::from_secs(100), calls: 1, pace: None, times: Vec::new() }
     }
 
     #[test]
@@ -102,6 +106,15 @@ mod tests {
         let mut batches = batches(&mut timer);
         let samples = Vec::from_iter((0..9).filter_map(|_| batches.sample(Duration::ZERO)));
         assert_eq!((samples, batches.calls), (vec![1003.0, 3.0, 3.0], 64));
+    }
+
+    #[test]
+    fn a_sample_is_the_middle_of_a_count_of_batches_that_is_fixed_beforehand() {
+        let mut times = [900, 200, 500, 300, 400, 600].map(Duration::from_secs).into_iter();
+        let mut timer = |_| times.next().unwrap();
+        let mut batches = Batches { pace: Some(Duration::from_secs(10)), ..batches(&mut timer) };
+        assert_eq!(batches.sample(Duration::from_secs(45)), Some(400.0));
+        assert_eq!(batches.sample(Duration::ZERO), Some(600.0));
     }
 
     #[test]

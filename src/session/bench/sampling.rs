@@ -6,7 +6,7 @@ use super::batches::{Batches, timer};
 use crate::model::{Better, Metric};
 use crate::session::Test;
 
-/// The sampling time is divided among this many samples.
+/// The sampling time is divided among about this many samples.
 const USUAL_SAMPLES: usize = 100;
 
 /// How long [`Test::sample`] warms up and samples, and how much one call processes.
