@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import beside_divan
 import card
 import harnesses
 import history
@@ -16,7 +17,19 @@ import traces
 import verdicts
 from measure import ROOT
 
-MODULES = [recording, harnesses, reading, logs, traces, samples, verdicts, pairs, history, card]
+MODULES = [
+    recording,
+    harnesses,
+    beside_divan,
+    reading,
+    logs,
+    traces,
+    samples,
+    verdicts,
+    pairs,
+    history,
+    card,
+]
 BENCHMARKS = {one.__name__: one for module in MODULES for one in module.BENCHMARKS}
 
 

@@ -75,7 +75,7 @@ def _is_literal(value: Any, depth: int = 2) -> bool:
 
 
 def _id(callspec: Any, name: str, place: int) -> str:
-    """The part of the test's id that belongs to one argument, or the whole id if that is unclear."""
+    """The part of the test's id for one argument, or the whole id if that is unclear."""
     parts = getattr(callspec, "_idlist", ())
     if len(parts) == len(callspec.params):
         text = parts[place]
