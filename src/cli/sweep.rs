@@ -8,7 +8,8 @@ use super::console::printable;
 use super::process::Placeholders;
 use super::table::Align::{Left, Right};
 use super::table::Table;
-use crate::model::{Better, Map, Metric, PerfResult, Value};
+use crate::model::parameters::typed;
+use crate::model::{Better, Map, Metric, PerfResult};
 use crate::support::{Error, Result, figure, mean_and_deviation, range, scaled_unit};
 
 const MOST_COMBINATIONS: usize = 10_000;
@@ -65,14 +66,7 @@ pub(super) fn combinations(axes: &[Axis]) -> impl Iterator<Item = Placeholders> 
     axes.iter().fold(vec![Vec::new()], extend).into_iter().map(Placeholders)
 }
 
-/// A value is a number only if that is spelled the same, so that `007` and `1.10` stay text.
 pub(super) fn parameters(values: &Placeholders) -> Map {
-    let typed = |text: &String| {
-        let is_exact = |value: &Value| {
-            value.as_f64().is_some() && serde_json::to_string(value).is_ok_and(|json| json == *text)
-        };
-        serde_json::from_str(text).ok().filter(is_exact).unwrap_or(text.as_str().into())
-    };
     values.0.iter().map(|(name, value)| (name.clone(), typed(value))).collect()
 }
 

@@ -103,7 +103,7 @@ pub(super) fn by_folder<D>(runs: &mut [Loaded<D>], catalog: &mut Catalog) -> Opt
     note(&names, catalog, "their folders")
 }
 
-/// Labels the tests that one run has with several values of `network_name` or `flags`, or that
+/// Labels the tests that one run has with several values of `network_name`, `flags` or `parameters`, or that
 /// successive commands have with values that take turns. A value that changed once is the same test.
 pub(super) fn by_variant<D>(runs: &mut [Loaded<D>], catalog: &mut Catalog) -> Option<String> {
     let (mut names, mut latest, mut first_sides, mut returned) =
@@ -130,5 +130,5 @@ pub(super) fn by_variant<D>(runs: &mut [Loaded<D>], catalog: &mut Catalog) -> Op
         let label = attempt.variant.map(|variant| catalog.text(variant).to_owned());
         attempt.label(&label.unwrap_or_default(), catalog);
     }
-    note(&names, catalog, "network_name or flags")
+    note(&names, catalog, "network_name, flags or parameters")
 }

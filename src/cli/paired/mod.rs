@@ -86,6 +86,12 @@ pub(super) fn foremost<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<&'a Ro
     rows.min_by_key(|row| RESOURCES.iter().position(|(name, _)| row.metric == *name))
 }
 
+/// Its path is absolute, since commands run in other folders.
+fn temporary_folder() -> Result<tempfile::TempDir> {
+    let parent = std::env::temp_dir();
+    tempfile::Builder::new().prefix("perfscribe-").tempdir_in(&parent).cannot("write in", &parent)
+}
+
 /// Why there is no verdict.
 pub(super) enum Stop {
     /// With the exit code that a shell would report.

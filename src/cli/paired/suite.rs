@@ -7,13 +7,14 @@ use std::path::PathBuf;
 use indexmap::{IndexMap, IndexSet};
 use tempfile::TempDir;
 
+use super::temporary_folder;
 use crate::analysis::compare::Gate;
 use crate::analysis::load::load_with;
 use crate::analysis::load::parts::label_namesakes;
 use crate::cli::process::{Placeholders, mentions};
 use crate::model::{Contents, Metric, PerfResult, Side};
 use crate::run_dir::ReadOptions;
-use crate::support::{IoContext, Result, some_of};
+use crate::support::{Result, some_of};
 
 const PLACEHOLDER: &str = "results";
 
@@ -22,8 +23,7 @@ pub(super) struct Suite(TempDir);
 
 impl Suite {
     pub(super) fn new() -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("perfscribe-").tempdir();
-        folder.map(Self).cannot("write in", &std::env::temp_dir())
+        temporary_folder().map(Self)
     }
 
     /// `None` if the command has no `{results}`.

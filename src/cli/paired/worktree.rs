@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use super::git::{Commit, Repository, git};
-use super::{Pairing, Stop};
+use super::{Pairing, Stop, temporary_folder};
 use crate::cli::console;
 use crate::cli::process::{Invocation, Limit, Place, Signals};
 use crate::model::{Outcome, Side};
@@ -77,13 +77,7 @@ impl Pairing {
                 .and_then(|()| fs::write(output.join(".gitignore"), "*\n"));
             ignored.cannot("write in", output)?;
         }
-        let temporary = std::path::absolute(std::env::temp_dir()).unwrap_or_default();
-        let folder = tempfile::Builder::new().prefix("perfscribe-").tempdir_in(&temporary);
-        let worktree = Worktree {
-            repository,
-            commit: commit.clone(),
-            folder: folder.cannot("write in", &temporary)?,
-        };
+        let worktree = Worktree { repository, commit: commit.clone(), folder: temporary_folder()? };
         git(&[&"worktree", &"add", &"--detach", &worktree.root(), &commit.id])?;
         let place = worktree.place();
         if !place.directory.as_ref().is_some_and(|directory| directory.is_dir()) {
