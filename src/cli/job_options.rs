@@ -15,7 +15,7 @@ use crate::support::{Error, Result};
 
 #[derive(clap::Args)]
 pub(super) struct Running {
-    /// The test's name, best as path::function[label] [default: from the command]
+    /// The test's name, best as path::function[label] [default: PROGRAM[ARGUMENTS]]
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub(super) name: Option<String>,
     /// Set a field of the result or the session, or a column of your own as extra.NAME
