@@ -66,11 +66,10 @@ def suite(values: Any) -> Iterator[object]:
 
 
 def timed_compare(what: str, base: str, new: str, target: str) -> Figure:
-    command: list[Any] = [BINARY, "compare", "--base", base, "--new", new, "--json"]
-    used = median_usage(command)
-    Path("verdicts.json").write_bytes(subprocess.check_output(command))
-    slowdown = over_floor(used.seconds, f"{base}/journal/* {new}/journal/*", "verdicts.json")
-    return Figure(f"`compare`, {what}", str(used), "", target, slowdown)
+    command: list[Any] = [BINARY, "compare", "--base", base, "--new", new]
+    used, listing = median_usage(command), median_usage([*command, "--json"])
+    slowdown = over_floor(used.seconds, f"{base}/journal/* {new}/journal/*")
+    return Figure(f"`compare`, {what}", f"{used}; with `--json` {listing}", "", target, slowdown)
 
 
 def compare() -> Iterator[Figure]:

@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use string_interner::{DefaultStringInterner, DefaultSymbol};
 
 use super::sample_lists::SampleLists;
-use crate::model::{Better, Conditions, Metric, Number, Observation, Statistic};
+use crate::model::{Better, Conditions, Metric, Number, Observation, RecordedTest, Run, Statistic};
 use crate::support::Result;
 
 /// A test's name, or a metric's in lower case.
@@ -74,29 +74,41 @@ impl Attempt {
     }
 }
 
+/// One test's observations, with all that can be worked out before the catalog is locked.
+pub(super) struct Observed<'a> {
+    /// There is at least one.
+    all: Vec<Observation<'a>>,
+    conditions: Conditions,
+    variant: Option<String>,
+}
+
+impl<'a> Observed<'a> {
+    pub(super) fn of(run: &'a Run, test: &'a RecordedTest) -> Self {
+        let all = Vec::from_iter(Observation::of(run, test));
+        Self { conditions: all[0].conditions(), variant: all[0].variant(), all }
+    }
+}
+
 impl Catalog {
-    /// Takes the observations of one test, of which there is at least one.
-    pub(super) fn add<'a>(
-        &mut self,
-        observations: impl Iterator<Item = Observation<'a>>,
-    ) -> Result<Attempt> {
-        let mut observations = observations.peekable();
-        let first = observations.peek().expect("every test yields an observation");
-        let (conditions, start) = (first.conditions(), self.points.len());
+    pub(super) fn add(&mut self, observed: &Observed) -> Result<Attempt> {
+        let Observed { all, conditions, variant } = observed;
+        let (first, start) = (&all[0], self.points.len());
+        let known = self.conditions.get_index_of(conditions);
         let is_valid = conditions.is_valid();
         let mut attempt = Attempt {
             name: self.names.get_or_intern(first.name()),
             listed_as: first.listed_as().map(|name| self.names.get_or_intern(name)),
-            variant: first.variant().map(|text| self.names.get_or_intern(text)),
-            conditions: self.conditions.insert_full(conditions).0 as u32,
+            variant: variant.as_ref().map(|text| self.names.get_or_intern(text)),
+            conditions: known.unwrap_or_else(|| self.conditions.insert_full(conditions.clone()).0)
+                as u32,
             order: 0,
             shared_gpu: first.shared_gpu(),
             points: 0..0,
         };
-        for (position, observation) in (0..).zip(observations.filter(|_| is_valid)) {
+        for (position, observation) in (0..).zip(all.iter().filter(|_| is_valid)) {
             let Some(metric) = observation.measurement() else { continue };
             let (value, samples) = (metric.value.as_f64(), self.samples.add(&metric.samples)?);
-            let definition = self.define(metric, &observation);
+            let definition = self.define(metric, observation);
             let mean = metric.mean().unwrap_or(f64::NAN);
             self.points.push(Point { value, mean, definition, position, samples });
         }

@@ -6,14 +6,14 @@ use std::sync::Mutex;
 use foldhash::HashSet;
 use indexmap::IndexMap;
 
-use super::catalog::{Attempt, Catalog};
+use super::catalog::{Attempt, Catalog, Observed};
 use super::selection::{
     Loaded, RunsUsed, describe, doubt_of_parts, drop_copies, last_suites, suite_starts,
 };
 use super::series::Side;
 use super::{Gate, naming, places};
 use crate::analysis::load;
-use crate::model::{Found, Kept, Observation, RecordedTest, Run};
+use crate::model::{Found, Kept, RecordedTest, Run};
 use crate::run_dir::ReadOptions;
 use crate::support::{Error, Result, lock, parallel, some_of};
 
@@ -79,7 +79,7 @@ impl Sides {
     /// Takes the observations of a run that is in memory.
     pub(super) fn held<D>(&mut self, run: &Run, is_base: bool) -> Result<Loaded<D>> {
         let kept = |test: &RecordedTest| {
-            let attempt = self.catalog.add(Observation::of(run, test))?;
+            let attempt = self.catalog.add(&Observed::of(run, test))?;
             Ok(Kept { test: (attempt, None), recorded_at: 0, shared_gpu: test.shared_gpu })
         };
         let tests = run.results.iter().map(kept).collect::<Result<_>>()?;
@@ -111,7 +111,8 @@ impl Sides {
         let found = parallel::map(&paths, |(real, path)| {
             let is_new = new.contains_key(*real);
             load::read(path, options, &mut |run, test| {
-                let attempt = lock(&catalog).add(Observation::of(run, &test))?;
+                let observed = Observed::of(run, &test);
+                let attempt = lock(&catalog).add(&observed)?;
                 Ok((attempt, is_new.then(|| keep(test))))
             })
         });

@@ -18,6 +18,7 @@ pub(crate) mod tables;
 mod tests_of_rows;
 
 use std::collections::HashSet;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 #[cfg(feature = "cli")]
@@ -243,14 +244,22 @@ fn holds_nothing_else<T>(dir: &RunDirectory, journaled: &Found<T>, rows: usize) 
     };
     // Rows outlive a journal that somebody has deleted.
     let has_more_rows = || {
-        let (file, mut row) = (
-            csv::Reader::from_path(dir.path().join(View::ResultsCsv.file_name())),
-            csv::ByteRecord::new(),
-        );
-        file.map_or(true, |mut file| {
-            (0..=rows).all(|_| file.read_byte_record(&mut row).unwrap_or(true))
-        })
+        let path = dir.path().join(View::ResultsCsv.file_name());
+        // Counting lines is ten times as quick, and most rows are one line.
+        line_ends(&path).map_or(true, |ends| ends > rows + 1)
+            && csv::Reader::from_path(&path).map_or(true, |mut file| {
+                let mut row = csv::ByteRecord::new();
+                (0..=rows).all(|_| file.read_byte_record(&mut row).unwrap_or(true))
+            })
     };
     let is_intact = journaled.warnings.is_empty() && dir.has_only_own_rows();
     Ok(is_intact && find::by_name(dir.path())?.iter().all(is_ours) && !has_more_rows())
+}
+
+fn line_ends(path: &Path) -> std::io::Result<usize> {
+    let (mut file, mut block, mut count) = (std::fs::File::open(path)?, vec![0; 1 << 16], 0);
+    while let length @ 1.. = file.read(&mut block)? {
+        count += memchr::memchr_iter(b'\n', &block[..length]).count();
+    }
+    Ok(count)
 }

@@ -27,6 +27,7 @@ const FEWEST_ROUNDS: u32 = 7;
 #[derive(clap::Args)]
 // `--threshold` has `run`'s meaning here.
 #[command(mut_arg("limit", |limit| limit.alias(None)))]
+#[command(mut_arg("name", |name| name.help("The test's name [default: the commands]")))]
 pub(super) struct Pairing {
     /// Stop after this many rounds, each of which runs both sides once
     #[arg(long, value_name = "N", default_value_t = 40, value_parser = clap::value_parser!(u32).range(1..=10_000))]
