@@ -180,8 +180,9 @@ fn write_seconds(seconds: f64, out: &mut Vec<u8>) {
     }
     let fraction = (rounded as u64 % 1_000_000) as u32;
     let digit = |place: u32| b'0' + (fraction / place % 10) as u8;
-    let [a, b, c, d, e, f] = [100_000, 10_000, 1000, 100, 10, 1].map(digit);
-    out.extend_from_slice(&[b'.', a, b, c, d, e, f]);
+    // An array's `map` is not always inlined, and then these become real divisions.
+    out.extend_from_slice(&[b'.', digit(100_000), digit(10_000), digit(1000)]);
+    out.extend_from_slice(&[digit(100), digit(10), digit(1)]);
 }
 
 #[cfg(test)]
