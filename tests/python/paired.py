@@ -20,7 +20,7 @@ def timed(mean):
 
 
 def ab(base, new, *options, code=0, **more):
-    sides = ["--base", base, "--new", new]
+    sides = ["--base", base, "--new", new, *([] if "--seed" in options else ["--seed", 1])]
     return perfscribe("ab", "-o", "out", "--gpus", "none", *sides, *options, code=code, **more)
 
 

@@ -11,7 +11,7 @@ from support import perfscribe
 
 
 def bisect(ids, *options, code=0):
-    ends = ["--good", ids[0], "--bad", ids[-1]]
+    ends = ["--good", ids[0], "--bad", ids[-1], "--seed", 1]
     done = perfscribe("bisect", *ends, *options, *BUILT, code=code, **in_repository())
     assert_untouched(ids[-1])
     assert git("status", "--porcelain") == ""
@@ -68,6 +68,7 @@ def test_the_users_metric_is_followed_although_the_wall_time_settles_first():
     )
     command = f"m=$(cat built); test $m = 100 || sleep 0.03; {noisy}"
     options = ["--good", ids[0], "--bad", ids[-1], "--max-rounds", 150, "--json", *BUILT[:6]]
+    options += ["--seed", 1]
     found = json.loads(perfscribe("bisect", *options, "--", command, **in_repository()).stdout)
     assert (found["ends"]["metric"], found["first_bad"]) == ("latency", ids[3])
 

@@ -70,7 +70,7 @@ impl Slices {
             text.extend_from_slice(key.as_bytes());
             text.extend_from_slice(itoa::Buffer::new().format(nanoseconds / 1000).as_bytes());
             text.push(b'.');
-            text.extend([100, 10, 1].map(|place| b'0' + (nanoseconds / place % 10) as u8));
+            text.extend([100, 10, 1].iter().map(|place| b'0' + (nanoseconds / place % 10) as u8));
         }
         text.extend_from_slice(if is_open { br#","args":{"unfinished":true}}"# } else { b"}" });
         if text.len() > MOST_BYTES_IN_MEMORY {
