@@ -1,16 +1,17 @@
 //! Puts what a post-processor found into a run directory.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Processed, name_part, tell_apart};
+use super::{Processed, TABLES_FOLDER, name_part, tell_apart};
 use crate::journal::Settings;
 use crate::model::{Metric, PerfResult};
 use crate::session::{Recorder, Test};
 use crate::support::{IoContext, Result, publish_bytes};
 
 impl Processed {
-    /// Adds the results to a run directory, as one run, with copies of the plots that are SVG.
+    /// Adds the results to a run directory, as one run, with copies of the SVG plots and the
+    /// tables that a report shows.
     ///
     /// Returns the warnings of the recording.
     pub fn record(&self, dir: impl AsRef<Path>) -> Result<Vec<String>> {
@@ -25,6 +26,7 @@ impl Processed {
             publish_bytes(&copy, &fs::read(plot).cannot("read", plot)?)?;
             attachments.push(recorder.attachment(&copy));
         }
+        attachments.extend(self.write_tables(&folder)?.iter().map(|it| recorder.attachment(it)));
         for result in &self.results {
             result.check_names()?;
             let result = PerfResult { attachments: attachments.clone(), ..result.clone() };
@@ -46,5 +48,21 @@ impl Processed {
         tell_apart(&mut metrics, test.result().metrics.iter().map(Metric::identity).collect());
         metrics.into_iter().for_each(|metric| _ = test.metric(metric));
         test.attach(&self.outputs);
+        match self.write_tables(&test.attachments_folder()) {
+            Ok(tables) => test.attach(&tables),
+            Err(error) => test.warn(error.to_string()),
+        }
+    }
+
+    /// A table whose name is taken in `folder` gets a number.
+    fn write_tables(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let write = |(name, table): &(&str, Vec<u8>)| {
+            let names = [format!("{name}.csv")].into_iter();
+            let names = names.chain((2..).map(|number| format!("{name}-{number}.csv")));
+            let mut paths = names.map(|name| folder.join(TABLES_FOLDER).join(name));
+            let path = paths.find(|path| !path.exists()).unwrap_or_default();
+            publish_bytes(&path, table).map(|()| path)
+        };
+        self.tables.iter().map(write).collect()
     }
 }

@@ -58,7 +58,12 @@ pub struct Processed {
     pub results: Vec<PerfResult>,
     /// What it skipped or found suspect, each with its place and cause.
     pub warnings: Vec<String>,
+    /// Short tables for a report to show, each with its name, as CSV.
+    tables: Vec<(&'static str, Vec<u8>)>,
 }
+
+/// The folder, among a result's attachments, of the tables that a report shows.
+pub(crate) const TABLES_FOLDER: &str = "tables";
 
 impl Processed {
     fn append(&mut self, other: Self) {

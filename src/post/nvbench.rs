@@ -214,5 +214,5 @@ fn chart(distributions: &[Distribution]) -> String {
         ridges: states.into_iter().map(|(label, curves)| Ridge { label, curves }).collect(),
     };
     let panels = Vec::from_iter(grouped(curves).into_iter().map(panel));
-    charts::density_chart(&panels, &Vec::from_iter(sources.into_values()), 1000.0)
+    charts::density_chart(&panels, &Vec::from_iter(sources.into_values()), Some(1000.0))
 }

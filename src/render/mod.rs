@@ -1,7 +1,10 @@
 //! Pages from the askama templates in `templates/`, and charts.
 
 pub(crate) mod charts;
+#[cfg(feature = "cli")]
+pub(crate) mod plot;
 pub(crate) mod report;
+mod scaling;
 
 use std::fmt;
 

@@ -220,7 +220,12 @@ impl Test {
         self.drifts = Some(measured.drifts);
     }
 
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "analysis")]
+    pub(crate) fn warn(&self, warning: String) {
+        self.shared.recorder.warn(warning);
+    }
+
+    #[cfg(feature = "analysis")]
     pub(crate) fn attachments_folder(&self) -> std::path::PathBuf {
         self.shared.recorder.attachments_folder(Some(&self.started))
     }

@@ -18,7 +18,8 @@ pub(crate) fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
 pub(crate) fn figure(value: f64) -> String {
     let magnitude = value.abs().log10().floor();
     if value == 0.0 || !value.is_finite() {
-        value.to_string()
+        // Adding zero drops the sign of a negative zero.
+        (value + 0.0).to_string()
     } else if !(-6.0..15.0).contains(&magnitude) {
         format!("{value:.3e}")
     } else {
@@ -103,14 +104,26 @@ pub(crate) fn quantity(value: f64, unit: &str) -> String {
     format!("{} {unit}", figure(value * factor)).trim_end().to_owned()
 }
 
-/// A share with its sign, such as `+12.5%`.
+/// A share with its sign, such as `+12.5%`. What rounds to zero has none.
 #[cfg(feature = "analysis")]
 pub(crate) fn percent(share: f64) -> String {
     match share.abs() {
-        ..0.0005 => "+0.0%".to_owned(),
+        ..0.0005 => "0.0%".to_owned(),
         ..1e4 => format!("{:+.1}%", 100.0 * share),
         _ => format!("{:+.1e}%", 100.0 * share),
     }
+}
+
+/// A spread from run to run, such as `±1.5%`.
+#[cfg(feature = "analysis")]
+pub(crate) fn spread(share: f64) -> String {
+    format!("±{}", percent(share).trim_start_matches('+'))
+}
+
+/// Cuts a whole commit id, and leaves any other name as it is.
+#[cfg(feature = "analysis")]
+pub(crate) fn short_commit(commit: &str, length: usize) -> String {
+    if commit.len() >= 32 { commit.chars().take(length).collect() } else { commit.to_owned() }
 }
 
 /// A key by which `a2` sorts before `a10`.
@@ -129,6 +142,16 @@ pub(crate) fn natural(text: &str) -> Vec<(usize, Vec<u8>)> {
 #[cfg(feature = "analysis")]
 pub(crate) fn with_rank(test: &str, rank: Option<u32>) -> String {
     rank.map_or(test.to_owned(), |rank| format!("{test} (rank {rank})"))
+}
+
+/// One word as a shell must be given it.
+#[cfg(feature = "analysis")]
+pub(crate) fn quoted(word: &str) -> String {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "_@%+=:,./-".contains(letter);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
 }
 
 /// The number of the line that holds this byte.

@@ -35,6 +35,9 @@ impl Pending {
         if before.is_empty() {
             return self.leave_open("no round has it on both sides");
         }
+        self.keep(|used| {
+            (used.all_base, used.runs) = (before.clone(), [before.clone(), after.clone()])
+        });
         let rounds = old.rounds.len().max(now.rounds.len());
         self.row
             .notes
@@ -55,6 +58,7 @@ impl Pending {
         let absolute = resolution.map_or(self.absolute_limit, |(.., least)| *least);
         let size = if base == 0.0 { 1.0 } else { base.abs() };
         let limit = (self.limit * base.abs()).max(absolute).max(LEAST_LIMIT * size);
+        self.keep(|used| used.tolerance = limit);
         let scaled = |change: f64| if is_log { (change / size).max(-0.99).ln_1p() } else { change };
         let bounds = [limit, -limit].map(scaled);
         let estimate = differences.estimate();

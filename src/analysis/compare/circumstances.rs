@@ -42,9 +42,11 @@ pub(super) fn of_sides(sides: &Sides) -> Vec<String> {
 }
 
 /// What may have disturbed one test, each with its note.
-pub(super) fn of_test((base, new): (Test, Test)) -> Vec<(Remark, String)> {
+pub(super) fn of_test(base: Option<Test>, new: Option<Test>) -> Vec<(Remark, String)> {
     let mut notes = Vec::new();
-    for (side, test) in [("base", base), ("new", new)] {
+    // A test that only the base has gets no verdict that could be disturbed.
+    for (side, test) in [("base", base.filter(|_| new.is_some())), ("new", new)] {
+        let Some(test) = test else { continue };
         let reasons = BTreeSet::from_iter(
             test.conditions().flat_map(|conditions| &conditions.throttle_reasons),
         );
@@ -58,6 +60,7 @@ pub(super) fn of_test((base, new): (Test, Test)) -> Vec<(Remark, String)> {
             notes.push((Remark::SharedGpu, format!("{side} shared its GPU")));
         }
     }
+    let (Some(base), Some(new)) = (base, new) else { return notes };
     for (index, name) in ["SM", "memory"].into_iter().enumerate() {
         let clock = |conditions: &Conditions| conditions.clocks[index].map(f64::from_bits);
         let [from, to] = [base, new]

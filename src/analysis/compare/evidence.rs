@@ -4,7 +4,7 @@ use super::by_pairs::PairedTest;
 use super::catalog::Definition;
 use super::notes::Remark;
 use super::series::{Series, finite};
-use super::{Evidence, Gate, Row, Rule, Verdict};
+use super::{Evidence, Gate, Row, Rule, Used, Verdict};
 use crate::analysis::stats::inference::{Difference, drop_outliers};
 use crate::analysis::stats::level::current_level;
 use crate::model::Better;
@@ -112,10 +112,12 @@ impl Pending {
         let has_thresholds =
             stored.metric.threshold.is_some() || stored.metric.absolute_threshold.is_some();
         let may_decide = stored.is_baseline || gate.thresholds;
+        self.keep(|used| used.all_base = before.clone());
         if !now.rounds.is_empty() {
             self.set_limits([(now.definition(), 1.0), (stored, factor)], rule, gate);
             self.by_pairs(old, now, factor);
         } else if may_decide && has_thresholds && !stored.has_bad_threshold {
+            self.keep(|used| used.runs = [before[before.len() - 1..].into(), after.clone()]);
             self.by_thresholds(
                 &stored.metric,
                 factor,
@@ -130,7 +132,9 @@ impl Pending {
             if before.len() + after.len() == 2 {
                 samples = [old.samples(factor)?, now.samples(1.0)?];
             }
-            self.by_statistics([before, after], samples);
+            let runs = [before, after];
+            self.keep(|used| (used.runs, used.samples) = (runs.clone(), samples.clone()));
+            self.by_statistics(runs, samples);
         }
         if measured_nothing && self.row.verdict == Verdict::Improved {
             self.leave_open("a time of 0 or less is no improvement; check the measurement");
@@ -191,6 +195,11 @@ impl Pending {
         };
     }
 
+    /// Notes what the verdict uses, if the row keeps that.
+    pub(super) fn keep(&mut self, note: impl FnOnce(&mut Used)) {
+        self.row.used.as_deref_mut().map(note);
+    }
+
     pub(super) fn remark(&mut self, remark: Remark, note: &str) {
         self.remarks.push(remark);
         self.row.notes.push(note.to_owned());
@@ -234,7 +243,9 @@ impl Pending {
         (self.test, row.evidence) = (test.map(Test::Groups), evidence);
         // The slack keeps a change of exactly the limit from falling short by rounding.
         let size = (new - base).abs() * (1.0 + 1e-12);
-        self.is_large = size > 0.0 && size >= (self.limit * base.abs()).max(self.absolute_limit);
+        let tolerance = (self.limit * base.abs()).max(self.absolute_limit);
+        self.is_large = size > 0.0 && size >= tolerance;
+        self.keep(|used| used.tolerance = tolerance);
         self.limit = self.limit.max(self.absolute_limit / base.abs());
         self.conclude(base, new, self.is_large);
         self.row.interval = test.zip(self.row.change).map(|(test, change)| {

@@ -181,17 +181,16 @@ impl Judgement<'_> {
         in_blocks(count.min(self.verdicts.len()), |index| self.row(index, false).map(&format), take)
     }
 
-    fn row(&self, index: usize, keeps_samples: bool) -> Result<Row> {
+    fn row(&self, index: usize, keeps_values: bool) -> Result<Row> {
         let Judged { pair, key, q_value, is_significant, .. } = self.verdicts[index];
-        let pending = self.pair(pair as usize).row(key, keeps_samples)?;
+        let pending = self.pair(pair as usize).row(key, keeps_values)?;
         Ok(pending.settle(q_value, is_significant, self.rate, self.tested))
     }
 
-    /// The first `count` rows. `keeps_samples` also fetches the base's samples, for charts.
-    pub(crate) fn comparison(&self, count: usize, keeps_samples: bool) -> Result<Comparison> {
-        let rows = parallel::map(0..count.min(self.verdicts.len()), |index| {
-            self.row(index, keeps_samples)
-        });
+    /// The first `count` rows. `keeps_values` also keeps what each verdict used, for pictures.
+    pub(crate) fn comparison(&self, count: usize, keeps_values: bool) -> Result<Comparison> {
+        let rows =
+            parallel::map(0..count.min(self.verdicts.len()), |index| self.row(index, keeps_values));
         let rows = rows.into_iter().collect::<Result<_>>()?;
         let (notes, tally, runs) =
             (self.notes.clone(), self.tally.clone(), self.sides.used.clone());

@@ -153,9 +153,22 @@ pub struct Row {
     /// What the base calls the test, its device subtype, and the metric in lower case.
     #[serde(skip)]
     in_base: Option<(String, Option<String>, String)>,
-    /// The samples of the base's latest run.
+    /// What its verdict rests on, if a picture is to be drawn.
     #[serde(skip)]
-    pub(crate) base_samples: Vec<f64>,
+    pub(crate) used: Option<Box<Used>>,
+}
+
+/// The values behind a verdict, in its row's unit.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Used {
+    /// The value of each run of the base, oldest first.
+    pub(crate) all_base: Vec<f64>,
+    /// Those of them that count, and the new side's. Of a paired run, they are the pairs.
+    pub(crate) runs: [Vec<f64>; 2],
+    /// Where one run a side is all there is, their samples.
+    pub(crate) samples: [Vec<f64>; 2],
+    /// How far from the base a value must lie to count as changed.
+    pub(crate) tolerance: f64,
 }
 
 fn word<S: serde::Serializer>(better: &Better, serializer: S) -> Result<S::Ok, S::Error> {

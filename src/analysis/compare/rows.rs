@@ -40,7 +40,7 @@ impl<'a> Pair<'a> {
             new.unwrap_or(both[0]),
             new.map_or_else(|| sides.new.failure_around(both[0]), Test::failure),
         );
-        let disturbances = base.zip(new).map(circumstances::of_test).unwrap_or_default();
+        let disturbances = circumstances::of_test(base, new);
         let (ambiguity, renamed) = (pairs.ambiguous.get(&index), renamed(both, sides));
         Self { gate, sides, pairs, base, new, test, ambiguity, failure, disturbances, renamed }
     }
@@ -76,8 +76,8 @@ impl<'a> Pair<'a> {
         (keys, removed)
     }
 
-    /// `keeps_samples` also fetches the base's samples, for a chart.
-    pub(super) fn row(&self, key: Option<Name>, keeps_samples: bool) -> Result<Pending> {
+    /// `keeps_values` also keeps what the verdict used, for a picture.
+    pub(super) fn row(&self, key: Option<Name>, keeps_values: bool) -> Result<Pending> {
         let mut pending = Pending::new(self.blank_row());
         let renamed = self.renamed.filter(|[_, new]| Some(*new) == key);
         let keys = [renamed.map(|[of_base, _]| of_base).or(key), key];
@@ -94,7 +94,7 @@ impl<'a> Pair<'a> {
             both = series(true);
         }
         if let Some(latest) = both.iter().flatten().last() {
-            self.fill(&mut pending, latest, &both, keeps_samples)?;
+            self.fill(&mut pending, latest, &both, keeps_values)?;
             match (is_unlike && pending.row.change.is_some(), has_means) {
                 (true, true) => pending
                     .row
@@ -121,7 +121,7 @@ impl<'a> Pair<'a> {
         pending: &mut Pending,
         latest: &Series,
         both: &[Option<Series>; 2],
-        keeps_samples: bool,
+        keeps_values: bool,
     ) -> Result<()> {
         let ([old, now], row, metric) = (both, &mut pending.row, latest.metric());
         let rule = self.gate.rule(&row.name, &metric.name);
@@ -143,9 +143,7 @@ impl<'a> Pair<'a> {
             ));
         }
         let (Some(old), Some(now), None) = (old, now, self.failure) else { return Ok(()) };
-        if keeps_samples && let Some(factor) = old.metric().factor_to(metric) {
-            row.base_samples = old.samples(factor)?;
-        }
+        row.used = keeps_values.then(Box::default);
         pending.measure(old, now, &rule, self.gate)?;
         pending.qualify(certainty);
         Ok(())
@@ -172,7 +170,7 @@ impl<'a> Pair<'a> {
             notes: Vec::new(),
             shows_machine: self.pairs.has_several_machines,
             in_base: None,
-            base_samples: Vec::new(),
+            used: None,
         }
     }
 

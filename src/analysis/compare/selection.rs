@@ -181,15 +181,18 @@ impl RunsUsed {
         if let Some(rounds) = self.rounds {
             return format!("Paired run {}: {}.", self.new[0], counted(rounds as u64, "round"));
         }
+        let [base, new] = self.of_sides();
+        format!("Base: {base}. New: {new}.")
+    }
+
+    /// Such as "2 runs (a, b)", of the base and of the new side.
+    #[cfg(feature = "analysis")]
+    pub(crate) fn of_sides(&self) -> [String; 2] {
         let side = |ids: &[String], suites: usize| match ids.len() > suites {
             true => format!("{} in {}", counted(suites as u64, "run"), describe(ids, "part")),
             false => describe(ids, "run"),
         };
-        format!(
-            "Base: {}. New: {}.",
-            side(&self.base, self.suites[0]),
-            side(&self.new, self.suites[1])
-        )
+        [side(&self.base, self.suites[0]), side(&self.new, self.suites[1])]
     }
 }
 

@@ -273,10 +273,9 @@ impl<'a> Series<'a> {
         }
     }
 
-    /// The latest run's finite samples, or else the value of each round, times `factor`.
+    /// The latest run's finite samples, times `factor`.
     pub(super) fn samples(&self, factor: f64) -> Result<Vec<f64>> {
         match &self.repeats[..] {
-            _ if !self.rounds.is_empty() => Ok(finite(&self.values, factor)),
             [] => Ok(finite(&self.catalog.samples.get(self.latest.samples)?, factor)),
             repeats => Ok(finite(repeats, factor)),
         }

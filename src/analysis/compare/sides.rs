@@ -65,6 +65,12 @@ impl Sides {
         Ok((sides.with([base, new]), whole))
     }
 
+    /// The base's runs without their results, oldest first.
+    #[cfg(feature = "analysis")]
+    pub(crate) fn base_runs(&self) -> &[Run] {
+        &self.base.runs
+    }
+
     /// Takes the runs as they are given.
     pub(super) fn of_runs(base: &[Run], new: &[Run]) -> Result<Self> {
         let (mut sides, mut runs) = (Self::default(), Vec::new());

@@ -15,8 +15,9 @@ impl Pending {
     pub(super) fn by_thresholds(&mut self, baseline: &Metric, factor: f64, [base, new]: [f64; 2]) {
         let absolute =
             baseline.absolute_threshold.map_or(0.0, |threshold| threshold.as_f64().abs() * factor);
-        let has_changed =
-            (base - new).abs() > absolute + baseline.threshold.unwrap_or(0.0).abs() * new.abs();
+        let tolerance = absolute + baseline.threshold.unwrap_or(0.0).abs() * new.abs();
+        let has_changed = (base - new).abs() > tolerance;
+        self.keep(|used| used.tolerance = tolerance);
         let counts = baseline.identity() != "build_time";
         self.row
             .notes

@@ -70,7 +70,7 @@ impl History {
         let tests = parallel::map(tests, |test| {
             let (all, mut results, mut metrics) =
                 (&self.series[test.clone()], BTreeMap::<u32, PerfResult>::new(), Vec::new());
-            let health = self.health(all);
+            let (health, _) = self.health(all);
             let first = &all[0].rows[0];
             let environment = self.contexts[first.context as usize].environment.as_deref();
             let label = environment.filter(|_| has_several_environments).unwrap_or_default();

@@ -12,6 +12,12 @@ const CLOCK_TOLERANCE: f64 = 0.03;
 
 type Fact = fn(&Context) -> Option<&str>;
 
+const FACTS: [(&str, Fact); 3] = [
+    ("driver", |it| it.driver.as_deref()),
+    ("CUDA version", |it| it.cuda.as_deref()),
+    ("host", |it| it.hostname.as_deref()),
+];
+
 pub(super) fn notes(trend: &Trend, shift: &Shift) -> Vec<String> {
     let (between, mut notes) = (&shift.between, Vec::new());
     let places =
@@ -19,12 +25,7 @@ pub(super) fn notes(trend: &Trend, shift: &Shift) -> Vec<String> {
     let sides = |at: usize| {
         [at.saturating_sub(STEADY_RUNS)..at, at..trend.values.len().min(at + STEADY_RUNS)]
     };
-    let facts: [(&str, Fact); 3] = [
-        ("driver", |it| it.driver.as_deref()),
-        ("CUDA version", |it| it.cuda.as_deref()),
-        ("host", |it| it.hostname.as_deref()),
-    ];
-    for (what, fact) in facts {
+    for (what, fact) in FACTS {
         let steady = |mut side: std::ops::Range<usize>| {
             let first = fact(trend.context(side.next()?))?;
             side.all(|index| fact(trend.context(index)) == Some(first)).then_some(first)
@@ -75,4 +76,34 @@ pub(super) fn notes(trend: &Trend, shift: &Shift) -> Vec<String> {
         (shift.after == 0.0).then(|| "the values are 0; check that it still measures".to_owned()),
     );
     notes
+}
+
+/// The index of each value at which the driver, the CUDA version or a clock changed, with a note.
+pub(super) fn marks(trend: &Trend) -> Vec<(usize, String)> {
+    let (count, mut marks) = (trend.values.len(), Vec::new());
+    for (what, fact) in &FACTS[..2] {
+        let known = (0..count).filter_map(|index| Some((index, fact(trend.context(index))?)));
+        let known = Vec::from_iter(known);
+        let changes = known.array_windows().filter(|[(_, old), (_, new)]| old != new);
+        marks.extend(changes.map(|[(_, old), (index, new)]| {
+            (*index, format!("the {what} changed from {old} to {new}"))
+        }));
+    }
+    for (clock, what) in ["SM", "memory"].into_iter().enumerate() {
+        let known = (0..count)
+            .filter_map(|index| Some((index, f64::from(trend.context(index).clocks[clock]?))));
+        let known = Vec::from_iter(known);
+        let differ = |old: f64, new: f64| (new / old - 1.0).abs() > CLOCK_TOLERANCE;
+        // Only a clock that stays is marked, since one that is not locked has odd nights.
+        let mut steady = known.first().map_or(0.0, |(_, first)| *first);
+        for (at, &(index, new)) in known.iter().enumerate() {
+            let stays = known[at..].iter().take(STEADY_RUNS).all(|(_, next)| !differ(new, *next));
+            if stays && differ(steady, new) {
+                let [old, new] = [std::mem::replace(&mut steady, new), new].map(figure);
+                marks.push((index, format!("the {what} clock changed from {old} to {new} MHz")));
+            }
+        }
+    }
+    marks.sort();
+    marks
 }

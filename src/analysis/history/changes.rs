@@ -14,7 +14,7 @@ use crate::analysis::gate::Gate;
 use crate::analysis::stats::changes::FEWEST_VALUES;
 use crate::formats::table::Context;
 use crate::model::{Better, Timestamp};
-use crate::support::{Progress, is_match, parallel, percent, some_of, with_rank};
+use crate::support::{Progress, is_match, parallel, some_of, spread, with_rank};
 
 /// How many tests one thread takes at a time.
 const BLOCK: usize = 32;
@@ -151,7 +151,7 @@ impl History {
         if self.is_quarantined(&subject.name) {
             return part.listed.push((List::Quarantined, name()));
         }
-        let health = self.health(all);
+        let (health, _) = self.health(all);
         part.listed.extend(match health {
             Health::Sound => None,
             Health::Flaky => Some((List::Flaky, name())),
@@ -241,9 +241,8 @@ fn remarks(judged: &Judged, test: &dyn Fn() -> String) -> impl Iterator<Item = (
     let assumed =
         if judged.better == Better::Lower { List::AssumedLower } else { List::AssumedHigher };
     [
-        (!is_short && !is_tiny && noise >= judged.limit.max(0.01)).then(|| {
-            (List::Noisy, format!("{} (±{})", name(), percent(noise).trim_start_matches('+')))
-        }),
+        (!is_short && !is_tiny && noise >= judged.limit.max(0.01))
+            .then(|| (List::Noisy, format!("{} ({})", name(), spread(noise)))),
         is_short.then(|| (List::Short, name())),
         trend.has_other_unit.then(|| (List::OtherUnit, name())),
         (trend.repeat_spread >= WIDEST_REPEATS).then(|| (List::Repeated, name())),
@@ -261,7 +260,6 @@ impl Context {
 }
 
 impl Change {
-    #[cfg(feature = "cli")]
     pub(crate) fn place(&self) -> String {
         place(self.machine.as_deref(), self.environment.as_deref())
     }

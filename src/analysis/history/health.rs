@@ -12,7 +12,7 @@ const LATEST_RUNS: usize = 30;
 const MISSED_TURNS: u32 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Health {
+pub(crate) enum Health {
     Sound,
     /// It has failed and passed again more than once.
     Flaky,
@@ -40,7 +40,9 @@ fn usual_turn(runs: impl Iterator<Item = u32>) -> Option<u32> {
 
 impl History {
     /// Takes the series of one test on one machine.
-    pub(super) fn health(&self, all: &[Series]) -> Health {
+    ///
+    /// Also returns how many of its turns it has missed.
+    pub(super) fn health(&self, all: &[Series]) -> (Health, u32) {
         let mut runs = BTreeMap::<u32, Attempts>::new();
         for row in all.iter().flat_map(|series| series.rows.iter().rev().take(LATEST_RUNS)) {
             let state = self.subject(row).state.as_str();
@@ -54,19 +56,20 @@ impl History {
             }
         }
         let latest = Vec::from_iter(runs.into_iter().rev().take(LATEST_RUNS));
-        let Some((last, attempts)) = latest.first() else { return Health::Sound };
+        let Some((last, attempts)) = latest.first() else { return (Health::Sound, 0) };
         let missed = self.runs[self.runs.len() - 1] - last;
         let turn = usual_turn(latest.iter().map(|(run, _)| *run)).unwrap_or(self.longest_turn());
         let failing = latest.iter().take_while(|(_, attempts)| !attempts.passed).count();
         let recoveries =
             latest.windows(2).filter(|pair| pair[0].1.passed && !pair[1].1.passed).count()
                 + latest.iter().filter(|(_, attempts)| attempts.passed && attempts.failed).count();
-        match () {
+        let health = match () {
             () if missed >= MISSED_TURNS * turn => Health::Stopped(attempts.place),
             () if recoveries >= 2 && failing < 3 => Health::Flaky,
             () if failing > 0 => Health::Failing(failing),
             () => Health::Sound,
-        }
+        };
+        (health, missed / turn)
     }
 
     /// The latest run in which a test passed.

@@ -27,7 +27,7 @@ pub(crate) struct Judged<'a> {
     /// Whether anybody said which way is good, or its unit does.
     pub(super) is_direction_known: bool,
     pub(super) limit: f64,
-    series: usize,
+    pub(crate) series: usize,
     acceptances: Vec<&'a Acceptance>,
 }
 
@@ -307,6 +307,7 @@ impl Judged<'_> {
             new: false,
             notes: causes::notes(trend, shift),
             series: self.series,
+            between: between.clone(),
             around: trend.run(between.start.saturating_sub(SLACK + 1))
                 ..=trend.run(between.end + SLACK),
             begins: (

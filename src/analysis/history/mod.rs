@@ -18,6 +18,8 @@ mod accept;
 mod base;
 mod causes;
 mod changes;
+mod course;
+mod groups;
 mod health;
 mod judge;
 mod latest;
@@ -31,7 +33,12 @@ use serde::Serialize;
 #[cfg(feature = "cli")]
 pub(crate) use self::accept::{Request, Shown};
 pub(crate) use self::base::{Base, OnMain};
+pub(crate) use self::course::{Course, Dates};
+pub(crate) use self::groups::{Group, Section};
+pub(crate) use self::health::Health;
+pub(crate) use self::judge::Judged;
 pub use self::series::History;
+pub(crate) use self::series::{Extent, Trend};
 use crate::analysis::load::tables::Tables;
 use crate::formats::table::Table;
 pub use crate::history_store::{Added, Compacted, Store};
@@ -118,17 +125,19 @@ pub struct Change {
     pub notes: Vec<String>,
     /// The number of its series.
     #[serde(skip)]
-    series: usize,
+    pub(crate) series: usize,
+    /// The indices of its series' values that lie between the two levels. A step has none.
+    #[serde(skip)]
+    pub(crate) between: std::ops::Range<usize>,
     /// The numbers of the runs around it, by which the changes of other machines are matched.
     #[serde(skip)]
     around: std::ops::RangeInclusive<u32>,
     /// The number of its run, and of those at which it may also have begun.
     #[serde(skip)]
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the commands read it"))]
-    pub(crate) begins: (u32, std::ops::RangeInclusive<u32>),
+    begins: (u32, std::ops::RangeInclusive<u32>),
     /// How much of it later changes have left, as a share of the old level.
     #[serde(skip)]
-    remaining: f64,
+    pub(crate) remaining: f64,
 }
 
 fn spelled<S: serde::Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
@@ -142,7 +151,7 @@ impl Change {
     }
 
     /// How large it still is, alike for a doubling and a halving.
-    fn size(&self) -> f64 {
+    pub(crate) fn size(&self) -> f64 {
         if self.remaining > -1.0 { self.remaining.ln_1p().abs() } else { f64::INFINITY }
     }
 }
@@ -159,7 +168,6 @@ pub struct Findings {
     pub notes: Vec<String>,
     /// The same with only the first few names of each list.
     #[serde(skip)]
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command prints them"))]
     pub(crate) short_notes: Vec<String>,
     /// How many series had a value to judge. With none, the lack of changes means nothing.
     #[serde(skip)]

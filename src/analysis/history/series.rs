@@ -19,19 +19,29 @@ use crate::support::{Error, Progress, Result, parallel, quantile, some_of};
 #[derive(Debug)]
 pub struct History {
     /// In commit order. Rows refer to them by their place here.
-    pub(super) contexts: Vec<Context>,
+    pub(crate) contexts: Vec<Context>,
     /// For each context, the number of its run in that order.
-    pub(super) runs: Vec<u32>,
+    pub(crate) runs: Vec<u32>,
     /// For each run, whether it counts as the latest, which alone makes a change new.
     is_latest: Vec<bool>,
     pub(super) subjects: Vec<Subject>,
     /// Sorted, so that the series of one test on one machine come together.
     pub(super) series: Vec<Series>,
     pub(super) decisions: Decisions,
-    pub(super) branch: Option<String>,
-    pub(super) notes: Vec<String>,
+    pub(crate) branch: Option<String>,
+    pub(crate) notes: Vec<String>,
     /// Damage that was worked around.
     pub warnings: Vec<String>,
+}
+
+/// How much a history holds.
+pub(crate) struct Extent {
+    pub(crate) runs: u64,
+    pub(crate) series: usize,
+    /// How many machines, where each environment counts as one.
+    pub(crate) places: usize,
+    /// The time of the latest run.
+    pub(crate) latest: i64,
 }
 
 /// One test's one metric on one machine. A test's rows without a valid value are a series too.
@@ -50,7 +60,7 @@ pub(crate) struct Trend<'a> {
     pub(crate) subject: &'a Subject,
     pub(crate) values: Vec<f64>,
     /// The place of each value's context.
-    pub(super) places: Vec<u32>,
+    pub(crate) places: Vec<u32>,
     pub(super) history: &'a History,
     /// Whether values were left out because their unit is of another kind.
     pub(super) has_other_unit: bool,
@@ -74,6 +84,18 @@ impl<'a> Trend<'a> {
 
     pub(crate) fn metric(&self) -> Metric {
         as_metric(self.subject)
+    }
+
+    /// At most so many heights from 0 to 1, for a sparkline: medians of some runs, and the latest value.
+    ///
+    /// Noise of under a tenth does not fill the height.
+    pub(crate) fn outline(&self, most: usize) -> Vec<f64> {
+        let (earlier, latest) = self.values.split_at(self.values.len() - 1);
+        let parts = earlier.chunks(earlier.len().div_ceil(most - 1).max(1)).chain([latest]);
+        let medians = Vec::from_iter(parts.map(|runs| quantile(&mut runs.to_vec(), 0.5)));
+        let (least, most) = crate::support::range(medians.iter().copied());
+        let height = (most - least).max(least.abs() / 10.0).max(f64::MIN_POSITIVE);
+        medians.iter().map(|value| (value - least) / height).collect()
     }
 }
 
@@ -112,11 +134,21 @@ impl History {
         is_wanted: &dyn Fn(&Context) -> bool,
         progress: &Progress,
     ) -> Result<Self> {
-        let Tables { mut tables, mut warnings, errors } = Tables::of(paths, progress)?;
+        let read = Tables::of(paths, progress)?;
         // A gate must not pass because the row that regressed could not be read.
-        if !errors.is_empty() {
-            return Err(Error::Usage(some_of(&errors, 3)));
+        if !read.errors.is_empty() {
+            return Err(Error::Usage(some_of(&read.errors, 3)));
         }
+        Self::of_tables(read, paths, branch, is_wanted)
+    }
+
+    /// Takes what was read of `paths`, whatever its errors.
+    pub(crate) fn of_tables(
+        Tables { mut tables, mut warnings, .. }: Tables,
+        paths: &[PathBuf],
+        branch: Option<&str>,
+        is_wanted: &dyn Fn(&Context) -> bool,
+    ) -> Result<Self> {
         let mut decisions = Decisions::default();
         paths
             .iter()
@@ -247,21 +279,13 @@ impl History {
         (!trend.values.is_empty()).then_some(trend)
     }
 
-    /// How many runs and series it has, and the time of its latest run.
-    #[cfg(feature = "cli")]
-    pub(crate) fn extent(&self) -> (u64, u64, Option<i64>) {
-        let series = self.series.iter().filter(|series| series.metric.is_some()).count();
-        (
-            self.runs.last().map_or(0, |last| u64::from(*last) + 1),
-            series as u64,
-            self.contexts.iter().map(|context| context.time).max(),
-        )
-    }
-
-    /// How many machines it has, where each environment counts as one.
-    #[cfg(feature = "cli")]
-    pub(crate) fn places(&self) -> usize {
-        self.series.iter().map(|series| series.machine as usize + 1).max().unwrap_or(0)
+    pub(crate) fn extent(&self) -> Extent {
+        Extent {
+            runs: self.runs.last().map_or(0, |last| u64::from(*last) + 1),
+            series: self.series.iter().filter(|series| series.metric.is_some()).count(),
+            places: self.series.iter().map(|series| series.machine as usize + 1).max().unwrap_or(0),
+            latest: self.contexts.iter().map(|context| context.time).max().unwrap_or(0),
+        }
     }
 
     /// Its machines' names.

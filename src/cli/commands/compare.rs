@@ -64,10 +64,10 @@ pub(crate) struct Limits {
     /// Let stored thresholds decide against runs too, by TensorRT-LLM's formula
     #[arg(long)]
     thresholds: bool,
-    /// The branch of a history in the base [default: its main one]
+    /// The branch of a history [default: its main one]
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
-    /// The name that such a history has for this machine [default: its GPU model]
+    /// The name that a history has for this machine [default: its GPU model]
     #[arg(long, value_name = "NAME")]
     machine: Option<String>,
     /// Take this many of the latest runs of each new path [default: 1]

@@ -14,6 +14,7 @@ pub(super) mod manual;
 pub(super) mod monitor;
 pub(super) mod nvbench;
 pub(super) mod otf2;
+pub(super) mod plot;
 pub(super) mod record;
 pub(super) mod report;
 pub(super) mod run;

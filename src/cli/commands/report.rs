@@ -3,30 +3,48 @@
 use std::path::PathBuf;
 
 use super::compare::Limits;
+use crate::analysis::compare::Gate;
 use crate::cli::console;
-use crate::render::report::report;
+use crate::cli::post::with_progress;
+use crate::render::report::{CommitUrl, Report};
 use crate::support::Result;
 
-/// Write one HTML page of the results, which works offline
+/// Write an HTML page of a run or of the trends over many, which works offline
+///
+/// A history, or several runs of the same tests, give their open regressions and a chart for each
+/// test. One run gives its results, and with --base the verdict on them.
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
+Examples:
+  perfscribe report perf-history --commit-url https://github.com/team/project -o site/
   perfscribe report perf-results --base nightly-results -o report.html")]
 pub(crate) struct Arguments {
-    /// A run directory, a RABBIT file, or a file that `import` reads
-    path: PathBuf,
-    /// Begin with the verdict of `compare` against these
+    /// A history, run directories, RABBIT files, or files that `import` reads
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Show the latest run, with the verdict of `compare` against these
     #[arg(long, num_args = 1.., value_name = "PATH")]
     base: Vec<PathBuf>,
+    /// Show this run alone
+    #[arg(long, value_name = "ID", alias = "new-run")]
+    run_id: Option<String>,
     #[command(flatten)]
     limits: Limits,
-    /// The page
-    #[arg(short, long, value_name = "FILE", default_value = "report.html")]
+    /// Link commits: the address of a GitHub or GitLab repository, or a pattern with {from} and {to}
+    #[arg(long, value_name = "URL")]
+    commit_url: Option<CommitUrl>,
+    /// The page, or a folder for a site
+    #[arg(short, long, value_name = "FILE|DIR", default_value = "report.html")]
     output: PathBuf,
 }
 
-pub(crate) fn run(Arguments { path, base, limits, output }: &Arguments) -> Result<u8> {
-    console::warn(report(path, base, &limits.gate()?, output)?);
-    console::wrote(output);
+pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
+    let Arguments { paths, base, run_id, limits, commit_url, output } = arguments;
+    let (gate, commit_url) =
+        (&Gate { new_run: run_id.clone(), ..limits.gate()? }, commit_url.as_ref());
+    let (written, warnings) =
+        with_progress(|progress| Report { paths, base, gate, commit_url, progress }.write(output))?;
+    console::warn(warnings);
+    console::wrote(&written);
     Ok(0)
 }

@@ -12,6 +12,7 @@ use super::job_result::JobResult;
 use super::orphan_guard::OrphanGuard;
 use super::signals::Signals;
 use crate::model::Outcome;
+use crate::support::quoted;
 
 pub(crate) const SHELL: &str = "/bin/sh";
 pub(super) const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
@@ -105,13 +106,4 @@ impl Invocation {
 /// The words joined by spaces, and quoted where a shell would otherwise act on them.
 pub(crate) fn command_line(argv: &[OsString]) -> String {
     Vec::from_iter(argv.iter().map(|word| quoted(&word.to_string_lossy()))).join(" ")
-}
-
-/// One word as a shell must be given it.
-pub(crate) fn quoted(word: &str) -> String {
-    let is_plain = |letter: char| letter.is_alphanumeric() || "_@%+=:,./-".contains(letter);
-    match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
 }

@@ -16,7 +16,7 @@ mod terminal;
 
 pub(crate) use child::Limit;
 pub(crate) use extract::{Extractor, Reduce, Rule};
-pub(crate) use invocation::{Invocation, Place, SHELL, command_line, quoted};
+pub(crate) use invocation::{Invocation, Place, SHELL, command_line};
 pub(crate) use job::{Job, Output};
 pub(crate) use job_result::JobResult;
 pub(crate) use measurements::{RESOURCES, Threshold};

@@ -4,7 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use super::invocation::{Invocation, SHELLS, quoted};
+use super::invocation::{Invocation, SHELLS};
+use crate::support::quoted;
 use crate::support::{Error, Result};
 
 /// Names and their values. Braces around any other text stay as they are, and so does `${NAME}`.

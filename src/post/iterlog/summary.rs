@@ -122,7 +122,9 @@ pub(super) fn conclude(
             second.point.label.display()
         ));
     }
-    publish_bytes(&summary, table(&rows).as_bytes())?;
+    let table = table(&rows).into_bytes();
+    publish_bytes(&summary, &table)?;
+    processed.tables.push(("summary", table));
     processed.outputs.push(summary);
     if let Some(path) = plot {
         charts::save(path, &chart(&rows))?;

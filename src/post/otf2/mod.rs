@@ -87,6 +87,7 @@ impl Otf2 {
         warnings.splice(0..0, archive.warnings().iter().cloned());
         let outputs = outputs.finish()?;
         let results = vec![result("otf2".to_owned(), profile.metrics(), profile.problem.clone())];
-        Ok((Processed { outputs, results, warnings }, profile))
+        let tables = vec![("functions", profile.top_functions())];
+        Ok((Processed { outputs, results, warnings, tables }, profile))
     }
 }

@@ -2,10 +2,12 @@
 
 use super::rank::{Counts, Rank};
 use super::trace::Trace;
+use crate::formats::rabbit::spreadsheet;
 use crate::model::{Better, Metric};
 use crate::support::counted;
 
 const MOST_LOSSES_NAMED: usize = 10;
+const MOST_FUNCTIONS_SHOWN: usize = 25;
 
 /// Where a trace's time went. Times are in seconds.
 #[derive(Debug, Clone, Default)]
@@ -83,6 +85,19 @@ impl Profile {
 
     fn sum(&self, of: impl Fn(&RankProfile) -> f64) -> f64 {
         self.ranks.iter().map(of).fold(0.0, |sum, value| sum + value)
+    }
+
+    /// The functions with most time, as CSV.
+    pub(super) fn top_functions(&self) -> Vec<u8> {
+        let all: f64 = self.functions.iter().map(|function| function.exclusive).sum();
+        let mut table = b"function,calls,inclusive__sec,exclusive__sec,share__pct\n".to_vec();
+        for function in self.functions.iter().take(MOST_FUNCTIONS_SHOWN) {
+            let FunctionProfile { name, calls, inclusive, exclusive } = function;
+            let share = if all > 0.0 { 100.0 * exclusive / all } else { 0.0 };
+            spreadsheet::write_cell(name.as_bytes(), &mut table);
+            table.extend(format!(",{calls},{inclusive:?},{exclusive:?},{share:?}\n").bytes());
+        }
+        table
     }
 
     pub(super) fn metrics(&self) -> Vec<Metric> {

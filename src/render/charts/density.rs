@@ -40,8 +40,9 @@ pub(crate) struct Panel<'a> {
     pub(crate) ridges: Vec<Ridge<'a>>,
 }
 
-pub(crate) fn density_chart(panels: &[Panel], sources: &[String], width: f64) -> String {
-    let mut svg = Svg::new(width);
+/// Without a `width`, it takes that of its page.
+pub(crate) fn density_chart(panels: &[Panel], sources: &[String], width: Option<f64>) -> String {
+    let mut svg = Svg::of_width(width, 2.0 * MARGIN);
     for panel in panels {
         if !panel.heading.is_empty() {
             svg.heading(&panel.heading);
@@ -138,7 +139,7 @@ impl Drawing<'_> {
     fn x_title(&self) -> String {
         let notes =
             join([self.axis.unit, if self.axis.scale.is_log { "log scale" } else { "" }], ", ");
-        let name = text::wrap(self.panel.quantity.0, 240.0)[0];
+        let name = text::wrap(self.panel.quantity.0, 180.0)[0];
         if notes.is_empty() { name.to_owned() } else { format!("{name} ({notes})") }
     }
 
@@ -232,7 +233,8 @@ impl Drawing<'_> {
         if has_zoom {
             svg.text((zoom_middle, y), Anchor::Middle, "each on its own range");
         }
-        svg.text((left, y), Anchor::Start, "density, each curve to its own peak");
+        let title = "density, each curve to its own peak";
+        svg.text((left.min(svg.width - MARGIN - text::width(title)), y), Anchor::Start, title);
         svg.bottom += 1.25 * LINE;
         let below =
             |ridge: &Ridge| RUG * ridge.curves.len() as f64 + if has_zoom { LINE } else { 4.0 };

@@ -34,9 +34,19 @@ impl Frame {
         x: Scale,
         y: Scale,
     ) -> Self {
+        let ticks = y.ticks((height / 24.0).clamp(2.0, 8.0) as usize);
+        Self::with_y_ticks(svg, title, (left, height), [x, y], ticks)
+    }
+
+    pub(super) fn with_y_ticks(
+        svg: &mut Svg,
+        title: &str,
+        (left, height): (f64, f64),
+        [x, y]: [Scale; 2],
+        ticks: Vec<(f64, String)>,
+    ) -> Self {
         svg.paragraph(title);
         svg.bottom += LINE / 2.0;
-        let ticks = y.ticks((height / 24.0).clamp(2.0, 8.0) as usize);
         let widest = ticks.iter().map(|(_, label)| text::width(label)).fold(0.0, f64::max);
         let frame = Self::new(svg, left.max(MARGIN + widest + 6.0), height, x, y);
         let mut grid = String::new();
@@ -61,10 +71,20 @@ impl Frame {
         (self.x_of(x), self.y_of(y))
     }
 
+    /// The path of the area between two values, from `left` to `right`.
+    pub(super) fn band(&self, [left, right]: [f64; 2], values: [f64; 2]) -> String {
+        let [low, high] = values.map(|value| self.y_of(value.clamp(self.y.min, self.y.max)));
+        polyline([(left, low), (right, low), (right, high), (left, high)]) + "z"
+    }
+
     /// Draws the horizontal axis below the frame, which must be the last thing on the page.
     pub(super) fn x_axis(&self, svg: &mut Svg, title: &str) {
+        self.x_axis_with(svg, title, self.x.ticks_within(self.right - self.left));
+    }
+
+    pub(super) fn x_axis_with(&self, svg: &mut Svg, title: &str, ticks: Vec<(f64, String)>) {
         let mut grid = String::new();
-        for (value, label) in self.x.ticks_within(self.right - self.left) {
+        for (value, label) in ticks {
             let (x, half) = (self.x_of(value), text::width(&label) / 2.0);
             grid += &polyline([(x, self.top), (x, self.bottom + 4.0)]);
             if x > half && x + half < svg.width {
@@ -73,6 +93,7 @@ impl Frame {
         }
         svg.path(&grid, GRID);
         svg.path(&polyline([(self.left, self.bottom), (self.right, self.bottom)]), AXIS);
+        let title = text::wrap(title, self.right - self.left + 2.0 * MARGIN)[0];
         svg.text((self.left.midpoint(self.right), self.bottom + 2.2 * LINE), Anchor::Middle, title);
         svg.bottom = self.bottom + 3.0 * LINE;
     }

@@ -12,7 +12,7 @@ const MOST_CELLS_A_SIDE: u32 = 128;
 const MOST_TITLED_A_SIDE: usize = 48;
 const SIDE: f64 = 640.0;
 /// Viridis, whose lightness falls evenly, so that it needs no colour vision.
-const SHADES: [&str; 8] =
+pub(super) const SHADES: [&str; 8] =
     ["#fde725", "#a0da39", "#4ac16d", "#1fa187", "#277f8e", "#365c8d", "#46327e", "#440154"];
 
 /// Past 128 ranks, a cell sums a block of them.

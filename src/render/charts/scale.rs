@@ -1,7 +1,10 @@
 //! From values to places along an axis, and the round values to mark on it.
 
+use chrono::{Datelike, Months, NaiveDate, NaiveDateTime};
+
 use super::text;
-use crate::support::figure;
+use crate::model::Timestamp;
+use crate::support::{figure, range};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Scale {
@@ -27,6 +30,17 @@ impl Scale {
         let widen = |(min, max): (f64, f64), value: f64| (min.min(value), max.max(value));
         let (min, max) = values.filter(|value| value.is_finite()).fold((0.0, 0.0), widen);
         Self::linear(min * 1.05, max * 1.05)
+    }
+
+    /// A little wider than the values. It is logarithmic if that is asked for and they are positive.
+    pub(super) fn around(values: impl Iterator<Item = f64>, wants_log: bool) -> Self {
+        let (min, max) = range(values.filter(|value| value.is_finite()));
+        if wants_log && min > 0.0 && min < max && (max / min).is_finite() {
+            let room = (max / min).powf(0.04);
+            return Self { min: min / room, max: max * room, is_log: true };
+        }
+        let room = 0.06 * (max - min);
+        Self::linear(min - room, max + room)
     }
 
     /// 0 at `min`, and 1 at `max`.
@@ -64,16 +78,43 @@ impl Scale {
         values.map(|count| count as f64 * step).map(|value| (value, label(value))).collect()
     }
 
-    /// As many ticks as keep their labels apart on a horizontal axis of this length.
+    /// Whether these labels stay apart on a horizontal axis of this length.
+    pub(super) fn has_room(self, ticks: &[(f64, String)], length: f64) -> bool {
+        ticks.array_windows().all(|[(left, first), (right, second)]| {
+            (self.share(*right) - self.share(*left)) * length
+                > (text::width(first) + text::width(second)) / 2.0 + 16.0
+        })
+    }
+
+    /// As many ticks as have room.
     pub(super) fn ticks_within(self, length: f64) -> Vec<(f64, String)> {
-        let are_apart = |ticks: &Vec<(f64, String)>| {
-            ticks.array_windows().all(|[(left, first), (right, second)]| {
-                (self.share(*right) - self.share(*left)) * length
-                    > (text::width(first) + text::width(second)) / 2.0 + 16.0
-            })
-        };
-        let counts = (1..=(length / 64.0) as usize).rev();
-        counts.map(|most| self.ticks(most)).find(are_apart).unwrap_or_default()
+        let mut all = (1..=(length / 64.0) as usize).rev().map(|most| self.ticks(most));
+        all.find(|ticks| self.has_room(ticks, length)).unwrap_or_default()
+    }
+
+    /// The same for a scale of microseconds since 1970, with ticks at whole hours, days or months.
+    pub(super) fn dates_within(self, length: f64) -> Vec<(f64, String)> {
+        const MINUTE: f64 = 60e6;
+        let date = |micros: f64| Timestamp::from_unix_micros(micros as i64).naive();
+        let by_minutes = [1, 5, 15, 60, 180, 360, 720, 1440, 2880, 10_080, 20_160].map(|minutes| {
+            let step = f64::from(minutes) * MINUTE;
+            let steps = (self.min / step).ceil() as i64..=(self.max / step).floor() as i64;
+            let format = if minutes < 1440 { "%-d %b %H:%M" } else { "%-d %b %Y" };
+            (Vec::from_iter(steps.take(100).map(|count| count as f64 * step)), format)
+        });
+        let by_months = [1, 2, 3, 6, 12, 24, 60, 120, 1200].map(|months| {
+            let january = NaiveDate::from_yo_opt(date(self.min).year(), 1).unwrap_or_default();
+            let starts =
+                (0..100).filter_map(|at| january.checked_add_months(Months::new(at * months)));
+            let times =
+                starts.map(|day| NaiveDateTime::from(day).and_utc().timestamp_micros() as f64);
+            let times = times.filter(|time| (self.min..=self.max).contains(time));
+            (times.collect(), if months < 12 { "%b %Y" } else { "%Y" })
+        });
+        let mut all = by_minutes.into_iter().chain(by_months).map(|(times, format)| {
+            Vec::from_iter(times.into_iter().map(|at| (at, date(at).format(format).to_string())))
+        });
+        all.find(|ticks| self.has_room(ticks, length)).unwrap_or_default()
     }
 }
 

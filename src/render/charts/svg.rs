@@ -7,9 +7,11 @@ use super::{Pen, text};
 use crate::support::escaped;
 
 pub(super) const MARGIN: f64 = 16.0;
+/// The width of a fluid chart on a phone.
+const NARROWEST: f64 = 350.0;
 const SWATCH: f64 = 26.0;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Anchor {
     Start,
     Middle,
@@ -40,19 +42,35 @@ pub(super) fn polyline(points: impl IntoIterator<Item = (f64, f64)>) -> String {
 }
 
 pub(super) struct Svg {
-    body: String,
+    shapes: String,
+    /// Text and legends, which lie above the shapes.
+    labels: String,
     pub(super) width: f64,
     /// Where the next part begins.
     pub(super) bottom: f64,
+    /// In a chart that stretches to its page's width, the margin that stays as it is.
+    fixed_left: Option<f64>,
 }
 
 impl Svg {
     pub(super) fn new(width: f64) -> Self {
-        Self { body: String::new(), width, bottom: MARGIN / 2.0 }
+        let (shapes, labels) = Default::default();
+        Self { shapes, labels, width, bottom: MARGIN / 2.0, fixed_left: None }
+    }
+
+    /// A chart for a page. It is laid out for a phone, and where there is more room its shapes
+    /// stretch and its text keeps its size.
+    pub(super) fn fluid(left: f64) -> Self {
+        Self { fixed_left: Some(left), ..Self::new(NARROWEST) }
+    }
+
+    /// A chart of this width, or else a fluid one.
+    pub(super) fn of_width(width: Option<f64>, left: f64) -> Self {
+        width.map_or_else(|| Self::fluid(left), Self::new)
     }
 
     pub(super) fn add(&mut self, markup: impl Display) {
-        let _ = write!(self.body, "{markup}");
+        let _ = write!(self.shapes, "{markup}");
     }
 
     /// Gives whatever `draw` adds a tooltip.
@@ -73,20 +91,46 @@ impl Svg {
         ));
     }
 
-    pub(super) fn dot(&mut self, (x, y): (f64, f64), radius: f64, pen: Pen) {
-        let (x, y, colour) = (Px(x), Px(y), pen.colour());
-        self.add(format_args!(r#"<circle cx="{x}" cy="{y}" r="{radius}" fill="{colour}"/>"#));
+    pub(super) fn dot(&mut self, place: (f64, f64), radius: f64, pen: Pen) {
+        let (x, y, colour) = (Px(place.0), Px(place.1), pen.colour());
+        match self.fixed_left {
+            Some(_) => self.dots([place], radius, colour),
+            None => self
+                .add(format_args!(r#"<circle cx="{x}" cy="{y}" r="{radius}" fill="{colour}"/>"#)),
+        }
+    }
+
+    /// They are the round ends of very short lines, which stay round in a stretched chart.
+    pub(super) fn dots(
+        &mut self,
+        places: impl IntoIterator<Item = (f64, f64)>,
+        radius: f64,
+        colour: &str,
+    ) {
+        let dot = |(x, y)| format!("M{} {}h.01", Px(x), Px(y));
+        let (path, width) = (String::from_iter(places.into_iter().map(dot)), 2.0 * radius);
+        if !path.is_empty() {
+            let style = r#"class="dots" stroke-linecap="round""#;
+            self.path(&path, format_args!(r#"{style} stroke="{colour}" stroke-width="{width}""#));
+        }
     }
 
     /// One line of text whose middle is at the height `y`.
     pub(super) fn text(&mut self, (x, y): (f64, f64), anchor: Anchor, text: &str) {
+        let place = match self.fixed_left.filter(|left| x >= *left && anchor != Anchor::Start) {
+            Some(left) => {
+                let share = 100.0 * (x - left) / (self.width - 2.0 * MARGIN - left);
+                format!(r#"x="{}%" transform="translate({left})""#, Px(share))
+            }
+            None => format!(r#"x="{}""#, Px(x)),
+        };
         let anchor = match anchor {
             Anchor::Start => "",
             Anchor::Middle => r#" text-anchor="middle""#,
             Anchor::End => r#" text-anchor="end""#,
         };
-        let (x, y, text) = (Px(x), Px(y + SIZE / 3.0), escaped(text));
-        self.add(format_args!(r#"<text x="{x}" y="{y}"{anchor}>{text}</text>"#));
+        let (y, text) = (Px(y + SIZE / 3.0), escaped(text));
+        let _ = write!(self.labels, r#"<text {place} y="{y}"{anchor}>{text}</text>"#);
     }
 
     pub(super) fn paragraph(&mut self, text: &str) {
@@ -95,10 +139,10 @@ impl Svg {
 
     pub(super) fn heading(&mut self, text: &str) {
         self.bottom += LINE / 2.0;
-        self.add(r#"<g font-weight="bold">"#);
+        self.labels += r#"<g font-weight="bold">"#;
         // Bold letters are wider.
         self.lines(text, (self.width - 2.0 * MARGIN) / 1.2);
-        self.add("</g>\n");
+        self.labels += "</g>\n";
         self.bottom += LINE / 4.0;
     }
 
@@ -119,7 +163,8 @@ impl Svg {
             let mut height = LINE;
             for (index, (pen, label)) in row.iter().enumerate() {
                 let (x, y) = (MARGIN + index as f64 * column, self.bottom + LINE / 2.0);
-                self.path(&polyline([(x, y), (x + SWATCH - 6.0, y)]), pen.stroke(3.0));
+                let swatch = polyline([(x, y), (x + SWATCH - 6.0, y)]);
+                let _ = write!(self.labels, r#"<path d="{swatch}" {}/>"#, pen.stroke(3.0));
                 for (number, line) in text::wrap(label, column - SWATCH).into_iter().enumerate() {
                     self.text((x + SWATCH, y + number as f64 * LINE), Anchor::Start, line);
                     height = height.max((number + 1) as f64 * LINE);
@@ -132,12 +177,20 @@ impl Svg {
     /// Lines and text take `currentColor`, so a page can restyle them. `.paper` is the background.
     pub(super) fn finish(self, description: &str) -> String {
         let (width, height) = (self.width.ceil(), (self.bottom + MARGIN / 2.0).ceil());
+        let (Self { shapes, labels, .. }, description) = (&self, escaped(description));
+        let Some(left) = self.fixed_left else {
+            return format!(
+                "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
+                 role=\"img\" aria-label=\"{description}\" font-family=\"DejaVu Sans,Verdana,sans-serif\" font-size=\"{SIZE}\" \
+                 color=\"#24292f\" fill=\"currentColor\"><rect class=\"paper\" width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n{shapes}{labels}</svg>\n"
+            );
+        };
+        // The margins are padding, so that a percentage is one of the part that stretches.
+        let (right, inner) = (2.0 * MARGIN, width - 2.0 * MARGIN - left);
         format!(
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
-             role=\"img\" aria-label=\"{}\" font-family=\"DejaVu Sans,Verdana,sans-serif\" font-size=\"{SIZE}\" \
-             color=\"#24292f\" fill=\"currentColor\"><rect class=\"paper\" width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n{}</svg>\n",
-            escaped(description),
-            self.body
+            "<svg class=\"fluid\" height=\"{height}\" style=\"padding:0 {right}px 0 {left}px\" role=\"img\" aria-label=\"{description}\">\
+             <svg height=\"1\" viewBox=\"{left} 0 {inner} 1\" preserveAspectRatio=\"none\">{shapes}</svg>\
+             <g transform=\"translate(-{left})\">{labels}</g></svg>\n"
         )
     }
 }

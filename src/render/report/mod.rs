@@ -1,101 +1,159 @@
-//! One self-contained page of results.
+//! Pages of results, which work offline: that of a run, and that of the trends over many.
 
-mod details;
-mod overview;
-mod plots;
+mod address;
+mod banner;
+mod gallery;
+mod page;
+mod run;
+mod table;
+mod trend;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use askama::Template;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use indexmap::IndexSet;
 
-use self::details::Details;
-use self::overview::{Entry, Overview};
-use self::plots::Plots;
-use crate::analysis::compare::{Gate, Policy, Sides};
-use crate::analysis::load::{find, load_with};
+pub(crate) use self::address::CommitUrl;
+use self::page::Content;
+use crate::analysis::compare::{Gate, Sides};
+use crate::analysis::history::History;
+use crate::analysis::load::tables::{Kind, Tables};
+use crate::analysis::load::{find, load_with, sort_by_time};
+use crate::formats::table::Context;
+use crate::model::{Contents, Run};
 use crate::run_dir::ReadOptions;
-use crate::support::{Error, Result, parallel, publish_bytes};
-
-/// Past this many tests their details are compressed, and unpacked when one is opened.
-const MOST_UNPACKED: usize = 100;
-const TESTS_PER_PACK: usize = 50;
-/// The script shows more rows on demand. Without the script, all rows show.
-const ROWS_AT_FIRST: usize = 200;
-
-#[derive(Template)]
-#[template(path = "report/index.html")]
-struct Page<'a> {
-    title: String,
-    overview: Overview<'a>,
-    plots: &'a Plots,
-    is_packed: bool,
-    /// The HTML of each test's details or, if they are packed, the text of each pack.
-    bodies: Vec<String>,
-}
+use crate::support::{Error, Progress, Result, counted, some_of};
 
 /// Writes an HTML page of the results at `path`, and returns the warnings.
 ///
-/// With a `base`, the page begins with the gate's verdict and shows the latest run alone. So it does
-/// without one if the latest run is a paired run.
+/// With a `base`, or if the latest run is a paired run, the page shows the latest run and the gate's
+/// verdict on it. Otherwise a history, or several runs of the same tests, give a page of trends.
+/// If `output` is a folder, it gets a site: `index.html`, and files that this loads when needed.
 pub fn report(
     path: impl AsRef<Path>,
     base: &[PathBuf],
     gate: &Gate,
     output: impl AsRef<Path>,
 ) -> Result<Vec<String>> {
-    let path = path.as_ref();
-    let (runs, comparison, mut warnings) = if base.is_empty() {
-        let contents = load_with(path, ReadOptions::default())?;
-        let mut latest = contents.runs.last().into_iter().flat_map(|run| &run.results);
-        let both = [path.to_owned()];
-        let is_paired = latest.any(|test| test.result.ab_round.is_some());
-        let mut warnings = [contents.warnings, contents.errors].concat();
-        match is_paired.then(|| Sides::load(&both, &both, gate)) {
-            Some(Ok(_)) => {
-                drop(contents.runs);
-                return report(path, &both, gate, output);
-            }
-            // A paired run in which a side failed has no verdict, but its logs are worth a page.
-            unjudged => warnings.extend(unjudged.and_then(Result::err).map(|it| it.to_string())),
-        }
-        (contents.runs, None, warnings)
-    } else {
-        let (sides, runs) = Sides::load_whole(base, &[path.to_owned()], gate)?;
-        let comparison = gate.judge(&sides)?.comparison(usize::MAX, true)?;
-        (runs, Some(comparison), sides.warnings)
-    };
-    let entries = Entry::all(&runs, comparison.as_ref());
-    if entries.is_empty() {
-        return Err(Error::unusable(path, "it holds no result to report"));
-    }
-    let plots = Plots::of(&entries, &mut warnings);
-    let (details, is_packed) = (Details::new(&entries, &plots), entries.len() > MOST_UNPACKED);
-    let packs = parallel::map(entries.chunks(TESTS_PER_PACK), |entries| {
-        let mut warnings = Vec::new();
-        let bodies = Vec::from_iter(entries.iter().map(|entry| details.of(entry, &mut warnings)));
-        (if is_packed { vec![pack(&bodies)] } else { bodies }, warnings)
-    });
-
-    let mut bodies = Vec::new();
-    for (pack, pack_warnings) in packs {
-        bodies.extend(pack);
-        warnings.extend(pack_warnings);
-    }
-    let overview = Overview { runs: &runs, entries: &entries, comparison: comparison.as_ref() };
-    let page = Page { title: find::last_part(path), overview, plots: &plots, is_packed, bodies };
-    // A damaged line of samples may lie within several tests.
-    let warnings = Vec::from_iter(indexmap::IndexSet::<String>::from_iter(warnings));
-    publish_bytes(output.as_ref(), page.to_string().as_bytes()).map(|()| warnings)
+    let (paths, progress) = (&[path.as_ref().to_owned()], &Progress::default());
+    let report = Report { paths, base, gate, commit_url: None, progress };
+    report.write(output.as_ref()).map(|(_, warnings)| warnings)
 }
 
-/// Joins the bodies with NUL, which escaping keeps out of them, and compresses them to base64.
-fn pack(bodies: &[String]) -> String {
-    let mut packed = GzEncoder::new(Vec::new(), Compression::new(3));
-    let written = packed.write_all(bodies.join("\0").as_bytes()).and_then(|()| packed.finish());
-    BASE64_STANDARD.encode(written.expect("writing to memory cannot fail"))
+pub(crate) struct Report<'a> {
+    pub(crate) paths: &'a [PathBuf],
+    pub(crate) base: &'a [PathBuf],
+    pub(crate) gate: &'a Gate,
+    pub(crate) commit_url: Option<&'a CommitUrl>,
+    pub(crate) progress: &'a Progress,
+}
+
+fn is_paired(run: &Run) -> bool {
+    run.results.iter().any(|test| test.result.ab_round.is_some())
+}
+
+/// The last part of each of the first few paths.
+fn names(paths: &[PathBuf]) -> String {
+    some_of(
+        &Vec::from_iter(IndexSet::<_>::from_iter(paths.iter().map(|it| find::last_part(it)))),
+        3,
+    )
+}
+
+/// Says on the page that results are missing from it.
+fn unreadable(errors: &[String]) -> Option<String> {
+    let count = counted(errors.len() as u64, "part");
+    (!errors.is_empty())
+        .then(|| format!("{count} of the files could not be read: {}", some_of(errors, 2)))
+}
+
+impl Report<'_> {
+    /// Returns the file to open, and the warnings.
+    pub(crate) fn write(&self, output: &Path) -> Result<(PathBuf, Vec<String>)> {
+        let mut content =
+            if self.base.is_empty() { self.alone()? } else { self.against(self.base)? };
+        let mut warnings = std::mem::take(&mut content.warnings);
+        let written = content.write(&names(self.paths), output, &mut warnings)?;
+        // A damaged line of samples may lie within several tests.
+        Ok((written, Vec::from_iter(IndexSet::<String>::from_iter(warnings))))
+    }
+
+    fn against(&self, base: &[PathBuf]) -> Result<Content> {
+        let (sides, runs) = Sides::load_whole(base, self.paths, self.gate)?;
+        let comparison = self.gate.judge(&sides)?.comparison(usize::MAX, true)?;
+        let base =
+            run::Base { comparison: &comparison, name: names(base), runs: sides.base_runs() };
+        Ok(run::page(&runs, Some(&base), None, self.commit_url).after(sides.warnings.clone()))
+    }
+
+    fn alone(&self) -> Result<Content> {
+        let is_one_run = self.gate.new_run.is_some();
+        // A table has no logs or samples, so its trends need nothing that its rows lack.
+        let is_table = |path: &&PathBuf| !is_one_run && Kind::of(path).is_some();
+        let (tables, others): (Vec<_>, Vec<_>) = self.paths.iter().partition(is_table);
+        let (mut contents, mut doubt) = (self.load(others)?, None);
+        if tables.is_empty() && contents.runs.last().is_some_and(is_paired) {
+            match self.against(self.paths) {
+                Ok(content) => return Ok(content),
+                // A paired run in which a side failed has no verdict, but its logs are worth a page.
+                Err(error) => doubt = Some(error.to_string()),
+            }
+            contents.runs.drain(..contents.runs.len() - 1);
+            contents.warnings.extend(doubt.clone());
+        } else if !is_one_run && (!tables.is_empty() || contents.runs.len() > 1) {
+            if let Some(content) = self.trends(&contents.runs)? {
+                return Ok(content);
+            }
+            if !tables.is_empty() {
+                contents = self.load(self.paths.iter().collect())?;
+            }
+        }
+        let Contents { runs, warnings, errors } = contents;
+        if runs.iter().all(|run| run.results.is_empty()) {
+            let reason = match &self.gate.new_run {
+                Some(id) => {
+                    format!("it has no run {id:?} with a result; `perfscribe show` lists its runs")
+                }
+                None => "it holds no result to report".to_owned(),
+            };
+            return Err(Error::unusable(&self.paths[0], reason));
+        }
+        let doubt = doubt.or_else(|| unreadable(&errors));
+        Ok(run::page(&runs, None, doubt, self.commit_url).after([warnings, errors].concat()))
+    }
+
+    fn load(&self, paths: Vec<&PathBuf>) -> Result<Contents> {
+        let options =
+            ReadOptions { run_id: self.gate.new_run.as_deref(), ..ReadOptions::default() };
+        let (mut all, is_several) = (Contents::default(), paths.len() > 1);
+        for path in paths {
+            let Contents { runs, warnings, errors } = load_with(path, options)?;
+            all.runs.extend(runs);
+            all.warnings.extend(warnings);
+            all.errors.extend(errors);
+        }
+        if is_several {
+            sort_by_time(&mut all.runs, |run| [run.began(), None]);
+        }
+        Ok(all)
+    }
+
+    /// `None` if no test ran twice. `runs` are those that may have logs and samples.
+    fn trends(&self, runs: &[Run]) -> Result<Option<Content>> {
+        let (tables, Gate { branch, machine, .. }) =
+            (Tables::of(self.paths, self.progress)?, self.gate);
+        let errors = tables.errors.clone();
+        let is_wanted = |context: &Context| machine.is_none() || context.machine == *machine;
+        let history = History::of_tables(tables, self.paths, branch.as_deref(), &is_wanted)?;
+        if let Some(machine) = machine.as_ref().filter(|_| history.contexts.is_empty()) {
+            let reason =
+                format!("no run is on the machine {machine:?}; leave out --machine to see all");
+            return Err(Error::unusable(&self.paths[0], reason));
+        }
+        let is_chosen = branch.is_some() || machine.is_some();
+        if history.contexts.is_empty() || !(is_chosen || history.has_trend()) {
+            return Ok(None);
+        }
+        let content = trend::page(&history, runs, unreadable(&errors), self);
+        Ok(Some(content.after([history.warnings, errors].concat())))
+    }
 }

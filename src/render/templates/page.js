@@ -1,85 +1,154 @@
-"use strict";
-const STEP = 200;
-const byId = (id) => document.getElementById(id);
-const table = byId("results");
-const body = table.tBodies[0];
-const tests = [...document.querySelectorAll("#tests > details")];
-const rows = [...body.rows].map((row) => ({
-  row,
-  test: row.querySelector("a").hash.slice(1),
-  text: [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase(),
+const [overview, view, filter] = ["overview", "view", "filter"].map(byId);
+const pageTitle = document.title;
+
+// The overview
+
+const tables = new Map([...overview.querySelectorAll("table.rows")].map((table) => [table, new Table(table, sortBy)]));
+const sections = [...overview.querySelectorAll(".groups")].map((holder) => ({
+  section: holder.parentNode,
+  groups: [...holder.children].map((node) => ({ node, isOpen: node.open })),
+  pager: new Pager(holder, holder, "group"),
 }));
-let limit = STEP;
+const pagers = [...tables.values(), ...sections].map(({ pager }) => pager);
+let listed = null;
 
-// Only the rows that show are in the document, which keeps a large table quick.
-function show() {
-  const words = byId("filter").value.toLowerCase().split(/\s+/);
-  const matches = rows.filter(({ text }) => words.every((word) => text.includes(word)));
-  const shown = matches.slice(0, limit);
-  const shownTests = new Set(shown.map(({ test }) => test));
-  for (const { row } of shown) row.hidden = false;
-  body.replaceChildren(...shown.map(({ row }) => row));
-  for (const test of tests) test.hidden = !shownTests.has(test.id);
-  byId("count").textContent = `${shown.length} of ${matches.length} rows`;
-  byId("more").hidden = shown.length === matches.length;
+function sortBy(sort) {
+  Address.update({ sort });
+  showLists();
 }
 
-function sortBy(header) {
-  const sign = header.ariaSort === "ascending" ? -1 : 1;
-  for (const other of header.parentNode.cells) other.ariaSort = null;
-  header.ariaSort = sign > 0 ? "ascending" : "descending";
-  const isNumber = header.classList.contains("n");
-  const compare = isNumber ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
-  for (const entry of rows) {
-    const cell = entry.row.cells[header.cellIndex];
-    entry.key = (isNumber ? cell.dataset.v : cell.textContent.trim()) || null;
+function showLists(limits) {
+  const { filter: text = "", sort = "" } = Address.read();
+  const wanted = JSON.stringify([text, sort, limits ?? pagers.map(({ limit }) => limit)]);
+  if (wanted === listed) return;
+  const isOtherFilter = text !== JSON.parse(listed)?.[0];
+  pagers.forEach((pager, at) => (pager.limit = limits?.[at] ?? (isOtherFilter ? pager.atFirst : pager.limit)));
+  listed = JSON.stringify([text, sort, pagers.map(({ limit }) => limit)]);
+  if (filter.value !== text) filter.value = text;
+  const matches = matcher(text);
+  const counts = new Map([...tables].map(([node, table]) => [node, table.show(matches, sort)]));
+  for (const { section, groups, pager } of sections) {
+    const found = groups.filter(({ node }) => counts.get(node.querySelector("table")) > 0);
+    if (isOtherFilter) for (const { node, isOpen } of found) node.open = isOpen || text !== "";
+    pager.show(found.map(({ node }) => node));
+    section.hidden = found.length === 0;
   }
-  // Empty cells come last either way.
-  rows.sort((a, b) => (a.key === null) - (b.key === null) || sign * compare(a.key, b.key));
-  show();
+  for (const link of overview.querySelectorAll(".previews a")) {
+    link.parentNode.hidden = !matches({ text: link.dataset.name.toLowerCase(), badges: [] });
+  }
+  const [count, all] = [counts.get(byId("results")) ?? 0, tables.get(byId("results"))?.rows.length ?? 0];
+  byId("count").textContent = `${count < all ? `${count} of ` : ""}${all} row${all === 1 ? "" : "s"}`;
 }
 
-async function unpack(test) {
-  const { pack, index } = test.dataset;
-  if (pack === undefined) return;
-  delete test.dataset.pack;
-  const bytes = Uint8Array.from(atob(byId(`pack${pack}`).textContent), (letter) => letter.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  test.insertAdjacentHTML("beforeend", (await new Response(stream).text()).split("\0")[index]);
-}
+filter.oninput = () => {
+  Address.update({ filter: filter.value });
+  showLists();
+};
 
-function open(hash) {
-  const test = tests.find(({ id }) => `#${id}` === hash);
-  if (!test) return;
-  test.hidden = false;
-  test.open = true;
-  unpack(test).then(() => {
-    test.firstElementChild.focus({ preventScroll: true });
-    test.scrollIntoView();
+// The views
+
+const views = new Map([...byId("unpacked").children].map((section) => [section.id, section.innerHTML]));
+const packs = [...document.querySelectorAll(".pack")];
+byId("unpacked").remove();
+
+function loadScript(src) {
+  return new Promise((resolve, reject) => {
+    const onerror = () => reject(`${src} could not be loaded. Reload the page, which may have been rewritten.`);
+    document.head.append(element("script", { src, onerror, onload: ({ target }) => resolve(target.pack) }));
   });
 }
 
-for (const header of table.tHead.rows[0].cells) {
-  const button = Object.assign(document.createElement("button"), { type: "button", onclick: () => sortBy(header) });
-  button.append(...header.childNodes);
-  header.append(button);
+async function findView(key) {
+  if (views.has(key) || packs.length === 0) return views.get(key);
+  const hash = [...key].reduce((hash, letter) => Math.imul(hash ^ letter.charCodeAt(0), 0x01000193), 0x811c9dc5);
+  const { dataset, textContent } = packs[(hash >>> 0) % packs.length];
+  const bytes = Uint8Array.from(atob(textContent || (await loadScript(dataset.path))), (letter) => letter.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const parts = (await new Response(stream).text()).split("\0");
+  for (let at = 1; at < parts.length; at += 2) views.set(parts[at - 1], parts[at]);
+  return views.get(key);
 }
-byId("filter").oninput = () => {
-  limit = STEP;
+
+const kindOf = (parts) => ["test", "scaling", "file"].find((kind) => kind in parts);
+let shownKey = null;
+
+// Returns false if the address changed while the view was loading.
+async function showView(kind, name) {
+  const [key, hash] = [`${kind}=${Address.encode(name)}`, location.hash];
+  if (key === shownKey) return true;
+  let problem = "This page has nothing of that name.";
+  const html = await findView(key).catch((error) => void (problem = String(error)));
+  if (hash !== location.hash) return false;
+  if (html === undefined) view.replaceChildren(element("h2", {}, name), element("p", { className: "warn" }, problem));
+  else view.innerHTML = html;
+  for (const table of view.querySelectorAll("table.rows")) new Table(table, (order, it) => it.show(undefined, order)).show();
+  shownKey = html === undefined ? null : key;
+  return true;
+}
+
+// Moving between them
+
+function focusOn(node, scrolls) {
+  if (node.tabIndex < 0) node.tabIndex = -1;
+  node.focus({ preventScroll: true });
+  if (scrolls) node.scrollIntoView();
+}
+
+const linksTo = (href) => [...document.links].filter((link) => link.getAttribute("href") === href && link.offsetParent);
+
+// Shows what the address says. A step of the browser's history keeps what the address does not.
+async function show(isFirst) {
+  const [parts, left] = [Address.read(), history.state?.left];
+  const kind = kindOf(parts);
+  if (kind && !(await showView(kind, parts[kind]))) return;
+  overview.hidden = Boolean(kind);
+  view.hidden = byId("back").hidden = !kind;
+  document.title = kind ? `${parts[kind]} – ${pageTitle}` : pageTitle;
+  if (!kind) showLists(left?.limits);
+  const chart = kind && view.querySelector(".trend") && showTrends(view);
+  const section = !kind && byId(`section=${parts.section}`);
+  if (left) {
+    linksTo(left.href)[left.index]?.focus({ preventScroll: true });
+    scrollTo(0, left.scroll);
+  } else if (kind) {
+    scrollTo(0, 0);
+    focusOn(chart || view.querySelector("h2"));
+    chart?.closest("figure").scrollIntoView({ block: "nearest" });
+  } else if (section) {
+    focusOn(section, true);
+  } else if (!isFirst) {
+    filter.focus();
+  }
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest('a[href^="#"]');
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const href = link.getAttribute("href");
+  const left = { href, index: linksTo(href).indexOf(link), scroll: scrollY, limits: pagers.map(({ limit }) => limit) };
+  history.replaceState({ ...history.state, left }, "");
+  // The link to the overview returns to the place that was left there.
+  const origin = overview.hidden ? history.state.origin : left;
+  const [{ filter, sort }, target] = [Address.read(), Address.read(href)];
+  const parts = { ...target, filter: target.filter ?? filter, sort };
+  history.pushState(href === "#" ? { left: origin } : { origin }, "", Address.spell(parts));
   show();
-};
-byId("more").onclick = () => {
-  limit += 5 * STEP;
-  show();
-};
+});
+
 byId("theme").onclick = () => {
   const { style } = document.documentElement;
   const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = isDark ? "light" : "dark";
 };
+
+// A page that is no longer rewritten must not pass for this morning's.
+for (const fact of overview.querySelectorAll("[data-time]")) {
+  const hours = Math.floor((Date.now() - fact.dataset.time) / 3.6e6);
+  if (hours >= 2) fact.append(` (${hours < 48 ? `${hours} hours` : `${Math.floor(hours / 24)} days`} ago)`);
+}
+
+history.scrollRestoration = "manual";
 byId("tools").hidden = byId("theme").hidden = false;
-document.addEventListener("toggle", ({ target }) => unpack(target), true);
-document.addEventListener("click", ({ target }) => target.hash && setTimeout(open, 0, target.hash));
-window.onhashchange = () => open(location.hash);
-show();
-open(location.hash);
+window.onpopstate = () => show();
+show(true);

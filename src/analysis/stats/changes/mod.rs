@@ -61,6 +61,11 @@ fn scaled(values: &[f64], limit: f64) -> (Vec<f64>, [f64; 2]) {
     (logarithms.collect(), [-(-limit.min(0.99)).ln_1p(), limit.ln_1p()])
 }
 
+/// The standard deviation of one level's values from run to run, as a share.
+pub(crate) fn level_noise(raw: &[f64]) -> f64 {
+    noise(&scaled(raw, 0.0).0)
+}
+
 /// Takes finite values, oldest first. `limit` is the least change that counts, as a share.
 ///
 /// A drift that goes on past one of `breaks` is a new change from there.

@@ -1,22 +1,16 @@
 //! `perfscribe history changes`.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use chrono::Datelike;
-use indexmap::IndexMap;
-
 use super::Detection;
-use crate::analysis::history::{Change, Direction, Findings, Kind, Status};
+use crate::analysis::history::{Change, Extent, Findings, Group, Section};
 use crate::cli::console::{Printer, counted, printable};
 use crate::cli::markdown::{self, inert};
 use crate::cli::post::with_progress;
-use crate::cli::process::quoted;
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
 use crate::cli::{NEGATIVE_VERDICT, console};
-use crate::model::Timestamp;
-use crate::support::{Error, Result, percent, quantity, range, some_of, with_rank};
+use crate::support::{Error, Result, percent, quantity, with_rank};
 
 /// Without `--all`, a group lists so many rows, and a section of past changes so many groups.
 const MOST_ROWS: usize = 8;
@@ -68,15 +62,15 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
             && arguments.fail_on.is_some_and(|which| which == FailOn::Open || change.new)
     };
     let passes = !findings.changes.iter().any(fails);
-    let (runs, series, latest) = history.extent();
-    let page = Page {
-        findings: &findings,
-        lists_all: arguments.all,
-        places: history.places(),
-        year: Timestamp::from_unix_micros(latest.unwrap_or(0)).naive().year(),
-        conclusion: conclusion(&findings, passes)
-            + &format!(" ({series} series, {})", counted(runs, "run")),
-    };
+    let extent = history.extent();
+    let conclusion = format!(
+        "{}{} ({} series, {})",
+        if passes { "" } else { "Does not pass: " },
+        findings.conclusion(),
+        extent.series,
+        counted(extent.runs, "run")
+    );
+    let page = Page { findings: &findings, lists_all: arguments.all, extent, conclusion };
     match arguments {
         Arguments { json: true, .. } => console::print(
             &(serde_json::to_string(&findings).expect("changes have only text for keys") + "\n"),
@@ -89,164 +83,31 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
     Ok(if passes { 0 } else { NEGATIVE_VERDICT })
 }
 
-fn test_count<'a>(changes: impl IntoIterator<Item = &'a Change>) -> String {
-    counted(
-        BTreeSet::from_iter(changes.into_iter().map(|change| &change.name)).len() as u64,
-        "test",
-    )
-}
-
-fn conclusion(findings: &Findings, passes: bool) -> String {
-    let open = Vec::from_iter(findings.changes.iter().filter(|change| change.is_open_regression()));
-    let new = Vec::from_iter(open.iter().copied().filter(|change| change.new));
-    let suspects =
-        Vec::from_iter(findings.suspects.iter().filter(|suspect| suspect.is_open_regression()));
-    let mut text = if passes { "" } else { "Does not pass: " }.to_owned();
-    text += &if open.is_empty() {
-        "No open regression".to_owned()
-    } else {
-        format!("{} with an open regression", test_count(open.iter().copied()))
-    };
-    text.extend((!open.is_empty()).then(|| {
-        if new.is_empty() {
-            ", none new".to_owned()
-        } else {
-            format!(", new in {}", test_count(new))
-        }
-    }));
-    text.extend(
-        (!suspects.is_empty()).then(|| format!("; {} with a suspect", test_count(suspects))),
-    );
-    text
-}
-
-/// Cuts a whole commit id, and leaves any other name as it is.
-fn short(commit: &str, length: usize) -> String {
-    if commit.len() >= 32 { commit.chars().take(length).collect() } else { commit.to_owned() }
-}
-
-/// The changes of one commit range.
-struct Group<'a> {
-    /// The one whose commits and date stand for all.
-    first: &'a Change,
-    /// Worst first.
-    changes: Vec<&'a Change>,
-}
-
-/// A change whose start the noise leaves open joins the largest group that it may belong to.
-fn grouped(changes: Vec<&Change>) -> Vec<Group<'_>> {
-    let (mut starts, mut groups) = (BTreeMap::<u32, (usize, &Change)>::new(), IndexMap::new());
-    for change in changes.iter().filter(|change| change.kind == Kind::Step) {
-        starts.entry(change.begins.0).or_insert((0, change)).0 += 1;
-    }
-    for change in changes {
-        let (own, possible) = &change.begins;
-        let steps = starts.range(possible.clone()).filter(|_| change.kind == Kind::Step);
-        let largest = steps
-            .filter(|(_, (_, other))| other.machine == change.machine)
-            .max_by_key(|(run, (count, _))| (*count, *run == own));
-        let first = largest.map_or(change, |(_, (_, first))| first);
-        let run = (first.commits.0 == first.commits.1).then_some(&first.run_id);
-        let group = groups
-            .entry((&first.commits, run, first.kind))
-            .or_insert(Group { first, changes: Vec::new() });
-        group.changes.push(change);
-    }
-    groups.into_values().collect()
-}
-
-struct Section<'a> {
-    title: &'static str,
-    groups: Vec<Group<'a>>,
-    left_out: usize,
-}
-
 struct Page<'a> {
     findings: &'a Findings,
     lists_all: bool,
-    /// How many machines and environments the history has.
-    places: usize,
-    /// That of the latest run, which dates leave out.
-    year: i32,
+    extent: Extent,
     conclusion: String,
 }
 
 const COLUMNS: [&str; 7] = ["test", "metric", "machine", "before", "after", "change", "notes"];
 
 impl<'a> Page<'a> {
-    fn sections(&self) -> Vec<Section<'a>> {
-        let Findings { changes, suspects, .. } = self.findings;
-        let section = |title, changes: &'a [Change], direction, status, is_past: bool| {
-            let groups = grouped(Vec::from_iter(
-                changes
-                    .iter()
-                    .filter(|change| (change.direction, change.status) == (direction, status)),
-            ));
-            let (count, mut groups) = (groups.len(), groups);
-            if is_past {
-                groups.sort_by_key(|group| -group.first.time.unix_micros());
-                groups.truncate(if self.lists_all { count } else { MOST_PAST_GROUPS });
+    /// Each section, with how many of its groups are left out.
+    fn sections(&self) -> impl Iterator<Item = (Section<'a>, usize)> {
+        self.findings.sections().into_iter().map(|mut section| {
+            let count = section.groups.len();
+            if section.is_past && !self.lists_all {
+                section.groups.truncate(MOST_PAST_GROUPS);
             }
-            Section { title, left_out: count - groups.len(), groups }
-        };
-        let sections = [
-            section("Open regressions", changes, Direction::Worse, Status::Open, false),
-            section(
-                "Suspects, too recent to confirm",
-                suspects,
-                Direction::Worse,
-                Status::Open,
-                false,
-            ),
-            section("Accepted", changes, Direction::Worse, Status::Accepted, true),
-            section("Fixed", changes, Direction::Worse, Status::Fixed, true),
-            section("Improvements", changes, Direction::Better, Status::Open, true),
-        ];
-        sections.into_iter().filter(|section| !section.groups.is_empty()).collect()
-    }
-
-    /// Such as "12 tests, -11% to -14%, since 12 Nov, a6e6f2a..148a740, both machines".
-    fn headline(&self, group: &Group) -> String {
-        let Group { first, changes: group } = group;
-        let (least, most) = range(group.iter().map(|change| change.change));
-        let mut sizes =
-            Vec::from(if most < 0.0 { [most, least] } else { [least, most] }.map(percent));
-        sizes.dedup();
-        let day = first.time.naive().format(if first.time.naive().year() == self.year {
-            "%-d %b"
-        } else {
-            "%-d %b %Y"
-        });
-        let commits = match &first.commits {
-            (Some(before), Some(after)) if before != after => {
-                format!("{}..{}", short(before, 7), short(after, 7))
-            }
-            (_, Some(after)) => format!("at {}", short(after, 7)),
-            _ => format!("run {}", first.run_id),
-        };
-        let places = Vec::from_iter(BTreeSet::from_iter(group.iter().map(|change| change.place())));
-        let machines = match (places.len(), self.places) {
-            (_, 1) => None,
-            (2, 2) => Some("both machines".to_owned()),
-            (own, all) if own == all => Some(format!("all {all} machines")),
-            _ => Some(format!("on {}", some_of(&places, 2))),
-        };
-        let since =
-            format!("{}since {day}", if first.kind == Kind::Drift { "drifting " } else { "" });
-        let new = group
-            .iter()
-            .any(|change| change.new && change.is_open_regression())
-            .then(|| "new".to_owned());
-        let parts = [test_count(group.iter().copied()), sizes.join(" to "), since, commits];
-        Vec::from_iter(parts.into_iter().chain(machines).chain(new)).join(", ")
+            let left_out = count - section.groups.len();
+            (section, left_out)
+        })
     }
 
     /// The notes that all its changes have, its rows without those, and how many rows are left out.
     fn details(&self, group: &Group<'a>) -> (Vec<&'a String>, Vec<[String; 7]>, usize) {
-        let group = &group.changes;
-        let shared = Vec::from_iter(group[0].notes.iter().filter(|note| {
-            group.len() > 1 && group.iter().all(|change| change.notes.contains(note))
-        }));
+        let (shared, group) = (group.shared_notes(), &group.changes);
         let count =
             if self.lists_all || group.len() <= MOST_ROWS + 1 { group.len() } else { MOST_ROWS };
         let row = |change: &&Change| {
@@ -256,7 +117,7 @@ impl<'a> Page<'a> {
                 change.notes.iter().filter(|note| !shared.contains(note)).map(String::as_str),
             )
             .join("; ");
-            let place = if self.places > 1 { change.place() } else { String::new() };
+            let place = if self.extent.places > 1 { change.place() } else { String::new() };
             [
                 with_rank(&change.name, change.rank),
                 change.metric.clone(),
@@ -271,27 +132,13 @@ impl<'a> Page<'a> {
         (shared, rows, group.len() - count)
     }
 
-    /// The command that would find the commit of an open regression, if its range is known.
-    fn bisect_command(group: &Group) -> Option<String> {
-        let (worst, (Some(good), Some(bad))) = (group.changes[0], &group.first.commits) else {
-            return None;
-        };
-        let [good, bad] = [good, bad].map(|commit| quoted(&short(commit, 12)));
-        let only = quoted(&worst.metric);
-        (worst.is_open_regression() && good != bad).then(|| {
-            printable(&format!(
-                "perfscribe bisect --good {good} --bad {bad} --only {only} --build BUILD -- COMMAND"
-            ))
-        })
-    }
-
     fn notes(&self) -> &'a [String] {
         if self.lists_all { &self.findings.notes } else { &self.findings.short_notes }
     }
 
     fn print(&self) -> Result<()> {
         let mut out = Printer::default();
-        for Section { title, groups, left_out } in self.sections() {
+        for (Section { title, groups, .. }, left_out) in self.sections() {
             out.add(&format!("{title}\n"))?;
             for group in &groups {
                 let (shared, rows, more) = self.details(group);
@@ -301,7 +148,7 @@ impl<'a> Page<'a> {
                 for [test, metric, place, before, after, change, notes] in rows {
                     table.add([test, metric, place, before, "→".to_owned(), after, change, notes]);
                 }
-                out.add(&format!("  {}\n", printable(&self.headline(group))))?;
+                out.add(&format!("  {}\n", printable(&group.headline(&self.extent))))?;
                 shared
                     .iter()
                     .try_for_each(|note| out.add(&format!("    ({})\n", printable(note))))?;
@@ -311,8 +158,8 @@ impl<'a> Page<'a> {
                 } else {
                     String::new()
                 })?;
-                Self::bisect_command(group)
-                    .map_or(Ok(()), |line| out.add(&format!("    {line}\n")))?;
+                (group.bisect_command())
+                    .map_or(Ok(()), |line| out.add(&format!("    {}\n", printable(&line))))?;
             }
             out.add(&if left_out > 0 {
                 format!("  and {}; --all lists them\n\n", counted(left_out as u64, "earlier group"))
@@ -330,7 +177,7 @@ impl<'a> Page<'a> {
         let notes = String::from_iter(
             self.notes().iter().take(20).map(|note| format!("> {}\n\n", inert(note))),
         );
-        for Section { title, groups, left_out } in self.sections() {
+        for (Section { title, groups, .. }, left_out) in self.sections() {
             text += &format!("#### {title}\n\n");
             for group in &groups {
                 let (shared, rows, more) = self.details(group);
@@ -338,10 +185,10 @@ impl<'a> Page<'a> {
                     let shown = cells
                         .into_iter()
                         .enumerate()
-                        .filter(|(column, _)| *column != 2 || self.places > 1);
+                        .filter(|(column, _)| *column != 2 || self.extent.places > 1);
                     format!("| {} |\n", Vec::from_iter(shown.map(|(_, cell)| cell)).join(" | "))
                 };
-                let mut part = format!("**{}**\n\n", inert(&self.headline(group)));
+                let mut part = format!("**{}**\n\n", inert(&group.headline(&self.extent)));
                 part.extend(shared.iter().map(|note| format!("({})\n\n", inert(note))));
                 part += &(line(COLUMNS.map(String::from))
                     + &line(["---", "---", "---", "--:", "--:", "--:", "---"].map(String::from)));
@@ -349,7 +196,9 @@ impl<'a> Page<'a> {
                 part +=
                     &if more > 0 { format!("\n… and {more} more.\n\n") } else { "\n".to_owned() };
                 // An indented line is code, in which nothing has a meaning.
-                part.extend(Self::bisect_command(group).map(|line| format!("    {line}\n\n")));
+                part.extend(
+                    group.bisect_command().map(|line| format!("    {}\n\n", printable(&line))),
+                );
                 if text.len() + part.len() + notes.len() > markdown::MOST_BYTES {
                     return text
                         + "… and more, which `perfscribe history changes` lists.\n\n"

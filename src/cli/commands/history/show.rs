@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::{Choice, Detection};
-use crate::analysis::history::{Change, Direction, Kind, Shown, Status};
+use crate::analysis::history::{Change, Kind, Shown, Trend};
 use crate::cli::console::{Printer, counted, printable};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
 use crate::model::Timestamp;
-use crate::support::{Result, percent, quantile, quantity, range, with_rank};
+use crate::support::{Result, percent, quantity, spread, with_rank};
 
 /// Without `--all`, so many of the latest runs are listed, and of the earlier ones only the changes.
 const LATEST_RUNS: usize = 10;
@@ -33,6 +33,7 @@ pub(super) fn run(Arguments { choice, detection, all, json }: &Arguments) -> Res
     let gate = detection.metrics.gate()?;
     let history = detection.load(std::slice::from_ref(&choice.history))?;
     let (found, mut out) = (history.find(&choice.request(), &gate)?, Printer::default());
+    let shows_machine = history.extent().places > 1;
     out.add(if *json { r#"{"series":["# } else { "" })?;
     for (index, shown) in found.iter().enumerate() {
         out.add(match (index, json) {
@@ -40,7 +41,7 @@ pub(super) fn run(Arguments { choice, detection, all, json }: &Arguments) -> Res
             (_, true) => ",",
             _ => "\n",
         })?;
-        out.add(&if *json { as_json(shown) } else { as_text(shown, *all, history.places() > 1) })?;
+        out.add(&if *json { as_json(shown) } else { as_text(shown, *all, shows_machine) })?;
     }
     out.end(if *json { "]}\n" } else { "" }).map(|()| 0)
 }
@@ -65,7 +66,7 @@ fn as_text(shown: &Shown, lists_all: bool, shows_machine: bool) -> String {
     let machine =
         if shows_machine { format!(" on {}", trend.context(0).place()) } else { String::new() };
     let noise = if trend.values.len() > 2 {
-        percent(judged.detection.noise).replace('+', " ± ")
+        spread(judged.detection.noise).replace('±', " ± ")
     } else {
         String::new()
     };
@@ -107,17 +108,11 @@ fn as_text(shown: &Shown, lists_all: bool, shows_machine: bool) -> String {
             ]);
         }
     }
-    format!("{}\n  {}\n{}", printable(&heading), sparkline(&trend.values), table.render(2))
+    format!("{}\n  {}\n{}", printable(&heading), sparkline(trend), table.render(2))
 }
 
 fn event(change: &Change, is_suspect: bool) -> String {
-    let word = match (change.direction, change.status) {
-        (Direction::Better, _) => "better",
-        (_, Status::Accepted) => "accepted",
-        (_, Status::Fixed) => "fixed",
-        _ if is_suspect => "suspect",
-        _ => "open",
-    };
+    let word = change.word(is_suspect);
     let kind = if change.kind == Kind::Drift { " drift" } else { "" };
     String::from_iter(
         [format!("{}{kind}, {word}", percent(change.change))]
@@ -126,15 +121,8 @@ fn event(change: &Change, is_suspect: bool) -> String {
     )
 }
 
-/// Each mark is the median of some runs. Noise of under a tenth does not fill the height.
-fn sparkline(values: &[f64]) -> String {
+fn sparkline(trend: &Trend) -> String {
     const MARKS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let medians = Vec::from_iter(
-        values
-            .chunks(values.len().div_ceil(SPARKLINE_WIDTH))
-            .map(|runs| quantile(&mut runs.to_vec(), 0.5)),
-    );
-    let (least, most) = range(medians.iter().copied());
-    let height = (most - least).max(least.abs() / 10.0);
-    medians.iter().map(|value| MARKS[(((value - least) / height * 8.0) as usize).min(7)]).collect()
+    let heights = trend.outline(SPARKLINE_WIDTH).into_iter();
+    heights.map(|height| MARKS[((height * 8.0) as usize).min(7)]).collect()
 }

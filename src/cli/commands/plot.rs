@@ -1,0 +1,64 @@
+//! `perfscribe plot`.
+
+use std::path::PathBuf;
+
+use crate::analysis::history::History;
+use crate::cli::console;
+use crate::cli::post::with_progress;
+use crate::render::charts;
+use crate::render::plot::Request;
+use crate::support::Result;
+
+/// Draw a metric against a parameter or against time
+///
+/// Against a parameter it takes each test's latest value. A test without parameters has the numbers
+/// in its name instead, so `gemm[bs:16]` has `bs`.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  perfscribe plot perf-results --x batch_size --y throughput --series dtype -o scaling.svg
+  perfscribe plot perf-history --x time --y latency --test 'gemm*' -o trend.png")]
+pub(crate) struct Arguments {
+    /// A history, run directories, or anything else that `history add` takes
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// A numeric parameter, or `time`
+    #[arg(long, value_name = "PARAMETER|time")]
+    x: String,
+    /// The metric
+    #[arg(long, value_name = "METRIC")]
+    y: String,
+    /// A line for each value of this parameter, or of `machine`, `test` or `rank`; what else differs gets a plot of its own
+    #[arg(long, value_name = "KEY")]
+    series: Option<String>,
+    /// Make the axes logarithmic, except that of time
+    #[arg(long)]
+    log: bool,
+    /// Only these tests; `*` is any text, and case is ignored
+    #[arg(long, value_name = "PATTERN", default_value = "*", hide_default_value = true)]
+    test: String,
+    /// Only these machines
+    #[arg(long, value_name = "PATTERN", default_value = "*", hide_default_value = true)]
+    machine: String,
+    /// The branch [default: main, master, trunk or develop, or else the one with most runs]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+    /// The chart: .svg, .png or .html
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
+    let Arguments { paths, x, y, series, log, test, machine, branch, output } = arguments;
+    charts::check_path(Some(output))?;
+    let mut history = with_progress(|progress| {
+        History::load_with(paths, branch.as_deref(), &|_| true, progress)
+    })?;
+    console::warn(std::mem::take(&mut history.warnings).into_iter().chain(history.notes.clone()));
+    let request = Request { x, y, series: series.as_deref(), test, machine, is_log: *log };
+    let (chart, warnings) = request.draw(&history)?;
+    console::warn(warnings);
+    charts::save(output, &chart)?;
+    console::wrote(output);
+    Ok(0)
+}

@@ -1,0 +1,161 @@
+//! A metric against a parameter or against time, with a line for each series.
+
+use super::frame::Frame;
+use super::scale::Scale;
+use super::svg::{Svg, polyline};
+use super::{ALARM, GREY, LEFT, Pen};
+use crate::support::{figure, quantile, quantity, range, scaled_unit};
+
+/// A parameter whose ends have this ratio has a logarithmic axis.
+const WIDEST_LINEAR: f64 = 8.0;
+/// Past so many points, a line has no tooltips.
+const MOST_TITLED: usize = 64;
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Axis {
+    Parameter(String),
+    /// Its values are microseconds since 1970.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `plot` draws it"))]
+    Time(&'static str),
+}
+
+/// One series.
+#[derive(Default)]
+pub(crate) struct Graph {
+    pub(crate) name: String,
+    /// In rising order of `x`.
+    pub(crate) points: Vec<(f64, f64)>,
+    /// The two ends of each level, its centre, and its deviation as a share.
+    pub(crate) levels: Vec<([f64; 2], f64, f64)>,
+    /// Where its test failed.
+    pub(crate) failures: Vec<f64>,
+    /// Where its machine changed, and how.
+    pub(crate) marks: Vec<(f64, String)>,
+}
+
+pub(crate) struct Plot {
+    pub(crate) heading: String,
+    pub(crate) x: Axis,
+    pub(crate) metric: String,
+    pub(crate) unit: String,
+    pub(crate) graphs: Vec<Graph>,
+}
+
+/// Draws the plots below one another. Without a `width`, the chart takes that of its page.
+pub(crate) fn series_chart(plots: &[Plot], is_log: bool, width: Option<f64>) -> String {
+    let mut svg = Svg::of_width(width, LEFT);
+    let height = width.map_or(170.0, |_| 340.0);
+    plots.iter().for_each(|plot| plot.draw(&mut svg, is_log, height));
+    let description = plots.first().map(|plot| format!("{} of {}", plot.metric, plot.heading));
+    svg.finish(&description.unwrap_or_default())
+}
+
+fn titled(name: &str, notes: [&str; 2]) -> String {
+    let notes = Vec::from_iter(notes.into_iter().filter(|note| !note.is_empty())).join(", ");
+    if notes.is_empty() { name.to_owned() } else { format!("{name} ({notes})") }
+}
+
+fn log_note(scale: Scale) -> &'static str {
+    if scale.is_log { "log scale" } else { "" }
+}
+
+impl Plot {
+    fn points(&self) -> impl Iterator<Item = (f64, f64)> {
+        self.graphs.iter().flat_map(|graph| graph.points.iter().copied())
+    }
+
+    fn draw(&self, svg: &mut Svg, is_log: bool, height: f64) {
+        let typical = quantile(&mut Vec::from_iter(self.points().map(|(_, y)| y.abs())), 0.5);
+        let (unit, factor) = scaled_unit(typical, &self.unit);
+        let failures = self.graphs.iter().flat_map(|graph| graph.failures.iter().copied());
+        let (least, most) = range(self.points().map(|(x, _)| x).chain(failures));
+        let is_time = matches!(self.x, Axis::Time(_));
+        let values = self.points().map(|(_, y)| y * factor);
+        let (x, y) = if is_time {
+            // An hour on either side gives a single run an axis too.
+            let room = (0.02 * (most - least)).max(if least < most { 1.0 } else { 3.6e9 });
+            (
+                Scale { min: least - room, max: most + room, is_log: false },
+                Scale::around(values, is_log),
+            )
+        } else {
+            let x =
+                Scale::around([least, most].into_iter(), is_log || most >= WIDEST_LINEAR * least);
+            (x, if is_log { Scale::around(values, true) } else { Scale::from_zero(values) })
+        };
+        svg.heading(&self.heading);
+        let title = titled(&self.metric, [&unit, log_note(y)]);
+        let frame = Frame::with_y_axis(svg, &title, LEFT, height, x, y);
+        self.x_axis(svg, &frame);
+        for (pen, graph) in (0..).map(Pen).zip(&self.graphs) {
+            self.draw_graph(svg, &frame, graph, pen, factor);
+        }
+        let named = (0..).map(Pen).zip(&self.graphs).filter(|(_, graph)| !graph.name.is_empty());
+        svg.legend(named.map(|(pen, graph)| (pen, &*graph.name)));
+        let has =
+            |is_there: fn(&Graph) -> bool, note| self.graphs.iter().any(is_there).then_some(note);
+        let notes = [
+            has(|graph| !graph.levels.is_empty(), "A level is shaded to two standard deviations."),
+            has(|graph| !graph.failures.is_empty(), "A cross is a failure."),
+            has(|graph| !graph.marks.is_empty(), "The driver or a clock changed at a dashed line."),
+        ];
+        let notes = Vec::from_iter(notes.into_iter().flatten());
+        if !notes.is_empty() {
+            svg.paragraph(&notes.join(" "));
+        }
+    }
+
+    /// A parameter's own values are its ticks, or every few of them.
+    fn x_axis(&self, svg: &mut Svg, frame: &Frame) {
+        let length = frame.right - frame.left;
+        let name = match &self.x {
+            Axis::Time(title) => {
+                return frame.x_axis_with(svg, title, frame.x.dates_within(length));
+            }
+            Axis::Parameter(name) => name,
+        };
+        let mut values = Vec::from_iter(self.points().map(|(x, _)| x));
+        values.sort_by(f64::total_cmp);
+        values.dedup();
+        let every = |step| Vec::from_iter(values.iter().step_by(step).map(|x| (*x, figure(*x))));
+        let own = (1..=3).map(every).find(|ticks| frame.x.has_room(ticks, length));
+        let ticks =
+            own.filter(|ticks| ticks.len() > 1).unwrap_or_else(|| frame.x.ticks_within(length));
+        frame.x_axis_with(svg, &titled(name, ["", log_note(frame.x)]), ticks);
+    }
+
+    fn draw_graph(&self, svg: &mut Svg, frame: &Frame, graph: &Graph, pen: Pen, factor: f64) {
+        let place = |(x, y): (f64, f64)| frame.place((x, y * factor));
+        for (x, note) in &graph.marks {
+            let line = polyline([frame.top, frame.bottom].map(|y| (frame.x_of(*x), y)));
+            let style = format!(r#"stroke="{GREY}" stroke-dasharray="3 3""#);
+            svg.titled(note, |svg| svg.path(&line, style));
+        }
+        for (ends, centre, noise) in &graph.levels {
+            let values = [-2.0, 2.0].map(|times| (centre + times * noise * centre.abs()) * factor);
+            let band = frame.band(ends.map(|x| frame.x_of(x)), values);
+            svg.path(&band, format_args!(r#"fill="{}" fill-opacity=".15""#, pen.colour()));
+            svg.path(&polyline(ends.map(|x| place((x, *centre)))), pen.stroke(2.0));
+        }
+        let (places, is_trend) =
+            (graph.points.iter().copied().map(place), !graph.levels.is_empty());
+        let stroke = pen.stroke(if is_trend { 0.6 } else { 2.0 });
+        svg.path(&polyline(places.clone()), format_args!(r#"fill="none" {stroke}"#));
+        match &self.x {
+            Axis::Parameter(parameter) if graph.points.len() <= MOST_TITLED => {
+                for &(x, y) in &graph.points {
+                    let value = quantity(y, &self.unit);
+                    let title = format!("{} {parameter}={}: {value}", graph.name, figure(x));
+                    svg.titled(title.trim_start(), |svg| svg.dot(place((x, y)), 3.5, pen));
+                }
+            }
+            _ => svg.dots(places, 1.8, pen.colour()),
+        }
+        let cross =
+            |x: &f64| format!("M{:.1} {}l6 6m0-6l-6 6", frame.x_of(*x) - 3.0, frame.bottom - 9.0);
+        if !graph.failures.is_empty() {
+            let crosses = String::from_iter(graph.failures.iter().map(cross));
+            svg.path(&crosses, format_args!(r#"stroke="{ALARM}" stroke-width="1.5""#));
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The banner of a run: what went wrong, and what it was compared with.
+
+use std::collections::BTreeSet;
+
+use super::Base;
+use super::entries::Entry;
+use crate::analysis::compare::{Evidence, Verdict};
+use crate::model::Run;
+use crate::render::report::banner::{Banner, Count, Facts, days};
+use crate::support::{counted, short_commit};
+
+pub(super) fn banner(
+    entries: &[Entry],
+    runs: &[Run],
+    base: Option<&Base>,
+    doubt: Option<String>,
+) -> Banner {
+    let badges = Vec::from_iter(entries.iter().map(Entry::badges));
+    let marked = |word: &str| badges.iter().filter(|badges| badges.contains(word)).count();
+    let verdicts = |entry: &Entry| {
+        let rows = entry.verdicts.iter().filter(|row| row.evidence != Some(Evidence::Failure));
+        BTreeSet::<Verdict>::from_iter(
+            rows.map(|row| row.verdict).filter(|_| entry.state() != Some("failed")),
+        )
+    };
+    let verdicts = Vec::from_iter(entries.iter().map(verdicts));
+    let any = |verdict: Verdict| verdicts.iter().filter(|own| own.contains(&verdict)).count();
+    let only = |verdict: Verdict| verdicts.iter().filter(|own| own.iter().eq([&verdict])).count();
+    let (all, missing) = (counted(entries.len() as u64, "test"), only(Verdict::Missing));
+    let with_gpu = |word| {
+        Count::of(marked(word), word, |it| format!("{} with a {word} GPU", counted(it, "test")))
+    };
+    let problems = [
+        Count::plain(marked("failed"), "failed"),
+        Count::plain(marked("invalid"), "invalid"),
+        Count::of(any(Verdict::Regressed), "regressed", |count| counted(count, "regression")),
+        Count::of(missing, "missing", |count| format!("{count} of {all} missing")),
+        Count::of(any(Verdict::Missing) - missing, "missing", |it| {
+            format!("{} lacking a metric", counted(it, "test"))
+        }),
+        with_gpu("lost"),
+        with_gpu("hung"),
+        Count::plain(any(Verdict::Inconclusive), "inconclusive"),
+        Count::of(marked("running"), "running", |count| format!("{count} still running")),
+    ];
+    let counts = [
+        Count::plain(any(Verdict::Improved), "improved"),
+        Count::plain(only(Verdict::New), "new"),
+        Count::plain(only(Verdict::Unchanged), "unchanged"),
+        Count::plain(marked("valid"), "valid").filter(|_| base.is_none()),
+    ];
+    let others = ["skipped", "throttled", "retried"].map(|word| Count::plain(marked(word), word));
+    let mut banner = Banner {
+        problems: problems.into_iter().flatten().collect(),
+        counts: counts.into_iter().chain(others).flatten().collect(),
+        all_clear: format!("{all}, none failed"),
+        doubt: doubt.or_else(|| (marked("valid") == 0).then(|| "No test is valid.".to_owned())),
+        ..Banner::default()
+    };
+    let Some(Base { comparison, name, runs: base_runs }) = base else {
+        banner.facts = Facts::from_iter([
+            ("Tests", entries.len().to_string()),
+            ("Base", "none, so nothing is judged".to_owned()),
+        ]);
+        return banner;
+    };
+    let sides = match comparison.runs.rounds {
+        Some(_) => {
+            vec![("Base", format!("the other side of each round. {}", comparison.runs.sentence()))]
+        }
+        None => {
+            let [of_base, of_new] = comparison.runs.of_sides();
+            vec![
+                ("Base", format!("{name}: {}", described(of_base, base_runs))),
+                ("New", described(of_new, runs)),
+            ]
+        }
+    };
+    let gate = format!(
+        "`perfscribe compare` {}",
+        if comparison.passes() { "passes" } else { "does not pass" }
+    );
+    let facts = [("Tests", entries.len().to_string())].into_iter().chain(sides);
+    Banner {
+        all_clear: "No regression".to_owned(),
+        doubt: comparison.tally.obstacle.clone().or(banner.doubt),
+        fails: !comparison.passes(),
+        facts: facts.chain([("Gate", gate)]).collect(),
+        notes: comparison.notes.clone(),
+        ..banner
+    }
+}
+
+/// Adds the dates of the runs, and their first and last commit.
+fn described(ids: String, runs: &[Run]) -> String {
+    let sessions = runs.iter().flat_map(|run| &run.sessions);
+    let mut commits =
+        sessions.filter_map(|it| Some(short_commit(&it.trt_change_id.to_label()?, 7)));
+    let commits = match (commits.next(), commits.next_back()) {
+        (Some(first), Some(last)) if first != last => format!("commits {first} to {last}"),
+        (first, _) => first.map_or(String::new(), |only| format!("commit {only}")),
+    };
+    let parts = [ids, days(runs.iter().filter_map(Run::began)), commits];
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(", ")
+}

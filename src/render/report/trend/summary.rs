@@ -1,0 +1,64 @@
+//! The banner of the trends: what needs attention this morning, and what the history holds.
+
+use super::series::Test;
+use crate::analysis::history::{Findings, History};
+use crate::analysis::stats::changes::FEWEST_VALUES;
+use crate::render::report::banner::{Banner, Count, Fact, days, minute};
+use crate::support::{counted, some_of};
+
+pub(super) fn banner(
+    history: &History,
+    findings: &Findings,
+    tests: &[Test],
+    doubt: Option<String>,
+) -> Banner {
+    let marked = |word: &str| tests.iter().filter(|test| test.has(word)).count();
+    let new = findings.changes.iter().filter(|change| change.new && change.is_open_regression());
+    let new =
+        indexmap::IndexSet::<_>::from_iter(new.map(|change| (&change.name, change.rank))).len();
+    let new = if new > 0 { format!(" ({new} new)") } else { String::new() };
+    let all = counted(tests.len() as u64, "test");
+    let problems = [
+        Count::of(marked("open"), "open", |it| {
+            format!("{} with an open regression{new}", counted(it, "test"))
+        }),
+        Count::plain(marked("failing"), "failing"),
+        Count::of(marked("suspect"), "suspect", |count| counted(count, "suspect")),
+        Count::of(marked("missing"), "missing", |count| format!("{count} of {all} missing")),
+    ];
+    let counts = ["flaky", "stopped", "quarantined"].map(|word| Count::plain(marked(word), word));
+    let rows = || tests.iter().flat_map(|test| &test.rows);
+    let too_few = match () {
+        () if findings.judged == 0 => Some("No series has a value to judge.".to_owned()),
+        () if rows().any(|row| row.is_long) => None,
+        () => Some(format!(
+            "No series has the {FEWEST_VALUES} values that it takes to confirm a change."
+        )),
+    };
+
+    let (extent, contexts) = (history.extent(), &history.contexts);
+    let machines = Vec::from_iter(history.machines().into_iter().flatten());
+    let facts = [
+        ("Runs", format!("{}, {}", extent.runs, days(contexts.iter().map(|context| context.time)))),
+        ("Branch", history.branch.clone().unwrap_or_default()),
+        ("Machines", some_of(&machines, 4)),
+        (
+            "Tests",
+            format!(
+                "{}, with {} series",
+                tests.len(),
+                rows().filter(|row| row.series.is_some()).count()
+            ),
+        ),
+    ];
+    let latest = Fact { time: Some(extent.latest), ..("Latest run", minute(extent.latest)).into() };
+    Banner {
+        problems: problems.into_iter().flatten().collect(),
+        all_clear: "No open regression".to_owned(),
+        doubt: doubt.or(too_few),
+        fails: false,
+        counts: counts.into_iter().flatten().collect(),
+        facts: [latest].into_iter().chain(facts.map(Fact::from)).collect(),
+        notes: history.notes.clone(),
+    }
+}

@@ -1,0 +1,109 @@
+const BADGES = new Set(document.querySelector("main").dataset.badges.trim().split(" "));
+
+// Turns a filter into a test of a row's text and badges.
+function matcher(filter) {
+  const terms = [...filter.toLowerCase().matchAll(/(-?)(?:"([^"]*)"?|(\S+))/g)].map(([, minus, quoted, word]) => {
+    const text = quoted ?? word;
+    // A number is matched whole, so that bs:1 is not bs:16.
+    const pattern = new RegExp(
+      (/^\d/.test(text) ? "(?<!\\d|\\d\\.)" : "") +
+        text.replace(/[.+?^${}()|[\]\\]/g, "\\$&").replace(/\*+/g, ".*") +
+        (/\d$/.test(text) ? "(?!\\.?\\d)" : ""),
+    );
+    const matches = BADGES.has(word)
+      ? (row) => row.badges.includes(word)
+      : (row) => pattern.test(row.text) || (word !== undefined && row.badges.some((badge) => badge.startsWith(word)));
+    return text === "" || word === "-" ? () => true : (row) => matches(row) !== (minus === "-");
+  });
+  return (row) => terms.every((term) => term(row));
+}
+
+// Shows the first of some items, and more on demand. Only those are in the document, which keeps it quick.
+class Pager {
+  constructor(container, holder, noun) {
+    Object.assign(this, { container, noun, atFirst: Number(holder.dataset.limit) });
+    this.limit = this.atFirst;
+    const more = (count) => () => {
+      const next = this.items[this.limit];
+      this.limit += count();
+      this.show(this.items);
+      next.querySelector("summary, a")?.focus({ preventScroll: true });
+    };
+    this.status = element("span", { className: "note" });
+    this.buttons = [button("Show more", more(() => 4 * this.atFirst)), button("Show all", more(() => this.items.length))];
+    this.bar = element("p", { className: "more" }, ...this.buttons, this.status);
+    (holder.closest(".wide") ?? holder).after(this.bar);
+  }
+
+  show(items) {
+    this.items = items;
+    const shown = document.createDocumentFragment();
+    for (const item of items.slice(0, this.limit)) shown.append(Object.assign(item, { hidden: false }));
+    this.container.replaceChildren(shown);
+    const rest = items.length - this.limit;
+    this.bar.hidden = rest <= 0;
+    this.buttons[0].hidden = rest <= 4 * this.atFirst;
+    this.status.textContent = `${rest} more ${this.noun}${rest === 1 ? "" : "s"}`;
+  }
+}
+
+class Row {
+  constructor(node) {
+    this.node = node;
+  }
+
+  // They are read when first needed, so that a large page opens sooner. Figures are not searched.
+  get text() {
+    const isText = (cell) => !cell.classList.contains("n") && cell.firstChild?.nodeName !== "B";
+    return (this.knownText ??= [...this.node.cells].filter(isText).map((cell) => cell.textContent).join("\n").toLowerCase());
+  }
+
+  get badges() {
+    return (this.knownBadges ??= [...this.node.getElementsByTagName("b")].map((badge) => badge.textContent));
+  }
+}
+
+class Table {
+  // `onSort` gets a column's title, with a minus before it for the descending order.
+  constructor(table, onSort) {
+    this.node = table;
+    this.headers = [...table.tHead.rows[0].cells];
+    this.sorted = this.rows = [...table.tBodies[0].rows].map((row) => new Row(row));
+    this.pager = new Pager(table.tBodies[0], table, "row");
+    for (const [index, header] of this.headers.entries()) {
+      const title = header.textContent;
+      // On a phone there are no columns, so the style puts this before a figure.
+      if (header.matches(".titled")) table.style.setProperty(`--title-${index + 1}`, JSON.stringify(`${title} `));
+      if (header.matches(".picture, .notes") || this.rows.length < 2) continue;
+      const next = () => ({ ascending: `-${title}`, descending: "" })[header.getAttribute("aria-sort")] ?? title;
+      header.replaceChildren(button(title, () => onSort(next(), this)));
+    }
+  }
+
+  sort(order) {
+    if (order === this.order) return;
+    this.order = order;
+    const [sign, title] = order.startsWith("-") ? [-1, order.slice(1)] : [1, order];
+    const column = this.headers.findIndex((header) => header.textContent === title);
+    for (const header of this.headers) header.removeAttribute("aria-sort");
+    this.sorted = this.rows;
+    if (column < 0) return;
+    this.headers[column].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    const cells = this.rows.map((row) => row.node.cells[column]);
+    const isNumber = cells.some((cell) => cell.dataset.v);
+    const compare = isNumber ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
+    const keys = cells.map((cell) => (isNumber ? Number(cell.dataset.v) : cell.textContent || NaN));
+    // Empty cells come last either way.
+    const [empty, filled] = [true, false].map((is) => [...keys.keys()].filter((at) => Number.isNaN(keys[at]) === is));
+    filled.sort((a, b) => sign * compare(keys[a], keys[b]));
+    this.sorted = [...filled, ...empty].map((at) => this.rows[at]);
+  }
+
+  // Returns how many rows match.
+  show(matches = () => true, order = "") {
+    this.sort(order);
+    const nodes = this.sorted.filter(matches).map((row) => row.node);
+    this.pager.show(nodes);
+    return nodes.length;
+  }
+}
