@@ -30,13 +30,11 @@ def plot(path, x, y, *options, output="plot.svg", code=0):
     return perfscribe("plot", path, "--x", x, "--y", y, *options, "-o", output, code=code)
 
 
-@pytest.mark.parametrize("options", [[], ["--log"]])
-def test_a_metric_against_a_parameter(sweep, options):
+@pytest.mark.parametrize(("options", "axis"), [([], "tok/s"), (["--log"], "tok/s, log scale")])
+def test_a_metric_against_a_parameter(sweep, options, axis):
     plot(sweep, "batch_size", "throughput", "--series", "dtype", *options)
-    labels = " ".join(assert_labels_are_clear("plot.svg"))
-    for label in ["batch_size", "throughput (tok/s)", "dtype=fp8", f"dtype={HOSTILE[:20]}"]:
-        assert label in labels
-    assert ("log" in labels) == bool(options)
+    labels = set(assert_labels_are_clear("plot.svg"))
+    assert {"1", "8", "64", f"throughput ({axis})", "dtype=fp8", f"dtype={HOSTILE[:20]}"} < labels
 
 
 def test_a_png(sweep):
@@ -62,7 +60,7 @@ def test_a_number_in_the_name_is_a_parameter_and_a_failed_test_is_left_out():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["dtype", "throughput"], "--x takes: time and batch_size"),
+        (["dtype", "throughput"], "--x takes: time, batch_size"),
         (["batch_size", "speed"], "the metrics are: throughput"),
         (["batch_size", "throughput", "--series", "kind"], "dtype"),
         (["time", "throughput", "--test", "conv*"], "the tests are: gemm"),

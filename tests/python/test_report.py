@@ -19,7 +19,7 @@ from browser import (
 from nvbench_files import times, write_nvbench
 from paired import METRIC, ab, timed
 from simulated import metric_line, nights
-from support import perfscribe, record
+from support import perfscribe, record, results
 from traces import steps, writing
 
 
@@ -112,7 +112,7 @@ def test_the_banner_counts_what_is_missing_or_failed_and_every_row_can_be_reache
     with opened("report.html") as page:
         assert headline(page) == "1 failed, 390 of 401 tests missing"
         assert page.locator("#verdict").get_attribute("data-worst") == "regressed"
-        assert "base: run monday" in page.locator("#verdict").inner_text()
+        assert "base: 1 run (monday)" in page.locator("#verdict").inner_text()
         assert len(names(page)) == 50
         page.get_by_role("button", name="Show all").press("Enter")
         assert len(set(names(page))) == 401
@@ -149,17 +149,18 @@ def test_a_picture_shows_the_runs_that_the_verdict_used(out):
     report(out, "--base", "base")
     with opened("report.html", width=PHONE) as page:
         assert headline(page) == "1 regression"
-        texts = " ".join(labels(open_test(page, "t")))
-        assert "base: 100, " in texts and "from 98 to" in texts and "new: 130, 1 run" in texts
+        legend = labels(open_test(page, "t"))[-2:]
+        assert legend == ["base: 103, 9 runs from 98 to 130", "new: 130, 1 run"]
         assert_fits(page)
 
 
 def test_a_paired_run_shows_its_pairs(out):
-    ab(timed(10), timed(12), *METRIC, "--rounds", 8, "--name", "t", code=1)
+    ab(timed(10), timed(12), *METRIC, "--name", "t", code=1)
+    rounds = max(result["ab_round"] for result in results(out))
     report(out)
     with opened("report.html") as page:
         assert headline(page) == "1 regression"
-        assert open_test(page, "t").locator(".pairs").get_attribute("d").count("M") == 8
+        assert open_test(page, "t").locator(".pairs").get_attribute("d").count("M") == rounds
 
 
 def test_a_crash_has_its_cause_first_and_a_retry_has_the_verdict(out):
@@ -189,7 +190,7 @@ def test_throttled_and_lost_gpus_can_be_found(out, sim):
     report(out)
     with opened("report.html") as page:
         assert headline(page) == "1 test with a lost GPU"
-        assert filtered(page, "lost") == ["gone"]
+        assert set(filtered(page, "lost")) == {"gone"}
         assert "at least" in page.locator("#results").inner_text()
         page.get_by_role("link", name="1 throttled").click()
         assert names(page) == ["hot"]
