@@ -9,6 +9,7 @@ import card
 import harnesses
 import history
 import logs
+import pages
 import pairs
 import reading
 import recording
@@ -28,6 +29,7 @@ MODULES = [
     verdicts,
     pairs,
     history,
+    pages,
     card,
 ]
 BENCHMARKS = {one.__name__: one for module in MODULES for one in module.BENCHMARKS}

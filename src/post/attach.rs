@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Processed, TABLES_FOLDER, name_part, tell_apart};
+use super::{Processed, name_part, tell_apart};
 use crate::journal::Settings;
 use crate::model::{Metric, PerfResult};
+use crate::render::report::TABLES_FOLDER;
 use crate::session::{Recorder, Test};
 use crate::support::{IoContext, Result, publish_bytes};
 

@@ -62,9 +62,6 @@ pub struct Processed {
     tables: Vec<(&'static str, Vec<u8>)>,
 }
 
-/// The folder, among a result's attachments, of the tables that a report shows.
-pub(crate) const TABLES_FOLDER: &str = "tables";
-
 impl Processed {
     fn append(&mut self, other: Self) {
         self.outputs.extend(other.outputs);

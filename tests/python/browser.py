@@ -41,9 +41,8 @@ def opened(path, browser="chromium", width=DESKTOP, address="", **options):
     path, faults = Path(path).resolve(), []
     own = (path.as_uri(), "data:", (path.parent / "perfscribe-data").as_uri())
     with sync_playwright() as playwright:
-        page = launch(playwright, browser).new_page(
-            viewport={"width": width, "height": 800}, **{"color_scheme": "null", **options}
-        )
+        viewport = {"width": width, "height": 800}
+        page = launch(playwright, browser).new_page(viewport=viewport, **options)
         page.set_default_timeout(20_000)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: faults.append(message.text))

@@ -40,7 +40,7 @@ def test_a_clear_case_is_settled_early_and_judged_alike_from_the_directory(new, 
         assert perfscribe("compare", *again, *METRIC[2:], "--json", code=code).stdout == done.stdout
     perfscribe("validate", "out")
     perfscribe("report", "out", *METRIC[2:])
-    assert verdict in Path("report.html").read_text()
+    assert f">{verdict}</b>" in Path("report.html").read_text()
 
 
 @pytest.mark.parametrize(

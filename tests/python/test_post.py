@@ -30,6 +30,7 @@ def test_run_attaches_the_findings_to_its_test(out, tmp_path):
         "gen_only.csv",
         "iterlog.csv",
         "iterlog.svg",
+        "summary.csv",
     ]
     perfscribe("validate", "--strict", out)
 

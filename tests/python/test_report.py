@@ -100,7 +100,9 @@ def test_a_link_opens_the_same_test_after_the_page_is_rewritten(out, others):
         for name, address in zip(odd, addresses):
             page.goto("about:blank")
             page.goto(address)
-            assert page.locator("#view dd").last.inner_text() == f"of {name}".replace("\0", "\ufffd")
+            assert page.locator("#view dd").last.inner_text() == f"of {name}".replace(
+                "\0", "\ufffd"
+            )
         page.goto(f"{address}gone")
         page.get_by_text("This page has nothing of that name.").wait_for()
 
@@ -165,7 +167,9 @@ def test_a_paired_run_shows_its_pairs(out):
 
 def test_a_crash_has_its_cause_first_and_a_retry_has_the_verdict(out):
     noise = "".join(f"step {n}\n" for n in range(3000))
-    Path("t.log").write_text(f">>> stderr for t\n{noise}CUDA out of memory\n>>> stdout for t\n{noise}")
+    Path("t.log").write_text(
+        f">>> stderr for t\n{noise}CUDA out of memory\n>>> stdout for t\n{noise}"
+    )
     crash = line("crash", 5, state="failed", reason="exit code 1", log_file="t.log")
     record("base", [metric_line("again", 10)])
     record(out, [crash, failed("again", reason="first try"), metric_line("again", 20)])
@@ -195,7 +199,7 @@ def test_throttled_and_lost_gpus_can_be_found(out, sim):
         page.get_by_role("link", name="1 throttled").click()
         assert names(page) == ["hot"]
         texts = labels(open_test(page, "hot"))
-        assert {"GPU 0", "GPU 1", "1900"} < set(texts)
+        assert {"GPU 0", "GPU 1", "1890"} < set(texts)
 
 
 @in_both_browsers

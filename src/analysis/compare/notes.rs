@@ -44,7 +44,7 @@ impl Remark {
             Self::OfBranch => format!(
                 "The history itself has regressed or fails in {tests} ({names}), which does not count against the new side; `perfscribe history changes` tells more."
             ),
-            Self::Throttled => format!("A GPU was throttled in {tests}."),
+            Self::Throttled => format!("A GPU was throttled in {tests} with a value."),
             Self::SharedGpu => format!("A GPU was shared in {tests}."),
             Self::ClocksDiffer => format!("The sides' clocks differ in {tests}."),
             Self::Lenient => format!(

@@ -23,6 +23,9 @@ use crate::model::{Contents, Run};
 use crate::run_dir::ReadOptions;
 use crate::support::{Error, Progress, Result, counted, some_of};
 
+/// The folder, among a result's attachments, of the tables that a page shows.
+pub(crate) const TABLES_FOLDER: &str = "tables";
+
 /// Writes an HTML page of the results at `path`, and returns the warnings.
 ///
 /// With a `base`, or if the latest run is a paired run, the page shows the latest run and the gate's

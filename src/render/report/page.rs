@@ -97,7 +97,7 @@ impl Content {
 
         let size = self.overview.len() + size(&mut packs.iter());
         let is_folder = output.is_dir() || output.as_os_str().as_encoded_bytes().ends_with(b"/");
-        // Of a single run, `-o report` has always been a file.
+        // Scripts count on `-o report` being a file for a single run.
         let may_be_folder = output.extension().is_none() && !output.exists();
         if is_folder || (may_be_folder && (self.timeline.is_some() || size > LARGEST_FILE)) {
             return page.write_site(output);

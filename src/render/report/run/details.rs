@@ -60,7 +60,8 @@ struct Body<'a> {
 /// What one metric's chart shows.
 enum Drawn<'a> {
     Verdict(&'a Row),
-    Samples(&'a Metric),
+    /// With whether the test has a verdict, beside which its samples take the new side's colour.
+    Samples(&'a Metric, bool),
 }
 
 fn sampled<'a>(attempt: &Attempt<'a>) -> impl Iterator<Item = &'a Metric> {
@@ -124,7 +125,8 @@ impl Details {
                 entry.verdict(metric).filter(|_| is_deciding).and_then(|row| row.evidence);
             matches!(evidence, Some(Evidence::Samples | Evidence::Pairs))
         };
-        let samples = sampled(attempt).filter(|metric| !is_drawn(metric)).map(Drawn::Samples);
+        let samples = sampled(attempt).filter(|metric| !is_drawn(metric));
+        let samples = samples.map(|metric| Drawn::Samples(metric, !rows.is_empty()));
         let all = Vec::from_iter(rows.iter().copied().map(Drawn::Verdict).chain(samples));
         let changed = rows.iter().filter(|row| tone(row.verdict.as_str()) != "faint").count();
         let (drawn, undrawn) = all.split_at(self.charts.max(changed).min(all.len()));
@@ -158,30 +160,29 @@ impl Drawn<'_> {
                 let [base, new] = &used.samples;
                 match row.evidence {
                     Some(Evidence::Samples) => {
-                        distributions(&[("base", base), ("new", new)], (&row.metric, unit))
+                        distributions(&[base, new], &["base", "new"], (&row.metric, unit))
                     }
                     _ => verdict_chart(row, used),
                 }
             }
-            Self::Samples(metric) => {
+            Self::Samples(metric, is_new_side) => {
                 let samples = metric.samples.iter().map(|sample| sample.as_f64());
                 let samples = Vec::from_iter(samples.filter(|sample| sample.is_finite()));
-                distributions(
-                    &[("", &samples)],
-                    (&metric.name, metric.unit.as_deref().unwrap_or_default()),
-                )
+                let sides: &[&str] = if is_new_side { &["base", "new"] } else { &[""] };
+                let unit = metric.unit.as_deref().unwrap_or_default();
+                distributions(&[&samples], sides, (&metric.name, unit))
             }
         }
     }
 }
 
-fn distributions(sides: &[(&str, &Vec<f64>)], quantity: (&str, &str)) -> Option<String> {
-    let shapes =
-        sides.iter().map(|(_, samples)| Shape::new(samples, None)).collect::<Option<Vec<_>>>()?;
-    let curves =
-        shapes.iter().enumerate().map(|(source, shape)| Curve { source, shape, note: None });
+/// The samples are those of the last `sides`.
+fn distributions(samples: &[&Vec<f64>], sides: &[&str], quantity: (&str, &str)) -> Option<String> {
+    let shapes = samples.iter().map(|it| Shape::new(it, None)).collect::<Option<Vec<_>>>()?;
+    let curves = (sides.len() - samples.len()..).zip(&shapes);
+    let curves = curves.map(|(source, shape)| Curve { source, shape, note: None });
     let ridges = vec![Ridge { label: String::new(), curves: curves.collect() }];
-    let sources = Vec::from_iter(sides.iter().map(|(name, _)| (*name).to_owned()));
+    let sources = Vec::from_iter(sides.iter().map(|name| (*name).to_owned()));
     Some(density_chart(&[Panel { heading: String::new(), quantity, ridges }], &sources, None))
 }
 

@@ -76,10 +76,7 @@ pub(super) fn banner(
             ]
         }
     };
-    let gate = format!(
-        "`perfscribe compare` {}",
-        if comparison.passes() { "passes" } else { "does not pass" }
-    );
+    let gate = if comparison.passes() { "passes" } else { "does not pass" }.to_owned();
     let facts = [("Tests", entries.len().to_string())].into_iter().chain(sides);
     Banner {
         all_clear: "No regression".to_owned(),

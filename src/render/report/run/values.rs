@@ -98,7 +98,7 @@ pub(super) fn of_all(entries: &[Entry]) -> Table {
             lines = vec![Line { notes: reason.map_or(notes, str::to_owned), ..Line::default() }];
         }
         let energy = attempt.and_then(|attempt| Energy::of(&attempt.test.result));
-        for Line { metric, verdict, base, value, change, interval, notes } in lines {
+        for Line { metric, verdict, base, value, change, notes, .. } in lines {
             let notes = match verdict {
                 Some(Verdict::Unchanged) => String::new(),
                 _ if notes.is_empty() => reason.unwrap_or_default().to_owned(),
@@ -118,7 +118,6 @@ pub(super) fn of_all(entries: &[Entry]) -> Table {
                 value,
                 change,
                 Cell::badges(verdict),
-                interval,
                 energy
                     .map_or(Cell::Empty, |energy| Cell::Number(energy.to_string(), energy.joules)),
                 notes.into(),
@@ -136,7 +135,6 @@ pub(super) fn of_all(entries: &[Entry]) -> Table {
         value_column(entries.iter().any(|entry| !entry.verdicts.is_empty())),
         ("change", Role::Key),
         ("verdict", Role::Text),
-        ("95% interval", Role::Titled),
         ("test's energy", Role::Titled),
         ("notes", Role::Notes),
     ];
