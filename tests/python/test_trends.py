@@ -91,7 +91,8 @@ def test_a_chart_by_keyboard(browser, width):
         assert readout.inner_text().split(" · ")[1] == HOSTILE
         page.reload()
         assert chart.locator(".dots").first.get_attribute("d").count("M") == 12
-        assert "30 Jan 2026" in readout.inner_text() and page.locator("img").count() == 0
+        assert f"{HOSTILE} · 30 Jan 2026" in readout.inner_text()
+        assert page.locator("img").count() == 0
         page.keyboard.press("0")
         assert chart.locator(".dots").last.get_attribute("d").count("M") >= 44
 

@@ -38,12 +38,14 @@ class Pager {
   show(items) {
     this.items = items;
     const shown = document.createDocumentFragment();
-    for (const item of items.slice(0, this.limit)) shown.append(Object.assign(item, { hidden: false }));
+    // A button would take as much room as the last item or two.
+    const count = items.length <= this.limit + 2 ? items.length : this.limit;
+    for (const item of items.slice(0, count)) shown.append(Object.assign(item, { hidden: false }));
     this.container.replaceChildren(shown);
-    const rest = items.length - this.limit;
+    const rest = items.length - count;
     this.bar.hidden = rest <= 0;
     this.buttons[0].hidden = rest <= 4 * this.atFirst;
-    this.status.textContent = `${rest} more ${this.noun}${rest === 1 ? "" : "s"}`;
+    this.status.textContent = `${rest} more ${this.noun}s`;
   }
 }
 

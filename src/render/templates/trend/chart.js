@@ -247,9 +247,9 @@ class TrendChart {
 
   // Keeps a point that is still in sight. Otherwise it takes the run in the address, or the latest.
   choose() {
-    const { at } = Address.read();
+    const { at, machine } = Address.read();
     const points = this.shownLines.flatMap((line) => line.points.filter((point) => this.isShown(point)));
-    const named = points.filter(({ run }) => RUNS[run].id === at);
+    const named = points.filter(({ run, line }) => RUNS[run].id === at && (!machine || line.name === machine));
     const isKept = points.includes(this.chosen) && (named.length === 0 || named.includes(this.chosen));
     const changed = named.find(({ line, index }) => line.changes.some((change) => change.at === index));
     const latest = points.reduce((last, point) => (point.run >= last.run ? point : last), points[0]);
@@ -260,7 +260,7 @@ class TrendChart {
   pin(point) {
     this.chosen = point;
     const [place, count] = [this.order.get(point.run), this.last - this.first];
-    Address.update({ metric: this.metric, at: RUNS[point.run].id });
+    Address.update({ metric: this.metric, at: RUNS[point.run].id, machine: point.line.name });
     if (place < this.first) this.zoomTo(place, place + count);
     else if (place > this.last) this.zoomTo(place - count, place);
     else this.describe(point);
