@@ -67,9 +67,7 @@ impl<'a> Listing<'a> {
     /// The address of its point in its chart.
     fn address(change: &Change) -> String {
         let chart = chart_address(&with_rank(&change.name, change.rank), &change.metric);
-        let machine = Some(change.place()).filter(|place| !place.is_empty());
-        let machine = machine.map_or(String::new(), |it| format!("&{}", address("machine", &it)));
-        format!("{chart}&{}{machine}", address("at", &change.run_id))
+        format!("{chart}&{}&{}", address("at", &change.run_id), address("machine", &change.place()))
     }
 
     /// Its machine, the two levels, and its size.

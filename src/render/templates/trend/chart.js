@@ -249,7 +249,7 @@ class TrendChart {
   choose() {
     const { at, machine } = Address.read();
     const points = this.shownLines.flatMap((line) => line.points.filter((point) => this.isShown(point)));
-    const named = points.filter(({ run, line }) => RUNS[run].id === at && (!machine || line.name === machine));
+    const named = points.filter(({ run, line }) => RUNS[run].id === at && (!machine || !line.name || line.name === machine));
     const isKept = points.includes(this.chosen) && (named.length === 0 || named.includes(this.chosen));
     const changed = named.find(({ line, index }) => line.changes.some((change) => change.at === index));
     const latest = points.reduce((last, point) => (point.run >= last.run ? point : last), points[0]);
