@@ -39,7 +39,8 @@ fn none_such<'a>(what: String, plural: &str, known: impl Iterator<Item = &'a str
 impl Request<'_> {
     /// The chart as SVG, and a warning for what it leaves out.
     pub(crate) fn draw(&self, history: &History) -> Result<(String, Vec<String>)> {
-        let (tests, mut warnings) = (self.choose(history)?, Vec::new());
+        let mut warnings = Vec::new();
+        let tests = self.choose(history, &mut warnings)?;
         let mut plots = match self.x {
             "time" => self.against_time(&tests, &history.dates())?,
             _ => self.against_parameter(&tests, &mut warnings)?,
@@ -58,7 +59,11 @@ impl Request<'_> {
         Ok((series_chart(&plots, self.is_log, Some(WIDTH)), warnings))
     }
 
-    fn choose<'a>(&self, history: &'a History) -> Result<Vec<Chosen<'a>>> {
+    fn choose<'a>(
+        &self,
+        history: &'a History,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Chosen<'a>>> {
         let all = || history.courses().into_iter().flatten();
         let rules = vec![Rule { ignore: Some(false), ..Rule::default() }];
         let gate = Gate { only: vec![self.y.to_owned()], rules, ..Gate::default() };
@@ -73,7 +78,7 @@ impl Request<'_> {
             let what = format!("no valid result has the metric {:?}", self.y);
             return Err(none_such(what, "the metrics are", history.metrics()));
         }
-        tests.retain(|test| !test.course.series.is_empty());
+        let failed = Vec::from_iter(tests.extract_if(.., |test| test.course.series.is_empty()));
         let is_on_machine = |test: &Chosen| is_match(self.machine, &test.machine);
         if !tests.iter().any(is_on_machine) {
             let what = format!("no machine matches {:?}, in which * is any text", self.machine);
@@ -87,6 +92,17 @@ impl Request<'_> {
             return Err(none_such(what, "the tests are", tests.iter().map(|it| &*it.name)));
         }
         tests.retain(is_named);
+        let failed = failed
+            .iter()
+            .filter(|it| it.course.has_just_failed && is_on_machine(it) && is_named(it));
+        let name = |it: &Chosen| match &it.course.context.machine {
+            Some(_) => format!("{} on {}", it.name, it.machine),
+            None => it.name.clone(),
+        };
+        let failed = Vec::from_iter(failed.map(name));
+        warnings.extend((!failed.is_empty()).then(|| {
+            format!("left out, since they failed and have no {}: {}", self.y, some_of(&failed, 3))
+        }));
         Ok(tests)
     }
 

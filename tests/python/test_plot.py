@@ -51,10 +51,11 @@ def test_against_time_with_a_line_for_each_machine():
 
 
 def test_a_number_in_the_name_is_a_parameter_and_a_failed_test_is_left_out():
-    tests = {"t[bs:1]": [1, 1], "t[bs:2]": [2, 2], "t[bs:4]": [4, "failed"]}
+    tests = {"t[bs:1]": [1, 1], "t[bs:2]": [2, 2], "t[bs:4]": [4, "failed"], "t[bs:8]": ["failed"]}
     done = plot(table(*(series(*test) for test in tests.items())), "bs", "latency")
-    [warning] = warnings_in(done)
-    assert warning.endswith("the latest run gave no value: t[bs:4]")
+    never, lately = warnings_in(done)
+    assert never.endswith("they failed and have no latency: t[bs:8]")
+    assert lately.endswith("the latest run gave no value: t[bs:4]")
 
 
 @pytest.mark.parametrize(

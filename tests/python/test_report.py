@@ -118,7 +118,7 @@ def test_the_banner_counts_what_is_missing_or_failed_and_every_row_can_be_reache
         assert len(names(page)) == 50
         page.get_by_role("button", name="Show all").press("Enter")
         assert len(set(names(page))) == 401
-        page.get_by_role("link", name="1 failed").click()
+        page.get_by_role("link", name="1 failed,").click()
         assert names(page) == ["fresh"]
     with opened("report.html", java_script_enabled=False) as page:
         assert page.locator("#results tbody tr:visible").count() == 401

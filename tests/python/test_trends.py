@@ -1,6 +1,7 @@
 """The page of trends, in browsers."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pandas
@@ -19,8 +20,8 @@ from browser import (
     opened,
 )
 from histories import found, levels, series, stored, table
-from simulated import nights
-from support import SHARED, needs_shared, perfscribe
+from simulated import metric_line, nights
+from support import SHARED, needs_shared, perfscribe, record
 
 STEP = levels((100, 30), (120, 15))
 URL = "https://example.org/team/project"
@@ -57,6 +58,39 @@ def test_it_opens_on_what_needs_attention():
         assert link.get_attribute("href") == f"{URL}/compare/c29...c30"
         assert page.locator("#results .spark").count() == 8
         assert filtered(page, "known") == ["known"] and len(sections(page)) == 1
+
+
+def test_the_banner_is_not_green_when_something_is_wrong(out):
+    def every_minute(day):
+        return f"2026-01-01T02:{day:02}:00"
+
+    calm, flaky = levels((1, 45)), [*levels((1, 40)), "failed", 1, "failed", 1, "failed"]
+    for name, other, fields in [
+        ("missing", calm[:20], {"time": every_minute}),
+        ("gone", calm[:20], {}),
+        ("nan", [*calm[:44], float("nan")], {}),
+        ("flaky", flaky, {}),
+    ]:
+        rows = table(series("calm", calm, **fields), series("t", other, **fields))
+        perfscribe("report", rows, "-o", f"{name}.html")
+    nights(out, *[{"t": 1}] * 10)
+    shutil.copytree(out, "lost")
+    record(out, [{"session": {"hostname": "node"}}])
+    record("lost", [metric_line("t", 1, gpu_usage=[{"gpu_id": 0, "fault": "lost"}])])
+    for folder in [out, Path("lost")]:
+        perfscribe("report", folder, "-o", f"{folder.name}.html")
+    expected = {
+        "missing": "1 of 2 tests missing",
+        "gone": "No open regression",
+        "nan": "1 test lacking a value",
+        "flaky": "1 failing",
+        "out": "No verdict",
+        "lost": "1 test with a lost GPU",
+    }
+    with opened("gone.html") as page:
+        for name, text in expected.items():
+            page.set_content(Path(f"{name}.html").read_text().rpartition("<script>")[0])
+            assert headline(page) == text
 
 
 @in_both_browsers

@@ -136,6 +136,8 @@ impl Pending {
         {
             self.leave_open("no worse than the history's latest runs");
             self.row.verdict = Verdict::Unchanged;
+            let level = branch.suspected.zip(self.row.new).map(|(level, own)| level * own / value);
+            self.keep(|used| used.latest_level = level.filter(|level| level.is_finite()));
         } else if branch.values.iter().filter(is_near).count() >= USUAL_VISITS {
             self.leave_open("the history often has this value too; more runs would settle it");
         }

@@ -169,6 +169,8 @@ pub(crate) struct Used {
     pub(crate) samples: [Vec<f64>; 2],
     /// How far from the base a value must lie to count as changed.
     pub(crate) tolerance: f64,
+    /// The level that the history may have moved to, if the verdict rests on that.
+    pub(crate) latest_level: Option<f64>,
 }
 
 fn word<S: serde::Serializer>(better: &Better, serializer: S) -> Result<S::Ok, S::Error> {

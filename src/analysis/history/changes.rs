@@ -202,18 +202,15 @@ impl History {
         spans.iter().for_each(|span| siblings.entry(key(span.0)).or_default().push(span));
         let mut moves = HashMap::<usize, Vec<_>>::default();
         for change in findings.changes.iter().chain(&findings.suspects) {
-            moves.entry(change.series).or_default().push((change.direction, change.around.clone()));
+            moves.entry(change.series).or_default().push(change.around.clone());
         }
         let place =
             |series: usize| self.contexts[self.series[series].rows[0].context as usize].place();
         for change in &mut findings.changes {
             let (first, last) = (*change.around.start(), *change.around.end());
             let has_moved = |series: &usize| {
-                moves.get(series).into_iter().flatten().any(|(direction, around)| {
-                    *direction == change.direction
-                        && *around.start() <= last
-                        && first <= *around.end()
-                })
+                let mut own = moves.get(series).into_iter().flatten();
+                own.any(|around| *around.start() <= last && first <= *around.end())
             };
             let watched = siblings[&key(change.series)].iter().filter(|(series, span)| {
                 *series == change.series || span.contains(&first.midpoint(last))

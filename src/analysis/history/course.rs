@@ -8,10 +8,12 @@ use super::series::{History, Trend};
 use super::{DAY, causes};
 use crate::analysis::gate::Gate;
 use crate::analysis::stats::changes::{centre, level_noise};
-use crate::formats::table::{Context, Subject, VALID};
+use crate::formats::table::{Context, Row, Subject, VALID};
 
 /// Runs that mostly came this long after their commits were filled in afterwards.
 const FILLED_IN_AFTER: i64 = 7 * DAY;
+/// What has been absent for more turns and more time than this is gone, and no longer missing.
+const LONGEST_MISSING: (u32, i64) = (14, 7 * DAY);
 
 /// One test on one machine.
 pub(crate) struct Course<'a> {
@@ -22,11 +24,15 @@ pub(crate) struct Course<'a> {
     /// How many times it should have run since it last did.
     pub(crate) missed_turns: u32,
     pub(crate) is_quarantined: bool,
+    /// Whether it did not pass in its latest run, even if it is flaky.
+    pub(crate) has_just_failed: bool,
     /// Those that have a value, and that the gate takes.
     pub(crate) series: Vec<Judged<'a>>,
     /// The place of each context in which it did not pass, with its state.
     pub(crate) failures: Vec<(u32, &'a str)>,
     last_pass: u32,
+    /// That of the history's latest run.
+    now: i64,
 }
 
 /// A stretch of a series between two changes.
@@ -63,7 +69,15 @@ impl History {
         );
         failures.dedup();
         let (health, missed_turns) = self.health(all);
+        let is_of_last_run =
+            |row: &Row| self.runs[row.context as usize] == self.runs[last.context as usize];
+        let mut latest =
+            all.iter().flat_map(|it| it.rows.iter().rev().take_while(|row| is_of_last_run(row)));
         Course {
+            has_just_failed: failures.last().is_some_and(|(place, _)| {
+                self.runs[*place as usize] == self.runs[last.context as usize]
+            }) && latest.all(|row| self.subject(row).state != VALID),
+            now: self.contexts[self.contexts.len() - 1].time,
             subject: self.subject(last),
             context: &self.contexts[last.context as usize],
             health,
@@ -111,6 +125,22 @@ impl History {
 }
 
 impl Course<'_> {
+    fn is_recent(&self, turns: u32, last: &Context) -> bool {
+        let is_recent = turns <= LONGEST_MISSING.0 || self.now - last.time <= LONGEST_MISSING.1;
+        turns > 0 && is_recent && !self.is_quarantined
+    }
+
+    /// Whether it has missed a turn, and is not long gone.
+    pub(crate) fn is_missing(&self) -> bool {
+        self.is_recent(self.missed_turns, self.context)
+    }
+
+    /// The same of one metric, while the test passes.
+    pub(crate) fn lacks(&self, trend: &Trend) -> bool {
+        let last = trend.context(trend.values.len() - 1);
+        !self.has_stopped() && self.is_recent(trend.missed_turns(self.last_pass), last)
+    }
+
     /// Whether a metric has had no value for some turns, although the test passes.
     pub(crate) fn is_unmeasured(&self, trend: &Trend) -> bool {
         !self.has_stopped() && trend.is_unmeasured(self.last_pass)

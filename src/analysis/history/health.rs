@@ -7,7 +7,7 @@ use super::series::{History, Series, Trend};
 use crate::formats::table::VALID;
 
 /// How many of a test's latest runs show whether it is flaky.
-const LATEST_RUNS: usize = 30;
+pub(crate) const LATEST_RUNS: usize = 30;
 /// How many of its usual turns a test or a metric misses before it counts as gone.
 const MISSED_TURNS: u32 = 3;
 
@@ -93,10 +93,13 @@ impl History {
 }
 
 impl Trend<'_> {
-    /// Whether it has had no finite value for some of its turns, although its test passed in `last_pass`.
-    pub(super) fn is_unmeasured(&self, last_pass: u32) -> bool {
+    /// In how many of its turns it had no finite value, although its test passed in `last_pass`.
+    pub(super) fn missed_turns(&self, last_pass: u32) -> u32 {
         let runs = (0..self.values.len()).rev().map(|index| self.run(index));
-        let missed = last_pass - self.run(self.values.len() - 1);
-        usual_turn(runs).is_some_and(|turn| missed >= MISSED_TURNS * turn)
+        usual_turn(runs).map_or(0, |turn| (last_pass - self.run(self.values.len() - 1)) / turn)
+    }
+
+    pub(super) fn is_unmeasured(&self, last_pass: u32) -> bool {
+        self.missed_turns(last_pass) >= MISSED_TURNS
     }
 }

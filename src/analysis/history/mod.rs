@@ -35,7 +35,7 @@ pub(crate) use self::accept::{Request, Shown};
 pub(crate) use self::base::{Base, OnMain};
 pub(crate) use self::course::{Course, Dates};
 pub(crate) use self::groups::{Group, Section};
-pub(crate) use self::health::Health;
+pub(crate) use self::health::{Health, LATEST_RUNS};
 pub(crate) use self::judge::Judged;
 pub use self::series::History;
 pub(crate) use self::series::{Extent, Trend};

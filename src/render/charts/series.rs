@@ -117,7 +117,9 @@ impl Plot {
         let mut values = Vec::from_iter(self.points().map(|(x, _)| x));
         values.sort_by(f64::total_cmp);
         values.dedup();
-        let every = |step| Vec::from_iter(values.iter().step_by(step).map(|x| (*x, figure(*x))));
+        let every = |step| {
+            Vec::from_iter(values.iter().rev().step_by(step).rev().map(|x| (*x, figure(*x))))
+        };
         let own = (1..=3).map(every).find(|ticks| frame.x.has_room(ticks, length));
         let ticks =
             own.filter(|ticks| ticks.len() > 1).unwrap_or_else(|| frame.x.ticks_within(length));

@@ -29,7 +29,15 @@ pub(crate) fn verdict_chart(row: &Row, used: &Used) -> Option<String> {
     ];
 
     let limits = [-used.tolerance, used.tolerance].map(|step| (centres[0] + step) * factor);
-    let y = Scale::around(sides.iter().flatten().map(|(_, y)| *y).chain(limits), false);
+    let y = Scale::around(
+        sides
+            .iter()
+            .flatten()
+            .map(|(_, y)| *y)
+            .chain(limits)
+            .chain(used.latest_level.map(|it| it * factor)),
+        false,
+    );
     let x = Scale::linear(0.5, (first_new + new.len()) as f64 + 0.5);
     let mut svg = Svg::fluid(LEFT);
     let title =
@@ -44,6 +52,10 @@ pub(crate) fn verdict_chart(row: &Row, used: &Used) -> Option<String> {
         let link = |(base, new): (&(f64, f64), _)| polyline([base, new].map(|it| frame.place(*it)));
         let links = String::from_iter(sides[0].iter().zip(&sides[1]).map(link));
         svg.path(&links, format_args!(r#"class="pairs" stroke="{GREY}""#));
+    }
+    if let Some(level) = used.latest_level {
+        let y = frame.y_of(level * factor);
+        svg.path(&polyline([(frame.left, y), (frame.right, y)]), Pen(2).stroke(1.5));
     }
     // The axis serves the values that count, so another may have to stand at its edge.
     let at_edge = |(x, value): (f64, f64)| frame.place((x, value.clamp(y.min, y.max)));
@@ -72,6 +84,9 @@ pub(crate) fn verdict_chart(row: &Row, used: &Used) -> Option<String> {
     legend.extend((!left_out.is_empty()).then(|| {
         (Pen(6), format!("{} of the base left out", counted(left_out.len() as u64, "run")))
     }));
+    legend.extend(
+        used.latest_level.map(|it| (Pen(2), format!("the history's latest runs: {}", spelled(it)))),
+    );
     svg.legend(legend.iter().map(|(pen, label)| (*pen, &**label)));
     Some(svg.finish(&format!("{}: {}; {}", row.metric, legend[0].1, legend[1].1)))
 }

@@ -4,6 +4,7 @@ use askama::Template;
 
 use super::table::tone;
 use crate::model::Timestamp;
+use crate::support::counted;
 
 /// So many tests of one kind, with the word that filters for them.
 pub(super) struct Count {
@@ -19,6 +20,11 @@ impl Count {
         text: impl FnOnce(u64) -> String,
     ) -> Option<Self> {
         (count > 0).then(|| Self { text: text(count as u64), filter })
+    }
+
+    /// Such as "3 tests with a lost GPU".
+    pub(super) fn with_gpu(count: usize, word: &'static str) -> Option<Self> {
+        Self::of(count, word, |it| format!("{} with a {word} GPU", counted(it, "test")))
     }
 
     /// Such as "3 throttled".

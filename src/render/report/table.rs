@@ -7,7 +7,7 @@ use askama::Template;
 use crate::support::percent;
 
 /// Each word that a row may be marked with, and the class that colours it.
-pub(super) const BADGES: [(&str, &str); 28] = [
+pub(super) const BADGES: [(&str, &str); 29] = [
     ("failed", "bad"),
     ("invalid", "bad"),
     ("regressed", "bad"),
@@ -24,6 +24,7 @@ pub(super) const BADGES: [(&str, &str); 28] = [
     ("suspect", "warn"),
     ("flaky", "warn"),
     ("stopped", "warn"),
+    ("unmeasured", "warn"),
     ("improved", "good"),
     ("fixed", "good"),
     ("valid", "faint"),

@@ -7,10 +7,9 @@ use regex::Regex;
 use crate::formats::rabbit::cell_text;
 use crate::model::{Map, TestName, Value};
 
-/// Such as `16`, `0.5`, `1e6`, `2^20` or `4k`.
+/// Such as `16`, `0.5`, `1e6`, `1_000`, `2^20`, `512B` or `4k`.
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    let number =
-        r"([0-9]+(?:\.[0-9]+)?(?:e[+-]?[0-9]{1,2}\b)?)(?:\^([0-9]+)|([kKMG])(i?)B?(?:\b|_))?";
+    let number = r"([0-9]+(?:_000)*(?:\.[0-9]+)?(?:e[+-]?[0-9]{1,2}\b)?)(?:\^([0-9]+)|(?:([kKMG])(i?)B?|B)(?:\b|_))?";
     Regex::new(&format!("(?-u){number}")).expect("the pattern is valid")
 });
 
@@ -78,8 +77,12 @@ impl Position {
     fn of_name(name: &str) -> Self {
         let (mut stem, mut coordinates, mut end) = (Vec::new(), Vec::<Coordinate>::new(), 0);
         for found in NUMBER.captures_iter(name) {
-            let text = found[0].trim_end_matches('_');
-            let before = &name[end..found.get_match().start()];
+            let (start, length) = (found.get_match().start(), found[0].trim_end_matches('_').len());
+            // A dash or a dot joins words, unless it begins a value as in `offset:-4`.
+            let unsigned = name[end..start].trim_end_matches(['-', '.']);
+            let before =
+                if unsigned.ends_with([':', '=', '(', '[']) { unsigned } else { &name[end..start] };
+            let text = &name[end + before.len()..start + length];
             let is_separator = |letter: char| !letter.is_alphabetic();
             let word = before.trim_end_matches(is_separator);
             let word = word.rsplit(|letter: char| is_separator(letter) && letter != '_').next();
@@ -96,7 +99,7 @@ impl Position {
             let (number, is_setting) = (whole_number(text), is_named || is_positional);
             coordinates.push(Coordinate { name, text: text.to_owned(), number, is_setting });
             stem.push(before.to_owned());
-            end = found.get_match().start() + text.len();
+            end = start + length;
         }
         stem.push(name[end..].to_owned());
         Self { stem, coordinates }
@@ -110,8 +113,8 @@ pub(super) fn woven<'a>(stem: &[String], mut texts: impl Iterator<Item = &'a str
 }
 
 fn whole_number(text: &str) -> Option<f64> {
-    let found = NUMBER.captures(text).filter(|found| found[0].len() == text.len())?;
-    let number: f64 = found[1].parse().ok()?;
+    let found = NUMBER.captures(text).filter(|found| found.get_match().end() == text.len())?;
+    let number: f64 = text[..found.get(1)?.end()].replace('_', "").parse().ok()?;
     let value = match (found.get(2), found.get(3)) {
         (Some(power), _) => number.powf(power.as_str().parse().ok()?),
         (_, Some(prefix)) => {
@@ -142,6 +145,8 @@ mod tests {
             ("gemm_n4k_fp16", &[("n", 4000.0), ("fp", 16.0)]),
             ("copy/2^20", &[("number 1", 1_048_576.0)]),
             ("read size=2MiB p=0.5", &[("size", 2_097_152.0), ("p", 0.5)]),
+            ("t[off:-4-lr=.5-n:1_000_000]", &[("off", -4.0), ("lr", 0.5), ("n", 1e6)]),
+            ("conv_64_128-8", &[("conv", 64.0), ("number 2", 128.0), ("number 3", 8.0)]),
             ("llama_8Model", &[("llama", 8.0)]),
         ] {
             let expected =

@@ -1,6 +1,6 @@
 // What follows the # holds all that a link must bring back: the view, the filter, the sort and the zoom.
 const Address = {
-  read: (hash = location.hash) => Object.fromEntries(new URLSearchParams(hash.slice(1))),
+  read: (hash = Address.pending ?? location.hash) => Object.fromEntries(new URLSearchParams(hash.slice(1))),
 
   // It must agree with address.rs, since a view is found by its encoded name.
   encode: (text) =>
@@ -16,7 +16,23 @@ const Address = {
       .join("&"),
 
   // Changes some parts, without a step that Back would have to undo.
-  update: (parts) => history.replaceState(history.state, "", Address.spell({ ...Address.read(), ...parts })),
+  // Browsers ignore a page that does so too often, as a held key would.
+  update(parts) {
+    this.pending = this.spell({ ...this.read(), ...parts });
+    this.writes = this.writes.filter((time) => time > performance.now() - 10_000);
+    clearTimeout(this.timer);
+    if (this.writes.length < 50) this.write();
+    else this.timer = setTimeout(() => this.write(), 300);
+  },
+
+  write() {
+    if (!this.pending) return;
+    history.replaceState(history.state, "", this.pending);
+    this.writes.push(performance.now());
+    this.pending = null;
+  },
+
+  writes: [],
 };
 
 const byId = (id) => document.getElementById(id);

@@ -50,14 +50,15 @@ class Pager {
 }
 
 class Row {
-  constructor(node) {
-    this.node = node;
+  constructor(node, heading) {
+    Object.assign(this, { node, heading });
   }
 
   // They are read when first needed, so that a large page opens sooner. Figures are not searched.
   get text() {
     const isText = (cell) => !cell.classList.contains("n") && cell.firstChild?.nodeName !== "B";
-    return (this.knownText ??= [...this.node.cells].filter(isText).map((cell) => cell.textContent).join("\n").toLowerCase());
+    const texts = () => [...this.node.cells].filter(isText).map((cell) => cell.textContent);
+    return (this.knownText ??= [...texts(), this.heading].join("\n").toLowerCase());
   }
 
   get badges() {
@@ -70,7 +71,8 @@ class Table {
   constructor(table, onSort) {
     this.node = table;
     this.headers = [...table.tHead.rows[0].cells];
-    this.sorted = this.rows = [...table.tBodies[0].rows].map((row) => new Row(row));
+    const commits = table.closest(".group")?.querySelector("summary").textContent.match(/\w+\.\.\w+/)?.[0] ?? "";
+    this.sorted = this.rows = [...table.tBodies[0].rows].map((row) => new Row(row, commits));
     this.pager = new Pager(table.tBodies[0], table, "row");
     for (const [index, header] of this.headers.entries()) {
       const title = header.textContent;

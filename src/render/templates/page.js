@@ -94,7 +94,7 @@ function focusOn(node, scrolls) {
   if (scrolls) node.scrollIntoView();
 }
 
-const linksTo = (href) => [...document.links].filter((link) => link.getAttribute("href") === href && link.offsetParent);
+const linksTo = (href) => [...document.links].filter((link) => link.getAttribute("href") === href && !link.closest("[hidden]"));
 
 // Shows what the address says. A step of the browser's history keeps what the address does not.
 async function show(isFirst) {
@@ -108,7 +108,9 @@ async function show(isFirst) {
   const chart = kind && view.querySelector(".trend") && showTrends(view);
   const section = !kind && byId(`section=${parts.section}`);
   if (left) {
-    linksTo(left.href)[left.index]?.focus({ preventScroll: true });
+    const link = linksTo(left.href)[left.index];
+    link?.closest("details")?.toggleAttribute("open", true);
+    link?.focus({ preventScroll: true });
     scrollTo(0, left.scroll);
   } else if (kind) {
     scrollTo(0, 0);
@@ -125,11 +127,12 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest('a[href^="#"]');
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
+  Address.write();
   const href = link.getAttribute("href");
   const left = { href, index: linksTo(href).indexOf(link), scroll: scrollY, limits: pagers.map(({ limit }) => limit) };
   history.replaceState({ ...history.state, left }, "");
   // The link to the overview returns to the place that was left there.
-  const origin = overview.hidden ? history.state.origin : left;
+  const origin = overview.hidden ? history.state?.origin : left;
   const [{ filter, sort }, target] = [Address.read(), Address.read(href)];
   const parts = { ...target, filter: target.filter ?? filter, sort };
   history.pushState(href === "#" ? { left: origin } : { origin }, "", Address.spell(parts));
@@ -150,5 +153,8 @@ for (const fact of overview.querySelectorAll("[data-time]")) {
 
 history.scrollRestoration = "manual";
 byId("tools").hidden = byId("theme").hidden = false;
-window.onpopstate = () => show();
+window.onpopstate = () => {
+  Address.pending = null;
+  show();
+};
 show(true);

@@ -117,6 +117,14 @@ impl<'a> Entry<'a> {
         self.attempts.first().map(Attempt::state).or(has_failed.then_some("failed"))
     }
 
+    /// What is wrong with the attempt that decides.
+    pub(in crate::render::report) fn latest_badges(&self) -> impl Iterator<Item = &'static str> {
+        self.attempts.first().into_iter().flat_map(|it| {
+            let gpus = it.test.result.gpu_usage.iter().flat_map(gpu::badges);
+            it.has_failed().then(|| it.state()).into_iter().chain(gpus)
+        })
+    }
+
     /// Its state, and what may have disturbed it.
     pub(super) fn badges(&self) -> IndexSet<&'static str> {
         let Some((first, others)) = self.attempts.split_first() else {

@@ -27,9 +27,7 @@ pub(super) fn banner(
     let any = |verdict: Verdict| verdicts.iter().filter(|own| own.contains(&verdict)).count();
     let only = |verdict: Verdict| verdicts.iter().filter(|own| own.iter().eq([&verdict])).count();
     let (all, missing) = (counted(entries.len() as u64, "test"), only(Verdict::Missing));
-    let with_gpu = |word| {
-        Count::of(marked(word), word, |it| format!("{} with a {word} GPU", counted(it, "test")))
-    };
+    let with_gpu = |word| Count::with_gpu(marked(word), word);
     let problems = [
         Count::plain(marked("failed"), "failed"),
         Count::plain(marked("invalid"), "invalid"),

@@ -84,7 +84,7 @@ impl Line {
 
 /// The column that stays beside the name on a phone is the change, or else the value.
 fn value_column(is_judged: bool) -> (&'static str, Role) {
-    if is_judged { ("value", Role::Number) } else { ("value", Role::Key) }
+    if is_judged { ("value", Role::Titled) } else { ("value", Role::Key) }
 }
 
 pub(super) fn of_all(entries: &[Entry]) -> Table {
@@ -99,11 +99,8 @@ pub(super) fn of_all(entries: &[Entry]) -> Table {
         }
         let energy = attempt.and_then(|attempt| Energy::of(&attempt.test.result));
         for Line { metric, verdict, base, value, change, notes, .. } in lines {
-            let notes = match verdict {
-                Some(Verdict::Unchanged) => String::new(),
-                _ if notes.is_empty() => reason.unwrap_or_default().to_owned(),
-                _ => notes,
-            };
+            let notes =
+                if notes.is_empty() { reason.unwrap_or_default().to_owned() } else { notes };
             let verdict = verdict.map(Verdict::as_str);
             let rank =
                 WORST_FIRST.iter().position(|word| badges.contains(word) || verdict == Some(word));

@@ -67,7 +67,8 @@ impl<'a> Listing<'a> {
     /// The address of its point in its chart.
     fn address(change: &Change) -> String {
         let chart = chart_address(&with_rank(&change.name, change.rank), &change.metric);
-        format!("{chart}&{}&{}", address("at", &change.run_id), address("machine", &change.place()))
+        let (run, machine) = (address("at", &change.run_id), address("machine", &change.place()));
+        format!("{chart}&{run}&time={}&{machine}", change.time.unix_micros() / 1000)
     }
 
     /// Its machine, the two levels, and its size.
@@ -99,7 +100,11 @@ impl<'a> Listing<'a> {
                 before,
                 after,
                 size,
-                Cell::badges([word(change, is_suspect)]),
+                Cell::badges(
+                    [word(change, is_suspect)]
+                        .into_iter()
+                        .chain((change.new && change.is_open_regression()).then_some("new")),
+                ),
                 Vec::from_iter(notes).join("; ").into(),
             ]
         };

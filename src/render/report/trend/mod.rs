@@ -20,8 +20,9 @@ use super::run::{Details, Entry};
 use super::table::Table;
 use super::{Report, is_paired};
 use crate::analysis::history::{Change, History};
+use crate::analysis::load::sort_by_time;
 use crate::model::Run;
-use crate::support::parallel;
+use crate::support::{counted, parallel};
 
 /// Each change of each series, with the word for what it is now.
 type Changes<'a> = HashMap<usize, Vec<(&'a Change, &'static str)>>;
@@ -62,7 +63,7 @@ pub(super) fn page(
     }
     changes.values_mut().for_each(|own| own.sort_by_key(|(change, _)| change.between.start));
     let (extent, timeline) = (history.extent(), Timeline::of(history, report.commit_url));
-    let tests = parallel::map(history.courses(), |machines| {
+    let mut tests = parallel::map(history.courses(), |machines| {
         let courses =
             Vec::from_iter(machines.into_iter().map(|series| history.course(series, report.gate)));
         Test::of(&courses, &changes, &timeline)
@@ -72,10 +73,20 @@ pub(super) fn page(
     let is_on_branch = |run: &&Run| {
         run.sessions.iter().all(|it| it.trt_branch.is_none() || it.trt_branch == history.branch)
     };
-    let entries = Entry::latest(runs.iter().filter(|run| !is_paired(run)).filter(is_on_branch));
+    let mut runs = Vec::from_iter(runs.iter().filter(|run| !is_paired(run)).filter(is_on_branch));
+    sort_by_time(&mut runs, |run| [run.began(), None]);
+    // A run that died before its first result is in no series.
+    let empty = runs.iter().rev().take_while(|run| run.results.is_empty()).count() as u64;
+    let doubt = doubt
+        .or((empty > 0)
+            .then(|| format!("The latest {} recorded no result.", counted(empty, "run"))));
+    let entries = Entry::latest(runs);
     let details = Details::new(&entries, &mut content.warnings);
     let entries = entries.chunk_by(|left, right| left.name == right.name);
     let entries = HashMap::<_, _>::from_iter(entries.map(|entries| (&entries[0].name, entries)));
+    for test in &mut tests {
+        entries.get(&test.name).copied().unwrap_or_default().iter().for_each(|it| test.mark(it));
+    }
     let galleries =
         [&details.shared(), &Gallery::of_scaling(tests.iter().flat_map(Test::points).collect())];
     let related = Gallery::by_test(&galleries);

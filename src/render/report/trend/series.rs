@@ -2,21 +2,21 @@
 
 use super::Changes;
 use super::chart::{Chart, Timeline};
-use crate::analysis::history::{Change, Course, Direction, Health, Judged};
+use crate::analysis::history::{Change, Course, Direction, Health, Judged, LATEST_RUNS};
 use crate::analysis::stats::changes::FEWEST_VALUES;
 use crate::model::{Metric, parameters};
 use crate::render::report::address::address;
 use crate::render::report::banner::day;
+use crate::render::report::run::Entry;
 use crate::render::report::table::{Cell, Role, Table};
 use crate::render::scaling::{Point, Position};
 use crate::support::{counted, quantity, spread, with_rank};
 
 const ROWS_AT_FIRST: usize = 50;
 const SPARKLINE_POINTS: usize = 25;
-/// A test that has missed more of its turns is gone, and no longer missing.
-const MOST_MISSED_TURNS: u32 = 14;
 /// Rows come in this order of their worst badge, and the others last.
-const WORST_FIRST: [&str; 5] = ["open", "failing", "suspect", "missing", "flaky"];
+const WORST_FIRST: [&str; 8] =
+    ["open", "failing", "lost", "hung", "suspect", "missing", "unmeasured", "flaky"];
 
 pub(super) struct Test {
     /// With its rank.
@@ -39,6 +39,7 @@ pub(super) struct Row {
     /// Whether it has enough values to confirm a change.
     pub(super) is_long: bool,
     place: String,
+    machine: Option<String>,
     /// With the latest value.
     metric: Option<Metric>,
     /// Whether that is of the test's latest run.
@@ -51,21 +52,27 @@ pub(super) struct Row {
 
 fn remarks(course: &Course) -> impl Iterator<Item = (&'static str, String)> {
     let last = || day(course.context.time);
-    let is_missing =
-        (1..=MOST_MISSED_TURNS).contains(&course.missed_turns) && !course.is_quarantined;
     let health = match course.health {
         _ if course.is_quarantined => Some(("quarantined", "It is not judged.".to_owned())),
         Health::Sound => None,
         Health::Flaky => Some(("flaky", "It fails now and then.".to_owned())),
+        Health::Failing(LATEST_RUNS) => {
+            Some(("failing", format!("It has failed in {LATEST_RUNS} or more runs in a row.")))
+        }
         Health::Failing(runs) => {
             Some(("failing", format!("It has failed in {} in a row.", counted(runs as u64, "run"))))
         }
         Health::Stopped(_) => Some(("stopped", format!("It last ran on {}.", last()))),
     };
     let turns = counted(course.missed_turns.into(), "turn");
-    health
-        .into_iter()
-        .chain(is_missing.then(|| ("missing", format!("It has missed {turns} since {}.", last()))))
+    let is_flaky = health.as_ref().is_some_and(|(word, _)| *word == "flaky");
+    let failing = (is_flaky && course.has_just_failed)
+        .then(|| ("failing", "Its latest run failed.".to_owned()));
+    failing.into_iter().chain(health).chain(
+        course
+            .is_missing()
+            .then(|| ("missing", format!("It has missed {turns} since {}.", last()))),
+    )
 }
 
 impl Test {
@@ -76,6 +83,7 @@ impl Test {
             let place = course.context.place();
             let blank = || Row {
                 place: place.clone(),
+                machine: course.context.machine.clone(),
                 badges: remarks(course).map(|it| it.0).collect(),
                 ..Row::default()
             };
@@ -119,6 +127,19 @@ impl Test {
         })
     }
 
+    /// Adds what only the run itself tells of the latest attempt on a machine.
+    pub(super) fn mark(&mut self, entry: &Entry) {
+        let is_own =
+            |row: &&mut Row| row.machine.as_deref() == entry.machine || entry.machine.is_none();
+        for row in self.rows.iter_mut().filter(is_own) {
+            let is_judged = !["quarantined", "stopped"].iter().any(|it| row.badges.contains(it));
+            for word in entry.latest_badges().filter(|_| is_judged) {
+                let word = if ["failed", "invalid"].contains(&word) { "failing" } else { word };
+                row.badges.extend(Some(word).filter(|word| !row.badges.contains(word)));
+            }
+        }
+    }
+
     pub(super) fn has(&self, badge: &str) -> bool {
         self.rows.iter().any(|row| row.badges.contains(&badge))
     }
@@ -137,7 +158,9 @@ impl Row {
         let more = [
             largest("suspect").map(|_| "suspect"),
             // A metric that is gone passes any gate.
+            course.lacks(trend).then_some("unmeasured"),
             (course.is_unmeasured(trend) && !course.is_quarantined).then_some("stopped"),
+            own.iter().any(|(it, _)| it.new && it.is_open_regression()).then_some("new"),
         ];
         let more =
             Vec::from_iter(more.into_iter().flatten().filter(|word| !self.badges.contains(word)));
@@ -181,12 +204,17 @@ pub(super) fn series_table(tests: &[Test], shows_machine: bool) -> Table {
             let (value, unit) = (metric.value.as_f64(), metric.unit.as_deref().unwrap_or_default());
             Cell::Number(quantity(value, unit), value / metric.units_per_second().unwrap_or(1.0))
         };
+        let machine = if shows_machine {
+            format!("&{}", address("machine", &row.place))
+        } else {
+            String::new()
+        };
         let address = match row.metric.as_ref().filter(|_| test.charts.len() > 1) {
             Some(metric) => chart_address(&test.name, &metric.name),
             None => address("test", &test.name),
         };
         [
-            Cell::view(&test.name, &address),
+            Cell::view(&test.name, &(address + &machine)),
             row.metric.as_ref().map_or(Cell::Empty, |metric| metric.name.clone().into()),
             if shows_machine { row.place.clone().into() } else { Cell::Empty },
             row.sparkline.clone(),

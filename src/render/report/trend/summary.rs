@@ -18,6 +18,7 @@ pub(super) fn banner(
         indexmap::IndexSet::<_>::from_iter(new.map(|change| (&change.name, change.rank))).len();
     let new = if new > 0 { format!(" ({new} new)") } else { String::new() };
     let all = counted(tests.len() as u64, "test");
+    let with_gpu = |word| Count::with_gpu(marked(word), word);
     let problems = [
         Count::of(marked("open"), "open", |it| {
             format!("{} with an open regression{new}", counted(it, "test"))
@@ -25,8 +26,14 @@ pub(super) fn banner(
         Count::plain(marked("failing"), "failing"),
         Count::of(marked("suspect"), "suspect", |count| counted(count, "suspect")),
         Count::of(marked("missing"), "missing", |count| format!("{count} of {all} missing")),
+        Count::of(marked("unmeasured"), "unmeasured", |it| {
+            format!("{} lacking a value", counted(it, "test"))
+        }),
+        with_gpu("lost"),
+        with_gpu("hung"),
     ];
-    let counts = ["flaky", "stopped", "quarantined"].map(|word| Count::plain(marked(word), word));
+    let counts = ["flaky", "throttled", "stopped", "quarantined"]
+        .map(|word| Count::plain(marked(word), word));
     let rows = || tests.iter().flat_map(|test| &test.rows);
     let too_few = match () {
         () if findings.judged == 0 => Some("No series has a value to judge.".to_owned()),

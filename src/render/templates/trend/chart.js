@@ -62,7 +62,10 @@ class TrendChart {
     this.svg = shape("svg", { tabindex: 0, role: "application", "aria-label": label, height: 280 });
     this.readout = element("p", { className: "readout", ariaLive: "polite" });
     this.spacing = button("Even spacing", () => this.change({ spacing: this.isEven ? "dates" : "runs" }));
-    this.reset = button("Show all runs", () => this.zoomTo());
+    this.reset = button("Show all runs", () => {
+      this.zoomTo();
+      this.svg.focus();
+    });
     const zooms = [button("Zoom in", () => this.zoomBy(0.5)), button("Zoom out", () => this.zoomBy(2))];
     const legend = this.lines.length > 1 || this.lines[0].name ? this.lines.map((line) => this.legendEntry(line)) : [];
     const controls = element("p", { className: "controls" }, ...legend, element("span", {}, ...zooms, this.reset, this.spacing));
@@ -78,6 +81,7 @@ class TrendChart {
       entry.setAttribute("aria-pressed", !line.isHidden);
       this.draw();
     });
+    line.entry = entry;
     entry.className = `legend pen${line.pen % PENS}`;
     entry.setAttribute("aria-pressed", true);
     return entry;
@@ -247,9 +251,13 @@ class TrendChart {
 
   // Keeps a point that is still in sight. Otherwise it takes the run in the address, or the latest.
   choose() {
-    const { at, machine } = Address.read();
-    const points = this.shownLines.flatMap((line) => line.points.filter((point) => this.isShown(point)));
-    const named = points.filter(({ run, line }) => RUNS[run].id === at && (!machine || !line.name || line.name === machine));
+    const { at, time, machine } = Address.read();
+    const own = this.shownLines.filter(({ name }) => name === machine);
+    const points = (own.length ? own : this.shownLines).flatMap((line) => line.points.filter((point) => this.isShown(point)));
+    // Several runs may have one id.
+    const ofId = points.filter(({ run }) => RUNS[run].id === at);
+    const ofTime = ofId.filter(({ run }) => RUNS[run].time === Number(time));
+    const named = ofTime.length ? ofTime : ofId;
     const isKept = points.includes(this.chosen) && (named.length === 0 || named.includes(this.chosen));
     const changed = named.find(({ line, index }) => line.changes.some((change) => change.at === index));
     const latest = points.reduce((last, point) => (point.run >= last.run ? point : last), points[0]);
@@ -260,7 +268,7 @@ class TrendChart {
   pin(point) {
     this.chosen = point;
     const [place, count] = [this.order.get(point.run), this.last - this.first];
-    Address.update({ metric: this.metric, at: RUNS[point.run].id, machine: point.line.name });
+    Address.update({ metric: this.metric, at: RUNS[point.run].id, time: String(RUNS[point.run].time), machine: point.line.name });
     if (place < this.first) this.zoomTo(place, place + count);
     else if (place > this.last) this.zoomTo(place - count, place);
     else this.describe(point);
@@ -363,6 +371,9 @@ function showTrends(view) {
   const figures = [...view.querySelectorAll(".trend")];
   const drawAll = () => figures.forEach(({ chart }) => chart.draw());
   for (const figure of figures) figure.chart ??= new TrendChart(figure, drawAll);
+  for (const line of figures.flatMap(({ chart }) => chart.lines)) {
+    if (line.isHidden && line.name === Address.read().machine) line.entry.click();
+  }
   drawAll();
   const metric = Address.read().metric?.toLowerCase();
   return figures.find(({ chart }) => chart.metric.toLowerCase() === metric)?.chart.svg;
