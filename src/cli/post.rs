@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::console::{self, counted, printable_path};
 use crate::journal::Settings;
-use crate::post::{Processed, Progress};
+use crate::post::{PlotOptions, Processed, Progress};
 use crate::support::{Result, Ticker};
 
 const REDRAW: Duration = Duration::from_millis(100);
@@ -36,6 +36,35 @@ pub(super) fn with_progress<T>(work: impl FnOnce(&Progress) -> T) -> T {
     drop(ticker);
     bar.finish_and_clear();
     outcome
+}
+
+#[derive(clap::Args)]
+pub(super) struct Plotting {
+    /// The plot's heading
+    #[arg(long, value_name = "TEXT", help_heading = "Plot")]
+    title: Option<String>,
+    /// The plot's width, and the height of each plotting area, in pixels
+    #[arg(long, value_name = "WIDTH[xHEIGHT]", value_parser = size, help_heading = "Plot")]
+    size: Option<(u32, Option<u32>)>,
+}
+
+fn size(text: &str) -> Result<(u32, Option<u32>), &'static str> {
+    let pixels = |text: &str, least| {
+        let pixels = text.parse().ok().filter(|pixels| (least..=4000).contains(pixels));
+        pixels.ok_or(
+            "write a width from 400 to 4000, and perhaps a height from 50 to 4000, as in 1200x300",
+        )
+    };
+    let (width, height) =
+        text.split_once('x').map_or((text, None), |(width, height)| (width, Some(height)));
+    Ok((pixels(width, 400)?, height.map(|height| pixels(height, 50)).transpose()?))
+}
+
+impl Plotting {
+    pub(super) fn options(&self) -> PlotOptions {
+        let (width, height) = self.size.unzip();
+        PlotOptions { title: self.title.clone(), width, height: height.flatten() }
+    }
 }
 
 #[derive(clap::Args)]

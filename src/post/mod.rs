@@ -26,12 +26,13 @@ use std::path::PathBuf;
 
 pub use iterlog::{Clock, Iterlog, SteadyState};
 pub use nvbench::Nvbench;
-pub use otf2::{FunctionProfile, Otf2, Profile, RankProfile};
+pub use otf2::{CounterProfile, FunctionProfile, Otf2, Profile, RankProfile, WaitKind, WaitState};
 #[cfg(feature = "cli")]
 pub(crate) use request::Request;
 pub use vacc::Vacc;
 
 use crate::model::{Metric, Outcome, PerfResult};
+pub use crate::render::charts::PlotOptions;
 pub use crate::support::Progress;
 use crate::support::{Error, Result, some_of};
 

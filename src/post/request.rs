@@ -17,9 +17,10 @@ const KINDS: [(&str, Make); 4] = [
     }),
     ("vacc", |folder| Box::new(Vacc { output: folder, ..Vacc::default() })),
     ("otf2", |folder| {
-        let [profile, matrix, heat_map] =
-            ["profile.csv", "matrix.csv", "matrix.svg"].map(|name| Some(folder.join(name)));
-        Box::new(Otf2 { profile, matrix, heat_map, ..Otf2::default() })
+        let [profile, matrix, heat_map, waits, timeline] =
+            ["profile.csv", "matrix.csv", "matrix.svg", "waits.csv", "timeline.svg"]
+                .map(|name| Some(folder.join(name)));
+        Box::new(Otf2 { profile, matrix, heat_map, waits, timeline, ..Otf2::default() })
     }),
     ("nvbench", |folder| {
         Box::new(Nvbench { plot: Some(folder.join("nvbench.svg")), ..Nvbench::default() })

@@ -28,6 +28,10 @@ MADE = FIXTURES / "otf2"
 PUBLIC = Path(SHARED or "", "data/otf2")
 
 
+def values(result, *names):
+    return pytest.approx([metrics_of(result)[name]["value"] for name in names])
+
+
 def listed(trace, *options, **settings):
     """Each rank's calls, with times in microseconds."""
     perfscribe("otf2", trace, "calls.txt", *options, **settings)
@@ -122,7 +126,7 @@ def test_odd_traces(name, expected):
         (".", 2, "looked for an anchor"),
         ("no-events", 0, "no MPI calls"),
         ("truncated", 0, "1.evt: it is cut short at byte 45"),
-        ("unbalanced", 0, "2 unmatched Enters and 2 unmatched Leaves"),
+        ("unbalanced", 0, "2 unmatched Enters left out; the first is that of "),
     ],
 )
 def test_what_is_wrong_is_named(name, code, said):
@@ -202,9 +206,7 @@ def test_the_profile_the_matrix_and_the_metrics(small, out):
         "0 to 2: 64 B",
     ]
     (result,) = results(out)
-    assert {name: one["value"] for name, one in metrics_of(result).items()} == pytest.approx(
-        {"mpi_time": 150e-6, "mpi_share": 50, "load_imbalance": 60}
-    )
+    assert values(result, "mpi_time", "mpi_share", "load_imbalance") == [150e-6, 50, 60]
     assert (out / result["attachments"][0]).read_bytes() == Path("m.svg").read_bytes()
 
 
@@ -271,10 +273,41 @@ def test_metrics_go_by_the_main_threads_and_by_calls_that_ended(out):
         trace.calls(2, steps("0+f 10+f 20-f 50+MPI_Recv"))
         trace.events(2).program_end(999, 0)
     perfscribe("otf2", "t", "--record", out, "--profile", "p.csv")
-    assert [one["value"] for one in metrics_of(*results(out)).values()] == pytest.approx(
-        [101e-6, 40, 0]
-    )
+    assert values(*results(out), "mpi_time", "mpi_share", "load_imbalance") == [101e-6, 40, 0]
     assert profile("p.csv")[2, "f"] == (1, 10, 10)
+
+
+def test_the_share_of_mpi_between_init_and_finalize():
+    with writing("t", 1) as trace:
+        work = "910+MPI_Send 950-MPI_Send 980+MPI_Finalize 1000-MPI_Finalize 1000+f"
+        trace.calls(0, steps(f"0+MPI_Init 900-MPI_Init {work}"))
+    done = perfscribe("otf2", "t", "--json")
+    metrics = json.loads(done.stdout)["metrics"]
+    names = ["mpi_share", "mpi_share_init_to_finalize", "time_init_to_finalize"]
+    assert [metrics[name] for name in names] == pytest.approx([96, 50, 80e-6])
+    assert "wait_time" not in metrics
+    assert "it is that of f on rank 0 at 0.001000 s" in done.stderr
+
+
+@needs_shared
+def test_counters_and_gpu_streams_are_those_of_libotf2():
+    trace = PUBLIC / "fastotf2-mi300/traces.otf2"
+    expected = defaultdict(list)
+    with otf2.reader.open(str(trace)) as reader:
+        for _, event in reader.events:
+            if isinstance(event, otf2.events.Metric):
+                expected[event.member.name].append(event.value)
+    done = perfscribe("otf2", trace, "--counters", "c.csv", "--locations", "l.csv")
+    found = {
+        row["counter"]: [float(row[key]) for key in ["samples", "min", "mean", "max"]]
+        for row in rows("c.csv")
+    }
+    assert sum(own[0] for own in found.values()) == 72_584
+    for name, own in expected.items():
+        assert found[name] == pytest.approx([len(own), min(own), sum(own) / len(own), max(own)])
+    on_gpu = {row["function"][:12] for row in rows("l.csv") if row["kind"] == "accelerator"}
+    assert on_gpu == {"heavy_kernel", "light_kernel"}
+    assert "heavy_kernel" not in done.stdout.partition("function on an accelerator")[0]
 
 
 def test_a_damaged_trace_is_invalid_and_no_output_replaces_its_files(out):

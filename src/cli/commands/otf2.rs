@@ -3,21 +3,26 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use crate::cli::console::counted;
-use crate::cli::post::{Recording, with_progress};
+use indexmap::IndexMap;
+
+use crate::cli::console::{counted, printable};
+use crate::cli::post::{Plotting, Recording, with_progress};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
 use crate::formats::otf2::Archive;
-use crate::post::{Otf2, Profile};
-use crate::support::{Result, in_bytes, in_time};
+use crate::post::{FunctionProfile, Otf2, Profile};
+use crate::support::{Result, figure, in_bytes, in_time};
+
+const WAITS_NAMED: usize = 3;
 
 /// List the MPI calls of an OTF2 trace, or print where its time went
 ///
-/// Without OUTPUT it prints a flat profile by function and by rank.
+/// Without OUTPUT it prints a flat profile by function and by rank, and who waited for whom.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   perfscribe otf2 scorep-run/traces.otf2 calls.txt
+  perfscribe otf2 scorep-run --waits waits.csv --timeline timeline.svg
   perfscribe otf2 scorep-run --matrix matrix.csv --heat-map matrix.svg
   perfscribe otf2 scorep-run --from 2.4 --to 2.7 --rank 0-3 --chrome trace.json")]
 pub(crate) struct Arguments {
@@ -28,13 +33,28 @@ pub(crate) struct Arguments {
     /// Write the profile of each rank and function as CSV
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
+    /// Write the profile of each thread or GPU stream and function as CSV
+    #[arg(long, value_name = "FILE")]
+    locations: Option<PathBuf>,
+    /// Write how long each rank waited for each other as CSV
+    #[arg(long, value_name = "FILE")]
+    waits: Option<PathBuf>,
+    /// Plot each rank's work and waits over time as .svg, .png or .html
+    #[arg(long, value_name = "FILE")]
+    timeline: Option<PathBuf>,
+    /// Write a summary of each location's counters as CSV
+    #[arg(long, value_name = "FILE")]
+    counters: Option<PathBuf>,
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
     /// Write the messages and bytes from rank to rank as CSV
     #[arg(long, value_name = "FILE")]
     matrix: Option<PathBuf>,
     /// Plot those bytes as .svg, .png or .html
     #[arg(long, value_name = "FILE")]
     heat_map: Option<PathBuf>,
-    /// Write all calls as a Chrome trace, for Perfetto
+    /// Write all calls, messages and counters as a Chrome trace, for Perfetto
     #[arg(long, value_name = "FILE")]
     chrome: Option<PathBuf>,
     /// How many functions and ranks to print
@@ -53,6 +73,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "REGEX", help_heading = "Filters")]
     function: Option<String>,
     #[command(flatten)]
+    plotting: Plotting,
+    #[command(flatten)]
     recording: Recording,
 }
 
@@ -67,15 +89,108 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
     let Arguments { output: calls, profile, matrix, heat_map, chrome, .. } = arguments;
     let Arguments { from, to, rank: ranks, function, top, .. } = arguments;
     let window = from.unwrap_or(f64::NEG_INFINITY)..to.unwrap_or(f64::INFINITY);
-    let otf2 = Otf2 { calls, profile, matrix, heat_map, chrome, window, ranks, function };
+    let Arguments { waits, locations, counters, timeline, json, .. } = arguments;
+    // The call list alone needs no second pass.
+    let find_waits = calls.is_none()
+        || json
+        || [&chrome, &timeline, &arguments.recording.record].iter().any(|it| it.is_some());
+    let plot_options = arguments.plotting.options();
+    let otf2 = Otf2 {
+        calls,
+        profile,
+        matrix,
+        heat_map,
+        chrome,
+        window,
+        ranks,
+        function,
+        find_waits,
+        waits,
+        locations,
+        counters,
+        timeline,
+        plot_options,
+    };
     let (processed, profile) =
         with_progress(|progress| otf2.analyse(&Archive::open(&arguments.trace)?, progress))?;
-    let summary = match &otf2.calls {
-        None => [functions(&profile, top), each_rank(&profile, top), overall(&profile)].join("\n"),
-        Some(path) if path.as_os_str() == "/dev/stdout" => String::new(),
-        Some(_) => overall(&profile),
+    let mut parts = match &otf2.calls {
+        _ if json => vec![as_json(&profile, &processed.warnings)],
+        None => {
+            let [host, accelerator] = by_kind(&profile);
+            vec![
+                functions(
+                    &host,
+                    if accelerator.is_empty() { "function" } else { "function on the host" },
+                    top,
+                ),
+                functions(&accelerator, "function on an accelerator", top),
+                each_counter(&profile, top),
+                each_rank(&profile, top),
+                overall(&profile),
+                worst_waits(&profile),
+            ]
+        }
+        Some(path) if path.as_os_str() == "/dev/stdout" => Vec::new(),
+        Some(_) => vec![overall(&profile), worst_waits(&profile)],
     };
-    arguments.recording.conclude(processed, &summary)
+    parts.retain(|part| !part.is_empty());
+    arguments.recording.conclude(processed, &parts.join("\n"))
+}
+
+fn as_json(profile: &Profile, warnings: &[String]) -> String {
+    #[derive(serde::Serialize)]
+    struct Findings<'a> {
+        metrics: IndexMap<String, f64>,
+        #[serde(flatten)]
+        profile: &'a Profile,
+        warnings: &'a [String],
+    }
+    let metrics = profile.metrics().into_iter().map(|it| (it.name, it.value.as_f64())).collect();
+    let json = serde_json::to_string_pretty(&Findings { metrics, profile, warnings });
+    json.expect("its keys are text") + "\n"
+}
+
+/// The functions on the host, and those on accelerators.
+fn by_kind(
+    Profile { functions, accelerator_functions, .. }: &Profile,
+) -> [Vec<FunctionProfile>; 2] {
+    let mut host = IndexMap::<_, _>::from_iter(functions.iter().map(|it| (&it.name, it.clone())));
+    for function in accelerator_functions {
+        let own = &mut host[&function.name];
+        own.calls -= function.calls;
+        own.inclusive -= function.inclusive;
+        own.exclusive -= function.exclusive;
+    }
+    let mut host = Vec::from_iter(host.into_values().filter(|function| function.calls > 0));
+    host.sort_by(|left, right| right.exclusive.total_cmp(&left.exclusive));
+    [host, accelerator_functions.clone()]
+}
+
+fn worst_waits(profile: &Profile) -> String {
+    let worst = profile.waits.iter().flatten().take(WAITS_NAMED);
+    worst.map(|wait| printable(&wait.to_string()) + "\n").collect()
+}
+
+fn each_counter(Profile { counters, .. }: &Profile, top: usize) -> String {
+    if counters.is_empty() {
+        return String::new();
+    }
+    let numbers = ["samples", "min", "mean", "max", "increase"].map(|title| (title, Right));
+    let mut table = Table::new(&[&numbers[..], &[("unit", Left), ("counter", Left)]].concat());
+    for it in counters.iter().take(top) {
+        let ([min, mean, max], increase) =
+            ([it.min, it.mean, it.max].map(figure), it.increase.map(figure));
+        table.add([
+            it.samples.to_string(),
+            min,
+            mean,
+            max,
+            increase.unwrap_or_default(),
+            it.unit.clone(),
+            it.name.clone(),
+        ]);
+    }
+    table.render(0) + &rest(counters.len(), top, "other counter")
 }
 
 fn percent(value: Option<f64>) -> String {
@@ -87,10 +202,13 @@ fn rest(all: usize, top: usize, noun: &str) -> String {
     if all > top { format!("and {others}; --top shows more\n") } else { String::new() }
 }
 
-fn functions(Profile { functions, .. }: &Profile, top: usize) -> String {
+fn functions(functions: &[FunctionProfile], title: &'static str, top: usize) -> String {
+    if functions.is_empty() {
+        return String::new();
+    }
     // The name is last, since C++ makes long ones.
     let numbers = ["calls", "inclusive", "exclusive", "share"].map(|title| (title, Right));
-    let mut table = Table::new(&[&numbers[..], &[("function", Left)]].concat());
+    let mut table = Table::new(&[&numbers[..], &[(title, Left)]].concat());
     let all: f64 = functions.iter().map(|function| function.exclusive).sum();
     for function in functions.iter().take(top) {
         let share = percent(Some(100.0 * function.exclusive / all));
@@ -108,8 +226,19 @@ fn each_rank(profile: &Profile, top: usize) -> String {
         ranks.drain(top / 2..ranks.len() - top.div_ceil(2));
         ranks.sort_by_key(|rank| rank.rank);
     }
-    let titles =
-        ["rank", "calls", "exclusive", "time", "MPI calls", "MPI time", "MPI share", "sent"];
+    let titles = [
+        "rank",
+        "calls",
+        "exclusive",
+        "time",
+        "MPI calls",
+        "MPI time",
+        "MPI share",
+        "sent",
+        "on accelerators",
+        "waited",
+        "made others wait",
+    ];
     let mut table = Table::new(&titles.map(|title| (title, Right)));
     for rank in ranks {
         table.add([
@@ -121,6 +250,9 @@ fn each_rank(profile: &Profile, top: usize) -> String {
             in_time(rank.mpi_time),
             percent(rank.mpi_share()),
             in_bytes(rank.bytes_sent as f64),
+            Some(rank.accelerator_time).filter(|time| *time > 0.0).map(in_time).unwrap_or_default(),
+            rank.waited.map(in_time).unwrap_or_default(),
+            rank.caused.map(in_time).unwrap_or_default(),
         ]);
     }
     table.render(0)
@@ -128,14 +260,24 @@ fn each_rank(profile: &Profile, top: usize) -> String {
 }
 
 fn overall(profile: &Profile) -> String {
-    let titles = ["ranks", "MPI calls", "MPI time", "MPI share", "load imbalance"];
+    let titles = [
+        "ranks",
+        "MPI calls",
+        "MPI time",
+        "MPI share",
+        "from Init to Finalize",
+        "load imbalance",
+        "waited",
+    ];
     let mut table = Table::new(&titles.map(|title| (title, Right)));
     table.add([
         profile.ranks.len().to_string(),
         profile.ranks.iter().map(|rank| rank.mpi_calls).sum::<u64>().to_string(),
         in_time(profile.mpi_time()),
         percent(profile.mpi_share()),
+        percent(profile.mpi_share_init_to_finalize()),
         percent(profile.load_imbalance()),
+        profile.waited(None).map(in_time).unwrap_or_default(),
     ]);
     table.render(0)
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::anchor::Anchor;
+use super::counters::{self, Counters};
 use super::cursor::{Cursor, UNDEFINED};
 use super::ranks::{Communicators, Group, LocationGroup};
 use super::records::Records;
@@ -34,7 +35,8 @@ pub struct Definitions {
     /// Every function or other piece of code, by its id. Several may have one name.
     pub regions: BTreeMap<u32, Region>,
     pub(super) context_regions: HashMap<u32, u32>,
-    pub(super) communicators: Communicators,
+    pub(crate) communicators: Communicators,
+    pub(crate) counters: Counters,
 }
 
 /// One stream of events.
@@ -135,6 +137,8 @@ impl Unresolved {
                 let other = if code == INTER_COMM { Some(fields.small()?) } else { None };
                 communicators.comms.entry(id).or_insert((group, other));
             }
+            // Calls do not depend on these, so a damaged one costs only its counter.
+            counters::MEMBER..=counters::INSTANCE => _ = self.known.counters.define(code, fields),
             CALLING_CONTEXT if major_version > 1 => {
                 _ = context_regions.entry(fields.small()?).or_insert(fields.small()?)
             }
@@ -154,6 +158,7 @@ impl Unresolved {
         for (id, location) in &mut known.locations {
             location.name = text(location_names[id]).unwrap_or_default();
         }
+        known.counters.resolve(text);
         known.communicators.assign_ranks(&mut known.locations, &location_groups);
         known
     }

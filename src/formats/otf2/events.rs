@@ -7,7 +7,7 @@ use super::cursor::{Cursor, UNDEFINED};
 use super::layouts::Record;
 use super::local::{Local, Space};
 use super::records::{END_OF_CHUNK, END_OF_FILE, Fault, Records};
-use super::{Archive, layouts};
+use super::{Archive, Exchange, counters, layouts};
 use crate::support::{IoContext, Result};
 
 const TIMESTAMP: u8 = 5;
@@ -97,6 +97,21 @@ impl<'a> Events<'a> {
     pub fn record(&self) -> Option<Record> {
         let (code, payload) = self.latest.clone();
         layouts::decode(code, self.records.as_ref()?.cursor(payload), &self.local)
+    }
+
+    /// What the event that was returned last says of messages and collectives.
+    #[inline]
+    pub(crate) fn exchange(&self) -> Option<Exchange> {
+        let (code, payload) = self.latest.clone();
+        Exchange::decode(code, self.records.as_ref()?.cursor(payload), &self.local)
+    }
+
+    /// Gives `take` the id and the value of each counter in the event that was returned last.
+    #[inline]
+    pub(crate) fn counters(&self, take: impl FnMut(u32, f64)) {
+        if let ((counters::EVENT, payload), Some(records)) = (self.latest.clone(), &self.records) {
+            self.archive.definitions.counters.read(records.cursor(payload), &self.local, take);
+        }
     }
 
     #[inline(always)]

@@ -17,9 +17,11 @@
 //! ```
 
 mod anchor;
+mod counters;
 mod cursor;
 mod definitions;
 mod events;
+mod exchanges;
 mod layouts;
 mod local;
 mod ranks;
@@ -29,6 +31,7 @@ use std::path::{Path, PathBuf};
 
 pub use definitions::{Definitions, Location, LocationKind, Region};
 pub use events::{Event, EventKind, Events, Message};
+pub(crate) use exchanges::{Collective, Exchange};
 pub use layouts::Record;
 
 use self::anchor::Anchor;

@@ -48,7 +48,7 @@ impl Group {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Communicators {
+pub(crate) struct Communicators {
     pub(super) groups: BTreeMap<u32, Group>,
     /// Each one's group, and the other group of an inter-communicator.
     pub(super) comms: HashMap<u32, (u32, Option<u32>)>,
@@ -91,7 +91,28 @@ impl Communicators {
         }
     }
 
-    pub(super) fn world_rank(&self, comm: u32, peer: u32, own_rank: u32) -> Option<u32> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.comms.is_empty()
+    }
+
+    fn group(&self, comm: u32) -> Option<&Group> {
+        let (group, None) = self.comms.get(&comm)? else { return None };
+        self.groups.get(group).filter(|group| group.paradigm == MPI)
+    }
+
+    /// How many ranks it has. `None` for an inter-communicator.
+    pub(crate) fn size(&self, comm: u32) -> Option<usize> {
+        self.group(comm).map(|group| if group.kind == COMM_SELF { 1 } else { group.members.len() })
+    }
+
+    /// The rank that a world rank has within it.
+    pub(crate) fn position(&self, comm: u32, rank: u32) -> Option<u32> {
+        let group = self.group(comm)?;
+        let position = || group.members.iter().position(|member| *member == u64::from(rank));
+        if group.kind == COMM_GROUP { position().map(|at| at as u32) } else { Some(rank) }
+    }
+
+    pub(crate) fn world_rank(&self, comm: u32, peer: u32, own_rank: u32) -> Option<u32> {
         let (first, second) = self.comms.get(&comm)?;
         let first = self.groups.get(first)?;
         let is_own = || first.kind == COMM_SELF || first.members.contains(&own_rank.into());

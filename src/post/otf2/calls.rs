@@ -1,53 +1,39 @@
 //! One rank's MPI calls, sorted by their start in bounded memory, as the script lists them.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::Write;
 use std::path::Path;
 
+use bytemuck::{Pod, Zeroable};
+
+use super::sorter::{Keyed, RUN, Sorter};
 use super::trace::{Trace, scratch_folder};
-use crate::support::{IoContext, Result, Span, parallel};
+use crate::support::{IoContext, Result, parallel};
 
-/// More calls than these wait in a scratch file, in sorted runs of this length.
-const RUN: usize = 1 << 17;
 const CALLS_PER_WRITE: usize = 4096;
-const STORED_BYTES: usize = 20;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed(4))]
 pub(super) struct Call {
     pub(super) start: i64,
     pub(super) end: i64,
     pub(super) function: u32,
 }
 
-impl Call {
-    fn store(self, out: &mut Vec<u8>) {
-        out.extend_from_slice(&self.start.to_ne_bytes());
-        out.extend_from_slice(&self.end.to_ne_bytes());
-        out.extend_from_slice(&self.function.to_ne_bytes());
-    }
+impl Keyed for Call {
+    type Key = i64;
 
-    fn load(run: &mut impl BufRead) -> io::Result<Option<Self>> {
-        if run.fill_buf()?.is_empty() {
-            return Ok(None);
-        }
-        let (mut start, mut end, mut function) = ([0; 8], [0; 8], [0; 4]);
-        run.read_exact(&mut start)?;
-        run.read_exact(&mut end)?;
-        run.read_exact(&mut function)?;
-        let [start, end] = [start, end].map(i64::from_ne_bytes);
-        Ok(Some(Self { start, end, function: u32::from_ne_bytes(function) }))
+    fn key(&self) -> i64 {
+        self.start
     }
 }
 
 #[derive(Default)]
 pub(super) struct Calls {
     recent: Vec<Call>,
-    /// The scratch file, and how many runs it has.
-    runs: Option<(File, u64)>,
-    /// The lines, if there was no need for runs.
+    /// The calls that were too many for memory.
+    earlier: Option<Sorter<Call>>,
+    /// The lines, if there are no such calls.
     text: Vec<u8>,
 }
 
@@ -64,24 +50,16 @@ impl Calls {
 
     #[cold]
     fn spill(&mut self, path: &Path) -> Result<()> {
-        self.recent.sort_by_key(|call| call.start);
-        self.text.clear();
-        self.recent.drain(..).for_each(|call| call.store(&mut self.text));
-        let (mut file, count) = match self.runs.take() {
-            Some(runs) => runs,
-            None => (tempfile::tempfile_in(scratch_folder(path)).cannot("write", path)?, 0),
-        };
-        file.write_all(&self.text).cannot("write", path)?;
-        self.runs = Some((file, count + 1));
-        Ok(())
+        let earlier = self.earlier.get_or_insert_with(|| Sorter::new(&scratch_folder(path)));
+        earlier.append(&mut self.recent)
     }
 
     /// Does what can be done before it is this rank's turn to write.
     pub(super) fn finish(&mut self, trace: &Trace) -> Result<()> {
-        if let Some(path) = trace.options.calls.as_ref().filter(|_| self.runs.is_some()) {
-            return self.spill(path);
+        if let Some(earlier) = &self.earlier {
+            return earlier.append(&mut self.recent);
         }
-        self.recent.sort_by_key(|call| call.start);
+        self.recent.sort_by_key(Call::key);
         write_lines(trace, &self.recent, &mut self.text);
         self.recent.clear();
         Ok(())
@@ -94,61 +72,25 @@ impl Calls {
         mut out: &File,
         path: &Path,
     ) -> Result<()> {
-        if self.runs.is_some() || !self.text.is_empty() {
+        if self.earlier.is_some() || !self.text.is_empty() {
             out.write_all(format!("\n# Rank {rank}\nFunction;StartTime;EndTime\n").as_bytes())
                 .cannot("write", path)?;
         }
-        let Some((file, count)) = self.runs.take() else {
+        let Some(sorted) = self.earlier.take().map(Sorter::finish) else {
             return out.write_all(&self.text).cannot("write", path);
         };
-        let (mut merge, mut read) = (Merge::new(&file, count).cannot("write", path)?, Ok(()));
+        let (mut merge, mut read) = (sorted.read()?, Ok(()));
         parallel::in_order(
             |(calls, _): &mut (Vec<Call>, Vec<u8>)| {
                 calls.clear();
-                if read.is_ok() {
-                    read = merge.fill(calls);
-                }
-                !calls.is_empty()
+                let next = || merge.next().map_err(|error| read = Err(error)).ok().flatten();
+                calls.extend(std::iter::from_fn(next).take(CALLS_PER_WRITE));
+                read.is_ok() && !calls.is_empty()
             },
             |(calls, text)| write_lines(trace, calls, text),
             |(_, text)| out.write_all(text).cannot("write", path),
         )?;
-        read.cannot("write", path)
-    }
-}
-
-/// Merges the sorted runs. If two calls start together, the one from the earlier run comes first.
-struct Merge<'a> {
-    runs: Vec<BufReader<Span<'a>>>,
-    heads: BinaryHeap<Reverse<(i64, usize, Call)>>,
-}
-
-impl<'a> Merge<'a> {
-    fn new(file: &'a File, count: u64) -> io::Result<Self> {
-        let length = (RUN * STORED_BYTES) as u64;
-        let mut merge = Self { runs: Vec::new(), heads: BinaryHeap::new() };
-        for number in 0..count {
-            let span = Span::new(file, number * length..(number + 1) * length);
-            let mut run = BufReader::with_capacity(16 << 10, span);
-            let first = Call::load(&mut run)?;
-            merge.heads.extend(first.map(|call| Reverse((call.start, merge.runs.len(), call))));
-            merge.runs.push(run);
-        }
-        Ok(merge)
-    }
-
-    fn fill(&mut self, calls: &mut Vec<Call>) -> io::Result<()> {
-        while calls.len() < CALLS_PER_WRITE
-            && let Some(mut head) = self.heads.peek_mut()
-        {
-            let Reverse((_, run, call)) = *head;
-            calls.push(call);
-            match Call::load(&mut self.runs[run])? {
-                Some(next) => *head = Reverse((next.start, run, next)),
-                None => drop(PeekMut::pop(head)),
-            }
-        }
-        Ok(())
+        read
     }
 }
 

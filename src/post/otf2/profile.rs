@@ -1,28 +1,38 @@
 //! The flat profile of a whole trace, and its metrics.
 
-use super::rank::{Counts, Rank};
-use super::trace::Trace;
+use std::io::Write;
+
+use serde::Serialize;
+
+use super::{CounterProfile, WaitKind, WaitState};
 use crate::formats::rabbit::spreadsheet;
 use crate::model::{Better, Metric};
-use crate::support::counted;
 
-const MOST_LOSSES_NAMED: usize = 10;
 const MOST_FUNCTIONS_SHOWN: usize = 25;
 
 /// Where a trace's time went. Times are in seconds.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Profile {
     /// Each function that was called, summed over the ranks, by falling exclusive time.
     pub functions: Vec<FunctionProfile>,
     /// Each rank.
     pub ranks: Vec<RankProfile>,
+    /// The same for the calls on accelerators' streams alone, which `functions` includes.
+    pub accelerator_functions: Vec<FunctionProfile>,
+    /// The wait states, the longest first. `None` if they were not looked for, or cannot be told.
+    pub waits: Option<Vec<WaitState>>,
+    /// By how much the ranks' clocks disagreed, if they had to be aligned.
+    pub clock_spread: Option<f64>,
+    /// Each counter, over all locations.
+    pub counters: Vec<CounterProfile>,
     /// Why the figures may be too low.
+    #[serde(skip)]
     pub(super) problem: Option<String>,
 }
 
 /// The calls of one function.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct FunctionProfile {
     /// Its name.
@@ -36,7 +46,7 @@ pub struct FunctionProfile {
 }
 
 /// The calls of one rank.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct RankProfile {
     /// Its MPI world rank.
@@ -55,6 +65,16 @@ pub struct RankProfile {
     pub work: f64,
     /// The bytes of its point-to-point sends.
     pub bytes_sent: u64,
+    /// The part of `exclusive` that is on accelerators' streams.
+    pub accelerator_time: f64,
+    /// The part of `time` between `MPI_Init` and `MPI_Finalize`.
+    pub time_init_to_finalize: f64,
+    /// The part of that in MPI.
+    pub mpi_time_init_to_finalize: f64,
+    /// How long it waited for other ranks.
+    pub waited: Option<f64>,
+    /// How long other ranks waited for it, in all.
+    pub caused: Option<f64>,
 }
 
 impl RankProfile {
@@ -76,6 +96,18 @@ impl Profile {
         RankProfile { work, time, ..RankProfile::default() }.mpi_share()
     }
 
+    /// The same between `MPI_Init` and `MPI_Finalize`.
+    pub fn mpi_share_init_to_finalize(&self) -> Option<f64> {
+        let time = self.sum(|rank| rank.time_init_to_finalize);
+        (time > 0.0).then(|| 100.0 * self.sum(|rank| rank.mpi_time_init_to_finalize) / time)
+    }
+
+    /// The time in wait states of this kind, or of all, summed over the ranks.
+    pub fn waited(&self, kind: Option<WaitKind>) -> Option<f64> {
+        let own = self.waits.as_ref()?.iter().filter(|wait| kind.is_none_or(|it| it == wait.kind));
+        Some(own.fold(0.0, |sum, wait| sum + wait.waited))
+    }
+
     /// By how many percent the longest time outside MPI exceeds the ranks' mean.
     pub fn load_imbalance(&self) -> Option<f64> {
         let work = |rank: &RankProfile| rank.work;
@@ -87,8 +119,24 @@ impl Profile {
         self.ranks.iter().map(of).fold(0.0, |sum, value| sum + value)
     }
 
+    /// Short tables for a page.
+    pub(super) fn tables(&self) -> Vec<(&'static str, Vec<u8>)> {
+        let waits = self.waits.as_deref().filter(|waits| !waits.is_empty()).map(|waits| {
+            let mut table = b"function,kind,waited__sec,main_cause,caused__sec\n".to_vec();
+            for WaitState { function, kind, waited, causing_rank, caused, .. } in
+                waits.iter().take(MOST_FUNCTIONS_SHOWN)
+            {
+                spreadsheet::write_cell(function.as_bytes(), &mut table);
+                let _ =
+                    writeln!(table, ",{},{waited:?},rank {causing_rank},{caused:?}", kind.as_str());
+            }
+            ("waits", table)
+        });
+        waits.into_iter().chain([("functions", self.top_functions())]).collect()
+    }
+
     /// The functions with most time, as CSV.
-    pub(super) fn top_functions(&self) -> Vec<u8> {
+    fn top_functions(&self) -> Vec<u8> {
         let all: f64 = self.functions.iter().map(|function| function.exclusive).sum();
         let mut table = b"function,calls,inclusive__sec,exclusive__sec,share__pct\n".to_vec();
         for function in self.functions.iter().take(MOST_FUNCTIONS_SHOWN) {
@@ -100,11 +148,18 @@ impl Profile {
         table
     }
 
-    pub(super) fn metrics(&self) -> Vec<Metric> {
+    pub(crate) fn metrics(&self) -> Vec<Metric> {
+        let longest = self.ranks.iter().map(|rank| rank.time_init_to_finalize).fold(0.0, f64::max);
         let values = [
             ("mpi_time", Some(self.mpi_time()), "s"),
             ("mpi_share", self.mpi_share(), "%"),
             ("load_imbalance", self.load_imbalance(), "%"),
+            ("time_init_to_finalize", Some(longest).filter(|time| *time > 0.0), "s"),
+            ("mpi_share_init_to_finalize", self.mpi_share_init_to_finalize(), "%"),
+            ("wait_time", self.waited(None), "s"),
+            ("late_sender_time", self.waited(Some(WaitKind::LateSender)), "s"),
+            ("late_receiver_time", self.waited(Some(WaitKind::LateReceiver)), "s"),
+            ("collective_wait_time", self.waited(Some(WaitKind::Collective)), "s"),
         ];
         let metric =
             |name, value: f64, unit| Metric::new(name, value).unit(unit).better(Better::Lower);
@@ -112,95 +167,5 @@ impl Profile {
             .into_iter()
             .filter_map(|(name, value, unit)| Some(metric(name, value?, unit)))
             .collect()
-    }
-}
-
-/// Sums up the ranks as they come.
-pub(super) struct Totals<'a> {
-    trace: &'a Trace<'a>,
-    profile: Profile,
-    all: Counts,
-    /// The processes without a rank that called MPI.
-    extras: Vec<u32>,
-}
-
-impl<'a> Totals<'a> {
-    pub(super) fn new(trace: &'a Trace) -> Self {
-        let functions = vec![FunctionProfile::default(); trace.functions.len()];
-        let profile = Profile { functions, ..Profile::default() };
-        Self { trace, profile, all: Counts::default(), extras: Vec::new() }
-    }
-
-    pub(super) fn add(&mut self, rank: &mut Rank) {
-        let (trace, counts) = (self.trace, &rank.counts);
-        let mut own = RankProfile {
-            rank: rank.number(),
-            mpi_calls: counts.mpi_calls,
-            mpi_time: trace.seconds(counts.mpi_ticks),
-            time: trace.seconds(counts.main_thread.1),
-            work: trace.seconds((counts.main_thread.1 - counts.main_thread.0).max(0)),
-            bytes_sent: counts.sent.values().fold(0, |sum, sent| sent.bytes.saturating_add(sum)),
-            ..RankProfile::default()
-        };
-        for &function in &rank.called {
-            let (spent, total) =
-                (rank.spent[function as usize], &mut self.profile.functions[function as usize]);
-            total.calls += spent.calls;
-            total.inclusive += trace.seconds(spent.inclusive);
-            total.exclusive += trace.seconds(spent.exclusive);
-            own.calls += spent.calls;
-            own.exclusive += trace.seconds(spent.exclusive);
-        }
-        let is_extra = rank.process.is_some_and(|process| process.is_extra);
-        self.extras.extend((is_extra && own.mpi_calls > 0).then_some(own.rank));
-        // A process without a rank, such as a metric source or a GPU, must not count as an idle rank.
-        if !is_extra || own.mpi_calls > 0 || trace.rank_count == 0 {
-            self.profile.ranks.push(own);
-        }
-        self.all.unmatched_enters += counts.unmatched_enters;
-        self.all.unmatched_leaves += counts.unmatched_leaves;
-        self.all.unknown_peers += counts.unknown_peers;
-        self.all.losses.append(&mut rank.counts.losses);
-    }
-
-    /// The profile, and the warnings.
-    pub(super) fn finish(self) -> (Profile, Vec<String>) {
-        let Self { trace, mut profile, all, extras } = self;
-        for (total, function) in
-            profile.functions.iter_mut().zip(&trace.functions).filter(|(total, _)| total.calls > 0)
-        {
-            total.name = function.name.to_owned();
-        }
-        profile.functions.retain(|function| function.calls > 0);
-        profile.functions.sort_by(|left, right| right.exclusive.total_cmp(&left.exclusive));
-        let (mut warnings, unknown_peers) = (all.losses, all.unknown_peers);
-        let (enters, leaves) = (all.unmatched_enters, all.unmatched_leaves);
-        profile.problem = (!warnings.is_empty())
-            .then(|| format!("events of {} are lost", counted(warnings.len() as u64, "location")));
-        if warnings.len() > MOST_LOSSES_NAMED {
-            warnings.truncate(MOST_LOSSES_NAMED);
-            warnings.extend(profile.problem.iter().map(|problem| format!("in all, {problem}")));
-        }
-        if enters + leaves > 0 {
-            let (enters, leaves) =
-                (counted(enters, "unmatched Enter"), counted(leaves, "unmatched Leave"));
-            warnings.push(format!("{enters} and {leaves} have no partner, and are left out"));
-        }
-        if unknown_peers > 0 {
-            warnings.push(format!("{} left out of the matrix, since the definitions give no world rank for the receiver", counted(unknown_peers, "send")));
-        }
-        if let Some(first) = extras.first() {
-            warnings.push(format!(
-                "{} without a rank called MPI; they are numbered from {first} on",
-                counted(extras.len() as u64, "location group")
-            ));
-        }
-        if profile.ranks.iter().all(|rank| rank.mpi_calls == 0) {
-            let is_filtered =
-                trace.window != (i64::MIN..i64::MAX) || !trace.options.ranks.is_empty();
-            let which = if is_filtered { " that pass the filters" } else { "" };
-            warnings.push(format!("the trace has no MPI calls{which}"));
-        }
-        (profile, warnings)
     }
 }

@@ -1,11 +1,15 @@
 //! Goes through the events of one rank's locations.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use super::calls::{Call, Calls};
 use super::chrome::Slices;
-use super::trace::{Process, Trace};
-use crate::formats::otf2::{EventKind, Location};
+use super::counters::{CounterProfile, Readings};
+use super::trace::{Edge, Process, Trace};
+use super::waits::Clocks;
+use crate::formats::otf2::{EventKind, Events, Location};
 use crate::post::Progress;
 use crate::support::{Error, Result};
 
@@ -18,6 +22,44 @@ pub(super) struct Spent {
     pub(super) calls: u64,
     pub(super) inclusive: i64,
     pub(super) exclusive: i64,
+}
+
+/// One location's functions and counters, each by its id.
+pub(super) struct Findings<'a> {
+    pub(super) location: &'a Location,
+    pub(super) functions: Vec<(u32, Spent)>,
+    pub(super) counters: Vec<(u32, CounterProfile)>,
+}
+
+/// A thread's times, in ticks.
+#[derive(Default, Clone)]
+pub(super) struct Thread {
+    /// Its place among its rank's locations, from 1.
+    pub(super) number: u32,
+    /// From its first to its last event.
+    pub(super) span: Range<i64>,
+    pub(super) mpi_ticks: i64,
+    /// All its time, and that in MPI, between `MPI_Init` and `MPI_Finalize`.
+    pub(super) inner: (i64, i64),
+}
+
+/// Events that have no partner.
+#[derive(Default, Clone, Copy)]
+pub(super) struct Unmatched {
+    pub(super) count: u64,
+    /// The time, the rank and the function of the earliest.
+    pub(super) first: Option<(i64, u32, u32)>,
+}
+
+impl Unmatched {
+    pub(super) fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.first = self.first.into_iter().chain(other.first).min();
+    }
+
+    fn one(time: i64, rank: u32, function: u32) -> Self {
+        Self { count: 1, first: Some((time, rank, function)) }
+    }
 }
 
 #[derive(Default, Clone, Copy)]
@@ -42,11 +84,11 @@ struct Frame {
 pub(super) struct Counts {
     pub(super) mpi_calls: u64,
     pub(super) mpi_ticks: i64,
-    /// The MPI time and total time of the thread with most MPI time. Total time breaks a tie.
-    pub(super) main_thread: (i64, i64),
+    /// The thread with most MPI time. Total time breaks a tie.
+    pub(super) main_thread: Thread,
     pub(super) sent: HashMap<u32, Traffic>,
-    pub(super) unmatched_enters: u64,
-    pub(super) unmatched_leaves: u64,
+    pub(super) unmatched_enters: Unmatched,
+    pub(super) unmatched_leaves: Unmatched,
     pub(super) unknown_peers: u64,
     /// The files that could not be read to their end.
     pub(super) losses: Vec<String>,
@@ -57,13 +99,17 @@ pub(super) struct Counts {
 pub(super) struct Rank<'a> {
     pub(super) process: Option<&'a Process<'a>>,
     pub(super) counts: Counts,
-    /// By function; only those in `called` are not zero.
-    pub(super) spent: Vec<Spent>,
-    pub(super) called: Vec<u32>,
+    pub(super) locations: Vec<Findings<'a>>,
     pub(super) calls: Calls,
     pub(super) slices: Slices,
     /// A scratch file could not be written.
     pub(super) failure: Option<Error>,
+    /// Of the present location, by function. Only those in `called` are not zero.
+    spent: Vec<Spent>,
+    called: Vec<u32>,
+    readings: HashMap<u32, Readings>,
+    /// The end of `MPI_Init` and the start of `MPI_Finalize`, each with the time in MPI until then.
+    edges: [Option<(i64, i64)>; 2],
     stack: Vec<Frame>,
     /// When each open MPI call began. Like the script, the call list pairs them whatever their names.
     mpi_starts: Vec<i64>,
@@ -76,34 +122,47 @@ impl Rank<'_> {
         self.process.map_or(0, |process| process.rank)
     }
 
-    pub(super) fn read(&mut self, trace: &Trace, progress: &Progress) {
-        self.called.drain(..).for_each(|function| self.spent[function as usize] = Spent::default());
+    pub(super) fn read(&mut self, trace: &Trace, clocks: &Clocks, progress: &Progress) {
         self.spent.resize(trace.functions.len(), Spent::default());
         self.depths.resize(trace.functions.len(), 0);
         self.counts = Counts::default();
+        self.locations.clear();
         let mut read = || {
             let locations = self.process.into_iter().flat_map(|process| &process.locations);
             for (location, thread) in locations.zip(1..) {
-                self.slices.begin_thread(self.number(), thread, &location.name);
-                self.read_location(trace, location)?;
+                self.slices.begin_thread(
+                    self.number(),
+                    thread,
+                    &location.name,
+                    clocks.of(self.number()),
+                );
+                self.read_location(trace, location, thread)?;
+                self.called.sort_unstable();
+                let spent =
+                    |function| (function, std::mem::take(&mut self.spent[function as usize]));
+                let functions = self.called.drain(..).map(spent).collect();
+                let counters =
+                    self.readings.drain().map(|(id, it)| (id, it.profile(trace.archive, id)));
+                let mut counters = Vec::from_iter(counters);
+                counters.sort_unstable_by_key(|(id, _)| *id);
+                self.locations.push(Findings { location, functions, counters });
                 let file = trace.archive.event_file(location.id);
                 progress.advance(file.metadata().map_or(0, |found| found.len()));
             }
-            self.called.sort_unstable();
             self.calls.finish(trace)
         };
         self.failure = read().err();
     }
 
-    fn read_location(&mut self, trace: &Trace, location: &Location) -> Result<()> {
+    fn read_location(&mut self, trace: &Trace, location: &Location, number: u32) -> Result<()> {
         let rank = self.number();
         let lose = |error| format!("{error}. All events of this location of rank {rank} are lost");
         let events = trace.archive.events(location.id).map_err(lose);
-        let Ok(events) = events.map_err(|loss| self.counts.losses.push(loss)) else {
+        let Ok(mut events) = events.map_err(|loss| self.counts.losses.push(loss)) else {
             return Ok(());
         };
         let (mut first, mut last, mut count, mpi_before) = (None, 0, 0_u64, self.counts.mpi_ticks);
-        for event in events {
+        while let Some(event) = events.next() {
             let event = match event {
                 Ok(event) => event,
                 Err(error) => {
@@ -131,6 +190,7 @@ impl Rank<'_> {
                         None => self.counts.unknown_peers += 1,
                     }
                 }
+                EventKind::Other => self.take_counters(trace, &events, last)?,
                 _ => {}
             }
         }
@@ -144,11 +204,42 @@ impl Rank<'_> {
             }
         }
         self.mpi_starts.clear();
-        let ticks =
-            first.and_then(|first| trace.clip(first, end)).map_or(0, |span| span.end - span.start);
-        self.counts.main_thread =
-            self.counts.main_thread.max((self.counts.mpi_ticks - mpi_before, ticks));
+        let [init, finalize] = std::mem::take(&mut self.edges);
+        let Some(first) = first else { return Ok(()) };
+        let [init, finalize] =
+            [init.unwrap_or((first, mpi_before)), finalize.unwrap_or((end, self.counts.mpi_ticks))];
+        let thread = Thread {
+            number,
+            span: trace.clip(first, end).unwrap_or_default(),
+            mpi_ticks: self.counts.mpi_ticks - mpi_before,
+            inner: (trace.ticks_within(init.0, finalize.0), (finalize.1 - init.1).max(0)),
+        };
+        let weight = |it: &Thread| (it.mpi_ticks, it.span.end - it.span.start);
+        if weight(&thread) > weight(&self.counts.main_thread) {
+            self.counts.main_thread = thread;
+        }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn take_counters(&mut self, trace: &Trace, events: &Events, time: i64) -> Result<()> {
+        let mut written = Ok(());
+        events.counters(|id, value| {
+            if value.is_finite() && trace.clip(time, time).is_some() && written.is_ok() {
+                self.readings.entry(id).or_insert(Readings::NONE).add(value);
+                written = self.slices.add_counter(trace, id, time, value);
+            }
+        });
+        written
+    }
+
+    #[cold]
+    fn mark(&mut self, trace: &Trace, edge: Edge, frame: &Frame, end: i64) {
+        let mpi_ticks = frame.before.1;
+        self.edges[edge as usize] = Some(match edge {
+            Edge::Init => (end, mpi_ticks.saturating_add(trace.ticks_within(frame.start, end))),
+            Edge::Finalize => (frame.start, mpi_ticks),
+        });
     }
 
     #[inline(always)]
@@ -167,9 +258,10 @@ impl Rank<'_> {
 
     #[cold]
     fn forget_the_oldest(&mut self) {
+        let rank = self.number();
         for frame in self.stack.drain(..self.stack.len().saturating_sub(DEEPEST_STACK / 2)) {
             self.depths[frame.function as usize] -= 1;
-            self.counts.unmatched_enters += 1;
+            self.counts.unmatched_enters.add(Unmatched::one(frame.start, rank, frame.function));
         }
         self.mpi_starts.drain(..self.mpi_starts.len().saturating_sub(DEEPEST_STACK / 2));
     }
@@ -187,11 +279,15 @@ impl Rank<'_> {
         if self.stack.last().is_none_or(|top| top.function != function)
             && !self.unwind_to(trace, function)
         {
-            self.counts.unmatched_leaves += 1;
+            let rank = self.number();
+            self.counts.unmatched_leaves.add(Unmatched::one(end, rank, function));
             return Ok(());
         }
         let Some(frame) = self.stack.pop() else { return Ok(()) };
         self.depths[frame.function as usize] -= 1;
+        if let Some(edge) = known.edge.filter(|_| known.is_mpi) {
+            self.mark(trace, edge, &frame, end);
+        }
         let Some(span) = trace.clip(frame.start, end) else { return Ok(()) };
         let ticks = span.end - span.start;
         if let Some(caller) = self.stack.last_mut() {
@@ -230,7 +326,8 @@ impl Rank<'_> {
     fn abandon(&mut self) -> Option<Frame> {
         let frame = self.stack.pop()?;
         self.depths[frame.function as usize] -= 1;
-        self.counts.unmatched_enters += 1;
+        let rank = self.number();
+        self.counts.unmatched_enters.add(Unmatched::one(frame.start, rank, frame.function));
         if let Some(caller) = self.stack.last_mut() {
             caller.within = caller.within.saturating_add(frame.within);
         }

@@ -28,12 +28,45 @@ pub(super) struct Function<'a> {
     pub(super) is_mpi: bool,
     /// Whether it passes the filter.
     pub(super) is_listed: bool,
+    /// Whether it is an MPI call by any spelling, such as Fortran's `mpi_send_`.
+    pub(super) is_of_any_binding: bool,
+    /// Whether time in it can be a wait for another rank's work.
+    pub(super) may_wait: bool,
+    /// Whether it is `MPI_Init` or `MPI_Finalize`.
+    pub(super) edge: Option<Edge>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Edge {
+    Init,
+    Finalize,
+}
+
+impl<'a> Function<'a> {
+    fn new(name: &'a str, is_listed: bool) -> Self {
+        let is_of_any_binding = name.get(..4).is_some_and(|it| it.eq_ignore_ascii_case("mpi_"));
+        let own = if is_of_any_binding { name[4..].to_ascii_lowercase() } else { String::new() };
+        let edge = match own.trim_end_matches('_') {
+            "init" | "init_thread" => Some(Edge::Init),
+            "finalize" => Some(Edge::Finalize),
+            _ => None,
+        };
+        let may_wait = is_of_any_binding && edge.is_none() && !own.starts_with("test");
+        Self {
+            name,
+            is_mpi: name.starts_with("MPI_"),
+            is_listed,
+            is_of_any_binding,
+            may_wait,
+            edge,
+        }
+    }
 }
 
 pub(super) struct Trace<'a> {
     pub(super) options: &'a Otf2,
     pub(super) archive: &'a Archive,
-    /// Those that pass the filter, by rank.
+    /// By rank.
     pub(super) processes: Vec<Process<'a>>,
     pub(super) rank_count: u32,
     /// The first stands for regions that are not defined.
@@ -70,17 +103,12 @@ impl<'a> Trace<'a> {
                 sparse.insert(id, function);
             }
         }
-        let function = |name: &'a str| Function {
-            name,
-            is_mpi: name.starts_with("MPI_"),
-            is_listed: filter.as_ref().is_none_or(|filter| filter.is_match(name)),
-        };
-        let mut processes = processes(archive);
+        let function =
+            |name| Function::new(name, filter.as_ref().is_none_or(|it| it.is_match(name)));
+        let processes = processes(archive);
         let ranked = processes.iter().filter(|process| !process.is_extra);
         let rank_count = ranked.map(|process| process.rank + 1).max().unwrap_or(0);
-        let is_chosen = |rank| options.ranks.iter().any(|ranks| ranks.contains(&rank));
-        processes.retain(|process| options.ranks.is_empty() || is_chosen(process.rank));
-        if processes.is_empty() && !options.ranks.is_empty() {
+        if !options.ranks.is_empty() && !processes.iter().any(|it| options.is_chosen(it.rank)) {
             return Err(Error::Usage(format!(
                 "the trace has none of these ranks; it has {rank_count}, numbered from 0"
             )));
@@ -101,6 +129,20 @@ impl<'a> Trace<'a> {
             ticks_per_second,
             window: start..end,
         })
+    }
+
+    pub(super) fn is_chosen(&self, rank: u32) -> bool {
+        self.options.is_chosen(rank)
+    }
+
+    /// The processes that pass the filter.
+    pub(super) fn chosen(&self) -> impl Iterator<Item = &Process<'a>> + Send {
+        self.processes.iter().filter(|process| self.is_chosen(process.rank))
+    }
+
+    /// That of the first output.
+    pub(super) fn scratch_folder(&self) -> PathBuf {
+        self.options.paths().first().map_or_else(std::env::temp_dir, |path| scratch_folder(path))
     }
 
     /// A warning if only some locations with events lack their own definitions, which are optional.
@@ -138,6 +180,10 @@ impl<'a> Trace<'a> {
     pub(super) fn clip(&self, start: i64, end: i64) -> Option<Range<i64>> {
         let clipped = start.max(self.window.start)..end.max(start).min(self.window.end);
         (clipped.start <= clipped.end).then_some(clipped)
+    }
+
+    pub(super) fn ticks_within(&self, start: i64, end: i64) -> i64 {
+        self.clip(start, end).map_or(0, |span| span.end - span.start)
     }
 }
 
