@@ -6,6 +6,8 @@ pub mod compare;
 pub(crate) mod gate;
 #[cfg(feature = "analysis")]
 pub mod history;
+#[cfg(feature = "analysis")]
+pub(crate) mod jobs;
 pub(crate) mod load;
 pub(crate) mod schema;
 #[cfg(feature = "compare")]

@@ -4,6 +4,7 @@ mod assignments;
 mod commands;
 mod console;
 mod job_options;
+mod jobs;
 mod markdown;
 mod options;
 mod overview;

@@ -2,9 +2,9 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::summary;
 use super::table::Align::{Left, Right};
 use super::table::{Table, figure};
+use super::{jobs, summary};
 use crate::model::{Metric, PerfResult, RecordedTest, State};
 use crate::support::quantity;
 
@@ -12,7 +12,9 @@ const METRICS_IN_A_ROW: usize = 3;
 const LONGEST_REASON: usize = 70;
 
 /// Of more than `most` tests, shows those that went wrong, then those with metrics, then the slowest.
-pub(super) fn of_tests(tests: &[RecordedTest], most: usize) -> String {
+/// Each of the `jobs` is shown by its first rank.
+pub(super) fn of_tests(jobs: &[Vec<&RecordedTest>], most: usize) -> String {
+    let tests = Vec::from_iter(jobs.iter().map(|ranks| ranks[0]));
     let interest = |result: &PerfResult| {
         let went_wrong = matches!(result.state, Some(State::Failed | State::Invalid));
         (went_wrong, !result.metrics.is_empty(), (seconds(result).unwrap_or(0.0) * 1e6) as u64)
@@ -30,9 +32,9 @@ pub(super) fn of_tests(tests: &[RecordedTest], most: usize) -> String {
         ("metrics", Left),
         ("notes", Left),
     ]);
-    shown.iter().for_each(|index| table.add(row(&tests[*index])));
+    shown.iter().for_each(|index| table.add(row(&jobs[*index])));
     let mut counts: IndexMap<&str, usize> = IndexMap::new();
-    for test in tests {
+    for test in &tests {
         *counts.entry(test.result.state_word().unwrap_or("without a state")).or_default() += 1;
     }
     let mut totals = Vec::from_iter(counts.iter().map(|(state, count)| format!("{count} {state}")));
@@ -46,26 +48,33 @@ fn seconds(result: &PerfResult) -> Option<f64> {
     result.perf_time.map(|time| time.as_f64() / 1e3).or(result.total_time.map(|time| time.as_f64()))
 }
 
-fn row(test: &RecordedTest) -> [String; 6] {
-    let result = &test.result;
-    let joules: Option<f64> = result.gpu_usage.iter().map(|gpu| gpu.energy_j).sum();
+fn row(ranks: &[&RecordedTest]) -> [String; 6] {
+    let (test, result) = (ranks[0], &ranks[0].result);
+    let gpus = || ranks.iter().flat_map(|it| &it.result.gpu_usage);
+    let joules: Option<f64> = gpus().map(|gpu| gpu.energy_j).sum();
     let spell = |metric: &Metric| {
         let unit = metric.unit.as_deref().unwrap_or_default();
         format!("{} {}", metric.name, quantity(metric.value.as_f64(), unit))
     };
-    let mut metrics = Vec::from_iter(result.metrics.iter().take(METRICS_IN_A_ROW).map(spell));
-    if result.metrics.len() > METRICS_IN_A_ROW {
-        metrics.push(format!("{} more", result.metrics.len() - METRICS_IN_A_ROW));
+    // Often only rank 0 prints a metric.
+    let mut all = IndexMap::new();
+    for metric in ranks.iter().flat_map(|it| &it.result.metrics) {
+        all.entry(&metric.name).or_insert(metric);
+    }
+    let mut metrics = Vec::from_iter(all.values().copied().take(METRICS_IN_A_ROW).map(spell));
+    if all.len() > METRICS_IN_A_ROW {
+        metrics.push(format!("{} more", all.len() - METRICS_IN_A_ROW));
     }
     let shorten = |reason: &String| reason.chars().take(LONGEST_REASON).collect();
-    let mut notes: IndexSet<String> = result.reason.iter().map(shorten).collect();
+    let mut notes: IndexSet<String> =
+        result.reason.iter().map(shorten).chain(jobs::note(ranks)).collect();
     notes.extend(summary::notes(test));
     notes.extend(result.gpu_usage.iter().flat_map(summary::gpu_notes));
     [
         result.perf_case_name.clone(),
         result.state_word().unwrap_or_default().to_owned(),
         seconds(result).map(figure).unwrap_or_default(),
-        joules.filter(|_| !result.gpu_usage.is_empty()).map(figure).unwrap_or_default(),
+        joules.filter(|_| gpus().next().is_some()).map(figure).unwrap_or_default(),
         metrics.join(", "),
         Vec::from_iter(notes).join("; "),
     ]

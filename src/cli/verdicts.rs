@@ -6,6 +6,7 @@ use super::table::Align::{Left, Right};
 use super::table::Table;
 use super::{NEGATIVE_VERDICT, console};
 use crate::analysis::compare::{Judgement, Policy, Row, Verdict};
+use crate::analysis::jobs::{Job, Jobs};
 use crate::support::Result;
 
 const SHORTEST_MARKDOWN_ROW: usize = 20;
@@ -20,6 +21,9 @@ pub(super) struct Listing {
     /// List the unchanged rows too
     #[arg(long)]
     all: bool,
+    /// List every rank of a parallel job, and not only the worst
+    #[arg(long)]
+    ranks: bool,
     /// Print every row as JSON
     #[arg(long, conflicts_with = "markdown")]
     json: bool,
@@ -42,14 +46,67 @@ impl Listing {
             fails_missing: self.fail_on.contains(&FailOn::Missing),
             accepts_regressions,
         };
-        let (all, changed) = (judgement.verdicts.len(), judgement.rows_before(Verdict::Unchanged));
-        let listed = if self.all || all <= SHORT_TABLE { all } else { changed };
         match self {
             Self { json: true, .. } => print_json(judgement, policy)?,
-            Self { markdown: true, .. } => console::print(&markdown(judgement, listed, policy)?)?,
-            _ => print_table(judgement, listed, policy)?,
+            Self { markdown: true, .. } => {
+                console::print(&markdown(self.listed(judgement)?, policy)?)?
+            }
+            _ => print_table(self.listed(judgement)?, policy)?,
         }
         Ok(if judgement.tally.passes(policy) { 0 } else { NEGATIVE_VERDICT })
+    }
+
+    fn listed<'a>(&self, judgement: &'a Judgement) -> Result<Listed<'a>> {
+        let count =
+            |all: usize, changed: usize| if self.all || all <= SHORT_TABLE { all } else { changed };
+        if self.ranks || !judgement.has_ranks() {
+            let count = count(judgement.verdicts.len(), judgement.rows_before(Verdict::Unchanged));
+            return Ok(Listed { judgement, count, jobs: None });
+        }
+        let mut jobs = Jobs::new();
+        judgement.each_row(
+            usize::MAX,
+            |row| row,
+            |row| {
+                let key = (row.name.clone(), row.machine.clone(), row.metric.to_lowercase());
+                jobs.add(key, &row.share(), || row.clone());
+                Ok(())
+            },
+        )?;
+        let noted = |job: Job<Row>| {
+            let (note, mut row) = (job.note(), job.worst);
+            row.notes.splice(..0, note);
+            row
+        };
+        let mut rows = Vec::from_iter(jobs.0.into_values().map(noted));
+        rows.sort_by_key(|row| row.verdict);
+        let count = count(rows.len(), rows.partition_point(|row| row.verdict < Verdict::Unchanged));
+        Ok(Listed { judgement, count, jobs: Some(rows) })
+    }
+}
+
+/// The rows of a table.
+struct Listed<'a> {
+    judgement: &'a Judgement<'a>,
+    count: usize,
+    /// If tests have ranks, a row for each job and metric.
+    jobs: Option<Vec<Row>>,
+}
+
+impl Listed<'_> {
+    fn each(&self, most: usize, mut take: impl FnMut([String; 8]) + Send) -> Result<()> {
+        let mut take = |cells| {
+            take(cells);
+            Ok(())
+        };
+        match &self.jobs {
+            Some(rows) => rows.iter().take(self.count.min(most)).map(Row::cells).try_for_each(take),
+            None => self.judgement.each_row(self.count.min(most), |row| row.cells(), &mut take),
+        }
+    }
+
+    fn note(&self) -> Option<&'static str> {
+        self.jobs.as_ref().map(|_| "Each rank is judged and counted, and a job is listed by its worst; --ranks lists all.")
     }
 }
 
@@ -71,19 +128,14 @@ fn print_json(judgement: &Judgement, policy: Policy) -> Result<()> {
     out.end(&format!("],\"notes\":{notes},\"runs\":{runs}}}\n"))
 }
 
-fn print_table(judgement: &Judgement, count: usize, policy: Policy) -> Result<()> {
+fn print_table(listed: Listed, policy: Policy) -> Result<()> {
+    let Listed { judgement, count, .. } = listed;
     let mut table = Table::new(&Vec::from_iter(Row::TITLES.into_iter().zip(ALIGNMENTS)));
-    judgement.each_row(
-        count,
-        |row| row.cells(),
-        |cells| {
-            table.add(cells);
-            Ok(())
-        },
-    )?;
+    listed.each(usize::MAX, |cells| table.add(cells))?;
     let mut out = Printer::default();
     table.lines(0).try_for_each(|line| out.add(&line))?;
     out.add(if count == 0 { "" } else { "\n" })?;
+    listed.note().map_or(Ok(()), |note| out.add(&format!("{note}\n")))?;
     out.end(&(closing_lines(judgement) + &printable(&judgement.tally.conclusion(policy)) + "\n"))
 }
 
@@ -93,13 +145,14 @@ pub(super) fn closing_lines(judgement: &Judgement) -> String {
     [&runs].into_iter().chain(&judgement.notes).map(|line| printable(line) + "\n").collect()
 }
 
-fn markdown(judgement: &Judgement, count: usize, policy: Policy) -> Result<String> {
-    let rows =
-        judgement.comparison(count.min(markdown::MOST_BYTES / SHORTEST_MARKDOWN_ROW), false)?.rows;
+fn markdown(listed: Listed, policy: Policy) -> Result<String> {
+    let (Listed { judgement, count, .. }, mut rows) = (&listed, Vec::new());
+    listed.each(markdown::MOST_BYTES / SHORTEST_MARKDOWN_ROW, |cells| rows.push(cells))?;
     let (tally, runs) = (&judgement.tally, inert(&judgement.sides.used.sentence()));
     let mut text =
         format!("### {}\n\n{}. {runs}\n\n", inert(&tally.headline(policy)), tally.summary());
-    text.extend(judgement.notes.iter().take(20).map(|note| format!("> {}\n\n", inert(note))));
+    let notes = judgement.notes.iter().take(20).map(String::as_str).chain(listed.note());
+    text.extend(notes.map(|note| format!("> {}\n\n", inert(note))));
     if !rows.is_empty() {
         text += &format!(
             "| {} |\n|{}|\n",
@@ -107,8 +160,8 @@ fn markdown(judgement: &Judgement, count: usize, policy: Policy) -> Result<Strin
             ALIGNMENTS.map(|align| if align == Left { "---" } else { "--:" }).join("|")
         );
     }
-    for (index, row) in rows.iter().enumerate() {
-        let line = format!("| {} |\n", row.cells().map(|cell| inert(&cell)).join(" | "));
+    for (index, row) in rows.into_iter().enumerate() {
+        let line = format!("| {} |\n", row.map(|cell| inert(&cell)).join(" | "));
         if text.len() + line.len() > markdown::MOST_BYTES {
             return Ok(
                 text + &format!("\n… and {}.\n", counted((count - index) as u64, "more row"))

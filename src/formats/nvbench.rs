@@ -10,18 +10,23 @@ use serde_json::Value as Json;
 use crate::formats::json::lenient::LenientJson;
 use crate::formats::rabbit::numbered;
 use crate::formats::timings::{Zero, as_median, central, check_times, in_seconds};
-use crate::model::{Map, Metric, Outcome, PerfResult, Value, device_subtype};
+use crate::model::{Better, Map, Metric, Outcome, PerfResult, Value, device_subtype};
 use crate::support::{Error, IoContext, Result, in_time, mean};
 
 /// What files before 2022 have in the place of a tag.
-const TITLES: [(&str, &str); 6] = [
+const TITLES: [(&str, &str); 8] = [
     ("Number of Samples (Cold)", "nv/cold/sample_size"),
     ("Average GPU Time (Cold)", "nv/cold/time/gpu/mean"),
     ("Average CPU Time (Cold)", "nv/cold/time/cpu/mean"),
     ("GPU Relative Standard Deviation (Cold)", "nv/cold/time/gpu/stdev/relative"),
     ("CPU Relative Standard Deviation (Cold)", "nv/cold/time/cpu/stdev/relative"),
     ("Average GPU Time (Batch)", "nv/batch/time/gpu/mean"),
+    ("Element Throughput", "nv/cold/bw/item_rate"),
+    ("Average Global Memory Throughput", "nv/cold/bw/global/bytes_per_second"),
 ];
+/// Each rate's metric, the end of its tag, and its unit.
+const RATES: [(&str, &str, &str); 2] =
+    [("throughput", "bw/item_rate", "items/s"), ("bandwidth", "bw/global/bytes_per_second", "B/s")];
 /// Each metric with the start of its tags. Samples belong to the first that a state has.
 const TIMES: [(&str, &str); 4] = [
     ("gpu_time", "nv/cold/time/gpu"),
@@ -40,12 +45,11 @@ pub(crate) struct State {
     /// From 1, among the file's states with these names.
     pub(crate) occurrence: u64,
     pub(crate) skip_reason: Option<String>,
-    axes: Map,
+    pub(crate) axes: Map,
     device: Option<String>,
     is_cpu_only: bool,
     figures: HashMap<String, f64>,
     /// Whether its noise is in percent, and not a ratio.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command shows noise"))]
     has_percentages: bool,
     /// The recorded path and count.
     pub(crate) sample_file: Option<(String, u64)>,
@@ -148,10 +152,22 @@ impl State {
     }
 
     /// The standard deviation over the mean, by its summaries.
-    #[cfg(feature = "cli")]
+    #[cfg_attr(
+        not(feature = "analysis"),
+        expect(dead_code, reason = "only plots and tables show it")
+    )]
     pub(crate) fn noise(&self) -> Option<f64> {
         self.summary("stdev/relative")
             .map(|noise| if self.has_percentages { noise / 100.0 } else { noise })
+    }
+
+    /// Its items and its bytes a second, by its mean time.
+    pub(crate) fn rates(&self) -> [Option<Metric>; 2] {
+        RATES.map(|(name, tag, unit)| {
+            let rate =
+                self.figure(if self.is_cpu_only { "nv/cpu_only" } else { "nv/cold" }, tag)?;
+            Some(Metric::new(name, rate).unit(unit).better(Better::Higher))
+        })
     }
 
     pub(crate) fn sample_count(&self) -> Option<u64> {
@@ -252,6 +268,7 @@ impl State {
             None if fault.is_some() => (Outcome::Invalid, fault.as_deref()),
             None => (Outcome::Passed, None),
         };
+        result.metrics.extend(self.rates().into_iter().flatten());
         result.conclude(outcome, reason.map(str::to_owned));
         result
     }

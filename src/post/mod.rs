@@ -19,7 +19,7 @@ mod otf2;
 #[cfg(feature = "cli")]
 mod request;
 mod scan;
-mod vacc;
+pub(crate) mod vacc;
 mod walk;
 
 use std::path::PathBuf;

@@ -34,6 +34,43 @@ pub(super) fn find(text: &[u8], mut at: usize, marks: impl Fn(u64) -> u64) -> us
     (at..text.len()).find(|at| marks(text[*at].into()) & 0x80 != 0).unwrap_or(text.len())
 }
 
+/// Compares texts of one length.
+#[inline(always)]
+pub(super) fn is_same(left: &[u8], right: &[u8]) -> bool {
+    match (left.last_chunk::<8>(), right.last_chunk()) {
+        (Some(last), Some(other)) => {
+            last == other
+                && left
+                    .as_chunks::<8>()
+                    .0
+                    .iter()
+                    .zip(right.as_chunks().0)
+                    .all(|(one, other)| one == other)
+        }
+        _ => left.iter().zip(right).all(|(one, other)| one == other),
+    }
+}
+
+/// The value of the digits at the start of `text`, and how many they are. Past 19 digits it wraps.
+#[inline(always)]
+pub(super) fn digits(text: &[u8]) -> (u64, usize) {
+    let (mut value, mut count) = (0_u64, 0);
+    while let Some(word) = text[count..].first_chunk().map(|word| u64::from_le_bytes(*word))
+        && no_digit(word) == 0
+    {
+        // Neighbours are joined three times: to two digits, to four and to eight.
+        let mut word = word ^ (ONES * u64::from(b'0'));
+        word = (word * 10 + (word >> 8)) & 0x00FF_00FF_00FF_00FF;
+        word = (word * 100 + (word >> 16)) & 0x0000_FFFF_0000_FFFF;
+        word = (word * 10_000 + (word >> 32)) & 0xFFFF_FFFF;
+        (value, count) = (value.wrapping_mul(100_000_000).wrapping_add(word), count + 8);
+    }
+    while let Some(digit @ b'0'..=b'9') = text.get(count) {
+        (value, count) = (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), count + 1);
+    }
+    (value, count)
+}
+
 /// Parses a number, with a fast path for short plain decimals.
 #[inline]
 pub(super) fn number(text: &[u8]) -> Option<f64> {
@@ -70,6 +107,17 @@ mod tests {
             assert_eq!(
                 find(&text, 0, |word| equal(word, b',') | below(word, b' ')),
                 expected(byte == b',' || byte < b' ')
+            );
+        }
+    }
+
+    #[test]
+    fn digits_of_every_length_are_read() {
+        for count in 1..=19 {
+            let text = &"9999999912345678905"[..count];
+            assert_eq!(
+                digits(format!("{text}.5 and more").as_bytes()),
+                (text.parse().unwrap(), count)
             );
         }
     }

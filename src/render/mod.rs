@@ -4,7 +4,7 @@ pub(crate) mod charts;
 #[cfg(feature = "cli")]
 pub(crate) mod plot;
 pub(crate) mod report;
-mod scaling;
+pub(crate) mod scaling;
 
 use std::fmt;
 

@@ -2,14 +2,13 @@
 
 use indexmap::IndexSet;
 
-use super::charts::{Axis, Graph, Plot, series_chart};
+use super::charts::{Axis, Graph, Plot, PlotOptions, series_chart};
 use super::scaling::{self, Point, Position};
 use crate::analysis::gate::{Gate, Rule};
 use crate::analysis::history::{Course, Dates, History, Judged};
 use crate::model::{Metric, parameters};
 use crate::support::{Error, Result, counted, is_match, some_of, with_rank};
 
-const WIDTH: f64 = 900.0;
 const MOST_PLOTS: usize = 12;
 
 pub(crate) struct Request<'a> {
@@ -19,6 +18,7 @@ pub(crate) struct Request<'a> {
     pub(crate) test: &'a str,
     pub(crate) machine: &'a str,
     pub(crate) is_log: bool,
+    pub(crate) options: PlotOptions,
 }
 
 /// One test on one machine.
@@ -56,7 +56,7 @@ impl Request<'_> {
         if self.is_log && points.into_iter().any(|(x, y)| *x <= 0.0 || *y <= 0.0) {
             warnings.push("an axis with values of 0 or less stays linear".to_owned());
         }
-        Ok((series_chart(&plots, self.is_log, Some(WIDTH)), warnings))
+        Ok((series_chart(&plots, self.is_log, Some(&self.options)), warnings))
     }
 
     fn choose<'a>(

@@ -209,3 +209,40 @@ def test_all_ranks_in_the_scripts_format_draw_a_warning_whose_advice_works():
     assert "multiply --trim 50,10" in perfscribe("iterlog", "b").stderr
     assert warnings_in(perfscribe("iterlog", "b", "--trim", "200,40")) == []
     assert float(*column(SUMMARY, "throughput_per_user")) == pytest.approx(100)
+
+
+@pytest.mark.parametrize(("rise", "is_steady"), [(0.05, True), (0.4, False)])
+def test_a_step_time_that_drifts_is_not_called_steady(rise, is_steady):
+    write(LOG, [iteration(number, ms=10 * (1 + rise * number / 1000)) for number in range(1000)])
+    done = perfscribe("iterlog", "b")
+    assert ("not steady: +3" not in done.stdout) == (warnings_in(done) == []) == is_steady
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_line_with_other_spaces_or_fields_than_the_one_before_it(shape):
+    lines = steady(shape=shape)
+    lines[60] = lines[60].replace(" ", "\u00a0")
+    lines[65] = lines[65].replace(", rank = 0", ", node = 0")
+    lines[70] = lines[70].rstrip() + lines.pop(71)
+    write(LOG, lines)
+    first, second = warnings_in(perfscribe("iterlog", "b"))
+    assert "gen_only.txt:61: skipped a line with no-break spaces" in first
+    assert "gen_only.txt:66: skipped a line whose rank is missing" in second
+    assert {"70", "71"} < set(column(LOG.with_suffix(".csv"), "iter"))
+
+
+def test_the_frontier_goes_through_the_points_that_none_beats():
+    for users, ms in [(4, 10), (8, 40), (16, 20), (32, 30)]:
+        path = LOG.parents[1] / f"concurrency_{users}/gen_only.txt"
+        write(path, steady(ms=ms, requests=users, tokens=users))
+    perfscribe("iterlog", "b", "--plot", "p.svg", "--title", "<Llama>", "--size", "500x200")
+    root = ElementTree.parse("p.svg").getroot()
+    frontier = root.find(".//{*}path[@class='frontier']").get("d").strip("M").removesuffix("h.01")
+    dots = {
+        it.find("{*}title").text.split(" at ")[1].split(":")[0]: it.find("{*}circle").attrib
+        for it in root.findall("{*}g[{*}circle]")
+    }
+    assert frontier.split() == [
+        dots[users][key] for users in ["4", "16", "32"] for key in ["cx", "cy"]
+    ]
+    assert root.get("width") == "500" and root.find(".//{*}text").text == "<Llama>"

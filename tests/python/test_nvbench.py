@@ -180,3 +180,30 @@ def test_samples_of_a_later_run_are_doubted_and_files_are_told_apart(out):
         for line in warnings_in(perfscribe("nvbench", ".", "--record", out))
     ] == [True]
     assert column(out / RESULTS, "perf_case_name") == ["b[s old.json]", "b[s r.json]"]
+
+
+def test_files_keep_the_order_of_the_arguments_and_the_change_is_from_the_first():
+    for name, time in [("old.json", 1), ("new.json", 1.5)]:
+        write_nvbench(name, {"b": [("s", [time] * 3)]})
+    old, new = perfscribe("nvbench", "old.json", "new.json").stdout.splitlines()[2:]
+    assert old.split()[:3] == ["s", "old.json", "3"] and new.split()[1:3] == ["new.json", "+50.0%"]
+
+
+@needs_shared
+def test_real_files_without_samples(out):
+    folder = Path(SHARED, "data/nvbench")
+    files = [folder / f"g2_2022-01/test_{name}.json" for name in ["ref", "cmp"]]
+    assert "page 1 of" in perfscribe("nvbench", *files, "-o", "plot.svg").stderr
+    plot = Path("plot.svg").read_text()
+    assert 'class="error"' in plot and "fill-opacity" not in plot
+    assert int(plot.split('height="')[1].split('"')[0]) < 3500
+    perfscribe(
+        "nvbench", *files, "--only", "copy_sweep_grid*", "--x", "BlockSize", "-o", "plot.svg"
+    )
+    assert "mean time (ms)" in assert_labels_are_clear("plot.svg")
+    refused = perfscribe("nvbench", *files, "--x", "Size", "-o", "plot.svg", code=2)
+    assert "BlockSize" in refused.stderr
+
+    done = perfscribe("nvbench", folder / "g1b_2021-12_examples/throughput.json", "--record", out)
+    assert "506.9 GB/s" in done.stdout
+    assert metrics_of(results(out)[0])["throughput"]["value"] == pytest.approx(63361083727.6)

@@ -1,6 +1,7 @@
 """`perfscribe otf2`."""
 
 import collections
+import json
 import os
 import random
 import re
@@ -10,6 +11,7 @@ import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
+import otf2
 import pytest
 from oracles import perfetto, script, strict_json
 from support import (
@@ -292,7 +294,7 @@ def test_the_share_of_mpi_between_init_and_finalize():
 @needs_shared
 def test_counters_and_gpu_streams_are_those_of_libotf2():
     trace = PUBLIC / "fastotf2-mi300/traces.otf2"
-    expected = defaultdict(list)
+    expected = collections.defaultdict(list)
     with otf2.reader.open(str(trace)) as reader:
         for _, event in reader.events:
             if isinstance(event, otf2.events.Metric):

@@ -140,7 +140,11 @@ def test_what_the_trace_does_not_tell_is_left_out_and_named():
         a.collective("Barrier", 3000, 3010, world)
     found, done = waits()
     assert found == {}
-    for part in ["1 non-blocking receive whose end", "3 messages whose other", "1 collective whose"]:
+    for part in [
+        "1 non-blocking receive whose end",
+        "3 messages whose other",
+        "1 collective whose",
+    ]:
         assert part in done.stderr
 
 
@@ -151,10 +155,14 @@ def test_clocks_that_disagree_or_drift_are_aligned(most_offset, most_drift):
     def clock(offset, drift):
         return lambda time: round(offset + time * (1 + drift))
 
-    clocks = [clock(chance.uniform(0, most_offset), chance.uniform(0, most_drift)) for _ in range(6)]
+    clocks = [
+        clock(chance.uniform(0, most_offset), chance.uniform(0, most_drift)) for _ in range(6)
+    ]
     with ranks(6, clocks) as (_, *scripts):
         # No collective has all ranks, so the last are aligned by way of rank 3.
-        groups = [(members, scripts[0].trace.comm(members)) for members in [[0, 1, 2, 3], [3, 4, 5]]]
+        groups = [
+            (members, scripts[0].trace.comm(members)) for members in [[0, 1, 2, 3], [3, 4, 5]]
+        ]
         for step in range(1, 300):
             members, comm = groups[step % 2]
             came = {rank: 10_000 * step + chance.randrange(5000) for rank in members}

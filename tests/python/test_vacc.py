@@ -76,6 +76,30 @@ def test_names_without_a_numeric_pid_and_merging():
     ]
 
 
+def values(out):
+    return {name: one["value"] for name, one in metrics_of(*results(out)).items()}
+
+
+@pytest.mark.parametrize("order", ["start", "end"])
+def test_self_time_and_the_slowest_process(out, order):
+    for pid, scale in [(7, 1), (8, 3)]:
+        slices = [("step", 0, 100_000)]
+        for start in range(0, 100_000, 10):
+            slices += [("layer", start, 8), ("kernel", start + 1, 2), ("kernel", start + 4, 3)]
+        if order == "end":
+            slices.sort(key=lambda it: it[1] + it[2])
+        events = [
+            event(0, pid, name=name, ts=1_772_355_600_000_000 + scale * ts, dur=scale * dur)
+            for name, ts, dur in slices
+        ]
+        write(f"logs/vacc_{pid}.log", map(tagged, events))
+    assert "300 ms (75%) in 8" in perfscribe("vacc", "logs", "--record", out).stdout
+    found = values(out)
+    assert [found[f"op.{name}.self_time"] for name in ["step", "layer", "kernel"]] == [80, 120, 200]
+    assert found["thread.vacc-dlc.self_time"] == 400 and found["slowest_process_time"] == 300
+    assert found["op.kernel.slowest_process_time"] == 150
+
+
 def test_metrics_by_thread_and_operation(out):
     pair = [
         {"name": "step", "ph": phase, "pid": 7, "tid": 1, "ts": time}
@@ -83,7 +107,7 @@ def test_metrics_by_thread_and_operation(out):
     ]
     write("logs/vacc_7.log", map(tagged, [pair[0], *map(event, range(7)), pair[1]]))
     perfscribe("vacc", "logs", "--record", out, "--top", "2")
-    assert {name: one["value"] for name, one in metrics_of(*results(out)).items()} == {
+    assert {name: it for name, it in values(out).items() if "self_time" not in name} == {
         **{"thread.megatron.count": 1, "thread.megatron.total_time": 2.0},
         **{"thread.vacc-dlc.count": 7, "thread.vacc-dlc.total_time": 0.0315},
         **{

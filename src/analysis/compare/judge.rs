@@ -197,6 +197,12 @@ impl Judgement<'_> {
         Ok(Comparison { rows, notes, runs, warnings: self.sides.warnings.clone(), tally })
     }
 
+    /// Whether a test has a rank above 0.
+    #[cfg(feature = "cli")]
+    pub(crate) fn has_ranks(&self) -> bool {
+        (0..self.pairs.tests.len()).any(|index| self.pair(index).test.latest().rank > Some(0))
+    }
+
     /// How many rows come before those with this verdict.
     #[cfg(feature = "cli")]
     pub(crate) fn rows_before(&self, verdict: Verdict) -> usize {

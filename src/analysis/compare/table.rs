@@ -2,10 +2,20 @@
 
 use super::Row;
 use crate::support::{percent, quantity, with_rank};
+#[cfg(feature = "cli")]
+use {super::Verdict, crate::analysis::jobs::Share};
 
 impl Row {
     pub(crate) const TITLES: [&str; 8] =
         ["verdict", "test", "metric", "base", "new", "change", "95% interval", "notes"];
+
+    /// What it adds to its job. A rank that may fail the gate is listed before a slower one.
+    #[cfg(feature = "cli")]
+    pub(crate) fn share(&self) -> Share<'_> {
+        let urgent = [Verdict::Regressed, Verdict::Inconclusive, Verdict::Missing];
+        let urgency = urgent.iter().position(|it| *it == self.verdict).unwrap_or(urgent.len());
+        Share { urgency, value: self.new, unit: self.unit.as_deref(), better: self.better }
+    }
 
     /// As tables show it, under [`TITLES`](Self::TITLES).
     pub(crate) fn cells(&self) -> [String; 8] {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use crate::cli::post::{Recording, with_progress};
+use crate::cli::post::{Plotting, Recording, with_progress};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::{Table, figure};
 use crate::model::PerfResult;
@@ -45,6 +45,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "START,END", default_value = "50,10", value_parser = trim)]
     trim: (usize, usize),
     #[command(flatten)]
+    plotting: Plotting,
+    #[command(flatten)]
     recording: Recording,
 }
 
@@ -65,6 +67,7 @@ fn trim(text: &str) -> Result<(usize, usize), &'static str> {
 pub(crate) fn run(arguments: Arguments) -> Result<u8> {
     let Arguments { dir, dir_prefix, output, plot, clock, steady_state, .. } = arguments;
     let mut iterlog = Iterlog { output, plot, clock, steady_state, ..Iterlog::default() };
+    iterlog.plot_options = arguments.plotting.options();
     iterlog.by_prefix = dir.is_none();
     (iterlog.trim_start, iterlog.trim_end) = arguments.trim;
     iterlog.accept_rates.extend(arguments.accept_rate);
@@ -86,11 +89,12 @@ fn table(results: &[PerfResult]) -> String {
     let numbers = columns.map(|(_, title)| (title, Right));
     let mut table =
         Table::new(&[&[("configuration", Left)], &numbers[..], &[("notes", Left)]].concat());
-    for PerfResult { perf_case_name, metrics, reason, .. } in results {
+    for result @ PerfResult { perf_case_name, metrics, reason, .. } in results {
         let label = perf_case_name.trim_start_matches("iterlog[").trim_end_matches(']');
         let found = columns.map(|(name, _)| metrics.iter().find(|metric| metric.name == name));
         let cells = found.map(|it| it.map_or(String::new(), |it| figure(it.value.as_f64())));
-        let note = reason.as_ref().map(|_| "no steady state".to_owned());
+        let note =
+            if result.is_valid() { reason.clone() } else { Some("no steady state".to_owned()) };
         table.add([label.to_owned()].into_iter().chain(cells).chain(note));
     }
     table.render(0)

@@ -7,12 +7,12 @@ use serde_json::json;
 
 use crate::analysis::stats::Shape;
 use crate::cli::console::{counted, printable};
-use crate::cli::post::{Recording, with_progress};
+use crate::cli::post::{Plotting, Recording, with_progress};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
 use crate::post::Nvbench;
 use crate::post::nvbench::{Distribution, Sampled, grouped, sources};
-use crate::support::{Result, in_time};
+use crate::support::{Result, figure, in_bytes, in_time, percent};
 
 const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
@@ -22,8 +22,9 @@ const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '
 /// overlaid.
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
-  perfscribe nvbench before.json after.json -o plot.svg")]
+Examples:
+  perfscribe nvbench before.json after.json -o plot.svg
+  perfscribe nvbench results.json --only 'copy*' --x Elements -o scaling.svg")]
 pub(crate) struct Arguments {
     /// JSON files, or directories that hold them
     #[arg(required = true, value_name = "PATH")]
@@ -34,12 +35,25 @@ pub(crate) struct Arguments {
     /// Print each state's statistics and seaborn's density curve as JSON
     #[arg(long)]
     json: bool,
+    /// Only these benchmarks, or states as "BENCHMARK STATE"; `*` is any text
+    #[arg(long, value_name = "PATTERN")]
+    only: Option<String>,
+    /// Plot the times against this numeric axis
+    #[arg(long, value_name = "AXIS", requires = "output", help_heading = "Plot")]
+    x: Option<String>,
+    /// Draw this page of a long plot
+    #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Plot")]
+    page: usize,
+    #[command(flatten)]
+    plotting: Plotting,
     #[command(flatten)]
     recording: Recording,
 }
 
-pub(crate) fn run(Arguments { inputs, output, json, recording }: Arguments) -> Result<u8> {
-    let nvbench = Nvbench { plot: output, keeps_samples: recording.record.is_some() };
+pub(crate) fn run(arguments: Arguments) -> Result<u8> {
+    let Arguments { inputs, output: plot, json, only, x, page, plotting, recording } = arguments;
+    let (keeps_samples, plot_options) = (recording.record.is_some(), plotting.options());
+    let nvbench = Nvbench { plot, keeps_samples, only, x, page, plot_options };
     let (mut processed, distributions) =
         with_progress(|progress| nvbench.analyse(&inputs, json, progress))?;
     for states in distributions.chunk_by(|left, right| left.state.file == right.state.file) {
@@ -57,12 +71,16 @@ fn as_json(distributions: &[Distribution]) -> String {
     let all = distributions.iter().map(|distribution| distribution.numbers).sum::<usize>() as f64;
     let (mut series, mut summaries) = (Vec::new(), Vec::new());
     for Distribution { state, sampled, .. } in distributions {
+        let [throughput, bytes_per_second] =
+            state.rates().map(|rate| rate.map(|it| it.value.as_f64()));
         let mut entry = json!({
             "label": format!("{} {}", state.benchmark, state.name),
             "file": state.file.to_string_lossy(),
             "benchmark": state.benchmark,
             "state": state.name,
             "occurrence": state.occurrence,
+            "items_per_second": throughput,
+            "bytes_per_second": bytes_per_second,
         });
         let figures = match sampled {
             Some(sampled) => {
@@ -95,13 +113,25 @@ fn tables(distributions: &[Distribution]) -> String {
     let sources = sources(distributions);
     let benchmarks = grouped(distributions.iter().map(|it| (&it.state, it)));
     let table = |(benchmark, states): (&str, IndexMap<String, Vec<&Distribution>>)| {
-        let numbers = ["samples", "mean", "median", "p95", "p99", "noise"].map(|it| (it, Right));
+        let numbers =
+            ["change", "samples", "mean", "median", "p95", "p99", "noise", "items/s", "bandwidth"]
+                .map(|it| (it, Right));
         let texts = ["state", "file", "histogram", "notes"].map(|title| (title, Left));
         let mut table = Table::new(&[&texts[..2], &numbers, &texts[2..]].concat());
         for (name, distributions) in states {
-            for distribution in distributions {
+            for (at, distribution) in distributions.iter().enumerate() {
+                let change = |statistic| {
+                    Some(distribution.time(statistic)? / distributions[0].time(statistic)? - 1.0)
+                };
+                let change = change("median")
+                    .or_else(|| change("mean"))
+                    .filter(|it| at > 0 && it.is_finite());
                 let file = sources.get(&distribution.state.file).filter(|_| sources.len() > 1);
-                let names = [name.clone(), file.cloned().unwrap_or_default()];
+                let names = [
+                    name.clone(),
+                    file.cloned().unwrap_or_default(),
+                    change.map(percent).unwrap_or_default(),
+                ];
                 table.add(names.into_iter().chain(cells(distribution)));
             }
         }
@@ -110,10 +140,12 @@ fn tables(distributions: &[Distribution]) -> String {
     Vec::from_iter(benchmarks.into_iter().map(table)).join("\n")
 }
 
-fn cells(Distribution { state, sampled, .. }: &Distribution) -> [String; 8] {
+fn cells(Distribution { state, sampled, .. }: &Distribution) -> [String; 10] {
     let percent = |ratio: f64| ratio.is_finite().then(|| format!("{:.2}%", 100.0 * ratio));
-    let mut cells: [Option<String>; 8] = Default::default();
-    let [count, mean, median, p95, p99, noise, bars, note] = &mut cells;
+    let mut cells: [Option<String>; 10] = Default::default();
+    let [count, mean, median, p95, p99, noise, items, bytes, bars, note] = &mut cells;
+    let rates = state.rates().map(|rate| rate.map(|it| it.value.as_f64()));
+    (*items, *bytes) = (rates[0].map(figure), rates[1].map(|rate| in_bytes(rate) + "/s"));
     if let Some(sampled @ Sampled { shape, .. }) = sampled {
         (*count, *mean) = (Some(shape.count.to_string()), Some(in_time(sampled.mean)));
         [*median, *p95, *p99] = sampled.percentiles.map(|seconds| Some(in_time(seconds)));

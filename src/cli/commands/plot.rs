@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::analysis::history::History;
 use crate::cli::console;
-use crate::cli::post::with_progress;
+use crate::cli::post::{Plotting, with_progress};
 use crate::render::charts;
 use crate::render::plot::Request;
 use crate::support::Result;
@@ -46,16 +46,26 @@ pub(crate) struct Arguments {
     /// The chart: .svg, .png or .html
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    #[command(flatten)]
+    plotting: Plotting,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
-    let Arguments { paths, x, y, series, log, test, machine, branch, output } = arguments;
+    let Arguments { paths, x, y, series, log, test, machine, branch, output, plotting } = arguments;
     charts::check_path(Some(output))?;
     let mut history = with_progress(|progress| {
         History::load_with(paths, branch.as_deref(), &|_| true, progress)
     })?;
     console::warn(std::mem::take(&mut history.warnings).into_iter().chain(history.notes.clone()));
-    let request = Request { x, y, series: series.as_deref(), test, machine, is_log: *log };
+    let request = Request {
+        x,
+        y,
+        series: series.as_deref(),
+        test,
+        machine,
+        is_log: *log,
+        options: plotting.options(),
+    };
     let (chart, warnings) = request.draw(&history)?;
     console::warn(warnings);
     charts::save(output, &chart)?;

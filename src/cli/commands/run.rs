@@ -16,6 +16,9 @@ use crate::post::Request;
 use crate::session::{Session, Test};
 use crate::support::{Error, IoContext, Result};
 
+const REPEAT_UNDER_LAUNCHER: &str = "each rank repeats on its own, and an MPI program can start only once in a launch; \
+    to repeat the job, wrap the launcher: perfscribe run --repeat N -- mpirun ...";
+
 /// Run a command and record it as one test, or sweep it over parameters
 ///
 /// The command's output passes through and is saved. The summary goes to standard error. Exits as
@@ -195,7 +198,12 @@ fn run_case(
     let mut ended = job.run(Some(&mut test), signals)?;
     let (outcome, reason, exit_code) = (ended.outcome, ended.reason.clone(), ended.exit_code);
     test.stop_measuring();
-    if !matches!(outcome, Outcome::Interrupted | Outcome::NotStarted) {
+    let rank = test.result().rank;
+    // Only a job of several ranks has a rank 1.
+    if rank == Some(1) && (job.repeat > 1 || !job.min_time.is_zero()) {
+        ended.warnings.push(REPEAT_UNDER_LAUNCHER.to_owned());
+    }
+    if !matches!(outcome, Outcome::Interrupted | Outcome::NotStarted) && rank.unwrap_or(0) == 0 {
         let mut requests = arguments.post.clone();
         requests.iter_mut().for_each(|request| request.input = values.path(&request.input));
         post_process(&requests, &mut test, signals, &mut ended);

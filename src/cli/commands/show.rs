@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use crate::analysis::load::load_with;
 use crate::cli::console::{counted, printable};
-use crate::cli::{UNUSABLE, console, overview, summary};
-use crate::model::{RecordedTest, Run, SessionProperties};
+use crate::cli::{UNUSABLE, console, jobs, overview, summary};
+use crate::model::{Run, SessionProperties};
 use crate::run_dir::ReadOptions;
 use crate::support::Result;
 
@@ -26,6 +26,9 @@ pub(crate) struct Arguments {
     /// Print one line for each test, and of many tests the most telling ROWS
     #[arg(long, value_name = "ROWS", num_args = 0..=1, require_equals = true, default_missing_value = "1000000000", conflicts_with = "json")]
     brief: Option<usize>,
+    /// Print every rank of a parallel job, and not only the slowest
+    #[arg(long)]
+    ranks: bool,
     /// Print this run alone
     #[arg(long, value_name = "ID")]
     run_id: Option<String>,
@@ -41,21 +44,24 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     } else if contents.runs.is_empty() {
         "No results\n".to_owned()
     } else {
-        Vec::from_iter(contents.runs.iter().map(|run| describe(run, arguments.brief))).join("\n")
+        Vec::from_iter(contents.runs.iter().map(|run| describe(run, arguments))).join("\n")
     };
     console::print(&text)?;
     contents.errors.iter().for_each(|error| console::error(error));
     Ok(if contents.errors.is_empty() { 0 } else { UNUSABLE })
 }
 
-fn describe(run: &Run, brief: Option<usize>) -> String {
+fn describe(run: &Run, arguments: &Arguments) -> String {
     let mut facts = vec![counted(run.results.len() as u64, "result")];
     facts.extend(run.sessions.first().into_iter().flat_map(session_facts));
     let mut text = printable(&format!("Run {}: {}", run.run_id, facts.join(", "))) + "\n";
-    let in_full = |test: &RecordedTest| summary::of_result(&test.result, &summary::notes(test));
-    match brief {
-        Some(rows) => text += &overview::of_tests(&run.results, rows),
-        None => text.extend(run.results.iter().map(in_full)),
+    let jobs = match arguments.ranks {
+        true => run.results.iter().map(|test| vec![test]).collect(),
+        false => jobs::of(&run.results),
+    };
+    match arguments.brief {
+        Some(rows) => text += &overview::of_tests(&jobs, rows),
+        None => text.extend(jobs.iter().map(|ranks| jobs::in_full(ranks))),
     }
     if !run.unassigned_gpu_usage.is_empty() {
         text += &format!("Samples of no one test\n{}", summary::gpus(&run.unassigned_gpu_usage));

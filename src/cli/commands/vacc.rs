@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use crate::cli::post::{Recording, with_progress};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::{Table, figure};
-use crate::post::{PostProcessor, Vacc};
+use crate::post::Vacc;
+use crate::post::vacc::Total;
 use crate::support::Result;
 
 /// Turn vacc logs into traces that Perfetto loads
@@ -26,7 +27,7 @@ pub(crate) struct Arguments {
     /// Write one trace_merged.json for all processes
     #[arg(long)]
     merge: bool,
-    /// How many operations to list, by their total time
+    /// How many operations and processes to list, by their time
     #[arg(long, value_name = "N", default_value_t = Vacc::default().top)]
     top: usize,
     #[command(flatten)]
@@ -35,17 +36,37 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(Arguments { inputs, output, merge, top, recording }: Arguments) -> Result<u8> {
     let vacc = Vacc { output: output.unwrap_or_default(), merge, top };
-    let processed = with_progress(|progress| vacc.process_with(&inputs, progress))?;
-    let table = |(prefix, title)| {
-        let mut table = Table::new(&[(title, Left), ("slices", Right), ("total ms", Right)]);
-        for [count, time] in processed.results.iter().flat_map(|it| it.metrics.as_chunks().0) {
-            if let Some(name) = count.name.strip_prefix(prefix) {
-                let [count, time] = [count, time].map(|metric| figure(metric.value.as_f64()));
-                table.add([name.replace(".count", ""), count, time]);
-            }
+    let (processed, summary) = with_progress(|progress| vacc.analyse(&inputs, progress))?;
+    let table = |title, rows: &[(String, Total)]| {
+        let numbers = ["slices", "total ms", "self ms"].map(|title| (title, Right));
+        let mut table = Table::new(
+            &[&[(title, Left)], &numbers[..], &[("most in one process", Left)]].concat(),
+        );
+        let milliseconds = |nanoseconds: i128| figure(nanoseconds.max(0) as f64 / 1e6);
+        for (name, Total { count, time, own, most }) in rows {
+            let share = 100.0 * most.0 as f64 / *time as f64;
+            let process =
+                summary.processes.get(most.1).filter(|_| most.0 > 0 && summary.processes.len() > 1);
+            let most = process.map(|(process, _)| {
+                format!("{} ms ({share:.0}%) in {process}", milliseconds(most.0))
+            });
+            table.add([
+                name.clone(),
+                count.to_string(),
+                milliseconds(*time),
+                milliseconds(*own),
+                most.unwrap_or_default(),
+            ]);
         }
         table.render(0)
     };
-    let summary = [("thread.", "thread"), ("op.", "operation")].map(table).join("\n");
-    recording.conclude(processed, &summary)
+    let mut processes = summary.processes.clone();
+    processes.sort_by_key(|(_, total)| -total.own);
+    processes.truncate(top);
+    let tables = [
+        table("process", &processes),
+        table("thread", &summary.threads),
+        table("operation", &summary.operations),
+    ];
+    recording.conclude(processed, &tables.join("\n"))
 }

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::Clock;
-use crate::post::scan::number;
+use crate::post::scan::{self, equal, find, number};
 
 const START: &[u8] = b"iter = ";
+const KEYS: usize = 12;
 
 /// How many requests and generation tokens an iteration had. The oldest logs lack the first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -38,19 +39,92 @@ pub(super) fn records(
     lines: &[u8],
     clock: Clock,
 ) -> impl Iterator<Item = (usize, Result<Iteration<'_>, &'static str>)> {
-    static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(START));
-    // Other keys end in `_iter`.
-    let mut starts = FINDER.find_iter(lines).filter(|at| !lines[..*at].ends_with(b"_")).peekable();
-    let texts = std::iter::from_fn(move || {
-        let start = starts.next()?;
-        let text = &lines[start..starts.peek().copied().unwrap_or(lines.len())];
-        Some((start, &text[..memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())]))
-    });
-    let is_ours = |text: &[u8]| memchr::memmem::find(text, b"rank").is_some();
-    texts
-        .map(move |(at, text)| (at, text, parse(text, clock)))
-        .filter(move |(_, text, parsed)| parsed.is_ok() || is_ours(text))
-        .map(|(at, _, parsed)| (at, parsed))
+    let (mut at, mut layout) = (0, Layout::default());
+    std::iter::from_fn(move || {
+        loop {
+            let start = next_start(lines, at)?;
+            let mut values = [None; KEYS];
+            if let Some(length) = layout.read(&lines[start..], &mut values)
+                && let Ok(iteration) = parse(&values, clock)
+            {
+                at = start + length;
+                return Some((start, Ok(iteration)));
+            }
+            let line = &lines[..next_start(lines, start + 1).unwrap_or(lines.len())][start..];
+            let text = &line[..memchr::memchr2(b'\n', b'\r', line).unwrap_or(line.len())];
+            at = start + text.len();
+            let parsed = match text.starts_with(START) {
+                true => parse(&layout.learn(text), clock),
+                false => Err("spacing"),
+            };
+            if parsed.is_ok() || memchr::memmem::find(text, b"rank").is_some() {
+                return Some((start, parsed));
+            }
+        }
+    })
+}
+
+/// Where `iter =` stands next, with whatever spaces an editor or a web page has put around the sign.
+#[inline]
+fn next_start(lines: &[u8], from: usize) -> Option<usize> {
+    static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"iter"));
+    let is_start = |at: &usize| {
+        let is_space = |byte: &&u8| !byte.is_ascii() || b" \t".contains(byte);
+        let after = || lines[at + 4..].iter().take(8).find(|byte| !is_space(byte));
+        // Other keys end in `_iter`.
+        (lines[*at..].starts_with(START) || (after() == Some(&b'=') && lines[at + 4] != b'='))
+            && !lines[..*at].ends_with(b"_")
+    };
+    FINDER.find_iter(&lines[from..]).map(|at| from + at).find(is_start)
+}
+
+type Values<'a> = [Option<&'a [u8]>; KEYS];
+
+/// The text before each value of an earlier line. Most lines differ from it only in their values.
+#[derive(Default)]
+struct Layout<'a>(Vec<(&'a [u8], Option<Key>)>);
+
+impl<'a> Layout<'a> {
+    /// Reads any line by its keys.
+    fn learn(&mut self, text: &'a [u8]) -> Values<'a> {
+        let (mut values, mut rest, mut done) = ([None; KEYS], text, 0);
+        self.0.clear();
+        loop {
+            let known = split(rest);
+            rest = known.map_or(rest, |(_, value)| value);
+            // A value that no comma or brace follows may be truncated, so it is ignored.
+            let Some(end) = rest.iter().position(|byte| matches!(byte, b',' | b'}')) else { break };
+            let key = known.map(|(key, _)| key).filter(|key| values[*key as usize].is_none());
+            key.inspect(|key| values[*key as usize] = Some(&rest[..end]));
+            // Of another field the name must match too, or a known one might stand in its place.
+            let name =
+                rest[..end].iter().position(|byte| b"=:".contains(byte)).map_or(end, |at| at + 1);
+            let start = text.len() - rest.len();
+            self.0.push((&text[done..start + if known.is_some() { 0 } else { name }], key));
+            (done, rest) = (start + end, &rest[end + 1..]);
+        }
+        self.0.push((&text[done..], None));
+        values
+    }
+
+    /// Reads a line of this layout, and returns its length.
+    #[inline]
+    fn read(&self, text: &'a [u8], values: &mut Values<'a>) -> Option<usize> {
+        let ([fields @ .., (end, _)], mut at) = (&self.0[..], 0) else { return None };
+        for (before, key) in fields {
+            let start = at + before.len();
+            if !scan::is_same(text.get(at..start)?, before) {
+                return None;
+            }
+            // An `=` would be that of another record on the line, and is left to `learn`.
+            at = find(text, start, |word| {
+                equal(word, b',') | equal(word, b'}') | equal(word, b'=') | scan::below(word, b' ')
+            });
+            key.inspect(|key| values[*key as usize] = Some(text[start..at].trim_ascii_start()));
+        }
+        let after = text[at..].strip_prefix(*end)?;
+        matches!(after.first(), Some(b'\n' | b'\r')).then_some(at + end.len())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -105,19 +179,8 @@ fn split(text: &[u8]) -> Option<(Key, &[u8])> {
     }
 }
 
-fn parse(text: &[u8], clock: Clock) -> Result<Iteration<'_>, &'static str> {
-    let mut values: [Option<&[u8]>; 12] = [None; 12];
-    let mut rest = text;
-    loop {
-        let known = split(rest);
-        rest = known.map_or(rest, |(_, value)| value);
-        // A value that no comma or brace follows may be truncated, so it is ignored.
-        let Some(end) = rest.iter().position(|byte| matches!(byte, b',' | b'}')) else { break };
-        if let Some((key, _)) = known {
-            values[key as usize].get_or_insert(&rest[..end]);
-        }
-        rest = &rest[end + 1..];
-    }
+#[inline]
+fn parse<'a>(values: &Values<'a>, clock: Clock) -> Result<Iteration<'a>, &'static str> {
     let value = |key: Key| values[key as usize];
     let count = |key: Key, name| value(key).and_then(whole).ok_or(name);
     let small = |key: Key, name| u32::try_from(count(key, name)?).map_err(|_| name);

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use self::steady::Worker;
 use self::summary::Row;
 use self::sweep::{Point, Sweep};
-use super::{PostProcessor, Processed, Progress, nothing_usable};
+use super::{PlotOptions, PostProcessor, Processed, Progress, nothing_usable};
 use crate::render::charts;
 use crate::support::{Result, parallel};
 
@@ -59,6 +59,8 @@ pub struct Iterlog {
     pub trim_start: usize,
     /// How many are dropped at the end.
     pub trim_end: usize,
+    /// The title and size of the plot.
+    pub plot_options: PlotOptions,
 }
 
 impl Default for Iterlog {
@@ -72,6 +74,7 @@ impl Default for Iterlog {
             accept_rates: [(0, 1.0), (1, 1.86), (2, 2.42), (3, 2.68)].into(),
             trim_start: 50,
             trim_end: 10,
+            plot_options: PlotOptions::default(),
         }
     }
 }
@@ -97,7 +100,7 @@ impl PostProcessor for Iterlog {
         }
         let summary =
             self.output.as_ref().map_or(sweep.summary.clone(), |dir| dir.join("iterlog.csv"));
-        summary::conclude(rows, summary, self.plot.as_ref(), &mut processed)?;
+        summary::conclude(rows, summary, self, &mut processed)?;
         Ok(processed)
     }
 }

@@ -73,8 +73,9 @@ impl ParsedBlock for Log {
         self.timestamps.clear();
         let mut last_timestamp = None;
         for (at, record) in line::records(lines, *clock) {
-            let Ok(iteration) = record.map_err(|field| {
-                damaged(at, &format!("a line whose {field} is missing or damaged"))
+            let Ok(iteration) = record.map_err(|field| match field {
+                "spacing" => damaged(at, "a line with no-break spaces or tabs in `iter = `"),
+                _ => damaged(at, &format!("a line whose {field} is missing or damaged")),
             }) else {
                 continue;
             };

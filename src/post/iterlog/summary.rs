@@ -12,9 +12,12 @@ use crate::model::{Better, Metric, PerfResult, Value};
 use crate::post::{Processed, result};
 use crate::render::charts;
 use crate::render::charts::{Line, line_chart};
-use crate::support::{Result, mean, publish_bytes, quantile};
+use crate::support::{Result, mean, percent, publish_bytes, quantile};
 
 const HEADER: &str = "name,concurrency,throughput_per_user,throughput_per_gpu,output_throughput,elapsed_time_avg,number_iters\n";
+/// A step time that moves by more than this share is not steady.
+const LARGEST_DRIFT: f64 = 0.1;
+const FEWEST_STEPS_AN_END: usize = 20;
 
 pub(super) struct Row<'a> {
     point: &'a Point,
@@ -24,6 +27,19 @@ pub(super) struct Row<'a> {
     /// Per user, per GPU, and of one worker.
     throughputs: Option<[f64; 3]>,
     problem: Option<String>,
+    /// Says so if the step time was not steady.
+    drift: Option<String>,
+}
+
+/// By what share the median of the last tenth of the steps exceeds that of the first.
+fn drift(seconds: &[f64]) -> Option<f64> {
+    let count = (seconds.len() / 10).max(FEWEST_STEPS_AN_END);
+    let ends = [
+        seconds.get(..count)?,
+        &seconds[seconds.len().checked_sub(count).filter(|at| *at >= count)?..],
+    ];
+    let [first, last] = ends.map(|end| quantile(&mut end.to_vec(), 0.5));
+    Some(last / first - 1.0).filter(|share| share.is_finite())
 }
 
 impl<'a> Row<'a> {
@@ -38,6 +54,15 @@ impl<'a> Row<'a> {
         let (concurrency, dp_size) = (point.concurrency, point.dp_size());
         let expected = concurrency / dp_size..=concurrency.div_ceil(dp_size);
         let (mut seconds, mut problem, mut served) = (Vec::new(), None, 0);
+        let drifts = workers.iter().filter_map(|worker| drift(&worker.seconds));
+        let drift = drifts.max_by(|left, right| left.abs().total_cmp(&right.abs()));
+        let drift = drift.filter(|share| share.abs() > LARGEST_DRIFT).map(|share| {
+            warn(&format!(
+                "its step time moves by {} from the start to the end, so it is not steady; the figures are means over all of it",
+                percent(share)
+            ));
+            format!("not steady: {}", percent(share))
+        });
         for worker in workers {
             let unexpected = worker.batch.requests.filter(|requests| !expected.contains(requests));
             let users = unexpected.map_or(concurrency, |requests| requests.saturating_mul(dp_size));
@@ -78,6 +103,7 @@ impl<'a> Row<'a> {
             seconds,
             throughputs,
             problem: problem.filter(|_| iterations == 0),
+            drift,
         }
     }
 
@@ -89,14 +115,15 @@ impl<'a> Row<'a> {
         let rates = rates.zip(self.throughputs.into_iter().flatten()).map(rate);
         let times = times.zip(self.seconds).filter(|_| self.iterations > 0).map(time);
         let name = format!("iterlog[{}]", self.point.label.display());
-        result(name, rates.chain(times).collect(), self.problem.clone())
+        let result = result(name, rates.chain(times).collect(), self.problem.clone());
+        PerfResult { reason: result.reason.or(self.drift.clone()), ..result }
     }
 }
 
 pub(super) fn conclude(
     mut rows: Vec<Row>,
     summary: PathBuf,
-    plot: Option<&PathBuf>,
+    options: &Iterlog,
     processed: &mut Processed,
 ) -> Result<()> {
     rows.sort_by_key(|row| (&row.point.name, row.point.concurrency));
@@ -126,8 +153,8 @@ pub(super) fn conclude(
     publish_bytes(&summary, &table)?;
     processed.tables.push(("summary", table));
     processed.outputs.push(summary);
-    if let Some(path) = plot {
-        charts::save(path, &chart(&rows))?;
+    if let Some(path) = &options.plot {
+        charts::save(path, &chart(&rows, options))?;
         processed.outputs.push(path.clone());
     }
     Ok(())
@@ -146,7 +173,7 @@ fn table(rows: &[(&Row, [f64; 3])]) -> String {
     HEADER.to_owned() + &rows.iter().map(line).collect::<String>()
 }
 
-fn chart(rows: &[(&Row, [f64; 3])]) -> String {
+fn chart(rows: &[(&Row, [f64; 3])], options: &Iterlog) -> String {
     let mut lines = IndexMap::<String, Vec<_>>::new();
     for (Row { point, .. }, [per_user, per_gpu, _]) in rows {
         let dir = point.label.ancestors().nth(point.depth).unwrap_or(Path::new(""));
@@ -157,8 +184,9 @@ fn chart(rows: &[(&Row, [f64; 3])]) -> String {
     }
     let lines: Vec<Line> = lines.into_iter().map(|(name, points)| Line { name, points }).collect();
     line_chart(
-        "Generation throughput; each point is labelled with its concurrency",
+        ["Generation throughput", "concurrency"],
         ["tokens a second per user", "tokens a second per GPU"],
         &lines,
+        &options.plot_options,
     )
 }

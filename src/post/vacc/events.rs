@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::payload;
 use super::payload::Payload;
@@ -16,17 +17,43 @@ const ESCAPE: u8 = 0x1b;
 
 pub(super) enum Phase {
     /// With its duration.
-    Complete(f64),
-    /// With its time, as `End` is.
-    Begin(f64),
-    End(f64),
+    Complete(i64),
+    Begin,
+    End,
 }
 
-/// An event that makes a slice. Its name and thread are JSON within `Events::text`.
+pub(super) struct Key {
+    /// Where it stands within `Events::text`.
+    pub(super) json: Range<usize>,
+    pub(super) hash: u64,
+}
+
+/// An event that makes a slice. Its times are nanoseconds.
 pub(super) struct Mark {
-    pub(super) name: Range<usize>,
-    pub(super) thread: Range<usize>,
+    pub(super) name: Key,
+    pub(super) thread: Key,
+    pub(super) time: i64,
     pub(super) phase: Phase,
+}
+
+/// Takes microseconds. As a float, a time since 1970 would lose its fraction.
+#[inline(always)]
+fn nanoseconds(text: &[u8]) -> Option<i64> {
+    let (whole, count) = scan::digits(text);
+    let fraction = match text[count..] {
+        [] => Some(0),
+        [b'.', ref rest @ ..] => match scan::digits(rest) {
+            (fraction, count @ 1..=3) if count == rest.len() => {
+                Some(fraction * [100, 10, 1][count - 1])
+            }
+            _ => None,
+        },
+        _ => None,
+    };
+    match fraction.filter(|_| (1..=16).contains(&count) && whole < 9_000_000_000_000_000) {
+        Some(fraction) => Some((whole * 1000 + fraction) as i64),
+        None => scan::number(text).filter(|it| it.is_finite()).map(|it| (it * 1e3).round() as i64),
+    }
 }
 
 #[derive(Default)]
@@ -140,27 +167,34 @@ impl Events {
         self.text.extend_from_slice(SEPARATOR);
         let base = self.text.len();
         self.text.extend_from_slice(text);
-        let place = |value: &Range<usize>| base + value.start..base + value.end;
-        let number = |value: &Range<usize>| {
-            let digits = match &text[value.clone()] {
-                // Perfetto takes these too.
-                [b'"', digits @ .., b'"'] => digits,
-                digits => digits,
-            };
-            scan::number(digits).filter(|number| number.is_finite())
+        // Perfetto takes numbers in quotes too.
+        let unquoted = |value: &Range<usize>| match &text[value.clone()] {
+            [b'"', inner @ .., b'"'] => inner,
+            plain => plain,
         };
         let phase = match &text[payload.phase.clone()] {
             b"\"M\"" => return,
             _ if payload.time.is_empty() => None,
-            b"\"X\"" => number(&payload.duration).map(Phase::Complete),
-            b"\"B\"" => number(&payload.time).map(Phase::Begin),
-            b"\"E\"" => number(&payload.time).map(Phase::End),
+            b"\"X\"" => nanoseconds(unquoted(&payload.duration)).map(Phase::Complete),
+            b"\"B\"" => Some(Phase::Begin),
+            b"\"E\"" => Some(Phase::End),
             [] => None,
             _ => return,
         };
-        self.incomplete += u64::from(phase.is_none());
-        let (name, thread) = (place(&payload.name), place(&payload.thread));
-        self.marks.extend(phase.map(|phase| Mark { name, thread, phase }));
+        let Some((phase, time)) = phase.zip(nanoseconds(unquoted(&payload.time))) else {
+            self.incomplete += 1;
+            return;
+        };
+        let key = |value: &Range<usize>, text| Key {
+            json: base + value.start..base + value.end,
+            hash: xxh3_64(text),
+        };
+        let name = key(&payload.name, &text[payload.name.clone()]);
+        let thread = key(
+            &payload.thread,
+            if payload.thread.is_empty() { b"0" } else { unquoted(&payload.thread) },
+        );
+        self.marks.push(Mark { name, thread, time, phase });
     }
 
     pub(super) fn first(&self) -> Option<serde_json::Value> {

@@ -1,6 +1,7 @@
 //! vacc logs to Chrome traces.
 
 mod events;
+mod nesting;
 mod payload;
 mod processes;
 mod totals;
@@ -8,13 +9,16 @@ mod totals;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use self::events::Events;
 use self::processes::Process;
-use self::totals::Totals;
+#[cfg(feature = "cli")]
+pub(crate) use self::totals::Total;
+use self::totals::{Slices, Summary, Totals};
 use super::walk::Found;
 use super::{PostProcessor, Processed, Progress, lines, nothing_usable, result};
-use crate::support::{IoContext, Result, counted, files, parallel};
+use crate::support::{IoContext, Result, counted, files, lock, parallel};
 
 const THREADS: [(u32, &str); 10] = [
     (0, "module"),
@@ -49,6 +53,16 @@ impl Default for Vacc {
 
 impl PostProcessor for Vacc {
     fn process_with(&self, inputs: &[PathBuf], progress: &Progress) -> Result<Processed> {
+        Ok(self.analyse(inputs, progress)?.0)
+    }
+}
+
+impl Vacc {
+    pub(crate) fn analyse(
+        &self,
+        inputs: &[PathBuf],
+        progress: &Progress,
+    ) -> Result<(Processed, Summary)> {
         let found = Found::under(inputs, usize::MAX, |name| name.starts_with("vacc"));
         let mut processed = Processed { warnings: found.warnings.clone(), ..Processed::default() };
         let mut processes = processes::of(&found.files, &mut processed.warnings);
@@ -76,45 +90,45 @@ impl PostProcessor for Vacc {
         }
         progress.expect_files(&found.files);
         let path = |name: &str| self.output.join(format!("trace_{name}.json"));
-        let traces: Vec<(PathBuf, &[Process])> = match self.merge {
-            true => vec![(path("merged"), &processes)],
-            false => processes.chunks(1).map(|one| (path(&one[0].name), one)).collect(),
+        let numbered = Vec::from_iter(processes.iter().enumerate());
+        let traces: Vec<(PathBuf, &[_])> = match self.merge {
+            true => vec![(path("merged"), &numbered)],
+            false => numbered.chunks(1).map(|one| (path(&one[0].1.name), one)).collect(),
         };
-        let all = std::sync::Mutex::new(Totals::default());
-        let write = |(path, processes): &(PathBuf, &[Process])| {
-            let (totals, warnings) =
-                files::publish(path, |file| write_trace(file, path, processes, progress))?;
-            crate::support::lock(&all).absorb(totals);
-            Ok(warnings)
+        let all = Mutex::new(Totals::default());
+        let write = |(path, processes): &(PathBuf, &[_])| {
+            files::publish(path, |file| write_trace(file, path, processes, &all, progress))
         };
         for warnings in parallel::map(&traces, write) {
-            let warnings: Result<Vec<String>> = warnings;
             processed.warnings.extend(warnings?);
         }
         processed.outputs = traces.into_iter().map(|(path, _)| path).collect();
-        let all = crate::support::lock(&all);
+        let all = std::mem::take(&mut *lock(&all));
         processed.warnings.extend(all.warning());
-        processed.results = vec![result("vacc".to_owned(), all.metrics(self.top), None)];
-        Ok(processed)
+        let summary = all.summary(|place| processes[place].name.clone(), self.top);
+        processed.results = vec![result("vacc".to_owned(), summary.metrics(), None)];
+        Ok((processed, summary))
     }
 }
 
+/// Each process comes with its place among all. Returns the warnings.
 fn write_trace(
     mut file: &File,
     path: &Path,
-    processes: &[Process],
+    processes: &[(usize, &Process)],
+    all: &Mutex<Totals>,
     progress: &Progress,
-) -> Result<(Totals, Vec<String>)> {
+) -> Result<Vec<String>> {
     let mut write = |bytes: &[u8]| file.write_all(bytes).cannot("write", path);
-    let (mut totals, mut warnings) = (Totals::default(), Vec::new());
-    for (index, process) in processes.iter().enumerate() {
-        let pid = process.pid();
+    let mut warnings = Vec::new();
+    for (index, (place, process)) in processes.iter().enumerate() {
+        let (pid, mut slices) = (process.pid(), Slices::default());
         let names = THREADS.map(|(tid, name)| format!(r#"{{"name": "thread_name","ph": "M","pid": {pid},"tid": {tid},"args": {{"name": "{name}"}}}}"#));
         write(format!("{}\n{}", if index == 0 { '[' } else { ',' }, names.join(",\n")).as_bytes())?;
         for log in &process.logs {
             let mut incomplete = 0;
             lines::parse(log, &(), progress, &mut warnings, |events: &mut Events| {
-                totals.add(events);
+                slices.add(events);
                 incomplete += events.incomplete;
                 write(&events.text)
             })?;
@@ -123,8 +137,8 @@ fn write_trace(
                 warnings.push(format!("{log}: Perfetto will drop {events} without ph, ts or dur"));
             }
         }
-        totals.end_process();
+        lock(all).absorb(*place, slices);
     }
     write(b"\n]\n")?;
-    Ok((totals, warnings))
+    Ok(warnings)
 }

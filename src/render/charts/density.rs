@@ -7,7 +7,7 @@ use super::frame::{Frame, GRID};
 use super::scale::Scale;
 use super::svg::{Anchor, MARGIN, Px, Svg, polyline};
 use super::text::LINE;
-use super::{Pen, text};
+use super::{Pen, PlotOptions, text};
 use crate::analysis::stats::Shape;
 use crate::support::{counted, quantity, range, time_unit};
 
@@ -25,6 +25,16 @@ pub(crate) struct Curve<'a> {
     pub(crate) source: usize,
     pub(crate) shape: &'a Shape,
     pub(crate) note: Option<String>,
+    /// If only a summary is known, its standard deviation, which is 0 if that is not known either.
+    pub(crate) deviation: Option<f64>,
+}
+
+impl Curve<'_> {
+    fn reach(&self) -> (f64, f64) {
+        let centre = self.shape.median;
+        self.deviation
+            .map_or(self.shape.reach(), |it| ((centre - it).max(centre / 1e3), centre + it))
+    }
 }
 
 /// One label's curves, each from another source.
@@ -40,14 +50,24 @@ pub(crate) struct Panel<'a> {
     pub(crate) ridges: Vec<Ridge<'a>>,
 }
 
-/// Without a `width`, it takes that of its page.
-pub(crate) fn density_chart(panels: &[Panel], sources: &[String], width: Option<f64>) -> String {
-    let mut svg = Svg::of_width(width, 2.0 * MARGIN);
+/// A saved chart has options, and a line for below its title. Any other takes the width of its page.
+pub(crate) fn density_chart(
+    panels: &[Panel],
+    sources: &[String],
+    saved: Option<(&PlotOptions, &str)>,
+) -> String {
+    let mut svg = Svg::of_width(saved.map(|(options, _)| options.width_or(1000.0)), 2.0 * MARGIN);
+    if let Some((options, line)) = saved {
+        options.title.iter().for_each(|title| svg.heading(title));
+        [line].into_iter().filter(|line| !line.is_empty()).for_each(|line| svg.paragraph(line));
+    }
+    let height = saved.map_or(90.0, |(options, _)| options.height_or(220.0));
     for panel in panels {
         if !panel.heading.is_empty() {
             svg.heading(&panel.heading);
         }
-        Drawing { panel, sources, axis: Axis::of(panel.curves(), panel.quantity.1) }.draw(&mut svg);
+        Drawing { panel, sources, height, axis: Axis::of(panel.curves(), panel.quantity.1) }
+            .draw(&mut svg);
     }
     if panels.is_empty() {
         svg.paragraph("There are no timings.");
@@ -70,7 +90,7 @@ struct Axis<'a> {
 
 impl<'a> Axis<'a> {
     fn of(curves: impl Iterator<Item = &'a Curve<'a>>, unit: &'a str) -> Self {
-        let (min, max) = range(curves.flat_map(|curve| <[f64; 2]>::from(curve.shape.reach())));
+        let (min, max) = range(curves.flat_map(|curve| <[f64; 2]>::from(curve.reach())));
         let is_log = min > 0.0 && (WIDEST_LINEAR..1e100).contains(&(max / min));
         let typical = if is_log { (min * max).sqrt() } else { max };
         let (unit, factor) = if unit == "s" { time_unit(typical) } else { (unit, 1.0) };
@@ -108,6 +128,8 @@ struct Drawing<'a> {
     panel: &'a Panel<'a>,
     sources: &'a [String],
     axis: Axis<'a>,
+    /// Of overlaid curves.
+    height: f64,
 }
 
 fn peak(heights: &[f64]) -> f64 {
@@ -127,7 +149,8 @@ impl Drawing<'_> {
         let (lowest, highest) = range(heights.iter().map(|heights| peak(heights)));
         // A curve with 12% of its samples in one step is too narrow to share a plot.
         let are_alike = highest < 6.0 * lowest && highest < 0.12;
-        if count == 1 || (count <= MOST_OVERLAID && are_alike) {
+        let are_sampled = self.panel.curves().all(|curve| curve.deviation.is_none());
+        if are_sampled && (count == 1 || (count <= MOST_OVERLAID && are_alike)) {
             self.overlay(svg, &heights, highest, width);
         } else {
             let count = self.panel.ridges.len();
@@ -148,7 +171,10 @@ impl Drawing<'_> {
     }
 
     /// Describes what the curve does not show. It may be empty.
-    fn remark(&self, Curve { shape, note, .. }: &Curve) -> String {
+    fn remark(&self, Curve { shape, deviation, .. }: &Curve) -> String {
+        if let Some(deviation) = deviation {
+            return if *deviation > 0.0 { "" } else { "its spread is not known" }.to_owned();
+        }
         let outliers = |count: usize, side: &str, farthest: f64| {
             let text = || {
                 format!("{} {side} to {}", counted(count as u64, "outlier"), self.spell(farthest))
@@ -158,7 +184,7 @@ impl Drawing<'_> {
         let all =
             || format!("{} of {}", counted(shape.count as u64, "sample"), self.spell(shape.median));
         let remarks = [
-            note.clone().or_else(|| (shape.whole.0 == shape.whole.1).then(all)),
+            (shape.whole.0 == shape.whole.1).then(all),
             outliers(shape.outliers.0, "down", shape.whole.0),
             outliers(shape.outliers.1, "up", shape.whole.1),
         ];
@@ -194,7 +220,7 @@ impl Drawing<'_> {
 
     fn overlay(&self, svg: &mut Svg, heights: &[Vec<f64>], highest: f64, width: f64) {
         svg.paragraph("density");
-        let height = if self.panel.heading.is_empty() { 90.0 } else { 220.0 };
+        let height = self.height;
         let (with_rugs, scale) = (height + RUG * heights.len() as f64 + 2.0, self.axis.scale);
         let frame = Frame::new(svg, 2.0 * MARGIN, with_rugs, scale, scale);
         frame.x_axis(svg, &self.x_title());
@@ -223,7 +249,7 @@ impl Drawing<'_> {
             .collect();
         // If many curves are narrow on the common axis, each is drawn again on its own range.
         let is_narrow = |curve: &&Curve| {
-            let (start, end) = curve.shape.reach();
+            let (start, end) = curve.reach();
             start < end && self.axis.share(end) - self.axis.share(start) < 0.15
         };
         let has_zoom = svg.width > 4.0 * ZOOM_WIDTH
@@ -233,7 +259,13 @@ impl Drawing<'_> {
         if has_zoom {
             svg.text((zoom_middle, y), Anchor::Middle, "each on its own range");
         }
-        let title = "density, each curve to its own peak";
+        let has =
+            |is_sampled: bool| self.panel.curves().any(|it| it.deviation.is_none() == is_sampled);
+        let title = match (has(true), has(false)) {
+            (_, false) => "density, each curve to its own peak",
+            (false, _) => "no samples: a point ± one standard deviation",
+            _ => "density, or a point ± one standard deviation",
+        };
         svg.text((left.min(svg.width - MARGIN - text::width(title)), y), Anchor::Start, title);
         svg.bottom += 1.25 * LINE;
         let below =
@@ -256,8 +288,9 @@ impl Drawing<'_> {
             let (width, base) = (frame.right - left, top + height - below(ridge));
             let strip = Strip { left, width, base, height: ROW - RUG - 4.0, step: 3.0 };
             self.row(svg, ridge, strip, &self.axis);
-            if has_zoom && ridge.curves.iter().any(|curve| curve.shape.core.0 < curve.shape.core.1)
-            {
+            let has_width =
+                |it: &Curve| it.shape.core.0 < it.shape.core.1 || it.deviation > Some(0.0);
+            if has_zoom && ridge.curves.iter().any(has_width) {
                 let axis = Axis::of(ridge.curves.iter(), self.panel.quantity.1);
                 self.row(svg, ridge, Strip { left: zoom_left, width: ZOOM_WIDTH, ..strip }, &axis);
                 let [start, end] =
@@ -281,6 +314,20 @@ impl Drawing<'_> {
 
     fn row(&self, svg: &mut Svg, ridge: &Ridge, strip: Strip, axis: &Axis) {
         for (index, curve) in ridge.curves.iter().enumerate() {
+            if curve.deviation.is_some() {
+                let share = (index + 1) as f64 / (ridge.curves.len() + 1) as f64;
+                let y = strip.base + RUG - (strip.height + RUG) * (1.0 - share);
+                let place = |value: f64| (strip.left + axis.share(value) * strip.width, y);
+                let bar = polyline(<[f64; 2]>::from(curve.reach()).map(place));
+                svg.titled(&self.title(ridge, curve), |svg| {
+                    svg.path(
+                        &bar,
+                        format_args!(r#"class="error" {}"#, Pen(curve.source).stroke(1.5)),
+                    );
+                    svg.dot(place(curve.shape.median), 3.5, Pen(curve.source));
+                });
+                continue;
+            }
             let heights = axis.heights(curve.shape, strip.width, strip.step);
             svg.titled(&self.title(ridge, curve), |svg| {
                 fill(svg, strip, &heights, peak(&heights), Pen(curve.source));

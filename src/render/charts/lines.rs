@@ -1,10 +1,10 @@
-//! Lines through labelled points.
+//! Lines through labelled points, and the frontier of the best of them.
 
 use super::frame::Frame;
 use super::scale::Scale;
 use super::svg::{Anchor, Svg, polyline};
 use super::text::LINE;
-use super::{Pen, text};
+use super::{GREY, Pen, PlotOptions, text};
 use crate::support::figure;
 
 pub(crate) struct Line {
@@ -12,15 +12,36 @@ pub(crate) struct Line {
     pub(crate) points: Vec<((f64, f64), String)>,
 }
 
-/// A point's label is left out where it would cover another. The point's tooltip always has it.
-pub(crate) fn line_chart(heading: &str, [x_title, y_title]: [&str; 2], lines: &[Line]) -> String {
-    let mut svg = Svg::new(900.0);
+/// The points that no other exceeds on both axes, from right to left.
+fn frontier(points: impl Iterator<Item = (f64, f64)>) -> Vec<(f64, f64)> {
+    let (mut points, mut highest) = (Vec::from_iter(points), f64::NEG_INFINITY);
+    points.sort_by(|left, right| right.0.total_cmp(&left.0).then(right.1.total_cmp(&left.1)));
+    points.retain(|&(_, y)| {
+        let is_best = y > highest;
+        highest = highest.max(y);
+        is_best
+    });
+    points
+}
+
+/// A point's label, which is its `label_name`, is left out where it would cover another. Its tooltip always has it.
+pub(crate) fn line_chart(
+    [heading, label_name]: [&str; 2],
+    [x_title, y_title]: [&str; 2],
+    lines: &[Line],
+    options: &PlotOptions,
+) -> String {
+    let (mut svg, heading) = (Svg::new(options.width_or(900.0)), options.title_or(heading));
     let points = || lines.iter().flat_map(|line| &line.points).map(|(point, _)| *point);
     let (x, y) =
         (Scale::from_zero(points().map(|(x, _)| x)), Scale::from_zero(points().map(|(_, y)| y)));
     svg.heading(heading);
-    let frame = Frame::with_y_axis(&mut svg, y_title, 0.0, 420.0, x, y);
+    let frame = Frame::with_y_axis(&mut svg, y_title, 0.0, options.height_or(420.0), x, y);
     frame.x_axis(&mut svg, x_title);
+    let best = frontier(points());
+    let style = r#"class="frontier" fill="none" stroke-width="13" stroke-opacity=".3" stroke-linecap="round" stroke-linejoin="round""#;
+    let path = polyline(best.iter().map(|point| frame.place(*point))) + "h.01";
+    svg.path(&path, format_args!(r#"{style} stroke="{GREY}""#));
     let square = |(x, y)| [x - 3.0, y - 3.0, x + 3.0, y + 3.0];
     let mut taken: Vec<[f64; 4]> = points().map(|point| square(frame.place(point))).collect();
     for (pen, line) in (0..).map(Pen).zip(lines) {
@@ -31,16 +52,40 @@ pub(crate) fn line_chart(heading: &str, [x_title, y_title]: [&str; 2], lines: &[
             let title =
                 format!("{} at {label}: {}, {}", line.name, figure(point.0), figure(point.1));
             svg.titled(&title, |svg| svg.dot((x, y), 4.0, pen));
-            let room = [x + 5.0, y - LINE - 1.0, x + 5.0 + text::width(label), y - 1.0];
+        }
+    }
+    // The frontier's points get the room first.
+    let mut all = Vec::from_iter(lines.iter().flat_map(|line| &line.points));
+    all.sort_by_key(|(point, _)| !best.contains(point));
+    let mut labelled = 0;
+    for (point, label) in &all {
+        let ((x, y), width) = (frame.place(*point), text::width(label));
+        let corners =
+            [(5.0, -LINE - 1.0), (5.0, 1.0), (-5.0 - width, -LINE - 1.0), (-5.0 - width, 1.0)];
+        let rooms =
+            corners.map(|(right, down)| [x + right, y + down, x + right + width, y + down + LINE]);
+        let is_free = |room: &&[f64; 4]| {
             let is_clear = |other: &[f64; 4]| {
                 room[0] > other[2] || room[2] < other[0] || room[1] > other[3] || room[3] < other[1]
             };
-            if room[2] < svg.width && taken.iter().all(is_clear) {
-                svg.text((room[0], room[1] + LINE / 2.0), Anchor::Start, label);
-                taken.push(room);
-            }
+            room[0] > frame.left
+                && room[2] < svg.width
+                && room[3] < frame.bottom
+                && taken.iter().all(is_clear)
+        };
+        if let Some(&room) = rooms.iter().find(is_free) {
+            svg.text((room[0], room[1] + LINE / 2.0), Anchor::Start, label);
+            taken.push(room);
+            labelled += 1;
         }
     }
     svg.legend((0..).map(Pen).zip(lines.iter().map(|line| &*line.name)));
+    let labels = match all.len() {
+        count if count == labelled => format!("Each point is labelled with its {label_name}."),
+        count => format!("{labelled} of the {count} points have room for their {label_name}."),
+    };
+    svg.paragraph(&format!(
+        "The grey band is the frontier: no point is better on both axes. {labels}"
+    ));
     svg.finish(heading)
 }

@@ -3,7 +3,7 @@
 use super::frame::Frame;
 use super::scale::Scale;
 use super::svg::{Svg, polyline};
-use super::{ALARM, GREY, LEFT, Pen};
+use super::{ALARM, GREY, LEFT, Pen, PlotOptions};
 use crate::support::{figure, quantile, quantity, range, scaled_unit};
 
 /// A parameter whose ends have this ratio has a logarithmic axis.
@@ -41,11 +41,18 @@ pub(crate) struct Plot {
     pub(crate) graphs: Vec<Graph>,
 }
 
-/// Draws the plots below one another. Without a `width`, the chart takes that of its page.
-pub(crate) fn series_chart(plots: &[Plot], is_log: bool, width: Option<f64>) -> String {
-    let mut svg = Svg::of_width(width, LEFT);
-    let height = width.map_or(170.0, |_| 340.0);
-    plots.iter().for_each(|plot| plot.draw(&mut svg, is_log, height));
+/// Draws the plots below one another. A saved chart has options, and any other takes the width of its page.
+pub(crate) fn series_chart(plots: &[Plot], is_log: bool, saved: Option<&PlotOptions>) -> String {
+    let mut svg = Svg::of_width(saved.map(|options| options.width_or(900.0)), LEFT);
+    let height = saved.map_or(170.0, |options| options.height_or(340.0));
+    let title = saved.and_then(|options| options.title.as_ref());
+    title.inspect(|title| svg.heading(title));
+    for plot in plots {
+        if title.is_none() || plots.len() > 1 {
+            svg.heading(&plot.heading);
+        }
+        plot.draw(&mut svg, is_log, height);
+    }
     let description = plots.first().map(|plot| format!("{} of {}", plot.metric, plot.heading));
     svg.finish(&description.unwrap_or_default())
 }
@@ -83,7 +90,6 @@ impl Plot {
                 Scale::around([least, most].into_iter(), is_log || most >= WIDEST_LINEAR * least);
             (x, if is_log { Scale::around(values, true) } else { Scale::from_zero(values) })
         };
-        svg.heading(&self.heading);
         let title = titled(&self.metric, [&unit, log_note(y)]);
         let frame = Frame::with_y_axis(svg, &title, LEFT, height, x, y);
         self.x_axis(svg, &frame);

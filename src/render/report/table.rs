@@ -1,9 +1,11 @@
 //! A table that the page's script sorts, filters and shows a part at a time.
 
 use std::fmt::Write;
+use std::hash::Hash;
 
 use askama::Template;
 
+use crate::analysis::jobs::{Jobs, Share};
 use crate::support::percent;
 
 /// Each word that a row may be marked with, and the class that colours it.
@@ -130,9 +132,41 @@ pub(super) struct Table {
     rows: Vec<Vec<Cell>>,
     /// The script shows more on demand. Without the script, all rows show.
     at_first: usize,
+    /// For each row of a parallel job's rank: the job's number, and whether another row stands for it.
+    jobs: Vec<Option<(usize, bool)>>,
 }
 
+/// What one row has of its job, which the key tells from others.
+pub(super) type RankOfJob<'a, K> = Option<(K, Share<'a>)>;
+
 impl Table {
+    /// Like `new`, but a job shows only its worst rank at first, with a note on all in the last column.
+    pub(super) fn of_jobs<'a, K: Hash + Eq, const N: usize>(
+        columns: [(&'static str, Role); N],
+        rows: impl IntoIterator<Item = ([Cell; N], RankOfJob<'a, K>)>,
+        at_first: usize,
+    ) -> Self {
+        let (mut jobs, mut places, mut cells) = (Jobs::new(), Vec::new(), Vec::new());
+        for (at, (row, rank)) in rows.into_iter().enumerate() {
+            places.push(rank.map(|(key, share)| jobs.add(key, &share, || at)));
+            cells.push(row);
+        }
+        for (job, note) in jobs.0.values().filter_map(|job| Some((job, job.note()?))) {
+            let notes = &mut cells[job.worst][N - 1];
+            *notes =
+                if let Cell::Text(own) = notes { format!("{note}; {own}") } else { note }.into();
+        }
+        let mark = |(at, place): (usize, Option<usize>)| {
+            place
+                .filter(|place| jobs.0[*place].ranks > 1)
+                .map(|place| (place, jobs.0[place].worst != at))
+        };
+        Self {
+            jobs: places.into_iter().enumerate().map(mark).collect(),
+            ..Self::new(columns, cells, at_first)
+        }
+    }
+
     /// Leaves out the columns that are empty in every row.
     pub(super) fn new<const N: usize>(
         columns: [(&'static str, Role); N],
@@ -150,6 +184,6 @@ impl Table {
                 .collect()
         }
         let rows = rows.into_iter().map(|row| used(row, is_used)).collect();
-        Self { id: None, columns: used(columns, is_used), rows, at_first }
+        Self { id: None, columns: used(columns, is_used), rows, at_first, jobs: Vec::new() }
     }
 }

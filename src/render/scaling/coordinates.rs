@@ -35,14 +35,7 @@ impl Position {
         if parameters.is_empty() {
             return Self::of_name(name);
         }
-        let coordinates = Vec::from_iter(parameters.iter().map(|(name, value)| {
-            let text = cell_text(value);
-            let number = match value {
-                Value::Text(_) => whole_number(&text),
-                _ => text.parse().ok().filter(|number: &f64| number.is_finite()),
-            };
-            Coordinate { name: name.clone(), text, number, is_setting: true }
-        }));
+        let coordinates = Self::named(name, parameters).coordinates;
         // A name often repeats its parameters, in a label or as `copy/4096`.
         let TestName { path, function, .. } = TestName::parse(name);
         let is_setting = |text: &str| coordinates.iter().any(|it| it.text == text);
@@ -55,6 +48,19 @@ impl Position {
         };
         let texts = numbers.iter().map(|it| if is_repeated(it) { "*" } else { &it.text });
         Self { stem: vec![path.to_owned() + &woven(&stem, texts)], coordinates }
+    }
+
+    /// For a name that says nothing of its parameters.
+    pub(crate) fn named(name: &str, parameters: &Map) -> Self {
+        let coordinates = parameters.iter().map(|(name, value)| {
+            let text = cell_text(value);
+            let number = match value {
+                Value::Text(_) => whole_number(&text),
+                _ => text.parse().ok().filter(|number: &f64| number.is_finite()),
+            };
+            Coordinate { name: name.clone(), text, number, is_setting: true }
+        });
+        Self { stem: vec![name.to_owned()], coordinates: coordinates.collect() }
     }
 
     pub(crate) fn number(&self, parameter: &str) -> Option<f64> {

@@ -70,6 +70,7 @@ class Table {
   // `onSort` gets a column's title, with a minus before it for the descending order.
   constructor(table, onSort) {
     this.node = table;
+    this.hasJobs = table.querySelector("[data-folded]") !== null;
     this.headers = [...table.tHead.rows[0].cells];
     const commits = table.closest(".group")?.querySelector("summary").textContent.match(/\w+\.\.\w+/)?.[0] ?? "";
     this.sorted = this.rows = [...table.tBodies[0].rows].map((row) => new Row(row, commits));
@@ -104,9 +105,14 @@ class Table {
   }
 
   // Returns how many rows match.
-  show(matches = () => true, order = "") {
+  show(matches = () => true, order = "", hasEveryRank = false) {
     this.sort(order);
-    const nodes = this.sorted.filter(matches).map((row) => row.node);
+    let nodes = this.sorted.filter(matches).map((row) => row.node);
+    if (!hasEveryRank && this.hasJobs) {
+      // If a job's worst rank does not match, the first that does stands for it.
+      const shown = new Set(nodes.filter(({ dataset }) => !("folded" in dataset)).map(({ dataset }) => dataset.job));
+      nodes = nodes.filter(({ dataset }) => !("folded" in dataset) || (!shown.has(dataset.job) && shown.add(dataset.job)));
+    }
     this.pager.show(nodes);
     return nodes.length;
   }

@@ -18,15 +18,16 @@ function sortBy(sort) {
 }
 
 function showLists(limits) {
-  const { filter: text = "", sort = "" } = Address.read();
-  const wanted = JSON.stringify([text, sort, limits ?? pagers.map(({ limit }) => limit)]);
+  const { filter: text = "", sort = "", ranks } = Address.read();
+  const wanted = JSON.stringify([text, sort, ranks, limits ?? pagers.map(({ limit }) => limit)]);
   if (wanted === listed) return;
   const isOtherFilter = text !== JSON.parse(listed)?.[0];
   pagers.forEach((pager, at) => (pager.limit = limits?.[at] ?? (isOtherFilter ? pager.atFirst : pager.limit)));
-  listed = JSON.stringify([text, sort, pagers.map(({ limit }) => limit)]);
+  listed = JSON.stringify([text, sort, ranks, pagers.map(({ limit }) => limit)]);
   if (filter.value !== text) filter.value = text;
+  byId("ranks").checked = ranks === "all";
   const matches = matcher(text);
-  const counts = new Map([...tables].map(([node, table]) => [node, table.show(matches, sort)]));
+  const counts = new Map([...tables].map(([node, table]) => [node, table.show(matches, sort, ranks === "all")]));
   for (const { section, groups, pager } of sections) {
     const found = groups.filter(({ node }) => counts.get(node.querySelector("table")) > 0);
     if (isOtherFilter) for (const { node, isOpen } of found) node.open = isOpen || text !== "";
@@ -42,6 +43,12 @@ function showLists(limits) {
 
 filter.oninput = () => {
   Address.update({ filter: filter.value });
+  showLists();
+};
+
+byId("ranks").parentNode.hidden = ![...tables.values()].some(({ hasJobs }) => hasJobs);
+byId("ranks").onchange = ({ target }) => {
+  Address.update({ ranks: target.checked && "all" });
   showLists();
 };
 
@@ -133,8 +140,8 @@ document.addEventListener("click", (event) => {
   history.replaceState({ ...history.state, left }, "");
   // The link to the overview returns to the place that was left there.
   const origin = overview.hidden ? history.state?.origin : left;
-  const [{ filter, sort }, target] = [Address.read(), Address.read(href)];
-  const parts = { ...target, filter: target.filter ?? filter, sort };
+  const [{ filter, sort, ranks }, target] = [Address.read(), Address.read(href)];
+  const parts = { ...target, filter: target.filter ?? filter, sort, ranks };
   history.pushState(href === "#" ? { left: origin } : { origin }, "", Address.spell(parts));
   show();
 });

@@ -180,7 +180,7 @@ impl Drawn<'_> {
 fn distributions(samples: &[&Vec<f64>], sides: &[&str], quantity: (&str, &str)) -> Option<String> {
     let shapes = samples.iter().map(|it| Shape::new(it, None)).collect::<Option<Vec<_>>>()?;
     let curves = (sides.len() - samples.len()..).zip(&shapes);
-    let curves = curves.map(|(source, shape)| Curve { source, shape, note: None });
+    let curves = curves.map(|(source, shape)| Curve { source, shape, note: None, deviation: None });
     let ridges = vec![Ridge { label: String::new(), curves: curves.collect() }];
     let sources = Vec::from_iter(sides.iter().map(|name| (*name).to_owned()));
     Some(density_chart(&[Panel { heading: String::new(), quantity, ridges }], &sources, None))

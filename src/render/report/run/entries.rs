@@ -33,6 +33,8 @@ impl Attempt<'_> {
 pub(in crate::render::report) struct Entry<'a> {
     /// With its rank.
     pub(in crate::render::report) name: String,
+    /// Its name alone, and its rank.
+    pub(super) job: (&'a str, Option<u32>),
     pub(in crate::render::report) machine: Option<&'a str>,
     /// Whether other entries are on another machine.
     pub(super) shows_machine: bool,
@@ -72,11 +74,12 @@ impl<'a> Entry<'a> {
             tests: &'t mut Tests<'a>,
             (name, rank, machine): (&'a str, Option<u32>, Option<&'a str>),
         ) -> &'t mut Entry<'a> {
+            let job = (name, rank);
             let new = || (with_rank(name, rank), Vec::with_capacity(1));
             let (name, entries) = tests.entry((name, rank.unwrap_or(0))).or_insert_with(new);
             let at =
                 entries.iter().position(|entry| entry.machine == machine).unwrap_or_else(|| {
-                    entries.push(Entry { name: name.clone(), machine, ..Entry::default() });
+                    entries.push(Entry { name: name.clone(), job, machine, ..Entry::default() });
                     entries.len() - 1
                 });
             &mut entries[at]

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexMap;
+
 use super::Base;
 use super::entries::Entry;
 use crate::analysis::compare::{Evidence, Verdict};
@@ -15,7 +17,13 @@ pub(super) fn banner(
     base: Option<&Base>,
     doubt: Option<String>,
 ) -> Banner {
-    let badges = Vec::from_iter(entries.iter().map(Entry::badges));
+    // The ranks of a job count as one test.
+    let mut jobs = IndexMap::<_, Vec<&Entry>>::new();
+    entries
+        .iter()
+        .for_each(|entry| jobs.entry((entry.job.0, entry.machine)).or_default().push(entry));
+    let badges = |ranks: &Vec<&Entry>| BTreeSet::from_iter(ranks.iter().flat_map(|it| it.badges()));
+    let badges = Vec::from_iter(jobs.values().map(badges));
     let marked = |word: &str| badges.iter().filter(|badges| badges.contains(word)).count();
     let verdicts = |entry: &Entry| {
         let rows = entry.verdicts.iter().filter(|row| row.evidence != Some(Evidence::Failure));
@@ -23,10 +31,12 @@ pub(super) fn banner(
             rows.map(|row| row.verdict).filter(|_| entry.state() != Some("failed")),
         )
     };
-    let verdicts = Vec::from_iter(entries.iter().map(verdicts));
+    let verdicts =
+        |ranks: &Vec<&Entry>| BTreeSet::from_iter(ranks.iter().copied().flat_map(verdicts));
+    let verdicts = Vec::from_iter(jobs.values().map(verdicts));
     let any = |verdict: Verdict| verdicts.iter().filter(|own| own.contains(&verdict)).count();
     let only = |verdict: Verdict| verdicts.iter().filter(|own| own.iter().eq([&verdict])).count();
-    let (all, missing) = (counted(entries.len() as u64, "test"), only(Verdict::Missing));
+    let (all, missing) = (counted(jobs.len() as u64, "test"), only(Verdict::Missing));
     let with_gpu = |word| Count::with_gpu(marked(word), word);
     let problems = [
         Count::plain(marked("failed"), "failed"),
@@ -57,7 +67,7 @@ pub(super) fn banner(
     };
     let Some(Base { comparison, name, runs: base_runs }) = base else {
         banner.facts = Facts::from_iter([
-            ("Tests", entries.len().to_string()),
+            ("Tests", jobs.len().to_string()),
             ("Base", "none, so nothing is judged".to_owned()),
         ]);
         return banner;
@@ -75,7 +85,7 @@ pub(super) fn banner(
         }
     };
     let gate = if comparison.passes() { "passes" } else { "does not pass" }.to_owned();
-    let facts = [("Tests", entries.len().to_string())].into_iter().chain(sides);
+    let facts = [("Tests", jobs.len().to_string())].into_iter().chain(sides);
     Banner {
         all_clear: "No regression".to_owned(),
         doubt: comparison.tally.obstacle.clone().or(banner.doubt),

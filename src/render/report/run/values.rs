@@ -3,6 +3,7 @@
 use super::entries::{Attempt, Entry};
 use super::gpu::Energy;
 use crate::analysis::compare::{Evidence, Row, Verdict};
+use crate::analysis::jobs::Share;
 use crate::model::{Better, Metric};
 use crate::render::report::address::address;
 use crate::render::report::table::{Cell, Role, Table};
@@ -21,6 +22,7 @@ const WORST_FIRST: [&str; 9] = [
     "improved",
     "new",
 ];
+const FIRST_HARMLESS: usize = WORST_FIRST.len() - 2;
 
 /// The cells of one metric.
 #[derive(Default)]
@@ -32,6 +34,8 @@ struct Line {
     change: Cell,
     interval: Cell,
     notes: String,
+    /// The value with its unit and direction, for a job's note.
+    measured: Option<Metric>,
 }
 
 fn number(value: f64, unit: Option<&str>) -> Cell {
@@ -45,7 +49,12 @@ fn number(value: f64, unit: Option<&str>) -> Cell {
 impl Line {
     fn of_metric(metric: &Metric) -> Self {
         let value = number(metric.value.as_f64(), metric.unit.as_deref());
-        Self { metric: metric.name.clone().into(), value, ..Self::default() }
+        let measured = Some(Metric {
+            unit: metric.unit.clone(),
+            better: metric.stated_direction(),
+            ..Metric::new(&metric.name, metric.value)
+        });
+        Self { metric: metric.name.clone().into(), value, measured, ..Self::default() }
     }
 
     fn of_row(row: &Row) -> Self {
@@ -64,6 +73,10 @@ impl Line {
             value,
             change,
             interval: interval.into(),
+            measured: Some(Metric {
+                unit: row.unit.clone(),
+                ..Metric::new(&row.metric, row.new.unwrap_or(f64::NAN)).better(row.better)
+            }),
             notes,
         }
     }
@@ -98,7 +111,7 @@ pub(super) fn of_all(entries: &[Entry]) -> Table {
             lines = vec![Line { notes: reason.map_or(notes, str::to_owned), ..Line::default() }];
         }
         let energy = attempt.and_then(|attempt| Energy::of(&attempt.test.result));
-        for Line { metric, verdict, base, value, change, notes, .. } in lines {
+        for Line { metric, verdict, base, value, change, notes, measured, .. } in lines {
             let notes =
                 if notes.is_empty() { reason.unwrap_or_default().to_owned() } else { notes };
             let verdict = verdict.map(Verdict::as_str);
@@ -119,7 +132,7 @@ pub(super) fn of_all(entries: &[Entry]) -> Table {
                     .map_or(Cell::Empty, |energy| Cell::Number(energy.to_string(), energy.joules)),
                 notes.into(),
             ];
-            rows.push((rank.unwrap_or(usize::MAX), size, cells));
+            rows.push((rank.unwrap_or(usize::MAX), size, cells, entry, measured));
         }
     }
     rows.sort_by(|left, right| left.0.cmp(&right.0).then(right.1.total_cmp(&left.1)));
@@ -135,7 +148,16 @@ pub(super) fn of_all(entries: &[Entry]) -> Table {
         ("test's energy", Role::Titled),
         ("notes", Role::Notes),
     ];
-    let mut table = Table::new(columns, rows.into_iter().map(|(.., cells)| cells), ROWS_AT_FIRST);
+    let (cells, about): (Vec<_>, Vec<_>) = rows
+        .into_iter()
+        .map(|(order, _, cells, entry, metric)| (cells, (order, entry, metric)))
+        .unzip();
+    let ranks = about.iter().map(|(order, entry, metric)| {
+        let key = (entry.job.0, entry.machine, metric.as_ref().map(Metric::identity));
+        // An improved rank does not hide a slower one.
+        entry.job.1.map(|_| (key, Share::of((*order).min(FIRST_HARMLESS), metric.as_ref())))
+    });
+    let mut table = Table::of_jobs(columns, cells.into_iter().zip(ranks), ROWS_AT_FIRST);
     table.id = Some("results");
     table
 }
@@ -153,7 +175,7 @@ pub(super) fn of_attempt(entry: &Entry, attempt: Option<&Attempt>, is_deciding: 
         ("95% interval", Role::Titled),
         ("notes", Role::Notes),
     ];
-    let cells = |Line { metric, verdict, base, value, change, interval, notes }| {
+    let cells = |Line { metric, verdict, base, value, change, interval, notes, .. }| {
         [
             metric,
             base,

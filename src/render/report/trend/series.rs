@@ -3,6 +3,7 @@
 use super::Changes;
 use super::chart::{Chart, Timeline};
 use crate::analysis::history::{Change, Course, Direction, Health, Judged, LATEST_RUNS};
+use crate::analysis::jobs::Share;
 use crate::analysis::stats::changes::FEWEST_VALUES;
 use crate::model::{Metric, parameters};
 use crate::render::report::address::address;
@@ -26,6 +27,8 @@ pub(super) struct Test {
     /// On how it runs, each with the badge that it explains.
     pub(super) remarks: Vec<(&'static str, String)>,
     pub(super) rows: Vec<Row>,
+    /// Its name alone.
+    pub(super) job: String,
     position: Position,
     rank: Option<u32>,
 }
@@ -102,6 +105,7 @@ impl Test {
         };
         Self {
             name: with_rank(&subject.name, subject.rank),
+            job: subject.name.clone(),
             charts: Chart::all(courses, changes, timeline).iter().map(titled).collect(),
             remarks: all_remarks,
             rows,
@@ -195,10 +199,9 @@ pub(super) fn chart_address(test: &str, metric: &str) -> String {
 pub(super) fn series_table(tests: &[Test], shows_machine: bool) -> Table {
     let mut rows =
         Vec::from_iter(tests.iter().flat_map(|test| test.rows.iter().map(move |row| (test, row))));
-    rows.sort_by_cached_key(|(test, row)| {
-        let rank = WORST_FIRST.iter().position(|word| row.badges.contains(word));
-        (rank.unwrap_or(usize::MAX), crate::support::natural(&test.name))
-    });
+    let urgency =
+        |row: &Row| WORST_FIRST.iter().position(|it| row.badges.contains(it)).unwrap_or(usize::MAX);
+    rows.sort_by_cached_key(|(test, row)| (urgency(row), crate::support::natural(&test.name)));
     let cells = |(test, row): (&Test, &Row)| {
         let latest = |metric: &Metric| {
             let (value, unit) = (metric.value.as_f64(), metric.unit.as_deref().unwrap_or_default());
@@ -223,6 +226,7 @@ pub(super) fn series_table(tests: &[Test], shows_machine: bool) -> Table {
             row.change.clone(),
             row.since.clone(),
             Cell::badges(row.badges.iter().copied()),
+            Cell::Empty,
         ]
     };
     let columns = [
@@ -235,8 +239,16 @@ pub(super) fn series_table(tests: &[Test], shows_machine: bool) -> Table {
         ("change", Role::Key),
         ("since", Role::Titled),
         ("status", Role::Text),
+        ("notes", Role::Notes),
     ];
-    let mut table = Table::new(columns, rows.into_iter().map(cells), ROWS_AT_FIRST);
+    let rows = rows.into_iter().map(|(test, row)| {
+        let key = || (&test.job, &row.place, row.metric.as_ref().map(Metric::identity));
+        (
+            cells((test, row)),
+            test.rank.map(|_| (key(), Share::of(urgency(row), row.metric.as_ref()))),
+        )
+    });
+    let mut table = Table::of_jobs(columns, rows, ROWS_AT_FIRST);
     table.id = Some("results");
     table
 }

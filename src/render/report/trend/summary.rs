@@ -1,5 +1,7 @@
 //! The banner of the trends: what needs attention this morning, and what the history holds.
 
+use indexmap::IndexSet;
+
 use super::series::Test;
 use crate::analysis::history::{Findings, History};
 use crate::analysis::stats::changes::FEWEST_VALUES;
@@ -12,12 +14,15 @@ pub(super) fn banner(
     tests: &[Test],
     doubt: Option<String>,
 ) -> Banner {
-    let marked = |word: &str| tests.iter().filter(|test| test.has(word)).count();
+    // The ranks of a job count as one test.
+    let jobs = |is_wanted: &dyn Fn(&&Test) -> bool| {
+        IndexSet::<_>::from_iter(tests.iter().filter(is_wanted).map(|it| &it.job)).len()
+    };
+    let marked = |word: &str| jobs(&|test| test.has(word));
     let new = findings.changes.iter().filter(|change| change.new && change.is_open_regression());
-    let new =
-        indexmap::IndexSet::<_>::from_iter(new.map(|change| (&change.name, change.rank))).len();
+    let new = IndexSet::<_>::from_iter(new.map(|change| &change.name)).len();
     let new = if new > 0 { format!(" ({new} new)") } else { String::new() };
-    let all = counted(tests.len() as u64, "test");
+    let all = counted(jobs(&|_| true) as u64, "test");
     let with_gpu = |word| Count::with_gpu(marked(word), word);
     let problems = [
         Count::of(marked("open"), "open", |it| {
@@ -53,7 +58,7 @@ pub(super) fn banner(
             "Tests",
             format!(
                 "{}, with {} series",
-                tests.len(),
+                jobs(&|_| true),
                 rows().filter(|row| row.series.is_some()).count()
             ),
         ),

@@ -1,11 +1,13 @@
 //! The distributions of NVBench's samples.
 
+mod plots;
+
 use std::path::PathBuf;
 
 use indexmap::{IndexMap, IndexSet};
 
 use super::walk::{Found, file_name};
-use super::{PostProcessor, Processed, Progress, nothing_usable};
+use super::{PlotOptions, PostProcessor, Processed, Progress, nothing_usable};
 use crate::analysis::stats::{Shape, kde};
 use crate::formats::json::lenient;
 use crate::formats::nvbench;
@@ -13,8 +15,7 @@ use crate::formats::nvbench::State;
 use crate::formats::text_input::TextFile;
 use crate::model::{Metric, PerfResult};
 use crate::render::charts;
-use crate::render::charts::{Curve, Panel, Ridge};
-use crate::support::{Error, Result, mean_and_deviation, parallel, quantile};
+use crate::support::{Error, Result, is_match, mean_and_deviation, parallel, quantile, some_of};
 
 /// CUDA's events count in steps of up to 1.024 µs.
 const COARSEST_TICK: f64 = 1.1e-6;
@@ -27,11 +28,26 @@ pub struct Nvbench {
     pub plot: Option<PathBuf>,
     /// Whether the results hold the samples, which takes 32 bytes for each. On by default.
     pub keeps_samples: bool,
+    /// A pattern for the states that count, as `BENCHMARK STATE`. In it `*` is any text.
+    pub only: Option<String>,
+    /// The numeric axis to plot the times against, in the place of their distributions.
+    pub x: Option<String>,
+    /// Which page of a long plot to draw, from 1.
+    pub page: usize,
+    /// The title and size of the plot.
+    pub plot_options: PlotOptions,
 }
 
 impl Default for Nvbench {
     fn default() -> Self {
-        Self { plot: None, keeps_samples: true }
+        Self {
+            plot: None,
+            keeps_samples: true,
+            only: None,
+            x: None,
+            page: 1,
+            plot_options: PlotOptions::default(),
+        }
     }
 }
 
@@ -56,6 +72,17 @@ pub(crate) struct Sampled {
     pub(crate) curve: Option<(f64, Vec<f64>, Vec<f64>)>,
 }
 
+impl Distribution {
+    /// The `mean` or the `median`, of its samples or else of its summaries.
+    pub(crate) fn time(&self, statistic: &str) -> Option<f64> {
+        match &self.sampled {
+            Some(sampled) if statistic == "mean" => Some(sampled.mean),
+            Some(sampled) => Some(sampled.percentiles[0]),
+            None => self.state.summary(statistic).filter(|_| self.state.skip_reason.is_none()),
+        }
+    }
+}
+
 impl PostProcessor for Nvbench {
     fn process_with(&self, inputs: &[PathBuf], progress: &Progress) -> Result<Processed> {
         Ok(self.analyse(inputs, false, progress)?.0)
@@ -71,7 +98,7 @@ impl Nvbench {
     ) -> Result<(Processed, Vec<Distribution>)> {
         charts::check_path(self.plot.as_deref())?;
         let (mut processed, mut distributions) = (Processed::default(), Vec::new());
-        let states = read_states(inputs, &mut processed.warnings)?;
+        let states = self.choose(read_states(inputs, &mut processed.warnings)?)?;
         let bytes = |state: &State| {
             state.sample_file.as_ref().map_or(0, |(_, count)| count.saturating_mul(4))
         };
@@ -88,10 +115,25 @@ impl Nvbench {
         }
         tell_files_apart(&mut processed.results, &distributions);
         if let Some(path) = &self.plot {
-            charts::save(path, &chart(&distributions))?;
+            charts::save(path, &self.chart(&distributions, &mut processed.warnings)?)?;
             processed.outputs.push(path.clone());
         }
         Ok((processed, distributions))
+    }
+
+    fn choose(&self, states: Vec<State>) -> Result<Vec<State>> {
+        let Some(pattern) = &self.only else { return Ok(states) };
+        let name = |state: &State| format!("{} {}", state.benchmark, state.name);
+        let is_chosen =
+            |it: &State| is_match(pattern, &it.benchmark) || is_match(pattern, &name(it));
+        let (chosen, others): (Vec<_>, Vec<_>) = states.into_iter().partition(is_chosen);
+        if chosen.is_empty() {
+            let known = some_of(&Vec::from_iter(others.iter().map(name)), 3);
+            return Err(Error::Usage(format!(
+                "no state matches {pattern:?}, in which * is any text; there are {known}"
+            )));
+        }
+        Ok(chosen)
     }
 
     fn describe(
@@ -126,12 +168,13 @@ impl Nvbench {
     }
 }
 
-/// Reads the files in the order of their paths, as `nvbench_histogram.py` does.
+/// Reads the files in the order of the inputs, and those of a directory in the order of their paths.
 fn read_states(inputs: &[PathBuf], warnings: &mut Vec<String>) -> Result<Vec<State>> {
     let mut found = Found::under(inputs, 1, |name| name.trim_end_matches(".gz").ends_with(".json"));
     let has_content = |file: &PathBuf| file.metadata().is_ok_and(|found| found.len() > 0);
     found.files.retain(|file| inputs.contains(file) || has_content(file));
-    found.files.sort_by(|left, right| left.as_os_str().cmp(right.as_os_str()));
+    let input = |file: &PathBuf| inputs.iter().position(|input| file.starts_with(input));
+    found.files.sort_by_cached_key(|file| (input(file), file.as_os_str().to_owned()));
     let read = |path: &PathBuf| {
         let mut warnings = Vec::new();
         let states = TextFile::open(path).and_then(|file| {
@@ -189,30 +232,4 @@ fn tell_files_apart(results: &mut [PerfResult], distributions: &[Distribution]) 
             *name = format!("{start}{}]", sources[&state.file]);
         }
     }
-}
-
-fn chart(distributions: &[Distribution]) -> String {
-    let summarised = |Distribution { state, .. }: &Distribution| {
-        let known = |statistic| Some((statistic, state.summary(statistic)?));
-        let (statistic, value) = known("median").or_else(|| known("mean"))?;
-        let shape = Shape::new(&[value], None).filter(|_| state.skip_reason.is_none())?;
-        Some((shape, format!("only its {statistic} is known")))
-    };
-    let sources = sources(distributions);
-    let summaries = Vec::from_iter(distributions.iter().map(summarised));
-    let curves = distributions.iter().zip(&summaries).filter_map(|(distribution, summary)| {
-        let (shape, note) = match &distribution.sampled {
-            Some(sampled) => (&sampled.shape, None),
-            None => summary.as_ref().map(|(shape, note)| (shape, Some(note.clone())))?,
-        };
-        let source = sources.get_index_of(&distribution.state.file)?;
-        Some((&distribution.state, Curve { source, shape, note }))
-    });
-    let panel = |(name, states): (&str, IndexMap<_, _>)| Panel {
-        heading: name.to_owned(),
-        quantity: ("time", "s"),
-        ridges: states.into_iter().map(|(label, curves)| Ridge { label, curves }).collect(),
-    };
-    let panels = Vec::from_iter(grouped(curves).into_iter().map(panel));
-    charts::density_chart(&panels, &Vec::from_iter(sources.into_values()), Some(1000.0))
 }
