@@ -9,7 +9,32 @@ static OTF2_FlushType flush(void *data, OTF2_FileType type, OTF2_LocationRef loc
     return OTF2_FLUSH;
 }
 
-static void write_trace(const char *folder, uint32_t ranks, uint64_t events) {
+// A ring of messages and a reduction, in 10 events a step. Each rank's clock is off by up to 1 ms.
+static void write_exchanges(OTF2_EvtWriter *writer, uint32_t rank, uint32_t ranks, uint64_t events) {
+    for (uint64_t time = 1000 + rand() % 1000000, count = 0; count < events; count += 10, time += 100000) {
+        uint64_t sent = time + rand() % 20000, came = time + 40000 + rand() % 40000;
+        OTF2_EvtWriter_Enter(writer, NULL, sent, 0);
+        OTF2_EvtWriter_MpiSend(writer, NULL, sent, (rank + 1) % ranks, 0, 0, 8);
+        OTF2_EvtWriter_Leave(writer, NULL, sent + 100, 0);
+        OTF2_EvtWriter_Enter(writer, NULL, sent + 200, 1);
+        OTF2_EvtWriter_MpiRecv(writer, NULL, time + 30000, (rank + ranks - 1) % ranks, 0, 0, 8);
+        OTF2_EvtWriter_Leave(writer, NULL, time + 30000, 1);
+        OTF2_EvtWriter_Enter(writer, NULL, came, 3);
+        OTF2_EvtWriter_MpiCollectiveBegin(writer, NULL, came);
+        OTF2_EvtWriter_MpiCollectiveEnd(writer, NULL, time + 90000, OTF2_COLLECTIVE_OP_ALLREDUCE, 0, OTF2_UNDEFINED_UINT32, 8, 8);
+        OTF2_EvtWriter_Leave(writer, NULL, time + 90000, 3);
+    }
+}
+
+static void write_world(OTF2_GlobalDefWriter *global, uint32_t ranks) {
+    uint64_t members[ranks];
+    for (uint32_t rank = 0; rank < ranks; rank++) members[rank] = rank;
+    OTF2_GlobalDefWriter_WriteGroup(global, 0, 4, OTF2_GROUP_TYPE_COMM_LOCATIONS, OTF2_PARADIGM_MPI, 0, ranks, members);
+    OTF2_GlobalDefWriter_WriteGroup(global, 1, 4, OTF2_GROUP_TYPE_COMM_GROUP, OTF2_PARADIGM_MPI, 0, ranks, members);
+    OTF2_GlobalDefWriter_WriteComm(global, 0, 4, 1, OTF2_UNDEFINED_COMM, 0);
+}
+
+static void write_trace(const char *folder, uint32_t ranks, uint64_t events, bool has_exchanges) {
     static const char *names[] = {"MPI_Send", "MPI_Recv", "MPI_Wait", "MPI_Allreduce", "rank"};
     static OTF2_FlushCallbacks callbacks = {flush, NULL};
     OTF2_Archive *archive = OTF2_Archive_Open(folder, "traces", OTF2_FILEMODE_WRITE, 1 << 20, 1 << 20,
@@ -29,7 +54,8 @@ static void write_trace(const char *folder, uint32_t ranks, uint64_t events) {
         OTF2_GlobalDefWriter_WriteLocationGroup(global, rank, 4, OTF2_LOCATION_GROUP_TYPE_PROCESS, 0, OTF2_UNDEFINED_LOCATION_GROUP);
         OTF2_GlobalDefWriter_WriteLocation(global, rank, 4, OTF2_LOCATION_TYPE_CPU_THREAD, events, rank);
         OTF2_EvtWriter *writer = OTF2_Archive_GetEvtWriter(archive, rank);
-        for (uint64_t time = 1000, count = 0; count < events; count += 2) {
+        if (has_exchanges) write_exchanges(writer, rank, ranks, events);
+        else for (uint64_t time = 1000, count = 0; count < events; count += 2) {
             uint32_t region = count / 2 % 4;
             OTF2_EvtWriter_Enter(writer, NULL, time += rand() % 50000, region);
             OTF2_EvtWriter_Leave(writer, NULL, time += rand() % 9000, region);
@@ -37,6 +63,7 @@ static void write_trace(const char *folder, uint32_t ranks, uint64_t events) {
         OTF2_Archive_CloseEvtWriter(archive, writer);
         OTF2_Archive_CloseDefWriter(archive, OTF2_Archive_GetDefWriter(archive, rank));
     }
+    if (has_exchanges) write_world(global, ranks);
     OTF2_Archive_CloseEvtFiles(archive);
     OTF2_Archive_CloseDefFiles(archive);
     OTF2_Archive_Close(archive);
@@ -71,7 +98,7 @@ static void read_trace(const char *anchor) {
 }
 
 int main(int count, char **words) {
-    if (count == 4) write_trace(words[1], atoi(words[2]), atoll(words[3]));
+    if (count >= 4) write_trace(words[1], atoi(words[2]), atoll(words[3]), count > 4);
     else if (count == 2) read_trace(words[1]);
-    else return fputs("usage: libotf2 FOLDER RANKS EVENTS, or libotf2 ANCHOR\n", stderr), 2;
+    else return fputs("usage: libotf2 FOLDER RANKS EVENTS [exchanges], or libotf2 ANCHOR\n", stderr), 2;
 }

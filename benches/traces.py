@@ -66,4 +66,20 @@ def otf2() -> Iterator[Figure]:
         )
 
 
-BENCHMARKS = [otf2]
+def waits() -> Iterator[Figure]:
+    seconds(["cc", "-O2", "-o", "libotf2", ROOT / "benches/libotf2.c", "-lotf2"])
+    for ranks, usual in [(8, 10**7), (8, 10**8), (4096, 10**8)]:
+        events = usual * SCALE
+        seconds(["./libotf2", "t", str(ranks), str(events // ranks), "exchanges"])
+        used = usage([BINARY, "otf2", "t", "--waits", "waits.csv"])
+        yield Figure(
+            f"`otf2 --waits`, {events // 10**6:,} million events on {ranks:,} ranks",
+            f"{used.seconds * 1e9 / events:.0f} ns an event, {used.megabytes:.0f} MB",
+            "",
+            "linear, 256 MB",
+            over_floor(used.seconds, "t/**/*", "waits.csv"),
+        )
+        shutil.rmtree("t")
+
+
+BENCHMARKS = [otf2, waits]

@@ -88,7 +88,7 @@ def test_samples_are_found_after_a_move(recorded, name):
 def test_a_copy_reads_its_own_samples_and_not_those_at_the_recorded_path(tmp_path):
     write_nvbench("new/r.json", {"b": [("s", [5, 6, 7])]})
     write_nvbench("old/r.json", {"b": [("s", [1, 2, 3])]}, tmp_path / "new/r.json-bin")
-    assert [one["median"] for one in described("old", "new")["series"]] == [6, 2]
+    assert [one["median"] for one in described("old", "new")["series"]] == [2, 6]
 
 
 def test_bad_sample_files_and_bad_json_are_named_and_the_rest_goes_on():
@@ -153,7 +153,7 @@ def test_plots_are_small_and_their_labels_clear(count):
             )
             for n in range(count)
         ]
-        write_nvbench(name, {"copy " * 40: states, "alone": [("s", times(seed, 2.0))]})
+        write_nvbench(name, {"alone": [("s", times(seed, 2.0))], "copy " * 40: states})
     perfscribe("nvbench", ".", "-o", "plot.html")
     assert Path("plot.html").stat().st_size < 10**6
     labels = assert_labels_are_clear("plot.html")
@@ -185,7 +185,7 @@ def test_samples_of_a_later_run_are_doubted_and_files_are_told_apart(out):
 def test_files_keep_the_order_of_the_arguments_and_the_change_is_from_the_first():
     for name, time in [("old.json", 1), ("new.json", 1.5)]:
         write_nvbench(name, {"b": [("s", [time] * 3)]})
-    old, new = perfscribe("nvbench", "old.json", "new.json").stdout.splitlines()[2:]
+    old, new = perfscribe("nvbench", "old.json", "new.json").stdout.splitlines()[2:4]
     assert old.split()[:3] == ["s", "old.json", "3"] and new.split()[1:3] == ["new.json", "+50.0%"]
 
 

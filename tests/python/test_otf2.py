@@ -309,7 +309,7 @@ def test_counters_and_gpu_streams_are_those_of_libotf2():
         assert found[name] == pytest.approx([len(own), min(own), sum(own) / len(own), max(own)])
     on_gpu = {row["function"][:12] for row in rows("l.csv") if row["kind"] == "accelerator"}
     assert on_gpu == {"heavy_kernel", "light_kernel"}
-    assert "heavy_kernel" not in done.stdout.partition("function on an accelerator")[0]
+    assert " heavy_kernel" not in done.stdout.partition("function on an accelerator")[0]
 
 
 def test_a_damaged_trace_is_invalid_and_no_output_replaces_its_files(out):

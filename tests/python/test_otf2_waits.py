@@ -213,15 +213,16 @@ def test_a_program_that_knows_its_own_waits():
         came[name, int(step)][int(rank)] = float(entered) * 1e6
     expected = Counter()
     for (name, step), own in came.items():
-        causes = {
-            "MPI_Allreduce": lambda rank: max(own.values()),
-            "MPI_Bcast": lambda rank: own[2 + rank % 2],
-            "MPI_Reduce": lambda rank: max(own.values()) if rank == 2 else 0,
-            "MPI_Recv": lambda rank: came["MPI_Send", step][0] if rank == 1 else 0,
-            "MPI_Ssend": lambda rank: came["MPI_Recv", step][3],
-        }
-        for rank, time in own.items() if name in causes else []:
-            expected[name] += max(0, causes[name](rank) - time)
+        for rank, time in own.items():
+            cause = {
+                "MPI_Allreduce": max(own.values()),
+                "MPI_Bcast": own.get(2 + rank % 2),
+                "MPI_Reduce": max(own.values()) if rank == 2 else 0,
+                "MPI_Recv": came["MPI_Send", step][0] if rank == 1 else 0,
+                "MPI_Ssend": came["MPI_Recv", step][3],
+            }.get(name)
+            if cause is not None:
+                expected[name] += max(0, cause - time)
     found = waits(trace="waits_trace")[0]
     measured = {name: sum(it for key, it in found.items() if key[1] == name) for name in expected}
     assert len(expected) == 5 and measured == pytest.approx(expected, rel=0.02)

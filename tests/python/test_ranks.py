@@ -64,7 +64,7 @@ def test_open_mpi(out, sim):
     rows = column(out / METRICS, "perf_case_name")
     assert len(set(rows)) == len(rows) == 10
     assert {"t_metric_took[a]", "t_metric_wall_time[a]", "t_metric_wall_time[a]@rank2"} <= set(
-        names
+        rows
     )
     before = snapshot(out)
     perfscribe("export", out)
@@ -153,5 +153,5 @@ def test_post_runs_on_rank_0_and_repeat_says_what_to_do(out):
         env = {"OMPI_COMM_WORLD_RANK": rank, "OMPI_COMM_WORLD_SIZE": "2", "PERFSCRIBE_RUN_ID": "r"}
         options = ["-o", out, "--repeat", 2, "--post", "vacc:logs"]
         said.append(perfscribe("run", *options, "--", "true", env=env).stderr)
-    assert ["attachments" in result for result in results(out)] == [True, False]
+    assert [bool(result.get("attachments")) for result in results(out)] == [True, False]
     assert ["wrap the launcher" in text for text in said] == [False, True]

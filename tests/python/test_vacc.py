@@ -5,6 +5,7 @@ import json
 import os
 from pathlib import Path
 
+import pytest
 from logs import event, tagged, write
 from oracles import perfetto, script, strict_json
 from support import metrics_of, perfscribe, results, warnings_in

@@ -12,7 +12,7 @@ use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
 use crate::post::Nvbench;
 use crate::post::nvbench::{Distribution, Sampled, grouped, sources};
-use crate::support::{Result, figure, in_bytes, in_time, percent};
+use crate::support::{Result, in_bytes, in_time, percent};
 
 const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
@@ -144,8 +144,9 @@ fn cells(Distribution { state, sampled, .. }: &Distribution) -> [String; 10] {
     let percent = |ratio: f64| ratio.is_finite().then(|| format!("{:.2}%", 100.0 * ratio));
     let mut cells: [Option<String>; 10] = Default::default();
     let [count, mean, median, p95, p99, noise, items, bytes, bars, note] = &mut cells;
+    let with_prefix = |count: f64| in_bytes(count).trim_end_matches(['B', ' ']).to_owned();
     let rates = state.rates().map(|rate| rate.map(|it| it.value.as_f64()));
-    (*items, *bytes) = (rates[0].map(figure), rates[1].map(|rate| in_bytes(rate) + "/s"));
+    (*items, *bytes) = (rates[0].map(with_prefix), rates[1].map(|rate| in_bytes(rate) + "/s"));
     if let Some(sampled @ Sampled { shape, .. }) = sampled {
         (*count, *mean) = (Some(shape.count.to_string()), Some(in_time(sampled.mean)));
         [*median, *p95, *p99] = sampled.percentiles.map(|seconds| Some(in_time(seconds)));

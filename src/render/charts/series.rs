@@ -147,14 +147,20 @@ impl Plot {
         }
         let (places, is_trend) =
             (graph.points.iter().copied().map(place), !graph.levels.is_empty());
-        let stroke = pen.stroke(if is_trend { 0.6 } else { 2.0 });
+        // A line that lies on an earlier one is thinner, so that both show.
+        let is_near = |(own, other): (&(f64, f64), &(f64, f64))| {
+            own.0 == other.0 && (place(*own).1 - place(*other).1).abs() < 2.0
+        };
+        let covers = self.graphs[..pen.0].iter().any(|other| graph.points.iter().zip(&other.points).all(is_near));
+        let (width, radius) = if covers { (0.8, 2.0) } else { (2.4, 4.0) };
+        let stroke = pen.stroke(if is_trend { 0.6 } else { width });
         svg.path(&polyline(places.clone()), format_args!(r#"fill="none" {stroke}"#));
         match &self.x {
             Axis::Parameter(parameter) if graph.points.len() <= MOST_TITLED => {
                 for &(x, y) in &graph.points {
                     let value = quantity(y, &self.unit);
                     let title = format!("{} {parameter}={}: {value}", graph.name, figure(x));
-                    svg.titled(title.trim_start(), |svg| svg.dot(place((x, y)), 3.5, pen));
+                    svg.titled(title.trim_start(), |svg| svg.dot(place((x, y)), radius, pen));
                 }
             }
             _ => svg.dots(places, 1.8, pen.colour()),
