@@ -114,7 +114,8 @@ def against_script(
 ) -> tuple[str, str, str]:
     """What perfscribe and a Python script take for one job, and the slowdown against plain I/O.
 
-    Before each run the files that match `outputs` go, and the disk catches up.
+    Before each run the files that match `outputs` go, and the disk catches up. The script counts
+    at its fastest.
     """
 
     def afresh(command: Command) -> Usage:
@@ -127,15 +128,18 @@ def against_script(
     theirs = [sys.executable, (folder or Path()) / script, *arguments]
     own: list[Usage] = []
     peer: list[Usage] = []
-    for _ in rounds_of(3):
+    comparisons: list[float] = []
+    for _ in rounds_of(5):
         peer += [afresh(theirs)] if folder else []
         own += [afresh([BINARY, *ours]) for _ in range(3)]
-    taken = statistics.median(one.seconds for one in own)
+        comparisons.append(statistics.median(one.seconds for one in own[-3:]))
+    taken = statistics.median(comparisons)
     measured = f"{taken * 1e3:.0f} ms, {max(one.megabytes for one in own):.0f} MB"
     beside = "the script was not run"
     if peer:
-        other = statistics.median(one.seconds for one in peer)
-        beside = f"script {other:.1f} s, {peer[0].megabytes:.0f} MB: {other / taken:.1f} times"
+        other = min(one.seconds for one in peer)
+        ratios = f"{other / taken:.1f} times, at worst {other / max(comparisons):.1f}"
+        beside = f"script {other:.1f} s, {peer[0].megabytes:.0f} MB: {ratios}"
     return measured, beside, over_floor(taken, inputs, outputs)
 
 

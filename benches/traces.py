@@ -50,7 +50,7 @@ def otf2() -> Iterator[Figure]:
         "Decoding those on one thread", f"{ours:.0f} million events a second", beside, "3 times"
     )
 
-    for ranks, usual in [(8, 10**8), (4096, 10**7), (4096, 10**8)]:
+    for ranks, usual in [(1, 10**8), (8, 10**8), (4096, 10**7), (4096, 10**8)]:
         events = usual * SCALE
         shutil.rmtree("t")
         Path("o.txt").unlink()
@@ -58,7 +58,7 @@ def otf2() -> Iterator[Figure]:
         used = usage([BINARY, "otf2", "t", "o.txt"])
         measured = f"{used.seconds * 1e9 / events:.0f} ns an event, {used.megabytes:.0f} MB"
         yield Figure(
-            f"`otf2`, {events // 10**6:,} million events on {ranks:,} ranks",
+            f"`otf2`, {events // 10**6:,} million events on {ranks:,} rank{'s' * (ranks > 1)}",
             measured,
             "",
             "linear, 256 MB",

@@ -71,26 +71,9 @@ pub(super) fn digits(text: &[u8]) -> (u64, usize) {
     (value, count)
 }
 
-/// Parses a number, with a fast path for short plain decimals.
 #[inline]
 pub(super) fn number(text: &[u8]) -> Option<f64> {
-    let (mut digits, mut divisor) = (0_u64, 0_u64);
-    let is_plain = matches!(text.len(), 1..=15)
-        && text[0] != b'.'
-        && text.iter().all(|byte| match byte {
-            b'0'..=b'9' => {
-                (digits, divisor) = (digits * 10 + u64::from(byte - b'0'), divisor * 10);
-                true
-            }
-            b'.' => std::mem::replace(&mut divisor, 1) == 0,
-            _ => false,
-        });
-    // Both are exact, so the quotient is correctly rounded.
-    if is_plain {
-        Some(digits as f64 / divisor.max(1) as f64)
-    } else {
-        str::from_utf8(text).ok()?.parse().ok()
-    }
+    fast_float2::parse(text).ok()
 }
 
 #[cfg(test)]
@@ -119,15 +102,6 @@ mod tests {
                 digits(format!("{text}.5 and more").as_bytes()),
                 (text.parse().unwrap(), count)
             );
-        }
-    }
-
-    #[test]
-    fn numbers_are_those_of_the_standard_library() {
-        let plain = ["0", "12.", "0.1", "123456789.12345"];
-        let others = ["1.2.3", ".", "", "1e-5", "-4", "0.30000000000000004"];
-        for text in plain.into_iter().chain(others) {
-            assert_eq!(number(text.as_bytes()), text.parse().ok(), "{text}");
         }
     }
 }

@@ -11,6 +11,18 @@ use super::trace::{Trace, scratch_folder};
 use crate::support::{IoContext, Result, parallel};
 
 const CALLS_PER_WRITE: usize = 4096;
+static THREE_DIGITS: [[u8; 3]; 1000] = {
+    let (mut table, mut number) = ([[0; 3]; 1000], 0);
+    while number < 1000 {
+        table[number] = [
+            b'0' + (number / 100) as u8,
+            b'0' + (number / 10 % 10) as u8,
+            b'0' + (number % 10) as u8,
+        ];
+        number += 1;
+    }
+    table
+};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed(4))]
@@ -113,18 +125,14 @@ fn write_seconds(seconds: f64, out: &mut Vec<u8>) {
         let _ = write!(out, ";{seconds:.6}");
         return;
     }
-    match rounded as u64 / 1_000_000 {
-        whole @ ..10 => out.extend_from_slice(&[b';', b'0' + whole as u8]),
-        whole => {
-            out.push(b';');
-            out.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes());
-        }
+    let (whole, fraction) = (rounded as u64 / 1_000_000, (rounded as u64 % 1_000_000) as usize);
+    let ([a, b, c], [d, e, f]) = (THREE_DIGITS[fraction / 1000], THREE_DIGITS[fraction % 1000]);
+    if whole < 10 {
+        return out.extend_from_slice(&[b';', b'0' + whole as u8, b'.', a, b, c, d, e, f]);
     }
-    let fraction = (rounded as u64 % 1_000_000) as u32;
-    let digit = |place: u32| b'0' + (fraction / place % 10) as u8;
-    // An array's `map` is not always inlined, and then these become real divisions.
-    out.extend_from_slice(&[b'.', digit(100_000), digit(10_000), digit(1000)]);
-    out.extend_from_slice(&[digit(100), digit(10), digit(1)]);
+    out.push(b';');
+    out.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes());
+    out.extend_from_slice(&[b'.', a, b, c, d, e, f]);
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ mod outputs;
 mod profile;
 mod rank;
 mod sorter;
+mod steps;
 mod timeline;
 mod totals;
 mod trace;

@@ -7,9 +7,10 @@ use foldhash::HashMap;
 use super::calls::{Call, Calls};
 use super::chrome::Slices;
 use super::counters::{CounterProfile, Readings};
+use super::steps::{Step, Steps};
 use super::trace::{Edge, Process, Trace};
 use super::waits::Clocks;
-use crate::formats::otf2::{EventKind, Events, Location};
+use crate::formats::otf2::Location;
 use crate::post::Progress;
 use crate::support::{Error, Result};
 
@@ -158,42 +159,22 @@ impl Rank<'_> {
         let rank = self.number();
         let lose = |error| format!("{error}. All events of this location of rank {rank} are lost");
         let events = trace.archive.events(location.id).map_err(lose);
-        let Ok(mut events) = events.map_err(|loss| self.counts.losses.push(loss)) else {
+        let Ok(events) = events.map_err(|loss| self.counts.losses.push(loss)) else {
             return Ok(());
         };
-        let (mut first, mut last, mut count, mpi_before) = (None, 0, 0_u64, self.counts.mpi_ticks);
-        while let Some(event) = events.next() {
-            let event = match event {
-                Ok(event) => event,
-                Err(error) => {
-                    let (claimed, seconds) = (location.event_count, trace.seconds(last));
-                    self.counts.losses.push(format!("{error}. Of its {claimed} events on rank {rank}, {count} up to {seconds:.6} s are used"));
-                    break;
-                }
-            };
-            (last, count) = (trace.relative(event.time), count + 1);
-            first.get_or_insert(last);
-            match event.kind {
-                EventKind::Enter { region } => self.enter(trace, trace.function_of(region), last),
-                EventKind::Leave { region } => {
-                    self.leave(trace, trace.function_of(region), last)?
-                }
-                EventKind::MpiSend(message)
-                    if (trace.window.start..=trace.window.end).contains(&last) =>
-                {
-                    match trace.archive.definitions().world_rank(&message, rank) {
-                        Some(peer) => {
-                            let sent = self.counts.sent.entry(peer).or_default();
-                            sent.messages += 1;
-                            sent.bytes = sent.bytes.saturating_add(message.bytes);
-                        }
-                        None => self.counts.unknown_peers += 1,
-                    }
-                }
-                EventKind::Other => self.take_counters(trace, &events, last)?,
-                _ => {}
-            }
-        }
+        let (mut steps, mpi_before) = (Steps::new(events, rank), self.counts.mpi_ticks);
+        let is_large = trace.largest_location == Some(location.id);
+        steps.each(
+            trace,
+            is_large,
+            #[inline(always)]
+            |step| self.take(trace, step),
+        )?;
+        let Steps { first, last, count, damage, .. } = steps;
+        self.counts.losses.extend(damage.map(|error| {
+            let (claimed, seconds) = (location.event_count, trace.seconds(last));
+            format!("{error}. Of its {claimed} events on rank {rank}, {count} up to {seconds:.6} s are used")
+        }));
         // The time in an MPI call that never ended is not known to be work.
         let is_mpi = |frame: &Frame| trace.functions[frame.function as usize].is_mpi;
         let waiting = self.stack.last().filter(|top| is_mpi(top) && top.within == 0);
@@ -221,16 +202,22 @@ impl Rank<'_> {
         Ok(())
     }
 
-    #[inline(never)]
-    fn take_counters(&mut self, trace: &Trace, events: &Events, time: i64) -> Result<()> {
-        let mut written = Ok(());
-        events.counters(|id, value| {
-            if value.is_finite() && trace.clip(time, time).is_some() && written.is_ok() {
-                self.readings.entry(id).or_insert(Readings::NONE).add(value);
-                written = self.slices.add_counter(trace, id, time, value);
+    #[inline(always)]
+    fn take(&mut self, trace: &Trace, step: Step) -> Result<()> {
+        match step {
+            Step::Enter(time, function) => self.enter(trace, function, time),
+            Step::Leave(time, function) => self.leave(trace, function, time)?,
+            Step::Send(Some(peer), bytes) => {
+                let sent = self.counts.sent.entry(peer).or_default();
+                (sent.messages, sent.bytes) = (sent.messages + 1, sent.bytes.saturating_add(bytes));
             }
-        });
-        written
+            Step::Send(None, _) => self.counts.unknown_peers += 1,
+            Step::Counter(time, id, value) => {
+                self.readings.entry(id).or_insert(Readings::NONE).add(value);
+                self.slices.add_counter(trace, id, time, value)?;
+            }
+        }
+        Ok(())
     }
 
     #[cold]

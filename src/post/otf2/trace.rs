@@ -14,6 +14,8 @@ use crate::support::{Error, Result, parallel};
 
 /// Region ids below this are looked up in a list, which is quicker.
 const DENSE_IDS: u32 = 1 << 18;
+/// In bytes of events.
+const SMALLEST_LARGE: u64 = 1 << 20;
 
 pub(super) struct Process<'a> {
     pub(super) rank: u32,
@@ -69,6 +71,8 @@ pub(super) struct Trace<'a> {
     /// By rank.
     pub(super) processes: Vec<Process<'a>>,
     pub(super) rank_count: u32,
+    /// The one that has most of the events, and would leave the other cores idle.
+    pub(super) largest_location: Option<u64>,
     /// The first stands for regions that are not defined.
     pub(super) functions: Vec<Function<'a>>,
     dense: Vec<u32>,
@@ -113,6 +117,14 @@ impl<'a> Trace<'a> {
                 "the trace has none of these ranks; it has {rank_count}, numbered from 0"
             )));
         }
+        let chosen =
+            processes.iter().filter(|it| options.is_chosen(it.rank)).flat_map(|it| &it.locations);
+        let size =
+            |it: &&Location| archive.event_file(it.id).metadata().map_or(0, |found| found.len());
+        let sizes = Vec::from_iter(chosen.map(|it| (size(it), it.id)));
+        let all: u64 = sizes.iter().map(|(size, _)| size).sum();
+        let largest_location =
+            sizes.iter().find(|(size, _)| *size > SMALLEST_LARGE.max(all / 2)).map(|it| it.1);
         let ticks_per_second = definitions.ticks_per_second as f64;
         let [start, end] = [options.window.start, options.window.end]
             .map(|seconds| (seconds * ticks_per_second).round() as i64);
@@ -122,6 +134,7 @@ impl<'a> Trace<'a> {
             archive,
             processes,
             rank_count,
+            largest_location,
             functions,
             dense,
             sparse,

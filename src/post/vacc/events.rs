@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::payload;
-use super::payload::Payload;
+use super::payload::{Layout, Payload};
 use crate::post::lines::ParsedBlock;
 use crate::post::scan;
 
@@ -113,10 +113,10 @@ fn after_gaps(lines: &[u8], mut at: usize) -> usize {
 impl Events {
     fn read_lines(&mut self, lines: &[u8], damaged: &mut dyn FnMut(usize, &str)) {
         static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(TAG));
-        let mut at = 0;
+        let (mut at, mut layout) = (0, Layout::default());
         while let Some(tag) = FINDER.find(&lines[at..]) {
             at = after_gaps(lines, at + tag + TAG.len());
-            let Err(wrong) = self.read_events(lines, &mut at) else {
+            let Err(wrong) = self.read_events(lines, &mut at, &mut layout) else {
                 if !matches!(lines.get(at), Some(b'\n' | b'\r')) {
                     let rest =
                         &lines[at..FINDER.find(&lines[at..]).map_or(lines.len(), |next| at + next)];
@@ -146,9 +146,14 @@ impl Events {
     }
 
     /// Takes the events after one tag. On failure `at` is where the damaged one begins.
-    fn read_events(&mut self, lines: &[u8], at: &mut usize) -> Result<(), usize> {
+    fn read_events<'a>(
+        &mut self,
+        lines: &'a [u8],
+        at: &mut usize,
+        layout: &mut Layout<'a>,
+    ) -> Result<(), usize> {
         loop {
-            let payload = payload::scan(&lines[*at..])?;
+            let payload = layout.scan(&lines[*at..])?;
             let text = &lines[*at..*at + payload.length];
             if text.is_ascii() {
                 self.add(text, &payload);
@@ -163,6 +168,7 @@ impl Events {
         }
     }
 
+    #[inline(always)]
     fn add(&mut self, text: &[u8], payload: &Payload) {
         self.text.extend_from_slice(SEPARATOR);
         let base = self.text.len();

@@ -4,12 +4,14 @@
 
 use std::ops::Range;
 
-use crate::post::scan::{below, equal, find, no_digit};
+use crate::post::scan::{below, equal, find, is_same, no_digit};
 
 const DEEPEST: usize = 128;
+/// Where layouts take turns, learning each would cost more than it saves.
+const MISSES_PER_LAYOUT: u32 = 16;
 
 /// Where the values stand; an empty range for one that is absent.
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq)]
 pub(super) struct Payload {
     pub(super) length: usize,
     pub(super) name: Range<usize>,
@@ -34,6 +36,82 @@ pub(super) fn scan(text: &[u8]) -> Result<Payload, usize> {
         _ => {}
     })?;
     Ok(Payload { length, ..payload })
+}
+
+impl Payload {
+    fn fields(&mut self) -> [&mut Range<usize>; 5] {
+        [&mut self.name, &mut self.phase, &mut self.thread, &mut self.time, &mut self.duration]
+    }
+}
+
+/// The text between the strings and numbers of an earlier payload. Most differ from it only in those.
+#[derive(Default)]
+pub(super) struct Layout<'a> {
+    /// Each with which of the payload's fields the value after it is.
+    parts: Vec<(&'a [u8], usize)>,
+    /// Empty if no layout is known.
+    end: &'a [u8],
+    misses: u32,
+}
+
+impl<'a> Layout<'a> {
+    /// Does what [`scan`] does.
+    #[inline(always)]
+    pub(super) fn scan(&mut self, text: &'a [u8]) -> Result<Payload, usize> {
+        if let Some(payload) = self.read(Text(text)) {
+            return Ok(payload);
+        }
+        let mut payload = scan(text)?;
+        if self.misses.is_multiple_of(MISSES_PER_LAYOUT) {
+            self.learn(&text[..payload.length], &mut payload);
+        }
+        self.misses = self.misses.wrapping_add(1);
+        Ok(payload)
+    }
+
+    #[inline(always)]
+    fn read(&self, text: Text) -> Option<Payload> {
+        let (mut values, mut at) = ([(0, 0); 6], 0);
+        for (before, field) in &self.parts {
+            let start = at + before.len();
+            if !is_same(text.0.get(at..start)?, before) {
+                return None;
+            }
+            at = if text.byte(start) == b'"' { text.string(start) } else { text.number(start) }
+                .ok()?;
+            values[*field] = (start, at);
+        }
+        let length = at + self.end.len();
+        let [name, phase, thread, time, duration, _] = values.map(|(start, end)| start..end);
+        (length > at && is_same(text.0.get(at..length)?, self.end)).then_some(Payload {
+            length,
+            name,
+            phase,
+            thread,
+            time,
+            duration,
+        })
+    }
+
+    /// `whole` is valid.
+    #[cold]
+    fn learn(&mut self, whole: &'a [u8], payload: &mut Payload) {
+        let (text, mut done, mut at) = (Text(whole), 0, 0);
+        self.parts.clear();
+        while at < whole.len() {
+            let end = text.string(at).or_else(|_| text.number(at));
+            if let Some(end) = end.ok().filter(|end| text.byte(text.spaces(*end)) != b':') {
+                let field = payload.fields().iter().position(|field| **field == (at..end));
+                self.parts.push((&whole[done..at], field.unwrap_or(5)));
+                done = end;
+            }
+            at = end.unwrap_or(at + 1);
+        }
+        // A field that is neither a string nor a number would be lost.
+        let present = payload.fields().iter().filter(|field| field.start < field.end).count();
+        let is_whole = self.parts.iter().filter(|(_, field)| *field < 5).count() == present;
+        self.end = if is_whole { &whole[done..] } else { b"" };
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -161,7 +239,7 @@ mod tests {
     #[test]
     fn agrees_with_serde_json_on_every_cut_and_every_changed_byte() {
         let good =
-            br#"{"a": [1, -0.5e+3, [], {}, true, false, null], "b\u00e9\n" :{"c":"\"", "d": 0 }}"#;
+            br#"{"a": [1, -0.5e+3, [], {}, true, false, null], "b\u00e9\n" :{"c":"\"", "ts": 0 },"ts":12,"name":"x"}"#;
         let mut texts: Vec<Vec<u8>> =
             (1..=good.len()).map(|length| good[..length].to_vec()).collect();
         for (at, byte) in (1..good.len())
@@ -175,6 +253,10 @@ mod tests {
             let expected = theirs.next().unwrap().ok().map(|_| theirs.byte_offset());
             let length = scan(&text).ok().map(|payload| payload.length);
             assert_eq!(length, expected, "{}", text.escape_ascii());
+
+            let mut layout = Layout::default();
+            assert!(layout.scan(good).is_ok() && layout.read(Text(good)).is_some());
+            assert_eq!(layout.scan(&text), scan(&text), "{}", text.escape_ascii());
         }
     }
 }

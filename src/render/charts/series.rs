@@ -151,7 +151,9 @@ impl Plot {
         let is_near = |(own, other): (&(f64, f64), &(f64, f64))| {
             own.0 == other.0 && (place(*own).1 - place(*other).1).abs() < 2.0
         };
-        let covers = self.graphs[..pen.0].iter().any(|other| graph.points.iter().zip(&other.points).all(is_near));
+        let covers = self.graphs[..pen.0]
+            .iter()
+            .any(|other| graph.points.iter().zip(&other.points).all(is_near));
         let (width, radius) = if covers { (0.8, 2.0) } else { (2.4, 4.0) };
         let stroke = pen.stroke(if is_trend { 0.6 } else { width });
         svg.path(&polyline(places.clone()), format_args!(r#"fill="none" {stroke}"#));
