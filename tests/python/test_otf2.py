@@ -152,6 +152,8 @@ def test_threads_are_merged_even_past_what_memory_holds():
             for n in range(count):
                 events.enter(4 * n, region)
                 events.leave(4 * n + 3 - thread, region)
+        # With most of the events, the first thread is decoded ahead.
+        trace.calls(1, [(4 * count + n, "+-"[n % 2] + "f") for n in range(100)])
     assert listed("t") == {
         1: [
             call

@@ -63,9 +63,7 @@ def test_open_mpi(out, sim):
     assert set(column(out / SAMPLES, "gpu_id")) == {"0", "1"}
     rows = column(out / METRICS, "perf_case_name")
     assert len(set(rows)) == len(rows) == 10
-    assert {"t_metric_took[a]", "t_metric_wall_time[a]", "t_metric_wall_time[a]@rank2"} <= set(
-        rows
-    )
+    assert {"t_metric_took[a]", "t_metric_wall_time[a]", "t_metric_wall_time[a]@rank2"} <= set(rows)
     before = snapshot(out)
     perfscribe("export", out)
     assert snapshot(out) == before
@@ -150,8 +148,9 @@ def test_post_runs_on_rank_0_and_repeat_says_what_to_do(out):
     write("logs/vacc_7.log", [tagged(event(0))])
     said = []
     for rank in ["0", "1"]:
-        env = {"OMPI_COMM_WORLD_RANK": rank, "OMPI_COMM_WORLD_SIZE": "2", "PERFSCRIBE_RUN_ID": "r"}
-        options = ["-o", out, "--repeat", 2, "--post", "vacc:logs"]
+        launch = {"RANK": rank, "SIZE": "2", "LOCAL_SIZE": "2"}
+        env = {f"OMPI_COMM_WORLD_{name}": value for name, value in launch.items()}
+        options = ["-o", out, "--run-id", "r", "--repeat", 2, "--post", "vacc:logs"]
         said.append(perfscribe("run", *options, "--", "true", env=env).stderr)
     assert [bool(result.get("attachments")) for result in results(out)] == [True, False]
-    assert ["wrap the launcher" in text for text in said] == [False, True]
+    assert ["wrap the launcher" in text for text in said] == [True, False]

@@ -199,8 +199,7 @@ fn run_case(
     let (outcome, reason, exit_code) = (ended.outcome, ended.reason.clone(), ended.exit_code);
     test.stop_measuring();
     let rank = test.result().rank;
-    // Only a job of several ranks has a rank 1.
-    if rank == Some(1) && (job.repeat > 1 || !job.min_time.is_zero()) {
+    if rank == Some(0) && (job.repeat > 1 || !job.min_time.is_zero()) {
         ended.warnings.push(REPEAT_UNDER_LAUNCHER.to_owned());
     }
     if !matches!(outcome, Outcome::Interrupted | Outcome::NotStarted) && rank.unwrap_or(0) == 0 {
