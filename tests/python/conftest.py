@@ -16,6 +16,8 @@ AMBIENT = (
     "OMPI_",
     "PMI",
     "GITHUB_",
+    "GITLAB_",
+    "CI_",
     "PYTEST_XDIST",
     "PERFSCRIBE_RUN_ID",
 )

@@ -1,0 +1,109 @@
+name: perfscribe
+description: Keep performance results on a git branch, find regressions, and judge pull requests.
+branding:
+  icon: activity
+  color: blue
+
+inputs:
+  run:
+    description: A bash script that runs and records the tests, with perfscribe and its pytest plugin installed.
+  results:
+    description: The results, one path a line. If empty, nothing is added or judged.
+    default: perf-results
+  machine:
+    description: The machine's name in the history, instead of its GPU model.
+  options:
+    description: --config, --limit, --only and --ignore, for every verdict.
+  fail-on:
+    description: Also fail a pull request on "missing" or "inconclusive" tests.
+  ab:
+    description: Judge a pull request by `perfscribe ab` with these arguments, and not by the history.
+  site:
+    description: The folder for the trend pages, which are written on the main branch.
+  branch:
+    description: The branch whose runs are kept, instead of the repository's default branch.
+  history-branch:
+    description: The branch that holds the history.
+    default: perf-history
+  issues:
+    description: Whether to keep an issue for each range of commits that has a regression.
+    default: "true"
+  name:
+    description: What tells this job's comment from those of other jobs.
+    default: ${{ github.workflow }} / ${{ github.job }} ${{ join(matrix.*, ' ') }}
+  token:
+    description: A token that may write contents, issues and pull requests.
+    default: ${{ github.token }}
+
+runs:
+  using: composite
+  steps:
+    - name: Name the build
+      id: build
+      shell: bash
+      # A tag or a branch can move, so the key is made from the sources and from the C library.
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        hash=$({
+          uname -m
+          getconf GNU_LIBC_VERSION || true
+          find Cargo.* ./*.toml python src -type f ! -name '*.pyc' -exec sha256sum {} + | LC_ALL=C sort
+        } | sha256sum)
+        echo "key=perfscribe-${hash:0:32}" >> "$GITHUB_OUTPUT"
+        echo "folder=$RUNNER_TEMP/perfscribe-${hash:0:32}" >> "$GITHUB_OUTPUT"
+
+    - name: Restore perfscribe
+      id: cache
+      uses: actions/cache/restore@v5
+      with:
+        key: ${{ steps.build.outputs.key }}
+        path: ${{ steps.build.outputs.folder }}
+
+    - name: Build perfscribe
+      if: steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      env:
+        PERFSCRIBE_FOLDER: ${{ steps.build.outputs.folder }}
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        if command -v rustup > /dev/null; then
+          RUSTUP_TOOLCHAIN=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+          export RUSTUP_TOOLCHAIN
+          rustup toolchain install --no-self-update --profile minimal "$RUSTUP_TOOLCHAIN"
+        fi
+        unset RUSTFLAGS CARGO_BUILD_TARGET
+        CARGO_TARGET_DIR="$PERFSCRIBE_FOLDER-build" python3 -m pip install --no-deps --upgrade --target "$PERFSCRIBE_FOLDER" .
+
+    # Saved here and not at the job's end, where a regression would keep it from being saved.
+    - name: Save perfscribe
+      if: steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v5
+      with:
+        key: ${{ steps.build.outputs.key }}
+        path: ${{ steps.build.outputs.folder }}
+
+    # Inputs reach the shell as variables alone, so that none can become a command.
+    - name: Run and judge the tests
+      shell: bash
+      env:
+        PERFSCRIBE_FOLDER: ${{ steps.build.outputs.folder }}
+        INPUT_RUN: ${{ inputs.run }}
+        INPUT_RESULTS: ${{ inputs.results }}
+        INPUT_MACHINE: ${{ inputs.machine }}
+        INPUT_OPTIONS: ${{ inputs.options }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_AB: ${{ inputs.ab }}
+        INPUT_SITE: ${{ inputs.site }}
+        INPUT_BRANCH: ${{ inputs.branch }}
+        INPUT_HISTORY_BRANCH: ${{ inputs.history-branch }}
+        INPUT_ISSUES: ${{ inputs.issues }}
+        INPUT_NAME: ${{ inputs.name }}
+        PERFSCRIBE_TOKEN: ${{ inputs.token }}
+      run: |
+        export PATH="$PERFSCRIBE_FOLDER/bin:$PATH" PYTHONPATH="$PERFSCRIBE_FOLDER${PYTHONPATH:+:$PYTHONPATH}"
+        echo "$PERFSCRIBE_FOLDER/bin" >> "$GITHUB_PATH"
+        echo "PYTHONPATH=$PYTHONPATH" >> "$GITHUB_ENV"
+        python3 -m perfscribe.ci --run="$INPUT_RUN" --results="$INPUT_RESULTS" \
+          --machine="$INPUT_MACHINE" --options="$INPUT_OPTIONS" --fail-on="$INPUT_FAIL_ON" \
+          --ab="$INPUT_AB" --site="$INPUT_SITE" --branch="$INPUT_BRANCH" \
+          --history-branch="$INPUT_HISTORY_BRANCH" --issues="$INPUT_ISSUES" --name="$INPUT_NAME"

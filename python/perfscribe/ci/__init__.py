@@ -1,0 +1,1 @@
+"""`python -m perfscribe.ci`: the job that action.yml and examples/ci run."""

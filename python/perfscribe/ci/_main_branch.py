@@ -1,0 +1,107 @@
+"""The job on the main branch: keep the run, judge the history, and publish what it shows."""
+
+from __future__ import annotations
+
+from . import _issue_text
+from ._changes import Change, count_confirmed, digest, regressions
+from ._history_branch import HistoryBranch
+from ._issues import Issues
+from ._markdown import span
+from ._options import Options
+from ._programs import JobError, perfscribe
+from ._service import Service
+from ._summary import Summary
+
+MOST_ROUNDS = 10
+
+
+class MainBranch:
+    def __init__(
+        self, service: Service, options: Options, history: HistoryBranch, summary: Summary
+    ) -> None:
+        self._service, self._options = service, options
+        self._history, self._summary = history, summary
+        self._judging = [*options.flags("branch"), *options.options]
+        self._found: dict[str | None, list[Change]] = {None: []}
+
+    def run(self) -> bool:
+        """Returns whether it passes."""
+        if self._options.results:
+            passes = self._keep()
+        elif self._history.update():
+            passes = True
+            self._summary.add("No results were given, so nothing is added to the history.")
+        else:
+            self._summary.add("There is no history yet, and no results were given to begin one.")
+            if self._options.site:
+                raise JobError("there is no history to write a site from")
+            return True
+        if self._options.issues == "true":
+            try:
+                self._update_issues()
+            except JobError as error:
+                self._summary.warn("The issues could not be brought up to date.", error)
+        self._summary.add(self._changes("--markdown"))
+        if self._options.site:
+            folder, site = str(self._history.folder), f"--output={self._options.site}/"
+            perfscribe("report", folder, site, f"--commit-url={self._service.url}", *self._judging)
+        return passes
+
+    def _changes(self, *arguments: str) -> str:
+        command = ["history", "changes", str(self._history.folder), *arguments, *self._judging]
+        return perfscribe(*command, is_gate=True).stdout
+
+    def _regressions(self, *arguments: str) -> list[Change]:
+        commit = self._history.commit
+        if commit not in self._found:
+            self._found[commit] = regressions(self._changes("--json", *arguments))
+        return self._found[commit]
+
+    def _keep(self) -> bool:
+        history, options = self._history, self._options
+        add = ["history", "add", *options.results, f"--output={history.folder}"]
+        # A detached checkout names no branch, and another harness's file no commit.
+        add += [f"--commit={self._service.commit}", *options.flags("branch", "machine")]
+        # The run is safe before anything is judged, whatever is wrong with the limits.
+        message = f"Add a run of {self._service.commit} [skip ci]"
+        parent = history.push(lambda: perfscribe(*add), message)
+        own, place = history.commit, span(history.name)
+        # --fail-on makes it an error that there is nothing to judge.
+        after = self._regressions("--fail-on=open")
+        if parent is None:
+            self._summary.add(f"There was no history yet. This run begins it, on {place}.")
+        elif parent == own:
+            self._summary.add(f"The history on {place} has this run already.")
+        else:
+            self._summary.add(f"This run is added to the history on {place}.")
+        before = []
+        if after:
+            history.switch(parent)
+            before = self._regressions()
+            history.switch(own)
+        count = count_confirmed(before, after)
+        self._summary.add(
+            f"**It confirms a regression in {count} series, so the job fails.**"
+            if count
+            else "It confirms no regression."
+        )
+        return not count
+
+    def _update_issues(self) -> None:
+        service, history = self._service, self._history
+        if not service.may_write:
+            raise JobError("PERFSCRIBE_TOKEN is not set")
+        issues = Issues(
+            service,
+            digest(history.name, self._options.branch),
+            lambda changes: _issue_text.body(changes, service.url, history.name, self._judging),
+        )
+        # Other jobs do the same meanwhile. The history is read after the issues, so it is no older
+        # than what they say, and a job that wrote from an old one sees that and writes again.
+        for _ in range(MOST_ROUNDS):
+            issues.read()
+            history.update()
+            if not issues.write(self._regressions()) and history.tip() == history.commit:
+                break
+        if issues.postponed:
+            self._summary.add(f"Later jobs will open the issues of {issues.postponed} more ranges.")

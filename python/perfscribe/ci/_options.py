@@ -1,0 +1,69 @@
+"""The command line, whose options are the inputs of action.yml."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Options:
+    run: str
+    results: list[str]
+    machine: str
+    options: list[str]
+    fail_on: list[str]
+    ab: list[str]
+    site: str
+    branch: str
+    history_branch: str
+    name: str
+    issues: str
+    summary: str
+
+    def flags(self, *names: str) -> list[str]:
+        """Those options as perfscribe takes them; after `=`, a value cannot pass for a flag."""
+        return [f"--{name}={getattr(self, name)}" for name in names if getattr(self, name)]
+
+
+def _words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{error} in {text!r}") from None
+
+
+def _lines(text: str) -> list[str]:
+    paths = filter(None, map(str.strip, text.splitlines()))
+    return [f"./{path}" if path.startswith("-") else path for path in paths]
+
+
+def parse() -> Options:
+    parser = argparse.ArgumentParser(
+        prog="python -m perfscribe.ci",
+        description="Keep a job's results in a history on a git branch, or judge a pull request. "
+        "The token is in PERFSCRIBE_TOKEN. Exits 1 on a regression, and 2 on an error.",
+        allow_abbrev=False,
+    )
+    options: list[tuple[str, Callable[[str], object], str, str]] = [
+        ("run", str, "", "a bash script that runs and records the tests"),
+        ("results", _lines, "perf-results", "the results, one path a line; empty for none"),
+        ("machine", str, "", "the machine's name in the history (default: its GPU model)"),
+        ("options", _words, "", "--config, --limit, --only and --ignore, for every verdict"),
+        ("fail-on", str.split, "", "also fail a pull request on: missing, inconclusive"),
+        ("ab", _words, "", "judge a pull request by `perfscribe ab` with these arguments"),
+        ("site", str, "", "the folder for the trend pages, written on the main branch"),
+        ("branch", str, "", "the branch whose runs are kept (default: the repository's default)"),
+        ("history-branch", str, "perf-history", "the branch that holds the history"),
+        ("name", str, "", "what tells this job's comment from others' (default: the job's name)"),
+        ("summary", str, "", "a file to append the verdict to (default: GitHub's step summary)"),
+    ]
+    for name, kind, default, text in options:
+        text += " (default: %(default)s)" if default else ""
+        parser.add_argument(f"--{name}", type=kind, default=default, help=text)
+    parser.add_argument(
+        "--issues", choices=["true", "false"], default="true", help="whether to keep issues"
+    )
+    return Options(**vars(parser.parse_args()))

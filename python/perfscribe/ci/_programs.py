@@ -1,0 +1,45 @@
+"""Running git, perfscribe and the services' clients, never through a shell."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from collections.abc import Collection, Mapping, Sequence
+
+from .._binary import find_binary
+
+
+class JobError(Exception):
+    """Why the job cannot do its work."""
+
+
+def call(
+    command: Sequence[str],
+    *,
+    codes: Collection[int] = (0,),
+    env: Mapping[str, str] | None = None,
+    stdin: str = "",
+) -> subprocess.CompletedProcess[str]:
+    try:
+        done = subprocess.run(
+            command,
+            input=stdin,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except OSError as error:
+        raise JobError(f"cannot run {command[0]}: {error.strerror}; is it installed?") from None
+    if done.returncode not in codes:
+        program = os.path.basename(command[0])
+        raise JobError(done.stderr.strip() or f"{program} exited with {done.returncode}")
+    return done
+
+
+def perfscribe(*arguments: str, is_gate: bool = False) -> subprocess.CompletedProcess[str]:
+    """A gate may also exit 1."""
+    done = call([find_binary(), *arguments], codes=(0, 1) if is_gate else (0,))
+    sys.stderr.write(done.stderr)
+    return done

@@ -1,0 +1,59 @@
+"""The job anywhere but on the main branch: judge, and keep nothing."""
+
+from __future__ import annotations
+
+from ._changes import digest
+from ._history_branch import HistoryBranch
+from ._markdown import span
+from ._options import Options
+from ._programs import JobError, perfscribe
+from ._service import Service
+from ._summary import Summary
+
+
+def _gate(options: Options) -> list[str]:
+    return ["--markdown", *(f"--fail-on={which}" for which in options.fail_on), *options.options]
+
+
+def judge_in_pairs(service: Service, options: Options, summary: Summary) -> bool:
+    base, new = service.revisions()
+    revisions = [f"--base-rev={base}", f"--new-rev={new}"]
+    done = perfscribe("ab", *revisions, *_gate(options), *options.ab, is_gate=True)
+    summary.add(done.stdout)
+    return done.returncode == 0
+
+
+def judge_by_history(options: Options, history: HistoryBranch, summary: Summary) -> bool:
+    if not options.results:
+        summary.add("No results were given, so nothing is judged.")
+        return True
+    begins = f"The first run on {span(options.branch)} begins it."
+    if not history.update():
+        summary.add(f"There is no history yet, so nothing is judged. {begins}")
+        return True
+    sides = ["--base", str(history.folder), "--new", *options.results]
+    try:
+        done = perfscribe(
+            "compare", *sides, *options.flags("branch", "machine"), *_gate(options), is_gate=True
+        )
+    except JobError as error:
+        # Otherwise the pull request that adds a machine to the matrix could never pass.
+        if not (options.machine and "error: the history's machines are" in str(error)):
+            raise
+        machine = span(options.machine)
+        summary.add(f"There is no history of {machine} yet, so nothing is judged. {begins}")
+        return True
+    summary.add(done.stdout)
+    return done.returncode == 0
+
+
+def comment(service: Service, options: Options, summary: Summary) -> None:
+    if not service.may_write:
+        summary.add("No comment is made, since the job has no token that may write, as in a fork.")
+        return
+    mark = f"<!-- perfscribe {digest(options.name, options.machine)} -->"
+    try:
+        own = (number for number, body in service.own_comments() if body.startswith(mark))
+        service.write_comment(min(own, default=None), f"{mark}\n\n{summary.text}")
+    except JobError as error:
+        summary.warn("The comment could not be written.", error)
