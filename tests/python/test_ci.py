@@ -2,10 +2,12 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 from hosted import ACTION, Project, commit_of, git, night, summary_of, write_program
 from markdown_it import MarkdownIt
 from support import ROOT, jsonl, load_yaml
@@ -153,7 +155,9 @@ def test_only_the_job_that_confirms_fails_and_duplicates_are_closed(github):
     (issue,) = github.state["issues"]
     github.set_state(issues=[issue, issue | {"number": 2}])
     assert "It confirms no regression" in github.job(night(12, FAST, "A100"))
-    assert github.issues() == [(TITLE, True, issue["body"]), (TITLE, False, "Duplicate of #1")]
+    first, second = github.issues()
+    assert first[1] and "only H100 moved" in first[2]
+    assert second == (TITLE, False, "Duplicate of #1")
 
 
 def test_a_pull_request_has_one_comment_for_each_job(project):
@@ -162,7 +166,7 @@ def test_a_pull_request_has_one_comment_for_each_job(project):
     summary = project.job(night(10, SLOW), event="pull_request", code=1)
     (first,) = project.comments()
     assert (
-        first.endswith(summary) and "| **regressed** | gemm |" in summary and "1010101" in summary
+        first.endswith(summary) and "| regressed | gemm |" in summary and "1010101" in summary
     )
     # Somebody quotes it, mark and all, and a long discussion pushes it off the first page.
     person = {"body": first, "user": {"login": "a", "type": "User"}, "author": {"id": 2}}
@@ -183,7 +187,7 @@ def test_a_pull_request_has_one_comment_for_each_job(project):
 def test_without_a_comment_the_verdict_stands(project):
     project.keep(*nights((FAST, 10)))
     summary = project.job(night(10, SLOW), event="fork", code=1)
-    assert "| **regressed** | gemm |" in summary and "No comment is made" in summary
+    assert "| regressed | gemm |" in summary and "No comment is made" in summary
     project.set_state(refuses=True)
     summary = project.job(night(10, FAST), event="pull_request")
     assert "The comment could not be written" in summary and "HTTP 403" in summary
@@ -300,8 +304,9 @@ def test_the_examples_run_a_pytest_suite_and_write_the_site(project):
             inputs = {key: "false" if value is False else value for key, value in inputs.items()}
         else:
             inputs = {"script": "\n".join(example[name]["script"])}
-        job = project.start(folder=folder, **inputs)
-        log, _ = job.communicate()
+        with project.over_http():
+            job = project.start(folder=folder, **inputs)
+            log, _ = job.communicate()
         assert job.returncode == 0, log
     (page,) = folder.glob("*/index.html")
     assert page.parent.name == {"github": "site", "gitlab": "public"}[project.service]
@@ -321,3 +326,21 @@ def test_the_actions_cache_key_follows_the_sources():
         subprocess.run(["bash", "-eo", "pipefail", "-c", script], env=env, check=True)
     keys = re.findall("^key=(.*)", Path("output").read_text(), re.M)
     assert keys[0] == keys[1] and len(set(keys)) == 1 + len(sources)
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_actionlint_finds_nothing():
+    git("init", "-q")
+    shutil.copy(ROOT / "action.yml", ".")
+    workflows = Path(".github/workflows")
+    workflows.mkdir(parents=True)
+    # Only of a local action does it check the inputs, and only in a workflow the steps.
+    example = (ROOT / "examples/ci/github.yml").read_text()
+    (workflows / "example.yml").write_text(example.replace("OWNER/perfscribe@REF", "./"))
+    guide = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.S)[1]
+    (workflows / "guide.yml").write_text(guide.replace("OWNER/perfscribe@REF", "./"))
+    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    job = {"runs-on": "ubuntu-latest", "steps": ACTION["runs"]["steps"]}
+    steps = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}}
+    (workflows / "steps.yml").write_text(yaml.safe_dump(steps))
+    subprocess.run(["actionlint"], check=True)

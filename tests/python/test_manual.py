@@ -31,10 +31,11 @@ def test_the_readmes_commands_run():
 def test_getting_started_runs():
     page = "docs/getting-started.md"
     Path("test_sort.py").write_text(blocks(page, "python")[0])
-    record, gate, keep = blocks(page, "sh")
+    (record,) = blocks(page, "sh")
+    keep, gate = blocks("docs/ci.md", "sh")[-2:]
     shell(record + keep + "rm -r perf-results\n" + record)
     # Two timings may differ, and then the gate says so.
-    shell(gate.rstrip() + " || test $? = 1", GITHUB_STEP_SUMMARY="summary.md")
+    shell(gate.rstrip() + " || test $? = 1")
     assert "| count | 100000 | 100000 |" in Path("summary.md").read_text()
     shutil.copy("perf-results/perf_script_test_results.csv", "base_perf.csv")
     (hook,) = yaml.safe_load(blocks(page, "yaml")[0])["repos"][0]["hooks"]
@@ -55,7 +56,7 @@ def test_modules_use_only_those_below_them():
 
 
 def test_every_link_leads_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), (page, target)
