@@ -72,18 +72,18 @@ def test_the_first_night_passes_and_says_so(project):
     assert project.issues() == []
 
 
-def test_a_regression_fails_once_and_its_issue_closes_with_the_fix(project):
-    project.keep(*nights((FAST, 10), (SLOW, 1)))
-    assert "Suspects" in project.job(night(11, SLOW)) and project.issues() == []
-    assert "confirms a regression in 1 series" in project.job(night(12, SLOW), code=1)
-    ((title, is_open, body),) = project.issues()
+def test_a_regression_fails_once_and_its_issue_closes_with_the_fix(github):
+    github.keep(*nights((FAST, 10), (SLOW, 1)))
+    assert "Suspects" in github.job(night(11, SLOW)) and github.issues() == []
+    assert "confirms a regression in 1 series" in github.job(night(12, SLOW), code=1)
+    ((title, is_open, body),) = github.issues()
     assert (title, is_open) == (TITLE, True)
     assert "| open | `gemm` | `latency` | `H100` | `100.0" in body and "| +50.0% |" in body
     assert f"/team/project/compare/{commit_of(9)}...{commit_of(10)})" in body
-    assert "1 test with an open regression" in project.job(night(13, SLOW))
-    project.keep(*(night(day, FAST) for day in range(14, 24)))
-    assert "No open regression" in project.job(night(24, FAST))
-    ((title, is_open, body),) = project.issues()
+    assert "1 test with an open regression" in github.job(night(13, SLOW))
+    github.keep(*(night(day, FAST) for day in range(14, 24)))
+    assert "No open regression" in github.job(night(24, FAST))
+    ((title, is_open, body),) = github.issues()
     assert (title, is_open) == (TITLE, False) and "| fixed | `gemm` |" in body
 
 
@@ -165,9 +165,7 @@ def test_a_pull_request_has_one_comment_for_each_job(project):
     tip = git("-C", project.bare, "rev-parse", "perf-history")
     summary = project.job(night(10, SLOW), event="pull_request", code=1)
     (first,) = project.comments()
-    assert (
-        first.endswith(summary) and "| regressed | gemm |" in summary and "1010101" in summary
-    )
+    assert first.endswith(summary) and "| regressed | gemm |" in summary and "1010101" in summary
     # Somebody quotes it, mark and all, and a long discussion pushes it off the first page.
     person = {"body": first, "user": {"login": "a", "type": "User"}, "author": {"id": 2}}
     own, others = project.state["comments"][0], [person | {"id": n} for n in range(1, 122)]
@@ -227,9 +225,11 @@ def test_a_pull_request_in_pairs(service, depth):
 
 
 def test_failing_tests_fail_the_job_but_their_results_are_kept(github):
-    script = recording(FAST) + "env > variables\nfalse\ntouch not-reached"
+    crash = "perfscribe run --name crash -- sh -c 'kill -9 $PPID'"
+    script = recording(FAST) + f"env > variables\n{crash}\ntouch not-reached"
     job = github.start(run=script, machine="H100")
-    assert "The tests exited with 1" in summary_of(job, code=1)
+    summary = summary_of(job, code=1)
+    assert "The tests exited with 137" in summary and "Failing now: crash" in summary
     assert len(github.kept_runs()) == 1
     assert "the-token" not in (job.folder / "variables").read_text()
     assert not (job.folder / "not-reached").exists()
@@ -257,9 +257,9 @@ def test_a_push_that_is_refused_and_a_branch_that_is_no_history(github):
     assert github.branches() == ["main"]
 
 
-def test_names_stay_text(project):
+def test_names_stay_text(github):
     """Whatever ran a name as a command would leave a file that is called `ran`."""
-    branch = project.main = "a$(>ran)`>ran`';>ran;\"@b/<img>"
+    branch = github.main = "a$(>ran)`>ran`';>ran;\"@b/<img>"
     history, machine = "h$(>ran)'|<img>", "--m `>ran` $(>ran) <img> @b"
     names = [
         "$(touch ran); `touch ran` ' \"",
@@ -268,17 +268,17 @@ def test_names_stay_text(project):
         "a\n/close\n::error::b\n\n# <img>",
     ]
     fast, slow = dict.fromkeys(names, 100), dict.fromkeys(names, 150)
-    project.keep(*nearly_confirmed(machine, fast, slow), branch=history)
+    github.keep(*nearly_confirmed(machine, fast, slow), branch=history)
     inputs = {"machine": machine, "history_branch": history, "name": names[1] + names[3], "code": 1}
-    texts = [project.job(night(12, slow, machine), **inputs)]
+    texts = [github.job(night(12, slow, machine), **inputs)]
     slower = night(13, dict.fromkeys(names, 300), machine)
-    project.job(slower, event="pull_request", branch=branch + "2", **inputs)
-    ((title, _, body),) = project.issues()
+    github.job(slower, event="pull_request", branch=branch + "2", **inputs)
+    ((title, _, body),) = github.issues()
     assert title == TITLE
-    accept_as_the_issue_says(project, body)
+    accept_as_the_issue_says(github, body)
     assert Path("perf-history/decisions.txt").read_text().count("\naccept = ") == len(names)
     assert not list(Path().glob("**/ran"))
-    for text in [*texts, body, *project.comments()]:
+    for text in [*texts, body, *github.comments()]:
         assert not re.search(r"^ *(/|::)", text, re.M)
         tokens = MarkdownIt().enable("table").parse(re.sub(r"\A<!-- [\w =,]* -->", "", text))
         assert not any(token.type == "html_block" for token in tokens)
