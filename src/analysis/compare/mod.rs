@@ -170,6 +170,7 @@ pub(crate) struct Used {
     /// How far from the base a value must lie to count as changed.
     pub(crate) tolerance: f64,
     /// The level that the history may have moved to, if the verdict rests on that.
+    #[cfg(feature = "analysis")]
     pub(crate) latest_level: Option<f64>,
 }
 

@@ -6,6 +6,7 @@ use crate::support::{percent, quantity, with_rank};
 use {super::Verdict, crate::analysis::jobs::Share};
 
 impl Row {
+    #[cfg(feature = "cli")]
     pub(crate) const TITLES: [&str; 8] =
         ["verdict", "test", "metric", "base", "new", "change", "95% interval", "notes"];
 

@@ -55,6 +55,7 @@ impl Findings {
     }
 
     /// Such as "3 tests with an open regression, new in 1 test; 1 test with a suspect".
+    #[cfg(feature = "cli")]
     pub(crate) fn conclusion(&self) -> String {
         let [open, suspects] = [&self.changes, &self.suspects]
             .map(|changes| Vec::from_iter(changes.iter().filter(|it| it.is_open_regression())));

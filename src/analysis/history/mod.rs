@@ -33,12 +33,14 @@ use serde::Serialize;
 #[cfg(feature = "cli")]
 pub(crate) use self::accept::{Request, Shown};
 pub(crate) use self::base::{Base, OnMain};
-pub(crate) use self::course::{Course, Dates};
+pub(crate) use self::course::Course;
 pub(crate) use self::groups::{Group, Section};
 pub(crate) use self::health::{Health, LATEST_RUNS};
 pub(crate) use self::judge::Judged;
+pub(crate) use self::series::Extent;
 pub use self::series::History;
-pub(crate) use self::series::{Extent, Trend};
+#[cfg(feature = "cli")]
+pub(crate) use self::{course::Dates, series::Trend};
 use crate::analysis::load::tables::Tables;
 use crate::formats::table::Table;
 pub use crate::history_store::{Added, Compacted, Store};

@@ -37,6 +37,7 @@ pub struct History {
 /// How much a history holds.
 pub(crate) struct Extent {
     pub(crate) runs: u64,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command shows it"))]
     pub(crate) series: usize,
     /// How many machines, where each environment counts as one.
     pub(crate) places: usize,

@@ -260,7 +260,10 @@ impl Rank {
                 self.queue.insert(post.serial, None);
                 return self.request(trace, request, Request::Collective(post));
             }
-            Exchange::Cancelled(request) => return drop(self.requests.remove(&request)),
+            Exchange::Cancelled(request) => {
+                self.requests.remove(&request);
+                return;
+            }
         };
         self.completed.push(completed);
         if self.calls.is_empty() {
