@@ -47,10 +47,16 @@ impl<T> Job<T> {
     pub(crate) fn note(&self) -> Option<String> {
         let spell = |value| quantity(value, self.unit.as_deref().unwrap_or_default());
         let spread = self.spread().map(|spread| spread.map(spell));
+        let measured = if self.values.len() < self.ranks {
+            format!(", {} with a value", self.values.len())
+        } else {
+            String::new()
+        };
         let spread =
             spread.map(|[least, mean, most]| format!(": min {least}, mean {mean}, max {most}"));
-        (self.ranks > 1)
-            .then(|| format!("the worst of {} ranks{}", self.ranks, spread.unwrap_or_default()))
+        (self.ranks > 1).then(|| {
+            format!("the worst of {} ranks{measured}{}", self.ranks, spread.unwrap_or_default())
+        })
     }
 }
 

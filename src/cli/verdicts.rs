@@ -6,8 +6,8 @@ use super::table::Align::{Left, Right};
 use super::table::Table;
 use super::{NEGATIVE_VERDICT, console};
 use crate::analysis::compare::{Judgement, Policy, Row, Verdict};
-use crate::analysis::jobs::{Job, Jobs};
-use crate::support::Result;
+use crate::analysis::jobs::{Job, Jobs, Share};
+use crate::support::{Result, quantity};
 
 const SHORTEST_MARKDOWN_ROW: usize = 20;
 /// Unchanged rows are listed while the table stays this short.
@@ -63,22 +63,37 @@ impl Listing {
             let count = count(judgement.verdicts.len(), judgement.rows_before(Verdict::Unchanged));
             return Ok(Listed { judgement, count, jobs: None });
         }
-        let mut jobs = Jobs::new();
+        let (mut jobs, mut bases) = (Jobs::new(), Jobs::new());
         judgement.each_row(
             usize::MAX,
             |row| row,
             |row| {
                 let key = (row.name.clone(), row.machine.clone(), row.metric.to_lowercase());
+                bases.add(
+                    key.clone(),
+                    &Share { urgency: 0, value: row.base, ..row.share() },
+                    || (row.rank, row.base),
+                );
                 jobs.add(key, &row.share(), || row.clone());
                 Ok(())
             },
         )?;
-        let noted = |job: Job<Row>| {
+        let noted = |(job, base): (Job<Row>, Job<(Option<u32>, Option<f64>)>)| {
             let (note, mut row) = (job.note(), job.worst);
-            row.notes.splice(..0, note);
+            // A straggler that moves to another rank is a regression there, though the job may be as quick.
+            let other = base
+                .worst
+                .0
+                .zip(base.worst.1)
+                .filter(|it| Some(it.0) != row.rank && row.verdict == Verdict::Regressed);
+            let unit = row.unit.as_deref().unwrap_or_default();
+            let other = other.map(|(rank, value)| {
+                format!("the base's worst was rank {rank} with {}", quantity(value, unit))
+            });
+            row.notes.splice(..0, note.into_iter().chain(other));
             row
         };
-        let mut rows = Vec::from_iter(jobs.0.into_values().map(noted));
+        let mut rows = Vec::from_iter(jobs.0.into_values().zip(bases.0.into_values()).map(noted));
         rows.sort_by_key(|row| row.verdict);
         let count = count(rows.len(), rows.partition_point(|row| row.verdict < Verdict::Unchanged));
         Ok(Listed { judgement, count, jobs: Some(rows) })

@@ -157,6 +157,7 @@ def test_plots_are_small_and_their_labels_clear(count):
     perfscribe("nvbench", ".", "-o", "plot.html")
     assert Path("plot.html").stat().st_size < 10**6
     labels = assert_labels_are_clear("plot.html")
+    assert count < 100 or sum(" N=35" in label or label == "N=35" for label in labels) == 1
     assert {"time (s)", "s, before.json", "s, after.json"} < set(labels)
     assert any("<b>&T=W N=0" in label for label in labels) and "1 outlier up to 50 ms" in " ".join(
         labels

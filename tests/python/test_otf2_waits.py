@@ -226,3 +226,38 @@ def test_a_program_that_knows_its_own_waits():
     found = waits(trace="waits_trace")[0]
     measured = {name: sum(it for key, it in found.items() if key[1] == name) for name in expected}
     assert len(expected) == 5 and measured == pytest.approx(expected, rel=0.02)
+
+
+def test_calls_that_name_no_partner_leave_no_metric_of_waits():
+    with ranks(2) as (world, *scripts):
+        for script, came in zip(scripts, [100, 900]):
+            script.call("MPI_Sendrecv", came, 910)
+            script.collective("Barrier", 920, 930, world)
+    done = perfscribe("otf2", "t", "--json")
+    assert "no partner for 820 µs of calls, mostly of MPI_Sendrecv" in done.stderr
+    assert "wait_time" not in json.loads(done.stdout)["metrics"]
+
+
+def test_a_late_rank_whose_clock_is_behind_breaks_no_order_but_is_aligned():
+    with ranks(2, [lambda time: time + 5000, lambda time: time]) as (world, a, b):
+        for start in [10_000, 30_000]:
+            a.collective("Barrier", start, start + 8010, world)
+            b.collective("Barrier", start + 8000, start + 8010, world)
+    assert waits()[0] == {("collective", "MPI_Barrier", 0, 1): 16_000}
+
+
+def test_a_ring_of_messages_bounds_every_clock():
+    clocks = [lambda time, offset=offset: time + offset for offset in [0, 50_000, 20_000]]
+    with ranks(3, clocks) as (world, *scripts):
+        events = defaultdict(list)
+        for sender, time in enumerate([1000, 2000, 3000]):
+            receiver = (sender + 1) % 3
+            events[sender].append((time, time + 1, "MPI_Send", ("mpi_send", receiver, world, 0, 8)))
+            receive = ("mpi_recv", sender, world, 0, 8)
+            events[receiver].append((time - 500, time + 2, "MPI_Recv", receive))
+        for rank, own in events.items():
+            for enter, leave, name, event in sorted(own):
+                scripts[rank].call(name, enter, leave, event)
+    found, done = waits()
+    assert list(found.values()) == pytest.approx([500] * 3, rel=0.02)
+    assert "still out of order" not in done.stderr

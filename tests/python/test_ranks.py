@@ -132,6 +132,7 @@ def test_a_job_is_compared_by_its_worst_rank():
     (row,) = (line for line in listed.splitlines() if " latency " in line and " ms " in line)
     assert row.startswith("regressed") and "rank 2" in row
     assert "the worst of 3 ranks: min 10 ms, mean 15 ms, max 20 ms" in row
+    assert "the base's worst was rank 1 with 20 ms" in row
     assert "rank 1" in perfscribe("compare", *sides, "--ranks", code=1).stdout
     assert len(json.loads(perfscribe("compare", *sides, "--json", code=1).stdout)["rows"]) == 4
 

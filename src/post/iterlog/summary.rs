@@ -12,12 +12,12 @@ use crate::model::{Better, Metric, PerfResult, Value};
 use crate::post::{Processed, result};
 use crate::render::charts;
 use crate::render::charts::{Line, line_chart};
-use crate::support::{Result, mean, percent, publish_bytes, quantile};
+use crate::support::{Result, mean, percent, publish_bytes, quantile, range};
 
 const HEADER: &str = "name,concurrency,throughput_per_user,throughput_per_gpu,output_throughput,elapsed_time_avg,number_iters\n";
 /// A step time that moves by more than this share is not steady.
 const LARGEST_DRIFT: f64 = 0.1;
-const FEWEST_STEPS_AN_END: usize = 20;
+const FEWEST_STEPS_A_PART: usize = 20;
 
 pub(super) struct Row<'a> {
     point: &'a Point,
@@ -31,15 +31,13 @@ pub(super) struct Row<'a> {
     drift: Option<String>,
 }
 
-/// By what share the median of the last tenth of the steps exceeds that of the first.
+/// Of the medians of the steps' tenths, by what share the later of the two extremes exceeds the earlier.
 fn drift(seconds: &[f64]) -> Option<f64> {
-    let count = (seconds.len() / 10).max(FEWEST_STEPS_AN_END);
-    let ends = [
-        seconds.get(..count)?,
-        &seconds[seconds.len().checked_sub(count).filter(|at| *at >= count)?..],
-    ];
-    let [first, last] = ends.map(|end| quantile(&mut end.to_vec(), 0.5));
-    Some(last / first - 1.0).filter(|share| share.is_finite())
+    let parts = seconds.chunks_exact((seconds.len() / 10).max(FEWEST_STEPS_A_PART));
+    let medians = Vec::from_iter(parts.map(|part| quantile(&mut part.to_vec(), 0.5)));
+    let (least, most) = range(medians.iter().copied());
+    let rises = *medians.iter().find(|median| [least, most].contains(median))? == least;
+    Some(if rises { most / least } else { least / most } - 1.0).filter(|share| share.is_finite())
 }
 
 impl<'a> Row<'a> {
@@ -58,7 +56,7 @@ impl<'a> Row<'a> {
         let drift = drifts.max_by(|left, right| left.abs().total_cmp(&right.abs()));
         let drift = drift.filter(|share| share.abs() > LARGEST_DRIFT).map(|share| {
             warn(&format!(
-                "its step time moves by {} from the start to the end, so it is not steady; the figures are means over all of it",
+                "its step time moves by {} over the log, so it is not steady; the figures are means over all of it",
                 percent(share)
             ));
             format!("not steady: {}", percent(share))

@@ -22,6 +22,8 @@ pub struct Profile {
     pub accelerator_functions: Vec<FunctionProfile>,
     /// The wait states, the longest first. `None` if they were not looked for, or cannot be told.
     pub waits: Option<Vec<WaitState>>,
+    /// Whether over a tenth of the time in exchanges is in calls whose partners the trace does not name.
+    pub are_waits_partial: bool,
     /// By how much the ranks' clocks disagreed, if they had to be aligned.
     pub clock_spread: Option<f64>,
     /// Each counter, over all locations.
@@ -102,9 +104,14 @@ impl Profile {
         (time > 0.0).then(|| 100.0 * self.sum(|rank| rank.mpi_time_init_to_finalize) / time)
     }
 
-    /// The time in wait states of this kind, or of all, summed over the ranks.
+    /// The time in wait states of this kind, or of all, summed over the ranks. `None` if it is not known.
     pub fn waited(&self, kind: Option<WaitKind>) -> Option<f64> {
-        let own = self.waits.as_ref()?.iter().filter(|wait| kind.is_none_or(|it| it == wait.kind));
+        let own = self
+            .waits
+            .as_ref()
+            .filter(|_| !self.are_waits_partial)?
+            .iter()
+            .filter(|wait| kind.is_none_or(|it| it == wait.kind));
         Some(own.fold(0.0, |sum, wait| sum + wait.waited))
     }
 

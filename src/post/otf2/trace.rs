@@ -14,6 +14,11 @@ use crate::support::{Error, Result, parallel};
 
 /// Region ids below this are looked up in a list, which is quicker.
 const DENSE_IDS: u32 = 1 << 18;
+/// How the names of the calls begin that wait for other ranks.
+const EXCHANGES: [&str; 14] = [
+    "send", "ssend", "recv", "wait", "probe", "barrier", "bcast", "gather", "scatter", "reduce",
+    "all", "scan", "exscan", "neighbor",
+];
 /// In bytes of events.
 const SMALLEST_LARGE: u64 = 1 << 20;
 
@@ -34,6 +39,10 @@ pub(super) struct Function<'a> {
     pub(super) is_of_any_binding: bool,
     /// Whether time in it can be a wait for another rank's work.
     pub(super) may_wait: bool,
+    /// Whether it ends an exchange, so that a trace should name a partner within it.
+    pub(super) has_partner: bool,
+    /// Whether it is `MPI_Ssend`, which cannot end before its receive is posted.
+    pub(super) is_synchronous: bool,
     /// Whether it is `MPI_Init` or `MPI_Finalize`.
     pub(super) edge: Option<Edge>,
 }
@@ -53,6 +62,11 @@ impl<'a> Function<'a> {
             "finalize" => Some(Edge::Finalize),
             _ => None,
         };
+        let has_partner = EXCHANGES.iter().any(|start| own.starts_with(start))
+            && !own.contains("_init")
+            && !own.contains("local")
+            && !own.starts_with("alloc");
+        let is_synchronous = own.trim_end_matches('_') == "ssend";
         let may_wait = is_of_any_binding && edge.is_none() && !own.starts_with("test");
         Self {
             name,
@@ -60,6 +74,8 @@ impl<'a> Function<'a> {
             is_listed,
             is_of_any_binding,
             may_wait,
+            has_partner,
+            is_synchronous,
             edge,
         }
     }

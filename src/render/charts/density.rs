@@ -240,8 +240,9 @@ impl Drawing<'_> {
     }
 
     fn ridgelines(&self, svg: &mut Svg, ridges: &[Ridge]) {
-        let texts = Vec::from_iter(self.panel.ridges.iter().map(|ridge| self.label(ridge)));
-        let widths = texts.iter().flatten().map(|text| text::width(text) + 1.0);
+        let texts = Vec::from_iter(ridges.iter().map(|ridge| self.label(ridge)));
+        let all = self.panel.ridges.iter().flat_map(|ridge| self.label(ridge));
+        let widths = all.map(|text| text::width(&text) + 1.0);
         let room = widths.fold(0.0, f64::max).min(0.34 * svg.width);
         let labels: Vec<Vec<&str>> = texts
             .iter()

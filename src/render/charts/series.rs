@@ -48,9 +48,7 @@ pub(crate) fn series_chart(plots: &[Plot], is_log: bool, saved: Option<&PlotOpti
     let title = saved.and_then(|options| options.title.as_ref());
     title.inspect(|title| svg.heading(title));
     for plot in plots {
-        if title.is_none() || plots.len() > 1 {
-            svg.heading(&plot.heading);
-        }
+        svg.heading(&plot.heading);
         plot.draw(&mut svg, is_log, height);
     }
     let description = plots.first().map(|plot| format!("{} of {}", plot.metric, plot.heading));

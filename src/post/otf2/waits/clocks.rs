@@ -6,9 +6,14 @@ use foldhash::HashMap;
 
 use super::gather::{End, Part};
 use super::matching::{Instance, Pattern};
-use crate::support::quantile;
+use crate::post::otf2::trace::Trace;
+use crate::support::{counted, quantile};
 
 const MOST_SAMPLES: usize = 64;
+/// In seconds. Ranks leave a barrier closer together than this.
+const LEAST_BARRIER_GAP: f64 = 2e-3;
+/// How many bounds may be checked in search of offsets that keep them all.
+const MOST_CHECKS: usize = 1 << 27;
 /// With all ranks sending to all, pairs would take memory by the square of the ranks.
 const MOST_PAIRS: usize = 1 << 19;
 
@@ -52,11 +57,18 @@ struct Pair {
     samples: Vec<(f64, f64)>,
     count: u64,
     step: u64,
+    /// How many barriers there were, and the least and the most by which the other left later.
+    barriers: (u64, i64, i64),
 }
 
 impl Pair {
-    const UNKNOWN: Self =
-        Self { bounds: [i64::MIN, i64::MAX], samples: Vec::new(), count: 0, step: 1 };
+    const UNKNOWN: Self = Self {
+        bounds: [i64::MIN, i64::MAX],
+        samples: Vec::new(),
+        count: 0,
+        step: 1,
+        barriers: (0, i64::MAX, i64::MIN),
+    };
 
     fn sample(&mut self, time: i64, difference: i64) {
         if self.count.is_multiple_of(self.step) {
@@ -76,15 +88,19 @@ impl Pair {
             (quantile(&mut times, 0.5), quantile(&mut differences, 0.5))
         };
         let third = self.samples.len().div_ceil(3);
-        // No constant keeps the order, so the clock drifts.
-        if least > most && self.samples.len() > 1 {
+        if self.samples.len() > 1 {
             let (early, late) = (
                 centre(&self.samples[..third]),
                 centre(&self.samples[self.samples.len() - third..]),
             );
             let slope = (late.1 - early.1) / (late.0 - early.0);
-            if slope.abs() < 0.1 {
-                return Shift { ticks: early.1 - slope * early.0, slope };
+            let line = Shift { ticks: early.1 - slope * early.0, slope };
+            let miss = |(time, later): &(f64, f64)| (line.ticks + slope * time - later).abs();
+            let noise = quantile(&mut Vec::from_iter(self.samples.iter().map(miss)), 0.9);
+            // The clock drifts if no constant keeps the order, or if the samples clearly lie on a slope.
+            let is_clear = third > 2 && (late.1 - early.1).abs() > 10.0 * noise;
+            if slope.abs() < 0.1 && (least > most || is_clear) {
+                return line;
             }
         }
         let guess = match self.bounds {
@@ -133,10 +149,19 @@ impl Evidence {
         self.bound(cause, effect);
     }
 
-    pub(super) fn add_message(&mut self, clocks: &Clocks, send: &End, receive: &End) {
+    pub(super) fn add_message(
+        &mut self,
+        clocks: &Clocks,
+        send: &End,
+        receive: &End,
+        is_synchronous: bool,
+    ) {
         let [receiver, sender, ..] = send.channel;
         if receive.call.has_ended() {
             self.order(clocks, (sender, send.post.time), (receiver, receive.call.leave));
+        }
+        if is_synchronous && send.call.has_ended() && receive.post.thread != 0 {
+            self.order(clocks, (receiver, receive.post.time), (sender, send.call.leave));
         }
     }
 
@@ -164,12 +189,34 @@ impl Evidence {
                     // Ranks leave a blocking collective together, and another whenever they ask.
                     let pair = self.pairs.get_mut(&(parts[0].rank, part.rank));
                     if let Some(pair) = pair.filter(|_| part.posted == part.call.enter) {
-                        pair.sample(part.call.leave, parts[0].call.leave - part.call.leave);
+                        let later = parts[0].call.leave - part.call.leave;
+                        pair.sample(part.call.leave, later);
+                        if part.operation == 0 {
+                            let (count, least, most) = pair.barriers;
+                            pair.barriers = (count + 1, least.min(later), most.max(later));
+                        }
                     }
                 }
             }
             _ => {}
         }
+    }
+
+    /// In words, if there is one.
+    pub(super) fn sign_of_disagreement(&self, trace: &Trace) -> Option<String> {
+        if self.impossible.0 > 0 {
+            return Some(format!(
+                "{} ended before a partner began",
+                counted(self.impossible.0, "exchange")
+            ));
+        }
+        // The clock of a rank that always comes last can be behind without breaking any order.
+        let is_apart = |&(count, least, most): &(u64, i64, i64)| {
+            let [least, most] = [least, most].map(|ticks| trace.seconds(ticks));
+            count > 1 && least.abs() > LEAST_BARRIER_GAP.max(5.0 * (most - least))
+        };
+        let has_gap = self.pairs.values().any(|pair| is_apart(&pair.barriers));
+        has_gap.then(|| "a rank leaves every barrier as much later than another".to_owned())
     }
 
     pub(super) fn has_collectives(&self) -> bool {
@@ -202,15 +249,36 @@ impl Evidence {
                 }
             }
         }
+        let mut shifts = Vec::from_iter(shifts.into_iter().flatten());
+        if !self.has_collectives() {
+            shifts = self.keeping_all_bounds(shifts.clone()).unwrap_or(shifts);
+        }
         // No time may fall before the trace's start.
-        let least = shifts.iter().flatten().map(|shift| shift.ticks).fold(0.0, f64::min);
-        Clocks(
-            shifts
-                .into_iter()
-                .flatten()
-                .map(|it| Shift { ticks: it.ticks - least, ..it })
-                .collect(),
-        )
+        let least = shifts.iter().map(|shift| shift.ticks).fold(0.0, f64::min);
+        Clocks(shifts.into_iter().map(|it| Shift { ticks: it.ticks - least, ..it }).collect())
+    }
+
+    /// The way from rank to rank leaves out pairs, such as the one that closes a ring.
+    fn keeping_all_bounds(&self, mut shifts: Vec<Shift>) -> Option<Vec<Shift>> {
+        let mut pairs =
+            Vec::from_iter(self.pairs.iter().filter(|(key, _)| (key.1 as usize) < shifts.len()));
+        pairs.sort_unstable_by_key(|(key, _)| **key);
+        for _ in 0..=shifts.len().min(MOST_CHECKS / pairs.len().max(1)) {
+            let mut is_kept = true;
+            for ((lesser, greater), Pair { bounds, .. }) in &pairs {
+                let ([least, most], [lesser, greater]) =
+                    (bounds.map(|it| it as f64), [*lesser as usize, *greater as usize]);
+                for (effect, cause, gap) in [(greater, lesser, least), (lesser, greater, -most)] {
+                    let earliest = shifts[cause].ticks + gap;
+                    is_kept &= shifts[effect].ticks >= earliest;
+                    shifts[effect].ticks = shifts[effect].ticks.max(earliest);
+                }
+            }
+            if is_kept {
+                return Some(shifts);
+            }
+        }
+        None
     }
 }
 

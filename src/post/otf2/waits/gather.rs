@@ -94,6 +94,8 @@ pub(super) struct Gaps {
     /// The communicators whose collectives one rank called from several threads, in an unknown order.
     pub(super) mixed_comms: HashSet<u32>,
     pub(super) unknown_peers: u64,
+    /// For each function that has partners: the ticks in calls that name one, and in calls that name none.
+    pub(super) ticks: BTreeMap<u32, [i64; 2]>,
 }
 
 pub(super) struct Gathered {
@@ -129,7 +131,11 @@ pub(super) fn gather(trace: &Trace) -> Result<Gathered> {
     for own in parallel::map(Vec::from_iter(trace.processes.iter().filter(|it| !it.is_extra)), read)
     {
         let own: Result<Gaps> = own;
-        let Gaps { blind_receives, mixed_comms, unknown_peers } = own?;
+        let Gaps { blind_receives, mixed_comms, unknown_peers, ticks } = own?;
+        for (function, own) in ticks {
+            let all = gaps.ticks.entry(function).or_default();
+            *all = [0, 1].map(|at| all[at].saturating_add(own[at]));
+        }
         gaps.blind_receives.extend(blind_receives);
         gaps.mixed_comms.extend(mixed_comms);
         gaps.unknown_peers += unknown_peers;
@@ -308,6 +314,11 @@ impl Rank {
 
     fn leave(&mut self, trace: &Trace, leave: i64) {
         if let Some((function, enter, first)) = self.calls.pop() {
+            if trace.functions[function as usize].has_partner {
+                let ticks = &mut self.gaps.ticks.entry(function).or_default()
+                    [usize::from(self.completed.len() == first)];
+                *ticks = ticks.saturating_add(trace.ticks_within(enter, leave));
+            }
             self.end(trace, first, Call { enter, leave, function, thread: self.thread });
         }
     }

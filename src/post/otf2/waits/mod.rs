@@ -16,6 +16,10 @@ use super::sorter::Sorted;
 use super::trace::Trace;
 use crate::support::{Result, counted, in_time};
 
+/// Shares of the time in exchanges.
+const MOST_UNKNOWN_IN_SILENCE: f64 = 0.01;
+const MOST_UNKNOWN_FOR_METRICS: f64 = 0.1;
+
 /// Why a rank waited.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -47,6 +51,8 @@ pub(super) struct Waits {
     pub(super) clocks: Clocks,
     /// By how many seconds the clocks disagreed, if they were aligned.
     pub(super) clock_spread: Option<f64>,
+    /// Whether so much time is in calls without a known partner that the totals say little.
+    is_partial: bool,
     pub(super) warnings: Vec<String>,
 }
 
@@ -62,7 +68,7 @@ impl Waits {
         }
         let mut replayed = replay(trace, &gathered, &clocks)?;
         let (mut warnings, mut clock_spread) = (Vec::new(), None);
-        if let (count @ 1.., _) = replayed.evidence.impossible {
+        if let Some(sign) = replayed.evidence.sign_of_disagreement(trace) {
             let Replayed { evidence, waits, .. } = replayed;
             drop(waits);
             clocks = evidence.clocks(trace.rank_count);
@@ -72,18 +78,27 @@ impl Waits {
             let rest = match replayed.evidence.impossible {
                 (0, _) => String::new(),
                 (count, ticks) => format!(
-                    ". {count} still do so by up to {}, and a wait may be wrong by as much",
+                    ". {count} are still out of order by up to {}, and a wait may be wrong by as much",
                     in_time(trace.seconds(ticks))
                 ),
             };
             warnings.push(format!(
-                "the ranks' clocks disagree by up to {}: {} ended before a partner began. Waits and pictures use clocks aligned on the {means}{rest}",
-                in_time(spread),
-                counted(count, "exchange")
+                "the ranks' clocks disagree by up to {}: {sign}. Waits and pictures use clocks aligned on the {means}{rest}",
+                in_time(spread)
             ));
         }
         warnings.extend(left_out(&gathered, &replayed));
-        Ok(Some(Self { gathered, waits: replayed.waits, clocks, clock_spread, warnings }))
+        let (share, warning) = without_partners(trace, &gathered).unzip();
+        warnings.extend(warning);
+        let is_partial = share > Some(MOST_UNKNOWN_FOR_METRICS);
+        Ok(Some(Self {
+            gathered,
+            waits: replayed.waits,
+            clocks,
+            clock_spread,
+            is_partial,
+            warnings,
+        }))
     }
 
     /// Gives `take` the longest wait of each call, by rank, thread and time.
@@ -116,6 +131,25 @@ impl Waits {
         };
         self.gathered.messages(draw).map(drop)
     }
+}
+
+/// The share of the exchanges' time that is in calls which name no partner, and a warning, unless it is tiny.
+fn without_partners(trace: &Trace, gathered: &Gathered) -> Option<(f64, String)> {
+    let ticks = &gathered.gaps.ticks;
+    let [known, unknown] =
+        [0, 1].map(|at| ticks.values().map(|it| trace.seconds(it[at])).sum::<f64>());
+    let share =
+        Some(unknown / (known + unknown)).filter(|share| *share > MOST_UNKNOWN_IN_SILENCE)?;
+    let name = trace.functions[*ticks.iter().max_by_key(|(_, it)| it[1])?.0 as usize].name;
+    let rest =
+        if share > MOST_UNKNOWN_FOR_METRICS { ", and there are no metrics of waits" } else { "" };
+    let time = in_time(unknown);
+    Some((
+        share,
+        format!(
+            "the trace names no partner for {time} of calls, mostly of {name}, so the waits in those are not known{rest}"
+        ),
+    ))
 }
 
 fn left_out(gathered: &Gathered, replayed: &Replayed) -> Option<String> {

@@ -77,7 +77,12 @@ pub(super) fn replay(trace: &Trace, gathered: &Gathered, clocks: &Clocks) -> Res
         replay.end_occasion()
     })?;
     let unmatched = gathered.messages(|send, receive| {
-        evidence.add_message(clocks, send, receive);
+        evidence.add_message(
+            clocks,
+            send,
+            receive,
+            trace.functions[send.call.function as usize].is_synchronous,
+        );
         replay.message(send, receive);
         replay.end_occasion()
     })?;
@@ -124,7 +129,10 @@ impl Replay<'_> {
         self.add(WaitKind::LateSender, (receiver, &receive.call), (sent, sender));
         // A send that ended before its receive was posted went into a buffer, and did not wait.
         let posted = self.clocks.aligned(receiver, receive.post.time);
-        if receive.post.thread != 0 && posted <= self.deadline(sender, &send.call) {
+        let is_in_time = posted <= self.clocks.aligned(sender, send.call.leave);
+        if receive.post.thread != 0
+            && (is_in_time || self.trace.functions[send.call.function as usize].is_synchronous)
+        {
             self.add(WaitKind::LateReceiver, (sender, &send.call), (posted, receiver));
         }
     }

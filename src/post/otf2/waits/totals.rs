@@ -108,6 +108,8 @@ impl Waits {
         for rank in &mut profile.ranks {
             [rank.waited, rank.caused] =
                 of_ranks.get(&rank.rank).copied().unwrap_or_default().map(Some);
+            // The waits of the other ranks are filtered out.
+            rank.caused.take_if(|_| !trace.options.ranks.is_empty());
         }
         let mut by_function = BTreeMap::<_, Vec<_>>::new();
         for ((kind, function, cause), sum) in all {
@@ -129,6 +131,7 @@ impl Waits {
         };
         let mut states = Vec::from_iter(by_function.into_iter().filter_map(state));
         states.sort_by(|left, right| right.waited.total_cmp(&left.waited));
+        profile.are_waits_partial = self.is_partial;
         (profile.waits, profile.clock_spread) = (Some(states), self.clock_spread);
         Ok(())
     }
