@@ -25,6 +25,7 @@ PASSED_ON = [
     Option("gpus", "LIST", "visible (default), all, none, or indices or UUIDs"),
     Option("interval", "MS", "milliseconds between GPU samples (default: 100)"),
     Option("lock-clocks", "SM[,MEM]", "hold the GPUs' clocks at these MHz; it takes root"),
+    Option("keep-clocks", None, "leave those clocks locked at the end"),
     Option("set", "FIELD=VALUE", "set a field of the session or of every result", repeats=True),
     Option("test-prefix", "PREFIX", "put PREFIX/ before the name of each metric's row"),
     Option("include-keys", "KEYS", "write only these source keys of each test"),

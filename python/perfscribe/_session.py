@@ -43,7 +43,7 @@ class Recording:
         arguments = _options.serve_arguments(config)
         del arguments["run-id"]
         if is_controller:
-            del arguments["lock-clocks"]
+            del arguments["lock-clocks"], arguments["keep-clocks"]
         if from_controller:
             keep_benchmarks_on(config)
         self._has_own_gpu = bool(from_controller.get("has_own_gpu"))

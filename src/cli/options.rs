@@ -112,6 +112,9 @@ pub(super) struct Sampling {
     /// Hold the GPUs' clocks at these MHz meanwhile; it takes root
     #[arg(long, value_name = "SM[,MEM]")]
     lock_clocks: Option<Clocks>,
+    /// Leave them locked at the end, since a reset also removes an administrator's lock
+    #[arg(long, requires = "lock_clocks")]
+    keep_clocks: bool,
 }
 
 impl Sampling {
@@ -123,7 +126,7 @@ impl Sampling {
             builder = builder.thin_after(None);
         }
         if let Some(clocks) = self.lock_clocks {
-            builder = builder.lock_clocks(clocks);
+            builder = builder.lock_clocks(clocks).keep_clocks(self.keep_clocks);
         }
         if let Some(journal_only) = files.journal_only {
             builder = builder.journal_only(journal_only);

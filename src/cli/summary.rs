@@ -20,7 +20,7 @@ pub(super) fn notes(test: &RecordedTest) -> Vec<String> {
 }
 
 pub(super) fn gpu_notes(gpu: &GpuUsage) -> impl Iterator<Item = String> {
-    let reasons = &gpu.throttle_reasons;
+    let reasons = Vec::from_iter(gpu.slowdowns());
     let slowed = (!reasons.is_empty()).then(|| format!("throttled: {}", reasons.join(", ")));
     let is_unlocked = gpu.clock_lock == Some(ClockLock::NotLocked);
     let unlocked = is_unlocked.then(|| "clocks not locked".to_owned());

@@ -225,7 +225,7 @@ impl<'a> Observation<'a> {
             reason,
             clocks: [result.sm_clk, result.mem_clk].map(|clock| Some(clock?.as_f64().to_bits())),
             clock_locks: gpus().map(lock).collect(),
-            throttle_reasons: gpus().flat_map(|gpu| gpu.throttle_reasons.clone()).collect(),
+            throttle_reasons: gpus().flat_map(|gpu| gpu.slowdowns()).map(str::to_owned).collect(),
             round: result.ab_round.zip(result.ab_side),
             is_cut_short: matches!(result.outcome, Some(Interrupted | Crashed | Running)),
         }

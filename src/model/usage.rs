@@ -5,15 +5,15 @@ use super::{GpuSample, Number};
 /// NVML averages power and utilisation over up to this long.
 const SENSOR_WINDOW_SECONDS: f64 = 1.0;
 
-/// The bits of NVML's mask that mean a slowdown. Idling and chosen clocks are not among them.
-const SLOWDOWNS: [(u64, &str); 7] = [
+/// The bits of NVML's mask that mean a slowdown. Idling and chosen clocks are not among them, nor
+/// is 0x400, "reliability", which a healthy card reports at its highest voltage.
+const SLOWDOWNS: [(u64, &str); 6] = [
     (0x4, "power_cap"),
     (0x8, "hardware_slowdown"),
     (0x20, "software_thermal"),
     (0x40, "hardware_thermal"),
     (0x80, "power_brake"),
     (0x200, "board_limit"),
-    (0x400, "reliability"),
 ];
 
 fn slowdowns(mask: u64) -> impl Iterator<Item = &'static str> {
@@ -88,6 +88,14 @@ record! {
         clock_target_mhz: Option<u32> = "clock_target__MHz",
         /// What went wrong with the GPU or its driver, if anything did.
         fault: Option<String> = "fault",
+    }
+}
+
+#[cfg(feature = "compare")]
+impl GpuUsage {
+    /// The reasons for throttling, without the one that the first release listed by mistake.
+    pub(crate) fn slowdowns(&self) -> impl Iterator<Item = &str> {
+        self.throttle_reasons.iter().map(String::as_str).filter(|reason| *reason != "reliability")
     }
 }
 

@@ -23,6 +23,7 @@ pub struct SessionBuilder {
     pub(super) gpus: Gpus,
     pub(super) timing: Timing,
     pub(super) clocks: Option<Clocks>,
+    pub(super) keeps_clocks: bool,
     pub(super) rank: Option<Rank>,
     /// Another process of the run records the session.
     pub(super) is_worker: bool,
@@ -42,6 +43,7 @@ impl SessionBuilder {
             store,
             rank,
             clocks: None,
+            keeps_clocks: false,
             is_worker: false,
             gpus: Gpus::default(),
             timing: Timing::default(),
@@ -80,6 +82,13 @@ impl SessionBuilder {
     /// unlocked. A test during which a locked clock falls by more than 7% is invalid.
     pub fn lock_clocks(mut self, clocks: Clocks) -> Self {
         self.clocks = Some(clocks);
+        self
+    }
+
+    /// Leaves the clocks of [`lock_clocks`](Self::lock_clocks) locked at the end. Resetting them
+    /// also removes a lock that an administrator had set.
+    pub fn keep_clocks(mut self, keep: bool) -> Self {
+        self.keeps_clocks = keep;
         self
     }
 

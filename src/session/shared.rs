@@ -31,6 +31,7 @@ pub(super) struct Shared {
     labels: (Option<String>, Option<String>),
     rank: Option<u32>,
     clocks: Option<Clocks>,
+    keeps_clocks: bool,
     claims: Option<Claims>,
     records_session: bool,
     ended: AtomicBool,
@@ -85,6 +86,7 @@ impl Session {
             rank: rank.map(|rank| rank.number),
             claims: rank.map(|rank| Claims::new(&builder.dir, rank.job.as_deref())),
             clocks: builder.clocks,
+            keeps_clocks: builder.keeps_clocks,
             records_session,
             ended: AtomicBool::new(false),
             recorder,
@@ -184,15 +186,15 @@ impl Shared {
 
     /// Returns those of a test's GPUs that no other rank samples.
     pub(super) fn claim(&self, mut cards: Vec<usize>) -> Vec<usize> {
-        if let Some(claims) = &self.claims {
-            cards.retain(|card| self.uuid(*card).is_none_or(|uuid| claims.claim(&uuid)));
+        if let (Some(claims), Some(sampler)) = (&self.claims, &self.machine.sampler) {
+            cards.retain(|card| sampler.part_in_use(*card).is_none_or(|uuid| claims.claim(&uuid)));
         }
         cards
     }
 
     pub(super) fn lock_clocks(&self, cards: &[usize]) {
         if let (Some(locker), Some(clocks)) = (&self.machine.locker, self.clocks) {
-            self.recorder.warn_all(locker.lock(cards, clocks));
+            self.recorder.warn_all(locker.lock(cards, clocks, self.keeps_clocks));
         }
     }
 

@@ -102,3 +102,21 @@ def test_the_plugin_releases_them_even_when_pytest_is_killed(out, env):
     write_suite("def test_a(): os.kill(os.getpid(), 9)")
     run_pytest("--perfscribe", out, "--perfscribe-lock-clocks=1200", env=env, code=-9)
     assert calls() == [LOCK, RESET]
+
+
+@pytest.mark.parametrize("settings", [{"pinned_mhz": 1410}, {"reasons": 2}], ids=str)
+def test_clocks_that_look_locked_already_give_a_warning(out, env, settings):
+    (warning,) = warnings_in(run(out, env, **settings))
+    assert f"--lock-clocks {settings.get('pinned_mhz', 1700)} --keep-clocks" in warning
+    assert not warnings_in(run(out, env, pinned_mhz=345)), "that is where an idle card rests"
+
+
+def test_kept_clocks_are_never_reset(out, env):
+    env["NVML_SIM_PINNED_MHZ"] = "1200"
+    keeping = ["run", "-o", out, "--lock-clocks=1200", "--keep-clocks", "--"]
+    assert not warnings_in(perfscribe(*keeping, "true", env=env))
+    perfscribe(*keeping, "sh", "-c", "kill -9 $PPID", env=env, code=-9)
+    assert not warnings_in(perfscribe("doctor", env=env))
+    assert calls() == [LOCK, LOCK]
+    run(out, env)
+    assert calls() == [LOCK, LOCK, LOCK, RESET]

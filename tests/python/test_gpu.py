@@ -132,9 +132,10 @@ def test_samples_keep_to_a_grid_in_local_time(out, sim):
     first, *ticks, _ = map(datetime.fromisoformat, column(out / SAMPLES, "timestamp"))
     began = datetime.fromisoformat(column(out / RESULTS, "start_timestamp")[0])
     assert (first - began).total_seconds() == pytest.approx(5 * 3600, abs=5)
-    # A busy machine delays single ticks, but only a drift moves most of the late ones.
-    lateness = sorted((tick - first).total_seconds() * 1000 % 20 for tick in ticks[-30:])
-    assert sum(late < 3 or late > 17 for late in lateness) > 10
+    # A busy machine only ever delays a tick, so those that were on time share one phase. A sampler
+    # that sleeps 20 ms after each round drifts through all phases, with a fifth or so in any 2 ms.
+    phases = [(tick - first).total_seconds() * 1000 % 20 for tick in ticks]
+    assert max(sum((late - phase) % 20 < 2 for late in phases) for phase in phases) > len(ticks) / 2
     assert len(ticks) > 40
 
 
@@ -187,6 +188,8 @@ def test_a_gpu_that_is_not_there_is_refused(out, sim):
     [
         ({"init_error": 9}, "not loaded"),
         ({"init_error": 18}, "differ in version"),
+        ({"init_error": 26}, "has dropped this call"),
+        ({"init_error": 28}, "no GPU was found"),
         ({"devices": 0}, "knows no GPU"),
         ({"lost_after_ms": 0}, "lost"),
         ({"lost_after_ms": 300}, "lost"),
@@ -234,6 +237,48 @@ def test_throttling_is_reported(out, sim):
     assert throttled["power_capped__sec"] > 0.2
     assert (calm.get("throttle_reasons"), calm["power_capped__sec"]) == (None, 0)
     assert "throttled: power_cap" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "share"), [({}, 0.5), ({"hardware_thermal": 1}, 1), ({"driver": 570}, 0.5)]
+)
+def test_thermal_time(out, sim, settings, share):
+    sleep(out, sim, 0.2, devices=1, throttle_after_ms=0, **settings)
+    (gpu,) = results(out)[0]["gpu_usage"]
+    assert gpu["thermally_limited__sec"] == pytest.approx(share * gpu["power_capped__sec"], rel=0.1)
+
+
+def test_reliability_is_not_throttling(out, sim):
+    assert "throttled" not in sleep(out, sim, 0, reasons=0x400).stderr
+    assert all("throttle_reasons" not in gpu for gpu in results(out)[0]["gpu_usage"])
+
+
+@pytest.mark.parametrize("capability", [87, 103, 110])
+def test_multiprocessors_of_newer_cards(out, sim, capability):
+    sleep(out, sim, 0, capability=capability)
+    assert load_yaml(out / SESSION_YAML)["gpu_properties"]["multiprocessor_count"] == 16896 / 128
+
+
+@pytest.mark.parametrize(("visible", "sampled"), [("0", "1"), ("1", "2"), (None, "1,2")])
+def test_cuda_does_not_count_a_card_that_it_may_not_open(out, sim, visible, sampled):
+    variables = {"CUDA_VISIBLE_DEVICES": visible} if visible else {}
+    assert not warnings_in(sleep(out, sim, 0, devices=3, refused_device=0, **variables))
+    assert column(out / RESULTS, "gpu_idx") == [sampled]
+
+
+def test_ranks_on_different_mig_instances_each_have_usage(out, sim):
+    def rank(number):
+        job = {"RANK": str(number), "WORLD_SIZE": "2", "TORCHELASTIC_RUN_ID": out.parent.name}
+        own = {"NVML_SIM_PROFILE": "mig", "CUDA_VISIBLE_DEVICES": f"MIG-51a00{number + 1}00"}
+        return {**sim, **job, **own, "LOCAL_WORLD_SIZE": "2"}
+
+    first = start("run", "-o", out, "--", "sleep", 60, env=rank(0))
+    wait_for(lambda: '"samples"' in journal_text(out))
+    perfscribe("run", "-o", out, "--", "true", env=rank(1))
+    first.terminate()
+    first.wait(10)
+    memory = {test["rank"]: test["gpu_usage"][0]["peak_memory__MB"] for test in results(out)}
+    assert memory == {0: 4100, 1: 4200}
 
 
 def test_monitor_ends_on_time_or_on_a_signal(out, sim):

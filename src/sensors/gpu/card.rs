@@ -12,13 +12,16 @@ use crate::model::{GpuSample, Number};
 
 const UNKNOWN_PERFORMANCE_STATE: u32 = 32;
 const MIB: u64 = 1 << 20;
+/// On driver 570, the ids of the two thermal counters stand for power smoothing.
+const FIRST_DRIVER_WITH_THERMAL_FIELDS: u32 = 580;
 
 /// Totals that the driver keeps, read at a test's start and end.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Counters {
     pub(super) energy_millijoules: Option<u64>,
     pub(super) power_capped_nanos: Option<u64>,
-    pub(super) thermally_limited_nanos: Option<u64>,
+    pub(super) software_thermal_nanos: Option<u64>,
+    pub(super) hardware_thermal_nanos: Option<u64>,
 }
 
 pub(super) struct Memory {
@@ -77,19 +80,23 @@ pub(super) fn sample(device: &Device, index: u32, mig_slots: &[u32]) -> Result<G
     })
 }
 
-pub(super) fn counters(device: &Device) -> Counters {
-    let [power_capped_nanos, software_thermal, thermal_policy] = fields(
+pub(super) fn counters(device: &Device, driver_version: Option<&str>) -> Counters {
+    let [power_capped_nanos, thermal_policy, software_thermal, hardware_thermal] = fields(
         device,
         [
             field_id::NVML_FI_DEV_PERF_POLICY_POWER,
-            field_id::NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN,
             field_id::NVML_FI_DEV_PERF_POLICY_THERMAL,
+            field_id::NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN,
+            field_id::NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN,
         ],
     );
+    let major = driver_version.and_then(|version| version.split('.').next()?.parse().ok());
+    let are_thermal = major >= Some(FIRST_DRIVER_WITH_THERMAL_FIELDS);
     Counters {
         energy_millijoules: device.total_energy_consumption().ok(),
         power_capped_nanos,
-        thermally_limited_nanos: software_thermal.or(thermal_policy),
+        software_thermal_nanos: software_thermal.filter(|_| are_thermal).or(thermal_policy),
+        hardware_thermal_nanos: hardware_thermal.filter(|_| are_thermal),
     }
 }
 
@@ -108,7 +115,7 @@ fn fields<const N: usize>(device: &Device, ids: [u32; N]) -> [Option<u64>; N] {
     })
 }
 
-fn process_count(device: &Device) -> Option<u32> {
+pub(super) fn process_count(device: &Device) -> Option<u32> {
     match device.running_compute_processes_count() {
         Err(error) if is_missing_function(&error) => {
             device.running_compute_processes_count_v2().ok()
@@ -117,7 +124,7 @@ fn process_count(device: &Device) -> Option<u32> {
     }
 }
 
-fn throttle_reasons(device: &Device) -> Option<u64> {
+pub(super) fn throttle_reasons(device: &Device) -> Option<u64> {
     match device.current_throttle_reasons_strict() {
         Ok(reasons) => Some(reasons.bits()),
         // Reasons newer than nvml-wrapper come only this way.

@@ -9,9 +9,12 @@ use nvml_wrapper::enums::device::GpuLockedClocksSetting;
 use nvml_wrapper::error::NvmlError;
 use serde::{Deserialize, Serialize};
 
-use super::card::is_missing_function;
+use super::card::{is_missing_function, process_count, throttle_reasons};
 use crate::model::ClockLock;
 use crate::support::Error;
+
+/// The reason that NVML gives for clocks that somebody has set.
+const CLOCKS_SETTING: u64 = 0x2;
 
 /// The clocks to hold during tests, in MHz. Parses from `SM` or `SM,MEMORY`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,6 +70,30 @@ pub(super) struct Changes {
     application_clocks_set: bool,
     /// The memory and graphics application clocks as an administrator had set them.
     earlier_application_clocks: Option<(u32, u32)>,
+    /// A holder asked that none of it be undone.
+    #[serde(default)]
+    pub(super) keep: bool,
+}
+
+/// The SM clock, if somebody seems to have locked it. No call reads a lock back.
+pub(super) fn pinned_at(device: &Device) -> Option<u32> {
+    let mhz = device.clock_info(Clock::SM).ok()?;
+    // Application clocks give the same reason, but they can be read back and are restored.
+    let is_set = throttle_reasons(device).is_some_and(|reasons| reasons & CLOCKS_SETTING != 0)
+        && changed_application_clocks(device).is_none();
+    let is_idle = device.utilization_rates().is_ok_and(|rates| rates.gpu == 0)
+        && process_count(device) == Some(0);
+    // Left to itself, an idle card falls to a fifth of its highest clock or less.
+    let stays_high = is_idle && device.max_clock_info(Clock::SM).is_ok_and(|most| mhz > most / 3);
+    (is_set || stays_high).then_some(mhz)
+}
+
+/// The memory and graphics application clocks, unless they are the default ones.
+fn changed_application_clocks(device: &Device) -> Option<(u32, u32)> {
+    let kinds = [Clock::Memory, Clock::Graphics];
+    let [memory, graphics] = kinds.map(|kind| device.applications_clock(kind).ok());
+    let defaults = kinds.map(|kind| device.default_applications_clock(kind).ok());
+    memory.zip(graphics).filter(|_| [memory, graphics] != defaults)
 }
 
 fn is_unsupported(error: &NvmlError) -> bool {
@@ -76,17 +103,13 @@ fn is_unsupported(error: &NvmlError) -> bool {
 
 impl Changes {
     pub(super) fn none_yet(device: &Device, target: Clocks) -> Self {
-        let kinds = [Clock::Memory, Clock::Graphics];
-        let [memory, graphics] = kinds.map(|kind| device.applications_clock(kind).ok());
-        let is_default =
-            [memory, graphics] == kinds.map(|kind| device.default_applications_clock(kind).ok());
-        let earlier_application_clocks = memory.zip(graphics).filter(|_| !is_default);
         Self {
             target,
             sm_locked: false,
             memory_locked: false,
             application_clocks_set: false,
-            earlier_application_clocks,
+            earlier_application_clocks: changed_application_clocks(device),
+            keep: false,
         }
     }
 

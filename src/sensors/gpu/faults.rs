@@ -90,6 +90,22 @@ pub(super) fn explain_start_failure(error: &NvmlError) -> String {
             "the NVIDIA driver and its library differ in version; reboot to finish the upgrade"
                 .to_owned()
         }
-        other => format!("NVML did not start ({other}); check nvidia-smi"),
+        other => format!("NVML did not start ({}); check nvidia-smi", in_words(other)),
     }
+}
+
+/// An error's text, also for the codes that are newer than nvml-wrapper.
+pub(super) fn in_words(error: &NvmlError) -> String {
+    let NvmlError::UnexpectedVariant(code) = error else { return error.to_string() };
+    let meaning = match code {
+        23 => "the driver has run out of resources",
+        24 => "the card does not support this frequency",
+        25 => "the driver expects another version of this call",
+        26 => "the driver has dropped this call",
+        27 => "the system is not ready",
+        28 => "no GPU was found",
+        29 => "the card's state does not allow this",
+        _ => return format!("NVML error {code}"),
+    };
+    format!("{meaning}, NVML error {code}")
 }

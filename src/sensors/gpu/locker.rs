@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
 
-use super::clocks::{Changes, Clocks};
+use super::clocks::{Changes, Clocks, pinned_at};
+use super::faults::in_words;
 use super::lease;
 use super::lease::Lease;
 use crate::model::{ClockLock, GpuProperties};
@@ -57,18 +58,19 @@ impl Locker {
     }
 
     /// Locks those of the cards that have not been tried yet, and returns warnings.
-    pub(crate) fn lock(&self, cards: &[usize], target: Clocks) -> Vec<String> {
+    /// With `keep`, they stay locked after their release.
+    pub(crate) fn lock(&self, cards: &[usize], target: Clocks, keep: bool) -> Vec<String> {
         let mut held = lock(&self.held);
         let new: Vec<usize> =
             cards.iter().copied().filter(|card| !held.contains_key(card)).collect();
         let mut notes = Vec::new();
-        for (card, answer) in self.on_each(&new, LOCK_TIMEOUT, move |gpu| gpu.lock(target)) {
-            let (state, note) =
+        for (card, answer) in self.on_each(&new, LOCK_TIMEOUT, move |gpu| gpu.lock(target, keep)) {
+            let (state, own_notes) =
                 answer.unwrap_or(Err("the driver does not answer".to_owned())).unwrap_or_else(
-                    |cause| (NOT_HELD, Some(format!("clocks are not locked: {cause}"))),
+                    |cause| (NOT_HELD, vec![format!("clocks are not locked: {cause}")]),
                 );
             held.insert(card, state);
-            notes.extend(note.map(|note| (card, note)));
+            notes.extend(own_notes.into_iter().map(|note| (card, note)));
         }
         group_by_note(notes)
     }
@@ -120,7 +122,7 @@ impl LockTarget {
         self.nvml.device_by_index(self.card as u32)
     }
 
-    fn lock(&self, target: Clocks) -> Result<(Held, Option<String>), String> {
+    fn lock(&self, target: Clocks, keep: bool) -> Result<(Held, Vec<String>), String> {
         let no_lease = |error| {
             let path = lease::path(&self.uuid);
             format!(
@@ -129,6 +131,7 @@ impl LockTarget {
             )
         };
         let lease = Lease::open(&self.uuid).map_err(no_lease)?;
+        let mut pinned = None;
         let take = |others_hold: bool| {
             let mut device = self.device().map_err(|error| explain(&error))?;
             let mut changes = match lease.read() {
@@ -137,11 +140,15 @@ impl LockTarget {
                 }
                 // What a dead holder left is undone together with what is changed now.
                 Some(mut earlier) => {
-                    earlier.target = target;
+                    (earlier.target, earlier.keep) = (target, earlier.keep && others_hold);
                     earlier
                 }
-                None => Changes::none_yet(&device, target),
+                None => {
+                    pinned = pinned_at(&device).filter(|_| !keep);
+                    Changes::none_yet(&device, target)
+                }
             };
+            changes.keep |= keep;
             lease.write(&changes).and_then(|()| lease.hold()).map_err(no_lease)?;
             let applied = changes.apply(&mut device, &|changes| drop(lease.write(changes)));
             if !changes.any() {
@@ -153,15 +160,27 @@ impl LockTarget {
         let note = memory_error.map(|error| {
             format!("the SM clock is locked, but not the memory clock: {}", explain(&error))
         });
-        Ok((Held { method, lease: Some(Arc::new(lease)) }, note))
+        let pinned = pinned.filter(|_| method == ClockLock::LockedClocks).map(|mhz| {
+            format!(
+                "its clocks looked locked at {mhz} MHz already, and the reset at the end removes \
+                 that lock too; to keep one, give --lock-clocks {mhz} --keep-clocks"
+            )
+        });
+        let held = Held { method, lease: Some(Arc::new(lease)) };
+        Ok((held, note.into_iter().chain(pinned).collect()))
     }
 
     /// Returns `None` if another process holds the lease or there was nothing to reset.
     fn reset_if_unused(&self, lease: &Lease) -> Option<Result<(), String>> {
         lease.exclusively(|others_hold| (!others_hold).then(|| self.reset(lease))?).ok()?
     }
+
     fn reset(&self, lease: &Lease) -> Option<Result<(), String>> {
         let changes = lease.read().filter(Changes::any)?;
+        if changes.keep {
+            lease.clear();
+            return None;
+        }
         let undone = self.device().and_then(|mut device| changes.undo(&mut device));
         Some(undone.map(|()| lease.clear()).map_err(|error| {
             let (mhz, cause) = (changes.target, explain(&error));
@@ -176,7 +195,7 @@ fn explain(error: &NvmlError) -> String {
         NvmlError::InvalidArg => {
             "the card refuses these values (see nvidia-smi -q -d SUPPORTED_CLOCKS)".to_owned()
         }
-        other => other.to_string(),
+        other => in_words(other),
     }
 }
 

@@ -21,6 +21,8 @@ pub(super) struct Description {
     pub(super) mig_enabled: bool,
     /// The driver predates calls that perfscribe prefers.
     pub(super) old_driver: bool,
+    /// NVML counts it, but this process may not open it, so CUDA does not count it.
+    pub(super) refused: bool,
 }
 
 pub(super) fn describe(device: &Device, index: u32) -> Description {
@@ -56,7 +58,7 @@ pub(super) fn describe(device: &Device, index: u32) -> Description {
         ..Default::default()
     };
     let old_driver = device.memory_info().is_err_and(|error| is_missing_function(&error));
-    Description { properties, mig_slots, mig_enabled, old_driver }
+    Description { properties, mig_slots, mig_enabled, old_driver, refused: false }
 }
 
 /// The SMs and memory of one MIG instance, which are all that a test on it has.
@@ -80,8 +82,8 @@ fn architecture(device: &Device) -> Option<String> {
 /// NVML counts only cores for a whole card. Asking CUDA instead would start a context on it.
 fn multiprocessors(device: &Device, capability: Option<(i32, i32)>) -> Option<u32> {
     let cores_per_sm = match capability? {
-        (6, 0) | (7, 0 | 5) | (8, 0) => 64,
-        (6, 1) | (8, 6 | 9) | (9 | 10, 0) | (12, _) => 128,
+        (6 | 8, 0) | (7, _) => 64,
+        (6, 1 | 2) | (8, 6 | 7 | 9) | (9 | 11, 0) | (10, 0 | 1 | 3) | (12, _) => 128,
         _ => return None,
     };
     let cores = device.num_cores().ok()?;

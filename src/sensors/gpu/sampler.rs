@@ -6,7 +6,7 @@ use std::{io, thread};
 
 use super::faults::Fault;
 use super::select::Pick;
-use super::state::{Inventory, State};
+use super::state::{Card, Inventory, State};
 use super::window::{Measured, Phase, Window};
 use super::worker::Worker;
 use super::{Gpus, Locker};
@@ -125,11 +125,13 @@ impl Sampler {
     pub(crate) fn choose(&self, gpus: &Gpus) -> Result<Choice> {
         let mut state = lock(&self.shared.state);
         let mut all = state.properties();
-        let (picks, doubt) = gpus.resolve(&all)?;
+        let usable = Vec::from_iter((0..all.len()).filter(|card| !state.cards[*card].is_refused()));
+        let (picks, doubt) = gpus.resolve(&all, &usable)?;
         for Pick { card, instance } in &picks {
             state.cards[*card].watched_instances.extend(instance);
         }
-        let first = picks.first().copied().unwrap_or(Pick { card: 0, instance: None });
+        let card = usable.first().copied().unwrap_or(0);
+        let first = picks.first().copied().unwrap_or(Pick { card, instance: None });
         if let Some(instance) = first.instance {
             let properties = &mut all[first.card];
             (properties.multiprocessor_count, properties.mem_total_mb) =
@@ -143,6 +145,14 @@ impl Sampler {
 
     pub(crate) fn uuid(&self, card: usize) -> Option<String> {
         lock(&self.shared.state).uuid(card)
+    }
+
+    /// The UUID of the card's MIG instance that tests use, or else its own.
+    pub(crate) fn part_in_use(&self, card: usize) -> Option<String> {
+        let state = lock(&self.shared.state);
+        let Card { description, watched_instances, .. } = &state.cards[card];
+        let instances = &description.as_ref()?.properties.mig_instances;
+        watched_instances.first().map(|index| instances[*index].clone()).or(state.uuid(card))
     }
 
     pub(crate) fn locker(&self) -> Option<Locker> {

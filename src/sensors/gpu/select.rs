@@ -51,16 +51,25 @@ pub(super) struct Pick {
 
 impl Gpus {
     /// The choice among `cards`, in the order given, and a warning if CUDA may choose differently.
-    pub(super) fn resolve(&self, cards: &[GpuProperties]) -> Result<(Vec<Pick>, Option<String>)> {
+    /// CUDA counts only the cards in `usable`.
+    pub(super) fn resolve(
+        &self,
+        cards: &[GpuProperties],
+        usable: &[usize],
+    ) -> Result<(Vec<Pick>, Option<String>)> {
         let whole = |card| Pick { card, instance: None };
         let visible = env::var_os("CUDA_VISIBLE_DEVICES");
         let picks = match (self, visible) {
             _ if cards.is_empty() => Vec::new(),
             (Self::None, _) => Vec::new(),
+            (Self::Visible, None) if !usable.is_empty() => {
+                usable.iter().copied().map(whole).collect()
+            }
+            // If every card is refused, sampling them reports that.
             (Self::All, _) | (Self::Visible, None) => (0..cards.len()).map(whole).collect(),
             (Self::Visible, Some(list)) => {
                 let by_bus = env::var("CUDA_DEVICE_ORDER").is_ok_and(|order| order == "PCI_BUS_ID");
-                return Ok(as_cuda_sees(&list.to_string_lossy(), by_bus, cards));
+                return Ok(as_cuda_sees(&list.to_string_lossy(), by_bus, cards, usable));
             }
             (Self::List(ids), _) => {
                 let mut silent = unidentified(cards);
@@ -82,9 +91,14 @@ impl Gpus {
 }
 
 /// Follows CUDA: an entry that names nothing ends the list, and a repeated one hides every GPU.
-fn as_cuda_sees(list: &str, by_bus: bool, cards: &[GpuProperties]) -> (Vec<Pick>, Option<String>) {
-    let mut ordinals: Vec<usize> = (0..cards.len()).collect();
-    if cards.iter().all(|card| card.pci_bus_id.is_some()) {
+fn as_cuda_sees(
+    list: &str,
+    by_bus: bool,
+    cards: &[GpuProperties],
+    usable: &[usize],
+) -> (Vec<Pick>, Option<String>) {
+    let mut ordinals = usable.to_vec();
+    if ordinals.iter().all(|card| cards[*card].pci_bus_id.is_some()) {
         ordinals.sort_by_key(|card| &cards[*card].pci_bus_id);
     }
     let names: HashSet<_> =
@@ -167,9 +181,9 @@ mod tests {
             ..GpuProperties::default()
         };
         let cards = [card("00000000:B1:00.0", "T4"), card("00000000:1A:00.0", "H100")];
-        let (picks, warning) = as_cuda_sees("0", false, &cards);
+        let (picks, warning) = as_cuda_sees("0", false, &cards, &[0, 1]);
         assert_eq!(picks, [Pick { card: 1, instance: None }]);
         assert!(warning.unwrap().contains("CUDA_DEVICE_ORDER"));
-        assert_eq!(as_cuda_sees("0", true, &cards).1, None);
+        assert_eq!(as_cuda_sees("0", true, &cards, &[0, 1]).1, None);
     }
 }

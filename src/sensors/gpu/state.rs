@@ -33,6 +33,10 @@ pub(super) struct Card {
 }
 
 impl Card {
+    pub(super) fn is_refused(&self) -> bool {
+        self.description.as_ref().is_some_and(|description| description.refused)
+    }
+
     pub(super) fn watched_slots(&self) -> Vec<u32> {
         let slots =
             self.description.iter().flat_map(|description| &description.mig_slots).enumerate();

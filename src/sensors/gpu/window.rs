@@ -102,8 +102,10 @@ impl Track {
         }
         let seconds = |nanos: u64| nanos as f64 / 1e9;
         usage.power_capped_seconds = rise(|counters| counters.power_capped_nanos).map(seconds);
-        usage.thermally_limited_seconds =
-            rise(|counters| counters.thermally_limited_nanos).map(seconds);
+        // The two overlap, since the hardware steps in when the software's slowdown is not enough.
+        let software = rise(|counters| counters.software_thermal_nanos);
+        let hardware = rise(|counters| counters.hardware_thermal_nanos);
+        usage.thermally_limited_seconds = software.max(hardware).map(seconds);
         usage
     }
 }

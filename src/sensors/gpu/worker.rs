@@ -107,7 +107,9 @@ impl Worker {
 
     fn describe(&self, nvml: &Nvml, card: usize) -> Result<(), Stopped> {
         let call = || {
-            let device = card::open(nvml, card as u32).ok()??;
+            let Some(device) = card::open(nvml, card as u32).ok()? else {
+                return Some((Description { refused: true, ..Description::default() }, Vec::new()));
+            };
             let description = properties::describe(&device, card as u32);
             let slots = description.mig_slots.iter();
             let sizes = slots.map(|slot| properties::instance_size(&device, *slot)).collect();
@@ -160,12 +162,13 @@ impl Worker {
                 continue;
             }
             let mig_slots = state.cards[card].watched_slots();
+            let driver = state.system.driver_version.clone();
             drop(state);
             let call = || {
                 let lost = |Lost| Fault::Lost;
                 let device = card::open(nvml, card as u32).map_err(lost)?.ok_or(Fault::Refused)?;
                 let sample = card::sample(&device, card as u32, &mig_slots).map_err(lost)?;
-                let counters = at_edge.then(|| card::counters(&device));
+                let counters = at_edge.then(|| card::counters(&device, driver.as_deref()));
                 Ok(Reading { card, at: Instant::now(), sample, counters })
             };
             readings.extend(self.call_driver(card, call, |state, answer| {
