@@ -51,9 +51,9 @@ mod support;
 
 pub use formats::rabbit;
 pub use model::{
-    Better, ClockLock, Contents, EnergyMethod, Fields, GpuProperties, GpuSample, GpuUsage, Map,
-    Metric, Number, Outcome, PerfResult, RecordedTest, Run, SessionProperties, Side, State,
-    Timestamp, Value,
+    Better, ClockLock, Contents, EnergyMethod, Fields, GpuProperties, GpuSample, GpuUsage,
+    HostProperties, HostUsage, Map, Metric, Number, Outcome, PerfResult, RecordedTest, Run,
+    SessionProperties, Side, State, Timestamp, Value,
 };
 pub use run_dir::{LogWriter, RepairReport, RunDirectory};
 pub use sensors::gpu::{Clocks, Gpus};

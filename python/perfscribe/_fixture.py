@@ -84,20 +84,23 @@ class Perfscribe:
         """Times a block as `name` in seconds, and with GPUs as `name_energy` in joules.
 
         Blocks of one name become the samples of one metric. A block that raises is not recorded.
+        Energy takes a second to measure, so shorter blocks give one sample, their mean, for each
+        second that they add up to without a pause.
         """
         if not isinstance(name, str) or not name:
             raise ValueError(f"a block needs a name, not {name!r}")
         self._blocks += 1
         block, found = self._blocks, Measurement()
         _synchronise_cuda()
-        self._send("begin_block", block=block)
+        self._send("begin_block", block=block, name=name)
         began = time.perf_counter()
         try:
             yield found
             _synchronise_cuda()
             found.seconds = time.perf_counter() - began
         finally:
-            found.joules = self._send("end_block", block=block).get("energy__J")
+            failed = math.isnan(found.seconds)
+            found.joules = self._send("end_block", block=block, failed=failed).get("energy__J")
         self._add_sample(name, "s", found.seconds)
         if found.joules is not None:
             self._add_sample(f"{name}_energy", "J", found.joules)

@@ -6,6 +6,7 @@ mod console;
 mod job_options;
 mod jobs;
 mod markdown;
+mod noise;
 mod options;
 mod overview;
 mod paired;

@@ -70,6 +70,7 @@ fn row(ranks: &[&RecordedTest]) -> [String; 6] {
         result.reason.iter().map(shorten).chain(jobs::note(ranks)).collect();
     notes.extend(summary::notes(test));
     notes.extend(result.gpu_usage.iter().flat_map(summary::gpu_notes));
+    notes.extend(summary::doubts(result));
     [
         result.perf_case_name.clone(),
         result.state_word().unwrap_or_default().to_owned(),

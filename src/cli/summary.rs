@@ -19,6 +19,12 @@ pub(super) fn notes(test: &RecordedTest) -> Vec<String> {
         .collect()
 }
 
+/// Whether the machine was busy, and which metrics could not be given.
+pub(super) fn doubts(result: &PerfResult) -> impl Iterator<Item = String> {
+    let busy = result.host_usage.as_ref().and_then(|host| host.disturbance());
+    busy.map(|cause| format!("busy: {cause}")).into_iter().chain(result.omissions.clone())
+}
+
 pub(super) fn gpu_notes(gpu: &GpuUsage) -> impl Iterator<Item = String> {
     let reasons = Vec::from_iter(gpu.slowdowns());
     let slowed = (!reasons.is_empty()).then(|| format!("throttled: {}", reasons.join(", ")));
@@ -34,7 +40,8 @@ pub(super) fn of_result(result: &PerfResult, notes: &[String]) -> String {
     if !notes.is_empty() {
         heading += &format!(" ({})", notes.join("; "));
     }
-    format!("{}\n{}{}", printable(&heading), metrics(result), gpus(&result.gpu_usage))
+    let doubts = String::from_iter(doubts(result).map(|note| format!("  {}\n", printable(&note))));
+    format!("{}\n{}{}{doubts}", printable(&heading), metrics(result), gpus(&result.gpu_usage))
 }
 
 fn metrics(result: &PerfResult) -> String {

@@ -5,8 +5,12 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::beside::{boxed, rejoined};
 use crate::formats::rabbit::{GpuRef, Layout, View, known_words};
-use crate::model::{FieldType, GpuProperties, Metric, PerfResult, SessionProperties, Value};
+use crate::model::{
+    FieldType, GpuProperties, HostProperties, HostUsage, Metric, PerfResult, SessionProperties,
+    Value,
+};
 
 pub(crate) const VERSION: u32 = 1;
 
@@ -17,12 +21,14 @@ pub(crate) const VERSION: u32 = 1;
 pub(crate) enum Event {
     Journal(Header),
     /// A session. A live one is written again at its end.
+    #[serde(deserialize_with = "rejoined")]
     Session(Box<SessionEntry>),
     Start(Box<Start>),
     /// A running test's metric, in case of a crash.
     Metric(MetricAdded),
     /// A running test's field, in case of a crash.
     Set(FieldSet),
+    #[serde(deserialize_with = "rejoined")]
     Finish(Box<Finish>),
     /// How many `session` and `finish` lines have reached the views.
     Published(usize),
@@ -104,6 +110,9 @@ pub(crate) struct SessionEntry {
     pub(crate) properties: SessionProperties,
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "FieldType::read")]
     pub(crate) gpus: Vec<GpuProperties>,
+    /// Belongs to `properties`.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "boxed")]
+    pub(crate) host_properties: Option<Box<HostProperties>>,
 }
 
 /// A live test began. A second `start` of one test begins its measurement anew.
@@ -174,6 +183,12 @@ pub(crate) struct Finish {
     /// For a recovered test, the bytes of the dead writer's journal that hold its samples.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) samples_in: Option<Range<u64>>,
+    /// Belongs to `result`.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "boxed")]
+    pub(crate) host_usage: Option<Box<HostUsage>>,
+    /// Belongs to `result`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) omissions: Vec<String>,
 }
 
 impl Finish {

@@ -15,7 +15,10 @@ pub(crate) const MAX_DEPTH: usize = 32;
 /// Users may already have columns of their own under these names, which stay theirs.
 #[inline]
 pub(crate) fn can_be_column(key: &str) -> bool {
-    !matches!(key, "parameters" | "ab_side" | "ab_round")
+    !matches!(
+        key,
+        "parameters" | "ab_side" | "ab_round" | "host_usage" | "omissions" | "host_properties"
+    )
 }
 
 /// Anything that a key table can take a row from. Implement it to write your own types.
@@ -217,6 +220,18 @@ impl<T: FieldType> FieldType for Option<T> {
 
     fn to_json(&self) -> Value {
         self.as_ref().map_or(Value::Null, T::to_json)
+    }
+}
+
+impl<T: FieldType> FieldType for Box<T> {
+    const KIND: Kind = T::KIND;
+
+    fn from_value(value: Value) -> Result<Self, FieldError> {
+        T::from_value(value).map(Self::new)
+    }
+
+    fn to_value(&self) -> Value {
+        T::to_value(self)
     }
 }
 

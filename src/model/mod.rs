@@ -5,6 +5,7 @@ mod declare;
 mod direction;
 mod fields;
 mod gpu;
+mod host;
 mod json;
 mod kind;
 mod metric;
@@ -24,6 +25,7 @@ pub use crate::support::FieldError;
 pub use fields::Fields;
 pub(crate) use fields::{FieldType, can_be_column};
 pub use gpu::{GpuProperties, GpuSample};
+pub use host::{HostProperties, HostUsage};
 pub(crate) use kind::{Field, Kind};
 pub use metric::{Better, Metric};
 #[cfg(feature = "read")]

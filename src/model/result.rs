@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::{FieldError, GpuUsage, Map, Metric, Number, Timestamp, Value};
+use super::{FieldError, GpuUsage, HostUsage, Map, Metric, Number, Timestamp, Value};
 
 string_enum! {
     /// RABBIT's verdict on a test.
@@ -155,6 +155,10 @@ record! {
         ab_side: Option<Side> = "ab_side",
         /// The round of `perfscribe ab` that it ran in, from 1.
         ab_round: Option<u32> = "ab_round",
+        /// What the host did meanwhile.
+        host_usage: Option<Box<HostUsage>> = "host_usage",
+        /// For each metric that could not be given, a sentence that says why.
+        omissions: Vec<String> = "omissions",
     }
 }
 

@@ -1,6 +1,6 @@
 //! The machine and the software that a run used.
 
-use super::{Map, Timestamp, Value};
+use super::{HostProperties, Map, Timestamp, Value};
 
 record! {
     /// The properties of one session. Whatever is unknown stays unset.
@@ -39,6 +39,8 @@ record! {
         end_timestamp: Option<Timestamp> = "end_timestamp",
         /// The limits and the choice of metrics of a paired run, with the keys of a config.
         ab_config: Option<Map> = "ab_config",
+        /// The CPU, its settings, and the state of the checkout.
+        host_properties: Option<Box<HostProperties>> = "host_properties",
     }
 }
 

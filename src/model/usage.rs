@@ -66,9 +66,9 @@ record! {
         energy_j: Option<f64> = "energy__J",
         /// How the energy was found.
         energy_method: Option<EnergyMethod> = "energy_method",
-        /// Power, averaged over time.
+        /// Power, averaged over time, by the same method as the energy.
         mean_power_w: Option<f64> = "mean_power__W",
-        /// The highest power sampled.
+        /// The highest power sampled: the instant power, where the card gives it.
         peak_power_w: Option<f64> = "peak_power__W",
         /// The most memory in use, in MiB, by all processes.
         peak_memory_mb: Option<u64> = "peak_memory__MB",
@@ -91,9 +91,14 @@ record! {
     }
 }
 
-#[cfg(feature = "compare")]
 impl GpuUsage {
+    /// Whether its energy and mean power cover the whole test, and are within a tenth.
+    pub(crate) fn has_whole_energy(&self) -> bool {
+        self.energy_j.is_some() && self.fault.is_none() && !self.too_short
+    }
+
     /// The reasons for throttling, without the one that the first release listed by mistake.
+    #[cfg(feature = "compare")]
     pub(crate) fn slowdowns(&self) -> impl Iterator<Item = &str> {
         self.throttle_reasons.iter().map(String::as_str).filter(|reason| *reason != "reliability")
     }
@@ -153,17 +158,17 @@ impl UsageMeter {
             let micros = time.unix_micros();
             (micros - *self.origin_micros.get_or_insert(micros)) as f64 / 1e6
         });
-        self.add_at(at, sample);
+        self.add_at(at, sample, sample.power_draw_w);
     }
 
-    /// Adds a sample taken `at` seconds on a clock of the caller's choice.
-    pub(crate) fn add_at(&mut self, at: Option<f64>, sample: &GpuSample) {
+    /// Adds a sample taken `at` seconds on a clock of the caller's choice, with the power to count.
+    pub(crate) fn add_at(&mut self, at: Option<f64>, sample: &GpuSample, watts: Option<Number>) {
         self.count += 1;
         if let Some(at) = at {
             let (first, last) = self.span.unwrap_or((at, at));
             self.span = Some((first.min(at), last.max(at)));
         }
-        self.power.add(at, sample.power_draw_w);
+        self.power.add(at, watts);
         self.utilization.add(at, sample.gpu_utilization_pct);
         self.peak_memory_mb = self.peak_memory_mb.max(sample.memory_used_mb);
         self.throttle_mask |= sample.throttle_reasons.unwrap_or(0);
@@ -199,10 +204,8 @@ mod tests {
     fn weighs_uneven_samples_by_time_and_skips_missing_ones() {
         let mut meter = UsageMeter::default();
         for (at, watts) in [(0.0, Some(100)), (1.0, Some(300)), (2.0, None), (4.0, Some(300))] {
-            let power_draw_w = watts.map(Number::from);
-            let sample =
-                GpuSample { power_draw_w, throttle_reasons: Some(0x7), ..Default::default() };
-            meter.add_at(Some(at), &sample);
+            let sample = GpuSample { throttle_reasons: Some(0x407), ..Default::default() };
+            meter.add_at(Some(at), &sample, watts.map(Number::from));
         }
         let usage = meter.usage(None, None);
         assert_eq!(usage.energy_j, Some(1100.0));
@@ -214,9 +217,8 @@ mod tests {
     #[test]
     fn samples_out_of_order_give_no_energy() {
         let mut meter = UsageMeter::default();
-        let sample = GpuSample { power_draw_w: Some(90.into()), ..Default::default() };
         for at in [10.0, 0.0, 11.0] {
-            meter.add_at(Some(at), &sample);
+            meter.add_at(Some(at), &GpuSample::default(), Some(90.into()));
         }
         let usage = meter.usage(None, None);
         assert_eq!((usage.energy_j, usage.mean_power_w), (None, None));
@@ -226,7 +228,7 @@ mod tests {
     #[test]
     fn one_sample_gives_no_energy() {
         let mut meter = UsageMeter::default();
-        meter.add_at(Some(0.0), &GpuSample { power_draw_w: Some(90.into()), ..Default::default() });
+        meter.add_at(Some(0.0), &GpuSample::default(), Some(90.into()));
         assert_eq!(meter.usage(None, None).energy_j, None);
     }
 }

@@ -44,6 +44,7 @@ pub(super) fn partial_test(
         live: true,
         after,
         samples_in: Some(open.samples_from.written..journal.end.written),
+        ..Finish::default()
     });
     let samples = SampleSource::Journal(journal.samples_between(open.samples_from, journal.end));
     let mut entry = TestEntry { finish, samples };

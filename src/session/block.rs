@@ -1,39 +1,128 @@
-//! A block within a test, with its own time and energy.
+//! The energy of blocks within a test.
+//!
+//! The GPU's counter moves about every 100 ms, so it is within a tenth only over a second or more.
+//! Shorter blocks of one name are therefore measured together, as a stretch.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+use indexmap::IndexMap;
 
 use super::shared::Shared;
+use crate::model::EnergyMethod;
 
-/// The energy counter updates no faster, so a shorter block would get energy from outside it.
-const SHORTEST_WITH_ENERGY: f64 = 0.02;
+/// How much a stretch's blocks must add up to.
+const LEAST_TIME: Duration = Duration::from_secs(1);
+/// How much else it may hold, whose power counts as if it were the blocks'.
+const MOST_BETWEEN: Duration = Duration::from_millis(100);
 
-/// Samples the test's GPUs at the block's start and end. The test does not keep those samples.
-pub(crate) struct Block {
+/// Blocks of one name that follow one another, with one reading before them and one after.
+struct Stretch {
     shared: Arc<Shared>,
     window: u64,
     began: Instant,
+    blocks: u32,
+    in_blocks: Duration,
 }
 
-impl Block {
-    pub(super) fn begin(shared: &Arc<Shared>, cards: &[usize]) -> Self {
-        let window = shared.recorder.number().id;
-        shared.start_sampling(window, cards);
-        Self { shared: Arc::clone(shared), window, began: Instant::now() }
-    }
-
-    /// Returns its seconds, and the joules of all its GPUs if every one of them reported energy.
-    pub(crate) fn end(self) -> (f64, Option<f64>) {
-        let seconds = self.began.elapsed().as_secs_f64();
-        let usage = self.shared.stop_sampling(self.window).usage;
-        let each = usage.iter().map(|gpu| gpu.energy_j.filter(|_| gpu.fault.is_none()));
-        let is_measurable = !usage.is_empty() && seconds >= SHORTEST_WITH_ENERGY;
-        (seconds, if is_measurable { each.sum() } else { None })
-    }
-}
-
-impl Drop for Block {
+impl Drop for Stretch {
     fn drop(&mut self) {
-        self.shared.stop_sampling(self.window);
+        self.shared.machine.gpu_sampler.iter().for_each(|sampler| sampler.discard(self.window));
+    }
+}
+
+/// A block that has begun. Dropping it drops its stretch.
+pub(crate) struct Block {
+    /// Without one, it is measured alone.
+    name: Option<String>,
+    stretch: Option<Stretch>,
+    began: Instant,
+}
+
+/// What is known of the blocks of one name.
+#[derive(Default)]
+struct Series {
+    name: String,
+    stretch: Option<Stretch>,
+    /// Each GPU's method, once there is a value.
+    methods: Option<Vec<Option<EnergyMethod>>>,
+    in_blocks: Duration,
+    had_no_reading: bool,
+}
+
+/// The blocks of one test, by their names in lower case.
+#[derive(Default)]
+pub(super) struct Blocks {
+    series: IndexMap<String, Series>,
+}
+
+impl Blocks {
+    pub(super) fn begin(
+        &mut self,
+        shared: &Arc<Shared>,
+        cards: &[usize],
+        name: Option<&str>,
+    ) -> Block {
+        let sampler = shared.machine.gpu_sampler.as_ref().filter(|_| !cards.is_empty());
+        let stretch = sampler.map(|sampler| {
+            let series = name.and_then(|name| self.series.get_mut(&name.to_lowercase()));
+            let is_dense = |it: &Stretch| it.began.elapsed() <= it.in_blocks + MOST_BETWEEN;
+            series.and_then(|series| series.stretch.take()).filter(is_dense).unwrap_or_else(|| {
+                let window = shared.recorder.number().id;
+                sampler.open_part(window, cards);
+                let (shared, began) = (Arc::clone(shared), Instant::now());
+                Stretch { shared, window, began, blocks: 0, in_blocks: Duration::ZERO }
+            })
+        });
+        let name = name.filter(|_| stretch.is_some()).map(str::to_owned);
+        Block { name, stretch, began: Instant::now() }
+    }
+
+    /// Returns the block's seconds. If it completes its stretch, also returns the mean joules of
+    /// that stretch's blocks, over all GPUs.
+    pub(super) fn end(&mut self, Block { name, stretch, began }: Block) -> (f64, Option<f64>) {
+        let time = began.elapsed();
+        let mut alone = Series::default();
+        let series = match name {
+            Some(name) => self
+                .series
+                .entry(name.to_lowercase())
+                .or_insert(Series { name, ..Series::default() }),
+            None => &mut alone,
+        };
+        (time.as_secs_f64(), stretch.and_then(|stretch| series.add(stretch, time)))
+    }
+
+    /// For each name that got no energy, the reason.
+    pub(super) fn notes(&self) -> impl Iterator<Item = String> {
+        self.series.values().filter(|series| series.methods.is_none()).map(|series| {
+            let reason = if series.had_no_reading {
+                "a GPU gave no reading"
+            } else if series.in_blocks < LEAST_TIME {
+                "its blocks add up to under 1 s"
+            } else {
+                "its blocks are under 1 s and too far apart"
+            };
+            format!("no {}_energy: {reason}", series.name)
+        })
+    }
+}
+
+impl Series {
+    fn add(&mut self, mut stretch: Stretch, time: Duration) -> Option<f64> {
+        self.in_blocks += time;
+        (stretch.blocks, stretch.in_blocks) = (stretch.blocks + 1, stretch.in_blocks + time);
+        if stretch.in_blocks < LEAST_TIME {
+            self.stretch = Some(stretch);
+            return None;
+        }
+        let usage = stretch.shared.stop_sampling(stretch.window).usage;
+        let each = usage.iter().map(|gpu| gpu.mean_power_w.filter(|_| gpu.has_whole_energy()));
+        let watts: Option<f64> = each.sum();
+        self.had_no_reading |= watts.is_none();
+        let (watts, methods) = (watts?, Vec::from_iter(usage.iter().map(|gpu| gpu.energy_method)));
+        // One metric never mixes the counter with integrated power.
+        (*self.methods.get_or_insert_with(|| methods.clone()) == methods)
+            .then(|| watts * stretch.in_blocks.as_secs_f64() / f64::from(stretch.blocks))
     }
 }

@@ -8,7 +8,7 @@ use crate::formats::rabbit::Layout;
 use crate::journal::Settings;
 use crate::model::{SessionProperties, Value};
 use crate::sensors::gpu::{Clocks, Gpus, Timing};
-use crate::sensors::host::{Rank, first_variable, rank};
+use crate::sensors::host::{Rank, Watch, first_variable, rank};
 use crate::support::{Error, Result};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
@@ -24,6 +24,9 @@ pub struct SessionBuilder {
     pub(super) timing: Timing,
     pub(super) clocks: Option<Clocks>,
     pub(super) keeps_clocks: bool,
+    /// All below this process is the test's own work.
+    test_process: Option<u32>,
+    busy_limit: Option<f64>,
     pub(super) rank: Option<Rank>,
     /// Another process of the run records the session.
     pub(super) is_worker: bool,
@@ -41,6 +44,8 @@ impl SessionBuilder {
         Self {
             dir: dir.to_owned(),
             store,
+            test_process: Watch::default().test_process,
+            busy_limit: None,
             rank,
             clocks: None,
             keeps_clocks: false,
@@ -90,6 +95,34 @@ impl SessionBuilder {
     pub fn keep_clocks(mut self, keep: bool) -> Self {
         self.keeps_clocks = keep;
         self
+    }
+
+    /// Sets the percentage of the CPU that other work may take before the machine counts as busy,
+    /// which gives a warning. At 100 it never does. By default, `PERFSCRIBE_BUSY_LIMIT` or else 20.
+    pub fn busy_limit(mut self, percent: f64) -> Self {
+        self.busy_limit = Some(percent);
+        self
+    }
+
+    /// Sets the process below which the tests run, or that it is unknown.
+    #[cfg(feature = "cli")]
+    pub(crate) fn test_process(self, test_process: Option<u32>) -> Self {
+        Self { test_process, ..self }
+    }
+
+    pub(crate) fn watch(&self) -> Result<Watch> {
+        let parse = |text: String| text.trim().trim_end_matches('%').parse().unwrap_or(f64::NAN);
+        let given =
+            self.busy_limit.or_else(|| first_variable(&["PERFSCRIBE_BUSY_LIMIT"]).map(parse));
+        let busy_limit = given.unwrap_or(Watch::default().busy_limit);
+        if !(0.0..=100.0).contains(&busy_limit) {
+            return Err(Error::usage(
+                "the busy limit (PERFSCRIBE_BUSY_LIMIT) must be a percentage from 0 to 100",
+            ));
+        }
+        // The ranks of a job are one test.
+        let launcher = self.rank.as_ref().and_then(|rank| rank.launcher_process);
+        Ok(Watch { test_process: self.test_process.map(|own| launcher.unwrap_or(own)), busy_limit })
     }
 
     #[cfg(feature = "cli")]

@@ -1,8 +1,8 @@
 //! Collects the properties of the host and its GPUs when a session opens.
 
 use crate::model::{GpuProperties, SessionProperties};
-use crate::sensors::gpu::{Choice, Gpus, Locker, Sampler, Sink, Timing};
-use crate::sensors::host;
+use crate::sensors::gpu::{Choice, GpuSampler, Gpus, Locker, Sink, Timing};
+use crate::sensors::host::{self, HostSampler, Watch};
 use crate::support::Result;
 
 pub(crate) struct Machine {
@@ -11,27 +11,28 @@ pub(crate) struct Machine {
     pub(crate) gpus: Vec<GpuProperties>,
     /// The NVML indices of the GPUs that the session uses.
     pub(crate) chosen: Vec<usize>,
-    pub(crate) sampler: Option<Sampler>,
+    pub(crate) gpu_sampler: Option<GpuSampler>,
+    pub(crate) host_sampler: Option<HostSampler>,
     pub(crate) locker: Option<Locker>,
     pub(crate) warnings: Vec<String>,
 }
 
 impl Machine {
-    pub(crate) fn probe(gpus: &Gpus, timing: Timing, sink: Sink) -> Result<Self> {
+    pub(crate) fn probe(gpus: &Gpus, timing: Timing, sink: Sink, watch: Watch) -> Result<Self> {
         let mut warnings = Vec::new();
         let mut no_gpu = |reason: &str| warnings.push(format!("no GPU data: {reason}"));
         let sampler = match gpus {
             Gpus::None => None,
-            _ => Sampler::start(timing, sink).map_err(|reason| no_gpu(&reason)).ok(),
+            _ => GpuSampler::start(timing, sink).map_err(|reason| no_gpu(&reason)).ok(),
         };
-        let inventory = sampler.as_ref().map(Sampler::inventory).unwrap_or_default();
+        let inventory = sampler.as_ref().map(GpuSampler::inventory).unwrap_or_default();
         if sampler.is_some() && inventory.cards.is_empty() {
             no_gpu("the NVIDIA driver knows no GPU; check nvidia-smi");
         }
         let choice = sampler.as_ref().map(|sampler| sampler.choose(gpus)).transpose()?;
         let Choice { cards, first, doubt } = choice.unwrap_or_default();
         warnings.extend(doubt);
-        let locker = sampler.as_ref().and_then(Sampler::locker);
+        let locker = sampler.as_ref().map(GpuSampler::locker);
         warnings.extend(locker.iter().flat_map(Locker::free_abandoned));
         let properties = SessionProperties {
             nvidia_driver_version: inventory.driver_version.into(),
@@ -40,6 +41,17 @@ impl Machine {
             gpu_properties: first.as_ref().map(GpuProperties::to_map),
             ..host::properties()
         };
-        Ok(Self { properties, gpus: inventory.cards, chosen: cards, sampler, locker, warnings })
+        let no_thread =
+            |error| warnings.push(format!("no host usage: no thread started ({error})"));
+        let host_sampler = HostSampler::start(watch).map_err(no_thread).ok();
+        Ok(Self {
+            properties,
+            gpus: inventory.cards,
+            chosen: cards,
+            gpu_sampler: sampler,
+            host_sampler,
+            locker,
+            warnings,
+        })
     }
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use crate::formats::rabbit::{GpuRef, Layout, raw_result};
 use crate::journal::{
-    self, Entry, FieldSet, Finish, HEARTBEAT_SECONDS, JournalWriter, MetricAdded, SampleBatch,
-    SampleSource, SessionEntry, Settings, Start, TestEntry,
+    self, Beside, Entry, FieldSet, Finish, HEARTBEAT_SECONDS, JournalWriter, MetricAdded,
+    SampleBatch, SampleSource, SessionEntry, Settings, Start, TestEntry,
 };
 use crate::model::{GpuProperties, GpuSample, Metric, PerfResult, SessionProperties, Value};
 use crate::run_dir::{LogOpener, Publisher, RunDirectory, Stream, TestLog, log_stem};
@@ -112,8 +112,11 @@ impl Recorder {
     ) -> Result<()> {
         self.layout().check_session(&properties)?;
         let mut progress = lock(&self.progress);
-        let session = SessionEntry { at: self.journal.next_at(), properties, gpus };
+        let at = self.journal.next_at();
+        let mut session = SessionEntry { at, properties, gpus, host_properties: None };
+        session.set_apart();
         self.journal.append("session", &session)?;
+        session.rejoin();
         progress.unpublished.push(Entry::Session(session.into()));
         Ok(())
     }
@@ -212,14 +215,24 @@ impl Recorder {
         let mut after = progress.open.get(&test.id).cloned().unwrap_or_default();
         after.sort_unstable();
         let at = self.journal.next_at();
-        let mut finish =
-            Finish { test: test.id, at, result, raw_result, gpus, live, after, samples_in: None };
+        let mut finish = Finish {
+            test: test.id,
+            at,
+            result,
+            raw_result,
+            gpus,
+            live,
+            after,
+            ..Finish::default()
+        };
+        finish.set_apart();
         let range = test.samples_from..self.journal.length();
         if let Err(error) = self.journal.append("finish", &finish) {
             // The room that is kept against a full disk holds a result, but not any log.
             finish.raw_result = log.brief(&mut finish.result, captured).ok_or(error)?;
             self.journal.append("finish", &finish)?;
         }
+        finish.rejoin();
         progress.open.remove(&test.id);
         if finish.shares_samples() {
             progress.open.values_mut().for_each(|after| after.push(test.id));

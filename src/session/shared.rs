@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::claims::Claims;
 use super::launches;
@@ -13,7 +13,7 @@ use crate::journal::SampleBatch;
 use crate::model::{ClockLock, GpuProperties, GpuSample, PerfResult, SessionProperties, Timestamp};
 use crate::sensors::gpu::{Clocks, Gpus, Locker, Measured};
 use crate::sensors::host::first_variable;
-use crate::support::Result;
+use crate::support::{Result, lock};
 
 /// Records tests into a run directory. It can be shared between threads.
 ///
@@ -35,6 +35,8 @@ pub(super) struct Shared {
     claims: Option<Claims>,
     records_session: bool,
     ended: AtomicBool,
+    /// The kinds of warning that have been given, of those that every test might repeat.
+    warned_of: Mutex<Vec<&'static str>>,
 }
 
 impl Session {
@@ -57,7 +59,8 @@ impl Session {
                 recorder.live_samples(&SampleBatch { tests, thinned, samples });
             }
         };
-        let mut machine = Machine::probe(&builder.gpus, builder.timing, Box::new(sink))?;
+        let mut machine =
+            Machine::probe(&builder.gpus, builder.timing, Box::new(sink), builder.watch()?)?;
         let found_host = machine.properties.hostname.clone();
         builder.apply_overrides(&mut machine.properties)?;
 
@@ -89,6 +92,7 @@ impl Session {
             keeps_clocks: builder.keeps_clocks,
             records_session,
             ended: AtomicBool::new(false),
+            warned_of: Mutex::default(),
             recorder,
             machine,
         };
@@ -106,7 +110,7 @@ impl Session {
 
     /// Starts a test on GPUs of its own.
     pub fn start_on(&self, test: impl Into<PerfResult>, gpus: &Gpus) -> Result<Test> {
-        let choice = self.shared.machine.sampler.as_ref().map(|sampler| sampler.choose(gpus));
+        let choice = self.shared.machine.gpu_sampler.as_ref().map(|sampler| sampler.choose(gpus));
         Test::start(&self.shared, test.into(), &choice.transpose()?.unwrap_or_default().cards)
     }
 
@@ -170,7 +174,7 @@ impl Session {
 
 impl Shared {
     pub(super) fn uuid(&self, card: usize) -> Option<String> {
-        self.machine.sampler.as_ref()?.uuid(card)
+        self.machine.gpu_sampler.as_ref()?.uuid(card)
     }
 
     /// Fills in where a test runs, unless the result says so itself.
@@ -186,7 +190,7 @@ impl Shared {
 
     /// Returns those of a test's GPUs that no other rank samples.
     pub(super) fn claim(&self, mut cards: Vec<usize>) -> Vec<usize> {
-        if let (Some(claims), Some(sampler)) = (&self.claims, &self.machine.sampler) {
+        if let (Some(claims), Some(sampler)) = (&self.claims, &self.machine.gpu_sampler) {
             cards.retain(|card| sampler.part_in_use(*card).is_none_or(|uuid| claims.claim(&uuid)));
         }
         cards
@@ -205,14 +209,14 @@ impl Shared {
 
     pub(super) fn start_sampling(&self, window: u64, cards: &[usize]) {
         let is_held = |(method, _): &(ClockLock, u32)| *method != ClockLock::NotLocked;
-        if let Some(sampler) = self.machine.sampler.as_ref().filter(|_| !cards.is_empty()) {
+        if let Some(sampler) = self.machine.gpu_sampler.as_ref().filter(|_| !cards.is_empty()) {
             let target_mhz = |card| self.clock_lock(card).filter(is_held).map(|(_, mhz)| mhz);
             sampler.open(window, cards, target_mhz);
         }
     }
 
     pub(super) fn stop_sampling(&self, window: u64) -> Measured {
-        let Some(sampler) = &self.machine.sampler else { return Measured::default() };
+        let Some(sampler) = &self.machine.gpu_sampler else { return Measured::default() };
         let (mut measured, warnings) = sampler.close(window);
         self.recorder.warn_all(warnings);
         for gpu in &mut measured.usage {
@@ -220,6 +224,14 @@ impl Shared {
                 gpu.gpu_id.and_then(|card| self.clock_lock(card as usize)).unzip();
         }
         measured
+    }
+
+    pub(super) fn warn_once(&self, kind: &'static str, warning: impl FnOnce() -> String) {
+        let mut warned_of = lock(&self.warned_of);
+        if !warned_of.contains(&kind) {
+            warned_of.push(kind);
+            self.recorder.warn(warning());
+        }
     }
 
     fn release_clocks(&self) {

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::block::Blocks;
 use super::running_median::RunningMedian;
 use super::shared::Shared;
 use super::{Block, Started};
@@ -27,6 +28,7 @@ pub struct Test {
     result: PerfResult,
     /// The metrics to which `measure` adds samples, by their names in lower case.
     measured: HashMap<String, RunningMedian>,
+    blocks: Blocks,
     cards: Vec<usize>,
     began: Instant,
     /// Whether perfscribe sets the start time, because the caller gave none.
@@ -48,6 +50,7 @@ impl Test {
             owns_start_time: result.start_time.is_none(),
             result,
             measured: HashMap::new(),
+            blocks: Blocks::default(),
             cards,
             began: Instant::now(),
             ended: true,
@@ -65,6 +68,7 @@ impl Test {
         let gpus = self.gpu_refs();
         self.shared.recorder.start(&mut self.started, &self.result, &gpus)?;
         self.shared.start_sampling(self.started.id, &self.cards);
+        self.shared.machine.host_sampler.iter().for_each(|host| host.open(self.started.id));
         self.began = Instant::now();
         Ok(())
     }
@@ -80,11 +84,14 @@ impl Test {
     /// Calls with one name become the samples of one metric, whose value is their median. For work
     /// of under a millisecond, use [`sample`](Self::sample).
     ///
+    /// Energy takes a second to measure. Shorter calls give one sample, their mean, for each second
+    /// that they add up to with under 100 ms between them in all. Otherwise they give none.
+    ///
     /// `work` must itself wait for what it starts on a GPU.
     pub fn measure<T>(&mut self, name: &str, work: impl FnOnce() -> T) -> T {
-        let block = self.block();
+        let block = self.begin_block(Some(name));
         let outcome = work();
-        let (seconds, joules) = block.end();
+        let (seconds, joules) = self.end_block(block);
         self.add_sample(if name.is_empty() { UNNAMED } else { name }, "s", seconds);
         if let Some(joules) = joules {
             self.add_sample(&format!("{name}_energy"), "J", joules);
@@ -105,8 +112,13 @@ impl Test {
         }
     }
 
-    pub(crate) fn block(&self) -> Block {
-        Block::begin(&self.shared, &self.cards)
+    pub(crate) fn begin_block(&mut self, name: Option<&str>) -> Block {
+        self.blocks.begin(&self.shared, &self.cards, name)
+    }
+
+    /// Returns the block's seconds, and perhaps a sample of its energy.
+    pub(crate) fn end_block(&mut self, block: Block) -> (f64, Option<f64>) {
+        self.blocks.end(block)
     }
 
     /// Begins the measurement anew, so that a warm-up counts in neither its time nor its samples.
@@ -114,7 +126,9 @@ impl Test {
     /// The next [`measure`](Self::measure) of each name replaces that name's samples.
     pub fn restart(&mut self) -> Result<()> {
         self.shared.stop_sampling(self.started.id);
+        self.shared.machine.host_sampler.iter().for_each(|host| host.discard(self.started.id));
         self.measured.clear();
+        self.blocks = Blocks::default();
         self.begin()
     }
 
@@ -218,6 +232,37 @@ impl Test {
         result.mem_clk = result.mem_clk.or(memory_clock);
         result.gpu_usage = measured.usage;
         self.drifts = Some(measured.drifts);
+        self.stop_watching_host();
+        self.explain_missing_energy();
+    }
+
+    fn stop_watching_host(&mut self) {
+        let host = self.shared.machine.host_sampler.as_ref();
+        let Some(usage) = host.and_then(|host| host.close(self.started.id)) else { return };
+        if usage.busy {
+            self.shared.warn_once("busy", || {
+                let (name, cause) =
+                    (&self.result.perf_case_name, usage.disturbance().unwrap_or_default());
+                format!(
+                    "the machine was busy during {name}: {cause}. Times may be too long; \
+                     `perfscribe doctor` says how to quiet it"
+                )
+            });
+        }
+        self.result.host_usage = Some(Box::new(usage));
+    }
+
+    fn explain_missing_energy(&mut self) {
+        for note in std::mem::take(&mut self.blocks).notes() {
+            self.shared.warn_once("energy", || {
+                format!(
+                    "{} has {note}. A GPU's energy counter moves about every 100 ms, so repeat a \
+                     short block without a pause for a second",
+                    self.result.perf_case_name
+                )
+            });
+            self.result.omissions.push(note);
+        }
     }
 
     #[cfg(feature = "analysis")]

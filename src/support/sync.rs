@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 /// A test that panics must still be recorded, so a poisoned lock is used as it is.
@@ -30,4 +30,20 @@ impl Ticker {
         })?;
         Ok(Self { _stop: stop })
     }
+}
+
+/// Runs each task on a thread of its own. One that takes too long gives `None`, and is left to run.
+pub(crate) fn within<T: Send + 'static>(
+    timeout: Duration,
+    name: &str,
+    tasks: impl IntoIterator<Item = impl FnOnce() -> T + Send + 'static>,
+) -> Vec<Option<T>> {
+    let pending = Vec::from_iter(tasks.into_iter().map(|task| {
+        let (answer, answered) = mpsc::channel();
+        let _ = thread::Builder::new().name(name.to_owned()).spawn(move || answer.send(task()));
+        answered
+    }));
+    let began = Instant::now();
+    let left = || timeout.saturating_sub(began.elapsed());
+    pending.into_iter().map(|answered| answered.recv_timeout(left()).ok()).collect()
 }

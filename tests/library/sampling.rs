@@ -57,7 +57,7 @@ fn overlapping_tests_share_samples_that_the_csv_file_holds_once() {
 }
 
 #[test]
-fn clocks_are_released_on_drop_and_a_block_has_its_own_energy() {
+fn clocks_are_released_on_drop() {
     let scratch = tempfile::tempdir().unwrap();
     let leases = scratch.path().to_str().unwrap();
     let log = format!("{leases}/calls");
@@ -67,12 +67,7 @@ fn clocks_are_released_on_drop_and_a_block_has_its_own_energy() {
         let calls =
             || std::fs::read_to_string(std::env::var("NVML_SIM_CALL_LOG").unwrap()).unwrap();
         let session = Session::builder(dir).lock_clocks(Clocks::sm(1200)).open().unwrap();
-        let mut test = session.start("t").unwrap();
-        sleep(Duration::from_millis(300));
-        test.measure("block", || sleep(Duration::from_millis(200)));
-        let result = test.finish().unwrap();
-        let [seconds, joules] = [0, 1].map(|index| result.metrics[index].value.as_f64());
-        assert!((joules / seconds - 250.125).abs() < 50.0, "{joules} J in {seconds} s");
+        let result = session.start("t").unwrap().finish().unwrap();
         assert_eq!(result.sm_clk, Some(1200.into()));
         assert!(!calls().contains("Reset"));
         drop(session);
@@ -91,5 +86,40 @@ fn a_warm_up_counts_in_neither_time_nor_samples() {
         assert!(result.total_time.unwrap().as_f64() < 0.8);
         assert_eq!(column(dir, SAMPLES, "gpu_id").len() as u64, result.gpu_usage[0].sample_count);
         assert!(result.gpu_usage[0].sample_count < 8);
+    });
+}
+
+#[test]
+fn blocks_have_energy_once_they_add_up_to_a_second_without_pauses() {
+    with_simulator(&[("NVML_SIM_DEVICES", "1")], |dir| {
+        let session = Session::open(dir).unwrap();
+        let nap = |milliseconds| sleep(Duration::from_millis(milliseconds));
+        let run = |(count, length, pause): (u32, u64, u64)| {
+            let mut test = session.start(format!("{count} of {length}")).unwrap();
+            for _ in 0..count {
+                test.measure("block", || nap(length));
+                nap(pause);
+            }
+            test.finish().unwrap()
+        };
+        let cases = [(70, 30, 0), (14, 150, 0), (2, 1050, 150), (5, 30, 0), (34, 30, 30)];
+        let results = std::thread::scope(|scope| {
+            cases.map(|case| scope.spawn(move || run(case))).map(|thread| thread.join().unwrap())
+        });
+        for result in &results[..3] {
+            let [seconds, joules] = &result.metrics[..] else { panic!("{result:?}") };
+            let mean = seconds.samples.iter().map(|it| it.as_f64()).sum::<f64>()
+                / seconds.samples.len() as f64;
+            assert!((joules.value.as_f64() / mean / 250.125 - 1.0).abs() < 0.1, "{result:?}");
+            assert_eq!(result.omissions, [""; 0]);
+        }
+        for (result, reason) in results[3..].iter().zip(["add up to under 1 s", "too far apart"]) {
+            assert!(
+                result.metrics.len() == 1 && result.omissions[0].contains(reason),
+                "{result:?}"
+            );
+        }
+        let warnings = session.close().unwrap();
+        assert!(warnings.len() == 1 && warnings[0].contains("no block_energy"), "{warnings:?}");
     });
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use perfscribe::{Gpus, PerfResult, RunDirectory, Session};
 
 pub fn session(dir: &Path) -> Session {
-    Session::builder(dir).gpus(Gpus::None).open().unwrap()
+    Session::builder(dir).gpus(Gpus::None).busy_limit(100.0).open().unwrap()
 }
 
 pub fn results(dir: &Path) -> Vec<PerfResult> {
@@ -42,6 +42,8 @@ pub fn with_simulator(settings: &[(&str, &str)], test: impl FnOnce(&Path)) {
     assert!(built.unwrap().success());
     let mut again = this_test_again("SIMULATED_IN", dir.path());
     again.env("LD_LIBRARY_PATH", dir.path()).env_remove("CUDA_VISIBLE_DEVICES");
+    again.env("NVML_SIM_ENERGY_STEP_MS", "100").env("NVML_SIM_IDLE_MW", "70000");
+    again.env("NVML_SIM_REASONS", "1024").env("PERFSCRIBE_BUSY_LIMIT", "100");
     let output = again.envs(settings.iter().copied()).output().unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(report.contains("ok. 1 passed"), "{report}");

@@ -18,6 +18,7 @@ AMBIENT = (
     "GITHUB_",
     "GITLAB_",
     "CI_",
+    "JENKINS_",
     "PYTEST_XDIST",
     "PERFSCRIBE_RUN_ID",
 )
@@ -29,6 +30,8 @@ def _isolated(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(AMBIENT)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PERFSCRIBE_LEASE_DIR", str(tmp_path / "leases"))
+    # The tests themselves keep the machine busy.
+    monkeypatch.setenv("PERFSCRIBE_BUSY_LIMIT", "100")
 
 
 @pytest.fixture
@@ -39,7 +42,9 @@ def out(tmp_path):
 def build_simulator(folder, *flags):
     source, library = ROOT / "tests/nvml-sim/nvml_sim.c", folder / "libnvidia-ml.so.1"
     subprocess.run(["cc", "-shared", "-fPIC", *flags, "-o", library, source], check=True)
-    return {"LD_LIBRARY_PATH": str(folder)}
+    as_real_cards = {"ENERGY_STEP_MS": "100", "IDLE_MW": "70000", "REASONS": str(0x400)}
+    settings = {f"NVML_SIM_{name}": value for name, value in as_real_cards.items()}
+    return {"LD_LIBRARY_PATH": str(folder), **settings}
 
 
 @pytest.fixture(scope="session")

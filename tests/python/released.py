@@ -147,7 +147,7 @@ def serve(sim):
             op = request["op"]
             if op == "end_block":
                 # A shorter block gets no energy.
-                time.sleep(0.05)
+                time.sleep(1.0 if request["block"] == 1 else 0)
             print(json.dumps({**request, "id": number}), file=server.stdin, flush=True)
             reply = json.loads(server.stdout.readline())
             assert ("error" in reply) == (op == "unknown"), reply

@@ -73,19 +73,31 @@ def assert_readings(out, lacking):
     ],
 )
 def test_every_column_on_every_profile(out, sim, profile, lacking, warning):
-    done = sleep(out, sim, 0.3, profile=profile)
+    done = sleep(out, sim, 0.3, profile=profile, idle_mw="")
     assert_readings(out, lacking)
     assert [warning in line for line in warnings_in(done)] == [True] * bool(warning)
     usage = results(out)[0]["gpu_usage"][1]
-    assert usage["energy_method"] == ("integrated_power" if profile == "old-driver" else "counter")
-    assert usage["energy__J"] == pytest.approx(260.125 * usage["sampled__sec"], rel=0.1)
-    assert usage["mean_power__W"] == usage["peak_power__W"] == 260.125
+    watts = 260.125 if profile == "old-driver" else 265.375
+    assert (usage["energy_method"], usage["too_short"]) == ("integrated_power", True)
+    assert usage["energy__J"] == pytest.approx(watts * usage["sampled__sec"], rel=0.001)
+    assert usage["mean_power__W"] == usage["peak_power__W"] == watts
     assert usage.get("mean_utilization__pct") == (None if profile == "mig" else 92)
     assert ("peak_memory__MB" in usage) == (profile != "unified")
 
 
+def test_power_after_idling_does_not_lag_but_in_the_rabbit_column(out, sim):
+    sleep(out, sim, 1.5, devices=1)
+    (usage,) = results(out)[0]["gpu_usage"]
+    assert usage["energy_method"] == "counter"
+    assert usage["mean_power__W"] == pytest.approx(250.125, rel=0.07)
+    assert usage["mean_power__W"] == pytest.approx(usage["energy__J"] / usage["sampled__sec"], 1e-4)
+    assert usage["peak_power__W"] == 255.375
+    column_watts = [float(watts) for watts in column(out / SAMPLES, "power_draw__W")]
+    assert column_watts[0] < 200 < column_watts[-1] == 250.125
+
+
 def test_a_driver_without_the_newer_symbols(out, old_sim):
-    assert len(warnings_in(sleep(out, old_sim, 0.1, profile="old-driver"))) == 1
+    assert len(warnings_in(sleep(out, old_sim, 0.1, profile="old-driver", idle_mw=""))) == 1
     assert_readings(out, OLD_DRIVER_LACKS)
 
 

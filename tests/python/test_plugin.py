@@ -93,8 +93,8 @@ FIXTURE = r"""
             record_property(name, value)
         for _ in range(3):
             with perfscribe.measure("step") as block:
-                time.sleep(0.1)
-        assert block.seconds >= 0.1
+                time.sleep(0.35)
+        assert block.seconds >= 0.35
         for bad in [lambda: perfscribe.set(netwrk_name="x"), lambda: perfscribe.metric("m", "1")]:
             pytest.raises(TypeError, bad)
     def test_commands(perfscribe):
@@ -120,7 +120,7 @@ def test_the_fixture_and_the_marker(out, sim):
     assert (metrics["latency"]["value"], metrics["latency"]["samples"]) == (1.0, [0.5, 4.5, 1.0])
     assert len(metrics["step"]["samples"]) == 3
     assert metrics["step_energy"]["value"] == pytest.approx(
-        260.125 * metrics["step"]["value"], rel=0.2
+        260.125 * metrics["step"]["value"], rel=0.1
     )
     row = rows(out / METRICS)[0]
     assert row["perf_case_name"] == "test_suite.py::test_all_metric_rate"

@@ -9,7 +9,8 @@ use serde_json::{Value as Json, json};
 use super::fields::{field_in_json, in_json};
 use crate::journal::Event;
 use crate::model::{
-    FieldType, GpuProperties, GpuSample, Metric, PerfResult, SessionProperties, Value,
+    FieldType, GpuProperties, GpuSample, HostProperties, HostUsage, Metric, PerfResult,
+    SessionProperties, Value,
 };
 
 macro_rules! by_kind {
@@ -26,7 +27,7 @@ macro_rules! by_kind {
     )+};
 }
 
-by_kind!(GpuProperties, Metric, PerfResult, SessionProperties, Value);
+by_kind!(GpuProperties, HostProperties, HostUsage, Metric, PerfResult, SessionProperties, Value);
 
 pub(super) fn record() -> Json {
     let (mut session, mut result) = (in_json(SessionProperties::KIND), in_json(PerfResult::KIND));

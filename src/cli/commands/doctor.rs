@@ -2,17 +2,18 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::cli::console;
 use crate::cli::console::printable;
 use crate::cli::table::Align::Left;
 use crate::cli::table::Table;
+use crate::cli::{console, noise};
 use crate::formats::rabbit::{KeyTable, cell_text};
-use crate::model::{Fields, GpuProperties, GpuSample, Value};
+use crate::model::{Fields, GpuProperties, GpuSample, HostProperties, HostUsage, Value};
 use crate::sensors::gpu::{Gpus, Timing};
+use crate::sensors::host::Watch;
 use crate::session::Machine;
 use crate::support::{Result, lock};
 
-/// Show what a run would record about this machine, and which GPU readings it would lack
+/// Show what a run would record about this machine, and what makes it noisy
 ///
 /// Also frees GPU clocks that a killed run left locked.
 #[derive(clap::Args)]
@@ -28,8 +29,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let kept = Arc::clone(&samples);
     let sink =
         move |_: &[u64], _: &[u64], taken: &[GpuSample]| lock(&kept).extend_from_slice(taken);
-    let mut machine = Machine::probe(&arguments.gpus, Timing::default(), Box::new(sink))?;
-    if let Some(sampler) = &machine.sampler {
+    let mut machine =
+        Machine::probe(&arguments.gpus, Timing::default(), Box::new(sink), Watch::default())?;
+    if let Some(sampler) = &machine.gpu_sampler {
         sampler.open(0, &(0..machine.gpus.len()).collect::<Vec<_>>(), |_| None);
         machine.warnings.extend(sampler.close(0).1);
     }
@@ -38,6 +40,17 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let hidden = ["gpu_properties", "start_timestamp", "end_timestamp"];
     let shown = session_keys.outputs().filter(|key| !hidden.contains(key));
     let mut text = format!("Session\n{}", fields(&machine.properties, shown));
+    let host = machine.properties.host_properties.take().unwrap_or_default();
+    let (usage, processes) = noise::observe(machine.host_sampler.as_ref());
+    let is_shown = |key: &&str| !["extra", "busy", "too_short", "other_cpu_timeline"].contains(key);
+    let properties = HostProperties::KEYS.iter().copied().filter(is_shown);
+    text += "\nHost\n";
+    text += &fields(
+        &*host,
+        properties.filter(|key| !key.starts_with("ci_") || host.ci_commit.is_some()),
+    );
+    text += "\nHost just now\n";
+    text += &fields(&usage, HostUsage::KEYS.iter().copied().filter(is_shown));
     for (index, gpu) in machine.gpus.iter().enumerate() {
         let chosen = if machine.chosen.contains(&index) { "sampled" } else { "not sampled" };
         text += &format!("\nGPU {index} ({chosen})\n");
@@ -49,6 +62,15 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
         text += &sample.map_or("  It gave no sample\n".to_owned(), |sample| {
             fields(&sample, KeyTable::gpu_monitoring().outputs().skip(2))
         });
+    }
+    let mut findings = noise::findings(&host, &usage, &processes);
+    findings.extend(noise::of_gpus(&lock(&samples), &machine.chosen));
+    text += "\nNoise\n";
+    text.extend(
+        findings.is_empty().then_some("  Nothing was found that makes this machine noisy.\n"),
+    );
+    for (cause, remedy) in findings {
+        text += &format!("  {}.\n    {remedy}.\n", printable(&cause));
     }
     console::print(&text)?;
     console::warn(machine.warnings);

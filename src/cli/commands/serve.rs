@@ -36,6 +36,8 @@ pub(crate) fn run(Arguments { protocol, set, sampling, files }: &Arguments) -> R
     }
     let mut defaults = PerfResult::default();
     let builder = assignments::apply(set, sampling.session(files), &mut defaults)?;
+    // The tests run in the program that started this one.
+    let builder = builder.test_process(Some(std::os::unix::process::parent_id()));
     console::warn(protocol::serve(builder, defaults)?);
     Ok(0)
 }

@@ -23,7 +23,8 @@ pub(super) struct Recording {
     defaults: PerfResult,
     session: Option<Session>,
     tests: IndexMap<u64, Test>,
-    blocks: HashMap<u64, Block>,
+    /// Each with the number of its test.
+    blocks: HashMap<u64, (u64, Block)>,
     followers: Vec<(Stream, Follower)>,
     pub(super) warnings: Vec<String>,
 }
@@ -50,14 +51,8 @@ impl Recording {
                 let id = request.take("test")?;
                 self.follow(id)?;
             }
-            "begin_block" => {
-                let block = self.test(request)?.block();
-                self.blocks.insert(request.take("block")?, block);
-            }
-            "end_block" => {
-                let block = self.blocks.remove(&request.take("block")?);
-                return reply([("energy__J", block.and_then(|block| block.end().1).into())]);
-            }
+            "begin_block" => self.begin_block(request)?,
+            "end_block" => return reply([("energy__J", self.end_block(request)?.into())]),
             "post" => self.post(request)?,
             "finish" => return self.finish(request),
             "close" => {
@@ -132,6 +127,20 @@ impl Recording {
     fn test(&mut self, request: &mut Request) -> Result<&mut Test> {
         let id = request.take("test")?;
         self.tests.get_mut(&id).ok_or_else(|| not_running(id))
+    }
+
+    fn begin_block(&mut self, request: &mut Request) -> Result<()> {
+        let (id, name) = (request.take("test")?, request.take::<Option<String>>("name")?);
+        let test = self.tests.get_mut(&id).ok_or_else(|| not_running(id))?;
+        self.blocks.insert(request.take("block")?, (id, test.begin_block(name.as_deref())));
+        Ok(())
+    }
+
+    fn end_block(&mut self, request: &mut Request) -> Result<Option<f64>> {
+        let block = self.blocks.remove(&request.take("block")?);
+        let has_failed = request.take::<Option<bool>>("failed")? == Some(true);
+        let end = |(id, block)| self.tests.get_mut::<u64>(&id)?.end_block(block).1;
+        Ok(block.filter(|_| !has_failed).and_then(end))
     }
 
     fn post(&mut self, request: &mut Request) -> Result<()> {

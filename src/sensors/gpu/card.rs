@@ -44,7 +44,12 @@ pub(super) fn is_missing_function(error: &NvmlError) -> bool {
 }
 
 /// Memory and processes are read from the MIG instances in `mig_slots`, which is empty without MIG.
-pub(super) fn sample(device: &Device, index: u32, mig_slots: &[u32]) -> Result<GpuSample, Lost> {
+/// Also returns the instant power in watts.
+pub(super) fn sample(
+    device: &Device,
+    index: u32,
+    mig_slots: &[u32],
+) -> Result<(GpuSample, Option<f64>), Lost> {
     let sm_clock = device.clock_info(Clock::SM);
     if matches!(sm_clock, Err(NvmlError::GpuLost)) {
         return Err(Lost);
@@ -56,9 +61,10 @@ pub(super) fn sample(device: &Device, index: u32, mig_slots: &[u32]) -> Result<G
     let instances: Vec<Device> =
         mig_slots.iter().filter_map(|slot| device.mig_device_by_index(*slot).ok()).collect();
     let parts = if instances.is_empty() { std::slice::from_ref(device) } else { &instances };
-    let [memory_temperature] = fields(device, [field_id::NVML_FI_DEV_MEMORY_TEMP]);
+    let [memory_temperature, instant_milliwatts] =
+        fields(device, [field_id::NVML_FI_DEV_MEMORY_TEMP, field_id::NVML_FI_DEV_POWER_INSTANT]);
     let state = device.performance_state().ok().map(|state| state.as_c());
-    Ok(GpuSample {
+    let sample = GpuSample {
         gpu_id: Some(index),
         gpu_clock_mhz: clock(sm_clock),
         memory_clock_mhz: clock(device.clock_info(Clock::Memory)),
@@ -77,7 +83,8 @@ pub(super) fn sample(device: &Device, index: u32, mig_slots: &[u32]) -> Result<G
         throttle_reasons: throttle_reasons(device),
         timestamp: Some(Local::now().into()),
         ..Default::default()
-    })
+    };
+    Ok((sample, instant_milliwatts.filter(|power| *power > 0).map(|power| power as f64 / 1e3)))
 }
 
 pub(super) fn counters(device: &Device, driver_version: Option<&str>) -> Counters {

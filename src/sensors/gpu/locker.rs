@@ -1,9 +1,8 @@
 //! A session's clock locks. The driver is called on other threads, with a timeout.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, mpsc};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
@@ -13,7 +12,7 @@ use super::faults::in_words;
 use super::lease;
 use super::lease::Lease;
 use crate::model::{ClockLock, GpuProperties};
-use crate::support::lock;
+use crate::support::{lock, within};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -100,20 +99,12 @@ impl Locker {
         timeout: Duration,
         work: impl Fn(&LockTarget) -> T + Clone + Send + 'static,
     ) -> Vec<(usize, Option<T>)> {
-        let start = |card: &usize| {
-            let (answer, answered) = mpsc::channel();
-            if let Some(uuid) = self.uuids[*card].clone() {
-                let (gpu, work) = (LockTarget { nvml: self.nvml, card: *card, uuid }, work.clone());
-                let thread = thread::Builder::new().name("perfscribe-clocks".to_owned());
-                let _ = thread.spawn(move || answer.send(work(&gpu)));
-            }
-            (*card, answered)
+        let task = |&card: &usize| {
+            let (nvml, uuid, work) = (self.nvml, self.uuids[card].clone(), work.clone());
+            move || Some(work(&LockTarget { nvml, card, uuid: uuid? }))
         };
-        let (began, pending) = (Instant::now(), cards.iter().map(start).collect::<Vec<_>>());
-        let wait = |answered: mpsc::Receiver<T>| {
-            answered.recv_timeout(timeout.saturating_sub(began.elapsed())).ok()
-        };
-        pending.into_iter().map(|(card, answered)| (card, wait(answered))).collect()
+        let answers = within(timeout, "perfscribe-clocks", cards.iter().map(task));
+        cards.iter().copied().zip(answers.into_iter().map(Option::flatten)).collect()
     }
 }
 

@@ -3,19 +3,19 @@
 mod card;
 mod clocks;
 mod drift;
+mod driver;
 mod faults;
 mod lease;
 mod locker;
+mod meter;
 mod properties;
 mod sampler;
 mod select;
-mod state;
-mod window;
-mod worker;
 
 pub use clocks::Clocks;
 pub use select::Gpus;
 
+pub(crate) use driver::{Inventory, Sink, Timing};
 pub(crate) use locker::Locker;
-pub(crate) use sampler::{Choice, Sampler, Sink, Timing};
-pub(crate) use window::Measured;
+pub(crate) use meter::Measured;
+pub(crate) use sampler::{Choice, GpuSampler};

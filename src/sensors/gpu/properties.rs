@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use nvml_wrapper::Device;
 use nvml_wrapper::enums::device::{BusType, DeviceArchitecture};
 use nvml_wrapper::error::NvmlError;
+use nvml_wrapper::{Device, Nvml};
 
 use super::card;
 use super::card::is_missing_function;
@@ -18,6 +18,8 @@ pub(super) struct Description {
     pub(super) properties: GpuProperties,
     /// The slot of each of `properties.mig_instances`.
     pub(super) mig_slots: Vec<u32>,
+    /// The SMs and memory of each of them.
+    pub(super) instance_sizes: Vec<(Option<u32>, Option<u64>)>,
     pub(super) mig_enabled: bool,
     /// The driver predates calls that perfscribe prefers.
     pub(super) old_driver: bool,
@@ -25,12 +27,20 @@ pub(super) struct Description {
     pub(super) refused: bool,
 }
 
-pub(super) fn describe(device: &Device, index: u32) -> Description {
+pub(super) fn describe(nvml: &Nvml, index: u32) -> Description {
+    match card::open(nvml, index) {
+        Ok(Some(device)) => describe_device(&device, index),
+        Ok(None) => Description { refused: true, ..Description::default() },
+        Err(card::Lost) => Description::default(),
+    }
+}
+
+fn describe_device(device: &Device, index: u32) -> Description {
     let pci = device.pci_info().ok();
     let capability = device.cuda_compute_capability().ok().map(|found| (found.major, found.minor));
     let mig_enabled = device.mig_mode().is_ok_and(|mode| mode.current == 1);
     let slots = if mig_enabled { device.mig_device_count().unwrap_or(0) } else { 0 };
-    let (mig_slots, mig_instances) = (0..slots)
+    let (mig_slots, mig_instances): (Vec<u32>, _) = (0..slots)
         .filter_map(|slot| Some((slot, device.mig_device_by_index(slot).ok()?.uuid().ok()?)))
         .unzip();
     let multiprocessors = multiprocessors(device, capability);
@@ -58,11 +68,12 @@ pub(super) fn describe(device: &Device, index: u32) -> Description {
         ..Default::default()
     };
     let old_driver = device.memory_info().is_err_and(|error| is_missing_function(&error));
-    Description { properties, mig_slots, mig_enabled, old_driver, refused: false }
+    let instance_sizes = mig_slots.iter().map(|slot| instance_size(device, *slot)).collect();
+    Description { properties, mig_slots, instance_sizes, mig_enabled, old_driver, refused: false }
 }
 
 /// The SMs and memory of one MIG instance, which are all that a test on it has.
-pub(super) fn instance_size(device: &Device, slot: u32) -> (Option<u32>, Option<u64>) {
+fn instance_size(device: &Device, slot: u32) -> (Option<u32>, Option<u64>) {
     let Ok(instance) = device.mig_device_by_index(slot) else { return (None, None) };
     let multiprocessors = instance.attributes().ok().map(|found| found.multiprocessor_count);
     (multiprocessors, card::memory(&instance).map(|memory| memory.total_mb))

@@ -1,17 +1,38 @@
 //! The processors.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
-use crate::model::{Map, Value};
+use super::files::value;
+use super::quota::Quota;
+use crate::model::{HostProperties, Map, Value};
 
-pub(super) fn properties() -> Map {
+/// RABBIT's `cpu_properties`, and the CPU's name.
+pub(super) fn properties() -> (Map, Option<String>) {
     let system =
         System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
-    let count = system.ok().map(|system| system.cpus().len()).filter(|count| *count > 0);
-    [("cpu_count".to_owned(), count.into()), ("cpu_freq".to_owned(), frequencies().into())].into()
+    let cpus = system.as_ref().map(System::cpus).unwrap_or_default();
+    let count = Some(cpus.len()).filter(|count| *count > 0);
+    let model = cpus.first().map(|cpu| Vec::from_iter(cpu.brand().split_whitespace()).join(" "));
+    let all =
+        [("cpu_count".to_owned(), count.into()), ("cpu_freq".to_owned(), frequencies().into())];
+    (all.into(), model.filter(|model| !model.is_empty()))
+}
+
+/// The settings that decide how steady the CPU's speed is. `root` is where `proc` and `sys` are.
+pub(super) fn settings(root: &Path) -> HostProperties {
+    let cpus = root.join("sys/devices/system/cpu");
+    let is_set = |file| value::<u8>(cpus.join(file)).map(|flag| flag == 1);
+    HostProperties {
+        governor: value(cpus.join("cpu0/cpufreq/scaling_governor")),
+        turbo: is_set("intel_pstate/no_turbo").map(|off| !off).or_else(|| is_set("cpufreq/boost")),
+        smt: is_set("smt/active"),
+        cpu_quota: Quota::find(root).map(|quota| quota.cpus),
+        ..HostProperties::default()
+    }
 }
 
 /// The first processor's, in MHz. sysinfo would pass off BogoMIPS as a frequency.
@@ -26,9 +47,7 @@ fn frequencies() -> Option<Map> {
 }
 
 fn cpufreq_mhz(file: &str) -> Option<f64> {
-    let kilohertz =
-        fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cpufreq/{file}")).ok()?;
-    Some(kilohertz.trim().parse::<f64>().ok()? / 1000.0)
+    Some(value::<f64>(format!("/sys/devices/system/cpu/cpu0/cpufreq/{file}"))? / 1000.0)
 }
 
 fn cpuinfo_mhz() -> Option<f64> {

@@ -7,7 +7,7 @@ pub(super) struct Process {
     /// No other process has had it, on any node.
     pub(super) name: String,
     pid: u32,
-    parent: u32,
+    pub(super) parent: u32,
 }
 
 impl Process {

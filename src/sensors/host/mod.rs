@@ -1,40 +1,61 @@
 //! The machine and the software around a run. Nothing here sends a packet or asks DNS.
 
+mod ci;
 mod cpu;
 mod cuda;
+mod files;
 mod git;
 mod launch;
+mod meter;
 mod network;
+mod processes;
+mod quota;
 mod rank;
+mod reading;
+mod sampler;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use rank::{Launch, Rank, rank};
+pub(crate) use sampler::{HostSampler, Watch};
 
 use std::env;
+use std::path::Path;
 
 use sysinfo::{System, Uid, Users};
 
-use crate::model::{Map, SessionProperties, Timestamp};
+use crate::model::{HostProperties, Map, SessionProperties, Timestamp};
 
 /// Everything about a session that needs no GPU. What cannot be found stays unset.
 pub(crate) fn properties() -> SessionProperties {
-    let git = git::start();
+    let (commit, changes) = (git::ask_for_commit(), git::ask_for_changes());
+    let (cpu_properties, cpu_model) = cpu::properties();
+    let mut host = HostProperties {
+        cpu_model,
+        kernel: System::kernel_version().ok(),
+        ci_commit: ci::commit(),
+        ci_branch: ci::branch(),
+        ci_job_url: ci::job_url(),
+        ..cpu::settings(Path::new("/"))
+    };
     let mut session = SessionProperties {
         username: username(),
         start_timestamp: Some(Timestamp::now()),
         hostname: System::host_name().ok(),
         ip: network::address().map(|address| address.to_string()),
         os_properties: Some(os_properties()),
-        cpu_properties: Some(cpu::properties()),
+        cpu_properties: Some(cpu_properties),
         cublas_version: cuda::cublas_version().into(),
         cudnn_version: cuda::cudnn_version().into(),
         ..SessionProperties::default()
     };
-    if let Some(commit) = git.and_then(git::Query::finish) {
+    if let Some(commit) = commit.and_then(git::Query::commit) {
         session.trt_change_id = commit.id.into();
         session.trt_branch = commit.branch;
         session.commit_timestamp = commit.time;
     }
-    session
+    host.dirty = changes.and_then(git::Query::has_changes);
+    SessionProperties { host_properties: Some(Box::new(host)), ..session }
 }
 
 fn username() -> Option<String> {

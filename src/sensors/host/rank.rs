@@ -65,6 +65,8 @@ pub(crate) struct Rank {
     /// The same for all ranks of one launch.
     pub(crate) job: Option<String>,
     pub(crate) launch: Launch,
+    /// The process that started this node's ranks.
+    pub(crate) launcher_process: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -95,7 +97,9 @@ pub(crate) fn rank() -> Option<Rank> {
         };
         let (job, launch) = launcher.identify(rank, size, spans_nodes);
         let job = job.map(|job| format!("job-{:016x}", xxh3_64(job.as_bytes())));
-        Some(Rank { number: rank, spans_nodes, job, launch })
+        let first = Process::first_of_rank(&[launcher.rank]);
+        let launcher_process = first.map(|first| first.parent).filter(|pid| *pid > 0);
+        Some(Rank { number: rank, spans_nodes, job, launch, launcher_process })
     })
 }
 

@@ -1,4 +1,4 @@
-//! A window is the period in which one test is sampled, with what its cards did in that period.
+//! What the cards did while one test was sampled.
 
 use std::time::Instant;
 
@@ -6,21 +6,13 @@ use super::card::Counters;
 use super::drift::Drift;
 use super::faults::Fault;
 use crate::model::{EnergyMethod, GpuSample, GpuUsage, Number, UsageMeter};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Phase {
-    /// Waits for the sample at the test's start.
-    Opening,
-    Running,
-    /// Waits for the sample at the test's end.
-    Closing,
-    Closed,
-}
+use crate::sensors::sampler::Phase;
 
 pub(super) struct Reading {
-    pub(super) card: usize,
     pub(super) at: Instant,
     pub(super) sample: GpuSample,
+    /// The sample's own power is a mean over the last second on Ampere and later. This is not.
+    pub(super) instant_watts: Option<f64>,
     pub(super) counters: Option<Counters>,
 }
 
@@ -34,10 +26,9 @@ pub(crate) struct Measured {
     pub(crate) drifts: Vec<String>,
 }
 
-pub(super) struct Window {
-    pub(super) phase: Phase,
-    pub(super) began: Instant,
+pub(super) struct Meter {
     pub(super) tracks: Vec<Track>,
+    keeps_samples: bool,
     last_clocks: (Option<Number>, Option<Number>),
 }
 
@@ -47,35 +38,58 @@ pub(super) struct Track {
     pub(super) card: usize,
     pub(super) fault: Option<Fault>,
     meter: UsageMeter,
+    has_instant_power: bool,
     drift: Drift,
     first: Option<Counters>,
     last: Option<Counters>,
 }
 
-impl Window {
-    pub(super) fn new(cards: &[usize], locked_at: impl Fn(usize) -> Option<u32>) -> Self {
+impl Meter {
+    pub(super) fn new(
+        cards: &[usize],
+        locked_at: impl Fn(usize) -> Option<u32>,
+        keeps_samples: bool,
+    ) -> Self {
         let track = |&card| Track { card, drift: Drift::from(locked_at(card)), ..Track::default() };
-        let tracks = cards.iter().map(track).collect();
-        Self { phase: Phase::Opening, began: Instant::now(), tracks, last_clocks: (None, None) }
+        Self { tracks: cards.iter().map(track).collect(), keeps_samples, last_clocks: (None, None) }
     }
 
-    pub(super) fn track(&mut self, card: usize) -> Option<&mut Track> {
+    fn track(&mut self, card: usize) -> Option<&mut Track> {
         self.tracks.iter_mut().find(|track| track.card == card)
     }
 
-    /// Takes a reading that was asked for in `phase`; false if the card is not this window's.
-    pub(super) fn add(&mut self, phase: Phase, reading: &Reading) -> bool {
-        let seconds = reading.at.saturating_duration_since(self.began).as_secs_f64();
-        let Some(track) = self.track(reading.card) else { return false };
-        track.meter.add_at(Some(seconds), &reading.sample);
-        track.drift.add(&reading.sample);
+    /// The first fault is the one that explains the rest.
+    pub(super) fn flag(&mut self, card: usize, fault: Fault) {
+        if let Some(track) = self.track(card) {
+            track.fault.get_or_insert(fault);
+        }
+    }
+
+    /// Takes a reading that was asked for in `phase`, and says whether the test keeps its sample.
+    pub(super) fn add(
+        &mut self,
+        card: usize,
+        phase: Phase,
+        began: Instant,
+        reading: &Reading,
+    ) -> bool {
+        let Some(track) = self.track(card) else { return false };
+        let Reading { at, sample, instant_watts, counters } = reading;
+        track.has_instant_power |= instant_watts.is_some();
+        let watts = if track.has_instant_power {
+            instant_watts.map(Number::from)
+        } else {
+            sample.power_draw_w
+        };
+        track.meter.add_at(Some(at.saturating_duration_since(began).as_secs_f64()), sample, watts);
+        track.drift.add(sample);
         match phase {
-            Phase::Opening => track.first = reading.counters,
-            Phase::Closing => track.last = reading.counters,
+            Phase::Opening => track.first = *counters,
+            Phase::Closing => track.last = *counters,
             Phase::Running | Phase::Closed => {}
         }
-        self.last_clocks = (reading.sample.gpu_clock_mhz, reading.sample.memory_clock_mhz);
-        true
+        self.last_clocks = (sample.gpu_clock_mhz, sample.memory_clock_mhz);
+        self.keeps_samples
     }
 
     pub(super) fn measured(self, uuid: impl Fn(usize) -> Option<String>) -> Measured {
@@ -93,12 +107,13 @@ impl Track {
         let (first, last) = (self.first.unwrap_or_default(), self.last.unwrap_or_default());
         // A counter that went down was reset.
         let rise = |read: fn(Counters) -> Option<u64>| read(last)?.checked_sub(read(first)?);
-        // The energy counter moves in steps, so a short test may see none.
-        if let Some(millijoules) =
-            rise(|counters| counters.energy_millijoules).filter(|rise| *rise > 0)
+        // The counter moves about every 100 ms, so over less than a second it is off by over a tenth.
+        if let Some(millijoules) = rise(|it| it.energy_millijoules).filter(|rise| *rise > 0)
+            && let Some(seconds) = usage.sampled_seconds.filter(|_| !usage.too_short)
         {
             usage.energy_j = Some(millijoules as f64 / 1e3);
             usage.energy_method = Some(EnergyMethod::Counter);
+            usage.mean_power_w = Some((millijoules as f64 / seconds).round() / 1e3);
         }
         let seconds = |nanos: u64| nanos as f64 / 1e9;
         usage.power_capped_seconds = rise(|counters| counters.power_capped_nanos).map(seconds);
