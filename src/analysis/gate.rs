@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Deserializer, de};
 
 use crate::formats::text_input::TextFile;
-use crate::model::{Better, Map};
+use crate::model::{Better, Derived, Map, Metric};
 use crate::support::{Error, Result, is_match, line_at};
 
 const DEFAULT_LIMIT: f64 = 0.05;
@@ -34,6 +34,9 @@ pub struct Gate {
     pub only: Vec<String>,
     /// The metrics whose names match one of these patterns are left out.
     pub ignore: Vec<String>,
+    /// Metrics to work out from others.
+    #[serde(deserialize_with = "derived")]
+    pub(crate) derived: Vec<Derived>,
     /// How many of the latest runs of each new path count. If unset, one; `usize::MAX` takes all.
     #[serde(skip)]
     pub new_runs: Option<usize>,
@@ -66,6 +69,7 @@ impl Default for Gate {
             thresholds: false,
             only: Vec::new(),
             ignore: Vec::new(),
+            derived: Vec::new(),
             new_runs: None,
             base_runs: None,
             branch: None,
@@ -124,6 +128,25 @@ fn some_direction<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<B
         "higher" => Ok(Some(Better::Higher)),
         _ => Err(de::Error::custom("write \"lower\" or \"higher\"")),
     }
+}
+
+/// A `[[derived]]` table.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Definition {
+    name: String,
+    expression: String,
+    unit: Option<String>,
+    #[serde(default, deserialize_with = "some_direction")]
+    better: Option<Better>,
+}
+
+fn derived<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Derived>, D::Error> {
+    let parse = |Definition { name, expression, unit, better }| {
+        Derived::new(Metric { unit, better, ..Metric::new(&name, f64::NAN) }, &expression)
+            .map_err(|error| de::Error::custom(format!("derived metric {name:?}: {error}")))
+    };
+    Vec::deserialize(deserializer)?.into_iter().map(parse).collect()
 }
 
 impl Rule {

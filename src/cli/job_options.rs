@@ -8,9 +8,9 @@ use super::assignments::Assignment;
 use super::options::seconds;
 use super::process::{
     Extractor, Invocation, Job, Limit, NamedLog, Output, Placeholders, Preset, RESOURCES, Reduce,
-    Rule, Threshold, command_line,
+    Rule, Threshold, command_line, definition,
 };
-use crate::model::{Number, nearest};
+use crate::model::{Derived, Number, nearest};
 use crate::support::{Error, Result};
 
 #[derive(clap::Args)]
@@ -94,6 +94,9 @@ pub(super) struct Extraction {
     /// Like --metric, for one that a healthy run may lack
     #[arg(long, value_name = "NAME[:UNIT[:higher|lower]]=REGEX")]
     optional_metric: Vec<Rule>,
+    /// A metric from others, gpu_energy, gpu_mean_power or gpu_peak_memory, by + - * / ( )
+    #[arg(long, value_name = "NAME[:UNIT[:higher|lower]]=EXPRESSION", value_parser = derived)]
+    derive: Vec<Derived>,
     /// The metrics and thresholds of a TensorRT-LLM benchmark
     #[arg(long, value_name = "NAME")]
     preset: Option<Preset>,
@@ -109,6 +112,12 @@ pub(super) struct Extraction {
     /// Also search all of this file, such as the log of a server that started earlier
     #[arg(long, value_name = "FILE")]
     whole_log: Vec<PathBuf>,
+}
+
+fn derived(text: &str) -> Result<Derived> {
+    let example = "EXPRESSION, such as 'tokens_per_joule:tok/J:higher=tokens/gpu_energy'";
+    let (metric, expression) = definition(text, example)?;
+    Derived::new(metric, expression).map_err(Error::Usage)
 }
 
 fn threshold(text: &str) -> Result<Threshold, &'static str> {
@@ -134,6 +143,7 @@ impl Extraction {
         let own: Vec<Rule> = self.metric.iter().cloned().chain(optional).collect();
         let rules = Preset::with_own(self.preset, own)?;
         let names = rules.iter().map(|rule| rule.metric.name.as_str());
+        let names = names.chain(self.derive.iter().map(|derived| derived.metric.name.as_str()));
         let names: Vec<&str> = names.chain(RESOURCES.map(|(name, _)| name)).collect();
         for Threshold { metric, .. } in &self.threshold {
             if !names.iter().any(|name| name.eq_ignore_ascii_case(metric)) {
@@ -144,6 +154,41 @@ impl Extraction {
             }
         }
         Extractor::new(rules, self.preset.map(|_| Preset::FAILURE), self.reduce)
+    }
+
+    /// The derived metrics, with their thresholds. Unless the test may get metrics `from_elsewhere`,
+    /// an operand that it cannot have is refused before anything runs.
+    pub(super) fn derived(&self, from_elsewhere: bool) -> Result<Vec<Derived>> {
+        let (extractor, mut all) = (self.extractor()?, self.derive.clone());
+        let names = extractor.rules().iter().map(|rule| rule.metric.name.as_str());
+        let mut names = Vec::from_iter(names.chain(RESOURCES.map(|(name, _)| name)));
+        for (given, derived) in self.derive.iter().zip(&mut all) {
+            let name = &given.metric.name;
+            let is_in = |names: &[&str], name: &str| {
+                names.iter().any(|it| it.to_lowercase() == name.to_lowercase())
+            };
+            let operands = [&names[..], &Derived::OF_GPUS, &["throughput"]].concat();
+            let unknown = given.operands().iter().find(|operand| !is_in(&operands, operand));
+            if is_in(&names, name) {
+                return Err(Error::Usage(format!(
+                    "--derive: there is a metric {name} already; rename one"
+                )));
+            } else if let Some(unknown) = unknown.filter(|_| !from_elsewhere) {
+                let near = nearest(unknown, &operands).map(|near| format!("did you mean {near}?"));
+                let advice = near.as_deref().unwrap_or("define it with --metric");
+                return Err(Error::Usage(format!(
+                    "--derive {name}: there is no metric {unknown}; {advice}"
+                )));
+            }
+            names.push(name);
+            if let Some(own) =
+                self.threshold.iter().rfind(|it| it.metric.eq_ignore_ascii_case(name))
+            {
+                (derived.metric.threshold, derived.metric.absolute_threshold) =
+                    (Some(own.relative), own.absolute);
+            }
+        }
+        Ok(all)
     }
 
     fn logs(&self) -> Vec<NamedLog> {

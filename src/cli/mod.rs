@@ -1,6 +1,7 @@
 //! The command line. Not part of the library's API.
 
 mod assignments;
+mod by_machine;
 mod commands;
 mod console;
 mod job_options;

@@ -26,10 +26,10 @@ pub(super) struct Listing {
     ranks: bool,
     /// Print every row as JSON
     #[arg(long, conflicts_with = "markdown")]
-    json: bool,
+    pub(super) json: bool,
     /// Print Markdown that fits a GitHub step summary or comment
     #[arg(long)]
-    markdown: bool,
+    pub(super) markdown: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -76,6 +76,7 @@ impl HostUsage {
 
     /// If the machine was busy, a clause that says with what.
     pub(crate) fn disturbance(&self) -> Option<String> {
-        self.busy.then(|| self.worst_share().map_or("no reading says why".to_owned(), |it| it.1))
+        self.busy
+            .then(|| self.worst_share().map_or("the readings were not kept".to_owned(), |it| it.1))
     }
 }

@@ -2,7 +2,11 @@
 
 #[macro_use]
 mod declare;
+#[cfg(feature = "compare")]
+mod derived;
 mod direction;
+#[cfg(feature = "compare")]
+mod expression;
 mod fields;
 mod gpu;
 mod host;
@@ -40,11 +44,11 @@ pub(crate) use tolerant::{OPEN_ENUMS, Record, RecordVisitor, Tolerant};
 pub(crate) use usage::UsageMeter;
 pub use usage::{ClockLock, EnergyMethod, GpuUsage};
 pub use value::{Map, Number, Value};
+#[cfg(feature = "compare")]
+pub(crate) use {derived::Derived, metric::Statistic, observation::Conditions};
 #[cfg(feature = "read")]
 pub(crate) use {
     fields::{MAX_DEPTH, nearest},
     gpu::device_subtype,
     run::HarnessFile,
 };
-#[cfg(feature = "compare")]
-pub(crate) use {metric::Statistic, observation::Conditions};

@@ -44,7 +44,7 @@ impl<'a> Observation<'a> {
 
     /// The commit under test.
     pub fn commit(&self) -> Option<String> {
-        self.of_session(|session| session.trt_change_id.to_label())
+        self.of_session(SessionProperties::commit)
     }
 
     /// When that commit was made.
@@ -54,12 +54,15 @@ impl<'a> Observation<'a> {
 
     /// The branch under test.
     pub fn branch(&self) -> Option<&'a str> {
-        self.of_session(|session| session.trt_branch.as_deref())
+        self.of_session(SessionProperties::branch)
     }
 
-    /// What makes values comparable: the GPU model, such as `H100_PCIe`.
+    /// What makes values comparable: the GPU model, such as `H100_PCIe`, or else the CPU model.
     pub fn machine(&self) -> Option<&'a str> {
-        self.result().device_subtype.as_deref()
+        self.result()
+            .device_subtype
+            .as_deref()
+            .or_else(|| self.of_session(SessionProperties::cpu_model))
     }
 
     /// The host that ran the test.
@@ -131,6 +134,7 @@ pub(crate) struct Conditions {
     /// For each GPU, the SM clock at which it was locked.
     pub(crate) clock_locks: Vec<Option<u32>>,
     pub(crate) throttle_reasons: Vec<String>,
+    pub(crate) is_busy: bool,
     /// Its round and side, in a paired run.
     pub(crate) round: Option<(u32, super::Side)>,
     /// Whether its run was interrupted or killed, or is still going on.
@@ -226,6 +230,7 @@ impl<'a> Observation<'a> {
             clocks: [result.sm_clk, result.mem_clk].map(|clock| Some(clock?.as_f64().to_bits())),
             clock_locks: gpus().map(lock).collect(),
             throttle_reasons: gpus().flat_map(|gpu| gpu.slowdowns()).map(str::to_owned).collect(),
+            is_busy: result.ran_on_busy_machine(),
             round: result.ab_round.zip(result.ab_side),
             is_cut_short: matches!(result.outcome, Some(Interrupted | Crashed | Running)),
         }

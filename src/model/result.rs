@@ -260,6 +260,11 @@ impl PerfResult {
         Ok(())
     }
 
+    #[cfg(feature = "compare")]
+    pub(crate) fn ran_on_busy_machine(&self) -> bool {
+        self.host_usage.as_ref().is_some_and(|host| host.busy)
+    }
+
     /// The state, or the outcome of a test that has none.
     #[cfg(feature = "analysis")]
     pub(crate) fn state_word(&self) -> Option<&'static str> {

@@ -44,6 +44,23 @@ record! {
     }
 }
 
+#[cfg(feature = "read")]
+impl SessionProperties {
+    /// The checkout's commit, or else the one that the CI service names.
+    pub(crate) fn commit(&self) -> Option<String> {
+        self.trt_change_id.to_label().or_else(|| self.host_properties.as_ref()?.ci_commit.clone())
+    }
+
+    /// The checkout's branch, or for a detached one the branch that the CI service names.
+    pub(crate) fn branch(&self) -> Option<&str> {
+        self.trt_branch.as_deref().or_else(|| self.host_properties.as_ref()?.ci_branch.as_deref())
+    }
+
+    pub(crate) fn cpu_model(&self) -> Option<&str> {
+        self.host_properties.as_ref()?.cpu_model.as_deref()
+    }
+}
+
 impl SessionProperties {
     /// The first GPU's model as baselines name it.
     pub(crate) fn device_subtype(&self) -> Option<String> {

@@ -62,7 +62,12 @@ impl Session {
         let mut machine =
             Machine::probe(&builder.gpus, builder.timing, Box::new(sink), builder.watch()?)?;
         let found_host = machine.properties.hostname.clone();
+        let found_commit = machine.properties.trt_change_id.clone();
         builder.apply_overrides(&mut machine.properties)?;
+        if machine.properties.trt_change_id != found_commit {
+            // The checkout's changes say nothing of another commit.
+            machine.properties.host_properties.iter_mut().for_each(|host| host.dirty = None);
+        }
 
         let mut store = builder.store.clone();
         if let (None, Some(rank)) = (&store.run_id, &builder.rank) {

@@ -236,6 +236,13 @@ impl Test {
         self.explain_missing_energy();
     }
 
+    /// Ends the measurement, and adds these metrics.
+    #[cfg(feature = "cli")]
+    pub(crate) fn derive(&mut self, derived: &[crate::model::Derived]) {
+        self.stop_measuring();
+        self.result.derive(derived);
+    }
+
     fn stop_watching_host(&mut self) {
         let host = self.shared.machine.host_sampler.as_ref();
         let Some(usage) = host.and_then(|host| host.close(self.started.id)) else { return };

@@ -43,9 +43,16 @@ impl Sides {
             !is_own(Some(context.time))
                 && (!is_own(None) || new.iter().all(|loaded| loaded.recorded_at().is_none()))
         };
-        let mut history =
-            History::load_with(paths, gate.branch.as_deref(), &is_other_run, &Progress::default())?;
+        let mut history = History::load_with(
+            paths,
+            gate.branch.as_deref(),
+            &gate.derived,
+            &is_other_run,
+            &Progress::default(),
+        )?;
         self.warnings.append(&mut history.warnings);
+        let cpu = new.iter().flat_map(|it| &it.run.sessions).find_map(|it| it.cpu_model());
+        let without_gpu = &history.machine_without_gpu(cpu);
         let gpus = new.iter().flat_map(|loaded| {
             let of_session =
                 loaded.run.sessions.iter().find_map(|session| session.device_subtype());
@@ -55,7 +62,7 @@ impl Sides {
                     .map(|attempt| self.catalog.conditions(attempt.conditions).machine.as_ref()),
             )
             .into_iter()
-            .map(move |gpu| gpu.cloned().or(of_session.clone()))
+            .map(move |gpu| gpu.cloned().or(of_session.clone()).or(without_gpu.clone()))
         });
         let wanted = gate
             .machine

@@ -13,12 +13,14 @@ const CLOCK_TOLERANCE: f64 = 0.03;
 
 /// How the two sides' machines differ.
 pub(super) fn of_sides(sides: &Sides) -> Vec<String> {
-    let facts = |side: &Side| -> [BTreeSet<String>; 3] {
+    let facts = |side: &Side| -> [BTreeSet<String>; 9] {
         let sessions = || side.runs.iter().flat_map(|run| &run.sessions);
         let tests = || side.conditions.iter().map(|index| sides.catalog.conditions(*index));
         let lock = |target: &Option<u32>| {
             target.map_or("not locked".to_owned(), |target| format!("locked at {target} MHz"))
         };
+        let hosts = || sessions().filter_map(|session| session.host_properties.as_deref());
+        let setting = |is_on: Option<bool>| Some(if is_on? { "on" } else { "off" }.to_owned());
         [
             tests()
                 .filter_map(|test| test.machine.clone())
@@ -26,6 +28,12 @@ pub(super) fn of_sides(sides: &Sides) -> Vec<String> {
                 .collect(),
             sessions().filter_map(|session| session.nvidia_driver_version.to_label()).collect(),
             tests().flat_map(|test| &test.clock_locks).map(lock).collect(),
+            hosts().filter_map(|host| host.cpu_model.clone()).collect(),
+            hosts().filter_map(|host| host.kernel.clone()).collect(),
+            hosts().filter_map(|host| host.governor.clone()).collect(),
+            hosts().filter_map(|host| setting(host.turbo)).collect(),
+            hosts().filter_map(|host| setting(host.smt)).collect(),
+            hosts().filter_map(|host| Some(format!("{} CPUs", host.cpu_quota?))).collect(),
         ]
     };
     let both = facts(&sides.base).into_iter().zip(facts(&sides.new));
@@ -38,7 +46,9 @@ pub(super) fn of_sides(sides: &Sides) -> Vec<String> {
             format!("The sides differ in their {what}: {base} in the base, {new} in the new.")
         })
     };
-    ["GPU", "driver", "clocks"].into_iter().zip(both).filter_map(note).collect()
+    let names =
+        ["GPU", "driver", "clocks", "CPU", "kernel", "governor", "turbo", "SMT", "CPU quota"];
+    names.into_iter().zip(both).filter_map(note).collect()
 }
 
 /// What may have disturbed one test, each with its note.
@@ -55,6 +65,13 @@ pub(super) fn of_test(base: Option<Test>, new: Option<Test>) -> Vec<(Remark, Str
                 Remark::Throttled,
                 format!("{side} throttled ({})", some_of(&Vec::from_iter(reasons), 4)),
             ));
+        }
+        // One busy night among many does not move the base.
+        let busy = test.conditions().filter(|conditions| conditions.is_busy).count();
+        if 2 * busy >= test.conditions().count().max(1) {
+            let remark =
+                if test.latest().round.is_some() { Remark::BusyInPairs } else { Remark::Busy };
+            notes.push((remark, format!("{side} ran on a busy machine")));
         }
         if test.attempts.iter().any(|attempt| attempt.shared_gpu) {
             notes.push((Remark::SharedGpu, format!("{side} shared its GPU")));

@@ -220,7 +220,7 @@ impl Gate {
     /// # Ok::<(), perfscribe::Error>(())
     /// ```
     pub fn compare_runs(&self, base: &[Run], new: &[Run]) -> Result<Comparison> {
-        self.judge(&Sides::of_runs(base, new)?)?.comparison(usize::MAX, false)
+        self.judge(&Sides::of_runs(base, new, self)?)?.comparison(usize::MAX, false)
     }
 }
 

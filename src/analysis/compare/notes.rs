@@ -16,6 +16,8 @@ pub(super) enum Remark {
     OfBranch,
     Throttled,
     SharedGpu,
+    Busy,
+    BusyInPairs,
     ClocksDiffer,
     Lenient,
     BadThreshold,
@@ -46,6 +48,12 @@ impl Remark {
             ),
             Self::Throttled => format!("A GPU was throttled in {tests} with a value."),
             Self::SharedGpu => format!("A GPU was shared in {tests}."),
+            Self::BusyInPairs => format!(
+                "The machine was busy in {tests}. Pairs allow for that, but take more rounds."
+            ),
+            Self::Busy => format!(
+                "The machine was busy in {tests}, which may be the cause of a change; `perfscribe doctor` says how to quiet it."
+            ),
             Self::ClocksDiffer => format!("The sides' clocks differ in {tests}."),
             Self::Lenient => format!(
                 "The base's thresholds let a change of 50% or more pass in {tests} ({names}); tighten them."

@@ -85,7 +85,7 @@ impl<D> Loaded<D> {
 
     /// The time since the run before it ended. Another commit counts as the longest pause.
     fn pause_after(&self, before: &Self) -> i64 {
-        let commit = |loaded: &Self| loaded.run.sessions.first()?.trt_change_id.to_label();
+        let commit = |loaded: &Self| loaded.run.sessions.first()?.commit();
         if commit(self).zip(commit(before)).is_some_and(|(own, other)| own != other) {
             return i64::MAX;
         }

@@ -1,5 +1,6 @@
 //! Reads the paths of a comparison into its two sides.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -13,6 +14,7 @@ use super::selection::{
 use super::series::Side;
 use super::{Gate, naming, places};
 use crate::analysis::load;
+use crate::analysis::load::deriver::Deriver;
 use crate::model::{Found, Kept, RecordedTest, Run};
 use crate::run_dir::ReadOptions;
 use crate::support::{Error, Result, lock, parallel, some_of};
@@ -56,7 +58,8 @@ impl Sides {
                 parallel::map(tests, |Kept { test: (attempt, deferred), shared_gpu, .. }| {
                     Some(deferred.take()?.fetch(sides.catalog.text(attempt.name), *shared_gpu))
                 });
-            let results = fetched.into_iter().flatten().collect::<Result<_>>()?;
+            let mut results: Vec<_> = fetched.into_iter().flatten().collect::<Result<_>>()?;
+            results.iter_mut().for_each(|test| test.result.derive(&gate.derived));
             whole.push(Run { results, ..run.clone() });
         }
         if sides.used.rounds.is_some() {
@@ -72,14 +75,23 @@ impl Sides {
     }
 
     /// Takes the runs as they are given.
-    pub(super) fn of_runs(base: &[Run], new: &[Run]) -> Result<Self> {
+    pub(super) fn of_runs(base: &[Run], new: &[Run], gate: &Gate) -> Result<Self> {
         let (mut sides, mut runs) = (Self::default(), Vec::new());
-        for (index, run) in base.iter().chain(new).enumerate() {
-            runs.push(sides.held::<()>(run, index < base.len())?);
+        let deriver = Deriver::new(&gate.derived);
+        for (index, mut run) in base.iter().chain(new).map(Cow::Borrowed).enumerate() {
+            if !gate.derived.is_empty() {
+                run.to_mut().results.iter_mut().for_each(|test| deriver.add_to(&mut test.result));
+            }
+            runs.push(sides.held::<()>(&run, index < base.len())?);
         }
+        sides.note_omissions(deriver);
         sides.notes.extend(naming::by_variant(&mut runs, &mut sides.catalog));
         let new = runs.split_off(base.len());
         Ok(sides.with([runs, new]))
+    }
+
+    fn note_omissions(&mut self, deriver: Deriver) {
+        self.notes.extend(deriver.notes().iter().map(|note| format!("There is {note}.")));
     }
 
     /// Takes the observations of a run that is in memory.
@@ -107,6 +119,7 @@ impl Sides {
         base: &[PathBuf],
         new: &[PathBuf],
         keep: fn(RecordedTest) -> D,
+        deriver: Deriver,
     ) -> Result<Vec<Loaded<D>>> {
         let real = |path: &PathBuf| (path.canonicalize().unwrap_or(path.clone()), path.clone());
         let [base, new] =
@@ -116,12 +129,14 @@ impl Sides {
         let catalog = Mutex::new(&mut self.catalog);
         let found = parallel::map(&paths, |(real, path)| {
             let is_new = new.contains_key(*real);
-            load::read(path, options, &mut |run, test| {
+            load::read(path, options, &mut |run, mut test| {
+                deriver.add_to(&mut test.result);
                 let observed = Observed::of(run, &test);
                 let attempt = lock(&catalog).add(&observed)?;
                 Ok((attempt, is_new.then(|| keep(test))))
             })
         });
+        self.note_omissions(deriver);
         let mut all = Vec::new();
         for (path, (real, found)) in paths.keys().zip(found).enumerate() {
             let Found { runs, warnings, errors } = found?;
@@ -160,7 +175,7 @@ impl Sides {
         let (histories, base) = &super::against_history::histories(base);
         #[cfg(not(feature = "analysis"))]
         let histories: [(); 0] = [];
-        let mut runs = self.read(base, new, keep)?;
+        let mut runs = self.read(base, new, keep, Deriver::new(&gate.derived))?;
         if let Some(paired) = self.take_paired(&mut runs, !histories.is_empty(), gate)? {
             return self.split_rounds(paired);
         }

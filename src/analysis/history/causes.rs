@@ -12,10 +12,11 @@ const CLOCK_TOLERANCE: f64 = 0.03;
 
 type Fact = fn(&Context) -> Option<&str>;
 
-const FACTS: [(&str, Fact); 3] = [
+const FACTS: [(&str, Fact); 4] = [
     ("driver", |it| it.driver.as_deref()),
     ("CUDA version", |it| it.cuda.as_deref()),
     ("host", |it| it.hostname.as_deref()),
+    ("CPU", |it| it.cpu.as_deref()),
 ];
 
 pub(super) fn notes(trend: &Trend, shift: &Shift) -> Vec<String> {
@@ -53,6 +54,12 @@ pub(super) fn notes(trend: &Trend, shift: &Shift) -> Vec<String> {
             ));
         }
     }
+    let [was_busy, is_busy] = [sides(between.start)[0].clone(), sides(between.end)[1].clone()]
+        .map(|side| 2 * side.clone().filter(|at| trend.context(*at).is_busy).count() > side.len());
+    if was_busy != is_busy {
+        let when = if is_busy { "after" } else { "before" };
+        notes.push(format!("the machine was busy in the runs {when} it"));
+    }
     let [last, first] =
         [shift.may_begin.start - 1, shift.may_begin.end - 1].map(|index| trend.context(index));
     if !between.is_empty() {
@@ -78,7 +85,8 @@ pub(super) fn notes(trend: &Trend, shift: &Shift) -> Vec<String> {
     notes
 }
 
-/// The index of each value at which the driver, the CUDA version or a clock changed, with a note.
+/// The index of each value at which the driver, the CUDA version or a clock changed or the machine
+/// became busy, with a note.
 pub(super) fn marks(trend: &Trend) -> Vec<(usize, String)> {
     let (count, mut marks) = (trend.values.len(), Vec::new());
     for (what, fact) in &FACTS[..2] {
@@ -104,6 +112,11 @@ pub(super) fn marks(trend: &Trend) -> Vec<(usize, String)> {
             }
         }
     }
+    let turns_busy = |at: &usize| {
+        trend.context(*at).is_busy && at.checked_sub(1).is_none_or(|at| !trend.context(at).is_busy)
+    };
+    marks
+        .extend((0..count).filter(turns_busy).map(|at| (at, "the machine became busy".to_owned())));
     marks.sort();
     marks
 }

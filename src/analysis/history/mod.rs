@@ -23,8 +23,11 @@ mod groups;
 mod health;
 mod judge;
 mod latest;
+mod machines;
 mod scope;
 mod series;
+#[cfg(feature = "cli")]
+pub(crate) mod side_by_side;
 
 use std::path::PathBuf;
 
@@ -95,7 +98,7 @@ pub struct Change {
     pub rank: Option<u32>,
     /// The metric's name.
     pub metric: String,
-    /// The GPU model, or the name that the machine was given.
+    /// The GPU model, or else the CPU model, or the name that the machine was given.
     pub machine: Option<String>,
     /// What else keeps its series apart, such as asv's environment.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -191,7 +194,7 @@ pub struct Labels {
 impl Store {
     /// Adds whatever [`load`](crate::load()) reads. What the store has already is passed over.
     pub fn add(&self, paths: &[PathBuf], labels: &Labels) -> Result<Added> {
-        self.add_read(Tables::of(paths, &Progress::default())?, labels, &Progress::default())
+        self.add_read(Tables::of(paths, &[], &Progress::default())?, labels, &Progress::default())
     }
 
     pub(crate) fn add_read(

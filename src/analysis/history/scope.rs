@@ -46,8 +46,12 @@ impl<'a> Scope<'a> {
                 .insert((&context.run_id, context.time))
         });
         let usual = MAIN_BRANCHES.into_iter().map(Some).find(|branch| runs.contains_key(branch));
+        // Runs in CI named no branch until its variables were read, and the named ones continue them.
+        let named = runs.iter().filter(|(branch, _)| branch.is_some()).flat_map(|(_, runs)| runs);
+        let since = named.map(|(_, time)| *time).min().unwrap_or(i64::MIN);
+        let count = |runs: &BTreeSet<(_, i64)>| runs.iter().filter(|run| run.1 >= since).count();
         let main =
-            usual.or_else(|| Some(*runs.iter().max_by_key(|(_, runs)| runs.len())?.0)).flatten();
+            usual.or_else(|| Some(*runs.iter().max_by_key(|(_, runs)| count(runs))?.0)).flatten();
         let names = Vec::from_iter(runs.keys().flatten());
         // Runs that name no branch at all may be any branch's, so the user's word stands.
         if let Some(wanted) = wanted.filter(|wanted| !names.is_empty() && !names.contains(&wanted))

@@ -12,7 +12,7 @@ use crate::analysis::load::tables::Tables;
 use crate::formats::table::{Context, Row, Subject, Table, VALID, places};
 use crate::history_store::Store;
 use crate::history_store::decisions::Decisions;
-use crate::model::Metric;
+use crate::model::{Derived, Metric};
 use crate::support::{Error, Progress, Result, parallel, quantile, some_of};
 
 /// The values of many runs of one branch.
@@ -126,16 +126,17 @@ impl History {
     ///
     /// Without a `branch` it takes `main`, `master`, `trunk` or `develop`, or else the one with most runs.
     pub fn load(paths: &[PathBuf], branch: Option<&str>) -> Result<Self> {
-        Self::load_with(paths, branch, &|_| true, &Progress::default())
+        Self::load_with(paths, branch, &[], &|_| true, &Progress::default())
     }
 
     pub(crate) fn load_with(
         paths: &[PathBuf],
         branch: Option<&str>,
+        derived: &[Derived],
         is_wanted: &dyn Fn(&Context) -> bool,
         progress: &Progress,
     ) -> Result<Self> {
-        let read = Tables::of(paths, progress)?;
+        let read = Tables::of(paths, derived, progress)?;
         // A gate must not pass because the row that regressed could not be read.
         if !read.errors.is_empty() {
             return Err(Error::Usage(some_of(&read.errors, 3)));
@@ -155,6 +156,7 @@ impl History {
             .iter()
             .filter(|path| Store::is_at(path))
             .try_for_each(|store| decisions.read(store, &mut warnings))?;
+        super::machines::name_by_cpu(&mut tables);
         let mut scope = Scope::new(&tables, branch, &decisions)?;
         let (mut contexts, mut subjects) = (Numbers::new(), Numbers::new());
         let numbers = Vec::from_iter(tables.iter_mut().map(|table| {

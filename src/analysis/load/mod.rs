@@ -3,6 +3,8 @@
 //! [`find`] lists the sources in a path, and [`read`] streams the results of each in turn.
 
 mod convert;
+#[cfg(feature = "compare")]
+pub(crate) mod deriver;
 pub(crate) mod find;
 pub(crate) mod fingerprint;
 mod gather;

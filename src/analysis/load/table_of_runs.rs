@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::deriver::Deriver;
 use super::parts::{Part, clashes, labelled, labels};
 use super::tables::Tables;
 use crate::formats::table::{Context, Subject, Table};
@@ -25,6 +26,7 @@ impl Tables {
     pub(super) fn add_runs(
         &mut self,
         paths: &[&PathBuf],
+        deriver: &Deriver,
         progress: &Progress,
     ) -> Result<Vec<usize>> {
         let (mut table, mut runs, mut running) = (Table::default(), Vec::new(), 0);
@@ -32,7 +34,7 @@ impl Tables {
         for path in paths {
             let options = ReadOptions { for_verdicts: true, ..ReadOptions::default() };
             let Found { runs: found, warnings, errors } =
-                super::read(path, options, &mut |run, test| {
+                super::read(path, options, &mut |run, mut test| {
                     // Their size is not known beforehand, so the bar only shows that work goes on.
                     progress.advance(256);
                     // The two sides would pass for repeats of one commit.
@@ -41,6 +43,7 @@ impl Tables {
                         return Ok((0..0, None));
                     }
                     running += u64::from(test.result.outcome == Some(Outcome::Running));
+                    deriver.add_to(&mut test.result);
                     Ok(add_test(&mut table, run, &test))
                 })?;
             ends.push(table.rows.len());
@@ -83,6 +86,7 @@ fn add_test(table: &mut Table, run: &Run, test: &RecordedTest) -> (Range<usize>,
         machine: result.device_subtype.clone(),
         hostname: result.hostname.clone(),
         clocks: [result.sm_clk, result.mem_clk].map(megahertz),
+        is_busy: result.ran_on_busy_machine(),
         ..Context::default()
     });
     let parameters = crate::model::parameters::to_cell(&result.parameters);
@@ -156,12 +160,13 @@ fn completed(context: Context, run: &Run) -> Context {
         sessions.iter().find_map(|session| field(session))
     };
     Context {
-        commit: first(|session| session.trt_change_id.to_label()),
+        commit: first(SessionProperties::commit),
         commit_time: sessions
             .iter()
             .find_map(|session| session.commit_timestamp)
             .map(Timestamp::unix_micros),
-        branch: first(|session| session.trt_branch.clone()),
+        branch: first(|session| session.branch().map(str::to_owned)),
+        cpu: first(|session| session.cpu_model().map(str::to_owned)),
         machine: context.machine.clone().or_else(|| first(SessionProperties::device_subtype)),
         hostname: context.hostname.clone().or_else(|| first(|session| session.hostname.clone())),
         driver: first(|session| session.nvidia_driver_version.to_label()),

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
+use super::deriver::Deriver;
 use crate::formats::table::parquet_in::{MAGIC, ParquetFile};
 use crate::formats::table::{Builder, Context, Row, Table, VALID, asv, csv_in, github_benchmark};
 use crate::formats::text_input::TextFile;
 use crate::history_store::{Store, repeats};
 use crate::model::{
-    Found, Kept, Metric, Number, Outcome, PerfResult, Run, SessionProperties, Timestamp, parameters,
+    Derived, Found, HostProperties, HostUsage, Kept, Metric, Number, Outcome, PerfResult, Run,
+    SessionProperties, Timestamp, parameters,
 };
 use crate::run_dir::{Keep, ReadOptions};
 use crate::support::{IoContext, Progress, Result, some_of};
@@ -62,8 +64,8 @@ pub(crate) struct Tables {
 
 impl Tables {
     /// Reads each path once, and takes a row that several tables have from the first.
-    pub(crate) fn of(paths: &[PathBuf], progress: &Progress) -> Result<Self> {
-        let (mut all, mut others) = (Self::default(), Vec::new());
+    pub(crate) fn of(paths: &[PathBuf], derived: &[Derived], progress: &Progress) -> Result<Self> {
+        let (mut all, mut others, deriver) = (Self::default(), Vec::new(), Deriver::new(derived));
         let real = |path: &PathBuf| path.canonicalize().unwrap_or(path.clone());
         for path in
             IndexMap::<_, _>::from_iter(paths.iter().map(|path| (real(path), path))).into_values()
@@ -73,9 +75,11 @@ impl Tables {
                 None => others.push(path),
             }
         }
+        all.tables.iter_mut().for_each(|table| deriver.add_rows(table));
         let mut ends = Vec::from_iter(all.tables.iter().map(|table| table.rows.len()).enumerate());
         let last = all.tables.len();
-        ends.extend(all.add_runs(&others, progress)?.into_iter().map(|end| (last, end)));
+        ends.extend(all.add_runs(&others, &deriver, progress)?.into_iter().map(|end| (last, end)));
+        all.warnings.extend(deriver.notes());
         // A run may lie in several paths, such as its directory and a history.
         if paths.len() > 1 || !others.is_empty() {
             repeats::remove(&mut all.tables, &ends);
@@ -149,6 +153,12 @@ impl Context {
             trt_branch: self.branch.clone(),
             commit_timestamp: self.commit_time.map(Timestamp::from_unix_micros),
             cuda_version: self.cuda.as_deref().into(),
+            host_properties: self.cpu.is_some().then(|| {
+                Box::new(HostProperties {
+                    cpu_model: self.cpu.clone(),
+                    ..HostProperties::default()
+                })
+            }),
             ..SessionProperties::default()
         };
         Run { run_id: self.run_id.clone(), sessions: vec![session], ..Run::default() }
@@ -163,6 +173,9 @@ impl Context {
             mem_clk,
             hostname: self.hostname.clone(),
             device_subtype: self.machine.clone(),
+            host_usage: self
+                .is_busy
+                .then(|| Box::new(HostUsage { busy: true, ..HostUsage::default() })),
             ..PerfResult::new(name)
         };
         let outcome = match state {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::analysis::compare::{Gate, Sides, Verdict};
 use crate::analysis::gate::parse_share;
+use crate::cli::by_machine;
 use crate::cli::console::{self, counted, printable};
 use crate::cli::verdicts::Listing;
 use crate::support::{Error, Result};
@@ -17,11 +18,16 @@ use crate::support::{Error, Result};
 Examples:
   perfscribe compare --base nightly-results --new perf-results
   perfscribe compare results-of-ab --limit 2%
+  perfscribe compare --by machine h100-results b200-results
   perfscribe compare --base base_perf.csv --new perf-results --markdown >> \"$GITHUB_STEP_SUMMARY\"")]
 pub(crate) struct Arguments {
-    /// A directory of `perfscribe ab`, which holds both sides
+    /// A directory of `perfscribe ab`, which holds both sides; or with --by, any paths
     #[arg(value_name = "DIR", conflicts_with_all = ["base", "new", "update_baseline"])]
-    paired: Option<PathBuf>,
+    paired: Vec<PathBuf>,
+    /// Set the machines side by side as ratios to --machine, with no verdict
+    #[arg(long, value_parser = ["machine"], value_name = "WHAT")]
+    #[arg(conflicts_with_all = ["update_baseline", "new_run", "base_runs", "fail_on", "limit", "thresholds"])]
+    by: Option<String>,
     /// A history, run directories, RABBIT files, baselines, or files that `import` reads
     #[arg(long, required_unless_present = "paired", num_args = 1.., value_name = "PATH")]
     base: Vec<PathBuf>,
@@ -67,7 +73,7 @@ pub(crate) struct Limits {
     /// The branch of a history [default: its main one]
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
-    /// The name that a history has for this machine [default: its GPU model]
+    /// The name that a history has for this machine [default: its GPU model, or else its CPU model]
     #[arg(long, value_name = "NAME")]
     machine: Option<String>,
     /// Take this many of the latest runs of each new path [default: 1]
@@ -109,6 +115,12 @@ impl Limits {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let Arguments { paired, new_run, update_baseline, .. } = arguments;
+    if arguments.by.is_some() {
+        let paths = [&paired[..], &arguments.base, &arguments.new].concat();
+        return by_machine::run(&paths, &arguments.limits.gate()?, &arguments.listing);
+    } else if paired.len() > 1 {
+        return Err(Error::usage("only --by takes several paths; give --base and --new"));
+    }
     let [base, new] =
         [&arguments.base, &arguments.new].map(|paths| [paths, paired.as_slice()].concat());
     if *update_baseline && base.len() > 1 {
@@ -117,7 +129,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let gate = Gate { new_run: new_run.clone(), ..arguments.limits.gate()? };
     let mut sides = Sides::load(&base, &new, &gate)?;
     console::warn(std::mem::take(&mut sides.warnings));
-    if let Some(path) = paired.as_ref().filter(|_| sides.used.rounds.is_none()) {
+    if let Some(path) = paired.first().filter(|_| sides.used.rounds.is_none()) {
         return Err(Error::unusable(
             path,
             "its latest run is not one of `perfscribe ab`; give --base and --new",

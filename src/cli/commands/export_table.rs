@@ -14,7 +14,7 @@ pub(super) fn run(sources: &[PathBuf], is_parquet: bool, output: Option<&Path>) 
         return Err(Error::usage("Parquet is not text; name a file with -o"));
     }
     let Tables { tables, warnings, errors } =
-        with_progress(|progress| Tables::of(sources, progress))?.with_rows(sources)?;
+        with_progress(|progress| Tables::of(sources, &[], progress))?.with_rows(sources)?;
     console::warn(warnings);
     let (mut table, path) = (Table::joined(tables), output.unwrap_or(Path::new("/dev/stdout")));
     table.sort_by_time();

@@ -54,7 +54,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let Arguments { paths, x, y, series, log, test, machine, branch, output, plotting } = arguments;
     charts::check_path(Some(output))?;
     let mut history = with_progress(|progress| {
-        History::load_with(paths, branch.as_deref(), &|_| true, progress)
+        History::load_with(paths, branch.as_deref(), &[], &|_| true, progress)
     })?;
     console::warn(std::mem::take(&mut history.warnings).into_iter().chain(history.notes.clone()));
     let request = Request {

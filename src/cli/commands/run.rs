@@ -11,7 +11,7 @@ use crate::cli::process::{
 };
 use crate::cli::sweep::{self, Axis};
 use crate::cli::{NEGATIVE_VERDICT, UNUSABLE, assignments, console, summary};
-use crate::model::{Outcome, PerfResult, State};
+use crate::model::{Derived, Outcome, PerfResult, State};
 use crate::post::Request;
 use crate::session::{Session, Test};
 use crate::support::{Error, IoContext, Result};
@@ -72,6 +72,7 @@ struct Case {
     description: PerfResult,
     job: Job,
     values: Placeholders,
+    derived: Vec<Derived>,
 }
 
 impl Arguments {
@@ -112,6 +113,7 @@ impl Arguments {
                 )));
             }
         }
+        let derived = self.extraction.derived(!self.post.is_empty())?;
         let case = |values: Placeholders| {
             let mut job = self.running.job(&command, &self.extraction, &values)?;
             (job.repeat, job.min_time) = (self.repeat, self.min_time.unwrap_or_default());
@@ -121,7 +123,7 @@ impl Arguments {
             let mut description = PerfResult::new(self.name(&command, &values));
             description.command_str = Some(command_line(&job.command.argv));
             description.parameters = sweep::parameters(&values);
-            Ok(Case { description, job, values })
+            Ok(Case { description, job, values, derived: derived.clone() })
         };
         let cases = sweep::combinations(&axes).map(case).collect::<Result<Vec<_>>>()?;
         sweep::check_names(cases.iter().map(|case| &case.description)).map(|()| cases)
@@ -133,8 +135,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
     // Signals are caught before the clocks are locked, so that none can leave them locked.
     let mut signals = Signals::for_a_child().cannot("catch signals to record in", &files.output)?;
     if let Some(report) = &arguments.report_to {
-        let Case { job, description, .. } = cases.remove(0);
-        return run_and_report(&job, description, &mut signals, report);
+        return run_and_report(cases.remove(0), &mut signals, report);
     }
     let mut builder = sampling.session(files);
     for Case { description, .. } in &mut cases {
@@ -187,7 +188,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
 /// Returns the recorded result and the command's exit code. After the last case, or an interrupt, the
 /// session is closed, so that a slow reader of the output does not hold it open.
 fn run_case(
-    Case { description, job, values }: Case,
+    Case { description, job, values, derived }: Case,
     arguments: &Arguments,
     open: &mut Option<Session>,
     is_last: bool,
@@ -206,6 +207,9 @@ fn run_case(
         let mut requests = arguments.post.clone();
         requests.iter_mut().for_each(|request| request.input = values.path(&request.input));
         post_process(&requests, &mut test, signals, &mut ended);
+    }
+    if outcome == Outcome::Passed {
+        test.derive(&derived);
     }
     let mut recorded = test.finish_as(outcome, reason);
     job.clean_up(&mut ended, signals);
@@ -251,8 +255,7 @@ fn post_process(
 
 /// Measures the command for a test that another process records, as the pytest fixture's `run` is.
 fn run_and_report(
-    job: &Job,
-    description: PerfResult,
+    Case { description, job, derived, .. }: Case,
     signals: &mut Signals,
     report: &Path,
 ) -> Result<u8> {
@@ -264,6 +267,8 @@ fn run_and_report(
     let PerfResult { perf_case_name, command_str, .. } = description;
     let mut result = PerfResult { perf_case_name, command_str, ..ended.figures };
     result.conclude(ended.outcome, Some(ended.reason).filter(|reason| !reason.is_empty()));
+    result.derive(&derived);
+    console::warn(result.omissions.clone());
     let json = serde_json::to_vec(&result).expect("results have only text for keys");
     std::fs::write(report, json).cannot("write", report).map(|()| ended.exit_code)
 }

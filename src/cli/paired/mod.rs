@@ -146,6 +146,8 @@ impl Pairing {
             &Placeholders::default(),
         )?;
         let own = job.extractor.rules().iter().map(|rule| rule.metric.name.as_str());
+        let derived = self.extraction.derived(Suite::is_in(words))?;
+        let own = own.chain(derived.iter().chain(&gate.derived).map(|it| it.metric.name.as_str()));
         let metrics = Vec::from_iter(own.chain(RESOURCES.map(|(name, _)| name)));
         if !Suite::is_in(words) && !metrics.iter().any(|metric| gate.selects(metric)) {
             return Err(Error::Usage(format!(

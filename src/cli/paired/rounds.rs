@@ -11,7 +11,7 @@ use super::{Contender, FEWEST_ROUNDS, Pairing, Stop};
 use crate::analysis::compare::{Gate, Rounds, Row};
 use crate::cli::process::{Job, JobResult, Placeholders, Signals, command_line};
 use crate::cli::{assignments, console};
-use crate::model::{Outcome, PerfResult, Side, Value};
+use crate::model::{Derived, Outcome, PerfResult, Side, Value};
 use crate::session::{Session, Test};
 use crate::support::Result;
 
@@ -30,6 +30,7 @@ struct Match<'a> {
     options: &'a Pairing,
     contenders: [Contender<'a>; 2],
     gate: &'a Gate,
+    derived: Vec<Derived>,
     expected: Expected,
     session: &'a Session,
     description: PerfResult,
@@ -66,6 +67,7 @@ impl Pairing {
             options: self,
             contenders,
             gate,
+            derived: [self.extraction.derived(true)?, gate.derived.clone()].concat(),
             expected: Expected::default(),
             session: &session,
             description,
@@ -157,7 +159,8 @@ impl Match<'_> {
         if let Some(suite) = suite.filter(|_| ended.outcome == Outcome::Passed) {
             // The command's own result comes last, and so marks the side as whole.
             let checked = match suite.read(&mut ended.warnings) {
-                Ok(read) => {
+                Ok(mut read) => {
+                    read.iter_mut().for_each(|result| result.derive(&self.derived));
                     results = self.session.record_all(read.into_iter().map(mark))?;
                     self.expected.check(side, &results, self.gate)
                 }
@@ -167,7 +170,12 @@ impl Match<'_> {
                 (ended.outcome, ended.reason) = (Outcome::Invalid, reason);
             }
         }
+        if ended.outcome == Outcome::Passed && results.is_empty() {
+            test.derive(&self.derived);
+        }
         let own = test.finish_as(ended.outcome, ended.reason.clone())?;
+        let omissions = results.iter().chain([&own]).flat_map(|result| &result.omissions);
+        ended.warnings.extend(omissions.map(|omission| format!("a result has {omission}")));
         self.warn(std::mem::take(&mut ended.warnings));
         if ended.outcome == Outcome::Interrupted {
             return Err(Stop::interrupted(&ended));

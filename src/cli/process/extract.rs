@@ -69,18 +69,22 @@ impl FromStr for Rule {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let usage =
-            "write NAME[:UNIT[:higher|lower]]=REGEX, such as 'latency:ms=took ([0-9.]+) ms'";
-        let form = || Error::Usage(usage.to_owned());
-        let (head, pattern) =
-            text.split_once('=').filter(|(_, pattern)| !pattern.is_empty()).ok_or_else(form)?;
-        let mut parts = head.splitn(3, ':').map(str::trim);
-        let name = parts.next().filter(|name| !name.is_empty()).ok_or_else(form)?;
-        let mut metric = Metric::new(name, f64::NAN);
-        metric.unit = parts.next().filter(|unit| !unit.is_empty()).map(str::to_owned);
-        metric.better = FieldType::from_value(parts.next().into())?;
+        let (metric, pattern) = definition(text, "REGEX, such as 'latency:ms=took ([0-9.]+) ms'")?;
         Self::new(metric, pattern)
     }
+}
+
+/// Splits `NAME[:UNIT[:higher|lower]]=REST` into a metric without a value, and the rest.
+pub(crate) fn definition<'a>(text: &'a str, rest_is: &str) -> Result<(Metric, &'a str)> {
+    let form = || Error::Usage(format!("write NAME[:UNIT[:higher|lower]]={rest_is}"));
+    let (head, rest) =
+        text.split_once('=').filter(|(_, rest)| !rest.is_empty()).ok_or_else(form)?;
+    let mut parts = head.splitn(3, ':').map(str::trim);
+    let name = parts.next().filter(|name| !name.is_empty()).ok_or_else(form)?;
+    let mut metric = Metric::new(name, f64::NAN);
+    metric.unit = parts.next().filter(|unit| !unit.is_empty()).map(str::to_owned);
+    metric.better = FieldType::from_value(parts.next().into())?;
+    Ok((metric, rest))
 }
 
 pub(super) fn compile(pattern: &str) -> Result<Regex> {

@@ -15,7 +15,7 @@ mod signals;
 mod terminal;
 
 pub(crate) use child::Limit;
-pub(crate) use extract::{Extractor, Reduce, Rule};
+pub(crate) use extract::{Extractor, Reduce, Rule, definition};
 pub(crate) use invocation::{Invocation, Place, SHELL, command_line};
 pub(crate) use job::{Job, Output};
 pub(crate) use job_result::JobResult;

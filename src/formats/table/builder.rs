@@ -167,6 +167,8 @@ impl Cells<'_> {
             environment: self.text(8),
             cuda: self.text(9),
             clocks: [self.whole_number(10)?, self.whole_number(11)?],
+            cpu: self.text(12),
+            is_busy: self.whole_number(13)?.is_some_and(|flag| flag > 0),
         })
     }
 
@@ -174,23 +176,23 @@ impl Cells<'_> {
         let word = |column| {
             self.text(column).map(|text| text.trim().to_lowercase()).filter(|word| !word.is_empty())
         };
-        let better = match word(18).as_deref() {
+        let better = match word(20).as_deref() {
             None => None,
             Some("lower") => Some(Better::Lower),
             Some("higher") => Some(Better::Higher),
-            Some(_) => return Err(self.wrong(18, "write lower or higher")),
+            Some(_) => return Err(self.wrong(20, "write lower or higher")),
         };
         Ok(Subject {
-            name: self.text(12).ok_or_else(|| self.wrong(12, "name the test"))?,
-            parameters: self.text(13),
-            rank: self.whole_number(14)?,
-            state: word(15)
+            name: self.text(14).ok_or_else(|| self.wrong(14, "name the test"))?,
+            parameters: self.text(15),
+            rank: self.whole_number(16)?,
+            state: word(17)
                 .filter(|state| !["passed", "pass", "ok", "success"].contains(&&**state))
                 .unwrap_or(VALID.to_owned()),
-            metric: self.text(16),
-            unit: self.text(17),
+            metric: self.text(18),
+            unit: self.text(19),
             better,
-            resolution: self.number(19)?.map(f64::to_bits),
+            resolution: self.number(21)?.map(f64::to_bits),
         })
     }
 }

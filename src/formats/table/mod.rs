@@ -24,7 +24,7 @@ enum Kind {
 }
 
 /// The columns of a [`Context`], then those of a [`Subject`], then the value.
-const COLUMNS: [(&str, Kind); 21] = [
+const COLUMNS: [(&str, Kind); 23] = [
     ("run_id", Kind::Text),
     ("time", Kind::Time),
     ("commit", Kind::Text),
@@ -37,6 +37,8 @@ const COLUMNS: [(&str, Kind); 21] = [
     ("cuda", Kind::Text),
     ("sm_clock", Kind::Integer),
     ("memory_clock", Kind::Integer),
+    ("cpu", Kind::Text),
+    ("busy", Kind::Integer),
     ("name", Kind::Text),
     ("parameters", Kind::Text),
     ("rank", Kind::Integer),
@@ -47,11 +49,11 @@ const COLUMNS: [(&str, Kind); 21] = [
     ("resolution", Kind::Number),
     ("value", Kind::Number),
 ];
-const FIRST_OF_SUBJECT: usize = 12;
-const VALUE: usize = 20;
+const FIRST_OF_SUBJECT: usize = 14;
+const VALUE: usize = 22;
 /// The order of the columns in a file.
-const FILE_ORDER: [usize; 21] =
-    [0, 1, 2, 3, 4, 5, 6, 7, 12, 13, 14, 15, 16, 20, 17, 18, 8, 9, 10, 11, 19];
+const FILE_ORDER: [usize; 23] =
+    [0, 1, 2, 3, 4, 5, 6, 7, 14, 15, 16, 17, 18, 22, 19, 20, 8, 9, 10, 11, 21, 12, 13];
 const REQUIRED: [&str; 5] = ["run_id", "time", "name", "metric", "value"];
 pub(crate) const VALID: &str = "valid";
 
@@ -81,6 +83,9 @@ pub(crate) struct Context {
     pub(crate) cuda: Option<String>,
     /// The SM and the memory clock in MHz.
     pub(crate) clocks: [Option<u32>; 2],
+    /// The CPU model, which a history takes for the machine where none is named.
+    pub(crate) cpu: Option<String>,
+    pub(crate) is_busy: bool,
 }
 
 /// What a value is of. A test without a value has no metric.
@@ -211,16 +216,18 @@ impl Table {
             8 => text(&context.environment),
             9 => text(&context.cuda),
             10 | 11 => integer(context.clocks[column - 10]),
-            12 => Cell::Text(subject.name.as_bytes()),
-            13 => text(&subject.parameters),
-            14 => integer(subject.rank),
-            15 => Cell::Text(subject.state.as_bytes()),
-            16 => text(&subject.metric),
-            17 => text(&subject.unit),
-            18 => {
+            12 => text(&context.cpu),
+            13 => integer(context.is_busy.then_some(1)),
+            14 => Cell::Text(subject.name.as_bytes()),
+            15 => text(&subject.parameters),
+            16 => integer(subject.rank),
+            17 => Cell::Text(subject.state.as_bytes()),
+            18 => text(&subject.metric),
+            19 => text(&subject.unit),
+            20 => {
                 subject.better.map_or(Cell::Null, |better| Cell::Text(better.as_str().as_bytes()))
             }
-            19 => subject.resolution.map_or(Cell::Null, |bits| Cell::Number(f64::from_bits(bits))),
+            21 => subject.resolution.map_or(Cell::Null, |bits| Cell::Number(f64::from_bits(bits))),
             _ if row.value.is_nan() => Cell::Null,
             _ => Cell::Number(row.value),
         }

@@ -143,7 +143,7 @@ impl Report<'_> {
     /// `None` if no test ran twice. `runs` are those that may have logs and samples.
     fn trends(&self, runs: &[Run]) -> Result<Option<Content>> {
         let (tables, Gate { branch, machine, .. }) =
-            (Tables::of(self.paths, self.progress)?, self.gate);
+            (Tables::of(self.paths, &self.gate.derived, self.progress)?, self.gate);
         let errors = tables.errors.clone();
         let is_wanted = |context: &Context| machine.is_none() || context.machine == *machine;
         let history = History::of_tables(tables, self.paths, branch.as_deref(), &is_wanted)?;

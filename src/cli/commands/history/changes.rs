@@ -49,7 +49,7 @@ enum FailOn {
 
 pub(super) fn run(arguments: &Arguments) -> Result<u8> {
     let gate = arguments.detection.metrics.gate()?;
-    let history = arguments.detection.load(&arguments.paths)?;
+    let history = arguments.detection.load(&arguments.paths, &gate)?;
     let findings = with_progress(|progress| history.changes_with(&gate, progress));
     if arguments.fail_on.is_some() && findings.judged == 0 {
         let notes = findings.short_notes.join(" ");

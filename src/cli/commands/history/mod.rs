@@ -6,6 +6,7 @@ mod show;
 use std::path::PathBuf;
 
 use super::compare::Metrics;
+use crate::analysis::gate::Gate;
 use crate::analysis::history::{Added, History, Labels, Request, Store};
 use crate::analysis::load::tables::Tables;
 use crate::cli::console::{counted, printable, printable_path};
@@ -50,7 +51,7 @@ struct Add {
     /// The history's folder
     #[arg(short, long, value_name = "DIR", default_value = DEFAULT_FOLDER)]
     output: PathBuf,
-    /// The machine's name [default: its GPU model]
+    /// The machine's name [default: its GPU model, or else its CPU model]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     machine: Option<String>,
     /// The branch, which a detached checkout does not tell [default: as recorded]
@@ -59,6 +60,9 @@ struct Add {
     /// The commit [default: as recorded]
     #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     commit: Option<String>,
+    /// A TOML file whose derived metrics are stored too
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
 /// What `changes`, `accept` and `show` all need to find the same changes.
@@ -72,9 +76,9 @@ struct Detection {
 }
 
 impl Detection {
-    fn load(&self, paths: &[PathBuf]) -> Result<History> {
+    fn load(&self, paths: &[PathBuf], gate: &Gate) -> Result<History> {
         let mut history = with_progress(|progress| {
-            History::load_with(paths, self.branch.as_deref(), &|_| true, progress)
+            History::load_with(paths, self.branch.as_deref(), &gate.derived, &|_| true, progress)
         })?;
         console::warn(std::mem::take(&mut history.warnings));
         Ok(history)
@@ -141,10 +145,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     }
 }
 
-fn add(Add { paths, output, machine, branch, commit }: &Add) -> Result<u8> {
+fn add(Add { paths, output, machine, branch, commit, config }: &Add) -> Result<u8> {
     let labels =
         Labels { machine: machine.clone(), branch: branch.clone(), commit: commit.clone() };
-    let read = with_progress(|progress| Tables::of(paths, progress))?.with_rows(paths)?;
+    let derived = config.as_ref().map(Gate::from_file).transpose()?.unwrap_or_default().derived;
+    let read = with_progress(|progress| Tables::of(paths, &derived, progress))?.with_rows(paths)?;
     let store = Store::create(output)?;
     let Added { runs, rows, known_runs, warnings, errors } =
         with_progress(|progress| store.add_read(read, &labels, progress))?;
@@ -168,7 +173,7 @@ fn accept(Accept { choice, reason, at, detection }: &Accept) -> Result<u8> {
     if reason.trim().is_empty() {
         return Err(Error::usage("--reason is empty; say why the change is acceptable"));
     }
-    let history = detection.load(std::slice::from_ref(&choice.history))?;
+    let history = detection.load(std::slice::from_ref(&choice.history), &gate)?;
     let (changes, decisions): (Vec<_>, Vec<_>) =
         history.acceptances(&choice.request(), at.as_deref(), reason, &gate)?.into_iter().unzip();
     let path = store.accept(&decisions)?;

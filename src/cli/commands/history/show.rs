@@ -31,7 +31,7 @@ pub(super) struct Arguments {
 
 pub(super) fn run(Arguments { choice, detection, all, json }: &Arguments) -> Result<u8> {
     let gate = detection.metrics.gate()?;
-    let history = detection.load(std::slice::from_ref(&choice.history))?;
+    let history = detection.load(std::slice::from_ref(&choice.history), &gate)?;
     let (found, mut out) = (history.find(&choice.request(), &gate)?, Printer::default());
     let shows_machine = history.extent().places > 1;
     out.add(if *json { r#"{"series":["# } else { "" })?;
