@@ -126,9 +126,10 @@ def overhead() -> Iterator[Figure]:
 
 
 def sampler() -> Iterator[Figure]:
-    used = usage([BINARY, "monitor", "--duration", str(60 * SCALE)], simulator(8))
+    used = usage([BINARY, "run", "--", "sleep", str(60 * SCALE)], simulator(8))
     share = f"{100 * used.cpu_seconds / used.seconds:.2f}% of a core"
-    yield Figure(f"Sampling 8 simulated GPUs for {60 * SCALE} s, files included", share, "", "0.5%")
+    what = f"Sampling 8 simulated GPUs and the host for {60 * SCALE} s, files included"
+    yield Figure(what, share, "", "0.3%")
 
 
 def memory() -> Iterator[Figure]:

@@ -113,12 +113,19 @@ def test_the_config_derives_for_runs_that_are_recorded_already():
 
 def test_a_history_derives_from_its_metrics_and_stores_what_needs_gpus():
     def changed():
-        done = perfscribe("history", "changes", "kept", "--config", "gate.toml", "--json", code=None)
+        done = perfscribe(
+            "history", "changes", "kept", "--config", "gate.toml", "--json", code=None
+        )
         return {change["metric"] for change in json.loads(done.stdout)["changes"]}, done.stderr
 
     Path("gate.toml").write_text(CONFIG)
     for day in range(1, 17):
-        night("nights", (500 if day < 10 else 700) + day % 3, (2 if day < 10 else 3) + day % 3 / 100, day=day)
+        night(
+            "nights",
+            (500 if day < 10 else 700) + day % 3,
+            (2 if day < 10 else 3) + day % 3 / 100,
+            day=day,
+        )
     perfscribe("history", "add", "nights", "-o", "kept")
     metrics, warnings = changed()
     assert metrics == {"time taken", "per_second"}

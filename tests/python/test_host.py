@@ -65,7 +65,11 @@ def test_the_commands_own_work_is_not_other_work(out):
     own = 100 * seconds["cpu_time"] / seconds["wall_time"] / CPUS
     # Whatever else runs, the CPUs are never idle, so the shares add up to the whole.
     assert own + usage["other_cpu__pct"] + usage["steal__pct"] == pytest.approx(100, abs=12)
-    assert 1 < usage["peak_memory__MB"] < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20
+    assert (
+        1
+        < usage["peak_memory__MB"]
+        < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20
+    )
 
 
 def test_monitor_does_not_know_the_tests_processes(out):

@@ -20,11 +20,23 @@ def printed(*arguments, code=None):
 
 def test_compare_names_a_busy_machine_and_other_settings():
     for day in [1, 2, 3]:
-        night("base", day, 10, {"cpu_model": "Xeon", "turbo": False}, host_usage=BUSY if day == 1 else None)
+        night(
+            "base",
+            day,
+            10,
+            {"cpu_model": "Xeon", "turbo": False},
+            host_usage=BUSY if day == 1 else None,
+        )
     night("new", 4, 20, {"cpu_model": "EPYC", "turbo": True}, host_usage=BUSY)
     found = printed("compare", "--base", "base", "--new", "new", code=1)
-    assert [note for note in found["rows"][0]["notes"] if "busy" in note] == ["new ran on a busy machine"]
-    for expected in ["CPU: Xeon in the base, EPYC", "turbo: off in the base, on", "was busy in 1 test"]:
+    assert [note for note in found["rows"][0]["notes"] if "busy" in note] == [
+        "new ran on a busy machine"
+    ]
+    for expected in [
+        "CPU: Xeon in the base, EPYC",
+        "turbo: off in the base, on",
+        "was busy in 1 test",
+    ]:
         assert expected in " ".join(found["notes"])
 
 

@@ -116,6 +116,10 @@ impl Sensor for Driver {
     const THREAD_NAME: &str = "perfscribe-gpu";
     const DELAY: Duration = Duration::ZERO;
 
+    fn source_count(&self) -> usize {
+        self.cards.len()
+    }
+
     fn interval(&self) -> Duration {
         self.timing.interval
     }

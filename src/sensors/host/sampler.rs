@@ -14,6 +14,8 @@ use crate::sensors::sampler::{Phase, Sampler, Sensor, Window};
 use crate::support::lock;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(500);
+/// Ticks slow down to this as a test goes on.
+const USUAL_INTERVAL: Duration = Duration::from_secs(2);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(30);
 /// The interval grows with what a reading costs, so that ticks take a thousandth of a core at most.
 const INTERVAL_PER_COST: u32 = 1000;
@@ -40,6 +42,10 @@ impl Sensor for Host {
     const THREAD_NAME: &str = "perfscribe-host";
     const DELAY: Duration = Duration::from_millis(100);
 
+    fn source_count(&self) -> usize {
+        1
+    }
+
     fn interval(&self) -> Duration {
         lock(&self.recent).interval
     }
@@ -64,7 +70,10 @@ impl Sensor for Host {
             recent.readings.iter().rev().find_map(|old| shares(old, &reading, self.busy_limit));
         recent.usage = usage.map(|usage| HostUsage { too_short: true, ..usage });
         recent.readings.push_back(reading);
-        recent.interval = (cost * INTERVAL_PER_COST).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL);
+        let age = windows.iter().map(|(_, window)| window.began.elapsed()).min();
+        let by_age = USUAL_INTERVAL.min(age.unwrap_or_default() / 5);
+        recent.interval =
+            by_age.max(cost * INTERVAL_PER_COST).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL);
     }
 
     fn note_hang(meter: &mut Meter, _: usize) {

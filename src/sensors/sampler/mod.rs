@@ -26,6 +26,8 @@ pub(super) trait Sensor: Send + Sync + 'static {
     /// for it. Otherwise shorter tests wait for nothing, and only keep the ticks going.
     const DELAY: Duration;
 
+    fn source_count(&self) -> usize;
+
     /// The time to the next tick.
     fn interval(&self) -> Duration;
 
@@ -118,7 +120,9 @@ impl<S: Sensor> Shared<S> {
 
 pub(super) struct Sampler<S: Sensor> {
     shared: Arc<Shared<S>>,
-    _watchdog: Ticker,
+    /// Keeps the other sources going while one hangs. Whoever waits for a reading watches too, and
+    /// for one source that is enough.
+    _watchdog: Option<Ticker>,
 }
 
 impl<S: Sensor> Sampler<S> {
@@ -137,8 +141,9 @@ impl<S: Sensor> Sampler<S> {
             Arc::new(Shared { sensor, state, work: Condvar::new(), changed: Condvar::new() });
         let watched = Arc::clone(&shared);
         let watch = move || watched.replace_if_hung(&mut lock(&watched.state));
-        let sampler =
-            Self { shared, _watchdog: Ticker::start("perfscribe-watch", HANG / 2, watch)? };
+        let watchdog = (shared.sensor.source_count() > 1)
+            .then(|| Ticker::start("perfscribe-watch", HANG / 2, watch));
+        let sampler = Self { _watchdog: watchdog.transpose()?, shared };
         sampler.shared.spawn_worker(0).map(|()| sampler)
     }
 
