@@ -235,7 +235,9 @@ def test_a_damaged_joined_file_passes_no_gate_and_refuses_no_run():
 def test_a_store_of_format_1_opens_whole():
     shutil.copytree(FIXTURES / "history-v1", "history")
     exported = perfscribe("export", "history", "--to", "csv")
-    assert (exported.stdout, exported.stderr) == ((FIXTURES / "history-v1.csv").read_text(), "")
+    header, *rows = (FIXTURES / "history-v1.csv").read_text().splitlines()
+    assert exported.stdout.splitlines() == [f"{header},cpu,busy", *(f"{row},," for row in rows)]
+    assert not exported.stderr
     assert outline("history") == [("gemm[fp16]", "r8", "worse", "accepted")]
     assert "exclude r2" in notes("history") and "Quarantined" in notes("history")
     assert "Added 0 runs" in add(FIXTURES / "history-v1.csv").stdout

@@ -76,7 +76,7 @@ def test_machines_side_by_side():
     ]
     assert printed(*both, "--machine", "B200", "--new-runs", "all")["rows"][1]["ratios"] == [1, 5]
     for text in [perfscribe(*both).stdout, perfscribe(*both, "--markdown").stdout]:
-        assert "0.4" in text.partition("×")[0]
+        assert "0.4" in text.partition("\N{MULTIPLICATION SIGN}")[0][-6:]
         assert "regress" not in text
     assert "there is H100" in perfscribe(*both[:-1], code=2).stderr
     assert "no value is from" in perfscribe(*both, "--machine", "A100", code=2).stderr

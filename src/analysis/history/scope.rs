@@ -46,12 +46,13 @@ impl<'a> Scope<'a> {
                 .insert((&context.run_id, context.time))
         });
         let usual = MAIN_BRANCHES.into_iter().map(Some).find(|branch| runs.contains_key(branch));
-        // Runs in CI named no branch until its variables were read, and the named ones continue them.
-        let named = runs.iter().filter(|(branch, _)| branch.is_some()).flat_map(|(_, runs)| runs);
-        let since = named.map(|(_, time)| *time).min().unwrap_or(i64::MIN);
-        let count = |runs: &BTreeSet<(_, i64)>| runs.iter().filter(|run| run.1 >= since).count();
+        // Runs from before the CPU was recorded had no branch from CI either, and the named ones
+        // continue them. So they do not outnumber those.
+        let are_continued = contexts().any(|it| it.cpu.is_some() && it.branch.is_some())
+            && contexts().all(|it| it.cpu.is_none() || it.branch.is_some());
+        let candidates = runs.iter().filter(|(branch, _)| branch.is_some() || !are_continued);
         let main =
-            usual.or_else(|| Some(*runs.iter().max_by_key(|(_, runs)| count(runs))?.0)).flatten();
+            usual.or_else(|| Some(*candidates.max_by_key(|(_, runs)| runs.len())?.0)).flatten();
         let names = Vec::from_iter(runs.keys().flatten());
         // Runs that name no branch at all may be any branch's, so the user's word stands.
         if let Some(wanted) = wanted.filter(|wanted| !names.is_empty() && !names.contains(&wanted))
