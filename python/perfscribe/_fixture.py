@@ -27,7 +27,10 @@ class Channel(Protocol):
 
 @dataclass
 class Measurement:
-    """What `Perfscribe.measure` found, once its block has ended."""
+    """What `Perfscribe.measure` found, once its block has ended.
+
+    Of blocks shorter than a second, only the one that completes a second has `joules`: their mean.
+    """
 
     seconds: float = math.nan
     joules: Optional[float] = None

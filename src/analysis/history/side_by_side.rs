@@ -52,7 +52,10 @@ impl History {
         if machines.len() < 2 {
             return Err(Error::Usage(format!(
                 "--by machine takes values from two machines or more, and there is {found}; \
-                 `history add --machine` names machines apart"
+                 `history add --machine` names machines apart{}",
+                String::from_iter(
+                    self.notes.iter().map(|note| format!(". {}", note.trim_end_matches('.')))
+                )
             )));
         } else if let Some(wanted) = gate.machine.as_ref().filter(|wanted| **wanted != machines[0])
         {

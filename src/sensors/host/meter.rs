@@ -24,7 +24,6 @@ pub(super) struct Meter {
     peak_memory_bytes: Option<u64>,
     /// The sum and the count.
     cpu_mhz: (f64, u32),
-    pub(super) has_gap: bool,
 }
 
 impl Meter {

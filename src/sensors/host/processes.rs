@@ -7,14 +7,21 @@ use super::files::text;
 
 /// How often a process is read again because a child of it ended meanwhile.
 const TRIES: usize = 3;
+/// Each rank reads all the others of its node, which takes quadratic time.
+const MOST_RANKS: usize = 128;
 
 /// In clock ticks. sysinfo would read every process of the machine, and miss those that have ended.
 pub(super) fn tree_ticks(proc: &Path, pid: u32) -> Option<u64> {
+    subtree_ticks(proc, pid, if pid == std::process::id() { usize::MAX } else { MOST_RANKS })
+}
+
+fn subtree_ticks(proc: &Path, pid: u32, most_children: usize) -> Option<u64> {
     let folder = proc.join(pid.to_string());
     let (mut before, mut total) = (ticks(&folder)?, None);
     for _ in 0..TRIES {
-        let children = children(&folder)?;
-        let below: u64 = children.iter().filter_map(|child| tree_ticks(proc, *child)).sum();
+        let children = children(&folder).filter(|children| children.len() <= most_children)?;
+        let below: u64 =
+            children.iter().filter_map(|child| subtree_ticks(proc, *child, usize::MAX)).sum();
         // A child that is waited for moves its time to the parent, and would count twice or never.
         let after = ticks(&folder)?;
         total = Some(after.own + after.of_ended_children + below);

@@ -76,9 +76,8 @@ impl Sensor for Host {
             by_age.max(cost * INTERVAL_PER_COST).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL);
     }
 
-    fn note_hang(meter: &mut Meter, _: usize) {
-        meter.has_gap = true;
-    }
+    /// The counters are totals, so the readings that were taken hold for the time between them.
+    fn note_hang(_: &mut Meter, _: usize) {}
 }
 
 /// Which work is the test's, and how much of anything else makes the machine busy.
@@ -117,7 +116,7 @@ impl HostSampler {
 
     /// `None` if the test was short, and the host has not been read twice of late.
     pub(crate) fn close(&self, id: u64) -> Option<HostUsage> {
-        let (meter, host) = (self.0.close(id).filter(|meter| !meter.has_gap)?, self.0.sensor());
+        let (meter, host) = (self.0.close(id)?, self.0.sensor());
         meter.usage(host.busy_limit).or_else(|| {
             let recent = lock(&host.recent);
             let is_fresh = recent.readings.back()?.at.elapsed() <= 3 * recent.interval;
