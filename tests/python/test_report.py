@@ -202,6 +202,25 @@ def test_throttled_and_lost_gpus_can_be_found(out, sim):
         assert {"GPU 0", "GPU 1", "1890"} < set(texts)
 
 
+def test_a_busy_machine_can_be_found(out):
+    timeline = [[1, 2], [2, 85], [3, 60], [], [4]]
+    busy = {"busy": True, "other_cpu__pct": 49, "other_cpu_timeline": timeline}
+    healthy = [{"gpu_id": 0, "throttle_reasons": ["reliability"]}]
+    calm = metric_line("calm", 5, host_usage={"other_cpu__pct": 1}, gpu_usage=healthy)
+    session = {"session": {"host_properties": {"cpu_model": "Xeon", "dirty": True}}}
+    record(out, [session, metric_line("crowded", 5, host_usage=busy), calm])
+    report(out)
+    with opened("report.html") as page:
+        text = page.locator("body").text_content()
+        assert "Xeon" in text and "uncommitted changes" in text
+        assert not page.get_by_role("link", name="1 throttled").count()
+        page.get_by_role("link", name="1 busy").click()
+        assert names(page) == ["crowded"]
+        view = open_test(page, "crowded")
+        assert "Host: busy, 49% of the CPU went to other processes" in view.inner_text()
+        assert "other processes (% of CPU), peak 85" in labels(view)
+
+
 @in_both_browsers
 def test_light_and_dark_and_a_post_processors_plot(out, browser):
     write_nvbench("r.json", {"b": [("s", times(0, 1e-5))]})

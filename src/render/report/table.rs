@@ -9,7 +9,7 @@ use crate::analysis::jobs::{Jobs, Share};
 use crate::support::percent;
 
 /// Each word that a row may be marked with, and the class that colours it.
-pub(super) const BADGES: [(&str, &str); 29] = [
+pub(super) const BADGES: [(&str, &str); 30] = [
     ("failed", "bad"),
     ("invalid", "bad"),
     ("regressed", "bad"),
@@ -22,6 +22,7 @@ pub(super) const BADGES: [(&str, &str); 29] = [
     ("missing", "warn"),
     ("running", "warn"),
     ("throttled", "warn"),
+    ("busy", "warn"),
     ("retried", "warn"),
     ("suspect", "warn"),
     ("flaky", "warn"),

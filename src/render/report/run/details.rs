@@ -5,11 +5,11 @@ use askama::Template;
 use super::attachments::{Attachment, Attachments};
 use super::entries::{Attempt, Entry};
 use super::gpu::{self, Energy, MOST_GPUS, READINGS};
-use super::{log, values};
+use super::{host, log, values};
 use crate::analysis::compare::{Evidence, Row};
 use crate::analysis::stats::Shape;
 use crate::model::{Metric, parameters};
-use crate::render::charts::{Curve, Panel, Ridge, density_chart, verdict_chart};
+use crate::render::charts::{Curve, Panel, Ridge, density_chart, timeline_charts, verdict_chart};
 use crate::render::report::banner::{Facts, minute};
 use crate::render::report::gallery::Gallery;
 use crate::render::report::table::{Table, tone};
@@ -49,7 +49,8 @@ struct Body<'a> {
     /// How many metrics lack their chart.
     undrawn: u64,
     facts: Facts,
-    gpus: Vec<(String, &'static str)>,
+    /// What each GPU and the host did, with the class that colours it.
+    usage: Vec<(String, &'static str)>,
     timelines: Vec<String>,
     attachments: Vec<&'a Attachment>,
     log: Vec<log::Section>,
@@ -114,7 +115,10 @@ impl Details {
         let timelines = gpu::timelines(test, self.points, warnings);
         let mut warn =
             |error| warnings.push(format!("{error}. The page lacks a part of {}", entry.name));
-        let timelines = timelines.map_err(&mut warn).unwrap_or_default();
+        let mut timelines = timelines.map_err(&mut warn).unwrap_or_default();
+        timelines.extend(host::timeline(result, self.points));
+        let seconds = result.total_time.map(|time| time.as_f64()).filter(|it| it.is_finite());
+        let timelines = timeline_charts(timelines, seconds.unwrap_or(0.0));
         let log = log::sections(&test.raw_result().map_err(warn).unwrap_or_default());
 
         let rows = entry.verdicts.iter().copied().filter(|row| is_deciding && row.used.is_some());
@@ -137,11 +141,12 @@ impl Details {
             charts: drawn.iter().filter_map(Drawn::chart).collect(),
             undrawn: undrawn.len() as u64,
             facts: facts(attempt),
-            gpus: result
+            usage: result
                 .gpu_usage
                 .iter()
                 .take(MOST_GPUS)
                 .map(|it| gpu::describe(it, result))
+                .chain(host::describe(result))
                 .collect(),
             timelines,
             attachments: self.attachments.of_test(test),
@@ -221,6 +226,7 @@ fn facts(attempt: &Attempt) -> Facts {
         ("Energy", Energy::of(result).map(|energy| energy.to_string()).unwrap_or_default()),
         ("Host", result.hostname.clone().unwrap_or_default()),
         ("GPU", if attempt.test.shared_gpu { "shared with another test" } else { "" }.to_owned()),
+        ("Left out", result.omissions.join("; ")),
         ("Parameters", parameters::label(&result.parameters).unwrap_or_default()),
         ("Command", result.command_str.clone().unwrap_or_default()),
     ])

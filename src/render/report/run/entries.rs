@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::gpu;
+use super::{gpu, host};
 use crate::analysis::compare::{Comparison, Evidence, Row};
 use crate::model::{Metric, RecordedTest, Run};
 use crate::support::with_rank;
@@ -136,8 +136,9 @@ impl<'a> Entry<'a> {
         let of_run = others.iter().filter(|other| std::ptr::eq(other.run, first.run));
         let again =
             of_run.map(Attempt::has_failed).max().map(|it| if it { "retried" } else { "repeated" });
+        let busy = self.attempts.iter().find_map(|it| host::badge(&it.test.result));
         let gpus =
             self.attempts.iter().flat_map(|it| &it.test.result.gpu_usage).flat_map(gpu::badges);
-        [first.state()].into_iter().chain(gpus).chain(again).collect()
+        [first.state()].into_iter().chain(gpus).chain(busy).chain(again).collect()
     }
 }

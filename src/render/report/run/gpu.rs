@@ -5,7 +5,7 @@ use std::fmt;
 use indexmap::IndexMap;
 
 use crate::model::{GpuUsage, Number, PerfResult, RecordedTest};
-use crate::render::charts::{Reading, Timeline, Trace, timeline_charts};
+use crate::render::charts::{Reading, Timeline, Trace};
 use crate::support::{Result, counted, quantity};
 
 pub(super) const MOST_GPUS: usize = 16;
@@ -30,7 +30,7 @@ fn outage(gpu: &GpuUsage) -> Option<(&'static str, &'static str)> {
 }
 
 pub(super) fn badges(gpu: &GpuUsage) -> impl Iterator<Item = &'static str> {
-    let throttled = (!gpu.throttle_reasons.is_empty()).then_some("throttled");
+    let throttled = gpu.slowdowns().next().map(|_| "throttled");
     outage(gpu).map(|(word, _)| word).into_iter().chain(throttled)
 }
 
@@ -74,10 +74,10 @@ pub(super) fn describe(gpu: &GpuUsage, result: &PerfResult) -> (String, &'static
         value.map(|it| format!("{} {what}", quantity(it, unit)))
     };
     let energy = Energy::of_gpu(gpu, result);
+    let slowdowns = Vec::from_iter(gpu.slowdowns()).join(" and ");
     let facts = [
         outage(gpu).map(|(_, words)| words.to_owned()).or(gpu.fault.clone()),
-        (!gpu.throttle_reasons.is_empty())
-            .then(|| format!("throttled by {}", gpu.throttle_reasons.join(" and "))),
+        (!slowdowns.is_empty()).then(|| format!("throttled by {slowdowns}")),
         Some(counted(gpu.sample_count, "sample")),
         figure(
             gpu.sampled_seconds.filter(|_| energy.is_some_and(|it| it.is_partial)),
@@ -95,12 +95,12 @@ pub(super) fn describe(gpu: &GpuUsage, result: &PerfResult) -> (String, &'static
     )
 }
 
-/// A chart for each GPU, whose lines have about so many `points`.
+/// A timeline for each GPU, whose lines have about so many `points`.
 pub(super) fn timelines(
     test: &RecordedTest,
     points: u64,
     warnings: &mut Vec<String>,
-) -> Result<Vec<String>> {
+) -> Result<Vec<Timeline>> {
     let result = &test.result;
     let busiest = result.gpu_usage.iter().max_by_key(|gpu| gpu.sample_count);
     let has_ended = result.outcome.is_some_and(|outcome| outcome.state().is_some());
@@ -153,6 +153,5 @@ pub(super) fn timelines(
     })?;
     warnings.extend(damage);
     gpus.sort_keys();
-    let seconds = result.total_time.map(Number::as_f64).filter(|it| it.is_finite()).unwrap_or(0.0);
-    Ok(timeline_charts(gpus.into_values().map(|(_, timeline)| timeline).collect(), seconds))
+    Ok(gpus.into_values().map(|(_, timeline)| timeline).collect())
 }

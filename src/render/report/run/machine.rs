@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use crate::formats::rabbit::cell_text;
-use crate::model::{Map, Run, SessionProperties};
+use crate::model::{HostProperties, Map, Run, SessionProperties};
 use crate::render::report::address::CommitUrl;
 use crate::render::report::banner::{Fact, Facts, minute};
 use crate::support::{short_commit, some_of};
@@ -12,6 +12,9 @@ pub(super) fn facts(runs: &[Run], commit_url: Option<&CommitUrl>) -> Facts {
     let sessions = || runs.iter().rev().flat_map(|run| &run.sessions);
     let results = || runs.iter().rev().flat_map(|run| &run.results).map(|it| &it.result);
     let each = |of: &dyn Fn(&SessionProperties) -> Option<String>| list(sessions().map(of));
+    let of_host = |of: &dyn Fn(&HostProperties) -> Option<String>| {
+        each(&|it| of(it.host_properties.as_ref()?))
+    };
     let key = |map: &Option<Map>, key: &str| map.as_ref()?.get(key).map(cell_text);
     let hosts = sessions().map(|it| &it.hostname).chain(results().map(|it| &it.hostname));
     let mut gpus = each(&|session| key(&session.gpu_properties, "device_product_name"));
@@ -24,11 +27,16 @@ pub(super) fn facts(runs: &[Run], commit_url: Option<&CommitUrl>) -> Facts {
         ("GPUs", each(&|session| Some(session.nvidia_device_count?.to_string()))),
         ("Driver", each(&|session| Some(cell_text(&session.nvidia_driver_version)))),
         ("CUDA", each(&|session| Some(cell_text(&session.cuda_version)))),
+        ("CPU", of_host(&|host| host.cpu_model.clone())),
         ("CPUs", each(&|session| key(&session.cpu_properties, "cpu_count"))),
         ("System", each(&|session| key(&session.os_properties, "platform"))),
-        ("Branch", each(&|session| session.trt_branch.clone())),
+        ("Kernel", of_host(&|host| host.kernel.clone())),
+        ("Governor", of_host(&|host| host.governor.clone())),
+        ("Branch", each(&|session| session.branch().map(str::to_owned))),
+        ("Checkout", of_host(&|host| host.dirty?.then(|| "has uncommitted changes".to_owned()))),
+        ("CI job", of_host(&|host| host.ci_job_url.clone())),
     ];
-    let commits = IndexSet::<_>::from_iter(sessions().filter_map(|it| it.trt_change_id.to_label()));
+    let commits = IndexSet::<_>::from_iter(sessions().filter_map(SessionProperties::commit));
     let commit = Fact {
         link: commit_url.filter(|_| commits.len() == 1).map(|url| url.of(None, &commits[0])),
         ..("Commit", list(commits.iter().map(|commit| Some(short_commit(commit, 12))))).into()

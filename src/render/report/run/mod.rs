@@ -4,6 +4,7 @@ mod attachments;
 mod details;
 mod entries;
 mod gpu;
+mod host;
 mod log;
 mod machine;
 mod summary;

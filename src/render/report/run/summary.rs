@@ -57,7 +57,8 @@ pub(super) fn banner(
         Count::plain(only(Verdict::Unchanged), "unchanged"),
         Count::plain(marked("valid"), "valid").filter(|_| base.is_none()),
     ];
-    let others = ["skipped", "throttled", "retried"].map(|word| Count::plain(marked(word), word));
+    let others =
+        ["skipped", "throttled", "busy", "retried"].map(|word| Count::plain(marked(word), word));
     let mut banner = Banner {
         problems: problems.into_iter().flatten().collect(),
         counts: counts.into_iter().chain(others).flatten().collect(),
@@ -99,8 +100,7 @@ pub(super) fn banner(
 /// Adds the dates of the runs, and their first and last commit.
 fn described(ids: String, runs: &[Run]) -> String {
     let sessions = runs.iter().flat_map(|run| &run.sessions);
-    let mut commits =
-        sessions.filter_map(|it| Some(short_commit(&it.trt_change_id.to_label()?, 7)));
+    let mut commits = sessions.filter_map(|it| Some(short_commit(&it.commit()?, 7)));
     let commits = match (commits.next(), commits.next_back()) {
         (Some(first), Some(last)) if first != last => format!("commits {first} to {last}"),
         (first, _) => first.map_or(String::new(), |only| format!("commit {only}")),

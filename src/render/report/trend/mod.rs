@@ -71,7 +71,9 @@ pub(super) fn page(
 
     let mut content = Content::default();
     let is_on_branch = |run: &&Run| {
-        run.sessions.iter().all(|it| it.trt_branch.is_none() || it.trt_branch == history.branch)
+        run.sessions
+            .iter()
+            .all(|it| it.branch().is_none() || it.branch() == history.branch.as_deref())
     };
     let mut runs = Vec::from_iter(runs.iter().filter(|run| !is_paired(run)).filter(is_on_branch));
     sort_by_time(&mut runs, |run| [run.began(), None]);
