@@ -37,7 +37,7 @@ def run(out, *command, **options):
 
 def test_every_way_of_recording_warns_once_of_a_busy_machine(out, usual_limit):
     write_suite("import time\ndef test_a(): time.sleep(0.5)\ndef test_b(): time.sleep(0.5)")
-    pair = ["--base", "sleep 0.05", "--new", "sleep 0.05", "--min-rounds", 15, "--gpus", "none"]
+    pair = ["--base", "sleep 0.05", "--new", "sleep 0.05", "--max-rounds", 8, "--gpus", "none"]
     with other_work():
         outputs = [
             run(out, "sleep", 0.6).stderr,
