@@ -54,11 +54,17 @@ pub(super) fn warn(warnings: impl IntoIterator<Item = String>) {
     }
 }
 
-/// The text with its control characters spelled out.
+/// The text with its control characters spelled out, and those that reorder the text after them.
 pub(super) fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
-        if letter.is_control() { shown.extend(letter.escape_debug()) } else { shown.push(letter) }
+        match letter {
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                shown.extend(letter.escape_unicode())
+            }
+            _ if letter.is_control() => shown.extend(letter.escape_debug()),
+            _ => shown.push(letter),
+        }
     }
     shown
 }

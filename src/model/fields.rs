@@ -168,10 +168,18 @@ field_type!(u64, Kind::Integer { min: 0, max: u64::MAX }, integer);
 
 #[inline]
 fn integer<T: FieldType + TryFrom<i128>>(value: Value) -> Result<T, FieldError> {
-    let (Value::Int(int), Kind::Integer { min, max }) = (&value, T::KIND) else {
+    /// Up to here, a float holds every integer.
+    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    let int = match value {
+        Value::Int(int) => Some(int),
+        // pandas makes floats of a column of integers that has a gap.
+        Value::Float(float) if float.fract() == 0.0 && float.abs() <= EXACT => Some(float as i128),
+        _ => None,
+    };
+    let (Some(int), Kind::Integer { min, max }) = (int, T::KIND) else {
         return Err(FieldError::mismatch("an integer", &value));
     };
-    T::try_from(*int).map_err(|_| FieldError::new(format!("{int} is outside {min} to {max}")))
+    T::try_from(int).map_err(|_| FieldError::new(format!("{int} is outside {min} to {max}")))
 }
 
 impl FieldType for PathBuf {

@@ -41,7 +41,8 @@ impl Fingerprint {
             cells += name;
             cells.push(AFTER_NAME);
             cells += &text[..text.floor_char_boundary(LONGEST_KEPT)];
-            if text.len() > LONGEST_KEPT {
+            // A very long command is cut in new files, and whole in those of the first release.
+            if text.len() > LONGEST_KEPT && name != "command" {
                 cells += &format!("... {hash:x}");
             }
             cells.push(AFTER_CELL);

@@ -66,7 +66,7 @@ pub struct Layout {
     pub include_keys: Option<Vec<String>>,
     /// Goes before the name of each metric's row, as `PREFIX/`.
     pub test_prefix: Option<String>,
-    /// The most characters in `raw_result`: 131,072 by default, 1,024 at least, `None` for all.
+    /// The most characters in `raw_result` and `command`: 131,072 by default, 1,024 at least, `None` for all.
     pub raw_result_limit: Option<usize>,
     /// Whether text that a spreadsheet would run gets a leading apostrophe in CSV.
     pub guard_formulas: bool,
@@ -160,6 +160,7 @@ impl Layout {
     pub(crate) fn result_rows<'a>(&'a self, result: &'a PerfResult, raw: &str) -> [Row<'a>; 2] {
         let cell = |source: &str| match source {
             "log_file" => raw.into(),
+            "command_str" => self.command(result),
             _ => time_as_text(result.field(source).unwrap_or_default()),
         };
         let part = |table: &'a KeyTable| -> Row<'a> {
@@ -169,6 +170,19 @@ impl Layout {
         let mut rest = part(&self.test_result);
         rest.extend(self.extra_columns(result).map(|key| (key, cell(key))));
         [part(&self.test_description), rest]
+    }
+
+    /// The `command` cell, which has the limit of `raw_result`.
+    pub(super) fn command(&self, result: &PerfResult) -> Value {
+        const GAP: &str = " [... cut; the journal has the full command]";
+        match (result.command_str.as_deref(), self.raw_result_limit) {
+            (Some(command), Some(limit)) if command.chars().count() >= limit => {
+                // One character is left for the apostrophe that guards a formula.
+                let kept = command.chars().take(limit.saturating_sub(GAP.len() + 1));
+                String::from_iter(kept.chain(GAP.chars())).into()
+            }
+            (command, _) => command.into(),
+        }
     }
 
     pub(crate) fn session_row<'a>(&'a self, session: &'a SessionProperties) -> Row<'a> {

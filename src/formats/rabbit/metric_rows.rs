@@ -1,6 +1,6 @@
 //! The 19 columns of `perf_script_test_results`: one row for each metric.
 
-use super::layout::{Row, time_as_text};
+use super::layout::{Layout, Row, time_as_text};
 use super::python;
 use crate::model::{Metric, Number, PerfResult, State, TestName, Value};
 
@@ -38,12 +38,13 @@ pub(crate) fn rank_suffix(result: &PerfResult) -> String {
 pub(super) fn metric_row(
     result: &PerfResult,
     metric: &Metric,
-    prefix: Option<&str>,
+    layout: &Layout,
 ) -> (String, Row<'static>) {
     let name @ TestName { path, function, label } = TestName::parse(&result.perf_case_name);
     let rank = rank_suffix(result);
     let test_name = format!("{function}_metric_{}{label}{rank}", metric.identity());
-    let prefix = prefix.map(|prefix| prefix.trim_end_matches('/')).filter(|text| !text.is_empty());
+    let prefix = layout.test_prefix.as_deref().map(|prefix| prefix.trim_end_matches('/'));
+    let prefix = prefix.filter(|text| !text.is_empty());
     let prefix = prefix.map_or(String::new(), |prefix| format!("{prefix}/"));
     let values: [Value; 19] = [
         result.network_name.as_deref().or(name.parameters()).into(),
@@ -61,7 +62,7 @@ pub(super) fn metric_row(
         time_as_text(result.start_time.into()),
         time_as_text(result.end_time.into()),
         State::Valid.as_str().into(),
-        result.command_str.as_deref().into(),
+        layout.command(result),
         metric.signed_threshold().into(),
         metric.absolute_threshold.unwrap_or(Number::Int(0)).into(),
         metric.name.as_str().into(),
@@ -73,7 +74,7 @@ pub(super) fn metric_row(
 #[cfg(feature = "read")]
 pub(crate) fn row_name(result: &PerfResult, metric: &Metric) -> String {
     let TestName { path, .. } = TestName::parse(&result.perf_case_name);
-    format!("{path}{}", metric_row(result, metric, None).0)
+    format!("{path}{}", metric_row(result, metric, Layout::standard()).0)
 }
 
 /// Undoes [`row_name`]: the test's name, the metric's in lower case, and the rank.
@@ -115,7 +116,8 @@ mod tests {
             ("run[2]/t.py::test[a]", Some("s/"), "s/run[2]/t.py::test_metric_ttft[a]"),
             ("sort", None, "sort_metric_ttft"),
         ] {
-            let (_, row) = metric_row(&PerfResult::new(name), &Metric::new("TTFT", 1), prefix);
+            let layout = Layout { test_prefix: prefix.map(str::to_owned), ..Layout::default() };
+            let (_, row) = metric_row(&PerfResult::new(name), &Metric::new("TTFT", 1), &layout);
             assert_eq!(row[7], ("perf_case_name", row_name.into()));
         }
     }

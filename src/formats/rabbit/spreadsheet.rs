@@ -7,10 +7,24 @@ pub(super) fn is_formula(text: &[u8]) -> bool {
     match text {
         [b'=' | b'+' | b'@' | b'\t' | b'\r', ..] => true,
         [b'-', rest @ ..] => {
-            rest.contains(&b'|') || rest.contains(&b'!') || rest.windows(2).any(calls)
+            let links = rest.contains(&b'|') || rest.contains(&b'!');
+            links || rest.windows(2).any(calls) || is_arithmetic(rest)
         }
         _ => false,
     }
+}
+
+/// Whether text begins as `1+A1`, `(A1)` or `A1*2` do. Numbers and flags such as `O2 -g` do not.
+fn is_arithmetic(text: &[u8]) -> bool {
+    let is_number = |text: &[u8]| str::from_utf8(text).is_ok_and(|it| it.parse::<f64>().is_ok());
+    let is_reference = |text: &[u8]| {
+        let column = text.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'$');
+        let (column, row) = text.split_at(column.count());
+        (1..=5).contains(&column.len()) && !row.is_empty() && row.iter().all(u8::is_ascii_digit)
+    };
+    let first = text.iter().position(|byte| b"+-*/^&=<>".contains(byte)).map(|end| &text[..end]);
+    let is_operand = |first: &[u8]| is_number(first.trim_ascii()) || is_reference(first);
+    matches!(text, [b'(' | b'$' | b'"', ..]) || (first.is_some_and(is_operand) && !is_number(text))
 }
 
 /// Adds text to a CSV row, in quotes and behind an apostrophe where it needs them.
@@ -52,11 +66,13 @@ mod tests {
 
     #[test]
     fn formulas_are_told_from_flags_and_numbers() {
-        for text in ["=1", "+1", "@x", "\tx", "\rx", "-2|cmd", "-Sheet!A1", "-SUM(A1)"] {
+        let calls = ["=1", "+1", "@x", "\tx", "\rx", "-2|cmd", "-Sheet!A1", "-SUM(A1)"];
+        for text in calls.into_iter().chain(["-1+A1", "-1 * 2", "-A1&B1", "-(A1)", "-$A$1"]) {
             assert!(is_formula(text.as_bytes()), "{text}");
             assert_eq!(unguard(format!("'{text}").as_bytes()), text.as_bytes());
         }
-        for text in ["--fp16", "-1.5", "-1e-05", "-1 day, 0:00:05", "--mode (fast)", "a=b", ""] {
+        let flags = ["--fp16", "--mode (fast)", "-O2 -g", "-std=c++17", "a=b"];
+        for text in flags.into_iter().chain(["-1.5", "-1e-05", "-1 day, 0:00:05", ""]) {
             assert!(!is_formula(text.as_bytes()), "{text}");
         }
         assert_eq!(unguard(b"'quoted'"), b"'quoted'");

@@ -163,8 +163,7 @@ impl TestView<'_> {
     }
 
     fn metric_rows(&self) -> impl Iterator<Item = (String, Row<'static>)> {
-        let prefix = self.layout.test_prefix.as_deref();
-        shown_metrics(self.result).iter().map(move |metric| metric_row(self.result, metric, prefix))
+        shown_metrics(self.result).iter().map(|metric| metric_row(self.result, metric, self.layout))
     }
 
     pub(crate) fn write_yaml(&self, view: View, claim: ClaimKey, out: &mut Output) -> Result<()> {

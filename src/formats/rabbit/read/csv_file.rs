@@ -248,5 +248,7 @@ fn is_units(row: &CsvReader<impl BufRead>, header: &Header) -> bool {
         let unit = text.trim_matches([' ', '(', ')', '[', ']']);
         column.unit().is_some_and(|own| unit == own || unit == "-")
     };
-    row.cells().zip(&header.columns).any(names_unit) && !row.text().iter().any(u8::is_ascii_digit)
+    let is_dashes = row.text().iter().all(|byte| b"- ".contains(byte));
+    let has_unit = row.cells().zip(&header.columns).any(names_unit);
+    is_dashes || (has_unit && !row.text().iter().any(u8::is_ascii_digit))
 }
