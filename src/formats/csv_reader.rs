@@ -5,6 +5,8 @@ use std::io::{self, BufRead};
 
 use csv_core::ReadRecordResult;
 
+use crate::support::{check_line_length, over_limit};
+
 /// The most bytes in one CSV row or one YAML value.
 pub(crate) const LONGEST_RECORD: usize = 32 << 20;
 const MOST_CELLS: usize = 1 << 16;
@@ -32,7 +34,7 @@ pub(crate) struct CsvReader<R> {
     parser: csv_core::Reader,
     spaced: bool,
     follows_separator: bool,
-    has_limits: bool,
+    is_own: bool,
     /// The current row's cells without their quotes, in the first `length` bytes.
     text: Vec<u8>,
     length: usize,
@@ -75,7 +77,7 @@ impl<R: BufRead> CsvReader<R> {
             parser: csv_core::ReaderBuilder::new().delimiter(dialect.separator).build(),
             spaced: dialect.spaced,
             follows_separator: false,
-            has_limits: true,
+            is_own: false,
             text: vec![0; 1024],
             length: 0,
             bounds: vec![0; 64],
@@ -85,9 +87,9 @@ impl<R: BufRead> CsvReader<R> {
         }
     }
 
-    /// Reads comma-separated rows of any size, as perfscribe itself may write them.
-    pub(crate) fn without_limits(source: R) -> Self {
-        Self { has_limits: false, ..Self::new(source, Dialect { separator: b',', spaced: false }) }
+    /// Reads comma-separated rows as long as perfscribe may write them. A longer one is an error.
+    pub(crate) fn of_own_file(source: R) -> Self {
+        Self { is_own: true, ..Self::new(source, Dialect { separator: b',', spaced: false }) }
     }
 
     /// The line on which the current row begins.
@@ -192,7 +194,12 @@ impl<R: BufRead> CsvReader<R> {
         self.place.advance(&input[..read]);
         self.source.consume(read);
         let row_bytes = (self.position() - self.place.row_byte) as usize;
-        if self.has_limits && (self.count > MOST_CELLS || row_bytes > LONGEST_RECORD) {
+        if self.is_own {
+            check_line_length(self.text())?;
+            if self.count > MOST_CELLS {
+                return Err(over_limit("it has a row of over 65,536 cells"));
+            }
+        } else if self.count > MOST_CELLS || row_bytes > LONGEST_RECORD {
             (self.ending, self.count) = (Ending::TooLong, self.count.max(1));
             self.bounds[self.count] = self.length;
         }

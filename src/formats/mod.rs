@@ -16,7 +16,6 @@ pub mod otf2;
 pub mod rabbit;
 #[cfg(feature = "analysis")]
 pub(crate) mod table;
-#[cfg(feature = "read")]
 pub(crate) mod text_input;
 #[cfg(feature = "read")]
 pub(crate) mod timings;

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::repeats::Seen;
-use super::{RUNS, Store, content_hash, read_files, sync};
+use super::{RUNS, Store, content_hash, read_files, sync_folder};
 use crate::formats::table::parquet_in::ParquetFile;
 use crate::formats::table::{Row, Table, parquet_out, places};
 use crate::support::{IoContext, Progress, Result, parallel};
@@ -145,7 +145,7 @@ impl Store {
             )?;
             progress.advance(8 * portion.iter().map(|rows| rows.len() as u64).sum::<u64>());
         }
-        [folder, self.values(), self.root.clone()].iter().for_each(|folder| sync(folder));
+        [folder, self.values(), self.root.clone()].iter().for_each(|folder| sync_folder(folder));
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::add::{Entry, entries, spelled};
-use super::{JOINED, Read, Store, content_hash, read_files, sync};
+use super::{JOINED, Read, Store, content_hash, read_files, sync_folder};
 use crate::formats::table::parquet_in::ParquetFile;
 use crate::formats::table::{Table, parquet_out};
 use crate::support::{IoContext, Progress, Result, parallel};
@@ -158,17 +158,17 @@ impl Store {
                 .into_iter()
                 .flatten()
                 .filter(|entry| entry.file_type().is_dir())
-                .for_each(|folder| sync(folder.path()));
+                .for_each(|folder| sync_folder(folder.path()));
             Ok::<_, io::Error>(renameat_with(CWD, staged, CWD, &values, RenameFlags::EXCHANGE)?)
         };
         if held.is_some() && !values.is_symlink() && exchange().is_ok() {
-            sync(&self.root);
+            sync_folder(&self.root);
             return Ok(());
         }
         // NFS cannot exchange. There the new files come first, and for a moment rows are in two.
         fs::create_dir_all(values.join(JOINED))?;
         new.iter().try_for_each(|name| fs::rename(staged.join(name), values.join(name)))?;
-        sync(&values.join(JOINED));
+        sync_folder(&values.join(JOINED));
         old.iter()
             .filter(|path| !new.iter().any(|name| path.ends_with(name)))
             .try_for_each(fs::remove_file)

@@ -19,7 +19,7 @@ pub use self::add::Added;
 pub use self::compact::Compacted;
 use crate::formats::table::parquet_in::ParquetFile;
 use crate::formats::table::{Builder, Table};
-use crate::support::{Error, IoContext, Progress, Result, TEMPORARY_PREFIX, parallel};
+use crate::support::{Error, IoContext, Progress, Result, TEMPORARY_PREFIX, parallel, sync_folder};
 
 const VALUES: &str = "values";
 const RUNS: &str = "runs";
@@ -218,9 +218,4 @@ fn read_file(path: &Path, builder: &mut Builder) -> Result<()> {
 fn content_hash(path: &Path) -> Option<u64> {
     let hash = path.file_stem()?.to_str()?.rsplit('-').next().filter(|hash| hash.len() == 16)?;
     u64::from_str_radix(hash, 16).ok()
-}
-
-/// Makes the names in a folder survive a loss of power, as far as its file system can.
-fn sync(folder: &Path) {
-    let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::model::GpuSample;
-use crate::support::{IoContext, Result, lock};
+use crate::support::{IoContext, Result, lock, open_regular};
 
 /// Further damaged lines are named without their causes.
 const MOST_CAUSES: usize = 10;
@@ -20,12 +23,31 @@ pub(crate) struct JournalFile {
     pub(super) columns: Arc<[Column]>,
     /// Our own file stays open, since its path may be deleted. Any other is opened when needed.
     held: Option<Arc<File>>,
-    /// The cause for each line that could not be read.
+    /// The text of a gzipped journal, since entries are read by their places.
+    plain_copy: OnceLock<TempPath>,
+    /// The warning for each line that could not be read.
     dropped: Mutex<BTreeMap<u64, String>>,
 }
 
+/// The plain file, unless there is only a gzipped one.
 pub(crate) fn journal_path(folder: &Path, name: &str) -> PathBuf {
-    folder.join(format!("{name}.jsonl"))
+    let plain = folder.join(format!("{name}.jsonl"));
+    let gzipped = plain.with_added_extension("gz");
+    if !plain.exists() && gzipped.exists() { gzipped } else { plain }
+}
+
+fn is_gzipped(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "gz")
+}
+
+pub(super) fn unzipped(path: &Path, file: File) -> io::Result<Box<dyn Read>> {
+    match is_gzipped(path) {
+        false => Ok(Box::new(file)),
+        #[cfg(feature = "read")]
+        true => Ok(Box::new(flate2::read::MultiGzDecoder::new(file))),
+        #[cfg(not(feature = "read"))]
+        true => Err(io::Error::other("a gzipped journal needs perfscribe's feature `read`")),
+    }
 }
 
 fn columns(names: &[impl AsRef<str>]) -> Arc<[Column]> {
@@ -36,31 +58,50 @@ fn columns(names: &[impl AsRef<str>]) -> Arc<[Column]> {
 impl JournalFile {
     pub(crate) fn new(path: &Path, sample_columns: &[String]) -> Self {
         let columns = columns(sample_columns);
-        Self { path: path.into(), columns, held: None, dropped: Mutex::default() }
+        Self {
+            path: path.into(),
+            columns,
+            held: None,
+            plain_copy: OnceLock::new(),
+            dropped: Mutex::default(),
+        }
     }
 
     /// A file that this process writes.
     pub(crate) fn own(path: Arc<Path>, file: Arc<File>) -> Self {
         static OWN: LazyLock<Arc<[Column]>> = LazyLock::new(|| columns(GpuSample::KEYS));
-        Self { path, columns: Arc::clone(&OWN), held: Some(file), dropped: Mutex::default() }
+        let (columns, plain_copy) = (Arc::clone(&OWN), OnceLock::new());
+        Self { path, columns, held: Some(file), plain_copy, dropped: Mutex::default() }
     }
 
     pub(crate) fn open(&self) -> Result<Arc<File>> {
-        let open = || File::open(&self.path).map(Arc::new).cannot("read", &self.path);
+        let open = || self.open_text().map(Arc::new).cannot("read", &self.path);
         self.held.clone().map_or_else(open, Ok)
     }
 
+    fn open_text(&self) -> io::Result<File> {
+        if is_gzipped(&self.path) && self.plain_copy.get().is_none() {
+            let mut copy = NamedTempFile::new()?;
+            io::copy(&mut unzipped(&self.path, open_regular(&self.path)?)?, &mut copy)?;
+            self.plain_copy.get_or_init(|| copy.into_temp_path());
+        }
+        open_regular(self.plain_copy.get().map_or(&self.path, |copy| copy))
+    }
+
     pub(super) fn drop_line(&self, number: u64, cause: String) {
-        lock(&self.dropped).insert(number, cause);
+        let warning = format!("damaged line ({cause}) passed over; the rest was read");
+        lock(&self.dropped).insert(number, warning);
+    }
+
+    pub(super) fn stop_at(&self, number: u64, cause: &str) {
+        lock(&self.dropped).insert(number, format!("{cause}, so only the lines before were read"));
     }
 
     /// Returns warnings for the lines that were found damaged since the last call.
     pub(crate) fn take_damage(&self) -> Vec<String> {
         let mut dropped = std::mem::take(&mut *lock(&self.dropped)).into_iter();
         let path = self.path.display();
-        let warning = |(line, cause)| {
-            format!("{path}:{line}: damaged line ({cause}) passed over; the rest was read")
-        };
+        let warning = |(line, warning)| format!("{path}:{line}: {warning}");
         let mut warnings = Vec::from_iter(dropped.by_ref().take(MOST_CAUSES).map(warning));
         let rest = Vec::from_iter(dropped.map(|(line, _)| line));
         if !rest.is_empty() {

@@ -11,11 +11,11 @@ use indexmap::IndexMap;
 use super::{
     Content, Event, Finish, Header, JournalFile, Line, Liveness, Overwrite, Position, Reader,
     SampleLines, SampleSource, SessionEntry, Start, find_position, is_locked, journal_path,
-    parse_event,
+    parse_event, unzipped,
 };
 use crate::formats::rabbit::{Layout, TestView};
 use crate::model::{PerfResult, Record};
-use crate::support::{Error, IoContext, Result, Span, counted, if_present};
+use crate::support::{Error, IoContext, Result, Span, counted, if_present, open_regular};
 
 /// A session or a result: what the RABBIT files show.
 pub(crate) enum Entry {
@@ -86,6 +86,8 @@ pub(crate) struct JournalIndex {
     pub(crate) file: Arc<JournalFile>,
     pub(crate) header: Header,
     pub(crate) liveness: Liveness,
+    /// Whether its writer was seen to hold its lock, so that it is no copy.
+    pub(crate) is_locked: bool,
     /// Only [`indexed`](Self::indexed) fills it.
     pub(crate) entries: Vec<EntryPlace>,
     pub(crate) published: usize,
@@ -102,10 +104,11 @@ impl JournalIndex {
     /// Reads the header alone. `None` if the journal is gone, or has no whole line.
     pub(crate) fn open(folder: &Path, name: &str) -> Result<Option<Self>> {
         let path = journal_path(folder, name);
-        let Some(file) = if_present(File::open(&path)).cannot("read", &path)? else {
+        let Some(file) = if_present(open_regular(&path)).cannot("read", &path)? else {
             return Ok(None);
         };
-        let mut reader = Reader::new(std::io::BufReader::new(file), Position::default());
+        let text = std::io::BufReader::new(unzipped(&path, file).cannot("read", &path)?);
+        let mut reader = Reader::new(text, Position::default());
         let Some(line) = reader.next().cannot("read", &path)? else { return Ok(None) };
         let header = line.header().map_err(|reason| Error::unusable(&path, reason))?;
         Ok(header.map(|header| Self {
@@ -114,6 +117,7 @@ impl JournalIndex {
             last_sign_of_life: header.at,
             header,
             liveness: Liveness::Alive,
+            is_locked: false,
             entries: Vec::new(),
             published: 0,
             open: BTreeMap::new(),
@@ -143,7 +147,7 @@ impl JournalIndex {
         mut visit: impl FnMut(EntryPlace, Entry) -> Result<()>,
     ) -> Result<()> {
         let (journal, file) = (Arc::clone(&self.file), self.file.open()?);
-        let is_locked = is_locked(&file);
+        self.is_locked = is_locked(&file);
         let rest = Span::new(&file, self.end.offset..u64::MAX);
         let mut reader = Reader::new(rest.buffered(), self.end);
         let mut last_finish = self.end;
@@ -162,11 +166,12 @@ impl JournalIndex {
                     self.unknown_events.entry(name).or_insert((line.number(), 0)).1 += 1
                 }
                 Content::Damaged(cause) => journal.drop_line(line.number(), cause),
+                Content::Excess(cause) => journal.stop_at(line.number(), &cause),
                 Content::Unfinished => break,
             }
             self.end = line.end;
         }
-        self.liveness = Liveness::of(is_locked, &self.header, self.last_sign_of_life);
+        self.liveness = Liveness::of(self.is_locked, &self.header, self.last_sign_of_life);
         Ok(())
     }
 
@@ -228,7 +233,7 @@ impl JournalIndex {
 
     fn position(&self, written: u64) -> Result<Position> {
         let is_past_end = written >= self.end.written;
-        if is_past_end { Ok(self.end) } else { find_position(&self.file.path, written) }
+        if is_past_end { Ok(self.end) } else { find_position(&self.file, written) }
     }
 
     pub(crate) fn samples_between(&self, start: Position, end: Position) -> SampleLines {

@@ -1,6 +1,5 @@
 //! Reads a journal as a stream of lines.
 
-use std::fs::File;
 use std::io::{self, BufRead};
 use std::path::Path;
 
@@ -8,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 use super::{Event, Header, JournalFile, SamplesLine, VERSION};
-use crate::support::{IoContext, Result, Span, without_bom};
+use crate::support::{IoContext, Result, Span, is_over_limit, read_line, without_bom};
 
 /// A place between two lines.
 #[derive(Debug, Clone, Copy, Default)]
@@ -26,12 +25,16 @@ pub(crate) struct Reader<R> {
     source: R,
     bytes: Vec<u8>,
     position: Position,
+    /// A line was too long, so where the next begins is not known.
+    is_stopped: bool,
 }
 
 /// A line that is not blank, and has not been parsed.
 pub(crate) struct Line<'a> {
     pub(super) text: &'a [u8],
     has_line_end: bool,
+    /// Why it is the last to be read, if it is too long.
+    excess: Option<String>,
     pub(crate) start: Position,
     pub(crate) end: Position,
 }
@@ -43,6 +46,8 @@ pub(crate) enum Content<'a> {
     Unknown(String),
     /// Why the line cannot be read.
     Damaged(String),
+    /// Why nothing is read from this line on.
+    Excess(String),
     /// A last line that was never acknowledged, or is being written.
     Unfinished,
 }
@@ -50,31 +55,45 @@ pub(crate) enum Content<'a> {
 impl<R: BufRead> Reader<R> {
     /// For a source that begins at `position` of a journal.
     pub(crate) fn new(source: R, position: Position) -> Self {
-        Self { source, bytes: Vec::new(), position }
+        Self { source, bytes: Vec::new(), position, is_stopped: false }
     }
 
     pub(crate) fn next(&mut self) -> io::Result<Option<Line<'_>>> {
         loop {
-            self.bytes.clear();
-            let (start, length) = (self.position, self.source.read_until(b'\n', &mut self.bytes)?);
-            if length == 0 {
-                return Ok(None);
-            }
+            let start = self.position;
+            let read =
+                if self.is_stopped { Ok(0) } else { read_line(&mut self.source, &mut self.bytes) };
+            let length = match read {
+                Ok(0) => return Ok(None),
+                Err(error) if is_over_limit(&error) => {
+                    self.is_stopped = true;
+                    let (end, excess) =
+                        (Position { lines: start.lines + 1, ..start }, Some(error.to_string()));
+                    return Ok(Some(Line { text: b"", has_line_end: true, excess, start, end }));
+                }
+                read => read?,
+            };
             self.position.lines += 1;
             self.position.offset += length as u64;
             if !without_bom(&self.bytes).trim_ascii().is_empty() {
                 let (text, has_line_end) =
                     (without_bom(&self.bytes).trim_ascii(), self.bytes.ends_with(b"\n"));
                 self.position.written += text.len() as u64 + 1;
-                return Ok(Some(Line { text, has_line_end, start, end: self.position }));
+                return Ok(Some(Line {
+                    text,
+                    has_line_end,
+                    excess: None,
+                    start,
+                    end: self.position,
+                }));
             }
         }
     }
 }
 
 /// The first place in a journal at which its writer had written this much, or else its end.
-pub(crate) fn find_position(path: &Path, written: u64) -> Result<Position> {
-    let file = File::open(path).cannot("read", path)?;
+pub(crate) fn find_position(journal: &JournalFile, written: u64) -> Result<Position> {
+    let (path, file) = (&journal.path, journal.open()?);
     let mut reader = Reader::new(Span::whole(&file).buffered(), Position::default());
     while reader.position.written < written && reader.next().cannot("read", path)?.is_some() {}
     Ok(reader.position)
@@ -82,7 +101,7 @@ pub(crate) fn find_position(path: &Path, written: u64) -> Result<Position> {
 
 /// A journal's length as its writer counted it.
 pub(crate) fn written_length(path: &Path) -> Result<u64> {
-    Ok(find_position(path, u64::MAX)?.written)
+    Ok(find_position(&JournalFile::new(path, &[]), u64::MAX)?.written)
 }
 
 impl<'a> Line<'a> {
@@ -106,6 +125,9 @@ impl<'a> Line<'a> {
 
     /// Samples are decoded only where they look damaged, since they are most of a journal.
     pub(crate) fn parse(&self, file: &JournalFile) -> Content<'a> {
+        if let Some(excess) = &self.excess {
+            return Content::Excess(excess.clone());
+        }
         let content = match SamplesLine::of(self.text) {
             Some(samples) if samples.looks_whole() => Ok(Content::Samples(samples)),
             Some(samples) => samples.decode_all(file).map(|_| Content::Samples(samples)),

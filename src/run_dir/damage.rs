@@ -1,20 +1,15 @@
-//! Classifies a view's records that no journal holds: foreign rows, our torn rows, or corrupt text.
+//! Classifies a view's records that are equal to none of the journals': torn, edited or foreign.
 
-use std::collections::{HashSet, VecDeque};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead};
 use std::ops::Range;
 
-use super::diff::{Multiset, Records, push_range};
-use crate::formats::rabbit::{ColumnMap, Format, Record, YamlFault};
+use super::diff::{Multiset, Ranges, Records, push_range};
+use crate::formats::rabbit::{ColumnMap, Format, Likeness, Pairing, Record, Subject, YamlFault};
 use crate::support::Span;
 
-/// Each suspect is compared with every missing record, so their number is bounded.
-const MOST_SUSPECTS: usize = 64;
 /// A larger YAML entry is taken to be well-formed rather than loaded.
 const LARGEST_PARSED: u64 = 4 << 20;
-/// A malformed row that shares this many first bytes with a missing row is a torn copy of it.
-const RESEMBLANCE_BYTES: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Damage {
@@ -22,12 +17,24 @@ pub(super) struct Damage {
     pub(super) cuts: Vec<Range<u64>>,
     /// Whether any of those ranges is not verified as ours, so that a backup is needed.
     pub(super) unverified: bool,
-    /// How many records another program wrote.
-    pub(super) foreign: u64,
-    /// The name and time of each foreign record. It is filled only if a record of ours is missing.
-    subjects: Multiset,
+    /// How many of the records that stay were written or changed by another program.
+    pub(super) foreign: usize,
     /// The missing records, except those that the file has in an edited form.
     pub(super) absent: Vec<Range<u64>>,
+}
+
+impl Damage {
+    fn cut_unverified(&mut self, range: Range<u64>) {
+        self.unverified = true;
+        self.cuts.push(range);
+    }
+}
+
+/// A record that no cut has removed so far.
+struct Kept {
+    range: Range<u64>,
+    malformed: bool,
+    subject: Subject,
 }
 
 pub(super) struct Inspection<'a> {
@@ -35,184 +42,154 @@ pub(super) struct Inspection<'a> {
     pub(super) actual: &'a File,
     /// The length of `actual`.
     pub(super) length: u64,
-    pub(super) unexpected: &'a [Range<u64>],
+    /// Where in `actual` an append began that never ended.
+    pub(super) began: Option<u64>,
+    pub(super) unexpected: &'a Ranges,
     pub(super) expected: &'a File,
-    pub(super) missing: &'a [Range<u64>],
+    pub(super) missing: &'a Ranges,
     /// How an expected CSV row is spelled in the actual file.
     pub(super) fit: Option<&'a ColumnMap<'a>>,
 }
 
-struct Suspect {
-    record: Record,
-    /// A CSV row without the line ends around it.
-    row: Vec<u8>,
-    is_torn_record: bool,
-    resembles_missing: bool,
-}
-
 impl Inspection<'_> {
     /// Decides what to remove and what to add. `retracted` holds records of ours that must go.
-    pub(super) fn run(&self, retracted: Multiset) -> io::Result<Damage> {
-        let mut damage = Damage::default();
-        if self.unexpected.is_empty() {
-            return Ok(Damage { absent: self.missing.to_vec(), ..damage });
-        }
-        let (suspects, mut unparsed) = self.classify(retracted, &mut damage)?;
-        self.cut_suspects(suspects, &mut damage)?;
-        self.cut_torn_end(&mut unparsed, &mut damage)?;
-        unparsed.iter().for_each(|record| self.note_foreign(record, &mut damage));
-        let mut records = Records::new(self.expected, self.format)?;
-        while let Some(record) = records.next_in(self.missing)? {
-            if !record.subject.is_some_and(|subject| damage.subjects.take(subject)) {
-                push_range(&mut damage.absent, record.range);
+    pub(super) fn run(&self, mut retracted: Multiset) -> io::Result<Damage> {
+        let (mut damage, mut kept, mut began) = (Damage::default(), Vec::new(), self.began);
+        let mut records = Records::new(self.actual, self.format)?;
+        while let Some(record) = records.next_in(self.unexpected)? {
+            let Record { range, malformed, junk, .. } = record.clone();
+            // The records that an append wrote whole are not unexpected, so it stopped in this one.
+            let stopped_here = began.take_if(|began| range.end > *began).is_some();
+            let is_last = range.end == self.length;
+            let is_broken =
+                junk || (malformed && (self.format == Format::Yaml || !self.is_ended(&range)?));
+            if retracted.take(record.identity)
+                || ((stopped_here || is_last) && self.is_torn(&record)?)
+            {
+                damage.cuts.push(range);
+            } else if is_broken || (malformed && stopped_here && self.runs_on(&records)?) {
+                damage.cut_unverified(range);
+            } else {
+                damage.foreign += 1;
+                let is_needed = self.format == Format::Yaml || !self.missing.is_empty();
+                kept.extend(is_needed.then(|| Kept {
+                    range,
+                    malformed,
+                    subject: records.subject(),
+                }));
             }
         }
+        if self.format == Format::Yaml {
+            self.cut_incomplete_end(&mut kept, &mut damage)?;
+        }
+        damage.absent = self.absent(&kept, &mut damage)?;
+        let mut cuts = std::mem::take(&mut damage.cuts);
+        cuts.sort_by_key(|range| range.start);
+        cuts.into_iter().for_each(|range| push_range(&mut damage.cuts, range));
         Ok(damage)
     }
 
-    /// Decides the clear cases. Returns the doubtful records, and the last unparsed YAML entries.
-    fn classify(
-        &self,
-        mut retracted: Multiset,
-        damage: &mut Damage,
-    ) -> io::Result<(Vec<Suspect>, VecDeque<Record>)> {
-        let missing_names = self.missing_names()?;
-        let (mut suspects, mut unparsed) = (Vec::new(), VecDeque::new());
-        let mut doubtful_so_far = [0; 2];
-        let mut records = Records::new(self.actual, self.format)?;
-        while let Some(record) = records.next_in(self.unexpected)? {
-            let has_missing_name = record.name().is_some_and(|name| missing_names.contains(name));
-            let doubtful = record.malformed || record.junk || has_missing_name;
-            // Stray lines, however many, must not crowd out a torn row of ours.
-            let seen = &mut doubtful_so_far[usize::from(record.junk)];
-            *seen += usize::from(doubtful);
-            if retracted.take(record.identity) {
-                damage.cuts.push(record.range);
-            } else if record.range.end == self.length || (doubtful && *seen <= MOST_SUSPECTS) {
-                suspects.push(self.suspect(record, has_missing_name)?);
-            } else if record.junk || (record.malformed && self.format == Format::Yaml) {
-                damage.unverified = true;
-                damage.cuts.push(record.range);
-            } else if self.format == Format::Yaml {
-                unparsed.push_back(record);
-                if unparsed.len() > MOST_SUSPECTS {
-                    unparsed.pop_front().inspect(|early| self.note_foreign(early, damage));
-                }
-            } else {
-                self.note_foreign(&record, damage);
+    /// Cuts YAML entries off the end for as long as the last is incomplete.
+    fn cut_incomplete_end(&self, kept: &mut Vec<Kept>, damage: &mut Damage) -> io::Result<()> {
+        let (mut end, mut cuts) = (self.length, damage.cuts.clone());
+        loop {
+            while let Some(cut) = cuts.pop_if(|cut| cut.end == end) {
+                end = cut.start;
             }
-        }
-        Ok((suspects, unparsed))
-    }
-
-    /// Adds the torn and corrupt suspects to the cuts, and then sorts and merges all the cuts.
-    fn cut_suspects(&self, mut suspects: Vec<Suspect>, damage: &mut Damage) -> io::Result<()> {
-        self.compare_with_missing(&mut suspects)?;
-        let mut cuts = std::mem::take(&mut damage.cuts);
-        for suspect in suspects {
-            if suspect.is_torn_record || self.is_corrupt(&suspect)? {
-                damage.unverified |= !suspect.is_torn_record;
-                cuts.push(suspect.record.range);
-            } else {
-                self.note_foreign(&suspect.record, damage);
+            let last = kept.last().map(|last| last.range.clone());
+            let last = last.filter(|last| last.end == end && end - last.start <= LARGEST_PARSED);
+            let Some(last) = last else { return Ok(()) };
+            let text = Span::new(self.actual, last.clone()).into_bytes()?;
+            if YamlFault::of(&text) != Some(YamlFault::CutShort) {
+                return Ok(());
             }
-        }
-        cuts.sort_by_key(|range| range.start);
-        cuts.into_iter().for_each(|range| push_range(&mut damage.cuts, range));
-        Ok(())
-    }
-
-    /// Also cuts the incomplete YAML entries that a cut would leave last, as the next repair would.
-    fn cut_torn_end(&self, entries: &mut VecDeque<Record>, damage: &mut Damage) -> io::Result<()> {
-        let at_end = damage.cuts.pop_if(|last| last.end == self.length);
-        let Some(mut end) = at_end else { return Ok(()) };
-        while let Some(last) = entries.back().filter(|last| last.range.end == end.start)
-            && self.yaml_fault(&last.range)? == Some(YamlFault::CutShort)
-        {
-            let start = last.range.start;
-            end.start = damage.cuts.pop_if(|cut| cut.end == start).map_or(start, |cut| cut.start);
-            damage.unverified = true;
-            entries.pop_back();
-        }
-        damage.cuts.push(end);
-        Ok(())
-    }
-
-    fn yaml_fault(&self, entry: &Range<u64>) -> io::Result<Option<YamlFault>> {
-        if entry.end - entry.start > LARGEST_PARSED {
-            return Ok(None);
-        }
-        Ok(YamlFault::of(&Span::new(self.actual, entry.clone()).into_bytes()?))
-    }
-
-    fn note_foreign(&self, record: &Record, damage: &mut Damage) {
-        damage.foreign += 1;
-        if let Some(subject) = record.subject.filter(|_| !self.missing.is_empty()) {
-            damage.subjects.add(subject);
+            (end, damage.foreign) = (last.start, damage.foreign - 1);
+            damage.cut_unverified(last);
+            kept.pop();
         }
     }
 
-    fn missing_names(&self) -> io::Result<HashSet<String>> {
-        let mut names = HashSet::new();
-        if self.format == Format::Yaml {
+    /// The missing records for which no whole record stands. One that is not whole is cut.
+    fn absent(&self, kept: &[Kept], damage: &mut Damage) -> io::Result<Vec<Range<u64>>> {
+        let mut absent = self.missing.to_vec();
+        if kept.is_empty() || absent.is_empty() {
+            return Ok(absent);
+        }
+        let mut pairing = Pairing::default();
+        kept.iter().for_each(|record| pairing.push(&record.subject));
+        for likeness in Likeness::CLOSEST_FIRST {
+            let missing = std::mem::take(&mut absent);
             let mut records = Records::new(self.expected, self.format)?;
-            while let Some(record) = records.next_in(self.missing)? {
-                names.extend(record.name().map(str::to_owned));
-            }
-        }
-        Ok(names)
-    }
-
-    fn suspect(&self, record: Record, resembles_missing: bool) -> io::Result<Suspect> {
-        let row = match self.format {
-            Format::Csv => Span::new(self.actual, record.range.clone()).into_bytes()?,
-            Format::Yaml => Vec::new(),
-        };
-        let row = row.trim_ascii().to_vec();
-        Ok(Suspect { record, row, is_torn_record: false, resembles_missing })
-    }
-
-    fn compare_with_missing(&self, suspects: &mut [Suspect]) -> io::Result<()> {
-        let mut records = Records::new(self.expected, self.format)?;
-        let mut row = Vec::new();
-        while suspects.iter().any(|suspect| !suspect.is_torn_record)
-            && let Some(missing) = records.next_in(self.missing)?
-        {
-            if let Some(fit) = self.fit {
-                row.clear();
-                fit.write(&records.cells(), &mut row);
-            }
-            for suspect in suspects.iter_mut().filter(|suspect| !suspect.is_torn_record) {
-                if self.format == Format::Yaml {
-                    suspect.is_torn_record = self.begins_entry(&suspect.record, &missing)?;
-                    continue;
+            while let Some(record) = records.next_in(&missing)? {
+                match pairing.claim(&records.subject(), likeness).map(|index| &kept[index]) {
+                    Some(partner) if !partner.malformed => continue,
+                    Some(partner) => {
+                        damage.foreign -= 1;
+                        damage.cut_unverified(partner.range.clone());
+                    }
+                    None => {}
                 }
-                let row = row.trim_ascii_start();
-                // A complete row is foreign even if it differs only in the length of its last cell.
-                let record = &suspect.record;
-                let ended = !record.malformed && !record.junk && self.is_ended(record)?;
-                suspect.is_torn_record = !ended && row.starts_with(&suspect.row);
-                suspect.resembles_missing |=
-                    suspect.row.starts_with(&row[..row.len().min(RESEMBLANCE_BYTES)]);
+                push_range(&mut absent, record.range);
             }
         }
-        Ok(())
+        Ok(absent)
     }
 
-    fn is_ended(&self, record: &Record) -> io::Result<bool> {
-        let last = Span::new(self.actual, record.range.end - 1..record.range.end).into_bytes()?;
+    fn is_ended(&self, range: &Range<u64>) -> io::Result<bool> {
+        let last = Span::new(self.actual, range.end - 1..range.end).into_bytes()?;
         Ok(matches!(last.as_slice(), b"\r" | b"\n"))
     }
 
-    /// Whether a YAML entry is the beginning of a missing one.
+    /// Whether the record is, byte for byte, the beginning of a missing one.
+    fn is_torn(&self, record: &Record) -> io::Result<bool> {
+        let Some(fit) = self.fit else {
+            return self.any_missing(|missing, _| self.begins_entry(record, missing));
+        };
+        // A complete row is foreign even if it differs only in the length of its last cell.
+        if !record.malformed && !record.junk && self.is_ended(&record.range)? {
+            return Ok(false);
+        }
+        let (part, mut row) =
+            (Span::new(self.actual, record.range.clone()).into_bytes()?, Vec::new());
+        self.any_missing(|_, records| {
+            row.clear();
+            fit.write(&records.cells(), &mut row);
+            Ok(row.trim_ascii_start().starts_with(part.trim_ascii()))
+        })
+    }
+
+    /// Whether the CSV row read last can be a torn row with another program's row joined to it.
+    ///
+    /// A row that was torn within its first cell would have the right number of cells after that.
+    fn runs_on(&self, actual: &Records) -> io::Result<bool> {
+        let Some((fit, first)) = self.fit.zip(actual.cells().into_iter().next()) else {
+            return Ok(false);
+        };
+        self.any_missing(|_, records| Ok(fit.first(&records.cells()) == Some(&first)))
+    }
+
+    fn any_missing(
+        &self,
+        mut check: impl FnMut(&Record, &Records) -> io::Result<bool>,
+    ) -> io::Result<bool> {
+        let mut records = Records::new(self.expected, self.format)?;
+        while let Some(record) = records.next_in(self.missing)? {
+            if check(&record, &records)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The number in a key such as `name#2` is not in the journal, and is not compared.
     fn begins_entry(&self, entry: &Record, missing: &Record) -> io::Result<bool> {
         let (part, whole) = match entry.key {
             None => (entry.range.clone(), missing.range.clone()),
             Some(_) if entry.name() != missing.name() => return Ok(false),
             Some(_) => (entry.body..entry.range.end, missing.body..missing.range.end),
         };
-        let mut part = BufReader::new(Span::new(self.actual, part));
-        let mut whole = BufReader::new(Span::new(self.expected, whole));
+        let mut part = Span::new(self.actual, part).buffered();
+        let mut whole = Span::new(self.expected, whole).buffered();
         loop {
             let (left, right) = (part.fill_buf()?, whole.fill_buf()?);
             let count = left.len().min(right.len());
@@ -222,17 +199,5 @@ impl Inspection<'_> {
             part.consume(count);
             whole.consume(count);
         }
-    }
-
-    /// Whether a record that is not verified as ours would break the file for its readers.
-    fn is_corrupt(&self, suspect: &Suspect) -> io::Result<bool> {
-        let Record { range, malformed, junk, .. } = &suspect.record;
-        let resembles = suspect.resembles_missing;
-        let is_torn = |fault| fault == YamlFault::CutShort || resembles;
-        Ok(match self.format {
-            _ if *junk => true,
-            Format::Csv => *malformed && (resembles || !self.is_ended(&suspect.record)?),
-            Format::Yaml => *malformed || self.yaml_fault(range)?.is_some_and(is_torn),
-        })
     }
 }

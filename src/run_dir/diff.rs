@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 
-use crate::formats::rabbit::{CsvRecords, Format, Record, YamlRecords};
+use crate::formats::rabbit::{CsvRecords, Format, Record, Subject, YamlRecords};
 use crate::model::Value;
 use crate::support::Span;
 
@@ -19,7 +19,7 @@ pub(super) struct Records<'a> {
 
 enum Reader<'a> {
     Csv(Box<CsvRecords<Span<'a>>>),
-    Yaml(YamlRecords<Span<'a>>),
+    Yaml(Box<YamlRecords<Span<'a>>>),
 }
 
 impl<'a> Records<'a> {
@@ -28,7 +28,7 @@ impl<'a> Records<'a> {
         let source = Span::new(file, 0..length);
         let reader = match format {
             Format::Csv => Reader::Csv(CsvRecords::new(source)?.into()),
-            Format::Yaml => Reader::Yaml(YamlRecords::new(source)?),
+            Format::Yaml => Reader::Yaml(YamlRecords::new(source)?.into()),
         };
         Ok(Self { reader })
     }
@@ -55,6 +55,14 @@ impl<'a> Records<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// What the record read last is about.
+    pub(super) fn subject(&self) -> Subject {
+        match &self.reader {
+            Reader::Csv(rows) => rows.subject(),
+            Reader::Yaml(entries) => entries.subject,
+        }
     }
 
     /// The cells of the CSV row read last.

@@ -52,10 +52,13 @@ impl RunDirectory {
     /// The journals' names. They begin with the time, so the oldest comes first.
     pub(crate) fn journal_names(&self) -> Result<Vec<String>> {
         let files = file_names(&self.journals())?;
-        let stems = files.iter().filter_map(|name| name.strip_suffix(".jsonl"));
+        let stems = files
+            .iter()
+            .filter_map(|name| name.strip_suffix(".gz").unwrap_or(name).strip_suffix(".jsonl"));
         let visible = stems.filter(|stem| !stem.is_empty() && !stem.starts_with('.'));
         let mut names = Vec::from_iter(visible.map(str::to_owned));
         names.sort();
+        names.dedup();
         Ok(names)
     }
 
@@ -97,6 +100,10 @@ impl RunDirectory {
     /// The folder of internal state, all of which can be rebuilt from the journals.
     pub(crate) fn bookkeeping(&self) -> PathBuf {
         self.root.join(".perfscribe")
+    }
+
+    pub(super) fn ledger(&self) -> PathBuf {
+        self.bookkeeping().join("ledger")
     }
 
     /// Exists while the last repair could not give `perf_test_results.csv` the columns it lacks,

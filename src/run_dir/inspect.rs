@@ -1,25 +1,48 @@
 //! Reads the journals, so that they and the views can be checked. It changes nothing.
 
-use super::RunDirectory;
 use super::plan::{Due, load_tests};
+use super::{RunDirectory, Snapshot, copied};
 use crate::formats::rabbit::{Layout, TestView, View};
 use crate::journal::{Entry, JournalIndex};
 use crate::model::SessionProperties;
 use crate::support::Result;
 
-/// A directory's journals, as they were at one moment.
+const MOST_ATTEMPTS: usize = 5;
+
+/// A directory's journals. Those that cannot be read are skipped: loading and validating report them.
 pub(crate) struct Journals(Vec<JournalIndex>);
 
 impl Journals {
-    /// Skips journals that cannot be read. Loading and validating both report those themselves.
-    pub(crate) fn of(dir: &RunDirectory) -> Result<Self> {
-        Ok(Self(dir.index_all(&mut Vec::new())?))
+    /// The files as they were just before, so that the journals have every row of perfscribe's in them.
+    pub(crate) fn ahead_of_files(dir: &RunDirectory) -> Result<(Self, Snapshot)> {
+        let (mut journals, [before, _]) = Self::between_snapshots(dir)?;
+        journals.iter_mut().for_each(|journal| journal.published = journal.entries.len());
+        Ok((Self(journals), before))
     }
 
-    /// Counts what live writers have journaled, and may publish at any moment, as published.
-    pub(crate) fn with_unpublished(mut self) -> Self {
-        self.0.iter_mut().for_each(|journal| journal.published = journal.entries.len());
-        self
+    /// The files as they were just after, so that they have all that the journals have published.
+    pub(crate) fn behind_files(dir: &RunDirectory) -> Result<(Self, Snapshot)> {
+        let (mut journals, [_, after]) = Self::between_snapshots(dir)?;
+        if let Some(append) = &after.append
+            && let Some(journal) = journals.iter_mut().find(|own| own.name == append.journal)
+        {
+            journal.published = journal.published.min(append.entries.start);
+        }
+        Ok((Self(journals), after))
+    }
+
+    /// Reads them again if an overwrite or a repair has removed rows meanwhile.
+    fn between_snapshots(dir: &RunDirectory) -> Result<(Vec<JournalIndex>, [Snapshot; 2])> {
+        let mut attempts = 1..MOST_ATTEMPTS;
+        loop {
+            let before = Snapshot::of(dir);
+            let mut journals = dir.index_all(&mut Vec::new())?;
+            let after = Snapshot::of(dir);
+            if after.continues(&before) || attempts.next().is_none() {
+                copied::close_finished(dir, &mut journals)?;
+                return Ok((journals, [before, after]));
+            }
+        }
     }
 
     /// Visits the tests that a view should hold.
@@ -28,7 +51,7 @@ impl Journals {
         view: View,
         mut visit: impl FnMut(&TestView) -> Result<()>,
     ) -> Result<()> {
-        for loaded in load_tests(&Due::of(&self.0, None).shown_in(view)) {
+        for loaded in load_tests(&Due::of(&self.0, &[]).shown_in(view)) {
             let ((journal, _), test) = loaded?;
             if view.shows(&test.finish.result, journal.header.layout()) {
                 test.with_view(journal.header.layout(), &mut visit)?;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::RunDirectory;
 use super::recovery::{partial_test, recovery_name};
+use super::{RunDirectory, copied};
 use crate::journal::{
     Entry, EntryPlace, Finish, JournalFile, JournalIndex, SampleLines, SessionEntry, TestEntry,
 };
@@ -40,7 +40,7 @@ impl RunDirectory {
     /// Reads run by run, and holds one whole result at a time.
     pub(crate) fn read<T>(&self, options: ReadOptions, keep: Keep<T>) -> Result<Found<T>> {
         let (found, gpu_uses) = (Found::default(), Vec::new());
-        let mut loader = Loader { dir: self, options, keep, found, gpu_uses };
+        let mut loader = Loader { dir: self, options, keep, found, gpu_uses, finished: None };
         let mut runs: IndexMap<String, Vec<String>> = IndexMap::new();
         let names = self.journal_names()?;
         // The run before it would pass for the latest.
@@ -77,6 +77,8 @@ struct Loader<'a, 'k, T> {
     keep: Keep<'k, T>,
     found: Found<T>,
     gpu_uses: Vec<GpuUse>,
+    /// The open tests that have their results in the views, once any open test has been met.
+    finished: Option<Vec<(String, u64)>>,
 }
 
 impl<T> Loader<'_, '_, T> {
@@ -105,6 +107,11 @@ impl<T> Loader<'_, '_, T> {
                 scanned => drop(scanned?),
             }
             let recovery = Some(recovery_name(name)).filter(is_listed);
+            // A repair has looked already at the tests that it recovered.
+            let may_be_copy = || recovery.is_none() || !self.dir.has_only_own_rows();
+            if !journal.open.is_empty() && !journal.is_locked && may_be_copy() {
+                self.close_finished(&mut journal)?;
+            }
             if let Some(mut recovery) = recovery.and_then(|name| self.open(&name)) {
                 let concluded = self.scan(&mut recovery, Some(&journal))?;
                 journal.open.retain(|test, _| !concluded.contains(test));
@@ -116,6 +123,17 @@ impl<T> Loader<'_, '_, T> {
                 self.add(finish, Some(open.start.at), samples, rest)?;
             }
             self.found.warnings.extend(journal.file.take_damage());
+        }
+        Ok(())
+    }
+
+    fn close_finished(&mut self, journal: &mut JournalIndex) -> Result<()> {
+        if self.finished.is_none() {
+            let mut journals = self.dir.index_all(&mut Vec::new())?;
+            self.finished = Some(copied::close_finished(self.dir, &mut journals)?);
+        }
+        for (_, test) in self.finished.iter().flatten().filter(|(name, _)| *name == journal.name) {
+            journal.open.remove(test);
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use super::RunDirectory;
 use crate::formats::rabbit::raw_result::Section;
 use crate::formats::rabbit::{Layout, raw_result, section_header};
 use crate::model::PerfResult;
-use crate::support::{Error, IoContext, Result, Span, if_present, tail};
+use crate::support::{Error, IoContext, Result, Span, if_present, open_regular, tail};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stream {
@@ -112,7 +112,7 @@ impl<'a> TestLog<'a> {
         let mut files = Vec::new();
         for stream in Stream::BOTH {
             let path = self.path(stream);
-            let file = if_present(File::open(&path)).cannot("read", &path)?;
+            let file = if_present(open_regular(&path)).cannot("read", &path)?;
             files.extend(file.map(|file| (stream, file)));
         }
         if files.is_empty() {
@@ -154,7 +154,7 @@ impl<'a> TestLog<'a> {
     pub(crate) fn join_streams(&self) -> Result<()> {
         let [main, side] = Stream::BOTH.map(|stream| self.path(stream));
         let join = || {
-            let Some(mut source) = if_present(File::open(&side))? else { return Ok(()) };
+            let Some(mut source) = if_present(open_regular(&side))? else { return Ok(()) };
             let target = if_present(File::options().read(true).write(true).open(&main))?;
             let Some(mut target) = target else { return fs::rename(&side, &main) };
             let length = target.seek(SeekFrom::End(0))?;

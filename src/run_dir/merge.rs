@@ -6,8 +6,8 @@ use std::path::Path;
 
 use super::directory::file_names;
 use super::{RepairReport, RunDirectory};
-use crate::journal::written_length;
-use crate::support::{IoContext, Result, files};
+use crate::journal::{JournalFile, written_length};
+use crate::support::{IoContext, Result, files, if_present};
 
 impl RunDirectory {
     /// Copies the journals, logs and attachments of `sources` into `target`, and builds its RABBIT files.
@@ -15,30 +15,58 @@ impl RunDirectory {
     /// The sources stay as they are, and merging one again adds only what is new in it.
     pub fn merge(sources: &[Self], target: impl AsRef<Path>) -> Result<RepairReport> {
         let target = Self::create(target.as_ref())?;
-        let file_length = |path: &Path| Ok(fs::metadata(path).cannot("read", path)?.len());
         for source in sources {
-            copy_new(&source.logs(), &target.logs(), file_length)?;
-            copy_new(&source.attachments(), &target.attachments(), file_length)?;
-            copy_new(&source.journals(), &target.journals(), written_length)?;
+            // The journals come first, so that each of their results finds its log.
+            copy_journals(source, &target)?;
+            copy_new(&source.logs(), &target.logs())?;
+            copy_new(&source.attachments(), &target.attachments())?;
         }
         target.repair()
     }
 }
 
-/// Names are unique to a writer and files only grow, so the longer copy is the later one.
-fn copy_new(from: &Path, to: &Path, length: fn(&Path) -> Result<u64>) -> Result<()> {
-    for name in file_names(from)?.iter().filter(|name| !name.starts_with('.')) {
-        let (source, copy) = (from.join(name), to.join(name));
-        let found = fs::metadata(&source).cannot("read", &source)?;
-        if found.is_dir() && !source.is_symlink() {
-            copy_new(&source, &copy, length)?;
-        }
-        if !found.is_file() || (copy.exists() && length(&copy)? >= length(&source)?) {
+/// Names are unique to a writer and journals only grow, so the longer copy is the later one.
+fn copy_journals(source: &RunDirectory, target: &RunDirectory) -> Result<()> {
+    for name in source.journal_names()? {
+        let (path, old) = (source.journal(&name), target.journal(&name));
+        if !path.is_file() || (old.exists() && written_length(&old)? >= written_length(&path)?) {
             continue;
         }
-        fs::create_dir_all(to).cannot("create", to)?;
-        let mut file = File::open(&source).cannot("read", &source)?;
-        files::replace(&copy, |mut new| io::copy(&mut file, &mut new).cannot("write", &copy))?;
+        let copy = target.journals().join(format!("{name}.jsonl"));
+        let journal = JournalFile::new(&path, &[]).open()?;
+        files::replace(&copy, |mut new| {
+            io::copy(&mut &*journal, &mut new).and_then(|_| new.sync_data()).cannot("write", &copy)
+        })?;
+    }
+    files::sync_folder(&target.journals());
+    Ok(())
+}
+
+/// A file that vanishes has been joined to another or renamed, so the folder is gone through again.
+fn copy_new(from: &Path, to: &Path) -> Result<()> {
+    let mut is_stale = true;
+    while std::mem::take(&mut is_stale) {
+        for name in file_names(from)?.iter().filter(|name| !name.starts_with('.')) {
+            let source = from.join(name);
+            match copy_if_longer(&source, &to.join(name)) {
+                Err(_) if if_present(source.symlink_metadata()).is_ok_and(|it| it.is_none()) => {
+                    is_stale = true
+                }
+                copied => copied?,
+            }
+        }
     }
     Ok(())
+}
+
+fn copy_if_longer(source: &Path, copy: &Path) -> Result<()> {
+    let found = fs::metadata(source).cannot("read", source)?;
+    if found.is_dir() && !source.is_symlink() {
+        return copy_new(source, copy);
+    } else if !found.is_file() || fs::metadata(copy).is_ok_and(|old| old.len() >= found.len()) {
+        return Ok(());
+    }
+    copy.parent().map_or(Ok(()), fs::create_dir_all).cannot("write", copy)?;
+    let mut file = File::open(source).cannot("read", source)?;
+    files::replace(copy, |mut new| io::copy(&mut file, &mut new).map(drop).cannot("write", copy))
 }

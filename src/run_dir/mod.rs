@@ -1,10 +1,11 @@
 //! The run directory: journals, logs, and the RABBIT files that are kept current from them.
 //!
 //! A *view* is a RABBIT file that grows with each test. A writer appends each result to its own
-//! journal first, and then, under the directory's lock, to the views. The *ledger* says whether the
-//! last such append ended well and how long each view was. Whenever it disagrees with the files,
-//! one repair puts everything right from the journals.
+//! journal first, and then, under the directory's lock, to the views. The *ledger* says where that
+//! append begins and which entries it carries, and afterwards how long each view is. Whenever it
+//! disagrees with the files, one repair puts everything right from the journals.
 
+mod copied;
 mod damage;
 mod diff;
 mod directory;
@@ -22,6 +23,8 @@ mod reconcile;
 mod recovery;
 mod repair;
 mod session_views;
+#[cfg(feature = "read")]
+mod snapshot;
 mod views;
 
 pub use directory::RunDirectory;
@@ -34,4 +37,5 @@ pub(crate) use {
     diff::Multiset,
     inspect::Journals,
     load::{Keep, ReadOptions},
+    snapshot::Snapshot,
 };

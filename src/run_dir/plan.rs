@@ -83,18 +83,25 @@ pub(super) struct Due<'a> {
 }
 
 impl<'a> Due<'a> {
-    /// `own` is the caller's own journal, and how many of its entries are due.
-    pub(super) fn of(journals: &'a [JournalIndex], own: Option<(&str, usize)>) -> Self {
-        let due_in = |journal: &'a JournalIndex| match own {
-            Some((name, count)) if name == journal.name => journal.entries.iter().take(count),
-            _ => journal.entries.iter().take(journal.due()),
+    /// `ahead` names journals of which at least so many entries are due, whatever they have published.
+    pub(super) fn of(journals: &'a [JournalIndex], ahead: &[(&str, usize)]) -> Self {
+        let split = |journal: &'a JournalIndex| {
+            let counts = ahead.iter().filter(|(name, _)| *name == journal.name);
+            let count = counts.map(|(_, count)| *count).fold(journal.due(), usize::max);
+            journal.entries.split_at(count.min(journal.entries.len()))
         };
         let mut due = Self { journals, ..Self::default() };
         for journal in journals {
-            let original = journal.original(journals).into_iter().flat_map(due_in);
-            for place in due_in(journal) {
+            let original = journal.original(journals);
+            let has_ended = |test| {
+                let is_waiting = |real: &EntryPlace| real.test == Some(test);
+                original.is_some_and(|dead| {
+                    !dead.open.contains_key(&test) && !split(dead).1.iter().any(is_waiting)
+                })
+            };
+            for place in split(journal).0 {
                 let list = match place.test {
-                    test if original.clone().any(|real| real.test == test) => &mut due.retracted,
+                    Some(test) if has_ended(test) => &mut due.retracted,
                     Some(_) => &mut due.tests,
                     None => &mut due.sessions,
                 };

@@ -6,18 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::RunDirectory;
-use super::directory::file_names;
-use super::ledger::Ledger;
-use super::recovery::recover;
+use super::ledger::{Append, Ledger};
 use super::repair::Repair;
 use super::views::{Refusals, Views};
 use crate::formats::rabbit::View;
 use crate::journal::{self, Entry, JournalIndex, JournalWriter, Liveness};
-use crate::support::{IoContext, Result, if_present};
+use crate::support::{IoContext, Result, open_regular};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 /// After a failure the wait is short, so that not every test is delayed.
 const LOCK_TIMEOUT_WHEN_BEHIND: Duration = Duration::from_secs(1);
+const MOST_MARKERS_CHECKED: usize = 16;
 
 pub(crate) struct Publisher {
     dir: RunDirectory,
@@ -114,6 +113,7 @@ impl Publisher {
         File::create(&self.marker).cannot("write", &self.marker)?;
         Ok(ledger)
     }
+
     fn is_clean(&mut self, ledger: &mut Ledger) -> bool {
         !self.behind && ledger.clean_lengths() == Some(self.views.measure())
     }
@@ -122,8 +122,9 @@ impl Publisher {
         if !self.is_clean(ledger) {
             return self.repair(ledger);
         }
-        ledger.mark_dirty()?;
-        let before = self.views.lengths;
+        let (before, journal) = (self.views.lengths, self.journal.name.clone());
+        let carried = Append { journal, entries: self.count - entries.len()..self.count };
+        ledger.mark_appending(before, &carried)?;
         let mut refusals = Refusals::new();
         let appended = (self.views)
             .append(entries, self.journal.header.layout(), &mut ledger.names, &mut refusals)
@@ -144,7 +145,9 @@ impl Publisher {
         let (dir, journal) = (self.dir.clone(), Arc::clone(&self.journal));
         let mut repair = Repair::new(&dir, Some((&journal.name, self.count)));
         repair.run(ledger)?;
-        self.note_crashes(repair.report.crashed_tests.iter());
+        let died = "was running when its recorder died, and is now recorded as failed";
+        self.warnings
+            .extend(repair.report.crashed_tests.iter().map(|name| format!("{name} {died}")));
         self.warnings.extend(repair.report.warnings);
         // A writer without results does not warn about files that refused the rows of earlier runs.
         if self.count > 0 {
@@ -155,52 +158,38 @@ impl Publisher {
     }
 
     fn recover_all(&mut self, ledger: &mut Ledger) -> Result<()> {
-        if !self.is_clean(ledger) {
-            return self.repair(ledger);
+        if self.is_clean(ledger) && !self.sees_dead_writer()? {
+            Ok(())
+        } else {
+            self.repair(ledger)
         }
-        for name in file_names(&self.dir.markers())? {
-            if File::open(self.dir.journal(&name)).is_ok_and(|file| journal::is_locked(&file)) {
-                continue;
-            }
-            let dead = match self.dir.index(&name, None) {
-                Ok(Some(other)) if other.liveness == Liveness::Alive => continue,
-                Ok(Some(other)) if other.liveness == Liveness::Dead => other,
-                // After a reboot or on another machine, the `published` count is unreliable.
-                _ => return self.repair(ledger),
-            };
-            if !self.recover_one(ledger, &dead)? {
-                return self.repair(ledger);
-            }
-        }
-        Ok(())
     }
 
-    /// Finishes a dead writer's work without reading the other journals. False if a view refused.
-    fn recover_one(&mut self, ledger: &mut Ledger, dead: &JournalIndex) -> Result<bool> {
-        ledger.mark_dirty()?;
-        let crashed = recover(&self.dir, dead)?;
-        self.note_crashes(crashed.iter().map(|test| &test.finish.result.perf_case_name));
-        let file = dead.file.open()?;
-        let unpublished = dead.entries.iter().skip(dead.published);
-        let unpublished = unpublished.map(|place| place.load(&dead.file, &file));
-        let mut refusals = Refusals::new();
-        for entry in unpublished.chain(crashed.into_iter().map(|test| Ok(Entry::Test(test)))) {
-            self.views.append(&[entry?], dead.header.layout(), &mut ledger.names, &mut refusals)?;
+    /// Looks at a few markers only. If all of those writers live, each will look again as it ends.
+    fn sees_dead_writer(&self) -> Result<bool> {
+        let folder = self.dir.markers();
+        for marker in fs::read_dir(&folder).cannot("read", &folder)?.take(MOST_MARKERS_CHECKED) {
+            let marker = marker.cannot("read", &folder)?;
+            let name = marker.file_name().to_string_lossy().into_owned();
+            let is_alive = |other: JournalIndex| other.liveness == Liveness::Alive;
+            let lives = open_regular(&self.dir.journal(&name))
+                .is_ok_and(|it| journal::is_locked(&it))
+                || self.dir.index(&name, None).is_ok_and(|other| other.is_some_and(is_alive));
+            // A writer that has just closed has removed its marker.
+            if !lives && marker.path().exists() {
+                return Ok(true);
+            }
         }
-        self.warnings.extend(dead.unknown_events().chain(dead.file.take_damage()));
-        let marker = self.dir.markers().join(&dead.name);
-        if_present(fs::remove_file(&marker)).cannot("remove", &marker)?;
-        ledger.mark_clean(self.views.measure())?;
-        Ok(refusals.is_empty())
+        Ok(false)
     }
 
     #[cfg(feature = "cli")]
     fn empty_views(&mut self, ledger: &mut Ledger) -> Result<()> {
         let mut views = View::ALL.to_vec();
         views.retain(|view| self.journal.header.layout().formats.contains(&view.format()));
-        ledger.mark_dirty()?;
+        ledger.mark_changing()?;
         for path in views.iter().map(|view| self.dir.view(*view)) {
-            if_present(fs::remove_file(&path)).cannot("replace", &path)?;
+            crate::support::if_present(fs::remove_file(&path)).cannot("replace", &path)?;
         }
         let mut journal_lengths = std::collections::BTreeMap::new();
         for name in self.dir.journal_names()? {
@@ -210,11 +199,6 @@ impl Publisher {
         self.journal.append("overwrite", &journal::Overwrite { views, journal_lengths })?;
         self.refusals.clear();
         self.repair(ledger)
-    }
-
-    fn note_crashes<'a>(&mut self, names: impl Iterator<Item = &'a String>) {
-        let message = "was running when its recorder died, and is now recorded as failed";
-        self.warnings.extend(names.map(|name| format!("{name} {message}")));
     }
 
     /// Warns once for each view.

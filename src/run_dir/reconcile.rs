@@ -25,6 +25,8 @@ pub(super) struct Reconciler<'a> {
     pub(super) plan: &'a Plan<'a>,
     /// The records that the view should hold. In YAML, each is under its name without a number.
     pub(super) expected: File,
+    /// Where an append began that never ended.
+    pub(super) began: Option<u64>,
     pub(super) names: &'a mut NamesInMemory,
     pub(super) changes: Changes,
 }
@@ -46,6 +48,7 @@ impl Reconciler<'_> {
             format,
             actual: &file,
             length,
+            began: self.began,
             unexpected: &unexpected,
             expected: &self.expected,
             missing: &missing,
@@ -61,7 +64,7 @@ impl Reconciler<'_> {
 
         if let Some(fresh) = self.rewrite_point(&point, &missing)? {
             let everything = 0..u64::MAX;
-            files::replace(path, |new| self.append(new, &fresh, &[everything]))?;
+            files::replace_locked(path, |new| self.append(new, &fresh, &[everything]))?;
             self.changes.added = self.count(&missing).cannot("read", path)?;
             return Ok(self.changes);
         }
@@ -103,6 +106,9 @@ impl Reconciler<'_> {
         let head = |file| Span::new(file, 0..BUFFER_BYTES as u64).into_bytes().cannot("read", path);
         let (found, meant) = (head(file)?, head(&self.expected)?);
         if found.first() == Some(&0) {
+            // A file past the limits is refused, and not copied.
+            let mut records = Records::new(file, self.plan.view.format()).cannot("read", path)?;
+            records.next().cannot("read", path)?;
             self.back_up()?;
         } else if found.is_empty() || found.contains(&b'\n') || !meant.starts_with(&found) {
             return Ok(());
@@ -136,8 +142,9 @@ impl Reconciler<'_> {
         let numbered = (2..).map(|number| path.with_added_extension(format!("bak{number}")));
         let mut names = [path.with_added_extension("bak")].into_iter().chain(numbered);
         let backup = names.find(|backup| !backup.exists()).unwrap_or_default();
-        let copy_to = |mut copy: &File| io::copy(&mut File::open(path)?, &mut copy);
-        files::replace(&backup, |copy| copy_to(copy).cannot("write", &backup))?;
+        files::replace_synced(&backup, |mut copy| {
+            io::copy(&mut File::open(path)?, &mut copy).map(drop)
+        })?;
         self.changes.backup = Some(backup);
         Ok(())
     }
@@ -153,9 +160,8 @@ impl Reconciler<'_> {
                 let starts = [0].into_iter().chain(cuts.iter().map(|cut| cut.end));
                 let ends = cuts.iter().map(|cut| cut.start).chain([length]);
                 let mut kept = starts.zip(ends).map(|(start, end)| Span::new(&file, start..end));
-                files::replace(path, |mut new| {
+                files::replace_synced(path, |mut new| {
                     kept.try_for_each(|mut span| io::copy(&mut span, &mut new).map(drop))
-                        .cannot("write", path)
                 })?;
                 open_view(path)
             }

@@ -4,7 +4,6 @@
 //! left it. If that writer finishes a test after all, the real result overrides the recovered one.
 
 use std::collections::HashSet;
-use std::fs;
 use std::io::Write;
 
 use super::RunDirectory;
@@ -14,7 +13,7 @@ use crate::journal::{
     self, Finish, Header, JournalIndex, Liveness, OpenTest, SampleSource, TestEntry,
 };
 use crate::model::{Outcome, UsageMeter};
-use crate::support::{IoContext, Result, files, if_present};
+use crate::support::{IoContext, Result, Span, files};
 
 pub(super) fn recovery_name(journal: &str) -> String {
     format!("{journal}.recovered")
@@ -83,15 +82,19 @@ pub(super) fn recover(dir: &RunDirectory, dead: &JournalIndex) -> Result<Vec<Tes
         return Ok(entries);
     }
 
-    let path = dir.journal(&name);
+    // A gzipped one is left as it is, since the plain one is read in its place.
+    let path = dir.journals().join(format!("{name}.jsonl"));
     let header = Header { recovers: Some(dead.name.clone()), ..dead.header.clone() };
-    let kept = if_present(fs::read(&path)).cannot("read", &path)?.filter(|_| earlier.is_some());
-    let mut lines = kept.unwrap_or_else(|| journal::line("journal", &header));
+    let mut lines = match &earlier {
+        Some(earlier) => {
+            let whole_lines = 0..earlier.end.offset;
+            Span::new(&*earlier.file.open()?, whole_lines).into_bytes().cannot("read", &path)?
+        }
+        None => journal::line("journal", &header),
+    };
     lines.extend((!lines.ends_with(b"\n")).then_some(b'\n'));
     lines.extend(entries.iter().flat_map(|entry| journal::line("finish", &entry.finish)));
-    files::replace(&path, |mut file| {
-        file.write_all(&lines).and_then(|()| file.sync_data()).cannot("write", &path)
-    })?;
+    files::replace_synced(&path, |mut file| file.write_all(&lines))?;
     // A writer that is only presumed dead may still be writing its logs.
     for open in dead.open.values().filter(|_| dead.liveness == Liveness::Dead) {
         // If joining fails, the output is still complete, in two files.

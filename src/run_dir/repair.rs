@@ -14,7 +14,7 @@ use super::plan::{Due, EntryRef, Plan};
 use super::reconcile::{Changes, Reconciler};
 use super::recovery::{recover, recovery_name};
 use super::views::{Refusals, Views, describe_refusal};
-use super::{RunDirectory, session_views};
+use super::{RunDirectory, copied, session_views};
 use crate::formats::rabbit::{Format, View};
 use crate::journal::{JournalIndex, Liveness};
 use crate::support::{Error, IoContext, Result, TEMPORARY_PREFIX, if_present};
@@ -65,14 +65,18 @@ impl<'a> Repair<'a> {
 
     /// The caller must mark the ledger clean afterwards.
     pub(super) fn run(&mut self, ledger: &mut Ledger) -> Result<()> {
-        ledger.mark_dirty()?;
+        let interrupted = Some(ledger.state()).filter(|state| !state.is_clean());
+        ledger.mark_changing()?;
         // A writer that was killed before renaming a file has left it under its temporary name.
         let files = file_names(self.dir.path())?;
         for name in files.iter().filter(|name| name.starts_with(TEMPORARY_PREFIX)) {
             let _ = fs::remove_file(self.dir.path().join(name));
         }
         let journals = self.read_journals()?;
-        let due = Due::of(&journals, self.own);
+        // What an append carried is redone even if its writer cannot yet be seen to have died.
+        let append = interrupted.as_ref().and_then(|state| state.append.as_ref());
+        let carried = append.map(|append| (&*append.journal, append.entries.end));
+        let due = Due::of(&journals, &Vec::from_iter(self.own.into_iter().chain(carried)));
 
         let (mut names, mut are_all_ours) = (NamesInMemory::default(), true);
         let plans = View::ALL.map(|view| Plan::new(view, self.dir, due.shown_in(view)));
@@ -81,7 +85,8 @@ impl<'a> Repair<'a> {
                 names.extend(keys);
                 continue;
             }
-            match self.repair_view(plan, &due.retracted, &mut names) {
+            let began = interrupted.as_ref().map(|state| state.lengths[plan.view as usize]);
+            match self.repair_view(plan, began, &due.retracted, &mut names) {
                 Ok(changes) => {
                     are_all_ours &= !changes.has_foreign;
                     self.note(plan, changes);
@@ -126,6 +131,7 @@ impl<'a> Repair<'a> {
     fn read_journals(&mut self) -> Result<Vec<JournalIndex>> {
         let mut journals = self.dir.index_all(&mut self.report.warnings)?;
         self.report.has_unread = !self.report.warnings.is_empty();
+        copied::close_finished(self.dir, &mut journals)?;
         let mut fresh = HashMap::new();
         for dead in &journals {
             let crashed = recover(self.dir, dead)?;
@@ -145,6 +151,7 @@ impl<'a> Repair<'a> {
     fn repair_view(
         &self,
         plan: &Plan,
+        began: Option<u64>,
         retracted: &[EntryRef],
         names: &mut NamesInMemory,
     ) -> Result<Changes> {
@@ -154,14 +161,15 @@ impl<'a> Repair<'a> {
             return Ok(Changes::default());
         }
         let mut hashes = Multiset::default();
-        if !retracted.is_empty() {
+        // The samples of a recovered result are those of the real one too.
+        if !retracted.is_empty() && view != View::SamplesCsv {
             let (file, _) = Plan::new(view, self.dir, retracted.to_vec()).render()?;
             let mut records = Records::new(&file, view.format()).cannot("read", path)?;
             while let Some(record) = records.next().cannot("read", path)? {
                 hashes.add(record.identity);
             }
         }
-        Reconciler { plan, expected: file, names, changes: Changes::default() }.run(hashes)
+        Reconciler { plan, expected: file, began, names, changes: Changes::default() }.run(hashes)
     }
 
     fn note(&mut self, Plan { view, path, .. }: &Plan, changes: Changes) {

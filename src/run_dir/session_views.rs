@@ -1,6 +1,7 @@
 //! Repairs the two files that hold the latest session.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -8,7 +9,7 @@ use super::RunDirectory;
 use super::plan::EntryRef;
 use crate::formats::rabbit::{CsvRecords, Format, YamlFault, session_file};
 use crate::journal::Entry;
-use crate::support::{IoContext, Result, Span, files, if_present};
+use crate::support::{IoContext, Result, Span, files};
 
 /// Writes the latest of `sessions` unless another program has written a later one.
 /// Returns the file if it changed.
@@ -28,7 +29,8 @@ pub(super) fn repair(
     let Some(latest) = newest_first.next() else { return Ok(None) };
     let (name, bytes) = render(latest)?;
     let path = dir.path().join(name);
-    if let Some(file) = if_present(fs::File::open(&path)).cannot("read", &path)? {
+    if path.is_file() {
+        let file = fs::File::open(&path).cannot("read", &path)?;
         let limit = bytes.len() as u64 + (1 << 20);
         let found = Span::new(&file, 0..limit).into_bytes().cannot("read", &path)?;
         if found == bytes {
@@ -42,8 +44,12 @@ pub(super) fn repair(
             return Ok(None);
         }
     }
-    files::replace_with(&path, &bytes)?;
+    write(&path, &bytes)?;
     Ok(Some(path))
+}
+
+pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    files::replace_locked(path, |mut file| file.write_all(bytes).cannot("write", path))
 }
 
 fn is_newer(path: &Path, at: i64) -> bool {

@@ -5,9 +5,9 @@ use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::RunDirectory;
 use super::ledger::Lengths;
 use super::names::Names;
+use super::{RunDirectory, session_views};
 use crate::formats::rabbit::{
     AppendPoint, CsvHeader, Format, Layout, Output, Refusal, View, session_file,
 };
@@ -126,7 +126,7 @@ impl Views {
         let Some(session) = latest_session else { return Ok(()) };
         layout.formats.iter().try_for_each(|format| {
             let (name, bytes) = session_file(layout, *format, std::slice::from_ref(session));
-            files::replace_with(&self.dir.path().join(name), &bytes)
+            session_views::write(&self.dir.path().join(name), &bytes)
         })
     }
 

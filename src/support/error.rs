@@ -87,6 +87,22 @@ pub(crate) trait IoContext<T> {
 
 impl<T> IoContext<T> for io::Result<T> {
     fn cannot(self, action: &'static str, path: &Path) -> Result<T> {
-        self.map_err(|source| Error::Io { action, path: path.to_owned(), source })
+        self.map_err(|source| match source.downcast::<OverLimit>() {
+            Ok(OverLimit(reason)) => Error::unusable(path, reason),
+            Err(source) => Error::Io { action, path: path.to_owned(), source },
+        })
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct OverLimit(&'static str);
+
+/// An error from within a reader that makes its file [unusable](Error::Unusable).
+pub(crate) fn over_limit(reason: &'static str) -> io::Error {
+    io::Error::other(OverLimit(reason))
+}
+
+pub(crate) fn is_over_limit(error: &io::Error) -> bool {
+    error.get_ref().is_some_and(|cause| cause.is::<OverLimit>())
 }

@@ -1,19 +1,25 @@
 //! File operations that several modules need.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::ops::Range;
 #[cfg(feature = "compare")]
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::{SpooledTempFile, TempPath};
 
-use crate::support::{IoContext, Result};
+use crate::support::{IoContext, Result, over_limit};
 
-/// The prefix of a temporary file that is about to replace another.
+/// The prefix of a temporary file that is written under its directory's lock. Whoever holds that
+/// lock may remove such a file.
 pub(crate) const TEMPORARY_PREFIX: &str = ".perfscribe-new-";
+/// The prefix of any other temporary file.
+const UNLOCKED_PREFIX: &str = ".perfscribe-out-";
+/// The most bytes in a line or a row of the files that perfscribe writes.
+const LONGEST_LINE: usize = 512 << 20;
+const LONGEST_ZEROS: usize = 32 << 20;
 pub(crate) const BUFFER_BYTES: usize = 64 << 10;
 const SPOOL_BYTES: usize = 512 << 10;
 
@@ -26,10 +32,10 @@ pub(crate) struct Pending {
 }
 
 impl Pending {
-    fn instead_of(path: &Path, target: PathBuf) -> Result<Self> {
+    fn instead_of(path: &Path, target: PathBuf, prefix: &str) -> Result<Self> {
         // tempfile's own way to open it would put the temporary name into the error.
         let new = tempfile::Builder::new()
-            .prefix(TEMPORARY_PREFIX)
+            .prefix(prefix)
             .make_in(target.parent().unwrap_or(Path::new(".")), create_new);
         let (file, name) = new.cannot("write", path)?.into_parts();
         Ok(Self { path: path.to_owned(), file, names: Some((name, target)) })
@@ -51,7 +57,7 @@ impl Pending {
             return Ok(Self { path: path.to_owned(), file, names: None });
         }
         path.parent().map_or(Ok(()), fs::create_dir_all).cannot("write", path)?;
-        Self::instead_of(path, path.canonicalize().unwrap_or(path.to_owned()))
+        Self::instead_of(path, path.canonicalize().unwrap_or(path.to_owned()), UNLOCKED_PREFIX)
     }
 
     #[cfg(feature = "analysis")]
@@ -91,13 +97,32 @@ impl Pending {
     }
 }
 
-/// Replaces one of a run directory's own files.
 pub(crate) fn replace<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
-    Pending::instead_of(path, path.to_owned())?.fill(fill)
+    Pending::instead_of(path, path.to_owned(), UNLOCKED_PREFIX)?.fill(fill)
 }
 
 pub(crate) fn replace_with(path: &Path, bytes: &[u8]) -> Result<()> {
     replace(path, |mut file| file.write_all(bytes).cannot("write", path))
+}
+
+/// Replaces a file of a run directory whose lock the caller holds.
+pub(crate) fn replace_locked<T>(path: &Path, fill: impl FnOnce(&File) -> Result<T>) -> Result<T> {
+    Pending::instead_of(path, path.to_owned(), TEMPORARY_PREFIX)?.fill(fill)
+}
+
+/// Does the same for text that no journal can give back, so it is on the disk when this returns.
+pub(crate) fn replace_synced(
+    path: &Path,
+    fill: impl FnOnce(&File) -> io::Result<()>,
+) -> Result<()> {
+    replace_locked(path, |file| fill(file).and_then(|()| file.sync_data()).cannot("write", path))?;
+    sync_folder(path.parent().unwrap_or(Path::new(".")));
+    Ok(())
+}
+
+/// Makes the names in a folder survive a power cut. Some network file systems cannot, and need not.
+pub(crate) fn sync_folder(folder: &Path) {
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
 /// Writes a file that a user named.
@@ -122,6 +147,35 @@ pub(crate) fn if_present<T>(attempt: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// Opens a file that was found and not named, without waiting for a writer if it is a pipe.
+pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    let is_regular = file.metadata()?.is_file();
+    if is_regular { Ok(file) } else { Err(over_limit("it is not a regular file")) }
+}
+
+/// Refuses the part of a line that has been read, if perfscribe cannot have written it.
+pub(crate) fn check_line_length(line: &[u8]) -> io::Result<()> {
+    if line.len() > LONGEST_LINE {
+        Err(over_limit("it has a line of over 512 MiB"))
+    } else if line.len() > LONGEST_ZEROS && line.ends_with(&[0]) {
+        Err(over_limit("it has a line of over 32 MiB with NUL bytes"))
+    } else {
+        Ok(())
+    }
+}
+
+/// Replaces `line` with the next one and its LF, within [`check_line_length`]'s limits.
+pub(crate) fn read_line(source: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<usize> {
+    const STEP: usize = 1 << 20;
+    line.clear();
+    while source.take(STEP as u64).read_until(b'\n', line)? == STEP && !line.ends_with(b"\n") {
+        check_line_length(line)?;
+        line.reserve_exact(STEP);
+    }
+    Ok(line.len())
 }
 
 pub(crate) fn create_new(path: &Path) -> io::Result<File> {

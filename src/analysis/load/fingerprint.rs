@@ -6,7 +6,7 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::formats::rabbit::read::{Header, Row};
-use crate::formats::rabbit::{cell_text, spreadsheet, time_as_text};
+use crate::formats::rabbit::{Pairing, Subject, cell_text, spreadsheet, time_as_text};
 use crate::model::{GpuSample, Value};
 
 const LONGEST_KEPT: usize = 200;
@@ -19,6 +19,7 @@ pub(crate) struct Fingerprint {
     pub(crate) line: u64,
     /// A hash that is equal for equal cells, whatever their order and format.
     pub(crate) identity: u64,
+    subject: Subject,
     cells: Box<str>,
     /// `None` if the row has every column that it should.
     header: Option<Arc<Header>>,
@@ -29,7 +30,8 @@ impl Fingerprint {
         Self { line: row.line, header: Some(Arc::clone(row.header)), ..Self::of_pairs(row.pairs()) }
     }
 
-    pub(crate) fn of_pairs<'a>(pairs: impl Iterator<Item = (&'a str, &'a Value)>) -> Self {
+    pub(crate) fn of_pairs<'a>(pairs: impl Iterator<Item = (&'a str, &'a Value)> + Clone) -> Self {
+        let subject = Subject::of(pairs.clone());
         let (mut cells, mut identity) = (String::new(), 0_u64);
         for (name, value) in pairs.filter(|(_, value)| !value.is_null()) {
             let text = normal_text(value);
@@ -47,7 +49,7 @@ impl Fingerprint {
             }
             cells.push(AFTER_CELL);
         }
-        Self { line: 0, identity, cells: cells.into(), header: None }
+        Self { line: 0, identity, subject, cells: cells.into(), header: None }
     }
 
     fn cells(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -61,11 +63,6 @@ impl Fingerprint {
     pub(crate) fn name(&self) -> &str {
         let names = ["perf_case_name", "turtle_case_name", "hostname"].map(|name| self.cell(name));
         names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
-    }
-
-    fn subject(&self, with_time: bool) -> u64 {
-        let minute = if with_time { self.cell("start_timestamp").get(..16) } else { None };
-        xxh3_64([self.name(), self.cell("metric_type"), minute.unwrap_or("")].join("\0").as_bytes())
     }
 
     /// The first column that both rows have and in which they really differ, with both texts.
@@ -115,26 +112,48 @@ fn is_resaved(left: &str, right: &str) -> bool {
         || numbers.is_some_and(is_rounded)
 }
 
-/// For each row on the left, the row on the right that stands for the same test.
-///
-/// Equal rows pair first, then those of one name and minute, then those of one name.
-pub(crate) fn pair(left: &[&Fingerprint], right: &[&Fingerprint]) -> Vec<Option<usize>> {
-    let mut partners = vec![None; left.len()];
-    let mut is_taken = vec![false; right.len()];
-    let keys: [fn(&Fingerprint) -> u64; 3] =
-        [|row| row.identity, |row| row.subject(true), |row| row.subject(false)];
-    for key in keys {
-        let mut free: HashMap<u64, VecDeque<usize>> = HashMap::new();
-        for index in (0..right.len()).filter(|index| !is_taken[*index]) {
-            free.entry(key(right[index])).or_default().push_back(index);
-        }
-        let unpaired = left.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none());
-        for (row, partner) in unpaired {
-            *partner = free.get_mut(&key(row)).and_then(VecDeque::pop_front);
-            partner.inspect(|index| is_taken[*index] = true);
-        }
+/// For each of the journals' rows, the row of a file that stands for it by [`Pairing`]'s rule.
+pub(crate) fn pair(own: &[&Fingerprint], file: &[&Fingerprint]) -> Vec<Option<usize>> {
+    let mut partners = vec![None; own.len()];
+    let free = pair_by(|row| row.identity, own, file, &mut partners);
+    let mut pairing = Pairing::default();
+    free.iter().for_each(|index| pairing.push(&file[*index].subject));
+    let unpaired = own.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none());
+    let (subjects, unpaired): (Vec<_>, Vec<_>) =
+        unpaired.map(|(row, it)| (row.subject, it)).unzip();
+    for (partner, claimed) in unpaired.into_iter().zip(pairing.claim_all(&subjects)) {
+        *partner = claimed.map(|index| free[index]);
     }
     partners
+}
+
+/// The same for two files that should hold the same tests, where at last a name is enough.
+pub(crate) fn pair_twins(left: &[&Fingerprint], right: &[&Fingerprint]) -> Vec<Option<usize>> {
+    let mut partners = pair(left, right);
+    let name =
+        |row: &Fingerprint| xxh3_64([row.name(), row.cell("metric_type")].join("\0").as_bytes());
+    pair_by(name, left, right, &mut partners);
+    partners
+}
+
+/// Pairs the free rows that have equal keys, in their order. Returns those on the right that stay free.
+fn pair_by(
+    key: fn(&Fingerprint) -> u64,
+    left: &[&Fingerprint],
+    right: &[&Fingerprint],
+    partners: &mut [Option<usize>],
+) -> Vec<usize> {
+    let taken: HashSet<usize> = partners.iter().flatten().copied().collect();
+    let mut free: HashMap<u64, VecDeque<usize>> = HashMap::new();
+    for index in (0..right.len()).filter(|index| !taken.contains(index)) {
+        free.entry(key(right[index])).or_default().push_back(index);
+    }
+    for (row, partner) in left.iter().zip(partners).filter(|(_, partner)| partner.is_none()) {
+        *partner = free.get_mut(&key(row)).and_then(VecDeque::pop_front);
+    }
+    let mut free = Vec::from_iter(free.into_values().flatten());
+    free.sort_unstable();
+    free
 }
 
 /// A hash that is the same for a sample in whichever file it is stored.

@@ -1,12 +1,13 @@
 //! Collects the rows of a file or a directory that no journal holds, each once.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 
 use super::find;
-use super::fingerprint::{Fingerprint, pair};
+use super::fingerprint::{Fingerprint, pair, pair_twins};
 use super::samples::{Flat, SampleList, SampleStore};
 use super::tests_of_rows::{Test, group};
 use crate::formats::rabbit::read::{FileKind, Header, Role, Row, Sink, Table};
@@ -84,8 +85,10 @@ impl Gathered {
     pub(super) fn of(path: &Path) -> Result<Self> {
         let mut gathered = Self::default();
         let dir = RunDirectory::open(path).ok();
-        let journals = dir.as_ref().map(Journals::of).transpose()?.map(Journals::with_unpublished);
+        let (journals, snapshot) = dir.as_ref().map(Journals::ahead_of_files).transpose()?.unzip();
+        let snapshot = snapshot.unwrap_or_default();
         let mut files = files_of(path, journals.is_some(), &mut gathered.problems.warnings)?;
+        files.retain(|(path, _)| snapshot.has(path));
         // CSV gives the order of the rows, and samples need the tests' times.
         files.sort_by_key(|(path, named)| {
             (
@@ -109,7 +112,9 @@ impl Gathered {
                 .transpose()?;
             let has_twin = named.is_some()
                 || stems.iter().filter(|stem| **stem == find::stem(&path)).count() > 1;
-            match gathered.take_file(&path, own.unwrap_or_default(), has_twin) {
+            let file = snapshot.open(&path);
+            match file.and_then(|file| gathered.take_file(&file, own.unwrap_or_default(), has_twin))
+            {
                 Ok(()) => {}
                 // One file that cannot be read does not hide a directory's others.
                 Err(error)
@@ -134,13 +139,13 @@ impl Gathered {
     }
 
     /// Adds a file's rows, less `own`. With `has_twin`, a CSV file may hold the same rows.
-    fn take_file(&mut self, path: &Path, own: Vec<Fingerprint>, has_twin: bool) -> Result<()> {
+    fn take_file(&mut self, file: &TextFile, own: Vec<Fingerprint>, has_twin: bool) -> Result<()> {
+        let path = &file.path;
         let is_yaml = find::format_of(path) == Some(Format::Yaml);
-        let file = TextFile::open(path)?;
         if !own.is_empty()
             && Table::of_file_name(path)
                 .is_some_and(|named| named.format == Format::Yaml && named.view().is_some())
-            && count_entries(&file)? <= own.len()
+            && count_entries(file)? <= own.len()
         {
             return Ok(());
         }
@@ -154,7 +159,7 @@ impl Gathered {
             flat: self.flat_lists[usize::from(is_yaml)],
         };
         let mut findings = Findings::new(path);
-        let identity = read::read(&file, &mut sink, &mut findings)?;
+        let identity = read::read(file, &mut sink, &mut findings)?;
         let Collector { own: mut unseen, mut records, flat, .. } = sink;
         for finding in findings.into_sorted() {
             // Whatever of a journal's rows is damaged in a view is loaded from the journal.
@@ -166,8 +171,11 @@ impl Gathered {
         }
         let edited: Vec<&Fingerprint> =
             own.iter().filter(|row| unseen.take(row.identity)).collect();
-        let mut partners = pair(&fingerprints(&records), &edited).into_iter();
-        records.retain(|_| partners.next().flatten().is_none());
+        let own = HashSet::<usize>::from_iter(
+            pair(&edited, &fingerprints(&records)).into_iter().flatten(),
+        );
+        let mut indices = 0..;
+        records.retain(|_| indices.next().is_some_and(|index| !own.contains(&index)));
         self.read.extend(identity);
         for table in [Table::Results, Table::Metrics, Table::Sessions] {
             let of_table =
@@ -186,7 +194,7 @@ impl Gathered {
             _ => &mut self.metrics,
         };
         let partners =
-            pair(&fingerprints(&new), &fingerprints(if may_repeat { known } else { &[] }));
+            pair_twins(&fingerprints(&new), &fingerprints(if may_repeat { known } else { &[] }));
         let mut differing = Vec::new();
         for (record, partner) in new.into_iter().zip(partners) {
             let Some(old) = partner.map(|index| &mut known[index]) else {

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::Checked;
-use crate::analysis::load::fingerprint::{Fingerprint, pair};
+use crate::analysis::load::fingerprint::{Fingerprint, pair, pair_twins};
 use crate::analysis::load::own_rows;
 use crate::formats::rabbit::read::{FileKind, Row, Table};
 use crate::formats::rabbit::{Format, SampleScope, View};
 use crate::model::{Fields, Value};
-use crate::run_dir::Journals;
+use crate::run_dir::{Journals, Snapshot};
 use crate::support::{Finding, Findings, Quoted, Result, Severity, WHOLE_FILE};
 
 const RESTORE: &str = "`perfscribe export` on the directory restores it";
@@ -62,6 +62,7 @@ impl Content {
 pub(super) fn check(
     dir: &Path,
     journals: Option<&Journals>,
+    snapshot: &Snapshot,
     views: &mut [Checked],
 ) -> Result<Vec<Finding>> {
     let mut missing = Vec::new();
@@ -74,7 +75,7 @@ pub(super) fn check(
         }
         // Files that were checked against a journal may differ, since a run may write one format.
         let [csv, yaml] = files.map(|file| find(views, file));
-        if (journals.is_none() || table == Table::Sessions)
+        if (journals.is_none() || (table == Table::Sessions && !snapshot.is_amid_append()))
             && let (Some(csv), Some(yaml)) = (csv, yaml)
             && let Ok([csv, yaml]) = views.get_disjoint_mut([csv, yaml])
         {
@@ -184,7 +185,7 @@ fn against_each_other(csv: &mut Checked, yaml: &mut Checked) {
         findings.add(severity, (row.line, ""), &Quoted(row.name()), &expected);
     };
     let mut is_paired = vec![false; right.rows.len()];
-    let partners = pair(&Vec::from_iter(&left.rows), &Vec::from_iter(&right.rows));
+    let partners = pair_twins(&Vec::from_iter(&left.rows), &Vec::from_iter(&right.rows));
     for (row, partner) in left.rows.iter().zip(partners) {
         match partner {
             Some(index) => {

@@ -8,16 +8,18 @@ use crate::formats::json::{JsonLines, RecordLine};
 use crate::formats::rabbit::Layout;
 use crate::formats::rabbit::read::{Column, Header, Role, Row, Sink, Table};
 use crate::formats::text_input::TextFile;
-use crate::journal::{Content, Event, JournalFile, Position, Reader};
+use crate::journal::{Content, Event, JournalFile, Position, Reader, is_locked};
 use crate::model::{Fields, GpuSample};
 
-use crate::support::{BUFFER_BYTES, Error, FieldError, Findings, IoContext, Result};
+use crate::support::{BUFFER_BYTES, Error, FieldError, Findings, IoContext, Result, open_regular};
 
 /// Gives records to the checker as rows of their RABBIT files.
 struct AsRows<'a> {
     checker: &'a mut Checker,
     findings: &'a mut Findings,
     headers: [Arc<Header>; 5],
+    /// Whether a writer had the file open before it was read.
+    is_live: bool,
 }
 
 impl AsRows<'_> {
@@ -51,6 +53,12 @@ impl AsRows<'_> {
             Content::Damaged(cause) => {
                 self.findings.error(place, format_args!("a damaged line ({cause})"), expected)
             }
+            Content::Excess(cause) => self.findings.error(
+                place,
+                format_args!("that {cause}, and read no further"),
+                expected,
+            ),
+            Content::Unfinished if self.is_live => {}
             Content::Unfinished => {
                 let found = "a last line that was never finished, and holds no result";
                 self.findings.warn(place, found, "a whole line");
@@ -72,7 +80,8 @@ pub(super) fn check(
     let is_named = file.path.extension().is_some_and(|end| end == "jsonl" || end == "ndjson");
     let is_in_journal = file.path.parent().is_some_and(|dir| dir.ends_with("journal"));
     let header = |table: Table| Arc::new(Header { table, columns: table.columns().to_vec() });
-    let mut rows = AsRows { checker, findings, headers: Table::ALL.map(header) };
+    let is_live = is_in_journal && open_regular(&file.path).is_ok_and(|file| is_locked(&file));
+    let mut rows = AsRows { checker, findings, headers: Table::ALL.map(header), is_live };
     if begins("journal") || (is_named && is_in_journal) {
         journal(file, &mut rows).map(|()| Some("journal"))
     } else if is_named || ["result", "session", "gpu_uuid", "gpu_samples"].into_iter().any(begins) {

@@ -68,7 +68,7 @@ pub fn validate(path: impl AsRef<Path>) -> Result<Validation> {
     if std::fs::metadata(path).cannot("read", path)?.is_dir() {
         validation.directory(path, 0)?;
     } else {
-        validation.take(check_file(path, false)?);
+        validation.take(check_file(path, TextFile::open(path), false)?);
     }
     if validation.files.is_empty() {
         let reason =
@@ -86,11 +86,11 @@ struct Checked {
     content: Option<(FileKind, Content)>,
 }
 
-fn check_file(path: &Path, keeps_content: bool) -> Result<Checked> {
+fn check_file(path: &Path, opened: Result<TextFile>, keeps_content: bool) -> Result<Checked> {
     let mut findings = Findings::new(path);
     let mut checker = Checker::new(keeps_content);
     let (mut schema, mut identity) = (None, None);
-    match TextFile::open(path) {
+    match opened {
         Err(Error::Unusable { reason, .. }) => {
             findings.error(WHOLE_FILE, format_args!("that {reason}"), "text")
         }
@@ -115,21 +115,25 @@ impl Validation {
 
     fn directory(&mut self, path: &Path, depth: usize) -> Result<()> {
         let dir = RunDirectory::open(path).ok();
-        // Before the views are read, so that a live writer can only have added to them.
-        let journals = dir.as_ref().map(Journals::of).transpose()?;
-        let named = find::by_name(path)?;
+        let (journals, snapshot) = dir.as_ref().map(Journals::behind_files).transpose()?.unzip();
+        let snapshot = snapshot.unwrap_or_default();
+        let mut named = find::by_name(path)?;
+        named.retain(|(path, _)| snapshot.has(path));
         let has_peers = journals.is_some() || named.len() > 1;
-        let mut views = parallel::map(&named, |(path, _)| check_or_report(path, has_peers));
+        let mut views = parallel::map(&named, |(path, _)| {
+            check_or_report(path, snapshot.open(path), has_peers)
+        });
         // A file whose content does not match its name is not compared with the others.
         for view in &mut views {
             view.content.take_if(|(found, _)| Table::of_file_name(&view.file.file) != Some(*found));
         }
-        let missing = agreement::check(path, journals.as_ref(), &mut views)?;
+        let missing = agreement::check(path, journals.as_ref(), &snapshot, &mut views)?;
         let mut others = find::by_content(path)?;
         if let Some(dir) = &dir {
             others.extend(dir.journal_names()?.iter().map(|name| dir.journal(name)));
         }
-        let others = parallel::map(&others, |path| check_or_report(path, false));
+        let others =
+            parallel::map(&others, |path| check_or_report(path, TextFile::found(path), false));
         views.into_iter().chain(others).for_each(|checked| self.take(checked));
         self.findings.extend(missing);
         if depth == DEEPEST_SEARCH {
@@ -147,8 +151,8 @@ impl Validation {
 }
 
 /// A file that cannot be read does not hide the others of its directory.
-fn check_or_report(path: &Path, keeps_content: bool) -> Checked {
-    check_file(path, keeps_content).unwrap_or_else(|error| {
+fn check_or_report(path: &Path, opened: Result<TextFile>, keeps_content: bool) -> Checked {
+    check_file(path, opened, keeps_content).unwrap_or_else(|error| {
         let mut findings = Findings::new(path);
         let found = format_args!("that perfscribe {error}");
         findings.error(WHOLE_FILE, found, "a file that can be read");

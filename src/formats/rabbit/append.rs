@@ -16,8 +16,6 @@ pub(crate) struct Record {
     pub(crate) body: u64,
     /// A hash of the content, whatever the column order, quoting and line ends.
     pub(crate) identity: u64,
-    /// A hash of the name and time, which identifies an edited record. `None` without a time.
-    pub(crate) subject: Option<u64>,
     pub(crate) key: Option<String>,
     /// It has the wrong number of cells, or is two entries run together.
     pub(crate) malformed: bool,

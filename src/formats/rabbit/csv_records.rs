@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{CsvHeader, Record, spreadsheet};
+use super::{CsvHeader, Record, Subject, spreadsheet};
 use crate::formats::csv_reader::{CsvReader, Ending};
 use crate::model::Value;
 
@@ -14,24 +14,18 @@ pub(crate) struct CsvRecords<R> {
     columns: Vec<String>,
     /// A repeated column has no seed, because its cell would count twice.
     column_seeds: Vec<Option<u64>>,
-    /// The columns of a row's name and time.
-    subject_columns: Option<[usize; 2]>,
 }
 
 impl<R: Read> CsvRecords<R> {
     pub(crate) fn new(source: R) -> io::Result<Self> {
-        let mut rows = CsvReader::without_limits(BufReader::new(source));
+        let mut rows = CsvReader::of_own_file(BufReader::new(source));
         rows.next_row()?;
         let columns: Vec<String> =
             rows.cells().map(|cell| spreadsheet::read_cell(cell).into()).collect();
         let mut seen = HashSet::new();
         let seeds = columns.iter().map(|name| xxh3_64(name.as_bytes()));
         let column_seeds = seeds.map(|seed| seen.insert(seed).then_some(seed)).collect();
-        let find = |name| columns.iter().position(|column| column == name);
-        let subject_columns = [["perf_case_name", "start_timestamp"], ["gpu_id", "timestamp"]]
-            .into_iter()
-            .find_map(|[name, time]| Some([find(name)?, find(time)?]));
-        Ok(Self { rows, columns, column_seeds, subject_columns })
+        Ok(Self { rows, columns, column_seeds })
     }
 
     pub(crate) fn header(&self) -> CsvHeader {
@@ -53,6 +47,16 @@ impl<R: Read> CsvRecords<R> {
         self.rows.cells().map(|cell| String::from_utf8_lossy(cell).as_ref().into()).collect()
     }
 
+    /// What the row read last is about.
+    pub(crate) fn subject(&self) -> Subject {
+        let mut subject = Subject::default();
+        let cells = self.columns.iter().zip(&self.column_seeds).zip(self.rows.cells());
+        for ((column, _), cell) in cells.filter(|((_, seed), _)| seed.is_some()) {
+            subject.add(column, || String::from_utf8_lossy(cell));
+        }
+        subject
+    }
+
     pub(crate) fn next_record(&mut self) -> io::Result<Option<Record>> {
         let start = self.position();
         if !self.rows.next_row()? {
@@ -67,10 +71,6 @@ impl<R: Read> CsvRecords<R> {
             range: start..self.position(),
             body: start,
             identity,
-            subject: self.subject_columns.and_then(|[name, time]| {
-                let time = self.rows.cells().nth(time).filter(|time| !time.is_empty())?;
-                Some(cell_hash(self.rows.cells().nth(name)?, xxh3_64(time)))
-            }),
             key: None,
             malformed: width != self.columns.len(),
             junk: (width == 1 && self.columns.len() > 1)

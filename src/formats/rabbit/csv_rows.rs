@@ -94,6 +94,11 @@ impl ColumnMap<'_> {
         out.end_record()
     }
 
+    /// The cell of a row that goes in the file's first column.
+    pub(crate) fn first<'r>(&self, row: &'r [Value]) -> Option<&'r Value> {
+        row.get((*self.cells.first()?)?)
+    }
+
     pub(crate) fn write(&self, row: &[Value], out: &mut Vec<u8>) {
         let start = out.len();
         for (column, cell) in self.cells.iter().enumerate() {

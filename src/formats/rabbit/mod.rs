@@ -18,6 +18,7 @@ pub(crate) mod raw_result;
 #[cfg(feature = "read")]
 pub(crate) mod read;
 pub(crate) mod spreadsheet;
+mod subject;
 mod turtle;
 mod view;
 mod writer;
@@ -39,6 +40,7 @@ pub(crate) use output::Output;
 pub(crate) use python::cell_text;
 #[cfg(feature = "analysis")]
 pub(crate) use python::write_float;
+pub(crate) use subject::{Likeness, Pairing, Subject};
 pub(crate) use turtle::section_header;
 pub(crate) use view::{ClaimKey, GpuRef, SampleScope, Samples, TestView, View, session_file};
 pub(crate) use yaml::write_key as write_yaml_key;
@@ -48,4 +50,5 @@ pub(crate) use {
     layout::time_as_text,
     metric_rows::{row_name, test_of_row},
     python::ordered_dict,
+    view::session_file_name,
 };

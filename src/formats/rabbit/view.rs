@@ -298,6 +298,10 @@ pub(super) fn write_samples_csv(
     })
 }
 
+pub(crate) fn session_file_name(format: Format) -> &'static str {
+    if format == Format::Yaml { "session_data.yml" } else { "session_properties.csv" }
+}
+
 /// The name and content of a session file. YAML has room for one session, and takes the last.
 pub(crate) fn session_file(
     layout: &Layout,
@@ -311,7 +315,7 @@ pub(crate) fn session_file(
             Some(row) => yaml::write_row(row, 0, &mut bytes),
             None => bytes.extend_from_slice(b"{}\n"),
         }
-        return ("session_data.yml", bytes);
+        return (session_file_name(format), bytes);
     }
     let names = layout.session.outputs().chain(rows.iter().flatten().map(|(name, _)| *name));
     let header = CsvHeader::new(names.collect::<IndexSet<_>>());
@@ -320,5 +324,5 @@ pub(crate) fn session_file(
         let (names, cells): (Vec<_>, Vec<_>) = row.into_iter().unzip();
         header.map_columns(names.into_iter(), layout.guard_formulas).write(&cells, &mut bytes);
     }
-    ("session_properties.csv", bytes)
+    (session_file_name(format), bytes)
 }

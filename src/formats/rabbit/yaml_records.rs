@@ -4,12 +4,10 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_64_with_seed};
+use xxhash_rust::xxh3::Xxh3Default;
 
-use super::Record;
-use crate::support::{BUFFER_BYTES, without_bom};
-
-const TIME_KEY: &[u8] = b"    start_timestamp: ";
+use super::{Record, Subject};
+use crate::support::{BUFFER_BYTES, check_line_length, read_line, without_bom};
 
 /// Returns the key of the `number`th entry that has this name.
 pub(crate) fn numbered(name: &str, number: u64) -> String {
@@ -83,12 +81,15 @@ pub(crate) struct YamlRecords<R> {
     /// The line that has been read but not used. It is empty at the end of the file.
     line: Vec<u8>,
     line_end: u64,
+    /// What the entry read last is about.
+    pub(crate) subject: Subject,
 }
 
 impl<R: Read> YamlRecords<R> {
     pub(crate) fn new(source: R) -> io::Result<Self> {
         let source = BufReader::with_capacity(BUFFER_BYTES, source);
-        let mut records = Self { source, line: Vec::new(), line_end: 0 };
+        let mut records =
+            Self { source, line: Vec::new(), line_end: 0, subject: Subject::default() };
         records.line = without_bom(records.advance()?).to_vec();
         while !records.line.is_empty() && is_blank_or_comment(&records.line) {
             records.advance()?;
@@ -97,8 +98,7 @@ impl<R: Read> YamlRecords<R> {
     }
 
     fn advance(&mut self) -> io::Result<&[u8]> {
-        self.line.clear();
-        self.line_end += self.source.read_until(b'\n', &mut self.line)? as u64;
+        self.line_end += read_line(&mut self.source, &mut self.line)? as u64;
         Ok(&self.line)
     }
 
@@ -117,6 +117,7 @@ impl<R: Read> YamlRecords<R> {
                 [b':', ..] => return Ok(key_text(&key).zip(Some(1))),
                 more => key.extend_from_slice(more),
             }
+            check_line_length(&key)?;
         }
         Ok(None)
     }
@@ -130,23 +131,34 @@ impl<R: Read> YamlRecords<R> {
         let body = self.line_start() + after_colon as u64;
         // The number in `name#2` depends on the file, so it is not hashed.
         let mut hash = Xxh3Default::new();
-        hash.update(key.as_deref().map_or("", without_numbers).as_bytes());
-        let (name_hash, mut monitor_blocks, mut subject) = (hash.digest(), 0, None);
+        let name = key.as_deref().map_or("", without_numbers);
+        hash.update(name.as_bytes());
+        let (mut monitor_blocks, mut subject) = (0, Subject::default());
+        // The key is the name, which PyYAML may have folded where the entry repeats it.
+        subject.add("perf_case_name", || name);
         hash.update(self.line[after_colon..].trim_ascii_end());
         while continues(self.advance()?) {
             let line = self.line.trim_ascii_end();
             hash.update(if line.starts_with(b"#") { b"" } else { line });
-            if let Some(time) = line.strip_prefix(TIME_KEY).filter(|time| *time != b"null") {
-                let digits: Vec<u8> = time.iter().copied().filter(u8::is_ascii_digit).collect();
-                subject = Some(xxh3_64_with_seed(&digits, name_hash));
+            if let Some((column, text)) = field(line).filter(|(it, _)| *it != "perf_case_name") {
+                subject.add(column, || text);
             }
             monitor_blocks += usize::from(line == b"  monitor_data:");
             junk |= memchr::memchr(0, line).is_some();
         }
         let (range, identity) = (start..self.line_start(), hash.digest());
         let (malformed, junk) = (monitor_blocks > 1, junk || key.is_none());
-        Ok(Some(Record { range, body, identity, subject, key, malformed, junk }))
+        self.subject = subject;
+        Ok(Some(Record { range, body, identity, key, malformed, junk }))
     }
+}
+
+/// The key and the value in a line of a test's description or result.
+fn field(line: &[u8]) -> Option<(&str, &str)> {
+    let line =
+        line.strip_prefix(b"    ").filter(|it| it.first().is_some_and(u8::is_ascii_lowercase))?;
+    let (key, value) = str::from_utf8(line).ok()?.split_once(": ")?;
+    (value != "null").then(|| (key, value.trim_matches(['\'', '"'])))
 }
 
 /// A name that itself ends in `#2` is numbered again as `name#2#2`.

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
-use crate::support::{BUFFER_BYTES, Error, Finding, Findings, IoContext, Result, Span, line_at};
+use crate::support::{
+    BUFFER_BYTES, Error, Finding, Findings, IoContext, Result, Span, line_at, open_regular,
+};
 
 /// The limit for a file that is held in memory whole.
 const LARGEST_DOCUMENT: u64 = 1 << 30;
@@ -30,6 +32,7 @@ pub(crate) struct TextFile {
     /// What a warning calls the file's BOM, if it has one.
     pub(crate) bom: Option<&'static str>,
     file: File,
+    length: u64,
     is_gzip: bool,
 }
 
@@ -42,9 +45,19 @@ impl TextFile {
             io::copy(&mut file, &mut copy).cannot("read", path)?;
             file = copy;
         }
+        Self::of(path, file, u64::MAX)
+    }
+
+    /// Opens a file that no user has named, and that therefore must not be a pipe.
+    pub(crate) fn found(path: &Path) -> Result<Self> {
+        Self::of(path, open_regular(path).cannot("read", path)?, u64::MAX)
+    }
+
+    /// The first `length` bytes of a regular file.
+    pub(crate) fn of(path: &Path, file: File, length: u64) -> Result<Self> {
         let is_gzip = Span::new(&file, 0..2).into_bytes().cannot("read", path)? == b"\x1F\x8B";
         let (mut opened, mut magic) =
-            (Self { path: path.to_owned(), bom: None, file, is_gzip }, Vec::new());
+            (Self { path: path.to_owned(), bom: None, file, length, is_gzip }, Vec::new());
         opened.unzipped(|_| ()).take(4).read_to_end(&mut magic).cannot("read", path)?;
         let refuse =
             |what| Err(Error::unusable(path, format!("it is {what}; save it as UTF-8 text")));
@@ -64,7 +77,7 @@ impl TextFile {
     }
 
     fn unzipped<'a>(&'a self, progress: impl Fn(u64) + Send + 'a) -> Box<dyn Read + Send + 'a> {
-        let stored = Counting(Span::whole(&self.file), progress);
+        let stored = Counting(Span::new(&self.file, 0..self.length), progress);
         if self.is_gzip { Box::new(MultiGzDecoder::new(stored)) } else { Box::new(stored) }
     }
 

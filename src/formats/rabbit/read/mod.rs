@@ -46,7 +46,7 @@ impl Row<'_> {
         (self.lines.get(index).copied().unwrap_or(self.line), &self.header.columns[index].name)
     }
 
-    pub(crate) fn pairs(&self) -> impl Iterator<Item = (&str, &Value)> {
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = (&str, &Value)> + Clone {
         self.header.columns.iter().map(|column| column.name.as_str()).zip(self.cells)
     }
 

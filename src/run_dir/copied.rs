@@ -1,0 +1,67 @@
+//! Finds the tests that a journal leaves open although the views have their results.
+//!
+//! A copy of a live directory is like that, if it took the journal first. Such a test did not crash,
+//! and its rows are all that is left of it.
+
+use super::RunDirectory;
+use super::diff::Records;
+use super::plan::{Due, load_tests};
+use crate::formats::rabbit::{Layout, Likeness, Pairing, Subject, View};
+use crate::journal::JournalIndex;
+use crate::model::PerfResult;
+use crate::support::{Result, open_regular};
+
+/// Removes those tests from the open ones. Returns the journal's name and the number of each.
+pub(super) fn close_finished(
+    dir: &RunDirectory,
+    journals: &mut [JournalIndex],
+) -> Result<Vec<(String, u64)>> {
+    let (mut tests, mut subjects) = (Vec::new(), Vec::new());
+    for (index, journal) in journals.iter().enumerate().filter(|(_, own)| !own.is_locked) {
+        tests.extend(journal.open.keys().map(|test| (index, *test)));
+        let results = journal.open.values().map(|open| &open.start.result);
+        subjects.extend(results.map(|result| subject(journal.header.layout(), result)));
+    }
+    let mut closed = Vec::new();
+    for view in [View::ResultsCsv, View::ResultsYaml].into_iter().filter(|_| !tests.is_empty()) {
+        let mut rows = ended_rows(dir, view);
+        if !subjects.iter().any(|open| rows.has(open, Likeness::Edited)) {
+            continue;
+        }
+        // A repeat of a test may have begun in the same second.
+        let mut finished = Vec::new();
+        for loaded in load_tests(&Due::of(journals, &[]).shown_in(view)) {
+            let ((journal, _), test) = loaded?;
+            finished.push(subject(journal.header.layout(), &test.finish.result));
+        }
+        finished.retain(|own| own.has_end);
+        rows.claim_all(&finished);
+        for (&(index, test), open) in tests.iter().zip(&subjects) {
+            if rows.claim(open, Likeness::Edited).is_some() {
+                journals[index].open.remove(&test);
+                closed.push((journals[index].name.clone(), test));
+            }
+        }
+    }
+    Ok(closed)
+}
+
+fn subject(layout: &Layout, result: &PerfResult) -> Subject {
+    Subject::of(layout.result_rows(result, "").iter().flatten().map(|(name, value)| (*name, value)))
+}
+
+/// The rows that have an end time, which a crashed test's lacks. Others report what cannot be read.
+fn ended_rows(dir: &RunDirectory, view: View) -> Pairing {
+    let mut rows = Pairing::default();
+    if let Ok(file) = open_regular(&dir.view(view))
+        && let Ok(mut records) = Records::new(&file, view.format())
+    {
+        while let Ok(Some(record)) = records.next() {
+            let is_whole = !record.malformed && !record.junk;
+            Some(records.subject())
+                .filter(|row| row.has_end && is_whole)
+                .inspect(|row| rows.push(row));
+        }
+    }
+    rows
+}
