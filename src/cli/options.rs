@@ -64,7 +64,7 @@ impl Files {
             ..standard
         };
         let run_id = self.run_id.clone().filter(|id| !id.is_empty());
-        Settings { layout, run_id, journal_only: self.journal_only == Some(true) }
+        Settings { layout, run_id, journal_only: self.journal_only }
     }
 
     /// A warning for each of `--include-keys` that is neither a source key nor among `extra`.

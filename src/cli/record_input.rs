@@ -67,7 +67,9 @@ impl<'a> InputRecorder<'a> {
                 })
             };
             let mut line = RecordLine::new(&mut journal);
-            let Some(parsed) = lines.next(&mut line).cannot("read", name)? else { return Ok(()) };
+            let Some(parsed) = lines.next_record(&mut line).cannot("read", name)? else {
+                return Ok(());
+            };
             let checked = line.check(parsed, recorder.layout());
             match checked.and_then(|()| self.record_line(test, line)) {
                 Ok(()) => {}

@@ -1,17 +1,14 @@
 //! NVBench's JSON, of any version, and its sample files.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use serde_json::Value as Json;
-
-use crate::formats::json::lenient::LenientJson;
+use crate::formats::json::Json;
 use crate::formats::rabbit::numbered;
 use crate::formats::timings::{Zero, as_median, central, check_times, in_seconds};
 use crate::model::{Better, Map, Metric, Outcome, PerfResult, Value, device_subtype};
-use crate::support::{Error, IoContext, Result, in_time, mean};
+use crate::support::{Error, IoContext, Result, in_time, mean, open_regular};
 
 /// What files before 2022 have in the place of a tag.
 const TITLES: [(&str, &str); 8] = [
@@ -57,7 +54,7 @@ pub(crate) struct State {
 
 /// The members of an object, or the items of a list under the first of these keys that each has.
 fn named<'a>(collection: &'a Json, keys: &[&str]) -> Vec<(&'a str, &'a Json)> {
-    let name = |item: &'a Json| keys.iter().find_map(|key| item[key].as_str()).unwrap_or_default();
+    let name = |item: &'a Json| keys.iter().find_map(|key| item[*key].as_str()).unwrap_or_default();
     match collection {
         Json::Object(map) => map.iter().map(|(name, member)| (name.as_str(), member)).collect(),
         list => list.items().iter().map(|item| (name(item), item)).collect(),
@@ -112,7 +109,7 @@ pub(crate) fn states(root: &Json, file: &Path) -> Vec<State> {
                 benchmark: title.to_owned(),
                 name: name.to_owned(),
                 occurrence: *seen.entry((title, name)).and_modify(|count| *count += 1).or_insert(1),
-                skip_reason: (state["is_skipped"] == true)
+                skip_reason: (state["is_skipped"] == Json::Bool(true))
                     .then(|| state["skip_reason"].text().unwrap_or_default()),
                 axes: named(&state["axis_values"], &["name"]).iter().filter_map(axis).collect(),
                 device: device.and_then(|device| device["name"].text()),
@@ -206,7 +203,7 @@ impl State {
             let reason = format!("it has {length} bytes, but {json} gives it {count} samples of 4");
             return Err(Error::unusable(path, reason));
         }
-        let mut file = BufReader::with_capacity(64 << 10, File::open(path).cannot("read", path)?);
+        let mut file = BufReader::with_capacity(64 << 10, open_regular(path).cannot("read", path)?);
         let mut samples = Vec::new();
         samples
             .try_reserve_exact(*count as usize)

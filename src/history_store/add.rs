@@ -1,6 +1,5 @@
 //! Adds runs to the store, in a time that does not grow with what it holds.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
@@ -47,7 +46,7 @@ pub(super) fn entries(path: &Path) -> Option<Vec<Entry>> {
     if let Some(own) = entry(path.file_stem()?.to_str()?) {
         return Some(vec![own]);
     }
-    ParquetFile::open(File::open(path).ok()?, path)
+    ParquetFile::open(crate::support::open_regular(path).ok()?, path)
         .ok()?
         .note()?
         .split_whitespace()

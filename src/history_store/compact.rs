@@ -80,7 +80,7 @@ impl Store {
     fn list(&self, warnings: &mut Vec<String>) -> Result<Vec<Listed>> {
         let mut listed = Vec::new();
         for path in self.files()? {
-            let footer = File::open(&path)
+            let footer = crate::support::open_regular(&path)
                 .cannot("read", &path)
                 .and_then(|file| ParquetFile::open(file, &path));
             match (

@@ -122,7 +122,7 @@ impl Decisions {
     pub(crate) fn read(&mut self, store: &Path, warnings: &mut Vec<String>) -> Result<()> {
         let path = store.join(FILE);
         let text =
-            if path.exists() { TextFile::open(&path)?.read_all(warnings)? } else { String::new() };
+            if path.exists() { TextFile::found(&path)?.read_all(warnings)? } else { String::new() };
         for (number, line) in
             (1..).zip(text.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim))
         {
@@ -236,7 +236,7 @@ impl super::Store {
 
         let (path, _held) = (self.root.join(FILE), self.lock());
         self.write_once(&path, INTRODUCTION.as_bytes())?;
-        if TextFile::open(&path)?.bom == Some("UTF-16") {
+        if TextFile::found(&path)?.bom == Some("UTF-16") {
             return Err(Error::unusable(
                 &path,
                 "it is UTF-16, so nothing can be added to it; save it as UTF-8",

@@ -19,7 +19,9 @@ pub use self::add::Added;
 pub use self::compact::Compacted;
 use crate::formats::table::parquet_in::ParquetFile;
 use crate::formats::table::{Builder, Table};
-use crate::support::{Error, IoContext, Progress, Result, TEMPORARY_PREFIX, parallel, sync_folder};
+use crate::support::{
+    Error, IoContext, Progress, Result, TEMPORARY_PREFIX, open_regular, parallel, sync_folder,
+};
 
 const VALUES: &str = "values";
 const RUNS: &str = "runs";
@@ -202,7 +204,10 @@ fn read_files(files: &[PathBuf], progress: &Progress) -> Read {
 }
 
 fn read_file(path: &Path, builder: &mut Builder) -> Result<()> {
-    let bytes = fs::read(path).cannot("read", path)?;
+    let mut bytes = Vec::new();
+    open_regular(path)
+        .and_then(|mut file| std::io::Read::read_to_end(&mut file, &mut bytes))
+        .cannot("read", path)?;
     let (claimed, own) = (content_hash(path), xxh3_64(&bytes));
     let file = ParquetFile::open(bytes::Bytes::from(bytes), path)?;
     if claimed.is_some_and(|claimed| claimed != own) {

@@ -8,7 +8,9 @@ mod event;
 mod file;
 mod index;
 mod liveness;
+mod mount;
 mod reader;
+mod reserve;
 mod samples;
 mod writer;
 

@@ -112,8 +112,12 @@ impl<'a> Line<'a> {
 
     /// Parses the line as a header. Returns `None` if its writer never finished the line.
     pub(crate) fn header(&self) -> Result<Option<Header>, String> {
-        let line: serde_json::Value = serde_json::from_slice(self.text).unwrap_or_default();
-        match (line["journal"]["version"].as_u64(), parse_event(self.text)) {
+        let member = |text, key| {
+            serde_json::from_slice::<IndexMap<String, &RawValue>>(text).ok()?.get(key).copied()
+        };
+        let version =
+            member(self.text, "journal").and_then(|it| member(it.get().as_bytes(), "version"));
+        match (version.and_then(|it| it.get().parse::<u64>().ok()), parse_event(self.text)) {
             _ if !self.has_line_end => Ok(None),
             (Some(version), _) if version > VERSION.into() => Err(format!(
                 "journal version {version} is newer than this perfscribe; upgrade perfscribe"

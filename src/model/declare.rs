@@ -127,6 +127,10 @@ macro_rules! record {
                 $crate::model::Value::Map(fields.map(|(key, value)| (key.to_owned(), value)).collect())
             }
 
+            fn write<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serde::Serialize::serialize(self, serializer)
+            }
+
             fn read<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 deserializer.deserialize_map($crate::model::RecordVisitor(std::marker::PhantomData))
             }
@@ -134,7 +138,23 @@ macro_rules! record {
 
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_map(self.json_fields())
+                use serde::ser::SerializeMap;
+                use $crate::model::Streamed;
+                // A list is not made a `Value` first, which would take five times its room.
+                let fields = [$(Streamed::unless_list(&self.$field),)+];
+                let own = (!self.extra.is_empty()).then(|| $crate::model::Value::from(self.extra.clone()));
+                let unknown = self.unknown.iter().flat_map(|unknown| unknown.iter());
+                let is_set = |value: &&Option<$crate::model::Value>| value.as_ref().is_none_or(|value| !value.is_null());
+                let count = fields.iter().filter(is_set).count() + own.iter().count() + unknown.clone().count();
+                let (mut map, mut fields) = (serializer.serialize_map(Some(count))?, fields.iter());
+                $(match fields.next().filter(is_set) {
+                    Some(Some(value)) => map.serialize_entry($key, value)?,
+                    Some(None) => map.serialize_entry($key, &Streamed(&self.$field))?,
+                    None => {}
+                })+
+                own.iter().try_for_each(|own| map.serialize_entry("extra", own))?;
+                unknown.into_iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+                map.end()
             }
         }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Kind, Map, Number, Timestamp, Tolerant, Value};
 use crate::support::FieldError;
@@ -92,10 +92,35 @@ pub(crate) trait FieldType: Sized {
         self.to_json()
     }
 
+    /// Whether it is a list that has items.
+    fn has_items(&self) -> bool {
+        false
+    }
+
+    /// Writes the form for JSON.
+    fn write<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_json().serialize(serializer)
+    }
+
     /// Reads it from a journal, where a record may have fields that this release does not know.
     #[inline]
     fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::from_value(Value::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+/// A field that is written by [`FieldType::write`].
+pub(crate) struct Streamed<'a, T>(pub(crate) &'a T);
+
+impl<T: FieldType> Streamed<'_, T> {
+    pub(crate) fn unless_list(field: &T) -> Option<Value> {
+        (!field.has_items()).then(|| field.to_field())
+    }
+}
+
+impl<T: FieldType> Serialize for Streamed<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.write(serializer)
     }
 }
 
@@ -267,6 +292,14 @@ impl<T: FieldType> FieldType for Vec<T> {
     fn to_json(&self) -> Value {
         let items = self.iter().map(T::to_json);
         if self.is_empty() { Value::Null } else { Value::List(items.collect()) }
+    }
+
+    fn has_items(&self) -> bool {
+        !self.is_empty()
+    }
+
+    fn write<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter().map(Streamed))
     }
 
     fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -83,6 +83,10 @@ impl Multiset {
         *self.0.entry(hash).or_default() += 1;
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Removes one occurrence of the hash, and returns whether there was one.
     pub(crate) fn take(&mut self, hash: u64) -> bool {
         match self.0.get_mut(&hash) {
@@ -136,7 +140,7 @@ pub(super) fn unmatched(files: [&File; 2], format: Format) -> io::Result<[Vec<Ra
     for (side, (mut surplus, tail)) in surplus.into_iter().zip(tails).enumerate() {
         let mut reader = Records::new(files[side], format)?;
         for _ in 0..pairs {
-            if surplus.0.is_empty() {
+            if surplus.is_empty() {
                 break;
             }
             if let Some(record) = reader.next()?.filter(|record| surplus.take(record.identity)) {

@@ -38,7 +38,7 @@ impl SessionBuilder {
         let rank = rank();
         let store = Settings {
             run_id: first_variable(&["PERFSCRIBE_RUN_ID", "NEXTEST_RUN_ID"]),
-            journal_only: rank.as_ref().is_some_and(|rank| rank.spans_nodes),
+            journal_only: rank.as_ref().is_some_and(|rank| rank.spans_nodes).then_some(true),
             ..Settings::default()
         };
         Self {
@@ -138,10 +138,10 @@ impl SessionBuilder {
     }
 
     /// Writes only the journal, for file systems whose locks do not span nodes. It is the default
-    /// for the ranks of a job on several nodes.
+    /// for the ranks of a job on several nodes, and on a file system that is mounted with local locks.
     /// [`RunDirectory::repair`](crate::RunDirectory::repair) builds the RABBIT files afterwards.
     pub fn journal_only(mut self, journal_only: bool) -> Self {
-        self.store.journal_only = journal_only;
+        self.store.journal_only = Some(journal_only);
         self
     }
 

@@ -49,9 +49,9 @@ impl Recorder {
         let dir = RunDirectory::create(path)?;
         let journal = Arc::new(JournalWriter::create(&dir.journals(), settings)?);
         let mut warnings = Vec::new();
-        if !journal.header.locked {
+        if let Some(fault) = &journal.lock_fault {
             warnings.push(format!(
-                "the file system of {0} has no locks, so only the journal is written; \
+                "the file system of {0} {fault}, so only the journal is written; \
                  `perfscribe export {0}` builds the RABBIT files afterwards",
                 path.display()
             ));
@@ -135,7 +135,10 @@ impl Recorder {
         gpus: &[GpuRef],
     ) -> Result<()> {
         self.name_log(test, result);
-        let _ = self.journal.keep_reserve();
+        if let Some(error) = self.journal.reserve_for_test()? {
+            let name = &result.perf_case_name;
+            self.warn(format!("{error}. {name} runs with little room kept for its result"));
+        }
         let mut progress = lock(&self.progress);
         let (result, gpus, log) = (result.clone(), gpus.to_vec(), test.log.clone());
         test.samples_from = self.journal.length();
@@ -303,10 +306,9 @@ fn start_sync_thread(journal: &Arc<JournalWriter>) -> std::io::Result<Ticker> {
     Ticker::start("perfscribe-sync", Duration::from_secs(1), move || {
         let Some(journal) = journal.upgrade() else { return };
         seconds += 1;
-        // Closing syncs again, and reports any error.
         if seconds % HEARTBEAT_SECONDS == 0 {
             let _ = journal.append("heartbeat", &journal::now());
         }
-        let _ = journal.sync();
+        journal.sync();
     })
 }

@@ -94,7 +94,7 @@ impl Converter<'_> {
             self.report.errors.push(Error::unusable(&path, reason).to_string());
             return Ok(None);
         } else if path.exists() {
-            read::read(&TextFile::open(&path)?, &mut present, &mut Findings::new(&path))?;
+            read::read(&TextFile::found(&path)?, &mut present, &mut Findings::new(&path))?;
         }
         Ok(Some((path, present)))
     }

@@ -37,7 +37,7 @@ use crate::formats::rabbit::read::{FileKind, Table};
 use crate::formats::rabbit::{View, ordered_dict};
 use crate::model::{Contents, Found, Kept, Observation, PerfResult, RecordedTest, Run, Value};
 use crate::run_dir::{Keep, ReadOptions, RunDirectory};
-use crate::support::{Error, Result};
+use crate::support::{Error, Result, open_regular};
 
 /// Loads a run directory, a directory of RABBIT files without a journal, one RABBIT file, the files
 /// of the harnesses that `perfscribe import` reads, or a directory that holds several of these.
@@ -248,7 +248,7 @@ fn holds_nothing_else<T>(dir: &RunDirectory, journaled: &Found<T>, rows: usize) 
     let has_more_rows = || {
         let path = dir.path().join(View::ResultsCsv.file_name());
         // Counting lines is ten times as quick, and most rows are one line.
-        line_ends(&path).map_or(true, |ends| ends > rows + 1)
+        line_ends(&path).is_ok_and(|ends| ends > rows + 1)
             && csv::Reader::from_path(&path).map_or(true, |mut file| {
                 let mut row = csv::ByteRecord::new();
                 (0..=rows).all(|_| file.read_byte_record(&mut row).unwrap_or(true))
@@ -259,7 +259,7 @@ fn holds_nothing_else<T>(dir: &RunDirectory, journaled: &Found<T>, rows: usize) 
 }
 
 fn line_ends(path: &Path) -> std::io::Result<usize> {
-    let (mut file, mut block, mut count) = (std::fs::File::open(path)?, vec![0; 1 << 16], 0);
+    let (mut file, mut block, mut count) = (open_regular(path)?, vec![0; 1 << 16], 0);
     while let length @ 1.. = file.read(&mut block)? {
         count += memchr::memchr_iter(b'\n', &block[..length]).count();
     }

@@ -6,8 +6,8 @@ use super::fingerprint::sample_identity;
 use super::gather::Gathered;
 use super::spool::SampleSpool;
 use super::tests_of_rows::Test;
-use crate::formats::rabbit::{SampleScope, Samples, TestView, View, cell_text};
-use crate::model::{GpuSample, GpuUsage, Timestamp, UsageMeter};
+use crate::formats::rabbit::{Pairing, SampleScope, Samples, Subject, View, cell_text};
+use crate::model::{Fields, GpuSample, GpuUsage, Timestamp, UsageMeter, VisitSample};
 use crate::run_dir::{Journals, Multiset};
 use crate::support::Result;
 
@@ -157,9 +157,9 @@ impl Gathered {
         list: u64,
         journals: Option<&Journals>,
     ) -> Result<()> {
-        let mut own = Multiset::default();
-        let count_own = |test: &TestView| count(test.samples, SampleScope::FirstShown, &mut own);
-        journals.map(|journals| journals.each_in(View::SamplesCsv, count_own)).transpose()?;
+        let samples = self.store.spool.list(list)?;
+        let is_own = journals.map(|journals| own_samples(&samples, journals)).transpose()?;
+        let mut is_own = is_own.into_iter().flatten();
         let mut embedded = Multiset::default();
         for list in self.results.iter().chain(&self.metrics).flat_map(|row| &row.samples) {
             count(&self.store.spool.list(list.id)?, SampleScope::All, &mut embedded)?;
@@ -172,15 +172,14 @@ impl Gathered {
         let all = journals.map(|_| store.spool.new_list());
         let mut unassigned = store.new_list(None);
         store.spool.list(list)?.each(SampleScope::All, &mut |sample| {
-            let identity = sample_identity(sample);
-            if own.take(identity) {
+            if is_own.next() == Some(true) {
                 return Ok(());
             }
             let test = sample.timestamp.and_then(|time| {
                 let zone = if time.offset_minutes().is_some() { 0 } else { zone? };
                 windows.only_test(time.unix_micros() - zone, sample.gpu_id)
             });
-            let is_embedded = embedded.take(identity);
+            let is_embedded = embedded.take(sample_identity(sample));
             let target = match test {
                 _ if is_embedded => None,
                 Some(test) if has_own[test] => None,
@@ -199,6 +198,45 @@ impl Gathered {
         (flat.all, flat.unassigned) = (all.or(Some(list)), Some(unassigned));
         Ok(())
     }
+}
+
+/// For each of a file's samples, whether it stands for one of the journals' by [`Pairing`]'s rule.
+fn own_samples(samples: &dyn Samples, journals: &Journals) -> Result<Vec<bool>> {
+    let each_journaled = |visit: VisitSample| {
+        journals.each_in(View::SamplesCsv, |test| test.samples.each(SampleScope::FirstShown, visit))
+    };
+    let subject = |sample: &GpuSample| {
+        let cells = Vec::from_iter(
+            GpuSample::KEYS.iter().filter_map(|key| Some((*key, sample.field(key)?))),
+        );
+        Subject::of(cells.iter().map(|(key, value)| (*key, value)))
+    };
+    let (mut unseen, mut is_own, mut missing) = (Multiset::default(), Vec::new(), Vec::new());
+    each_journaled(&mut |sample| {
+        unseen.add(sample_identity(sample));
+        Ok(())
+    })?;
+    samples.each(SampleScope::All, &mut |sample| {
+        is_own.push(unseen.take(sample_identity(sample)));
+        Ok(())
+    })?;
+    if unseen.is_empty() || !is_own.contains(&false) {
+        return Ok(is_own);
+    }
+    each_journaled(&mut |sample| {
+        missing.extend(unseen.take(sample_identity(sample)).then(|| subject(sample)));
+        Ok(())
+    })?;
+    let (mut pairing, mut marks, mut others) = (Pairing::default(), is_own.iter_mut(), Vec::new());
+    samples.each(SampleScope::All, &mut |sample| {
+        if let Some(mark) = marks.next().filter(|is_own| !**is_own) {
+            pairing.push(&subject(sample));
+            others.push(mark);
+        }
+        Ok(())
+    })?;
+    pairing.claim_all(&missing).into_iter().flatten().for_each(|index| *others[index] = true);
+    Ok(is_own)
 }
 
 /// Picks local times that are spread evenly over a list of samples.

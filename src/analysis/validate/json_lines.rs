@@ -120,7 +120,9 @@ fn record_input(file: &TextFile, rows: &mut AsRows) -> Result<()> {
             Ok(())
         };
         let mut line = RecordLine::new(&mut check_samples);
-        let Some(parsed) = lines.next(&mut line).cannot("read", &file.path)? else { return Ok(()) };
+        let Some(parsed) = lines.next_record(&mut line).cannot("read", &file.path)? else {
+            return Ok(());
+        };
         number.set(lines.number());
         let checked = line.check(parsed, Layout::standard()).and_then(|()| line.save_samples());
         let (session, result) = (line.session.take(), line.result.take());

@@ -35,7 +35,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { paths, files }: &Arguments) -> Result<u8> {
-    let (mut is_complete, mut has_recorded) = (true, false);
+    let (mut is_complete, mut journal_only) = (true, None);
     for path in paths {
         let mut search = Search::default();
         let found = harness_sources(path).and_then(|sources| {
@@ -59,13 +59,14 @@ pub(crate) fn run(Arguments { paths, files }: &Arguments) -> Result<u8> {
                 counted(imported.results.len() as u64, "result"),
                 imported.format
             );
-            is_complete &= record(imported, files)?;
-            has_recorded = true;
+            let recorder = record(imported, files)?;
+            is_complete &= recorder.views_are_current();
+            journal_only = Some(recorder.is_journal_only());
             console::print(&(printable(&line) + "\n"))?;
         }
     }
-    if has_recorded {
-        console::print(&files.closing_line(files.settings().journal_only))?;
+    if let Some(journal_only) = journal_only {
+        console::print(&files.closing_line(journal_only))?;
     }
     Ok(if is_complete { 0 } else { UNUSABLE })
 }
@@ -102,8 +103,8 @@ fn name_apart(found: &mut [Imported], root: &Path) -> Option<String> {
     })
 }
 
-/// Whether the RABBIT files took every row.
-fn record(Imported { session, results, .. }: Imported, files: &Files) -> Result<bool> {
+/// Returns the recorder, closed.
+fn record(Imported { session, results, .. }: Imported, files: &Files) -> Result<Recorder> {
     let recorder = Recorder::open(&files.output, &files.settings())?;
     session.map(|session| recorder.session(session, Vec::new())).transpose()?;
     for (mut result, output) in results {
@@ -122,5 +123,5 @@ fn record(Imported { session, results, .. }: Imported, files: &Files) -> Result<
     }
     recorder.close()?;
     console::warn(recorder.take_warnings());
-    Ok(recorder.views_are_current())
+    Ok(recorder)
 }

@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use serde_json::Value as Json;
 use walkdir::WalkDir;
 
 use super::{Imported, numbers, parameters};
-use crate::formats::json::lenient;
-use crate::formats::json::lenient::LenientJson;
+use crate::formats::json::{Json, lenient};
 use crate::formats::names::label_repeats;
 use crate::formats::text_input::TextFile;
 use crate::formats::timings::{Zero, central, check_times, in_seconds};
@@ -50,7 +48,8 @@ fn benchmark(
     let mut problems = Vec::new();
     let mut json = |name: &str| {
         let path = Some(folder.join(name)).filter(|path| path.exists());
-        let read = |path| TextFile::open(path).and_then(|file| lenient::read(&file, &mut problems));
+        let read =
+            |path| TextFile::found(path).and_then(|file| lenient::read(&file, &mut problems));
         let read = path.as_deref().map_or(Ok(Json::Null), read);
         read.map_err(|error| problems.push(error.to_string())).unwrap_or_default()
     };
@@ -91,7 +90,7 @@ fn time(sample: &Json, estimates: &Json) -> Option<Metric> {
     let samples = batches.iter().zip(counts).filter(|_| is_whole);
     let samples = samples.map(|(nanoseconds, count)| nanoseconds / count / 1e9).collect();
     let [median, mean] = [["median", "Median"], ["mean", "Mean"]].map(|keys| {
-        Some(keys.iter().find_map(|key| estimates[key]["point_estimate"].number())? / 1e9)
+        Some(keys.iter().find_map(|key| estimates[*key]["point_estimate"].number())? / 1e9)
     });
     central("time", samples, median, mean).map(in_seconds)
 }

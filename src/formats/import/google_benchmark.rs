@@ -5,10 +5,9 @@ use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use regex::Regex;
-use serde_json::Value as Json;
 
 use super::{Imported, check_counts, parameters, whole_items};
-use crate::formats::json::lenient::LenientJson;
+use crate::formats::json::Json;
 use crate::formats::timings::{Zero, central, check_times, in_seconds};
 use crate::model::{Better, Outcome, PerfResult, SessionProperties};
 
@@ -148,7 +147,7 @@ impl Benchmark<'_> {
             ("error_occurred", "error_message", Outcome::Failed),
             ("skipped", "skip_message", Outcome::Skipped),
         ] {
-            if let Some(row) = rows().find(|row| row[flag] == true) {
+            if let Some(row) = rows().find(|row| row[flag] == Json::Bool(true)) {
                 result.conclude(outcome, row[message].text());
                 return result;
             }
@@ -160,12 +159,12 @@ impl Benchmark<'_> {
         // The times come first, so that no counter takes their names.
         let mut samples = IndexMap::<_, _>::from_iter(TIMES.map(|key| (key, Vec::new())));
         for (key, field) in rows().filter_map(Json::as_object).flatten() {
-            if field.is_number() && !BOOKKEEPING.contains(&key.as_str()) {
+            if field.as_f64().is_some() && !BOOKKEEPING.contains(&key.as_str()) {
                 samples.entry(key).or_default();
             }
         }
         for row in &self.repetitions {
-            for key in row.as_object().into_iter().flat_map(|fields| fields.keys()) {
+            for (key, _) in row.as_object().into_iter().flatten() {
                 samples.get_mut(key.as_str()).into_iter().for_each(|it| it.extend(value(row, key)));
             }
         }

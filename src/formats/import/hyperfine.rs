@@ -1,9 +1,7 @@
 //! hyperfine's JSON: lists of times in 1.x, and a list of measurements since 2.0.
 
-use serde_json::Value as Json;
-
 use super::{Imported, numbers, parameters, settings, whole_items};
-use crate::formats::json::lenient::LenientJson;
+use crate::formats::json::Json;
 use crate::formats::names::label_repeats;
 use crate::formats::timings::{Zero, central, check_times, in_seconds};
 use crate::model::{Better, Metric, Outcome, PerfResult, SessionProperties};

@@ -17,11 +17,9 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value as Json;
 
 pub(crate) use self::criterion::is_of_criterion;
-use crate::formats::json::lenient;
-use crate::formats::json::lenient::LenientJson;
+use crate::formats::json::{Json, lenient};
 use crate::formats::names::number_repeats;
 use crate::formats::nvbench::is_nvbench;
 use crate::formats::rabbit::read::is_rabbit;
@@ -214,7 +212,7 @@ fn whole_items(list: &Json) -> impl Iterator<Item = &Json> {
 
 /// Parameters as `batch=8,mode=fast`.
 fn settings(object: &Json) -> Option<String> {
-    let setting = |(name, value): (&String, &Json)| {
+    let setting = |(name, value): &(String, Json)| {
         let value = value.get("value").unwrap_or(value);
         format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
     };
@@ -230,7 +228,7 @@ fn numbers(list: &Json) -> Vec<f64> {
 
 /// Makes a result invalid if one of these counts of rounds or iterations is not positive.
 fn check_counts<'a>(result: &mut PerfResult, counts: impl IntoIterator<Item = &'a Json>) {
-    if counts.into_iter().filter_map(LenientJson::number).any(|count| count <= 0.0) {
+    if counts.into_iter().filter_map(Json::number).any(|count| count <= 0.0) {
         result.conclude(Outcome::Invalid, Some("it ran no iteration".to_owned()));
     }
 }

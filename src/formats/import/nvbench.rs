@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use serde_json::Value as Json;
-
 use super::{Imported, about, numbering_warning};
+use crate::formats::json::Json;
 use crate::formats::nvbench::{State, metric_of, states};
 use crate::model::SessionProperties;
 use crate::support::mean_and_deviation;

@@ -3,10 +3,9 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value as Json;
 
 use super::cargo_bench::pattern;
-use crate::formats::json::lenient::LenientJson;
+use crate::formats::json::Json;
 use crate::model::parameters::typed;
 use crate::model::{Map, Value};
 
@@ -15,7 +14,7 @@ fn plain(json: &Json) -> Value {
     match json {
         Json::Bool(flag) => (*flag).into(),
         Json::Number(number) => number.as_i128().map_or(number.as_f64().into(), Value::Int),
-        Json::String(text) => text.as_str().into(),
+        Json::String(text) => (&**text).into(),
         other => other.to_string().into(),
     }
 }

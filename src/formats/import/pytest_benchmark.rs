@@ -1,10 +1,8 @@
 //! pytest-benchmark's JSON. The metrics are named as the plugin names them.
 
-use serde_json::Value as Json;
-
 use super::pytest::{last_attempts, without_group};
 use super::{Imported, check_counts, parameters, settings, whole_items};
-use crate::formats::json::lenient::LenientJson;
+use crate::formats::json::Json;
 use crate::formats::names::label_repeats;
 use crate::formats::timings::{Zero, check_times, in_seconds};
 use crate::model::{Better, Metric, PerfResult, SessionProperties};
@@ -28,7 +26,7 @@ pub(super) fn read(root: &Json, warnings: &mut Vec<String>) -> Imported {
         let names = results.iter_mut().map(|result| &mut result.perf_case_name);
         label_repeats(names.zip(entries().map(|it| it[key].text().or(settings(&it[key])))));
     }
-    if entries().all(|entry| entry["fullname"].is_string()) {
+    if entries().all(|entry| entry["fullname"].as_str().is_some()) {
         results = last_attempts(results.into_iter(), warnings);
     }
     if !trimmed.is_empty() {
@@ -46,7 +44,7 @@ fn result(entry: &Json, trimmed: &mut Vec<String>) -> PerfResult {
     let statistic =
         |name: &str| Some(Metric::new(format!("benchmark_{name}"), stats[name].number()?));
     let data = stats["data"].items();
-    let samples = Vec::from_iter(data.iter().filter_map(LenientJson::number));
+    let samples = Vec::from_iter(data.iter().filter_map(Json::number));
     let rounds = stats["rounds"].number().unwrap_or(data.len() as f64);
     let median = if data.is_empty() {
         statistic("median")

@@ -2,11 +2,9 @@
 
 use std::path::Path;
 
-use serde_json::Value as Json;
-
 use super::pytest::{last_attempts, without_group};
 use super::{Imported, check_counts, whole_items};
-use crate::formats::json::lenient::LenientJson;
+use crate::formats::json::Json;
 use crate::formats::timings::{Zero, check_times, in_seconds};
 use crate::model::{Metric, PerfResult, SessionProperties};
 
@@ -43,7 +41,8 @@ fn node_id(uri: &str) -> String {
 fn result(entry: &Json) -> PerfResult {
     let uri = entry["uri"].text().or(entry["name"].text()).unwrap_or_default();
     let (mut result, stats) = (PerfResult::new(node_id(without_group(&uri))), &entry["stats"]);
-    let time = |(name, key)| Some(in_seconds(Metric::new(name, stats[key].number()? / 1e9)));
+    let time =
+        |(name, key): (&str, &str)| Some(in_seconds(Metric::new(name, stats[key].number()? / 1e9)));
     result.metrics = STATISTICS.into_iter().filter_map(time).collect();
     check_counts(&mut result, [&stats["rounds"], &stats["iter_per_round"]]);
     check_times(&mut result, "benchmark_median", Zero::MeasuredNothing);

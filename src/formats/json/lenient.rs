@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use serde_json::Value as Json;
-
 use super::bare_words::{Rewriter, as_string};
+use super::{Json, has_room_for};
 use crate::formats::text_input::TextFile;
 use crate::support::{Error, Result, line_at};
 
@@ -31,6 +30,11 @@ pub(crate) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Json> 
 
 /// Parses the text of the file at `path`, as [`read`] does.
 pub(crate) fn parse(text: &str, path: &Path, warnings: &mut Vec<String>) -> Result<Json> {
+    // A list of numbers is also held as samples, and sorted.
+    if !has_room_for(text, 2 * size_of::<Json>() + 4) {
+        let reason = "there is not enough memory to read it; split it, or allow more (ulimit -v)";
+        return Err(Error::unusable(path, reason));
+    }
     serde_json::from_str(text).or_else(|_| {
         let (repaired, end) = repair(text.as_bytes());
         let json = serde_json::from_slice(&repaired)
@@ -91,31 +95,10 @@ fn repair(text: &[u8]) -> (Vec<u8>, Option<usize>) {
     (out, None)
 }
 
-/// Accessors that treat null, and any other unexpected value, as absent.
-pub(crate) trait LenientJson {
-    fn items(&self) -> &[Json];
-    /// A number, or a number in quotes.
-    fn number(&self) -> Option<f64>;
-    fn text(&self) -> Option<String>;
+impl Json {
     /// Whether it is an object that was not cut off.
-    fn is_whole(&self) -> bool;
-}
-
-impl LenientJson for Json {
-    fn items(&self) -> &[Json] {
-        self.as_array().map_or(&[], Vec::as_slice)
-    }
-
-    fn number(&self) -> Option<f64> {
-        self.as_f64().or_else(|| self.as_str()?.trim().parse().ok())
-    }
-
-    fn text(&self) -> Option<String> {
-        self.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
-    }
-
-    fn is_whole(&self) -> bool {
-        self.as_object().is_some_and(|object| !object.contains_key(CUT))
+    pub(crate) fn is_whole(&self) -> bool {
+        self.as_object().is_some() && self.get(CUT).is_none()
     }
 }
 

@@ -1,14 +1,17 @@
 //! Splits JSON Lines under any line end, without holding a very long line in memory.
 
+use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Read};
+use std::rc::Rc;
 
 use serde::de::DeserializeSeed;
 
+use super::RecordLine;
 use super::bare_words::{Tagged, make_strict};
 use crate::support::{BUFFER_BYTES, without_bom};
 
 /// A longer line is parsed as it streams in, which is slower.
-const LONGEST_HELD: u64 = 2 << 20;
+pub(super) const LONGEST_HELD: u64 = 2 << 20;
 
 pub(crate) struct JsonLines<R> {
     source: R,
@@ -28,7 +31,28 @@ impl<R: BufRead> JsonLines<R> {
     }
 
     /// Parses the next line that is not blank. A bad line is an inner error, and is skipped.
+    #[cfg(feature = "cli")]
     pub(crate) fn next<S, T>(&mut self, seed: S) -> io::Result<Option<serde_json::Result<T>>>
+    where
+        S: for<'de> DeserializeSeed<'de, Value = T>,
+    {
+        self.next_within(seed, &Cell::new(u64::MAX))
+    }
+
+    /// Reads a line of `record`'s input, within its limits.
+    pub(crate) fn next_record(
+        &mut self,
+        line: &mut RecordLine,
+    ) -> io::Result<Option<serde_json::Result<()>>> {
+        let ration = Rc::clone(&line.ration);
+        self.next_within(line, &ration)
+    }
+
+    fn next_within<S, T>(
+        &mut self,
+        seed: S,
+        ration: &Cell<u64>,
+    ) -> io::Result<Option<serde_json::Result<T>>>
     where
         S: for<'de> DeserializeSeed<'de, Value = T>,
     {
@@ -45,7 +69,7 @@ impl<R: BufRead> JsonLines<R> {
             // Files that were joined with `cat` may have a BOM at the start of any line.
             let head = without_bom(&self.head);
             let parsed = if self.head.len() as u64 == LONGEST_HELD {
-                let line = head.chain(RestOfLine(&mut self.source));
+                let line = Rationed(head.chain(RestOfLine(&mut self.source)), ration);
                 let line = BufReader::with_capacity(BUFFER_BYTES, line);
                 let strict = BufReader::with_capacity(BUFFER_BYTES, Tagged::new(line));
                 parse(serde_json::Deserializer::from_reader(strict), seed)
@@ -89,6 +113,17 @@ impl<R: BufRead> Read for RestOfLine<'_, R> {
         let count = memchr::memchr2(b'\n', b'\r', chunk).unwrap_or(chunk.len());
         buffer[..count].copy_from_slice(&chunk[..count]);
         self.0.consume(count);
+        Ok(count)
+    }
+}
+
+/// Ends early once it has used up a number of bytes, which its parser renews as it saves samples.
+struct Rationed<'a, R>(R, &'a Cell<u64>);
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = (&mut self.0).take(self.1.get()).read(buffer)?;
+        self.1.update(|left| left - count as u64);
         Ok(count)
     }
 }

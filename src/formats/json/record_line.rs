@@ -1,6 +1,8 @@
 //! Parses one line of `record`'s input. Its samples are saved in batches.
 
+use std::cell::Cell;
 use std::fmt;
+use std::rc::Rc;
 
 use indexmap::IndexMap;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -8,6 +10,9 @@ use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use super::bare_words::tag_all;
+use super::has_room_for;
+use super::lines::LONGEST_HELD;
+use crate::formats::csv_reader::LONGEST_RECORD;
 use crate::formats::rabbit::Layout;
 use crate::model::{
     FieldError, FieldType, GpuSample, PerfResult, SessionProperties, UsageMeter, Value,
@@ -27,6 +32,8 @@ pub(crate) struct RecordLine<'a> {
     pub(crate) meters: IndexMap<Option<u32>, UsageMeter>,
     pub(crate) sample_count: usize,
     held: Vec<GpuSample>,
+    /// How many more bytes may be read before something is saved.
+    pub(super) ration: Rc<Cell<u64>>,
     /// Why parsing stopped, since serde's error can carry only text.
     failure: Option<Error>,
 }
@@ -41,12 +48,17 @@ impl<'a> RecordLine<'a> {
             meters: IndexMap::new(),
             sample_count: 0,
             held: Vec::new(),
+            ration: Rc::new(Cell::new(LONGEST_RECORD as u64)),
             failure: None,
         }
     }
 
     /// Returns an error if the parsed line cannot be recorded.
     pub(crate) fn check(&mut self, parsed: serde_json::Result<()>, layout: &Layout) -> Result<()> {
+        if self.ration.get() == 0 {
+            let limits = "a line may have 32 MiB beside `gpu_samples`, and 2 MiB in one of those";
+            return Err(FieldError::new(format!("too long; {limits}")).into());
+        }
         parsed.map_err(|error| self.failure.take().unwrap_or_else(|| explain(&error).into()))?;
         if let Some(session) = &self.session {
             layout.check_session(session).map_err(|error| error.within("session"))?;
@@ -84,6 +96,9 @@ impl<'a> RecordLine<'a> {
     }
 
     fn set(&mut self, key: &str, json: &RawValue) -> Result<(), FieldError> {
+        if !has_room_for(json.get(), 3 * size_of::<Value>()) {
+            return Err(FieldError::new("there is not enough memory for so many values"));
+        }
         let value: Value = serde_json::from_slice(&tag_all(json.get().as_bytes()))
             .map_err(|error| FieldError::new(without_position(&error)))?;
         match key {
@@ -181,9 +196,12 @@ impl<'de> Visitor<'de> for SampleList<'_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         let (line, mut key) = (self.0, String::new());
+        let beside_samples = line.ration.replace(LONGEST_HELD);
         while let Some(sample) = items.next_element_seed(SampleFields { line, key: &mut key })? {
             line.add(sample).map_err(|error| line.stop(error))?;
+            line.ration.set(LONGEST_HELD);
         }
+        line.ration.set(beside_samples);
         Ok(())
     }
 }

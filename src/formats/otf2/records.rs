@@ -47,7 +47,7 @@ impl Records {
             return Err(io::Error::other("it is not a plain file"));
         }
         Ok(Self {
-            file: File::open(&path)?,
+            file: crate::support::open_regular(&path)?,
             path,
             length: found.len(),
             chunk_size,

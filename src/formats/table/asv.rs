@@ -1,12 +1,12 @@
 //! The results of airspeed velocity (asv): a folder for each machine, with a file for each commit.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value as Json;
 use walkdir::WalkDir;
 
 use super::{Context, Subject, Table};
-use crate::formats::json::lenient::{self, LenientJson};
+use crate::formats::json::{Json, lenient};
 use crate::formats::text_input::TextFile;
 use crate::model::{Better, Map, parameters};
 use crate::support::{Error, Progress, parallel};
@@ -47,16 +47,17 @@ pub(crate) fn read(
     errors: &mut Vec<String>,
 ) -> Vec<Table> {
     let open =
-        |path: &Path, warnings: &mut Vec<String>| lenient::read(&TextFile::open(path)?, warnings);
+        |path: &Path, warnings: &mut Vec<String>| lenient::read(&TextFile::found(path)?, warnings);
     let described = files.first().and_then(|file| Some(file.parent()?.join("../benchmarks.json")));
     let benchmarks = described.and_then(|path| open(&path, warnings).ok()).unwrap_or_default();
+    let benchmarks = by_name(&benchmarks);
     progress.expect_files(files);
     let read = parallel::map(files.chunks(FILES_PER_TABLE), |files| {
         let (mut table, mut warnings, mut errors) = (Table::default(), Vec::new(), Vec::new());
         for path in files {
             let added = open(path, &mut warnings).and_then(|root| {
                 // A benchmark's parameters follow its values, so a cut would put those under another name.
-                if root.is_object() && !root.is_whole() {
+                if root.as_object().is_some() && !root.is_whole() {
                     warnings.retain(|warning| *warning != lenient::cut_off_warning(path));
                     return Err(Error::unusable(path, "it is cut off; restore it, or remove it"));
                 }
@@ -77,24 +78,30 @@ pub(crate) fn read(
     read.into_iter().map(keep).collect()
 }
 
-fn add_file(table: &mut Table, root: &Json, benchmarks: &Json) -> Option<()> {
+/// A suite may have thousands of benchmarks, too many to search for each.
+fn by_name(object: &Json) -> HashMap<&str, &Json> {
+    object.as_object().into_iter().flatten().map(|(name, it)| (name.as_str(), it)).collect()
+}
+
+fn add_file(table: &mut Table, root: &Json, benchmarks: &HashMap<&str, &Json>) -> Option<()> {
     let (commit, results) = (root["commit_hash"].text()?, root["results"].as_object()?);
     root["version"].number().is_none_or(|version| version <= 2.0).then_some(())?;
     // Version 2 has a list for each benchmark, and version 1 an object or a bare value.
     let field = |entry: &Json, name: &str| match root["result_columns"]
         .items()
         .iter()
-        .position(|column| column == name)
+        .position(|column| *column == name)
     {
         Some(column) => entry[column].clone(),
-        None if name == "result" && !entry.is_object() => entry.clone(),
+        None if name == "result" && entry.as_object().is_none() => entry.clone(),
         None => entry[name].clone(),
     };
     let micros = |milliseconds: &Json| {
         Some(milliseconds.number().filter(|time| (0.0..1e14).contains(time))? as i64 * 1000)
     };
-    let started = |(name, entry): (&String, &Json)| {
-        micros(&field(entry, "started_at")).or(micros(&root["started_at"][name]))
+    let starts = by_name(&root["started_at"]);
+    let started = |(name, entry): &(String, Json)| {
+        micros(&field(entry, "started_at")).or_else(|| micros(starts.get(&**name)?))
     };
     let (machine, environment) = (root["params"]["machine"].text(), root["env_name"].text());
     let short = String::from_iter(commit.chars().take(8));
@@ -109,16 +116,17 @@ fn add_file(table: &mut Table, root: &Json, benchmarks: &Json) -> Option<()> {
     });
     for (name, entry) in results {
         let (result, parameters) = (field(entry, "result"), field(entry, "params"));
-        let values = result.as_array().map_or(std::slice::from_ref(&result), Vec::as_slice);
+        let values = result.as_array().unwrap_or(std::slice::from_ref(&result));
         let count = parameters
             .items()
             .iter()
             .fold(1_usize, |count, choices| count.saturating_mul(choices.items().len()));
         // A benchmark that failed as a whole has one null for all its parameters.
         let count = if result.is_null() { count.min(1 << 16) } else { values.len() };
+        let described = benchmarks.get(&**name).copied().unwrap_or(&Json::Null);
         for index in 0..count {
-            let value = values.get(index).and_then(LenientJson::number);
-            let mut subject = subject(name, &choices(parameters.items(), index), &benchmarks[name]);
+            let value = values.get(index).and_then(Json::number);
+            let mut subject = subject(name, &choices(parameters.items(), index), described);
             if let Some(state) =
                 value.map_or(Some("failed"), |value| value.is_nan().then_some("skipped"))
             {

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value as Json;
-
 use super::{Context, Subject, Table};
-use crate::formats::json::lenient::{self, LenientJson};
+use crate::formats::json::{Json, lenient};
 use crate::formats::names::number_repeats;
 use crate::formats::text_input::TextFile;
 use crate::model::{Better, Metric, Timestamp};

@@ -103,7 +103,13 @@ impl TextFile {
     fn read_up_to(&self, limit: u64) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         match self.reader().take(limit).read_to_end(&mut bytes) {
-            Err(error) if bytes.is_empty() => Err(error).cannot("read", &self.path),
+            Err(error)
+                if bytes.is_empty()
+                    || !self.is_gzip
+                    || error.kind() == io::ErrorKind::OutOfMemory =>
+            {
+                Err(error).cannot("read", &self.path)
+            }
             _ => Ok(bytes),
         }
     }
@@ -115,10 +121,13 @@ impl TextFile {
 
     /// Reads all of the text. Bytes that are not UTF-8 become U+FFFD, with a warning.
     pub(crate) fn read_all(&self, warnings: &mut Vec<String>) -> Result<String> {
-        let bytes = self.read_up_to(LARGEST_DOCUMENT + 1)?;
-        if bytes.len() as u64 > LARGEST_DOCUMENT {
-            return Err(Error::unusable(&self.path, "it holds over 1 GiB; split it"));
-        }
+        let check = |length| match length {
+            ..LARGEST_DOCUMENT => Ok(()),
+            _ => Err(Error::unusable(&self.path, "it holds 1 GiB or more; split it")),
+        };
+        check(self.file.metadata().cannot("read", &self.path)?.len())?;
+        let bytes = self.read_up_to(LARGEST_DOCUMENT)?;
+        check(bytes.len() as u64)?;
         Ok(String::from_utf8(bytes).unwrap_or_else(|error| {
             let text = String::from_utf8_lossy(error.as_bytes()).into_owned();
             // A file that is cut off inside its last character is still UTF-8.

@@ -72,6 +72,20 @@ fn check_encoding(row: &CsvReader<impl BufRead>, findings: &mut Findings) {
     }
 }
 
+/// Reports a row after which nothing more can be read.
+fn check_ending(row: &CsvReader<impl BufRead>, findings: &mut Findings) {
+    match row.ending() {
+        Ending::TooLong => {
+            let most = LONGEST_RECORD >> 20;
+            let expected =
+                format!("at most {most} MiB and 65,536 cells in a row; a quote may be unclosed");
+            findings.error((row.line(), ""), "a longer row, and read no further", &expected);
+        }
+        Ending::InQuotes => findings.torn_end(row.line(), "a quote that is never closed"),
+        Ending::LineEnd | Ending::EndOfFile => {}
+    }
+}
+
 /// Makes the current row the header, and tells the sink of it.
 fn read_header(
     row: &CsvReader<impl BufRead>,
@@ -133,6 +147,7 @@ pub(super) fn read(
     }
     warn_of_dialect(start, findings);
     let first = read_header(&rows, hint, sink, findings);
+    check_ending(&rows, findings);
     let survey_all = || survey(file, start, &first, usize::MAX);
     let mut parser =
         CellParser::new(survey(file, start, &first, ROWS_SURVEYED_FIRST), Some(&survey_all));
@@ -200,13 +215,7 @@ fn classify(
     let is_filled = |cell: &[u8]| !cell.is_empty();
     let trimmed = || row.cells().map(<[u8]>::trim_ascii);
     match (row.ending(), trimmed().find(|cell| is_filled(cell))) {
-        (Ending::TooLong, _) => {
-            let most = LONGEST_RECORD >> 20;
-            let expected =
-                format!("at most {most} MiB and 65,536 cells in a row; a quote may be unclosed");
-            findings.error(place, "a longer row, and read no further", &expected);
-        }
-        (Ending::InQuotes, _) => findings.torn_end(row.line(), "a quote that is never closed"),
+        (Ending::TooLong | Ending::InQuotes, _) => check_ending(row, findings),
         (_, None) => {}
         (_, Some([b'0'..=b'9', ..])) if count == width => return RowKind::Data,
         (_, Some(first)) if count == 1 && width > 1 && first.starts_with(b"```") => {
