@@ -55,17 +55,18 @@ impl Inspection<'_> {
     /// Decides what to remove and what to add. `retracted` holds records of ours that must go.
     pub(super) fn run(&self, mut retracted: Multiset) -> io::Result<Damage> {
         let (mut damage, mut kept, mut began) = (Damage::default(), Vec::new(), self.began);
-        let mut records = Records::new(self.actual, self.format)?;
+        let (mut records, mut is_whole_so_far) = (Records::new(self.actual, self.format)?, true);
         while let Some(record) = records.next_in(self.unexpected)? {
             let Record { range, malformed, junk, .. } = record.clone();
             // The records that an append wrote whole are not unexpected, so it stopped in this one.
             let stopped_here = began.take_if(|began| range.end > *began).is_some();
-            let is_last = range.end == self.length;
+            // Without that record, only the last can be torn, or the first that lacks cells.
+            let may_be_torn = (malformed && !junk && std::mem::take(&mut is_whole_so_far))
+                || stopped_here
+                || range.end == self.length;
             let is_broken =
                 junk || (malformed && (self.format == Format::Yaml || !self.is_ended(&range)?));
-            if retracted.take(record.identity)
-                || ((stopped_here || is_last) && self.is_torn(&record)?)
-            {
+            if retracted.take(record.identity) || (may_be_torn && self.is_torn(&record)?) {
                 damage.cuts.push(range);
             } else if is_broken || (malformed && stopped_here && self.runs_on(&records)?) {
                 damage.cut_unverified(range);

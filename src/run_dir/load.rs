@@ -34,11 +34,12 @@ impl RunDirectory {
     /// writer is dead.
     pub fn load(&self) -> Result<Contents> {
         let options = ReadOptions { checks_samples: true, ..ReadOptions::default() };
-        self.read(options, &mut |_, test| Ok(test)).map(Into::into)
+        self.read(options, &mut |_, test| Ok(test)).map(|(found, _)| found.into())
     }
 
-    /// Reads run by run, and holds one whole result at a time.
-    pub(crate) fn read<T>(&self, options: ReadOptions, keep: Keep<T>) -> Result<Found<T>> {
+    /// Reads run by run, and holds one whole result at a time. Also says whether the directory may
+    /// be a copy whose views are ahead of its journals.
+    pub(crate) fn read<T>(&self, options: ReadOptions, keep: Keep<T>) -> Result<(Found<T>, bool)> {
         let (found, gpu_uses) = (Found::default(), Vec::new());
         let mut loader = Loader { dir: self, options, keep, found, gpu_uses, finished: None };
         let mut runs: IndexMap<String, Vec<String>> = IndexMap::new();
@@ -58,7 +59,7 @@ impl RunDirectory {
         let runs = &mut loader.found.runs;
         runs.retain(|(run, tests)| !tests.is_empty() || !run.sessions.is_empty());
         runs.iter_mut().for_each(|(_, tests)| tests.sort_by_key(|test| test.recorded_at));
-        Ok(loader.found)
+        Ok((loader.found, loader.finished.is_some()))
     }
 }
 

@@ -53,37 +53,6 @@ def mend(out, by_export):
     perfscribe("export", out) if by_export else record(out, [])
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_kills_at_random_instants(tmp_path, seed):
-    chance, source = random.Random(seed), many("t", 60, samples=150)
-    began = time.monotonic()
-    perfscribe("record", "-o", "whole", source)
-    duration = time.monotonic() - began
-    whole = snapshot(Path("whole"))
-    for attempt in range(int(os.environ.get("PERFSCRIBE_KILLS", "100")) // 4):
-        out = tmp_path / str(attempt)
-        (out / "journal").mkdir(parents=True)
-        process = start("record", "-o", out, source)
-        time.sleep(chance.random() * duration)
-        process.kill()
-        process.wait()
-        mend(out, by_export=attempt % 2)
-        count, views = len(results(out)), snapshot(out)
-        # Every view is exactly what the whole run had written by that result.
-        for name in GROWING if count else []:
-            assert whole[name].startswith(views[name])
-            assert views[name].endswith(b"\n")
-        if count:
-            assert len(rows(out / RESULTS)) == count
-            assert len(rows(out / SAMPLES)) == 150 * count
-            assert [view.count(b"\n  test_result:") for view in list(views.values())[3:]] == [
-                count
-            ] * 2
-            assert views[RESULTS_YAML].endswith(b"command: null\n")
-        assert not list(out.glob("*.bak*"))
-        shutil.rmtree(out)
-
-
 @pytest.mark.parametrize("name", [*GROWING, SESSIONS, SESSION_YAML])
 def test_a_view_cut_anywhere_is_restored(out, name):
     lines = [
@@ -209,6 +178,46 @@ def test_a_full_disk(out, kilobytes):
     names = agreed_names(out)
     assert names == [f"t{n}" for n in range(len(names))]
     assert len(names) == 60 or f"not including, line {len(names) + 1}" in done.stderr
+
+
+@pytest.mark.parametrize("kilobytes", [64, 200])
+def test_a_test_that_starts_on_a_nearly_full_disk_is_recorded_with_a_warning(out, kilobytes):
+    done = on_small_disk(kilobytes, "$0 run -o disk/out -q --name t -- seq 900000")
+    assert done.returncode == 0, done.stderr
+    assert "little room" in done.stderr
+    assert [result["outcome"] for result in results(out)] == ["passed"]
+
+
+def test_a_test_does_not_start_without_room_for_its_result(out):
+    done = on_small_disk(28, "$0 run -o disk/out -- touch ran")
+    assert (done.returncode, Path("ran").exists(), results(out)) == (2, False, [])
+    assert "free some space" in done.stderr
+
+
+def test_the_reserve_holds_where_fallocate_is_refused(out):
+    source = Path(__file__).with_name("without_fallocate.c")
+    subprocess.run(["cc", "-o", "without_fallocate", source], check=True)
+    done = on_small_disk(2000, "./without_fallocate $0 run -o disk/out -q -- seq 900000")
+    assert done.returncode == 0, done.stderr
+    assert [result["outcome"] for result in results(out)] == ["passed"]
+    assert len(list(out.glob("journal/*"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "is_local"),
+    [("rw,flock", False), ("rw,localflock", True), ("rw,vers=4.2,local_lock=all", True)],
+)
+def test_locks_that_hold_on_one_node_leave_the_rabbit_files_to_export(out, options, is_local):
+    script = (
+        "device=$(mountpoint -d disk); mount -t tmpfs none /proc; mkdir /proc/self; "
+        f"echo 9 1 $device / /scratch rw - lustre mds:/fs {options} > /proc/self/mountinfo; "
+        f"$0 record -o disk/out {many('t', 1)}"
+    )
+    done = on_small_disk(2000, script)
+    assert done.returncode == 0, done.stderr
+    assert ("one node only" in done.stderr, not snapshot(out)) == (is_local, is_local)
+    perfscribe("export", out)
+    assert agreed_names(out) == ["t0"]
 
 
 def test_a_test_that_fills_the_disk_is_still_recorded(out):

@@ -113,8 +113,7 @@ impl Gathered {
             let has_twin = named.is_some()
                 || stems.iter().filter(|stem| **stem == find::stem(&path)).count() > 1;
             let file = snapshot.open(&path);
-            match file.and_then(|file| gathered.take_file(&file, own.unwrap_or_default(), has_twin))
-            {
+            match file.and_then(|file| gathered.take_file(&file, own, has_twin)) {
                 Ok(()) => {}
                 // One file that cannot be read does not hide a directory's others.
                 Err(error)
@@ -139,7 +138,16 @@ impl Gathered {
     }
 
     /// Adds a file's rows, less `own`. With `has_twin`, a CSV file may hold the same rows.
-    fn take_file(&mut self, file: &TextFile, own: Vec<Fingerprint>, has_twin: bool) -> Result<()> {
+    fn take_file(
+        &mut self,
+        file: &TextFile,
+        own: Option<Vec<Fingerprint>>,
+        has_twin: bool,
+    ) -> Result<()> {
+        let is_of_samples =
+            Table::of_file_name(&file.path).is_some_and(|it| it.table == Table::Samples);
+        let has_own = own.as_ref().is_some_and(|own| is_of_samples || !own.is_empty());
+        let own = own.unwrap_or_default();
         let path = &file.path;
         let is_yaml = find::format_of(path) == Some(Format::Yaml);
         if !own.is_empty()
@@ -163,7 +171,7 @@ impl Gathered {
         let Collector { own: mut unseen, mut records, flat, .. } = sink;
         for finding in findings.into_sorted() {
             // Whatever of a journal's rows is damaged in a view is loaded from the journal.
-            if finding.warns_on_load || (finding.severity == Severity::Error && !own.is_empty()) {
+            if finding.warns_on_load || (finding.severity == Severity::Error && has_own) {
                 self.problems.warnings.push(finding.without_severity());
             } else if finding.severity == Severity::Error {
                 self.problems.errors.push(finding.without_severity());

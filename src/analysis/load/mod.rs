@@ -181,11 +181,12 @@ impl<T> Reader<'_, '_, T> {
         }
         if let Ok(dir) = RunDirectory::open(path) {
             let mut rows = 0;
-            let journaled = dir.read(self.options, &mut |run, test| {
+            let (journaled, may_be_copy) = dir.read(self.options, &mut |run, test| {
                 rows += usize::from(test.result.belongs_in_views());
                 (self.keep)(run, test)
             })?;
-            let is_all = !self.is_wanted(&run_id) || holds_nothing_else(&dir, &journaled, rows)?;
+            let is_all = !self.is_wanted(&run_id)
+                || (!may_be_copy && holds_nothing_else(&dir, &journaled, rows)?);
             self.runs.extend(journaled.runs);
             self.search.warnings.extend(journaled.warnings);
             if is_all {

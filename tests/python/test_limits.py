@@ -1,0 +1,140 @@
+"""Files that are too large, or no files at all, are refused in words and within 2 GB."""
+
+import json
+import os
+import resource
+import shutil
+from pathlib import Path
+
+import pytest
+from support import (
+    FIXTURES,
+    GROWING,
+    METRICS,
+    RESULTS,
+    RESULTS_YAML,
+    SESSION_YAML,
+    SESSIONS,
+    column,
+    jsonl,
+    perfscribe,
+    record,
+    result_line,
+    results,
+    rows,
+)
+
+
+def limited(*arguments, code, kilobytes=2_000_000, **options):
+    def restrict():
+        resource.setrlimit(resource.RLIMIT_AS, (kilobytes << 10, kilobytes << 10))
+
+    done = perfscribe(*arguments, code=code, preexec_fn=restrict, **options)
+    assert done.returncode >= 0, done.stderr
+    return done.stdout + done.stderr
+
+
+def hyperfine(count):
+    times = "0.25," * count
+    Path("h.json").write_text(f'{{"results": [{{"command": "c", "times": [{times}0.5]}}]}}')
+    return "h.json"
+
+
+def test_a_long_list_of_times_fits_in_twenty_times_its_size(out):
+    # 10 MB, with 100 MB for the program itself.
+    limited("import", hyperfine(2_000_000), "-o", out, code=0, kilobytes=300_000)
+    assert column(out / METRICS, "perf_metric") == ["0.25"]
+
+
+def test_json_that_does_not_fit_in_memory_is_refused():
+    assert "not enough memory" in limited("show", hyperfine(8_000_000), code=2, kilobytes=400_000)
+
+
+def test_json_of_a_gibibyte_is_refused_unread():
+    os.truncate(hyperfine(1), 3 << 30)
+    assert "1 GiB or more" in limited("show", "h.json", code=2)
+
+
+@pytest.mark.parametrize(
+    ("start", "count"),
+    [('{"result": {"flags": [', 17 << 20), ('{"gpu_samples": [{"extra": [', 2 << 20)],
+    ids=["result", "sample"],
+)
+def test_a_long_line_of_input_costs_only_itself(out, start, count):
+    Path("in.jsonl").write_text(start + "0," * count + "0]}}\n" + jsonl([result_line("t")]))
+    assert "too long; a line may have" in limited("record", "-o", out, "in.jsonl", code=2)
+    assert column(out / RESULTS, "perf_case_name") == ["t"]
+
+
+@pytest.mark.parametrize("name", [RESULTS, RESULTS_YAML, "journal/*"])
+def test_a_tail_of_zeros(out, name):
+    record(out, [result_line("t")])
+    (path,) = out.glob(name)
+    os.truncate(path, 3 << 30)
+    assert "over 32 MiB with NUL" in limited("export", out, code=0 if "*" in name else 2)
+    assert "32 MiB" in limited("validate", out, code=1)
+    assert '"perf_case_name": "t"' in limited("show", out, "--json", code=None).replace('":"', '": "')
+    assert path.stat().st_size == 3 << 30
+
+
+@pytest.mark.parametrize("name", ["journal/z.jsonl", *GROWING, SESSIONS, SESSION_YAML])
+def test_a_pipe_among_the_files_hangs_nothing(out, name):
+    record(out, [{"session": {"hostname": "h"}}, result_line("t", 1)])
+    (out / name).unlink(missing_ok=True)
+    os.mkfifo(out / name)
+    for command in [["validate"], ["export"], ["export", "-o", "all"], ["record", "-o"]]:
+        perfscribe(*command, out, code=None)
+    assert [result["perf_case_name"] for result in results(out)] == ["t"]
+
+
+def test_a_pipe_in_a_history_is_named():
+    shutil.copytree(FIXTURES / "history-v1", "history")
+    os.mkfifo("history/values/runs/pipe.parquet")
+    for command in [["export", "--to", "csv"], ["history", "compact"]]:
+        assert "not a regular file" in perfscribe(*command, "history", code=None).stderr
+
+
+def test_a_header_of_too_many_columns():
+    Path(RESULTS).write_text("perf_case_name,state" + "".join(f",c{n}" for n in range(70_000)))
+    assert "65,536 cells" in perfscribe("validate", RESULTS, code=1).stdout
+    assert "65,536 cells" in perfscribe("show", RESULTS, code=2).stderr
+
+
+def test_yaml_that_is_torn_in_its_first_entry(out):
+    record(out, [result_line("t", flags="a: b")])
+    whole = (out / RESULTS_YAML).read_text()
+    for name in [RESULTS_YAML, "other.yml"]:
+        for end in ["monitor_data", "cpu: [", "perf_case_name: t", "flags: 'a"]:
+            Path(name).write_text(whole[: whole.index(end) + len(end)])
+            done = perfscribe("show", name, code=None)
+            assert name in done.stderr
+            assert "error: \n" not in done.stderr
+
+
+def test_a_long_command_is_cut_so_that_python_reads_it(out):
+    command = "=" + "x" * 200_000
+    record(out, [result_line("t", command_str=command)])
+    for name in [RESULTS, METRICS]:
+        assert rows(out / name)[0]["command"].endswith("the journal has the full command]")
+    assert results(out)[0]["command_str"] == command
+    perfscribe("validate", "--strict", out)
+
+
+def test_an_integer_as_pandas_writes_it(out):
+    record(out, [result_line("t", return_code=1.0)])
+    assert json.dumps(results(out)[0]["return_code"]) == "1"
+    record(out, [result_line("t", return_code=1.5)], code=2)
+
+
+def test_a_name_cannot_reverse_the_text_after_it(out):
+    record(out, [result_line("a\u202eb")])
+    record("new", [result_line("a\u202eb", state="failed")])
+    perfscribe("compare", "new", "--base", out, "--markdown", "verdict.md", code=1)
+    for shown in [perfscribe("show", out).stdout, Path("verdict.md").read_text()]:
+        assert "\u202e" not in shown
+        assert "u{202e}" in shown
+
+
+def test_a_row_of_dashes_is_not_a_test():
+    Path(RESULTS).write_text("perf_case_name,state,flags\n-,-,-\nt,valid,-\n")
+    assert [result["perf_case_name"] for result in results(RESULTS)] == ["t"]
