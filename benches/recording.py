@@ -1,7 +1,11 @@
 """The cost of `record` and `run`."""
 
+import fcntl
 import json
+import resource
+import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -113,6 +117,27 @@ def append() -> Iterator[Figure]:
     yield Figure("`export` checking those", str(checked), "", "", floor)
 
 
+def cpu_per_writer(count: int) -> float:
+    """All run their tests at once, and end them at the same moment."""
+    out, before = fresh(), resource.getrusage(resource.RUSAGE_CHILDREN)
+    command = [str(BINARY), "run", "-q", "-o", str(out), "--", "flock", "-s", "gate", "true"]
+    with open("gate", "w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        started = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(count)]
+        while sum(b'{"start"' in path.read_bytes() for path in out.glob("journal/*")) < count:
+            time.sleep(0.2)
+    assert not any([writer.wait() for writer in started])
+    assert (out / "test_results.yml").read_text().count("\n  test_result:") == count
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / count
+
+
+def writers() -> Iterator[Figure]:
+    many, few = medians(3, lambda: cpu_per_writer(1024), lambda: cpu_per_writer(20))
+    beside = f"among 20 {few * 1e3:.1f} ms: {many / few:.2f} times"
+    yield Figure("CPU time of a `run` among 1,024", f"{many * 1e3:.1f} ms", beside, "1.5 times")
+
+
 def overhead() -> Iterator[Figure]:
     run, bare = medians(
         101, lambda: seconds([BINARY, "run", "--", "true"]), lambda: seconds(["true"])
@@ -156,4 +181,4 @@ def output() -> Iterator[Figure]:
     yield Figure(what, str(used), "", "32 MB", floor)
 
 
-BENCHMARKS = [record, append, overhead, sampler, memory, output]
+BENCHMARKS = [record, append, writers, overhead, sampler, memory, output]

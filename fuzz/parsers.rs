@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use perfscribe::compare::Gate;
+use perfscribe::history::History;
 use perfscribe::post::{Iterlog, Nvbench, Otf2, PostProcessor, SteadyState, Vacc};
 use perfscribe::rabbit::{Format, Writer, get_log};
 use perfscribe::{RunDirectory, convert, load, report, validate};
@@ -99,11 +100,22 @@ fn read(path: &Path) {
 
 /// Whatever a repair was given, it leaves nothing for a second one to do.
 fn repair(dir: &Path, data: &[u8]) {
-    write_each(dir, &["journal/a.jsonl", "perf_test_results.csv", "test_results.yml"], data);
+    let views = ["perf_test_results.csv", "test_results.yml", "gpu_monitoring.csv"];
+    write_each(dir, &[&["journal/a.jsonl"][..], &views, &[".perfscribe/ledger"]].concat(), data);
     let run = RunDirectory::open(dir).unwrap();
     if run.repair().is_ok() {
         assert_eq!(run.repair().unwrap().changes, [""; 0]);
     }
+}
+
+fn history(dir: &Path, data: &[u8]) {
+    // The Parquet crate panics on some damage, which the reader catches. Any other panic still aborts.
+    drop(std::panic::take_hook());
+    write_each(dir, &["values/runs/a.parquet", "decisions.txt"], data);
+    if let Ok(history) = History::load(&[dir.to_owned()], None) {
+        history.changes(&Gate::default());
+    }
+    let _ = load(dir);
 }
 
 /// What `record` wrote as it went is what a repair makes of its journal.
@@ -143,6 +155,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         "yaml" => yaml(dir, data),
         "journal" => read(write(dir, "journal/a.jsonl", data).ancestors().nth(2).unwrap()),
         "repair" => repair(dir, data),
+        "history" => history(dir, data),
         "record" => record(dir, data),
         "outputs" => outputs(dir, data),
         other => panic!("there is no target {other}"),

@@ -63,23 +63,32 @@ RABBIT = [beginning(data) for data in files("*/*.csv", "*/*.y*ml")]
 ENTRIES = [re.split(rb"(?m)^\w.*\n", data)[1] for data in files("*/*results.y*ml")]
 IMPORTS = files("importers/*.json", "importers/*.xml")
 JOURNALS = files("journal-v1/journal/*")
-VIEWS = [beginning(data) for data in files("journal-v1/perf_test*", "journal-v1/test_results.yml")]
+VIEW_NAMES = ["perf_test_results.csv", "test_results.yml", "gpu_monitoring.csv"]
+VIEWS = [beginning(files(f"journal-v1/{name}")[0]) for name in VIEW_NAMES]
+# An append of the first two entries that began in the middle of each file.
+LEDGER = b"appends1" + struct.pack("<9Q", 0, 0, *[1000] * 5, 0, 2) + b"a"
+DECISIONS = files("history-v1/decisions.txt")[0]
+HISTORIES = [data + b"NEXTFILE" + DECISIONS for data in files("history-v1/values/*/*.parquet")]
 RECORDS = (FIXTURES / "exporter/input.jsonl").read_bytes().replace(b"log_file", b"reason")
 # Each target's inputs, and the source that it runs.
 TARGETS = {
-    "otf2": ([trace(folder) for folder in FIXTURES.glob("otf2/*")], ["otf2/*", "post/otf2/*"]),
+    "otf2": (
+        [trace(folder) for folder in FIXTURES.glob("otf2/*")],
+        ["formats/otf2/*", "post/otf2/*"],
+    ),
     "iterlog": (["".join(map(ITERATION.format, range(3))).encode()], ["post/iterlog/*"]),
     "vacc": (["".join(map(EVENT.format, "BXE")).encode()], ["post/vacc/*"]),
-    "nvbench": ([nvbench()], ["exchange/nvbench.rs"]),
-    "turtle": (files("exporter/*.log", "journal-v1/logs/*"), ["rabbit/turtle.rs"]),
-    "literals": ([text.encode() for text in LITERALS], ["rabbit/read/literal.rs"]),
-    "importers": (IMPORTS, ["exchange/import/*", "exchange/loose_json.rs"]),
-    "rabbit": (RABBIT, ["rabbit/read/*", "rabbit/keys.rs", "saved/*"]),
-    "yaml": (ENTRIES, ["rabbit/read/yaml*", "rabbit/keys.rs"]),
-    "journal": (JOURNALS, ["model/*", "store/event.rs"]),
-    "repair": ([b"NEXTFILE".join([one, *VIEWS]) for one in JOURNALS], ["model/*"]),
-    "record": (RECORDS.splitlines(), ["model/*", "exchange/python_json.rs"]),
-    "outputs": (RABBIT + IMPORTS, ["rabbit/keys.rs", "rabbit/metric_rows.rs"]),
+    "nvbench": ([nvbench()], ["formats/nvbench.rs"]),
+    "turtle": (files("exporter/*.log", "journal-v1/logs/*"), ["formats/rabbit/turtle.rs"]),
+    "literals": ([text.encode() for text in LITERALS], ["formats/rabbit/read/literal.rs"]),
+    "importers": (IMPORTS, ["formats/import/**/*.rs", "formats/json/lenient.rs"]),
+    "rabbit": (RABBIT, ["formats/rabbit/read/*", "formats/rabbit/keys.rs", "formats/text_input/*"]),
+    "yaml": (ENTRIES, ["formats/rabbit/read/yaml*", "formats/rabbit/keys.rs"]),
+    "journal": (JOURNALS, ["model/*", "journal/event.rs"]),
+    "repair": ([b"NEXTFILE".join([one, *VIEWS, LEDGER]) for one in JOURNALS], ["model/*.rs"]),
+    "history": (HISTORIES, ["formats/table/mod.rs", "history_store/decisions.rs"]),
+    "record": (RECORDS.splitlines(), ["model/*", "formats/json/record_line.rs"]),
+    "outputs": (RABBIT + IMPORTS, ["formats/rabbit/keys.rs", "formats/rabbit/metric_rows.rs"]),
 }
 
 for target, (inputs, sources) in TARGETS.items():

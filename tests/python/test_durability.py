@@ -1,6 +1,5 @@
 """Kills, full disks and concurrent writers, with real processes."""
 
-import os
 import random
 import resource
 import shutil

@@ -13,7 +13,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -218,7 +218,7 @@ def test_readers_beside_live_writers(tmp_path):
 
 
 def tear(out, state, cut=0.5):
-    """Leaves `out` as a writer does that has written this much of the test `second` to each file."""
+    """Leaves `out` with this share of the test `second` written to each file."""
     record(out, [result_line("first", 2)])
     ledger, before = out / ".perfscribe/ledger", snapshot(out)
     clean = ledger.read_bytes()[8:64]
@@ -235,12 +235,10 @@ def tear(out, state, cut=0.5):
 
 @contextmanager
 def locked(*paths):
-    files = [open(path) for path in paths]
-    for file in files:
-        fcntl.flock(file, fcntl.LOCK_EX)
-    yield
-    for file in files:
-        file.close()
+    with ExitStack() as files:
+        for path in paths:
+            fcntl.flock(files.enter_context(open(path)), fcntl.LOCK_EX)
+        yield
 
 
 # The second is the first release's word for any work.

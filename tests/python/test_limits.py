@@ -73,7 +73,8 @@ def test_a_tail_of_zeros(out, name):
     os.truncate(path, 3 << 30)
     assert "over 32 MiB with NUL" in limited("export", out, code=0 if "*" in name else 2)
     assert "32 MiB" in limited("validate", out, code=1)
-    assert '"perf_case_name": "t"' in limited("show", out, "--json", code=None).replace('":"', '": "')
+    shown = json.JSONDecoder().raw_decode(limited("show", out, "--json", code=0))[0]
+    assert [len(run["results"]) for run in shown["runs"]] == [1]
     assert path.stat().st_size == 3 << 30
 
 
