@@ -77,6 +77,8 @@ impl EntryPlace {
 
 pub(crate) struct OpenTest {
     pub(crate) start: Box<Start>,
+    /// Where its first `start` line begins.
+    begins: Position,
     pub(crate) samples_from: Position,
     pub(crate) after: Vec<u64>,
 }
@@ -192,7 +194,8 @@ impl JournalIndex {
             Event::Overwrite(overwrite) => self.overwrites.push(overwrite),
             Event::Session(session) => return Ok(Some((place, Entry::Session(session)))),
             Event::Start(start) => {
-                let open = OpenTest { start, samples_from: line.end, after: Vec::new() };
+                let begins = self.open.get(&start.test).map_or(line.start, |first| first.begins);
+                let open = OpenTest { start, begins, samples_from: line.end, after: Vec::new() };
                 self.open.insert(open.start.test, open);
             }
             Event::Metric(added) => self.update(added.test, |own| added.apply(own)),
@@ -245,6 +248,14 @@ impl JournalIndex {
     pub(crate) fn original<'a>(&self, journals: &'a [Self]) -> Option<&'a Self> {
         let name = self.header.recovers.as_ref()?;
         journals.binary_search_by(|other| other.name.cmp(name)).ok().map(|index| &journals[index])
+    }
+
+    /// The end of the whole lines, less those of the tests that began after the last entry.
+    pub(crate) fn end_of_entries(&self) -> Position {
+        let is_later =
+            |at: &Position| self.entries.last().is_none_or(|last| last.bytes.end <= at.offset);
+        let starts = self.open.values().map(|open| open.begins).filter(is_later);
+        starts.min_by_key(|at| at.offset).unwrap_or(self.end)
     }
 
     /// How many entries the RABBIT files should hold. A live writer will add the rest itself.

@@ -1,12 +1,12 @@
 //! Gathers several run directories into one.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
 use super::directory::file_names;
 use super::{RepairReport, RunDirectory};
-use crate::journal::{JournalFile, written_length};
+use crate::journal::{JournalFile, is_locked, written_length};
 use crate::support::{IoContext, Result, files, if_present};
 
 impl RunDirectory {
@@ -29,13 +29,21 @@ impl RunDirectory {
 fn copy_journals(source: &RunDirectory, target: &RunDirectory) -> Result<()> {
     for name in source.journal_names()? {
         let (path, old) = (source.journal(&name), target.journal(&name));
-        if !path.is_file() || (old.exists() && written_length(&old)? >= written_length(&path)?) {
+        if !path.is_file() {
+            continue;
+        }
+        let journal = JournalFile::new(&path, &[]).open()?;
+        // In the copy, a test that is still running would pass for one that crashed.
+        let live = is_locked(&journal).then(|| source.index(&name, None).ok()?).flatten();
+        let end = live.map(|live| live.end_of_entries());
+        let length = || end.map_or_else(|| written_length(&path), |end| Ok(end.written));
+        if old.exists() && written_length(&old)? >= length()? {
             continue;
         }
         let copy = target.journals().join(format!("{name}.jsonl"));
-        let journal = JournalFile::new(&path, &[]).open()?;
+        let mut lines = (&*journal).take(end.map_or(u64::MAX, |end| end.offset));
         files::replace(&copy, |mut new| {
-            io::copy(&mut &*journal, &mut new).and_then(|_| new.sync_data()).cannot("write", &copy)
+            io::copy(&mut lines, &mut new).and_then(|_| new.sync_data()).cannot("write", &copy)
         })?;
     }
     files::sync_folder(&target.journals());

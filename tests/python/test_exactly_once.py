@@ -308,6 +308,18 @@ def test_a_copy_that_took_the_journal_before_a_test_ended(out, formats, has_ledg
     assert sorted(load_yaml(copy / RESULTS_YAML)) == ["t", "t#2", "u"]
 
 
+def test_merging_leaves_a_running_test_for_later(out):
+    server = Server(out).open()
+    server.finish(server.start("t"))
+    test = server.start("running")
+    perfscribe("export", out, "-o", "all")
+    assert agreed_names(Path("all")) == ["t"]
+    server.finish(test)
+    server.end()
+    perfscribe("export", out, "-o", "all")
+    assert snapshot(Path("all")) == snapshot(out)
+
+
 def as_excel_saves(cell):
     with suppress(ValueError):
         return f"{float(cell):.6G}"
