@@ -46,6 +46,28 @@ def nvbench() -> bytes:
     return b"NEXTFILE".join([root, samples, samples])
 
 
+def torn_directory() -> bytes:
+    """Short enough that most changes fall on the torn rows and on the ledger."""
+    header = json.loads(files("journal-v1/journal/*")[0].splitlines()[0])
+    header["journal"]["layout"] = {"include_keys": ["perf_case_name", "start_time", "flags"]}
+    lines, csv, yaml = [header], "perf_case_name,flags,start_timestamp\r\n", ""
+    for test, name in enumerate("aab"):
+        time = f"2026-03-04 09:05:0{test}"
+        result = {"perf_case_name": name, "state": "valid", "flags": "x,y", "start_time": time}
+        finish = {"test": test, "at": test, "result": result, "raw_result": "", "gpus": []}
+        lines.append({"finish": finish})
+        csv += f'{name},"x,y",{time}\r\n'
+        yaml += (
+            f"{name}{'#2' * (test == 1)}:\n"
+            "  monitor_data:\n    cpu: []\n    os: []\n    gpu: {}\n"
+            f"  test_description:\n    perf_case_name: {name}\n    flags: x,y\n"
+            f"  test_result:\n    start_timestamp: '{time}'\n"
+        )
+    journal = "".join(json.dumps(line) + "\n" for line in lines)
+    ledger = b"appends1" + struct.pack("<9Q", 0, 0, 0, 67, 180, 0, 0, 1, 3) + b"a"
+    return "NEXTFILE".join([journal, csv[:-25], yaml[:-25], "", ""]).encode() + ledger
+
+
 def beginning(data: bytes) -> bytes:
     """Whole lines, and few: a short input is tried many times as often."""
     return data[:4000].rpartition(b"\n")[0] + b"\n" if len(data) > 4000 else data
@@ -65,8 +87,7 @@ IMPORTS = files("importers/*.json", "importers/*.xml")
 JOURNALS = files("journal-v1/journal/*")
 VIEW_NAMES = ["perf_test_results.csv", "test_results.yml", "gpu_monitoring.csv"]
 VIEWS = [beginning(files(f"journal-v1/{name}")[0]) for name in VIEW_NAMES]
-# An append of the first two entries that began in the middle of each file.
-LEDGER = b"appends1" + struct.pack("<9Q", 0, 0, *[1000] * 5, 0, 2) + b"a"
+DIRECTORIES = [torn_directory(), *(b"NEXTFILE".join([one, *VIEWS]) for one in JOURNALS)]
 DECISIONS = files("history-v1/decisions.txt")[0]
 HISTORIES = [data + b"NEXTFILE" + DECISIONS for data in files("history-v1/values/*/*.parquet")]
 RECORDS = (FIXTURES / "exporter/input.jsonl").read_bytes().replace(b"log_file", b"reason")
@@ -85,7 +106,7 @@ TARGETS = {
     "rabbit": (RABBIT, ["formats/rabbit/read/*", "formats/rabbit/keys.rs", "formats/text_input/*"]),
     "yaml": (ENTRIES, ["formats/rabbit/read/yaml*", "formats/rabbit/keys.rs"]),
     "journal": (JOURNALS, ["model/*", "journal/event.rs"]),
-    "repair": ([b"NEXTFILE".join([one, *VIEWS, LEDGER]) for one in JOURNALS], ["model/*.rs"]),
+    "repair": (DIRECTORIES, ["model/*.rs"]),
     "history": (HISTORIES, ["formats/table/mod.rs", "history_store/decisions.rs"]),
     "record": (RECORDS.splitlines(), ["model/*", "formats/json/record_line.rs"]),
     "outputs": (RABBIT + IMPORTS, ["formats/rabbit/keys.rs", "formats/rabbit/metric_rows.rs"]),
