@@ -103,7 +103,7 @@ class Crowd:
         at_start = chance.random() < 0.25
         with suppress(BrokenPipeError):
             if not at_start:
-                server.open()
+                self.serve(server.open(), chance.randrange(4))
             killer.start()
             self.serve(server.open() if at_start else server, 1000)
         killer.join()
