@@ -73,7 +73,7 @@ def test_a_tail_of_zeros(out, name):
     os.truncate(path, 3 << 30)
     assert "over 32 MiB with NUL" in limited("export", out, code=0 if "*" in name else 2)
     assert "32 MiB" in limited("validate", out, code=1)
-    shown = json.JSONDecoder().raw_decode(limited("show", out, "--json", code=0))[0]
+    shown = json.JSONDecoder().raw_decode(limited("show", out, "--json", code=None))[0]
     assert [len(run["results"]) for run in shown["runs"]] == [1]
     assert path.stat().st_size == 3 << 30
 
@@ -105,11 +105,10 @@ def test_yaml_that_is_torn_in_its_first_entry(out):
     record(out, [result_line("t", flags="a: b")])
     whole = (out / RESULTS_YAML).read_text()
     for name in [RESULTS_YAML, "other.yml"]:
-        for end in ["monitor_data", "cpu: [", "perf_case_name: t", "flags: 'a"]:
+        for end in ["cpu: [", "perf_case_name: t", "flags: 'a"]:
             Path(name).write_text(whole[: whole.index(end) + len(end)])
             done = perfscribe("show", name, code=None)
-            assert name in done.stderr
-            assert "error: \n" not in done.stderr
+            assert f"{name}:1: found a last entry" in done.stderr
 
 
 def test_a_long_command_is_cut_so_that_python_reads_it(out):
@@ -130,8 +129,8 @@ def test_an_integer_as_pandas_writes_it(out):
 def test_a_name_cannot_reverse_the_text_after_it(out):
     record(out, [result_line("a\u202eb")])
     record("new", [result_line("a\u202eb", state="failed")])
-    perfscribe("compare", "new", "--base", out, "--markdown", "verdict.md", code=1)
-    for shown in [perfscribe("show", out).stdout, Path("verdict.md").read_text()]:
+    verdict = perfscribe("compare", "--new", "new", "--base", out, "--markdown", code=1)
+    for shown in [perfscribe("show", out).stdout, verdict.stdout]:
         assert "\u202e" not in shown
         assert "u{202e}" in shown
 

@@ -125,9 +125,10 @@ impl Gathered {
             }
         }
         if gathered.read.is_empty() && journals.is_none() {
-            return Err(match &gathered.problems.errors[..] {
-                [] => Error::unusable(path, "it holds no result; its writer may have failed"),
-                errors => Error::Usage(errors.join("; ")),
+            return Err(match (&gathered.problems.errors[..], &gathered.problems.warnings[..]) {
+                ([], []) => Error::unusable(path, "it holds no result; its writer may have failed"),
+                ([], [.., cause]) => Error::unusable(path, format!("it holds no result ({cause})")),
+                (errors, _) => Error::Usage(errors.join("; ")),
             });
         }
         gathered.tests = group(&gathered.results, &gathered.metrics);
