@@ -362,14 +362,14 @@ def test_files_that_excel_saved_get_no_row_twice(out, is_timed):
     assert not theirs.get("unassigned_gpu_usage")
 
 
-def test_a_row_of_another_program_does_not_stand_for_a_missing_one_of_its_name(out):
+@pytest.mark.parametrize("name", [RESULTS, RESULTS_YAML])
+def test_a_row_of_another_program_does_not_stand_for_a_missing_one_of_its_name(out, name):
     record("theirs", [result_line("t", start_time="2026-03-01T09:00:00")])
     record(out, [result_line("t", start_time="2026-03-02T09:00:00")], "--journal-only")
-    for name in [RESULTS, RESULTS_YAML]:
-        shutil.copy(Path("theirs", name), out)
+    shutil.copy(Path("theirs", name), out)
     assert len(results(out)) == 2
     perfscribe("export", out)
-    assert len(results(out)) == len(rows(out / RESULTS)) == 2
+    assert len(results(out)) == len((rows if name == RESULTS else load_yaml)(out / name)) == 2
 
 
 def test_a_repair_removes_its_own_temporary_files_only(out):

@@ -65,6 +65,16 @@ impl Fingerprint {
         names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
     }
 
+    /// Its subject as a YAML entry, where the key stands for the name.
+    pub(super) fn entry_subject(&self, is_metric: bool) -> Subject {
+        let key = ("perf_case_name", if is_metric { self.cell("test_name") } else { self.name() });
+        let mut subject = Subject::default();
+        for (column, text) in self.cells().filter(|(column, _)| *column != key.0).chain([key]) {
+            subject.add(column, || text);
+        }
+        subject
+    }
+
     /// The first column that both rows have and in which they really differ, with both texts.
     pub(crate) fn difference<'a>(&'a self, other: &'a Self) -> Option<[&'a str; 3]> {
         let index = |fingerprint: &'a Self| {

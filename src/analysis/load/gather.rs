@@ -11,7 +11,7 @@ use super::fingerprint::{Fingerprint, pair, pair_twins};
 use super::samples::{Flat, SampleList, SampleStore};
 use super::tests_of_rows::{Test, group};
 use crate::formats::rabbit::read::{FileKind, Header, Role, Row, Sink, Table};
-use crate::formats::rabbit::{Format, YamlRecords, read, time_as_text};
+use crate::formats::rabbit::{Format, Pairing, YamlRecords, read, time_as_text};
 use crate::formats::text_input::TextFile;
 use crate::model::{Timestamp, Value};
 use crate::run_dir::{Journals, Multiset, RunDirectory};
@@ -154,7 +154,7 @@ impl Gathered {
         if !own.is_empty()
             && Table::of_file_name(path)
                 .is_some_and(|named| named.format == Format::Yaml && named.view().is_some())
-            && count_entries(file)? <= own.len()
+            && has_only_own_entries(file, &own)?
         {
             return Ok(());
         }
@@ -281,13 +281,16 @@ pub(crate) fn own_rows(journals: &Journals, file: FileKind) -> Result<Vec<Finger
 }
 
 /// Much quicker than parsing the entries and their samples.
-fn count_entries(file: &TextFile) -> Result<usize> {
+fn has_only_own_entries(file: &TextFile, own: &[Fingerprint]) -> Result<bool> {
     let mut entries = YamlRecords::new(file.reader()).cannot("read", &file.path)?;
-    let mut count = 0;
+    let (mut pairing, mut count) = (Pairing::default(), 0);
     while entries.next_record().cannot("read", &file.path)?.is_some() {
+        pairing.push(&entries.subject);
         count += 1;
     }
-    Ok(count)
+    let is_metric = Table::of_file_name(&file.path).is_some_and(|it| it.table == Table::Metrics);
+    let own = Vec::from_iter(own.iter().map(|row| row.entry_subject(is_metric)));
+    Ok(pairing.claim_all(&own).iter().flatten().count() == count)
 }
 
 struct Collector<'a> {

@@ -53,7 +53,7 @@ impl Subject {
     }
 
     /// Takes one cell, and asks for its text only if the column matters.
-    pub(super) fn add<T: AsRef<str>>(&mut self, column: &str, text: impl FnOnce() -> T) {
+    pub(crate) fn add<T: AsRef<str>>(&mut self, column: &str, text: impl FnOnce() -> T) {
         let take: fn(&mut Self, u64, &str) = match column {
             "perf_case_name" | "turtle_case_name" | "metric_type" | "gpu_id" => Self::add_name,
             "hostname" => |this, _, text| this.host = xxh3_64(text.as_bytes()),
