@@ -6,9 +6,9 @@
 use super::RunDirectory;
 use super::diff::Records;
 use super::plan::{Due, load_tests};
-use crate::formats::rabbit::{Layout, Likeness, Pairing, Subject, View};
+use crate::formats::rabbit::{Likeness, Pairing, Subject, View};
 use crate::journal::JournalIndex;
-use crate::model::PerfResult;
+use crate::model::Value;
 use crate::support::{Result, open_regular};
 
 /// Removes those tests from the open ones. Returns the journal's name and the number of each.
@@ -19,11 +19,15 @@ pub(super) fn close_finished(
     let (mut tests, mut subjects) = (Vec::new(), Vec::new());
     for (index, journal) in journals.iter().enumerate().filter(|(_, own)| !own.is_locked) {
         tests.extend(journal.open.keys().map(|test| (index, *test)));
-        let results = journal.open.values().map(|open| &open.start.result);
-        subjects.extend(results.map(|result| subject(journal.header.layout(), result)));
+        let rows = journal
+            .open
+            .values()
+            .map(|open| journal.header.layout().result_rows(&open.start.result, ""));
+        subjects.extend(rows.map(|parts| subject(&parts.concat())));
     }
     let mut closed = Vec::new();
-    for view in [View::ResultsCsv, View::ResultsYaml].into_iter().filter(|_| !tests.is_empty()) {
+    for view in View::ALL.into_iter().filter(|view| *view != View::SamplesCsv && !tests.is_empty())
+    {
         let mut rows = ended_rows(dir, view);
         if !subjects.iter().any(|open| rows.has(open, Likeness::Edited)) {
             continue;
@@ -32,7 +36,10 @@ pub(super) fn close_finished(
         let mut finished = Vec::new();
         for loaded in load_tests(&Due::of(journals, &[]).shown_in(view)) {
             let ((journal, _), test) = loaded?;
-            finished.push(subject(journal.header.layout(), &test.finish.result));
+            let layout = journal.header.layout();
+            test.with_view(layout, |test| {
+                finished.extend(test.rows(view).iter().map(|row| subject(row)))
+            });
         }
         finished.retain(|own| own.has_end);
         rows.claim_all(&finished);
@@ -46,8 +53,8 @@ pub(super) fn close_finished(
     Ok(closed)
 }
 
-fn subject(layout: &Layout, result: &PerfResult) -> Subject {
-    Subject::of(layout.result_rows(result, "").iter().flatten().map(|(name, value)| (*name, value)))
+fn subject(row: &[(&str, Value)]) -> Subject {
+    Subject::of(row.iter().map(|(name, value)| (*name, value))).named_by_test()
 }
 
 /// The rows that have an end time, which a crashed test's lacks. Others report what cannot be read.
@@ -58,7 +65,7 @@ fn ended_rows(dir: &RunDirectory, view: View) -> Pairing {
     {
         while let Ok(Some(record)) = records.next() {
             let is_whole = !record.malformed && !record.junk;
-            Some(records.subject())
+            Some(records.subject().named_by_test())
                 .filter(|row| row.has_end && is_whole)
                 .inspect(|row| rows.push(row));
         }

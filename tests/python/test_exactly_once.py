@@ -283,29 +283,35 @@ def test_readers_leave_out_an_append_that_is_under_way(out):
     assert agreed_names(Path("all")) == ["first", "second"]
 
 
-@pytest.mark.parametrize("formats", ["csv,yaml", "yaml"])
+@pytest.mark.parametrize("late", [GROWING, [RESULTS_YAML], [METRICS], [METRICS_YAML]])
 @pytest.mark.parametrize("has_ledger", [True, False])
-def test_a_copy_that_took_the_journal_before_a_test_ended(out, formats, has_ledger):
+def test_a_copy_that_took_the_journal_before_a_test_ended(out, late, has_ledger):
     server, copy = Server(out).open(), Path("copy")
     server.finish(server.start("t"))
     # A repeat that began in the same second is no reason to doubt a crash.
     crashed, test = server.start("t"), server.start("u")
-    shutil.copytree(out / "journal", "journal")
+    shutil.copytree(out, copy)
     server.finish(test)
-    shutil.copytree(out, copy, ignore=shutil.ignore_patterns("journal"))
-    shutil.move("journal", copy)
+    for name in [*late, ".perfscribe/ledger"]:
+        shutil.copy(out / name, copy / name)
     server.finish(crashed)
     server.end()
     if not has_ledger:
         shutil.rmtree(copy / ".perfscribe")
-    for path in copy.glob("*.csv") if formats == "yaml" else []:
-        path.unlink()
     for step in [lambda: None, lambda: record(copy, []), lambda: perfscribe("export", copy)]:
         step()
         states = sorted((test["perf_case_name"], test["state"]) for test in results(copy))
         assert states == [("t", "failed"), ("t", "valid"), ("u", "valid")]
     perfscribe("validate", copy)
-    assert sorted(load_yaml(copy / RESULTS_YAML)) == ["t", "t#2", "u"]
+    assert column(copy / RESULTS, "state").count("failed") == 1
+
+
+def test_a_copy_that_took_its_two_session_files_at_different_times(out):
+    for minute, folder in enumerate([out, "later"]):
+        session = {"hostname": "h", "start_timestamp": f"2026-03-04T09:0{minute}:01"}
+        record(folder, [{"session": session}])
+    shutil.copy(Path("later", SESSIONS), out)
+    perfscribe("validate", out)
 
 
 def test_merging_leaves_a_running_test_for_later(out):

@@ -185,7 +185,9 @@ fn against_each_other(csv: &mut Checked, yaml: &mut Checked) {
         findings.add(severity, (row.line, ""), &Quoted(row.name()), &expected);
     };
     let mut is_paired = vec![false; right.rows.len()];
-    let partners = pair_twins(&Vec::from_iter(&left.rows), &Vec::from_iter(&right.rows));
+    // A copy of a live directory may have one session in one file, and the next in the other.
+    let pair_rows = if are_sessions { pair } else { pair_twins };
+    let partners = pair_rows(&Vec::from_iter(&left.rows), &Vec::from_iter(&right.rows));
     for (row, partner) in left.rows.iter().zip(partners) {
         match partner {
             Some(index) => {

@@ -23,6 +23,8 @@ const ROUNDING: f64 = 2e-5;
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Subject {
     name: u64,
+    /// The name of the test that a metric belongs to.
+    test: u64,
     /// It stands in for the name of a session.
     host: u64,
     /// With the day first and with the month first, in microseconds.
@@ -54,8 +56,11 @@ impl Subject {
 
     /// Takes one cell, and asks for its text only if the column matters.
     pub(crate) fn add<T: AsRef<str>>(&mut self, column: &str, text: impl FnOnce() -> T) {
-        let take: fn(&mut Self, u64, &str) = match column {
-            "perf_case_name" | "turtle_case_name" | "metric_type" | "gpu_id" => Self::add_name,
+        let take: fn(&mut Self, &str, &str) = match column {
+            "perf_case_name" | "turtle_case_name" | "metric_type" | "gpu_id" => {
+                |this, column, text| this.name ^= name_hash(column, text)
+            }
+            "original_test_name" => |this, _, text| this.test = name_hash("perf_case_name", text),
             "hostname" => |this, _, text| this.host = xxh3_64(text.as_bytes()),
             "start_timestamp" | "timestamp" => |this, _, text| {
                 let micros = |time: Timestamp| time.without_offset().unix_micros();
@@ -68,9 +73,9 @@ impl Subject {
             | "gpu_clock__MHz"
             | "gpu_temperature__C" => Self::add_reading,
             "perf_metric" | "run_time__msec" | "throughput__qps" | "total_time__sec" => {
-                |this, seed, text| match text.parse::<f64>() {
+                |this, column, text| match text.parse::<f64>() {
                     Ok(value) if value.is_normal() => this.magnitude += value.abs().ln(),
-                    _ => this.add_reading(seed, text),
+                    _ => this.add_reading(column, text),
                 }
             }
             _ => return,
@@ -79,19 +84,19 @@ impl Subject {
         let (text, bytes) = (text.as_ref(), spreadsheet::unguard(text.as_ref().as_bytes()));
         let text = text[text.len() - bytes.len()..].trim();
         if !text.is_empty() {
-            take(self, xxh3_64(column.as_bytes()), text);
+            take(self, column, text);
         }
     }
 
-    fn add_name(&mut self, seed: u64, text: &str) {
-        let text = without_numbers(text.strip_suffix(".0").unwrap_or(text));
-        self.name ^= xxh3_64_with_seed(text.as_bytes(), seed);
+    /// The same, with a metric's row named as its test's is.
+    pub(crate) fn named_by_test(self) -> Self {
+        Self { name: if self.test == 0 { self.name } else { self.test }, ..self }
     }
 
-    fn add_reading(&mut self, seed: u64, text: &str) {
+    fn add_reading(&mut self, column: &str, text: &str) {
         let number = text.parse().map(|number: f64| (number as f32).to_le_bytes());
         let bytes = number.as_ref().map_or(text.as_bytes(), |number| number);
-        self.readings ^= xxh3_64_with_seed(bytes, seed);
+        self.readings ^= xxh3_64_with_seed(bytes, xxh3_64(column.as_bytes()));
     }
 
     /// Rows that are alike have a key in common, given one of `times` for each.
@@ -124,6 +129,11 @@ impl Subject {
         let cut = TIME_STEPS.map(|step| self.times[0].map(|time| time - time.rem_euclid(step)));
         self.keys(likeness, &[&cut[..], &[None]].concat())
     }
+}
+
+fn name_hash(column: &str, text: &str) -> u64 {
+    let text = without_numbers(text.strip_suffix(".0").unwrap_or(text));
+    xxh3_64_with_seed(text.as_bytes(), xxh3_64(column.as_bytes()))
 }
 
 /// The rows of a file that are equal to none of the journals'. Each can be claimed once.
