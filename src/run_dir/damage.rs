@@ -124,16 +124,21 @@ impl Inspection<'_> {
             while let Some(record) = records.next_in(&missing)? {
                 match pairing.claim(&records.subject(), likeness).map(|index| &kept[index]) {
                     Some(partner) if !partner.malformed => continue,
-                    Some(partner) => {
+                    Some(partner) if self.can_add(&records) => {
                         damage.foreign -= 1;
                         damage.cut_unverified(partner.range.clone());
                     }
-                    None => {}
+                    _ => {}
                 }
                 push_range(&mut absent, record.range);
             }
         }
         Ok(absent)
+    }
+
+    /// Whether the file can take the expected record read last. If not, nothing is cut in its favour.
+    fn can_add(&self, expected: &Records) -> bool {
+        self.fit.is_none_or(|fit| fit.takes(&expected.cells()))
     }
 
     fn is_ended(&self, range: &Range<u64>) -> io::Result<bool> {
@@ -175,7 +180,7 @@ impl Inspection<'_> {
     ) -> io::Result<bool> {
         let mut records = Records::new(self.expected, self.format)?;
         while let Some(record) = records.next_in(self.missing)? {
-            if check(&record, &records)? {
+            if self.can_add(&records) && check(&record, &records)? {
                 return Ok(true);
             }
         }

@@ -306,6 +306,14 @@ def test_a_header_with_an_open_quote_takes_no_row(out):
     assert (out / RESULTS).read_bytes() == header
 
 
+def test_rows_are_not_cut_for_ones_that_the_header_cannot_take(out):
+    record(out, [result_line("t", 3)])
+    edited = (out / SAMPLES).read_bytes().replace(b"power_draw__W,", b"")
+    (out / SAMPLES).write_bytes(edited)
+    assert "no column for power_draw__W" in perfscribe("export", out, code=2).stderr
+    assert (out / SAMPLES).read_bytes() == edited
+
+
 def test_a_column_that_comes_twice_adds_no_row(out):
     record(out, [result_line("t")])
     header, row = (out / RESULTS).read_text().splitlines()

@@ -81,14 +81,26 @@ impl CsvHeader {
 }
 
 impl ColumnMap<'_> {
+    /// The names of the cells that hold something and have no column.
+    fn lost(&self, row: &[Value]) -> impl Iterator<Item = &str> {
+        let is_unrelated = self.unmapped.len() == row.len();
+        let lost = self
+            .unmapped
+            .iter()
+            .filter(move |(cell, _)| is_unrelated || !row.get(*cell).is_none_or(is_blank));
+        lost.map(|(_, name)| *name)
+    }
+
+    pub(crate) fn takes(&self, row: &[Value]) -> bool {
+        self.lost(row).next().is_none()
+    }
+
     /// Adds a row, unless a cell that holds something has no column.
     pub(crate) fn add(&self, row: &[Value], out: &mut Output, refusal: &mut Refusal) -> Result<()> {
-        let is_unrelated = self.unmapped.len() == row.len();
-        let lost = self.unmapped.iter().filter(|(cell, _)| is_unrelated || !is_blank(&row[*cell]));
-        if lost.clone().next().is_none() {
+        if self.takes(row) {
             self.write(row, out.bytes());
         } else {
-            refusal.columns.extend(lost.map(|(_, name)| (*name).to_owned()));
+            refusal.columns.extend(self.lost(row).map(str::to_owned));
             refusal.rows += 1;
         }
         out.end_record()
