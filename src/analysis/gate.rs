@@ -1,6 +1,6 @@
 //! The limits, and the file that sets them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, de};
 
@@ -8,6 +8,7 @@ use crate::formats::text_input::TextFile;
 use crate::model::{Better, Derived, Map, Metric};
 use crate::support::{Error, Result, is_match, line_at};
 
+pub(crate) const PYPROJECT: &str = "pyproject.toml";
 const DEFAULT_LIMIT: f64 = 0.05;
 /// pytest-benchmark's other statistics of the samples that `benchmark_median` has.
 const REDUNDANT: [&str; 5] =
@@ -37,6 +38,9 @@ pub struct Gate {
     /// Metrics to work out from others.
     #[serde(deserialize_with = "derived")]
     pub(crate) derived: Vec<Derived>,
+    /// A project's run directory and its history, which only the command line uses.
+    pub(crate) output: Option<PathBuf>,
+    pub(crate) history: Option<PathBuf>,
     /// How many of the latest runs of each new path count. If unset, one; `usize::MAX` takes all.
     #[serde(skip)]
     pub new_runs: Option<usize>,
@@ -70,6 +74,8 @@ impl Default for Gate {
             only: Vec::new(),
             ignore: Vec::new(),
             derived: Vec::new(),
+            output: None,
+            history: None,
             new_runs: None,
             base_runs: None,
             branch: None,
@@ -130,6 +136,21 @@ fn some_direction<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<B
     }
 }
 
+fn own_part<T: de::DeserializeOwned>(text: &str, is_project: bool) -> Result<T, toml::de::Error> {
+    #[derive(Deserialize)]
+    struct Project<T> {
+        tool: Tools<T>,
+    }
+    #[derive(Deserialize)]
+    struct Tools<T> {
+        perfscribe: T,
+    }
+    match is_project {
+        true => toml::from_str::<Project<T>>(text).map(|project| project.tool.perfscribe),
+        false => toml::from_str(text),
+    }
+}
+
 /// A `[[derived]]` table.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -158,15 +179,19 @@ impl Rule {
 }
 
 impl Gate {
-    /// Reads the TOML that `perfscribe compare --config` takes.
+    /// Reads the TOML that `perfscribe compare --config` takes. Of a `pyproject.toml` it reads `[tool.perfscribe]`.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        let mut warnings = Vec::new();
-        let text = TextFile::open(path.as_ref())?.read_all(&mut warnings)?;
-        let has_limit = text.parse::<toml::Table>().is_ok_and(|table| table.contains_key("limit"));
-        toml::from_str(&text).map(|gate| Self { has_limit, warnings, ..gate }).map_err(|error| {
-            let line = line_at(&text, error.span().map_or(0, |span| span.start));
-            Error::unusable(path.as_ref(), format!("line {line}: {}", error.message()))
-        })
+        let (path, mut warnings) = (path.as_ref(), Vec::new());
+        let text = TextFile::open(path)?.read_all(&mut warnings)?;
+        let is_project = path.ends_with(PYPROJECT);
+        let has_limit =
+            own_part::<toml::Table>(&text, is_project).is_ok_and(|it| it.contains_key("limit"));
+        own_part(&text, is_project).map(|gate| Self { has_limit, warnings, ..gate }).map_err(
+            |error| {
+                let line = line_at(&text, error.span().map_or(0, |span| span.start));
+                Error::unusable(path, format!("line {line}: {}", error.message()))
+            },
+        )
     }
 
     /// The limit, unless it is only the default, which yields to a metric's own threshold.

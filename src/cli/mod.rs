@@ -13,6 +13,7 @@ mod overview;
 mod paired;
 mod post;
 mod process;
+mod project;
 mod protocol;
 mod record_input;
 mod summary;
@@ -23,7 +24,7 @@ mod verdicts;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::commands::*;
 use self::process::survive_file_size_limit;
@@ -81,7 +82,18 @@ pub fn main() -> ExitCode {
 
 /// As [`main`], with these arguments after a first one that names the program.
 pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let outcome = match Arguments::parse_from(arguments).command {
+    let outcome = project::with_folders(Arguments::command()).and_then(|command| {
+        let parsed = Arguments::from_arg_matches(&command.get_matches_from(arguments));
+        dispatch(parsed.unwrap_or_else(|error| error.exit()).command)
+    });
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        console::error(&error.to_string());
+        UNUSABLE
+    }))
+}
+
+fn dispatch(command: Command) -> crate::support::Result<u8> {
+    match command {
         Command::Run(arguments) => run::run(*arguments),
         Command::Record(arguments) => record::run(arguments),
         Command::Monitor(arguments) => monitor::run(arguments),
@@ -104,9 +116,5 @@ pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Man(arguments) => manual::man(&arguments, Arguments::command()),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
-    };
-    ExitCode::from(outcome.unwrap_or_else(|error| {
-        console::error(&error.to_string());
-        UNUSABLE
-    }))
+    }
 }

@@ -91,8 +91,7 @@ fn run_count(text: &str) -> Result<usize, &'static str> {
 
 impl Metrics {
     pub(crate) fn gate(&self) -> Result<Gate> {
-        let mut gate = self.config.as_ref().map_or(Ok(Gate::default()), Gate::from_file)?;
-        console::warn(std::mem::take(&mut gate.warnings));
+        let mut gate = crate::cli::project::gate(self.config.as_deref())?;
         gate.limit = self.limit.unwrap_or(gate.limit);
         gate.has_limit |= self.limit.is_some();
         if !self.only.is_empty() {

@@ -148,7 +148,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
 fn add(Add { paths, output, machine, branch, commit, config }: &Add) -> Result<u8> {
     let labels =
         Labels { machine: machine.clone(), branch: branch.clone(), commit: commit.clone() };
-    let derived = config.as_ref().map(Gate::from_file).transpose()?.unwrap_or_default().derived;
+    let derived = crate::cli::project::gate(config.as_deref())?.derived;
     let read = with_progress(|progress| Tables::of(paths, &derived, progress))?.with_rows(paths)?;
     let store = Store::create(output)?;
     let Added { runs, rows, known_runs, warnings, errors } =

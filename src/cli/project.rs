@@ -1,0 +1,57 @@
+//! The settings that a project states once, in `perfscribe.toml` or in `pyproject.toml`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Command;
+
+use super::console::{self, printable_path};
+use crate::analysis::gate::{Gate, PYPROJECT};
+use crate::formats::text_input::TextFile;
+use crate::support::Result;
+
+/// The nearest file with settings, from the working directory up to the root of its repository.
+fn find() -> Option<PathBuf> {
+    let has_section = |file: &PathBuf| {
+        let text = TextFile::open(file).and_then(|file| file.read_all(&mut Vec::new()));
+        let is_header =
+            |line: &str| line.trim_start().trim_start_matches('[').starts_with("tool.perfscribe");
+        text.is_ok_and(|text| text.lines().any(is_header))
+    };
+    let current = std::env::current_dir().ok()?;
+    let depth = current.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    (0..=depth).map(|up| PathBuf::from_iter(std::iter::repeat_n("..", up))).find_map(|folder| {
+        let [own, shared] = ["perfscribe.toml", PYPROJECT]
+            .map(|name| Some(folder.join(name)).filter(|it| it.is_file()));
+        own.or_else(|| shared.filter(has_section))
+    })
+}
+
+/// The `given` config, or else the project's.
+pub(super) fn gate(given: Option<&Path>) -> Result<Gate> {
+    let found = given.is_none().then(find).flatten();
+    found.iter().for_each(|file| {
+        console::tell(&format!("Using the settings in {}\n", printable_path(file)))
+    });
+    let mut gate = given.or(found.as_deref()).map_or(Ok(Gate::default()), Gate::from_file)?;
+    console::warn(std::mem::take(&mut gate.warnings));
+    Ok(gate)
+}
+
+/// Makes the project's folders the defaults, wherever the usual ones are.
+pub(super) fn with_folders(command: Command) -> Result<Command> {
+    let Some(file) = find() else { return Ok(command) };
+    let Gate { output, history, .. } = Gate::from_file(&file)?;
+    let folders = [("perf-results", output), ("perf-history", history)].into_iter();
+    let folders = folders.filter_map(|(usual, own)| Some((usual, file.parent()?.join(own?))));
+    Ok(folders.fold(command, |command, (usual, own)| {
+        replace_default(command, usual, Box::leak(own.into_boxed_path()))
+    }))
+}
+
+fn replace_default(command: Command, usual: &str, own: &'static Path) -> Command {
+    command
+        .mut_args(|it| {
+            if it.get_default_values() == [usual] { it.default_value(own.as_os_str()) } else { it }
+        })
+        .mut_subcommands(|command| replace_default(command, usual, own))
+}
