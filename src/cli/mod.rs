@@ -82,10 +82,14 @@ pub fn main() -> ExitCode {
 
 /// As [`main`], with these arguments after a first one that names the program.
 pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let outcome = project::with_folders(Arguments::command()).and_then(|command| {
-        let parsed = Arguments::from_arg_matches(&command.get_matches_from(arguments));
-        dispatch(parsed.unwrap_or_else(|error| error.exit()).command)
-    });
+    let (command, settings) = match project::with_folders(Arguments::command()) {
+        Ok(command) => (command, Ok(())),
+        // Help and the version need no settings.
+        Err(error) => (Arguments::command(), Err(error)),
+    };
+    let parsed = Arguments::from_arg_matches(&command.get_matches_from(arguments));
+    let outcome =
+        settings.and_then(|()| dispatch(parsed.unwrap_or_else(|error| error.exit()).command));
     ExitCode::from(outcome.unwrap_or_else(|error| {
         console::error(&error.to_string());
         UNUSABLE

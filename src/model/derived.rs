@@ -61,6 +61,10 @@ impl Derived {
         };
         // Only the samples of a repeated command are known to belong together.
         let runs = run_times(result).map_or(0, |times| times.samples.len());
+        if let Some(partial) = operands.iter().find(|it| (1..runs).contains(&it.samples.len())) {
+            let (name, count) = (&partial.name, partial.samples.len());
+            return Err(format!("{name} is partial, since only {count} of {runs} runs gave it"));
+        }
         let Metric { value, samples, .. } = if runs > 1
             && operands.iter().all(|it| it.samples.len() == runs)
         {

@@ -5,13 +5,14 @@ use super::{Better, Metric, PerfResult};
 /// The key in `extra` which says that `better` is a guess.
 const ASSUMED: &str = "better_assumed";
 
-const RATE_UNITS: &[&str] = &["/min", "/h", "qps", "fps", "rps", "bps", "hz", "ops"];
+const RATE_UNITS: &[&str] = &["/min", "/h", "qps", "fps", "rps", "bps", "hz", "ops", "/j", "/w"];
 /// Parts of a name that decide whatever else it holds, as in `errors_per_sec`.
 const FAULTS: &[&str] = &[
     "error", "err", "fail", "failed", "failure", "miss", "drop", "dropped", "loss", "timeout",
     "fault", "stddev", "variance", "jitter",
 ];
-const RATES: &[&str] = &["throughput", "per_sec", "persec", "bandwidth", "flops", "goodput"];
+const RATES: &[&str] =
+    &["throughput", "per_sec", "persec", "bandwidth", "flops", "goodput", "per_joule", "per_watt"];
 const RATE_ENDINGS: &[&str] =
     &["tok_s", "tokens_s", "per_s", "qps", "tps", "fps", "rps", "/walltime", "/time"];
 const GAINS: &[&str] = &[

@@ -132,3 +132,19 @@ def test_a_history_derives_from_its_metrics_and_stores_what_needs_gpus():
     assert "no per_joule: there is no GPU usage" in warnings
     perfscribe("history", "add", "nights", "-o", "kept", "--config", "gate.toml")
     assert changed()[0] == {"time taken", "per_second", "per_joule"}
+
+
+def test_an_operand_that_only_some_runs_gave_is_partial(out):
+    script = "echo a 2; [ -e seen ] || echo b 1; touch seen"
+    metrics = ["--metric", r"a=a (\d)", "--optional-metric", r"b=b (\d)", "--derive", "r=a/b"]
+    done = perfscribe("run", "-o", out, "--repeat", 3, *metrics, "--", "sh", "-c", script)
+    assert "b is partial, since only 1 of 3 runs gave it" in done.stderr
+    assert "r" not in metrics_of(*results(out))
+
+
+def test_more_for_each_joule_is_better():
+    for folder, value in [("base", 4), ("new", 2)]:
+        names = [{"metric": "tokens_per_joule"}, {"metric": "yield", "unit": "tok/J"}]
+        record(folder, [metric_line(it["metric"], value, **it) for it in names])
+    done = perfscribe("compare", "--base", "base", "--new", "new", "--json", code=1)
+    assert [row["verdict"] for row in json.loads(done.stdout)["rows"]] == ["regressed"] * 2

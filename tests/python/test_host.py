@@ -122,6 +122,7 @@ JENKINS = "JENKINS_URL=https://ci GIT_COMMIT=c0ffee BUILD_URL=https://ci/a/b/act
     [
         (f"{GITHUB} GITHUB_REF=refs/heads/a/b GITHUB_HEAD_REF=", "a/b"),
         (f"{GITHUB} GITHUB_REF=refs/pull/3/merge GITHUB_HEAD_REF=fix", "fix"),
+        (f"{GITHUB} GITHUB_BASE_REF=main GITHUB_HEAD_REF=main", "fork/main"),
         (f"{GITHUB} GITHUB_REF=refs/tags/v1", None),
         (f"{GITLAB} CI_COMMIT_BRANCH=main", "main"),
         (f"{GITLAB} CI_MERGE_REQUEST_SOURCE_BRANCH_NAME=fix", "fix"),

@@ -38,4 +38,4 @@ def test_a_slip_is_named_before_anything_runs():
     Path("pyproject.toml").write_text('[tool.perfscribe]\n\nouput = "x"\n')
     said = perfscribe("run", "--", "touch", "ran", code=2).stderr
     assert "pyproject.toml" in said and "line 3" in said and "ouput" in said
-    assert not Path("ran").exists()
+    assert not Path("ran").exists() and perfscribe("--version").stdout

@@ -15,9 +15,17 @@ pub(super) fn branch() -> Option<String> {
         Some(prefixes.iter().find_map(|it| name.strip_prefix(it)).unwrap_or(&name).to_owned())
     };
     let jenkins = || of_jenkins(&["CHANGE_BRANCH", "BRANCH_NAME"]).or_else(with_remote);
-    first_variable(&["GITHUB_HEAD_REF", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_BRANCH"])
-        .or_else(github)
-        .or_else(|| jenkins().filter(|_| of_jenkins(&["TAG_NAME"]).is_none()))
+    let name = first_variable(&[
+        "GITHUB_HEAD_REF",
+        "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME",
+        "CI_COMMIT_BRANCH",
+    ])
+    .or_else(github)
+    .or_else(|| jenkins().filter(|_| of_jenkins(&["TAG_NAME"]).is_none()))?;
+    // A fork's `main` is not the project's.
+    let target = first_variable(&["GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME"])
+        .or_else(|| of_jenkins(&["CHANGE_TARGET"]));
+    Some(if target.as_ref() == Some(&name) { format!("fork/{name}") } else { name })
 }
 
 pub(super) fn job_url() -> Option<String> {
