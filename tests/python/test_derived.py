@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from simulated import metric_line
 from support import METRICS, column, metrics_of, perfscribe, record, results
 
 TOKENS = ["--metric", r"tokens=made (\d+)"]
