@@ -78,7 +78,8 @@ impl Listing {
                 Ok(())
             },
         )?;
-        let noted = |(job, base): (Job<Row>, Job<(Option<u32>, Option<f64>)>)| {
+        type Base = Job<(Option<u32>, Option<f64>)>;
+        let noted = |(job, base): (Job<Row>, Base)| {
             let (note, mut row) = (job.note(), job.worst);
             // A straggler that moves to another rank is a regression there, though the job may be as quick.
             let other = base
