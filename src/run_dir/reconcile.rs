@@ -38,6 +38,7 @@ impl Reconciler<'_> {
         let file = open_view(path)?;
         self.clear_corrupt_start(&file)?;
         let point = self.append_point(&file)?;
+        let compared = file.metadata().cannot("read", path)?.len();
         let [unexpected, missing] =
             unmatched([&file, &self.expected], format).cannot("read", path)?;
 
@@ -65,6 +66,7 @@ impl Reconciler<'_> {
         if let Some(fresh) = self.rewrite_point(&point, &missing)? {
             let everything = 0..u64::MAX;
             files::replace_locked(path, |new| self.append(new, &fresh, &[everything]))?;
+            self.keep_latecomers(&file, if damage.cuts.is_empty() { compared } else { length })?;
             self.changes.added = self.count(&missing).cannot("read", path)?;
             return Ok(self.changes);
         }
@@ -153,7 +155,7 @@ impl Reconciler<'_> {
         let path = &self.plan.path;
         match cuts {
             [] => Ok(file),
-            [last] if last.end == length => {
+            [last] if last.end == length && file.metadata().is_ok_and(|it| it.len() == length) => {
                 file.set_len(last.start).map(|()| file).cannot("write", path)
             }
             _ => {
@@ -163,9 +165,17 @@ impl Reconciler<'_> {
                 files::replace_synced(path, |mut new| {
                     kept.try_for_each(|mut span| io::copy(&mut span, &mut new).map(drop))
                 })?;
+                self.keep_latecomers(&file, length)?;
                 open_view(path)
             }
         }
+    }
+
+    /// Other programs take no lock, and may have appended to the `old` file while it was being replaced.
+    fn keep_latecomers(&self, old: &File, from: u64) -> Result<()> {
+        let path = &self.plan.path;
+        let rows = Span::new(old, from..u64::MAX).into_bytes().cannot("read", path)?;
+        (&open_view(path)?).write_all(&rows).cannot("write", path)
     }
 
     fn note_keys(&mut self, file: &File) -> io::Result<()> {

@@ -206,7 +206,7 @@ impl<'a> Repair<'a> {
 /// Creates or removes an empty file. Only a failure to remove it is an error.
 fn set_flag(path: &Path, is_set: bool) -> Result<()> {
     if is_set {
-        let _ = fs::write(path, "");
+        let _ = crate::support::create_new(path);
     } else {
         if_present(fs::remove_file(path)).cannot("remove", path)?;
     }

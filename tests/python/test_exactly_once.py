@@ -39,6 +39,7 @@ from support import (
     rows,
     runs,
     snapshot,
+    start,
 )
 
 KILLS = int(os.environ.get("PERFSCRIBE_KILLS", "60"))
@@ -298,6 +299,8 @@ def test_a_copy_that_took_the_journal_before_a_test_ended(out, late, has_ledger)
     server.end()
     if not has_ledger:
         shutil.rmtree(copy / ".perfscribe")
+    perfscribe("export", copy, "-o", "all")
+    assert sorted(test["perf_case_name"] for test in results("all")) == ["t", "t", "u"]
     for step in [lambda: None, lambda: record(copy, []), lambda: perfscribe("export", copy)]:
         step()
         states = sorted((test["perf_case_name"], test["state"]) for test in results(copy))
@@ -406,3 +409,18 @@ def test_gzipped_journals_are_read(out):
     perfscribe("export", out)
     perfscribe("export", out, "-o", "all")
     assert snapshot(out) == snapshot(Path("all")) == files
+
+
+def test_rows_that_another_program_appends_during_a_repair_are_kept(out):
+    record(out, [result_line(f"t{n}") for n in range(2000)])
+    lines = (out / RESULTS).read_bytes().splitlines(keepends=True)
+    (out / RESULTS).write_bytes(b"".join(lines[:5] + lines[6:]))
+    repair, count = start("export", out), 0
+    # Only a file without foreign rows is written anew, so the first must come after it was read.
+    while repair.poll() is None:
+        if count or any(path.name.startswith(".perfscribe-") for path in out.iterdir()):
+            with (out / RESULTS).open("ab") as file:
+                file.write(lines[1].replace(b"t0", b"foreign%d" % count))
+            count += 1
+            time.sleep(0.01)
+    assert len(set(column(out / RESULTS, "perf_case_name"))) == 2000 + count

@@ -91,11 +91,16 @@ fn gather(sources: &[PathBuf], target: &Path, formats: &[Format]) -> Result<Outc
     sources.iter().try_for_each(|source| source.metadata().cannot("read", source).map(drop))?;
     let mut outcome = Outcome::default();
     let journaled = Vec::from_iter(sources.iter().flat_map(RunDirectory::open));
-    if !journaled.is_empty() {
-        outcome.add_repair(RunDirectory::merge(&journaled, target)?);
-    }
+    let merged =
+        (!journaled.is_empty()).then(|| RunDirectory::merge(&journaled, target)).transpose()?;
+    let has_crashes = merged.as_ref().is_some_and(|report| !report.crashed_tests.is_empty());
+    merged.into_iter().for_each(|report| outcome.add_repair(report));
     for source in sources {
         outcome.add_conversion(convert(source, target, formats)?);
+    }
+    // In a copy of a live directory, the rows that came just now may show that a test ended after all.
+    if has_crashes {
+        outcome.changes.extend(RunDirectory::open(target)?.repair()?.changes);
     }
     Ok(outcome)
 }
