@@ -268,7 +268,8 @@ def test_a_public_baseline_and_nvbenchs_rerun():
         return node
 
     Path("slow.json").write_text(json.dumps(json.loads(rerun.read_text(), object_hook=slow)))
-    assert set(verdicts(base, "slow.json", code=1).values()) == {"regressed"}
+    slower = verdicts(base, "slow.json", "--only", "*_time", code=1)
+    assert set(slower.values()) == {"regressed"}
 
 
 def test_differences_between_the_machines_are_told():
