@@ -255,7 +255,9 @@ def test_the_matrix_and_the_slices_agree_with_otf2_print():
     expected = collections.Counter()
     for sender, receiver, size in re.findall(pattern, printed, re.M):
         expected[sender, receiver] += int(size)
-    assert warnings_in(perfscribe("otf2", trace, "--matrix", "m.csv", "--chrome", "t.json")) == []
+    (warning,) = warnings_in(perfscribe("otf2", trace, "--matrix", "m.csv", "--chrome", "t.json"))
+    # The trace has no events for the non-blocking collectives that these calls end.
+    assert "no partner for 18.67 ms of calls, mostly of MPI_Wait," in warning
     assert (
         {(row["sender"], row["receiver"]): int(row["bytes"]) for row in rows("m.csv")}
         == expected
