@@ -1,6 +1,7 @@
 """Finds the binary that was installed with this package."""
 
 import os
+import shutil
 import sysconfig
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from pathlib import Path
 def find_binary() -> str:
     """PATH is not searched: it may lack this environment, or hold another version."""
     chosen = os.environ.get("PERFSCRIBE_BINARY")
+    if chosen and not shutil.which(chosen):
+        raise FileNotFoundError(f"PERFSCRIBE_BINARY is {chosen}, which is not a program")
     if chosen:
         return chosen
     site = Path(__file__).absolute().parent.parent

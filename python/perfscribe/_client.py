@@ -3,17 +3,20 @@
 import contextlib
 import json
 import os
+import signal
 import socket
-import subprocess
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Optional
 
 from ._binary import find_binary
+from ._launch import describe_ending, launch
 
 PROTOCOL = 1
 # Longer than the recorder waits for a lock or a driver.
 TIMEOUT_SECONDS = 120
+# These take as long as their input is large, or as whoever reads pytest's output takes.
+UNTIMED = ("post", "flush")
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -26,10 +29,11 @@ class RecorderDiedError(PerfscribeError):
 
 
 class Client:
-    def __init__(self, arguments: Sequence[str] = ()) -> None:
+    def __init__(self, arguments: Sequence[str] = (), pipes: Sequence[int] = ()) -> None:
         self.warnings: list[str] = []
         self._lock = threading.Lock()
         self._pid = os.getpid()
+        self._recorder_pid: Optional[int] = None
         self._last_id = 0
         self._received = bytearray()
         self._socket, theirs = socket.socketpair()
@@ -37,10 +41,7 @@ class Client:
         with theirs:
             try:
                 command = [find_binary(), "serve", f"--protocol={PROTOCOL}", *arguments]
-                # In a session of its own it outlives Ctrl-C, and a kill of pytest's group.
-                self._process = subprocess.Popen(
-                    command, stdin=theirs.fileno(), stdout=theirs.fileno(), start_new_session=True
-                )
+                launch(command, theirs, pipes)
             except OSError as error:
                 self._socket.close()
                 raise RecorderDiedError(f"cannot start the recorder: {error}") from None
@@ -58,8 +59,7 @@ class Client:
                 self._send({"id": self._last_id, "op": op, "reply": wait, **arguments})
                 if not wait:
                     return {}
-                # Post-processing takes as long as its input is large.
-                self._socket.settimeout(None if op == "post" else TIMEOUT_SECONDS)
+                self._set_timeout(None if op in UNTIMED else TIMEOUT_SECONDS)
                 while (reply := self._read_reply()).get("id") != self._last_id:
                     pass
             except (ConnectionError, socket.timeout):
@@ -93,15 +93,30 @@ class Client:
         reply: dict[str, Any] = json.loads(self._received[:end].decode())
         del self._received[: end + 1]
         self.warnings += reply.get("warnings", ())
+        self._recorder_pid = reply.get("pid", self._recorder_pid)
         return reply
 
+    def _set_timeout(self, seconds: Optional[float]) -> None:
+        # Setting it takes a system call.
+        if self._socket.gettimeout() != seconds:
+            self._socket.settimeout(seconds)
+
     def _end(self, timeout: float) -> str:
-        """Says how the process ended."""
-        try:
-            code = self._process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        """Waits for the process to end, and says how it did."""
+        if not self._has_ended_within(timeout):
+            if self._recorder_pid is not None:
+                with contextlib.suppress(OSError):
+                    os.kill(self._recorder_pid, signal.SIGKILL)
+                self._has_ended_within(1)
             return "the recorder did not answer and was stopped"
-        how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-        return f"the recorder died: it {how}"
+        return describe_ending(bytes(self._received))
+
+    def _has_ended_within(self, timeout: float) -> bool:
+        self._set_timeout(timeout)
+        try:
+            while True:
+                self._read_reply()
+        except ConnectionError:
+            return True
+        except socket.timeout:
+            return False

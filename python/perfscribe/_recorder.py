@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import Any, Optional
 
 from ._client import Client, PerfscribeError, RecorderDiedError
+from ._launch import INHERITED, path_of
+from ._relay import Pipe
 
 MOST_RESTARTS = 3
 # Saved here because tests may replace `os.fstat`, as pyfakefs does in every module.
@@ -20,27 +22,37 @@ def capture_files() -> list[os.stat_result]:
 
 
 class Recorder:
-    def __init__(self, arguments: Sequence[str], run_id: Optional[str], is_worker: bool) -> None:
+    def __init__(
+        self, arguments: Sequence[str], run_id: Optional[str], is_worker: bool, relays: bool
+    ) -> None:
         """Raises PerfscribeError if the session cannot be opened."""
+        # For standard output and standard error, if the recorder relays them.
+        self.pipes: list[Pipe] = []
         self.run_id = run_id
         self.notes: list[str] = []
         self.follows = False
-        self._arguments, self._is_worker = arguments, is_worker
+        self._arguments, self._is_worker, self._relays = arguments, is_worker, relays
         self._client: Optional[Client] = None
         self._restarts = 0
         self._followed: Optional[tuple[int, ...]] = None
         self.session = self._open()
 
     def _open(self) -> dict[str, Any]:
-        self._client = Client(
-            [*self._arguments, *([f"--run-id={self.run_id}"] * bool(self.run_id))]
-        )
         self._followed = None
+        self.pipes = [Pipe(1), Pipe(2)] if self._relays else []
+        read_ends = [pipe.read_end for pipe in self.pipes]
+        arguments = [*self._arguments, *([f"--run-id={self.run_id}"] * bool(self.run_id))]
         try:
+            self._client = Client(arguments, read_ends)
+            if paths := dict(zip(INHERITED, map(path_of, read_ends))):
+                self._client.request("capture", wait=True, relay_to=INHERITED, **paths)
             session = self._client.request("open", worker=self._is_worker)
         except PerfscribeError:
             self._drop()
             raise
+        finally:
+            for end in read_ends:
+                os.close(end)
         self.run_id = session["run_id"]
         return session
 
@@ -91,6 +103,8 @@ class Recorder:
         self._drop()
 
     def _drop(self) -> None:
+        while self.pipes:
+            self.pipes.pop().close()
         if self._client is not None:
             self._client.close()
             self.notes += self._client.warnings

@@ -11,7 +11,8 @@ from . import _gate, _options
 from ._binary import find_binary
 from ._client import PerfscribeError
 from ._harvest import codspeed_warnings, keep_benchmarks_on
-from ._recorder import Recorder
+from ._output import CaptureFollower, OutputRelay
+from ._recorder import Recorder, capture_files
 from ._running import RunningTest, record_uncollected
 from ._workers import Workers
 
@@ -51,17 +52,24 @@ class Recording:
             del arguments["gpus"]
         words = [f"--output={self._directory}", *(w for ws in arguments.values() for w in ws)]
         given_id = _options.value_of(config, _options.RUN_ID)
+        capture = config.getoption("capture", "no")
+        relays = capture == "no" and not is_controller and bool(capture_files())
         try:
             run_id = from_controller.get("run_id", given_id)
-            self._recorder = Recorder(words, run_id, is_worker=bool(from_controller))
+            self._recorder = Recorder(words, run_id, bool(from_controller), relays)
         except PerfscribeError as error:
             raise pytest.UsageError(f"perfscribe: {error}") from None
         self._recorder.notes += codspeed_warnings(config)
         if is_controller:
             self._workers = Workers(config, self._recorder)
             config.pluginmanager.register(self._workers)
-        if config.getoption("capture", None) == "fd":
-            config.pluginmanager.register(CaptureFollower(self))
+        if capture == "fd":
+            config.pluginmanager.register(CaptureFollower(self._unforked_test))
+        elif relays:
+            config.pluginmanager.register(OutputRelay(self._recorder, self._unforked_test))
+
+    def _unforked_test(self) -> Optional[RunningTest]:
+        return None if self.is_forked else self.test
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         # Each of xdist's workers collects everything, and tells the controller.
@@ -169,30 +177,3 @@ class Recording:
             title = f"perfscribe: the gate {'passed' if passed else 'failed'}"
             terminalreporter.section(title, red=not passed, green=passed)
             terminalreporter.write(text)
-
-
-class CaptureFollower:
-    """Runs within pytest's capture of each phase, when descriptors 1 and 2 are its files."""
-
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
-
-    def _phase(self) -> Wrapper:
-        test = None if self._recording.is_forked else self._recording.test
-        if test is not None:
-            test.enter_phase()
-        yield
-        if test is not None:
-            test.leave_phase()
-
-    @pytest.hookimpl(hookwrapper=True, trylast=True)
-    def pytest_runtest_setup(self) -> Wrapper:
-        yield from self._phase()
-
-    @pytest.hookimpl(hookwrapper=True, trylast=True)
-    def pytest_runtest_call(self) -> Wrapper:
-        yield from self._phase()
-
-    @pytest.hookimpl(hookwrapper=True, trylast=True)
-    def pytest_runtest_teardown(self) -> Wrapper:
-        yield from self._phase()

@@ -35,7 +35,7 @@ pub struct SessionBuilder {
 
 impl SessionBuilder {
     pub(super) fn new(dir: &Path) -> Self {
-        let rank = rank();
+        let rank = rank(std::os::unix::process::parent_id());
         let store = Settings {
             run_id: first_variable(&["PERFSCRIBE_RUN_ID", "NEXTEST_RUN_ID"]),
             journal_only: rank.as_ref().is_some_and(|rank| rank.spans_nodes).then_some(true),
@@ -104,10 +104,16 @@ impl SessionBuilder {
         self
     }
 
-    /// Sets the process below which the tests run, or that it is unknown.
+    /// Says that the tests' processes are unknown.
     #[cfg(feature = "cli")]
-    pub(crate) fn test_process(self, test_process: Option<u32>) -> Self {
-        Self { test_process, ..self }
+    pub(crate) fn without_test_process(self) -> Self {
+        Self { test_process: None, ..self }
+    }
+
+    /// Says that the tests run in another process, which started this one.
+    #[cfg(feature = "cli")]
+    pub(crate) fn for_client(self, pid: u32) -> Self {
+        Self { test_process: Some(pid), rank: rank(pid), ..self }
     }
 
     pub(crate) fn watch(&self) -> Result<Watch> {

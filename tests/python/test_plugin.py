@@ -1,5 +1,6 @@
 """The pytest plugin on whole suites."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -77,7 +78,35 @@ def test_an_unchanged_suite(out, sim, workers):
 def test_other_kinds_of_capture(out, capture):
     write_suite("def test_a(): print('said')")
     run_pytest("--perfscribe", out, f"--capture={capture}")
-    assert column(out / RESULTS, "raw_result")[0].count("said") == (capture != "no")
+    assert column(out / RESULTS, "raw_result")[0].count("said") == 1
+
+
+def test_uncaptured_output_is_shown_in_order_and_logged(out):
+    write_suite("""
+        @pytest.fixture(scope="module")
+        def server():
+            subprocess.Popen("while [ ! -e over ]; do sleep 0.05; done; echo outlived", shell=True)
+        def test_a(server):
+            print("from Python", flush=True)
+            subprocess.run("echo one > /dev/stderr; echo two > /dev/stderr; seq 50000", shell=True)
+        def test_b(capfd):
+            os.write(1, b"asserted")
+            assert capfd.readouterr().out == "asserted"
+            print("unread")
+        def test_c(): pass
+    """)
+    Path("conftest.py").write_text("def pytest_unconfigure(): open('over', 'w').close()")
+    output = run_pytest("--perfscribe", out, "-sv")
+    numbers = "".join(f"{n}\n" for n in range(1, 50_001))
+    parts = ["test_a", "from Python\n", "50000\n", "PASSED", "test_b", "unread", "outlived"]
+    assert re.search(".*".join(parts), output, re.DOTALL)
+    assert output.count("one\n") == output.count("two\n") == 1
+    first, second, third = (result.get("log_file") for result in results(out))
+    log = (out / first).read_text()
+    assert f"from Python\n{numbers}" in log
+    assert log.endswith("one\ntwo\n")
+    assert (out / second).read_text().split("\n")[1:] == ["unread", ""]
+    assert third is None
 
 
 FIXTURE = r"""

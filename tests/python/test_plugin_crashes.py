@@ -10,7 +10,8 @@ from support import RESULTS, SESSIONS, agreed_names, column, metrics_of, rows, s
 
 SUITE = """
     def recorder():
-        return int(subprocess.check_output(["pgrep", "-P", str(os.getpid()), "-x", "perfscribe"]))
+        pattern = "^[^ ]*perfscribe serve .*=%d$" % os.getpid()
+        return int(subprocess.check_output(["pgrep", "-nf", pattern]))
     def test_before(): print("earlier")
     def test_dies(perfscribe):
         perfscribe.metric("so_far", 1)
@@ -83,3 +84,32 @@ def test_a_crashed_workers_test_is_recorded_once(out, also):
     assert len(agreed_names(out)) == 3
     assert b"last words" in snapshot(out)[RESULTS]
     assert "2 valid" in output
+
+
+@pytest.mark.parametrize("capture", ["fd", "no"])
+def test_a_wait_for_all_children_ends(out, capture):
+    write_suite("""
+        from perfscribe import data_export
+        def test_waits():
+            open("log", "w").close(), data_export.get_log("log")
+            os.spawnlp(os.P_NOWAIT, "true", "true")
+            os.wait()
+            pytest.raises(ChildProcessError, os.wait)
+    """)
+    run_pytest("--perfscribe", out, f"--capture={capture}", "--timeout=20")
+    assert column(out / RESULTS, "state") == ["valid"]
+
+
+def test_uncaptured_output_survives_a_crash(out):
+    write_suite(SUITE.format("sys.stdout.flush(); os.kill(os.getpid(), 9)"))
+    assert run_pytest("--perfscribe", out, "-s", code=-9).count("last words") == 1
+    assert_died_with_its_output(out)
+
+
+def test_uncaptured_output_flows_on_when_the_recorder_dies(out):
+    more = "os.kill(recorder(), 9); time.sleep(0.2); print('x' * 300_000)"
+    write_suite(SUITE.format(more).replace("test_after(): pass", "test_after(): print('later')"))
+    output = run_pytest("--perfscribe", out, "-s")
+    assert "3 passed" in output
+    assert output.count("x") >= 300_000
+    assert "later" in rows(out / RESULTS)[2]["raw_result"]

@@ -19,6 +19,9 @@ pub(crate) struct Arguments {
     /// The version of the protocol that the program speaks
     #[arg(long, value_name = "N", default_value_t = 1)]
     protocol: u32,
+    /// The program's process id [default: the parent's]
+    #[arg(long, value_name = "PID")]
+    client: Option<u32>,
     /// Set a field of the session or of every result, or a column of your own as extra.NAME
     #[arg(long, value_name = "FIELD=VALUE")]
     set: Vec<Assignment>,
@@ -28,7 +31,7 @@ pub(crate) struct Arguments {
     files: Files,
 }
 
-pub(crate) fn run(Arguments { protocol, set, sampling, files }: &Arguments) -> Result<u8> {
+pub(crate) fn run(Arguments { protocol, client, set, sampling, files }: &Arguments) -> Result<u8> {
     if *protocol != PROTOCOL {
         let reason =
             format!("this perfscribe speaks protocol {PROTOCOL}, not {protocol}; upgrade it");
@@ -36,8 +39,7 @@ pub(crate) fn run(Arguments { protocol, set, sampling, files }: &Arguments) -> R
     }
     let mut defaults = PerfResult::default();
     let builder = assignments::apply(set, sampling.session(files), &mut defaults)?;
-    // The tests run in the program that started this one.
-    let builder = builder.test_process(Some(std::os::unix::process::parent_id()));
-    console::warn(protocol::serve(builder, defaults)?);
+    let client = client.unwrap_or_else(std::os::unix::process::parent_id);
+    console::warn(protocol::serve(builder.for_client(client), defaults, client)?);
     Ok(0)
 }

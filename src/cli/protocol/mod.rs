@@ -3,6 +3,7 @@
 mod client;
 mod follow;
 mod recording;
+mod relay;
 mod request;
 mod tables;
 
@@ -22,9 +23,13 @@ use crate::support::{BUFFER_BYTES, Error, IoContext, Result};
 pub(crate) const PROTOCOL: u32 = 1;
 
 /// Answers requests until the client is gone. Returns the warnings that were not sent to it.
-pub(crate) fn serve(builder: SessionBuilder, defaults: PerfResult) -> Result<Vec<String>> {
+pub(crate) fn serve(
+    builder: SessionBuilder,
+    defaults: PerfResult,
+    client_pid: u32,
+) -> Result<Vec<String>> {
     let input = Path::new("standard input");
-    let mut client = Client::of_this_process().cannot("read", input)?;
+    let mut client = Client::new(client_pid).cannot("read", input)?;
     let mut recording = Recording::new(builder, defaults);
     let mut tables = Tables::default();
     reply(Map::from([

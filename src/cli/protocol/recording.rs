@@ -7,7 +7,8 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
-use super::follow::Follower;
+use super::follow::{Follower, Log, Source};
+use super::relay::Relay;
 use super::request::{Request, reply};
 use crate::model::{FieldType, Fields, Map, Metric, Outcome, PerfResult, Value};
 use crate::post;
@@ -25,14 +26,14 @@ pub(super) struct Recording {
     tests: IndexMap<u64, Test>,
     /// Each with the number of its test.
     blocks: HashMap<u64, (u64, Block)>,
-    followers: Vec<(Stream, Follower)>,
+    sources: Vec<(Stream, Box<dyn Source>)>,
     pub(super) warnings: Vec<String>,
 }
 
 impl Recording {
     pub(super) fn new(builder: SessionBuilder, defaults: PerfResult) -> Self {
-        let (tests, blocks, followers, warnings) = Default::default();
-        Self { builder, defaults, session: None, tests, blocks, followers, warnings }
+        let (tests, blocks, sources, warnings) = Default::default();
+        Self { builder, defaults, session: None, tests, blocks, sources, warnings }
     }
 
     pub(super) fn take_warnings(&mut self) -> Vec<String> {
@@ -46,6 +47,7 @@ impl Recording {
             "capture" => self.capture(request)?,
             "start" => self.start(request)?,
             "update" => update(self.test(request)?, request)?,
+            "flush" => self.flush(),
             "pause" => self.pause(),
             "resume" => {
                 let id = request.take("test")?;
@@ -81,12 +83,17 @@ impl Recording {
     }
 
     fn capture(&mut self, request: &mut Request) -> Result<()> {
-        self.followers.clear();
+        self.sources.clear();
+        let mut relay_to = Request(request.take::<Option<Map>>("relay_to")?.unwrap_or_default());
         for (stream, key) in STREAMS {
-            if let Some(path) = request.take::<Option<PathBuf>>(key)? {
-                let follower = File::open(&path).and_then(Follower::of).cannot("read", &path)?;
-                self.followers.push((stream, follower));
-            }
+            let Some(path) = request.take::<Option<PathBuf>>(key)? else { continue };
+            let source: Box<dyn Source> = match relay_to.take::<Option<u32>>(key)? {
+                Some(onward) => {
+                    Box::new(Relay::start(&path, onward.cast_signed()).cannot("relay", &path)?)
+                }
+                None => Box::new(File::open(&path).and_then(Follower::of).cannot("read", &path)?),
+            };
+            self.sources.push((stream, source));
         }
         Ok(())
     }
@@ -113,15 +120,20 @@ impl Recording {
 
     fn follow(&self, id: u64) -> Result<()> {
         let test = self.tests.get(&id).ok_or_else(|| not_running(id))?;
-        self.followers
-            .iter()
-            .for_each(|(stream, follower)| follower.begin(test.log_opener(*stream)));
+        for (stream, source) in &self.sources {
+            source.log_to(Some(Log::new(test.log_opener(*stream))));
+        }
         Ok(())
     }
 
-    fn pause(&mut self) {
-        let errors = self.followers.iter().filter_map(|(_, follower)| follower.pause().err());
+    fn flush(&mut self) {
+        let errors = self.sources.iter().filter_map(|(_, source)| source.flush().err());
         self.warnings.extend(errors.map(|error| format!("{error}. The log is cut short")));
+    }
+
+    fn pause(&mut self) {
+        self.flush();
+        self.sources.iter().for_each(|(_, source)| source.log_to(None));
     }
 
     fn test(&mut self, request: &mut Request) -> Result<&mut Test> {

@@ -3,7 +3,7 @@
 use crate::model::{FieldError, FieldType, Map, Value};
 use crate::support::Result;
 
-pub(super) struct Request(Map);
+pub(super) struct Request(pub(super) Map);
 
 impl Request {
     pub(super) fn new(line: Value) -> Result<Self> {

@@ -23,7 +23,9 @@ impl Process {
 
     /// The process that the launcher started for this rank. It and the wrappers below it, such as
     /// a shell or pytest, began with our values of these variables. The launcher did not.
-    pub(super) fn first_of_rank(variables: &[&str]) -> Option<Self> {
+    ///
+    /// `parent` is the process that this one works for, which may have detached it.
+    pub(super) fn first_of_rank(parent: u32, variables: &[&str]) -> Option<Self> {
         let entry =
             |name: &&str| Some([name.as_bytes(), env::var_os(name)?.as_bytes()].join(&b'='));
         let ours: Vec<Vec<u8>> = variables.iter().filter_map(entry).collect();
@@ -31,7 +33,7 @@ impl Process {
             let theirs = read(pid, "environ");
             ours.iter().all(|entry| theirs.split(|byte| *byte == 0).any(|other| other == entry))
         };
-        let mut first = Self::of(std::process::id())?;
+        let mut first = Self { parent, ..Self::of(std::process::id())? };
         while is_wrapper(first.parent) {
             first = Self::of(first.parent)?;
         }

@@ -85,8 +85,8 @@ struct Clues {
     local: Option<String>,
 }
 
-/// `None` outside a job of several ranks.
-pub(crate) fn rank() -> Option<Rank> {
+/// `None` outside a job of several ranks. `parent` is the process that started this one.
+pub(crate) fn rank(parent: u32) -> Option<Rank> {
     let number = |name: &str| env::var(name).ok()?.parse::<u32>().ok();
     LAUNCHERS.iter().find_map(|launcher| {
         let (rank, size) =
@@ -95,22 +95,28 @@ pub(crate) fn rank() -> Option<Rank> {
             Some(local) => number(local)? < size,
             None => number(launcher.node_count?)? > 1,
         };
-        let (job, launch) = launcher.identify(rank, size, spans_nodes);
+        let (job, launch) = launcher.identify(parent, rank, size, spans_nodes);
         let job = job.map(|job| format!("job-{:016x}", xxh3_64(job.as_bytes())));
-        let first = Process::first_of_rank(&[launcher.rank]);
+        let first = Process::first_of_rank(parent, &[launcher.rank]);
         let launcher_process = first.map(|first| first.parent).filter(|pid| *pid > 0);
         Some(Rank { number: rank, spans_nodes, job, launch, launcher_process })
     })
 }
 
 impl Launcher {
-    fn identify(&self, rank: u32, size: u32, spans_nodes: bool) -> (Option<String>, Launch) {
+    fn identify(
+        &self,
+        parent: u32,
+        rank: u32,
+        size: u32,
+        spans_nodes: bool,
+    ) -> (Option<String>, Launch) {
         let name = values(self.job);
         let Some(clues) = self.clues else {
             return ((!name.is_empty()).then(|| name.join("\n")), Launch::Unique);
         };
         let variables = [self.rank, self.size, self.size_on_this_node.unwrap_or(self.size)];
-        let first = Process::first_of_rank(&variables);
+        let first = Process::first_of_rank(parent, &variables);
         let Clues { shared, local } = clues(first.as_ref());
         if !spans_nodes && local.is_some() {
             return (local, Launch::Unique);
