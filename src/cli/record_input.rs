@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -15,10 +17,10 @@ use crate::model::{GpuSample, SessionProperties};
 use crate::session::{Recorder, Started};
 use crate::support::{BUFFER_BYTES, Error, IoContext, Result};
 
-/// How many samples may wait in memory for the views. Lines and logs count by the weights below.
-const MOST_UNPUBLISHED: usize = 8192;
+/// How many samples go to the views at once. Lines and logs count by the weights below.
+const MOST_UNPUBLISHED: usize = 2048;
 const SAMPLES_PER_JOURNAL_LINE: usize = 512;
-const WEIGHT_OF_A_LINE: usize = 8;
+const WEIGHT_OF_A_LINE: usize = 2;
 const WEIGHT_OF_A_LOG: usize = 512;
 
 pub(crate) struct InputRecorder<'a> {
@@ -51,6 +53,27 @@ impl<'a> InputRecorder<'a> {
         &mut self,
         input: File,
         name: &Path,
+        reject: impl FnMut(u64, &str),
+    ) -> Result<()> {
+        let (recorder, (publisher, batches)) = (self.recorder, sync_channel(0));
+        // One batch goes to the views while the next is read.
+        thread::scope(|scope| {
+            let publish = move || batches.iter().for_each(|()| recorder.publish());
+            let thread = thread::Builder::new().name("perfscribe-views".to_owned());
+            thread.spawn_scoped(scope, publish).cannot("start a thread to record", name)?;
+            let read = self.read_lines(input, name, &publisher, reject);
+            let _ = publisher.send(());
+            drop(publisher);
+            recorder.sync();
+            read
+        })
+    }
+
+    fn read_lines(
+        &mut self,
+        input: File,
+        name: &Path,
+        publisher: &SyncSender<()>,
         mut reject: impl FnMut(u64, &str),
     ) -> Result<()> {
         let source = PublishWhenIdle { input, recorder: self.recorder };
@@ -72,6 +95,10 @@ impl<'a> InputRecorder<'a> {
             };
             let checked = line.check(parsed, recorder.layout());
             match checked.and_then(|()| self.record_line(test, line)) {
+                Ok(()) if self.unpublished > MOST_UNPUBLISHED => {
+                    self.unpublished = 0;
+                    let _ = publisher.send(());
+                }
                 Ok(()) => {}
                 Err(Error::Field(fault)) => {
                     self.counts.rejected += 1;
@@ -94,12 +121,7 @@ impl<'a> InputRecorder<'a> {
             self.counts.sessions += 1;
         }
         self.unpublished += WEIGHT_OF_A_LINE;
-        self.record_result(test, line)?;
-        if self.unpublished > MOST_UNPUBLISHED {
-            self.unpublished = 0;
-            self.recorder.publish();
-        }
-        Ok(())
+        self.record_result(test, line)
     }
 
     fn record_result(&mut self, test: Started, mut line: RecordLine) -> Result<()> {

@@ -66,7 +66,8 @@ impl Event {
 
 /// One line, with `kind` naming an [`Event`].
 pub(crate) fn line(kind: &str, content: &impl Serialize) -> Vec<u8> {
-    let mut line = format!("{{\"{kind}\":").into_bytes();
+    let mut line = Vec::with_capacity(1024);
+    ["{\"", kind, "\":"].iter().for_each(|part| line.extend_from_slice(part.as_bytes()));
     serde_json::to_writer(&mut line, content).expect("events have only text for keys");
     line.extend_from_slice(b"}\n");
     line

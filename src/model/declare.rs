@@ -51,6 +51,17 @@ macro_rules! record {
                 .map_err(|error| error.within(key))
             }
 
+            /// A function that puts one built-in field into a cell, which spares a search by key
+            /// and a copy for each of many rows.
+            pub(crate) fn cell_filler(key: &str) -> Option<fn(&Self, &mut $crate::model::Value)> {
+                match key {
+                    $($key if $crate::model::can_be_column($key) => Some(|record, cell| {
+                        *cell = $crate::model::FieldType::to_value(&record.$field);
+                    }),)+
+                    _ => None,
+                }
+            }
+
             /// Calls `visit` with each key and its value in the form for JSON.
             #[inline]
             pub(crate) fn each_json(&self, mut visit: impl FnMut(&'static str, $crate::model::Value)) {

@@ -76,6 +76,7 @@ pub(crate) trait FieldType: Sized {
     fn to_value(&self) -> Value;
 
     /// The form for JSON, where a field's type is known and needs no tag. Null is left out.
+    #[inline]
     fn to_json(&self) -> Value {
         self.to_value()
     }
@@ -135,6 +136,7 @@ macro_rules! field_type {
                 $from_value(value)
             }
 
+            #[inline]
             fn to_value(&self) -> Value {
                 self.clone().into()
             }
@@ -235,7 +237,7 @@ impl FieldType for Timestamp {
     }
 
     fn to_json(&self) -> Value {
-        self.to_string().into()
+        self.to_iso().into()
     }
 }
 
@@ -247,10 +249,12 @@ impl<T: FieldType> FieldType for Option<T> {
         if value.is_null() { Ok(None) } else { T::from_value(value).map(Some) }
     }
 
+    #[inline]
     fn to_value(&self) -> Value {
         self.as_ref().map_or(Value::Null, T::to_value)
     }
 
+    #[inline]
     fn to_json(&self) -> Value {
         self.as_ref().map_or(Value::Null, T::to_json)
     }

@@ -50,6 +50,12 @@ impl Timestamp {
         time.unwrap_or_default().into()
     }
 
+    pub(crate) fn to_iso(self) -> String {
+        let mut text = Vec::with_capacity(32);
+        self.write_iso(b'T', &mut text);
+        String::from_utf8(text).expect("a time is ASCII")
+    }
+
     /// Spells the time as Python's `isoformat(separator)` does.
     pub(crate) fn write_iso(self, separator: u8, out: &mut Vec<u8>) {
         let (date, time) = (self.clock.date(), self.clock.time());
@@ -95,9 +101,7 @@ impl<Zone: TimeZone> From<DateTime<Zone>> for Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let mut text = Vec::with_capacity(32);
-        self.write_iso(b'T', &mut text);
-        formatter.pad(&String::from_utf8_lossy(&text))
+        formatter.pad(&self.to_iso())
     }
 }
 

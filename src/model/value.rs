@@ -135,6 +135,7 @@ convert!(TimeDelta => Value, Value::Duration);
 convert!(Map => Value, Value::Map);
 
 impl From<Number> for Value {
+    #[inline]
     fn from(number: Number) -> Self {
         match number {
             Number::Int(int) => Self::Int(int.into()),

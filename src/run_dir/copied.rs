@@ -22,8 +22,8 @@ pub(super) fn close_finished(
         let rows = journal
             .open
             .values()
-            .map(|open| journal.header.layout().result_rows(&open.start.result, ""));
-        subjects.extend(rows.map(|parts| subject(&parts.concat())));
+            .map(|open| journal.header.layout().result_row(&open.start.result, ""));
+        subjects.extend(rows.map(|(row, _)| subject(&row)));
     }
     let mut closed = Vec::new();
     for view in View::ALL.into_iter().filter(|view| *view != View::SamplesCsv && !tests.is_empty())

@@ -14,29 +14,34 @@ use crate::formats::rabbit::{View, numbered, split_number};
 use crate::support::{IoContext, Result, Span};
 
 /// A key's hash and a number; both are zero in a free slot.
-const SLOT_BYTES: u64 = 16;
+type Slot = [u8; 16];
+
+const SLOT_BYTES: u64 = size_of::<Slot>() as u64;
 const FEWEST_SLOTS: u64 = 256;
+/// Nearly every search ends within so many.
+const SLOTS_PER_READ: usize = 8;
+/// A larger write makes larger pages in the kernel's cache, in which changing a slot costs more.
+const SLOTS_PER_WRITE: usize = 1024;
 
 fn hash(view: View, key: &str) -> u64 {
     xxh3_64_with_seed(key.as_bytes(), view as u64).max(1)
 }
 
 /// Maps each key that is in use to the highest number that a repeat of it has been given.
-pub(super) trait Names {
-    fn get(&mut self, hash: u64) -> Result<Option<u64>>;
+pub(super) trait Names: Send {
+    /// Sets a key's number unless it has one, and returns the one that it had.
+    fn add(&mut self, hash: u64, number: u64) -> Result<Option<u64>>;
+    /// Changes the number of a key that has one.
     fn put(&mut self, hash: u64, number: u64) -> Result<()>;
 
     fn claim(&mut self, view: View, name: &str) -> Result<String> {
-        let mut number = self.get(hash(view, name))?.map_or(1, |last| last + 1);
-        while number > 1 && self.get(hash(view, &numbered(name, number)))?.is_some() {
+        let Some(last) = self.add(hash(view, name), 1)? else { return Ok(name.to_owned()) };
+        let mut number = last + 1;
+        while self.add(hash(view, &numbered(name, number)), 1)?.is_some() {
             number += 1;
         }
-        let key = numbered(name, number);
-        if number > 1 {
-            self.put(hash(view, &key), 1)?;
-        }
         self.put(hash(view, name), number)?;
-        Ok(key)
+        Ok(numbered(name, number))
     }
 }
 
@@ -61,8 +66,10 @@ impl NamesInMemory {
 }
 
 impl Names for NamesInMemory {
-    fn get(&mut self, hash: u64) -> Result<Option<u64>> {
-        Ok(self.0.get(&hash).copied())
+    fn add(&mut self, hash: u64, number: u64) -> Result<Option<u64>> {
+        let old = self.0.get(&hash).copied();
+        self.0.entry(hash).or_insert(number);
+        Ok(old)
     }
 
     fn put(&mut self, hash: u64, number: u64) -> Result<()> {
@@ -99,7 +106,7 @@ impl NameIndex {
     /// Writes in place, because other writers keep the file open.
     fn rebuild(&mut self, entries: Vec<(u64, u64)>) -> Result<()> {
         let capacity = (entries.len() as u64 * 4).max(FEWEST_SLOTS);
-        let mut slots = vec![[0; SLOT_BYTES as usize]; capacity as usize];
+        let mut slots = vec![Slot::default(); capacity as usize];
         for (hash, number) in &entries {
             let mut slot = (hash % capacity) as usize;
             while decode(slots[slot]).0 != 0 {
@@ -108,20 +115,30 @@ impl NameIndex {
             slots[slot] = encode(*hash, *number);
         }
         (self.capacity, self.used) = (capacity, entries.len() as u64);
-        let written = self.file.write_all_at(slots.as_flattened(), 0);
-        written.and_then(|()| self.file.set_len(capacity * SLOT_BYTES)).cannot("write", &self.path)
+        for (first, piece) in (0..).step_by(SLOTS_PER_WRITE).zip(slots.chunks(SLOTS_PER_WRITE)) {
+            self.write(first, piece)?;
+        }
+        self.file.set_len(capacity * SLOT_BYTES).cannot("write", &self.path)
+    }
+
+    fn write(&self, first: u64, slots: &[Slot]) -> Result<()> {
+        self.file.write_all_at(slots.as_flattened(), first * SLOT_BYTES).cannot("write", &self.path)
     }
 
     /// The slot that holds `hash` with its number, or the free one where it belongs.
     fn find(&self, hash: u64) -> Result<(u64, Option<u64>)> {
-        for step in 0..self.capacity {
-            let slot = (hash % self.capacity + step) % self.capacity;
-            let mut bytes = [0; SLOT_BYTES as usize];
-            self.file.read_exact_at(&mut bytes, slot * SLOT_BYTES).cannot("read", &self.path)?;
-            match decode(bytes) {
-                (0, _) => return Ok((slot, None)),
-                (found, number) if found == hash => return Ok((slot, Some(number))),
-                _ => {}
+        let (mut buffer, mut searched) = ([Slot::default(); SLOTS_PER_READ], 0);
+        while searched < self.capacity {
+            let first = (hash % self.capacity + searched) % self.capacity;
+            let slots = &mut buffer[..SLOTS_PER_READ.min((self.capacity - first) as usize)];
+            let read = self.file.read_exact_at(slots.as_flattened_mut(), first * SLOT_BYTES);
+            read.cannot("read", &self.path)?;
+            for (slot, bytes) in (first..).zip(&*slots) {
+                match decode(*bytes) {
+                    (0, _) => return Ok((slot, None)),
+                    (found, number) if found == hash => return Ok((slot, Some(number))),
+                    _ => searched += 1,
+                }
             }
         }
         Err(io::Error::other("the index is damaged")).cannot("read", &self.path)
@@ -129,27 +146,30 @@ impl NameIndex {
 }
 
 impl Names for NameIndex {
-    fn get(&mut self, hash: u64) -> Result<Option<u64>> {
-        Ok(self.find(hash)?.1)
-    }
-
-    fn put(&mut self, hash: u64, number: u64) -> Result<()> {
+    fn add(&mut self, hash: u64, number: u64) -> Result<Option<u64>> {
         if self.used * 2 >= self.capacity {
             let bytes = Span::whole(&self.file).into_bytes().cannot("read", &self.path)?;
             let slots = bytes.as_chunks().0.iter().copied().map(decode);
             self.rebuild(slots.filter(|(hash, _)| *hash != 0).collect())?;
         }
         let (slot, old) = self.find(hash)?;
-        self.used += u64::from(old.is_none());
-        self.file.write_all_at(&encode(hash, number), slot * SLOT_BYTES).cannot("write", &self.path)
+        if old.is_none() {
+            self.used += 1;
+            self.write(slot, &[encode(hash, number)])?;
+        }
+        Ok(old)
+    }
+
+    fn put(&mut self, hash: u64, number: u64) -> Result<()> {
+        self.write(self.find(hash)?.0, &[encode(hash, number)])
     }
 }
 
-fn encode(hash: u64, number: u64) -> [u8; SLOT_BYTES as usize] {
+fn encode(hash: u64, number: u64) -> Slot {
     (u128::from(hash) << 64 | u128::from(number)).to_le_bytes()
 }
 
-fn decode(slot: [u8; SLOT_BYTES as usize]) -> (u64, u64) {
+fn decode(slot: Slot) -> (u64, u64) {
     let both = u128::from_le_bytes(slot);
     ((both >> 64) as u64, both as u64)
 }

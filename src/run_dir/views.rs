@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use super::ledger::Lengths;
 use super::names::Names;
@@ -12,7 +13,10 @@ use crate::formats::rabbit::{
     AppendPoint, CsvHeader, Format, Layout, Output, Refusal, View, session_file,
 };
 use crate::journal::{Entry, TestEntry};
-use crate::support::{Error, IoContext, Result, files};
+use crate::support::{Error, IoContext, Result, files, lock, parallel};
+
+/// Only results that were measured elsewhere come so many at once, so no measurement is disturbed.
+const FEWEST_TESTS_FOR_THREADS: usize = 512;
 
 /// Why each view that was left out could not take its rows.
 pub(super) type Refusals = BTreeMap<View, String>;
@@ -109,13 +113,29 @@ impl Views {
                 Entry::Session(session) => latest_session = Some(&session.properties),
             }
         }
-        for view in View::ALL {
+        let names = Mutex::new(names);
+        let jobs = View::ALL.into_iter().zip(&self.paths).zip(&mut self.open);
+        let append = |((view, path), open): ((View, &PathBuf), &mut Option<OpenView>)| {
             let mut tests = all_tests.clone();
             tests.retain(|test| view.shows(&test.finish.result, layout));
             if tests.is_empty() {
-                continue;
+                return Ok(Refusal::default());
             }
-            let cause = match self.append_to(view, &tests, layout, names) {
+            let open = match open {
+                Some(open) => open,
+                closed => closed.insert(OpenView::new(view, path, &tests, layout)?),
+            };
+            open.append(view, path, &tests, layout, &mut |name| lock(&names).claim(view, name))
+        };
+        let outcomes = match all_tests.len() {
+            ..FEWEST_TESTS_FOR_THREADS => Vec::from_iter(jobs.map(append)),
+            _ => parallel::map(jobs, append),
+        };
+        for (view, outcome) in View::ALL.into_iter().zip(outcomes) {
+            if let Some(open) = &self.open[view as usize] {
+                self.lengths[view as usize] = open.length;
+            }
+            let cause = match outcome {
                 Ok(refusal) if refusal.any() => refusal.cause(),
                 Ok(_) => continue,
                 Err(Error::Unusable { reason, .. }) => reason,
@@ -129,46 +149,43 @@ impl Views {
             session_views::write(&self.dir.path().join(name), &bytes)
         })
     }
+}
 
-    fn append_to(
+impl OpenView {
+    fn new(view: View, path: &Path, tests: &[&TestEntry], layout: &Layout) -> Result<Self> {
+        let file = open_view(path)?;
+        let fresh = view.header(layout, tests.iter().map(|test| &test.finish.result));
+        let point = append_point(view, &file, path, &fresh, layout.guard_formulas)?;
+        let found = file.metadata().cannot("read", path)?;
+        Ok(Self { file, inode: found.ino(), length: found.len(), point })
+    }
+
+    fn append(
         &mut self,
         view: View,
+        path: &Path,
         tests: &[&TestEntry],
         layout: &Layout,
-        names: &mut dyn Names,
+        claim: &mut dyn FnMut(&str) -> Result<String>,
     ) -> Result<Refusal> {
-        let path = &self.paths[view as usize];
-        let open = match &mut self.open[view as usize] {
-            Some(open) => open,
-            closed => {
-                let file = open_view(path)?;
-                let results = tests.iter().map(|test| &test.finish.result);
-                let fresh = view.header(layout, results);
-                let point = append_point(view, &file, path, &fresh, layout.guard_formulas)?;
-                let found = file.metadata().cannot("read", path)?;
-                closed.insert(OpenView { file, inode: found.ino(), length: found.len(), point })
-            }
-        };
-
         let mut refusal = Refusal::default();
-        let mut file = &open.file;
-        let mut out = Output::new(&mut file, path, open.point.preamble.clone());
-        if open.point.vacant {
+        let mut file = &self.file;
+        let mut out = Output::new(&mut file, path, self.point.preamble.clone());
+        if self.point.vacant {
             // A new file gets its header even if it gets no rows.
             out.bytes();
         }
         for test in tests {
-            test.with_view(layout, |test| match &open.point.header {
+            test.with_view(layout, |test| match &self.point.header {
                 Some(header) => test.write_csv(view, header, &mut out, &mut refusal),
-                None => test.write_yaml(view, &mut |name| names.claim(view, name), &mut out),
+                None => test.write_yaml(view, claim, &mut out),
             })?;
         }
         out.flush()?;
         if out.is_used() {
-            open.length += out.written();
-            (open.point.vacant, open.point.preamble) = (false, Vec::new());
+            self.length += out.written();
+            (self.point.vacant, self.point.preamble) = (false, Vec::new());
         }
-        self.lengths[view as usize] = open.length;
         Ok(refusal)
     }
 }

@@ -275,6 +275,12 @@ impl Recorder {
         }
     }
 
+    /// Syncs the journal early, so that [`close`](Self::close) has little left to wait for.
+    #[cfg(feature = "cli")]
+    pub(crate) fn sync(&self) {
+        self.journal.sync();
+    }
+
     /// Empties the views of this writer's formats. The journals keep what they showed.
     #[cfg(feature = "cli")]
     pub(crate) fn overwrite(&self) -> Result<()> {

@@ -7,7 +7,6 @@ pub(crate) mod files;
 mod findings;
 #[cfg(feature = "read")]
 mod numbers;
-#[cfg(feature = "read")]
 pub(crate) mod parallel;
 #[cfg(feature = "compare")]
 mod pattern;

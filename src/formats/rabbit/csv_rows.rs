@@ -55,6 +55,11 @@ impl CsvHeader {
         refusal: &mut Refusal,
     ) -> Result<()> {
         rows.into_iter().try_for_each(|row| {
+            if !row.is_empty() && row.iter().map(|(name, _)| name).eq(&self.columns) {
+                let cells = row.iter().map(|(_, cell)| Some(cell));
+                write_row(cells, self.line_end, guard, out.bytes());
+                return out.end_record();
+            }
             let (names, cells): (Vec<_>, Vec<_>) = row.into_iter().unzip();
             self.map_columns(names.into_iter(), guard).add(&cells, out, refusal)
         })
@@ -112,21 +117,31 @@ impl ColumnMap<'_> {
     }
 
     pub(crate) fn write(&self, row: &[Value], out: &mut Vec<u8>) {
-        let start = out.len();
-        for (column, cell) in self.cells.iter().enumerate() {
-            if column > 0 {
-                out.push(b',');
-            }
-            if let Some(cell) = cell {
-                write_cell(&row[*cell], self.guard, out);
-            }
-        }
-        // A blank line would be no row at all.
-        if self.cells.len() == 1 && out.len() == start {
-            out.extend_from_slice(b"\"\"");
-        }
-        out.extend_from_slice(self.line_end);
+        let cells = self.cells.iter().map(|cell| cell.map(|cell| &row[cell]));
+        write_row(cells, self.line_end, self.guard, out);
     }
+}
+
+fn write_row<'a>(
+    cells: impl ExactSizeIterator<Item = Option<&'a Value>>,
+    line_end: &[u8],
+    guard: bool,
+    out: &mut Vec<u8>,
+) {
+    let (start, count) = (out.len(), cells.len());
+    for (column, cell) in cells.enumerate() {
+        if column > 0 {
+            out.push(b',');
+        }
+        if let Some(cell) = cell {
+            write_cell(cell, guard, out);
+        }
+    }
+    // A blank line would be no row at all.
+    if count == 1 && out.len() == start {
+        out.extend_from_slice(b"\"\"");
+    }
+    out.extend_from_slice(line_end);
 }
 
 fn is_blank(value: &Value) -> bool {

@@ -13,6 +13,7 @@ use crate::support::{Error, Result};
 const PYTHON_FIELD_LIMIT: usize = 131_072;
 /// Below this, `raw_result` has no room to name the full log.
 const SMALLEST_RAW_RESULT_LIMIT: usize = 1024;
+const USUAL_COLUMNS: usize = 27;
 
 /// A kind of RABBIT file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -156,20 +157,27 @@ impl Layout {
         })
     }
 
-    /// A result's description, and the rest of it.
-    pub(crate) fn result_rows<'a>(&'a self, result: &'a PerfResult, raw: &str) -> [Row<'a>; 2] {
-        let cell = |source: &str| match source {
-            "log_file" => raw.into(),
-            "command_str" => self.command(result),
-            _ => time_as_text(result.field(source).unwrap_or_default()),
+    /// A result's cells, and how many of the first are its description.
+    pub(crate) fn result_row<'a>(&'a self, result: &'a PerfResult, raw: &str) -> (Row<'a>, usize) {
+        let mut row = Vec::with_capacity(USUAL_COLUMNS + result.extra.len());
+        let add = |row: &mut Row<'a>, (source, output): (&str, &'a str)| {
+            let (_, cell) = row.push_mut((output, Value::Null));
+            match (source, PerfResult::cell_filler(source)) {
+                ("log_file", _) => *cell = raw.into(),
+                ("command_str", _) => *cell = self.command(result),
+                (_, Some(fill)) => fill(result, cell),
+                (_, None) => *cell = result.field(source).unwrap_or_default(),
+            }
+            if matches!(cell, Value::Timestamp(_) | Value::Duration(_)) {
+                *cell = time_as_text(std::mem::take(cell));
+            }
         };
-        let part = |table: &'a KeyTable| -> Row<'a> {
-            let keys = table.iter().filter(|(source, _)| self.includes(source));
-            keys.map(|(source, output)| (output, cell(source))).collect()
-        };
-        let mut rest = part(&self.test_result);
-        rest.extend(self.extra_columns(result).map(|key| (key, cell(key))));
-        [part(&self.test_description), rest]
+        let included = |table: &'a KeyTable| table.iter().filter(|(key, _)| self.includes(key));
+        included(&self.test_description).for_each(|keys| add(&mut row, keys));
+        let description_length = row.len();
+        included(&self.test_result).for_each(|keys| add(&mut row, keys));
+        self.extra_columns(result).for_each(|key| add(&mut row, (key, key)));
+        (row, description_length)
     }
 
     /// The `command` cell, which has the limit of `raw_result`.

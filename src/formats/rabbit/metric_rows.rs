@@ -42,7 +42,7 @@ pub(super) fn metric_row(
 ) -> (String, Row<'static>) {
     let name @ TestName { path, function, label } = TestName::parse(&result.perf_case_name);
     let rank = rank_suffix(result);
-    let test_name = format!("{function}_metric_{}{label}{rank}", metric.identity());
+    let test_name = [function, "_metric_", &metric.identity(), label, &rank].concat();
     let prefix = layout.test_prefix.as_deref().map(|prefix| prefix.trim_end_matches('/'));
     let prefix = prefix.filter(|text| !text.is_empty());
     let prefix = prefix.map_or(String::new(), |prefix| format!("{prefix}/"));
@@ -54,7 +54,7 @@ pub(super) fn metric_row(
         gpu_list(&result.gpu_idx),
         result.device_subtype.as_deref().into(),
         result.hostname.as_deref().into(),
-        format!("{prefix}{path}{test_name}").into(),
+        [&prefix, path, &test_name].concat().into(),
         test_name.as_str().into(),
         result.perf_case_name.as_str().into(),
         metric.value.into(),

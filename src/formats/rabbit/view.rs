@@ -147,9 +147,7 @@ impl TestView<'_> {
     }
 
     pub(super) fn flat_row(&self) -> Row<'_> {
-        let [mut row, rest] = self.layout.result_rows(self.result, self.raw_result);
-        row.extend(rest);
-        row
+        self.layout.result_row(self.result, self.raw_result).0
     }
 
     /// The test's rows in a view of results or of metrics.
@@ -168,10 +166,11 @@ impl TestView<'_> {
 
     pub(crate) fn write_yaml(&self, view: View, claim: ClaimKey, out: &mut Output) -> Result<()> {
         if view == View::ResultsYaml {
-            let [description, rest] = self.layout.result_rows(self.result, self.raw_result);
+            let (row, description_length) = self.layout.result_row(self.result, self.raw_result);
+            let (description, rest) = row.split_at(description_length);
             open_entry(&claim(&self.result.perf_case_name)?, out.bytes());
             self.write_samples_by_gpu(out)?;
-            return close_entry(&description, &rest, out);
+            return close_entry(description, rest, out);
         }
         for (index, (name, row)) in self.metric_rows().enumerate() {
             open_entry(&claim(&name)?, out.bytes());
@@ -254,11 +253,20 @@ pub(super) fn each_sample_row(
     scope: SampleScope,
     mut visit: impl FnMut(&GpuSample, &[Value]) -> Result<()>,
 ) -> Result<()> {
-    let mut row = Vec::new();
+    let (mut columns, mut row) = (Vec::new(), Vec::new());
     samples.each(scope, &mut |sample| {
-        row.clear();
-        let sources = layout.gpu_monitoring.iter();
-        row.extend(sources.map(|(source, _)| sample.field(source).unwrap_or_default()));
+        // Most tests have no samples, and need none of this.
+        if columns.is_empty() {
+            let sources = layout.gpu_monitoring.iter().map(|(source, _)| source);
+            columns.extend(sources.map(|source| (source, GpuSample::cell_filler(source))));
+            row.resize(columns.len(), Value::Null);
+        }
+        for (cell, (source, filler)) in row.iter_mut().zip(&columns) {
+            match filler {
+                Some(fill) => fill(sample, cell),
+                None => *cell = sample.field(source).unwrap_or_default(),
+            }
+        }
         visit(sample, &row)
     })
 }
@@ -292,7 +300,8 @@ pub(super) fn write_samples_csv(
     out: &mut Output,
     refusal: &mut Refusal,
 ) -> Result<()> {
-    let columns = header.map_columns(layout.gpu_monitoring.outputs(), layout.guard_formulas);
+    let map_columns = || header.map_columns(layout.gpu_monitoring.outputs(), layout.guard_formulas);
+    let columns = std::cell::LazyCell::new(map_columns);
     each_sample_row(layout, samples, SampleScope::FirstShown, |_, row| {
         columns.add(row, out, refusal)
     })

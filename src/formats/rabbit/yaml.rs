@@ -150,8 +150,16 @@ pub(super) fn needs_quotes(text: &[u8]) -> bool {
         })
 }
 
+/// Whether the text is a word that needs no quotes, as most keys are. One pass tells.
+fn is_long_word(text: &[u8]) -> bool {
+    let is_in_word = |so_far, byte: &u8| so_far & (b'<'..=b'~').contains(byte);
+    text.len() > 5 && text[0].is_ascii_alphabetic() && text.iter().fold(true, is_in_word)
+}
+
 fn write_text(text: &str, out: &mut Vec<u8>) {
-    if !is_printable(text.as_bytes()) {
+    if is_long_word(text.as_bytes()) {
+        out.extend_from_slice(text.as_bytes());
+    } else if !is_printable(text.as_bytes()) {
         // Escapes keep the file ASCII, so that it loads under any locale.
         out.push(b'"');
         for character in text.chars() {

@@ -63,6 +63,8 @@ pub(super) struct Events {
     pub(super) marks: Vec<Mark>,
     /// How many lack what a viewer needs.
     pub(super) incomplete: u64,
+    /// One check of the whole block is much faster than one of each event.
+    is_ascii: bool,
 }
 
 impl ParsedBlock for Events {
@@ -71,7 +73,7 @@ impl ParsedBlock for Events {
     fn read(&mut self, lines: &[u8], (): &(), damaged: &mut dyn FnMut(usize, &str)) {
         self.text.clear();
         self.marks.clear();
-        self.incomplete = 0;
+        (self.incomplete, self.is_ascii) = (0, lines.is_ascii());
         self.read_lines(lines, damaged);
     }
 }
@@ -155,7 +157,7 @@ impl Events {
         loop {
             let payload = layout.scan(&lines[*at..])?;
             let text = &lines[*at..*at + payload.length];
-            if text.is_ascii() {
+            if self.is_ascii || text.is_ascii() {
                 self.add(text, &payload);
             } else {
                 let mended = String::from_utf8_lossy(text);
