@@ -23,7 +23,7 @@ def plugin() -> Iterator[Figure]:
     )
     added, peer = (f"{(time - bare) / TESTS * 1e3:.2f} ms" for time in (ours, junit))
     beside = f"`--junitxml` {peer}; pytest itself {bare / TESTS * 1e3:.2f} ms"
-    yield Figure(f"The plugin adds to each of {TESTS:,} empty tests", added, beside, "1 ms")
+    yield Figure(f"The plugin adds to each of {TESTS:,} empty tests", added, beside, "0.25 ms")
 
 
 def reporter() -> Iterator[Figure]:

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import resource
+import shutil
 import subprocess
 import sys
 import time
@@ -14,11 +15,13 @@ from measure import (
     BINARY,
     SCALE,
     Figure,
+    Usage,
     fresh,
     median_usage,
     medians,
     over_floor,
     reference,
+    rounds_of,
     seconds,
     simulator,
     usage,
@@ -93,7 +96,7 @@ def record() -> Iterator[Figure]:
         f"`record`, {50 * SCALE} tests of 400 samples, CSV and YAML",
         f"{own * 1e3:.0f} ms",
         beside,
-        "100 times",
+        "250 times",
         over_floor(own, "input", "out/**/*"),
     )
 
@@ -102,9 +105,15 @@ def append() -> Iterator[Figure]:
     metrics, count = [{"name": "latency", "value": 1.5}], 100_000 * SCALE
     write_results("many", count, metrics=metrics)
     write_results("one", 1, metrics=metrics)
-    filled = usage([BINARY, "record", "-o", "full", "many"])
+
+    def fill() -> Usage:
+        shutil.rmtree("full", ignore_errors=True)
+        return usage([BINARY, "record", "-o", "full", "many"])
+
+    fills = sorted((fill() for _ in rounds_of(5)), key=lambda one: one.seconds)
+    filled = fills[len(fills) // 2]
     floor = over_floor(filled.seconds, "many", "full/**/*")
-    yield Figure(f"`record`, {count:,} results", str(filled), "", "", floor)
+    yield Figure(f"`record`, {count:,} results", str(filled), "", "1.5 s", floor)
     full, empty = medians(
         101,
         lambda: seconds([BINARY, "record", "-o", "full", "one"]),

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import socket
+import struct
 import threading
 from collections.abc import Sequence
 from typing import Any, Optional
@@ -17,6 +18,9 @@ PROTOCOL = 1
 TIMEOUT_SECONDS = 120
 # These take as long as their input is large, or as whoever reads pytest's output takes.
 UNTIMED = ("post", "flush")
+# Falling asleep and waking costs more than a start usually takes, so its reply is looked for so
+# many times first. That is under a millisecond, between two tests.
+LOOKS_FOR_A_START = 200
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -37,7 +41,9 @@ class Client:
         self._last_id = 0
         self._received = bytearray()
         self._socket, theirs = socket.socketpair()
-        self._socket.settimeout(TIMEOUT_SECONDS)
+        self._socket.setblocking(True)
+        self._timeout = 0
+        self._set_timeout(TIMEOUT_SECONDS)
         with theirs:
             try:
                 command = [find_binary(), "serve", f"--protocol={PROTOCOL}", *arguments]
@@ -59,10 +65,12 @@ class Client:
                 self._send({"id": self._last_id, "op": op, "reply": wait, **arguments})
                 if not wait:
                     return {}
-                self._set_timeout(None if op in UNTIMED else TIMEOUT_SECONDS)
+                self._set_timeout(0 if op in UNTIMED else TIMEOUT_SECONDS)
+                if op == "start":
+                    self._look_for_reply()
                 while (reply := self._read_reply()).get("id") != self._last_id:
                     pass
-            except (ConnectionError, socket.timeout):
+            except (ConnectionError, BlockingIOError):
                 raise RecorderDiedError(self._end(timeout=1)) from None
         if "error" in reply:
             raise PerfscribeError(reply["error"])
@@ -82,6 +90,14 @@ class Client:
         self._end(timeout=TIMEOUT_SECONDS)
         self._socket.close()
 
+    def _look_for_reply(self) -> None:
+        for _ in range(LOOKS_FOR_A_START):
+            try:
+                self._received += self._socket.recv(4096, socket.MSG_DONTWAIT)
+                return
+            except BlockingIOError:
+                os.sched_yield()
+
     def _read_reply(self) -> dict[str, Any]:
         searched = 0
         while (end := self._received.find(b"\n", searched)) < 0:
@@ -96,12 +112,14 @@ class Client:
         self._recorder_pid = reply.get("pid", self._recorder_pid)
         return reply
 
-    def _set_timeout(self, seconds: Optional[float]) -> None:
-        # Setting it takes a system call.
-        if self._socket.gettimeout() != seconds:
-            self._socket.settimeout(seconds)
+    def _set_timeout(self, seconds: int) -> None:
+        """0 is none. Python's own timeout would add a system call to each send and receive."""
+        if seconds != self._timeout:
+            self._timeout = seconds
+            for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+                self._socket.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", seconds, 0))
 
-    def _end(self, timeout: float) -> str:
+    def _end(self, timeout: int) -> str:
         """Waits for the process to end, and says how it did."""
         if not self._has_ended_within(timeout):
             if self._recorder_pid is not None:
@@ -111,12 +129,12 @@ class Client:
             return "the recorder did not answer and was stopped"
         return describe_ending(bytes(self._received))
 
-    def _has_ended_within(self, timeout: float) -> bool:
+    def _has_ended_within(self, timeout: int) -> bool:
         self._set_timeout(timeout)
         try:
             while True:
                 self._read_reply()
         except ConnectionError:
             return True
-        except socket.timeout:
+        except BlockingIOError:
             return False

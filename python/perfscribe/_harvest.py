@@ -18,13 +18,19 @@ class Harvest:
         # A test that is run again still has the properties of its earlier attempts.
         is_rerun = getattr(item, "execution_count", 1) > 1
         self._first_property = len(item.user_properties) if is_rerun else 0
-        self._first_codspeed = len(_codspeed_benchmarks(item.config))
+        self._codspeed = _codspeed_plugin(item.config)
+        self._first_codspeed = len(_benchmarks_of(self._codspeed))
+
+    def is_empty(self) -> bool:
+        """A quick way to tell that there are no metrics, as with most tests."""
+        fixtures = getattr(self._item, "funcargs", None) or ()
+        return not (self._item.user_properties or self._codspeed or "benchmark" in fixtures)
 
     def metrics(self) -> Iterator[Metric]:
         yield from _properties(self._item.user_properties[self._first_property :])
         fixtures = getattr(self._item, "funcargs", None) or {}
         fixture = fixtures.get("benchmark", fixtures.get("codspeed_benchmark"))
-        measured = _codspeed_benchmarks(self._item.config)[self._first_codspeed :]
+        measured = _benchmarks_of(self._codspeed)[self._first_codspeed :]
         times = list(_codspeed(measured[-1].stats) if measured else _benchmark(fixture))
         if times:
             yield from _properties(list(getattr(fixture, "extra_info", {}).items()))
@@ -60,9 +66,9 @@ def _codspeed_plugin(config: pytest.Config) -> Any:
     return plugin if getattr(plugin, "is_codspeed_enabled", False) else None
 
 
-def _codspeed_benchmarks(config: pytest.Config) -> list[Any]:
+def _benchmarks_of(codspeed: Any) -> list[Any]:
     """All that pytest-codspeed has timed in this process."""
-    return getattr(getattr(_codspeed_plugin(config), "instrument", None), "benchmarks", [])
+    return getattr(getattr(codspeed, "instrument", None), "benchmarks", [])
 
 
 def _codspeed(stats: Any) -> Iterator[Metric]:

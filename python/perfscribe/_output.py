@@ -1,14 +1,12 @@
 """The hooks that get a test's output into its log, with pytest's capture and without it."""
 
-from collections.abc import Callable, Generator
-from typing import Any, Optional
+from collections.abc import Callable
+from typing import Optional
 
-import pytest
-
+from ._hooks import Wrapper, wrapper
 from ._recorder import Recorder
 from ._running import RunningTest
 
-Wrapper = Generator[None, Any, None]
 CurrentTest = Callable[[], Optional[RunningTest]]
 
 
@@ -18,13 +16,15 @@ class CaptureFollower:
     def __init__(self, current_test: CurrentTest) -> None:
         self._current_test = current_test
 
-    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    @wrapper(trylast=True)
     def pytest_runtest_setup(self) -> Wrapper:
         test = self._current_test()
-        if test is not None:
-            test.enter_phase()
-        yield
-        if test is not None:
+        if test is None:
+            return (yield)
+        test.enter_phase()
+        try:
+            return (yield)
+        finally:
             test.leave_phase()
 
     pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
@@ -36,13 +36,15 @@ class OutputRelay:
     def __init__(self, recorder: Recorder, current_test: CurrentTest) -> None:
         self._recorder, self._current_test = recorder, current_test
 
-    @pytest.hookimpl(hookwrapper=True)
+    @wrapper()
     def pytest_runtest_setup(self) -> Wrapper:
-        if self._current_test() is not None:
-            for pipe in self._recorder.pipes:
-                pipe.insert()
-        yield
-        if self._current_test() is not None:
+        if self._current_test() is None:
+            return (yield)
+        for pipe in self._recorder.pipes:
+            pipe.insert()
+        try:
+            return (yield)
+        finally:
             self._restore()
 
     pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup

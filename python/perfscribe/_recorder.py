@@ -9,14 +9,22 @@ from ._launch import INHERITED, path_of
 from ._relay import Pipe
 
 MOST_RESTARTS = 3
-# Saved here because tests may replace `os.fstat`, as pyfakefs does in every module.
-_FSTAT = (os.fstat,)
+# Saved here because tests may replace these, as pyfakefs does in every module.
+_CALLS = (os.fstat, os.lseek)
+
+
+def may_have_captured() -> bool:
+    """Whether anything is in the files of descriptors 1 and 2."""
+    try:
+        return _CALLS[1](1, 0, os.SEEK_END) > 0 or _CALLS[1](2, 0, os.SEEK_END) > 0
+    except OSError:
+        return True
 
 
 def capture_files() -> list[os.stat_result]:
     """Descriptors 1 and 2, or nothing if a test has closed one."""
     try:
-        return [_FSTAT[0](1), _FSTAT[0](2)]
+        return [_CALLS[0](1), _CALLS[0](2)]
     except OSError:
         return []
 

@@ -8,7 +8,7 @@ from ._fields import encode_fields
 from ._fixture import Perfscribe
 from ._harvest import Harvest, Metric
 from ._parameters import parameters_of
-from ._recorder import Recorder, capture_files
+from ._recorder import Recorder, may_have_captured
 
 LONGEST_REASON = 300
 
@@ -72,7 +72,7 @@ class RunningTest:
 
     def enter_phase(self) -> None:
         """Call while pytest's capture is on."""
-        if self._recorder.follow_capture() or self._is_paused:
+        if (not self._is_followed and self._recorder.follow_capture()) or self._is_paused:
             self._attempt("resume")
         self._is_followed, self._is_paused = self._recorder.follows, False
 
@@ -82,19 +82,18 @@ class RunningTest:
             # pytest does this next, and it passes on what the test has not read.
             manager: Any = self.item.config.pluginmanager.getplugin("capturemanager")
             manager.deactivate_fixture()
-        files = capture_files()
-        if not files or any(file.st_size for file in files):
+        if may_have_captured():
             self._attempt("pause")
             self._is_paused = True
 
     def take_report(self, report: pytest.TestReport) -> None:
-        if report.failed:
+        if report.outcome == "failed":
             self._errors.append(f"{report.longreprtext}\n")
             if self._outcome != "failed":
                 self._outcome, self._reason = "failed", f"{report.when}: {_cause(report)}"
         elif report.when != "teardown" and self._outcome != "failed":
             self._outcome, self._reason = "passed", ""
-            if report.skipped:
+            if report.outcome == "skipped":
                 expected = hasattr(report, "wasxfail")
                 self._outcome = "expected_failure" if expected else "skipped"
                 self._reason = getattr(report, "wasxfail", None) or _cause(report)
@@ -103,9 +102,12 @@ class RunningTest:
             # A crash in teardown must not lose what the test has measured.
             self.save_metrics()
         elif report.when == "teardown":
-            captured = ("", "") if self._is_followed else (report.capstdout, report.capstderr)
-            logged = f"{report.caplog}\n" if report.caplog else ""
-            self.finish(self._outcome, self._reason, captured[0], captured[1] + logged)
+            stdout = stderr = ""
+            if report.sections:
+                if not self._is_followed:
+                    stdout, stderr = report.capstdout, report.capstderr
+                stderr += f"{report.caplog}\n" if report.caplog else ""
+            self.finish(self._outcome, self._reason, stdout, stderr)
 
     def take_subtest_output(self, report: pytest.TestReport) -> None:
         self._attempt("update", stdout=report.capstdout or None, stderr=report.capstderr or None)
@@ -121,6 +123,8 @@ class RunningTest:
     def _harvest(self) -> list[Metric]:
         """New metrics from properties and benchmarks, unless the test has used their names."""
         self.fixture._send_series()
+        if self._source.is_empty():
+            return []
         found = {metric["name"]: metric for metric in self._source.metrics()}
         fresh = [
             metric

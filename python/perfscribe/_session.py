@@ -1,7 +1,6 @@
 """The hooks that are active only under `--perfscribe`."""
 
 import subprocess
-from collections.abc import Generator
 from pathlib import Path
 from typing import Any, Optional
 
@@ -11,12 +10,12 @@ from . import _gate, _options
 from ._binary import find_binary
 from ._client import PerfscribeError
 from ._harvest import codspeed_warnings, keep_benchmarks_on
+from ._hooks import Wrapper, wrapper
 from ._output import CaptureFollower, OutputRelay
 from ._recorder import Recorder, capture_files
 from ._running import RunningTest, record_uncollected
 from ._workers import Workers
 
-Wrapper = Generator[None, Any, None]
 SUMMARY_ROWS = 30
 
 
@@ -63,6 +62,8 @@ class Recording:
         if is_controller:
             self._workers = Workers(config, self._recorder)
             config.pluginmanager.register(self._workers)
+        if hasattr(config.option, "forked"):
+            config.pluginmanager.register(ForkedTests(self))
         if capture == "fd":
             config.pluginmanager.register(CaptureFollower(self._unforked_test))
         elif relays:
@@ -79,25 +80,13 @@ class Recording:
             self._count += 1
             record_uncollected(self._recorder, report, self._count)
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
-        forks_all = getattr(self._config.option, "forked", None)
-        self.is_forked = forks_all is not None and bool(
-            forks_all or item.get_closest_marker("forked")
-        )
-        if self.is_forked:
-            self._start_test(item)
-        outcome = yield
-        if self.is_forked and self.test is not None and not outcome.excinfo:
-            self.test.conclude()
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    @wrapper(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Wrapper:
         if not self.is_forked:
-            self._start_test(item)
-        yield
+            self.start_test(item)
+        return (yield)
 
-    def _start_test(self, item: pytest.Item) -> None:
+    def start_test(self, item: pytest.Item) -> None:
         self._marker_error = None
         if self._recorder is not None:
             self._abandon_test("its teardown was never reported")
@@ -114,23 +103,20 @@ class Recording:
         if self._marker_error is not None:
             pytest.fail(f"perfscribe marker: {self._marker_error}", pytrace=False)
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    @wrapper(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Wrapper:
-        outcome = yield
-        if self.test is None or self.test.item is not item or outcome.excinfo:
-            return
-        if self.is_forked:
-            self.test.save_metrics()
-        else:
-            self.test.take_report(outcome.get_result())
+        report = yield
+        if self.test is not None and self.test.item is item:
+            if self.is_forked:
+                self.test.save_metrics()
+            else:
+                self.test.take_report(report)
+        return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self.test is None or self.test.item.nodeid != report.nodeid:
-            return
-        if self.is_forked:
-            self.test.take_report(report)
-        elif type(report).__name__.lower() == "subtestreport":
-            self.test.take_subtest_output(report)
+        is_news = self.is_forked or type(report).__name__ in ("SubTestReport", "SubtestReport")
+        if is_news and self.test is not None and self.test.item.nodeid == report.nodeid:
+            (self.test.take_report if self.is_forked else self.test.take_subtest_output)(report)
 
     def _abandon_test(self, reason: str) -> None:
         if self.test is not None:
@@ -177,3 +163,21 @@ class Recording:
             title = f"perfscribe: the gate {'passed' if passed else 'failed'}"
             terminalreporter.section(title, red=not passed, green=passed)
             terminalreporter.write(text)
+
+
+class ForkedTests:
+    """Starts and ends the tests of pytest-forked in this process, and not in the child."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+
+    @wrapper()
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
+        recording = self._recording
+        recording.is_forked = bool(item.config.option.forked or item.get_closest_marker("forked"))
+        if recording.is_forked:
+            recording.start_test(item)
+        result = yield
+        if recording.is_forked and recording.test is not None:
+            recording.test.conclude()
+        return result

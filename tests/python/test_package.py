@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from suites import run_pytest, write_suite
-from support import ROOT, agreed_names
+from support import RESULTS, ROOT, agreed_names, column
 
 OLDEST_PYTHON = os.environ.get("PERFSCRIBE_OLDEST_PYTHON", sys.executable)
 
@@ -19,7 +19,9 @@ def test_cargo_install_finds_one_package_in_the_repository():
 def test_the_wheel_under_pytest_7(tmp_path, out):
     (wheel,) = ROOT.glob("target/wheels/*.whl")
     subprocess.run([OLDEST_PYTHON, "-m", "venv", "env"], check=True)
-    subprocess.run(["env/bin/pip", "install", "-q", wheel, "pytest==7.0.0"], check=True)
+    subprocess.run(
+        ["env/bin/pip", "install", "-q", wheel, "pytest==7.0.0", "pluggy==1.0.0"], check=True
+    )
     write_suite("""
         def test_a(perfscribe):
             print("said")
@@ -27,13 +29,15 @@ def test_the_wheel_under_pytest_7(tmp_path, out):
                 perfscribe.run(["true"])
     """)
     path = os.path.dirname(shutil.which("true"))
-    for _ in range(2):
+    for capture in ["fd", "no"]:
         run_pytest(
             "test_suite.py",
+            f"--capture={capture}",
             "--perfscribe",
             out,
             python=tmp_path / "env/bin/python",
             env={"PATH": path},
         )
+    assert all("said" in raw for raw in column(out / RESULTS, "raw_result"))
     assert agreed_names(out) == ["test_suite.py::test_a"] * 2
     assert next(tmp_path.glob("env/lib/*/site-packages/perfscribe/py.typed"))
