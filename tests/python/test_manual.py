@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import yaml
-from support import BINARY, ROOT, perfscribe, results
+from support import BINARY, ROOT, perfscribe
 
 
 def blocks(page, language):
@@ -16,16 +16,27 @@ def blocks(page, language):
 
 def shell(script, **variables):
     env = {**os.environ, "PATH": f"{BINARY.parent}:{os.environ['PATH']}", **variables}
-    subprocess.run(["sh", "-ec", script], env=env, check=True)
+    done = subprocess.run(
+        ["sh", "-ec", f"exec 2>&1\n{script}"], env=env, stdout=subprocess.PIPE, text=True
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout
 
 
 def test_the_readmes_commands_run():
     shutil.copytree(ROOT / "examples", "examples")
     # test_package.py installs, and this very suite is scripts/test.
     script = "".join(block for block in blocks("README.md", "sh") if "pip install" not in block)
-    shell(script.replace("cargo run --release --", "perfscribe"))
-    assert [result["state"] for result in results("perf-results")] == ["valid"]
-    assert "No regression" in Path("report.html").read_text()
+    output = shell(script)
+    log = subprocess.check_output(["git", "log", "--format=%h %s"], cwd="tour", text=True)
+    (slow,) = re.findall(r"(\w{7})\w* Commit 16,", log)
+    assert f"..{slow}" in output
+    assert f"The first bad commit is {slow}" in output
+    assert re.search(r"improved +compress", output)
+    # The other tests make the times vary, and it is right to say so.
+    warnings = re.findall(r"warning: .*", output + Path("tour/runs.log").read_text())
+    assert [text for text in warnings if not re.search("run was slow|outlier", text)] == []
+    assert "1 test with an open regression" in Path("tour/trends.html").read_text()
 
 
 def test_getting_started_runs():
