@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -35,4 +36,6 @@ def _for_pluggy_1_0(function: Function) -> Function:
             with contextlib.suppress(StopIteration):
                 steps.send(outcome.get_result())
 
+    # pluggy passes the arguments that this names.
+    adapted.__dict__["__signature__"] = inspect.signature(function)
     return adapted

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Sequence
 
 # The shell forks and exits. Its copy writes the recorder's process id to the socket, and at the end
-# a space and its exit status. Then it takes over the two pipes, if there are any, so that nothing
+# a space and its exit status. Then it takes over the pipes, if there are any, so that nothing
 # that writes to them blocks or is killed.
 _SCRIPT = r"""
 stdout=$1 stderr=$2
@@ -21,10 +21,9 @@ trap '' PIPE
         printf ' %s' $? >&4
     } 2>/dev/null
     exec 4<&-
-    if [ "$stdout" ]; then
-        command -p cat "$stderr" >&2 &
-        command -p cat "$stdout" >&3
-    fi
+    { exec >&2 3>&-; [ -z "$stderr" ] || command -p cat "$stderr"; } &
+    exec >&3 2>/dev/null
+    [ -z "$stdout" ] || command -p cat "$stdout"
 } &
 """
 # The recorder's descriptors for this process's standard output and standard error.
@@ -36,8 +35,8 @@ def path_of(descriptor: int) -> str:
 
 
 def launch(command: Sequence[str], connection: socket.socket, pipes: Sequence[int]) -> None:
-    """`pipes` is empty, or holds the read ends for standard output and standard error."""
-    paths = [*map(path_of, pipes)] or ["", ""]
+    """`pipes` may hold a read end for standard output, and then one for standard error."""
+    paths = [*map(path_of, pipes), "", ""][:2]
     subprocess.run(
         ["/bin/sh", "-c", _SCRIPT, "sh", *paths, *command, f"--client={os.getpid()}"],
         stdin=connection.fileno(),

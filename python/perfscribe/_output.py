@@ -38,10 +38,9 @@ class OutputRelay:
 
     @wrapper()
     def pytest_runtest_setup(self) -> Wrapper:
-        if self._current_test() is None:
+        if self._current_test() is None or self._recorder.pipes is None:
             return (yield)
-        for pipe in self._recorder.pipes:
-            pipe.insert()
+        self._recorder.pipes.insert()
         try:
             return (yield)
         finally:
@@ -53,7 +52,7 @@ class OutputRelay:
         self._restore()
 
     def _restore(self) -> None:
-        for pipe in self._recorder.pipes:
-            pipe.remove()
+        if self._recorder.pipes is not None:
+            self._recorder.pipes.remove()
         # What the test wrote must come before what pytest writes next.
         self._recorder.attempt("the output", "flush")

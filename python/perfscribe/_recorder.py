@@ -6,7 +6,7 @@ from typing import Any, Optional
 
 from ._client import Client, PerfscribeError, RecorderDiedError
 from ._launch import INHERITED, path_of
-from ._relay import Pipe
+from ._relay import Pipes
 
 MOST_RESTARTS = 3
 # Saved here because tests may replace these, as pyfakefs does in every module.
@@ -34,8 +34,7 @@ class Recorder:
         self, arguments: Sequence[str], run_id: Optional[str], is_worker: bool, relays: bool
     ) -> None:
         """Raises PerfscribeError if the session cannot be opened."""
-        # For standard output and standard error, if the recorder relays them.
-        self.pipes: list[Pipe] = []
+        self.pipes: Optional[Pipes] = None
         self.run_id = run_id
         self.notes: list[str] = []
         self.follows = False
@@ -47,8 +46,8 @@ class Recorder:
 
     def _open(self) -> dict[str, Any]:
         self._followed = None
-        self.pipes = [Pipe(1), Pipe(2)] if self._relays else []
-        read_ends = [pipe.read_end for pipe in self.pipes]
+        self.pipes = Pipes() if self._relays else None
+        read_ends = self.pipes.read_ends if self.pipes else []
         arguments = [*self._arguments, *([f"--run-id={self.run_id}"] * bool(self.run_id))]
         try:
             self._client = Client(arguments, read_ends)
@@ -111,8 +110,9 @@ class Recorder:
         self._drop()
 
     def _drop(self) -> None:
-        while self.pipes:
-            self.pipes.pop().close()
+        if self.pipes is not None:
+            self.pipes.close()
+            self.pipes = None
         if self._client is not None:
             self._client.close()
             self.notes += self._client.warnings

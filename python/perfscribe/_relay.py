@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import io
 import os
 import sys
 
@@ -15,34 +16,61 @@ def _copy(descriptor: int) -> int:
     return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR)
 
 
-class Pipe:
-    """A pipe that stands in for one descriptor while a test runs."""
+def _are_one_file(first: int, second: int) -> bool:
+    _, status, is_same = _CALLS
+    return is_same(status(first), status(second))
 
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor, self._original = descriptor, _copy(descriptor)
+
+def _buffer_by_line() -> None:
+    """As on a terminal. Otherwise Python and C would hold back what is written to a pipe."""
+    if isinstance(sys.__stdout__, io.TextIOWrapper) and not sys.__stdout__.write_through:
+        with contextlib.suppress(ImportError, OSError, ValueError, AttributeError):
+            sys.__stdout__.reconfigure(line_buffering=True)
+            import ctypes
+
+            libc = ctypes.CDLL(None)
+            libc.setlinebuf(ctypes.c_void_p.in_dll(libc, "stdout"))
+
+
+class Pipes:
+    """Pipes that stand in for standard output and standard error while a test runs."""
+
+    def __init__(self) -> None:
+        _buffer_by_line()
+        self.read_ends: list[int] = []
+        self._originals = {descriptor: _copy(descriptor) for descriptor in (1, 2)}
+        first = self._new_pipe()
+        # Through two pipes, lines for one terminal or file would come in another order.
+        second = _copy(first) if _are_one_file(1, 2) else self._new_pipe()
+        self._write_ends = {1: first, 2: second}
+
+    def _new_pipe(self) -> int:
         ends = os.pipe()
-        self.read_end, self._write_end = map(_copy, ends)
+        read_end, write_end = map(_copy, ends)
         for end in ends:
             os.close(end)
+        self.read_ends.append(read_end)
+        return write_end
 
     def insert(self) -> None:
-        self._replace(self._original, self._write_end)
+        _replace(self._originals, self._write_ends)
 
     def remove(self) -> None:
-        self._replace(self._write_end, self._original)
+        _replace(self._write_ends, self._originals)
 
-    def _replace(self, old: int, new: int) -> None:
-        """Leaves the descriptor alone if a fixture has closed it, or pointed it elsewhere."""
-        duplicate, status, is_same = _CALLS
-        stream = sys.__stdout__ if self._descriptor == 1 else sys.__stderr__
+    def close(self) -> None:
+        self.remove()
+        for descriptor in [*self._write_ends.values(), *self._originals.values()]:
+            os.close(descriptor)
+
+
+def _replace(old: dict[int, int], new: dict[int, int]) -> None:
+    """Leaves a descriptor alone if a fixture has closed it, or pointed it elsewhere."""
+    duplicate, _, _ = _CALLS
+    for descriptor, stream in [(1, sys.__stdout__), (2, sys.__stderr__)]:
         with contextlib.suppress(OSError, ValueError):
             if stream is not None:
                 stream.flush()
         with contextlib.suppress(OSError):
-            if is_same(status(self._descriptor), status(old)):
-                duplicate(new, self._descriptor)
-
-    def close(self) -> None:
-        self.remove()
-        os.close(self._write_end)
-        os.close(self._original)
+            if _are_one_file(descriptor, old[descriptor]):
+                duplicate(new[descriptor], descriptor)

@@ -1,5 +1,6 @@
 //! A session's settings.
 
+use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -35,7 +36,7 @@ pub struct SessionBuilder {
 
 impl SessionBuilder {
     pub(super) fn new(dir: &Path) -> Self {
-        let rank = rank(std::os::unix::process::parent_id());
+        let rank = rank(parent_id());
         let store = Settings {
             run_id: first_variable(&["PERFSCRIBE_RUN_ID", "NEXTEST_RUN_ID"]),
             journal_only: rank.as_ref().is_some_and(|rank| rank.spans_nodes).then_some(true),
@@ -128,7 +129,10 @@ impl SessionBuilder {
         }
         // The ranks of a job are one test.
         let launcher = self.rank.as_ref().and_then(|rank| rank.launcher_process);
-        Ok(Watch { test_process: self.test_process.map(|own| launcher.unwrap_or(own)), busy_limit })
+        let is_detached =
+            self.test_process.is_some_and(|pid| pid != std::process::id() && pid != parent_id());
+        let test_process = self.test_process.map(|own| launcher.unwrap_or(own));
+        Ok(Watch { test_process, is_detached, busy_limit })
     }
 
     #[cfg(feature = "cli")]

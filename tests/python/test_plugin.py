@@ -1,6 +1,9 @@
 """The pytest plugin on whole suites."""
 
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -87,8 +90,9 @@ def test_uncaptured_output_is_shown_in_order_and_logged(out):
         def server():
             subprocess.Popen("while [ ! -e over ]; do sleep 0.05; done; echo outlived", shell=True)
         def test_a(server):
-            print("from Python", flush=True)
-            subprocess.run("echo one > /dev/stderr; echo two > /dev/stderr; seq 50000", shell=True)
+            print("from Python")
+            __import__("ctypes").CDLL(None).puts(b"from C")
+            subprocess.run("echo one > /dev/stderr; seq 50000; echo two > /dev/stderr", shell=True)
         def test_b(capfd):
             os.write(1, b"asserted")
             assert capfd.readouterr().out == "asserted"
@@ -96,17 +100,31 @@ def test_uncaptured_output_is_shown_in_order_and_logged(out):
         def test_c(): pass
     """)
     Path("conftest.py").write_text("def pytest_unconfigure(): open('over', 'w').close()")
-    output = run_pytest("--perfscribe", out, "-sv")
-    numbers = "".join(f"{n}\n" for n in range(1, 50_001))
-    parts = ["test_a", "from Python\n", "50000\n", "PASSED", "test_b", "unread", "outlived"]
-    assert re.search(".*".join(parts), output, re.DOTALL)
-    assert output.count("one\n") == output.count("two\n") == 1
+    output = run_pytest("--perfscribe", out, "-sv", env={"PYTHONUNBUFFERED": ""})
+    said = "from Python\nfrom C\none\n" + "".join(f"{n}\n" for n in range(1, 50_001)) + "two\n"
+    parts = ["test_a", "SAID", "PASSED", "test_b", "unread", "outlived"]
+    assert re.search(".*".join(parts), output.replace(said, "SAID"), re.DOTALL)
     first, second, third = (result.get("log_file") for result in results(out))
-    log = (out / first).read_text()
-    assert f"from Python\n{numbers}" in log
-    assert log.endswith("one\ntwo\n")
+    assert (out / first).read_text().partition("\n")[2] == said
     assert (out / second).read_text().split("\n")[1:] == ["unread", ""]
     assert third is None
+
+
+def test_uncaptured_streams_that_go_apart_stay_apart(out):
+    write_suite("""
+        def test_a():
+            print("to output"), print("to error", file=sys.stderr)
+            daemon = subprocess.Popen(["sleep", "60"], stdout=subprocess.DEVNULL)
+            open("pid", "w").write(str(daemon.pid))
+    """)
+    command = [sys.executable, "-m", "pytest", "-s", f"--perfscribe={out}"]
+    with open("errors", "w") as errors:
+        # The daemon must not keep standard output open, since it does not have it.
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=errors, timeout=30)
+    os.kill(int(Path("pid").read_text()), 9)
+    assert b"to output" in done.stdout and Path("errors").read_text() == "to error\n"
+    (raw,) = column(out / RESULTS, "raw_result")
+    assert r"('stdout', 'to output\n'), ('stderr', 'to error\n')" in raw
 
 
 FIXTURE = r"""

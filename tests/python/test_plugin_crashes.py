@@ -101,8 +101,9 @@ def test_a_wait_for_all_children_ends(out, capture):
 
 
 def test_uncaptured_output_survives_a_crash(out):
-    write_suite(SUITE.format("sys.stdout.flush(); os.kill(os.getpid(), 9)"))
-    assert run_pytest("--perfscribe", out, "-s", code=-9).count("last words") == 1
+    write_suite(SUITE.format("os.kill(os.getpid(), 9)"))
+    output = run_pytest("--perfscribe", out, "-s", code=-9, env={"PYTHONUNBUFFERED": ""})
+    assert output.count("last words") == 1
     assert_died_with_its_output(out)
 
 

@@ -7,11 +7,16 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::follow::{Log, Source};
 use crate::support::{Error, Result, lock};
+
+/// After less than half a pipe's worth, more is left to gather. Waking for each line would take a core.
+const LITTLE: usize = 32 << 10;
+const PAUSE: Duration = Duration::from_millis(1);
 
 pub(super) struct Relay(Arc<Mutex<Option<State>>>);
 
@@ -36,9 +41,12 @@ impl Relay {
             loop {
                 let mut events = [PollFd::new(&watched, PollFlags::IN)];
                 let _ = poll(&mut events, None);
-                let Some(state) = &mut *lock(&shared) else { return };
-                if !state.pass_on() && events[0].revents().contains(PollFlags::HUP) {
-                    return;
+                let count = lock(&shared).as_mut().map(State::pass_on);
+                match count {
+                    None => return,
+                    Some(0) if events[0].revents().contains(PollFlags::HUP) => return,
+                    Some(..LITTLE) => thread::sleep(PAUSE),
+                    Some(_) => {}
                 }
             }
         })?;
@@ -56,8 +64,8 @@ fn duplicate(descriptor: RawFd) -> io::Result<File> {
 
 impl State {
     /// Takes only what the pipe holds now, so that a writer that never pauses holds nothing up.
-    /// Returns whether there was anything.
-    fn pass_on(&mut self) -> bool {
+    /// Returns how many bytes there were.
+    fn pass_on(&mut self) -> usize {
         let mut output = vec![0; rustix::io::ioctl_fionread(&self.pipe).unwrap_or(0) as usize];
         let count = self.pipe.read(&mut output).unwrap_or(0);
         let output = &output[..count];
@@ -67,12 +75,12 @@ impl State {
             (self.log, self.error) = (None, Some(error));
         }
         write_patiently(&self.onward, output);
-        count > 0
+        count
     }
 }
 
 /// Waits for room even if another process has made the descriptor non-blocking. If its reader is
-/// gone, the client will find that out for itself.
+/// gone, the test goes on and its output is only logged.
 fn write_patiently(mut file: &File, mut bytes: &[u8]) {
     while !bytes.is_empty() {
         match file.write(bytes).map_err(|error| error.kind()) {

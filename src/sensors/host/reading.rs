@@ -50,6 +50,8 @@ pub(super) struct Reader {
     root: PathBuf,
     /// The process below which everything belongs to the test, if there is one.
     test_process: Option<u32>,
+    /// Another process whose work counts as the test's.
+    pub(super) helper_process: Option<u32>,
     pub(super) allowed: Option<CpuSet>,
     quota: Option<Quota>,
     packages: Vec<Package>,
@@ -64,6 +66,7 @@ impl Reader {
         Self {
             root: root.to_owned(),
             test_process,
+            helper_process: None,
             allowed: sched_getaffinity(None).ok(),
             quota: Quota::find(root),
             energy_microjoules: (!packages.is_empty()).then_some(0),
@@ -75,7 +78,8 @@ impl Reader {
 
     pub(super) fn read(&mut self) -> Reading {
         let proc = self.root.join("proc");
-        let own_ticks = self.test_process.and_then(|pid| tree_ticks(&proc, pid));
+        let of_helper = self.helper_process.and_then(|pid| tree_ticks(&proc, pid)).unwrap_or(0);
+        let own_ticks = self.test_process.and_then(|pid| Some(tree_ticks(&proc, pid)? + of_helper));
         let (machine, allowed, busiest) =
             self.read_cpus(&text(proc.join("stat")).unwrap_or_default());
         let stalled = |resource| {

@@ -85,21 +85,26 @@ impl Sensor for Host {
 pub(crate) struct Watch {
     /// All below this process is the test's. `None` if the test's processes are unknown.
     pub(crate) test_process: Option<u32>,
+    /// This process works for that one, but is not below it.
+    pub(crate) is_detached: bool,
     /// In percent.
     pub(crate) busy_limit: f64,
 }
 
 impl Default for Watch {
     fn default() -> Self {
-        Self { test_process: Some(std::process::id()), busy_limit: 20.0 }
+        Self { test_process: Some(std::process::id()), is_detached: false, busy_limit: 20.0 }
     }
 }
 
 pub(crate) struct HostSampler(Sampler<Host>);
 
 impl HostSampler {
-    pub(crate) fn start(Watch { test_process, busy_limit }: Watch) -> std::io::Result<Self> {
+    pub(crate) fn start(
+        Watch { test_process, is_detached, busy_limit }: Watch,
+    ) -> std::io::Result<Self> {
         let mut reader = Reader::new(Path::new("/"), test_process);
+        reader.helper_process = is_detached.then(std::process::id);
         let readings = VecDeque::from([reader.read()]);
         let recent = Recent { readings, usage: None, interval: SHORTEST_INTERVAL };
         Sampler::start(Host { reader: reader.into(), busy_limit, recent: recent.into() }).map(Self)
