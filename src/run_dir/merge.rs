@@ -1,13 +1,15 @@
 //! Gathers several run directories into one.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
 use super::directory::file_names;
 use super::{RepairReport, RunDirectory};
 use crate::journal::{JournalFile, is_locked, written_length};
-use crate::support::{IoContext, Result, files, if_present};
+use crate::support::{
+    BUFFER_BYTES, IoContext, Result, check_line_length, files, if_present, read_line,
+};
 
 impl RunDirectory {
     /// Copies the journals, logs and attachments of `sources` into `target`, and builds its RABBIT files.
@@ -41,13 +43,26 @@ fn copy_journals(source: &RunDirectory, target: &RunDirectory) -> Result<()> {
             continue;
         }
         let copy = target.journals().join(format!("{name}.jsonl"));
-        let mut lines = (&*journal).take(end.map_or(u64::MAX, |end| end.offset));
-        files::replace(&copy, |mut new| {
-            io::copy(&mut lines, &mut new).and_then(|_| new.sync_data()).cannot("write", &copy)
+        let lines = (&*journal).take(end.map_or(u64::MAX, |end| end.offset));
+        files::replace(&copy, |new| {
+            copy_lines(lines, new).and_then(|()| new.sync_data()).cannot("write", &copy)
         })?;
     }
     files::sync_folder(&target.journals());
     Ok(())
+}
+
+/// Stops within a line that is past the limit, where every reader stops and warns.
+fn copy_lines(source: impl Read, target: &File) -> io::Result<()> {
+    let mut source = BufReader::with_capacity(BUFFER_BYTES, source);
+    let (mut target, mut line) = (BufWriter::with_capacity(BUFFER_BYTES, target), Vec::new());
+    loop {
+        let read = read_line(&mut source, &mut line);
+        target.write_all(&line)?;
+        if check_line_length(&line).is_err() || read? == 0 {
+            return target.flush();
+        }
+    }
 }
 
 /// A file that vanishes has been joined to another or renamed, so the folder is gone through again.

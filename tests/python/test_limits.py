@@ -76,6 +76,10 @@ def test_a_tail_of_zeros(out, name):
     shown = json.JSONDecoder().raw_decode(limited("show", out, "--json", code=None))[0]
     assert [len(run["results"]) for run in shown["runs"]] == [1]
     assert path.stat().st_size == 3 << 30
+    if "*" in name:
+        assert "with NUL" in limited("export", out, "-o", "merged", code=0)
+        assert column(Path("merged", RESULTS), "perf_case_name") == ["t"]
+        assert all(copy.stat().st_size < 40 << 20 for copy in Path("merged/journal").iterdir())
 
 
 @pytest.mark.parametrize("name", ["journal/z.jsonl", *GROWING, SESSIONS, SESSION_YAML])
