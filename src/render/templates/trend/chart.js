@@ -128,7 +128,8 @@ class TrendChart {
     if (!this.isEven) return dateTicks(start, end, most).map(([date, label]) => [byDate(date), label]);
     const step = Math.ceil((this.last - this.first + 1) / most);
     const places = [...dates.keys()].filter((at) => at >= this.first && at <= this.last && (at - this.first) % step === 0);
-    const parts = end - start < 2 * DAY ? MINUTES : end - start < 300 * DAY ? DAYS : { month: "short", year: "numeric" };
+    const clock = end - start < most * MINUTE ? { ...MINUTES, second: "2-digit" } : MINUTES;
+    const parts = end - start < 2 * DAY ? clock : end - start < 300 * DAY ? DAYS : { month: "short", year: "numeric" };
     return places.map((at) => [evenly(at), dateText(dates[at], parts)]);
   }
 
