@@ -43,7 +43,9 @@ jobs:
   pages:
     needs: measure
     # The night on which a regression fails a job is the one on which people look.
-    if: ${{ !cancelled() && github.event_name != 'pull_request' }}
+    if: >-
+      !cancelled() && (github.event_name == 'schedule' ||
+      github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
     runs-on: ubuntu-24.04
     permissions:
       contents: read

@@ -6,10 +6,15 @@ use super::console::printable;
 pub(super) const MOST_BYTES: usize = 60_000;
 const LONGEST_CELL: usize = 300;
 
-/// Text that Markdown shows as it is, and in which GitHub finds no mention or reference.
+/// Text that Markdown shows as it is, and in which GitHub and GitLab find no mention or reference.
 pub(super) fn inert(text: &str) -> String {
     let mut safe = String::new();
     for (count, letter) in printable(text).chars().enumerate() {
+        // GitLab links `!12`, `%milestone`, `&12`, `$12` and `~label`.
+        let may_be_link = letter.is_alphanumeric() || letter == '"';
+        if may_be_link && (safe.ends_with(['!', '%', '$', '~']) || safe.ends_with("&amp;")) {
+            safe.push('\u{200b}');
+        }
         match letter {
             _ if count == LONGEST_CELL => return safe + "…",
             '<' => safe += "&lt;",
@@ -21,4 +26,15 @@ pub(super) fn inert(text: &str) -> String {
         }
     }
     safe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn references_are_broken_and_shares_are_not() {
+        let shown = inert("!12 %v1 &3 +5% to +6%").replace('\u{200b}', "_");
+        assert_eq!(shown, "!_12 %_v1 &amp;_3 +5% to +6%");
+    }
 }

@@ -82,14 +82,15 @@ pub fn main() -> ExitCode {
 
 /// As [`main`], with these arguments after a first one that names the program.
 pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let (command, settings) = match project::with_folders(Arguments::command()) {
-        Ok(command) => (command, Ok(())),
-        // Help and the version need no settings.
-        Err(error) => (Arguments::command(), Err(error)),
+    let (command, fault) = match project::with_folders(Arguments::command()) {
+        Ok(command) => (command, None),
+        Err(error) => (Arguments::command(), Some(error)),
     };
-    let parsed = Arguments::from_arg_matches(&command.get_matches_from(arguments));
-    let outcome =
-        settings.and_then(|()| dispatch(parsed.unwrap_or_else(|error| error.exit()).command));
+    let matches = command.get_matches_from(arguments);
+    let parsed = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    // A command that needs the other settings reads them itself.
+    let fault = fault.filter(|_| project::takes_a_usual_folder(&matches));
+    let outcome = fault.map_or_else(|| dispatch(parsed.command), Err);
     ExitCode::from(outcome.unwrap_or_else(|error| {
         console::error(&error.to_string());
         UNUSABLE

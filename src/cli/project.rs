@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::Command;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Command};
 
 use super::console::{self, printable_path};
 use crate::analysis::gate::{Gate, PYPROJECT};
 use crate::formats::text_input::TextFile;
 use crate::support::Result;
+
+const USUAL_FOLDERS: [&str; 2] = ["perf-results", "perf-history"];
 
 /// The nearest file with settings, from the working directory up to the root of its repository.
 fn find() -> Option<PathBuf> {
@@ -41,11 +44,22 @@ pub(super) fn gate(given: Option<&Path>) -> Result<Gate> {
 pub(super) fn with_folders(command: Command) -> Result<Command> {
     let Some(file) = find() else { return Ok(command) };
     let Gate { output, history, .. } = Gate::from_file(&file)?;
-    let folders = [("perf-results", output), ("perf-history", history)].into_iter();
+    let folders = USUAL_FOLDERS.into_iter().zip([output, history]);
     let folders = folders.filter_map(|(usual, own)| Some((usual, file.parent()?.join(own?))));
     Ok(folders.fold(command, |command, (usual, own)| {
         replace_default(command, usual, Box::leak(own.into_boxed_path()))
     }))
+}
+
+/// Whether the command was left with a folder that the project's settings might have replaced.
+pub(super) fn takes_a_usual_folder(matches: &ArgMatches) -> bool {
+    let is_usual = |id: &str| {
+        let mut values = matches.get_raw(id).into_iter().flatten();
+        matches.value_source(id) == Some(ValueSource::DefaultValue)
+            && values.any(|value| USUAL_FOLDERS.iter().any(|usual| value == *usual))
+    };
+    matches.ids().any(|id| is_usual(id.as_str()))
+        || matches.subcommand().is_some_and(|(_, inner)| takes_a_usual_folder(inner))
 }
 
 fn replace_default(command: Command, usual: &str, own: &'static Path) -> Command {

@@ -344,3 +344,32 @@ def test_actionlint_finds_nothing():
     steps = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}}
     (workflows / "steps.yml").write_text(yaml.safe_dump(steps))
     subprocess.run(["actionlint"], check=True)
+
+
+def test_accepting_one_issue_leaves_another_of_a_run_with_the_same_id(github):
+    steps = nights((FAST, 10), (SLOW, 5), ({**SLOW, "copy": 9}, 5))
+    github.keep(*([{**row, "run_id": "out.json"} for row in rows] for rows in steps))
+    github.job(results="")
+    accept_as_the_issue_says(github, github.issues()[0][2])
+    github.job(results="")
+    assert [is_open for _, is_open, _ in github.issues()] == [False, True]
+
+
+def test_a_pull_request_is_judged_on_all_that_it_measured(github):
+    github.keep(*([{**row, "machine": ""} for row in rows] for rows in nights((FAST, 10))))
+    retried = recording(SLOW) + recording({"copy": 5})
+    assert "| regressed | gemm |" in github.job(event="fork", run=retried, code=1)
+    new_suite = {"event": "fork", "run": recording({"sort": 1})}
+    assert "no history of any of these tests" in github.job(**new_suite)
+    github.job(**new_suite, fail_on="missing, inconclusive", code=2)
+
+
+def test_a_night_without_a_value_or_with_broken_settings_is_kept_and_fails(github):
+    github.keep(*nights((FAST, 3)))
+    failed = [{**row, "state": "failed"} for row in night(3, FAST)]
+    assert "It has no value to judge" in github.job(failed, code=1)
+    folder = Path("checkout").absolute()
+    folder.mkdir()
+    (folder / "perfscribe.toml").write_text('limt = "3%"')
+    assert "limt" in github.job(night(4, FAST), folder=folder, code=2)
+    assert github.kept_runs() == [f"H100-{day}" for day in range(5)]

@@ -39,3 +39,5 @@ def test_a_slip_is_named_before_anything_runs():
     said = perfscribe("run", "--", "touch", "ran", code=2).stderr
     assert "pyproject.toml" in said and "line 3" in said and "ouput" in said
     assert not Path("ran").exists() and perfscribe("--version").stdout
+    perfscribe("run", "-o", "named", "--", "true")
+    assert "ouput" in perfscribe("compare", "--base", "named", "--new", "named", code=2).stderr

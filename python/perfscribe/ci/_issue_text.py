@@ -57,12 +57,15 @@ def body(changes: Sequence[Change], url: str, history_branch: str, options: Sequ
         parts.append(f"To find the commit among [these]({url}/compare/{good}...{bad}):")
         parts.append(block([shlex.join(bisect)]))
     accept = ["perfscribe", "history", "accept", "perf-history", "*", *options]
-    runs = dict.fromkeys(change["run_id"] for change in unsettled[:MOST_ROWS])
+    runs = dict.fromkeys((change["run_id"], change["time"]) for change in unsettled[:MOST_ROWS])
     commands = [
         ["git", "clone", f"--branch={history_branch}", f"{url}.git", "perf-history"],
-        *([*accept, f"--at={run}", "--reason", "REASON"] for run in runs),
+        *([*accept, f"--at={run}", f"--on={time}", "--reason", "REASON"] for run, time in runs),
         ["git", "-C", "perf-history", "commit", "-am", "Accept a regression"],
         ["git", "-C", "perf-history", "push"],
     ]
-    parts.append("This issue is closed when the values return, or after you accept them:")
+    parts.append(
+        "This issue is closed when the values return, or after you accept them. "
+        "Do that from a checkout of the project, whose settings count:"
+    )
     return "\n\n".join([*parts, block(map(shlex.join, commands))])

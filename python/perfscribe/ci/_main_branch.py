@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
+
 from . import _issue_text
 from ._changes import Change, count_confirmed, digest, regressions
 from ._history_branch import HistoryBranch
 from ._issues import Issues
 from ._markdown import span
 from ._options import Options
-from ._programs import JobError, perfscribe
+from ._programs import JobError, has_values, perfscribe
 from ._service import Service
 from ._summary import Summary
 
@@ -57,14 +59,20 @@ class MainBranch:
             self._found[commit] = regressions(self._changes("--json", *arguments))
         return self._found[commit]
 
-    def _keep(self) -> bool:
-        history, options = self._history, self._options
-        add = ["history", "add", *options.results, f"--output={history.folder}"]
+    def _add(self) -> None:
+        options = self._options
+        add = ["history", "add", *options.results, f"--output={self._history.folder}"]
         # A detached checkout names no branch, and another harness's file no commit.
         add += [f"--commit={self._service.commit}", *options.flags("branch", "machine")]
-        # The run is safe before anything is judged, whatever is wrong with the limits.
-        message = f"Add a run of {self._service.commit} [skip ci]"
-        parent = history.push(lambda: perfscribe(*add), message)
+        try:
+            perfscribe(*add, *options.config)
+        except JobError:
+            # The run is kept whatever is wrong with the settings. Judging it will say what is.
+            perfscribe(*add, f"--config={os.devnull}")
+
+    def _keep(self) -> bool:
+        history, options = self._history, self._options
+        parent = history.push(self._add, f"Add a run of {self._service.commit} [skip ci]")
         own, place = history.commit, span(history.name)
         # --fail-on makes it an error that there is nothing to judge.
         after = self._regressions("--fail-on=open")
@@ -79,6 +87,9 @@ class MainBranch:
             history.switch(parent)
             before = self._regressions()
             history.switch(own)
+        if not has_values(options.results, options.options):
+            self._summary.add("**It has no value to judge, so the job fails.**")
+            return False
         count = count_confirmed(before, after)
         self._summary.add(
             f"**It confirms a regression in {count} series, so the job fails.**"

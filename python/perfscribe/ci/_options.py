@@ -23,6 +23,14 @@ class Options:
     issues: str
     summary: str
 
+    @property
+    def config(self) -> list[str]:
+        """The `--config` among the options, if any."""
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        parser.add_argument("--config", nargs="?")
+        path = parser.parse_known_args(self.options)[0].config
+        return [f"--config={path}"] if path else []
+
     def flags(self, *names: str) -> list[str]:
         """Those options as perfscribe takes them; after `=`, a value cannot pass for a flag."""
         return [f"--{name}={getattr(self, name)}" for name in names if getattr(self, name)]
@@ -33,6 +41,10 @@ def _words(text: str) -> list[str]:
         return shlex.split(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{error} in {text!r}") from None
+
+
+def _list(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
 def _lines(text: str) -> list[str]:
@@ -52,7 +64,7 @@ def parse() -> Options:
         ("results", _lines, "perf-results", "the results, one path a line; empty for none"),
         ("machine", str, "", "the machine's name in the history (default: its GPU model)"),
         ("options", _words, "", "--config, --limit, --only and --ignore, for every verdict"),
-        ("fail-on", str.split, "", "also fail a pull request on: missing, inconclusive"),
+        ("fail-on", _list, "", "also fail a pull request on: missing, inconclusive"),
         ("ab", _words, "", "judge a pull request by `perfscribe ab` with these arguments"),
         ("site", str, "", "the folder for the trend pages, written on the main branch"),
         ("branch", str, "", "the branch whose runs are kept (default: the repository's default)"),

@@ -43,3 +43,9 @@ def perfscribe(*arguments: str, is_gate: bool = False) -> subprocess.CompletedPr
     done = call([find_binary(), *arguments], codes=(0, 1) if is_gate else (0,))
     sys.stderr.write(done.stderr)
     return done
+
+
+def has_values(results: Sequence[str], options: Sequence[str]) -> bool:
+    """Whether any test passed with a value that the options leave to judge."""
+    command = [find_binary(), "history", "changes", *results, "--fail-on=open", *options]
+    return call(command, codes=(0, 1, 2)).returncode != 2

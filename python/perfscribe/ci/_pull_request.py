@@ -6,7 +6,7 @@ from ._changes import digest
 from ._history_branch import HistoryBranch
 from ._markdown import span
 from ._options import Options
-from ._programs import JobError, perfscribe
+from ._programs import JobError, has_values, perfscribe
 from ._service import Service
 from ._summary import Summary
 
@@ -31,17 +31,23 @@ def judge_by_history(options: Options, history: HistoryBranch, summary: Summary)
     if not history.update():
         summary.add(f"There is no history yet, so nothing is judged. {begins}")
         return True
-    sides = ["--base", str(history.folder), "--new", *options.results]
+    # All the results are this job's, even if it ran some tests twice.
+    sides = ["--base", str(history.folder), "--new", *options.results, "--new-runs=all"]
     try:
         done = perfscribe(
             "compare", *sides, *options.flags("branch", "machine"), *_gate(options), is_gate=True
         )
     except JobError as error:
-        # Otherwise the pull request that adds a machine to the matrix could never pass.
-        if not (options.machine and "error: the history's machines are" in str(error)):
+        # Otherwise the pull request that adds a machine or a suite to the matrix could never pass.
+        if options.machine and "error: the history's machines are" in str(error):
+            new = span(options.machine)
+        elif "no test and metric in common" in str(error) and "missing" not in options.fail_on:
+            new = "any of these tests"
+        else:
             raise
-        machine = span(options.machine)
-        summary.add(f"There is no history of {machine} yet, so nothing is judged. {begins}")
+        if not has_values(options.results, options.options):
+            raise
+        summary.add(f"**There is no history of {new} yet, so nothing is judged.** {begins}")
         return True
     summary.add(done.stdout)
     return done.returncode == 0

@@ -93,6 +93,7 @@ impl History {
         &self,
         request: &Request,
         at: Option<&str>,
+        on: Option<Timestamp>,
         reason: &str,
         gate: &Gate,
     ) -> Result<Vec<(Change, Acceptance)>> {
@@ -116,6 +117,8 @@ impl History {
             let mut changes =
                 Vec::from_iter(judged.changes().into_iter().filter(Change::is_open_regression));
             changes.extend(judged.suspect().filter(|suspect| suspect.status == Status::Open));
+            changes
+                .retain(|change| on.is_none_or(|on| on.unix_micros() == change.time.unix_micros()));
             if at.is_some() {
                 let is_exact = |change: &Change| Some(&*change.run_id) == at;
                 let has_exact = changes.iter().any(is_exact);

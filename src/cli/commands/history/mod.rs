@@ -122,6 +122,9 @@ struct Accept {
     /// Only the change that began at this run or commit
     #[arg(long, value_name = "RUN")]
     at: Option<String>,
+    /// Only the change whose first run began at this time, where runs share an id
+    #[arg(long, value_name = "TIME")]
+    on: Option<crate::model::Timestamp>,
     #[command(flatten)]
     detection: Detection,
 }
@@ -168,14 +171,16 @@ fn add(Add { paths, output, machine, branch, commit, config }: &Add) -> Result<u
     Ok(if errors.is_empty() { 0 } else { UNUSABLE })
 }
 
-fn accept(Accept { choice, reason, at, detection }: &Accept) -> Result<u8> {
+fn accept(Accept { choice, reason, at, on, detection }: &Accept) -> Result<u8> {
     let (store, gate) = (Store::open(&choice.history)?, detection.metrics.gate()?);
     if reason.trim().is_empty() {
         return Err(Error::usage("--reason is empty; say why the change is acceptable"));
     }
     let history = detection.load(std::slice::from_ref(&choice.history), &gate)?;
-    let (changes, decisions): (Vec<_>, Vec<_>) =
-        history.acceptances(&choice.request(), at.as_deref(), reason, &gate)?.into_iter().unzip();
+    let (changes, decisions): (Vec<_>, Vec<_>) = history
+        .acceptances(&choice.request(), at.as_deref(), *on, reason, &gate)?
+        .into_iter()
+        .unzip();
     let path = store.accept(&decisions)?;
     let lines = changes.iter().map(|change| {
         let machine =
