@@ -39,13 +39,17 @@ impl SampleBatch<'_> {
         for (index, sample) in self.samples.iter().enumerate() {
             line.extend_from_slice(if index == 0 { b"[" } else { b",[" });
             let mut end = line.len();
-            sample.each_json(|_, value| {
-                let _ = serde_json::to_writer(&mut line, &value);
-                if !value.is_null() {
-                    end = line.len();
-                }
-                line.push(b',');
-            });
+            sample.each_json(
+                #[inline(always)]
+                |_, value| {
+                    let is_null = value.is_null();
+                    write_value(value, &mut line);
+                    if !is_null {
+                        end = line.len();
+                    }
+                    line.push(b',');
+                },
+            );
             // Nulls at the end of a row are left out.
             line.truncate(end);
             line.push(b']');
@@ -53,6 +57,20 @@ impl SampleBatch<'_> {
         line.extend_from_slice(b"]}}\n");
         line
     }
+}
+
+/// Nearly all readings are plain numbers, which this writes where their type is still known.
+#[inline(always)]
+fn write_value(value: Value, line: &mut Vec<u8>) {
+    let _ = match value {
+        Value::Null => serde_json::to_writer(line, &()),
+        Value::Int(int) if let Ok(small) = i64::try_from(int) => {
+            serde_json::to_writer(line, &small)
+        }
+        Value::Float(float) if float.is_finite() => serde_json::to_writer(line, &float),
+        other => return drop(serde_json::to_writer(line, &other)),
+    };
+    value.discard_plain();
 }
 
 #[derive(Deserialize)]

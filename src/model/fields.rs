@@ -182,10 +182,15 @@ field_type!(bool, Kind::Flag, |value| match value {
     other => Err(FieldError::mismatch("true or false", &other)),
 });
 
-field_type!(Number, Kind::Number, |value| match value {
-    Value::Int(_) => i64::from_value(value).map(Number::Int),
-    Value::Float(float) => Ok(Number::Float(float)),
-    other => Err(FieldError::mismatch("a number", &other)),
+field_type!(Number, Kind::Number, |value: Value| {
+    let number = match value {
+        Value::Int(int) if let Ok(small) = i64::try_from(int) => Number::Int(small),
+        Value::Int(_) => return i64::from_value(value).map(Number::Int),
+        Value::Float(float) => Number::Float(float),
+        other => return Err(FieldError::mismatch("a number", &other)),
+    };
+    value.discard_plain();
+    Ok(number)
 });
 
 field_type!(f64, Kind::Number, |value| Number::from_value(value).map(Number::as_f64));
@@ -206,6 +211,7 @@ fn integer<T: FieldType + TryFrom<i128>>(value: Value) -> Result<T, FieldError> 
     let (Some(int), Kind::Integer { min, max }) = (int, T::KIND) else {
         return Err(FieldError::mismatch("an integer", &value));
     };
+    value.discard_plain();
     T::try_from(int).map_err(|_| FieldError::new(format!("{int} is outside {min} to {max}")))
 }
 
@@ -246,7 +252,11 @@ impl<T: FieldType> FieldType for Option<T> {
 
     #[inline]
     fn from_value(value: Value) -> Result<Self, FieldError> {
-        if value.is_null() { Ok(None) } else { T::from_value(value).map(Some) }
+        if !value.is_null() {
+            return T::from_value(value).map(Some);
+        }
+        value.discard_plain();
+        Ok(None)
     }
 
     #[inline]

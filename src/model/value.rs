@@ -88,6 +88,13 @@ impl Value {
         }
     }
 
+    /// Drops null or a number, which own no memory. The usual way is a call that is never inlined.
+    #[inline(always)]
+    pub(crate) fn discard_plain(self) {
+        debug_assert!(matches!(self, Self::Null | Self::Int(_) | Self::Float(_)));
+        std::mem::forget(self);
+    }
+
     /// How many lists and maps lie inside one another.
     pub(crate) fn depth(&self) -> usize {
         let deepest = match self {

@@ -77,7 +77,12 @@ impl<R: BufRead> JsonLines<R> {
                 self.end_line()?;
                 continue;
             } else {
-                parse(serde_json::Deserializer::from_slice(&make_strict(head)), seed)
+                let strict = make_strict(head);
+                // One check of the whole line is faster than one of each key.
+                match str::from_utf8(&strict) {
+                    Ok(text) => parse(serde_json::Deserializer::from_str(text), seed),
+                    Err(_) => parse(serde_json::Deserializer::from_slice(&strict), seed),
+                }
             };
             return match parsed {
                 Err(error) if error.is_io() => Err(error.into()),
