@@ -140,10 +140,15 @@ def test_output_can_be_discarded():
     assert done.stdout == "" and Path("target").read_text() == "/dev/null\n"
 
 
-@pytest.mark.parametrize("slow, warning", [(1, "the first run was slow"), (4, "outlier")])
-def test_a_slow_repeat_is_pointed_out(slow, warning):
+@pytest.mark.parametrize(
+    "warmup, slow, warning",
+    [(0, 1, "the first run was slow"), (0, 4, "outlier"), (1, 2, "outlier")],
+)
+def test_a_slow_repeat_is_pointed_out(warmup, slow, warning):
     script = f"echo >> calls; test $(wc -l < calls) != {slow} || sleep 1"
-    assert warning in str(warnings_in(run("--repeat", 8, "--shell", "--", script)))
+    warnings = str(warnings_in(run("--warmup", warmup, "--repeat", 8, "--shell", "--", script)))
+    assert warning in warnings
+    assert not (warmup and "--warmup" in warnings)
 
 
 def test_hints_name_the_option_that_helps():

@@ -97,7 +97,7 @@ impl Job {
                 };
             }
         }
-        measured.disturbances().into_iter().for_each(|warning| result.warn(warning));
+        measured.disturbances(warmup > 0).into_iter().for_each(|warning| result.warn(warning));
         let (metrics, perf_time) = (measured.metrics(), measured.milliseconds());
         let rank = test.as_ref().and_then(|test| test.result().rank);
         if let Some(test) = test {

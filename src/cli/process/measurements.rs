@@ -129,19 +129,19 @@ impl Measurements {
         self.total_time
     }
 
-    /// Warnings of runs that took far longer than the others.
-    pub(super) fn disturbances(&self) -> Vec<String> {
+    /// Warnings of runs that took far longer than the others. After a warm-up, no run is a cold one.
+    pub(super) fn disturbances(&self, warmed_up: bool) -> Vec<String> {
         let [wall, ..] = &self.resources;
-        let [first, rest @ ..] = &wall[..] else { return Vec::new() };
-        if rest.len() < 2 {
+        if wall.len() < 3 {
             return Vec::new();
         }
+        let (cold, rest) = wall.split_at(usize::from(!warmed_up));
         let median = quantile(&mut rest.to_vec(), 0.5);
         let spread = quantile(&mut Vec::from_iter(rest.iter().map(|it| (it - median).abs())), 0.5);
         let far = median + (OUTLYING * spread).max(median / 4.0).max(LEAST_OUTLYING_SECONDS);
         let outliers = Vec::from_iter(rest.iter().copied().filter(|time| *time > far));
         let usual = in_time(median);
-        let slow_start = (*first > far).then(|| format!(
+        let slow_start = cold.first().filter(|first| **first > far).map(|first| format!(
             "the first run was slow: {} against the usual {usual}. Caches were probably cold; give --warmup, or empty them before each run with --prepare",
             in_time(*first)
         ));
