@@ -26,8 +26,10 @@ use crate::support::{
 const VALUES: &str = "values";
 const RUNS: &str = "runs";
 const JOINED: &str = "joined";
-/// About this many bytes of files are read into one table, on one thread.
+/// Each table is read on one thread, from about this many bytes of files or more.
 const BYTES_PER_TABLE: u64 = 4 << 20;
+/// Each table has its own copy of the series' names, so their number must not grow with the history.
+const MOST_TABLES: u64 = 24;
 /// How often reading starts again because a compaction removed a file.
 const ATTEMPTS: usize = 10;
 
@@ -166,17 +168,22 @@ struct Read {
     warnings: Vec<String>,
 }
 
+/// Groups the files, which come with their sizes, by the table that they are read into.
+fn by_table<T>(sized: &[(T, u64)]) -> Vec<&[(T, u64)]> {
+    let bytes: u64 = sized.iter().map(|(_, size)| size).sum();
+    let (per_table, mut total) = (BYTES_PER_TABLE.max(bytes.div_ceil(MOST_TABLES)), 0);
+    Vec::from_iter(sized.chunk_by(|(_, size), _| {
+        total = if total + size < per_table { total + size } else { 0 };
+        total > 0
+    }))
+}
+
 fn read_files(files: &[PathBuf], progress: &Progress) -> Read {
     let sized = Vec::from_iter(
         files.iter().map(|path| (path, path.metadata().map_or(0, |file| file.len()))),
     );
     progress.expect(sized.iter().map(|(_, size)| size).sum());
-    let mut total = 0;
-    let groups = Vec::from_iter(sized.chunk_by(|(_, size), _| {
-        total = if total + size < BYTES_PER_TABLE { total + size } else { 0 };
-        total > 0
-    }));
-    let parts = parallel::map(groups, |files| {
+    let parts = parallel::map(by_table(&sized), |files| {
         let mut builder = Builder::default();
         let outcomes = Vec::from_iter(files.iter().map(|(path, size)| {
             let outcome = read_file(path, &mut builder).map(|()| builder.table.rows.len());
@@ -223,4 +230,18 @@ fn read_file(path: &Path, builder: &mut Builder) -> Result<()> {
 fn content_hash(path: &Path) -> Option<u64> {
     let hash = path.file_stem()?.to_str()?.rsplit('-').next().filter(|hash| hash.len() == 16)?;
     u64::from_str_radix(hash, 16).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_larger_history_is_read_into_no_more_tables() {
+        for (file_size, tables) in [(1_000, 1), (50_000, 12), (1_000_000, 24), (100_000_000, 24)] {
+            let files = vec![((), file_size); 1_000];
+            let groups = by_table(&files);
+            assert_eq!((groups.len(), groups.concat().len()), (tables, files.len()));
+        }
+    }
 }
