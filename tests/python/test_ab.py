@@ -152,7 +152,7 @@ def test_a_side_that_fails_gives_the_cause_and_the_log_and_no_verdict(new, optio
 
 @pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGINT])
 def test_the_rounds_before_a_kill_are_judged(sent):
-    hangs = "; test $(wc -l < calls) -lt 12 || { touch ready; sleep 30; }"
+    hangs = "; test $(wc -l < calls) -lt 12 || { touch ready; exec sleep 30; }"
     sides = ["--base", timed(100) + hangs, "--new", timed(150) + hangs]
     process = start("ab", "-o", "out", "--gpus", "none", *sides, *METRIC)
     wait_for(Path("ready").exists)
@@ -234,7 +234,8 @@ def test_a_revision_that_cannot_be_built_is_an_error(revision, message):
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_removes_the_worktrees(during, sent):
     *_, head = repository([100, 100])
-    hangs = f"echo $$ > {Path.cwd()}/pid; touch {Path.cwd()}/ready; sleep 30"
+    # Without exec, the shell can lose a SIGINT that comes while it forks.
+    hangs = f"echo $$ > {Path.cwd()}/pid; touch {Path.cwd()}/ready; exec sleep 30"
     build, command = (hangs, "true") if during == "build" else ("true", hangs)
     options = ["--base-rev", "HEAD~1", "--gpus", "none", "--build", build, "--", command]
     process = start("ab", *options, stdout=subprocess.PIPE, **in_repository())
