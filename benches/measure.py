@@ -1,6 +1,7 @@
 """What every benchmark needs: the binary, a clock and the peers."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -75,9 +76,14 @@ def usage(command: Command, env: Optional[Mapping[str, str]] = None) -> Usage:
         return Usage(wall, cpu, int(report.read()) * 1024 / 1e6)
 
 
-def median_usage(command: Command) -> Usage:
-    used = sorted((usage(command) for _ in rounds_of(3)), key=lambda one: one.seconds)
-    return used[len(used) // 2]
+def median_usage(command: Command, rounds: int = 3, output: Optional[str] = None) -> Usage:
+    """`output` is a folder to remove before each run."""
+    used = []
+    for _ in rounds_of(rounds):
+        if output:
+            shutil.rmtree(output, ignore_errors=True)
+        used.append(usage(command))
+    return sorted(used, key=lambda one: one.seconds)[len(used) // 2]
 
 
 def over_floor(taken: float, inputs: str, outputs: str = "") -> str:

@@ -3,7 +3,6 @@
 import fcntl
 import json
 import resource
-import shutil
 import subprocess
 import sys
 import time
@@ -15,13 +14,11 @@ from measure import (
     BINARY,
     SCALE,
     Figure,
-    Usage,
     fresh,
     median_usage,
     medians,
     over_floor,
     reference,
-    rounds_of,
     seconds,
     simulator,
     usage,
@@ -105,13 +102,7 @@ def append() -> Iterator[Figure]:
     metrics, count = [{"name": "latency", "value": 1.5}], 100_000 * SCALE
     write_results("many", count, metrics=metrics)
     write_results("one", 1, metrics=metrics)
-
-    def fill() -> Usage:
-        shutil.rmtree("full", ignore_errors=True)
-        return usage([BINARY, "record", "-o", "full", "many"])
-
-    fills = sorted((fill() for _ in rounds_of(5)), key=lambda one: one.seconds)
-    filled = fills[len(fills) // 2]
+    filled = median_usage([BINARY, "record", "-o", "full", "many"], rounds=5, output="full")
     floor = over_floor(filled.seconds, "many", "full/**/*")
     yield Figure(f"`record`, {count:,} results", str(filled), "", "1.5 s", floor)
     full, empty = medians(
