@@ -15,16 +15,18 @@ _CALLS = (os.fstat, os.lseek)
 
 def may_have_captured() -> bool:
     """Whether anything is in the files of descriptors 1 and 2."""
+    _, seek = _CALLS
     try:
-        return _CALLS[1](1, 0, os.SEEK_END) > 0 or _CALLS[1](2, 0, os.SEEK_END) > 0
+        return seek(1, 0, os.SEEK_END) > 0 or seek(2, 0, os.SEEK_END) > 0
     except OSError:
         return True
 
 
 def capture_files() -> list[os.stat_result]:
     """Descriptors 1 and 2, or nothing if a test has closed one."""
+    status, _ = _CALLS
     try:
-        return [_CALLS[0](1), _CALLS[0](2)]
+        return [status(1), status(2)]
     except OSError:
         return []
 

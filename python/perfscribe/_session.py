@@ -114,9 +114,14 @@ class Recording:
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        is_news = self.is_forked or type(report).__name__ in ("SubTestReport", "SubtestReport")
-        if is_news and self.test is not None and self.test.item.nodeid == report.nodeid:
-            (self.test.take_report if self.is_forked else self.test.take_subtest_output)(report)
+        if not self.is_forked and type(report).__name__ not in ("SubTestReport", "SubtestReport"):
+            return
+        if self.test is None or self.test.item.nodeid != report.nodeid:
+            return
+        if self.is_forked:
+            self.test.take_report(report)
+        else:
+            self.test.take_subtest_output(report)
 
     def _abandon_test(self, reason: str) -> None:
         if self.test is not None:
