@@ -35,7 +35,7 @@ def test_the_readmes_commands_run():
     assert re.search(r"improved +compress", output)
     # The other tests make the times vary, and it is right to say so.
     warnings = re.findall(r"warning: .*", output + Path("tour/runs.log").read_text())
-    assert [text for text in warnings if not re.search("run was slow|outlier", text)] == []
+    assert [text for text in warnings if "outlier" not in text] == []
     assert "1 test with an open regression" in Path("tour/trends.html").read_text()
 
 
