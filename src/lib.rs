@@ -45,6 +45,7 @@ pub mod post;
 #[cfg(feature = "analysis")]
 mod render;
 mod run_dir;
+mod secrets;
 mod sensors;
 mod session;
 mod support;

@@ -142,6 +142,9 @@ class Perfscribe:
             named = {"preset": preset, "repeat": repeat, "warmup": warmup, "timeout": timeout}
             flags = [f"--{key}={value}" for key, value in named.items() if value is not None]
             flags += [f"--metric={rule}" for rule in _as_list(metrics)]
+            variables = os.environ if env is None else env
+            texts = {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
+            self._send("secrets", variables=texts, arguments=[os.fsdecode(word) for word in words])
             result = run_measured(words, [*flags, *options], cwd, env)
             self._take_result(result)
         else:

@@ -1,12 +1,14 @@
 """One pytest process's recorder, which is replaced if it dies. Nothing here fails a test."""
 
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from typing import Any, Optional
 
 from ._client import Client, PerfscribeError, RecorderDiedError
 from ._launch import INHERITED, path_of
 from ._relay import Pipes
+from ._secrets import EnvironmentWatcher
 
 MOST_RESTARTS = 3
 # Saved here because tests may replace these, as pyfakefs does in every module.
@@ -48,6 +50,7 @@ class Recorder:
 
     def _open(self) -> dict[str, Any]:
         self._followed = None
+        self._environment = EnvironmentWatcher()
         self.pipes = Pipes() if self._relays else None
         read_ends = self.pipes.read_ends if self.pipes else []
         arguments = [*self._arguments, *([f"--run-id={self.run_id}"] * bool(self.run_id))]
@@ -55,6 +58,8 @@ class Recorder:
             self._client = Client(arguments, read_ends)
             if paths := dict(zip(INHERITED, map(path_of, read_ends))):
                 self._client.request("capture", wait=True, relay_to=INHERITED, **paths)
+            variables = self._environment.changes()
+            self._client.request("secrets", wait=False, variables=variables, arguments=sys.argv)
             session = self._client.request("open", worker=self._is_worker)
         except PerfscribeError:
             self._drop()
@@ -92,6 +97,12 @@ class Recorder:
         except PerfscribeError as error:
             self.notes.append(f"{during}: {error}")
             return {}
+
+    def show_secrets(self, values: Optional[Mapping[str, object]] = None) -> None:
+        """Sends `values` and the variables that have changed, so that their secrets get masked."""
+        variables = self._environment.changes()
+        if variables or values:
+            self.attempt("the secrets", "secrets", wait=False, variables=variables, values=values)
 
     def follow_capture(self) -> bool:
         """Shows the recorder the files that pytest captures into. True if they are new to it."""

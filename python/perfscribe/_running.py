@@ -9,6 +9,7 @@ from ._fixture import Perfscribe
 from ._harvest import Harvest, Metric
 from ._parameters import parameters_of
 from ._recorder import Recorder, may_have_captured
+from ._secrets import nested_arguments, shortened
 
 LONGEST_REASON = 300
 
@@ -55,6 +56,7 @@ class RunningTest:
         # The recorder may have died since the last test.
         for _ in range(2):
             self._recorder.revive()
+            self._recorder.show_secrets(nested_arguments(self.item))
             send = self._recorder.request if fields or gpus else self._recorder.attempt
             if send(self.item.nodeid, "start", test=self._number, result=result, gpus=gpus):
                 self.is_started = True
@@ -87,6 +89,8 @@ class RunningTest:
             self._is_paused = True
 
     def take_report(self, report: pytest.TestReport) -> None:
+        # The teardown may remove a variable that the test has set.
+        self._recorder.show_secrets()
         if report.outcome == "failed":
             self._errors.append(f"{report.longreprtext}\n")
             if self._outcome != "failed":
@@ -161,8 +165,9 @@ def record_uncollected(recorder: Recorder, report: pytest.CollectReport, number:
         # The report of an import is a traceback, in which pytest marks the error's lines.
         marked = [line[1:] for line in report.longreprtext.splitlines() if line.startswith("E  ")]
         errors = [line.strip() for line in marked if not line.startswith("    ")]
-        reason = f"collection: {errors[0][:LONGEST_REASON] if errors else reason}"
+        reason = f"collection: {shortened(errors[0], LONGEST_REASON) if errors else reason}"
     recorder.revive()
+    recorder.show_secrets()
     if recorder.attempt(name, "start", test=number, result={"perf_case_name": name}, gpus="none"):
         log = f"{report.capstderr}{report.longreprtext}\n" if report.failed else None
         ending = {"outcome": report.outcome, "reason": reason, "stderr": log}
@@ -179,4 +184,4 @@ def _cause(report: Union[pytest.TestReport, pytest.CollectReport]) -> str:
     told = report.longrepr
     crash = getattr(getattr(told, "reprcrash", None), "message", None)
     text = str(told[-1] if isinstance(told, tuple) else crash or told)
-    return text.strip().partition("\n")[0][:LONGEST_REASON]
+    return shortened(text.strip().partition("\n")[0], LONGEST_REASON)

@@ -41,6 +41,8 @@ pub struct Gate {
     /// A project's run directory and its history, which only the command line uses.
     pub(crate) output: Option<PathBuf>,
     pub(crate) history: Option<PathBuf>,
+    /// More names whose values are secret, which only the command line uses.
+    pub(crate) secret_names: Vec<String>,
     /// How many of the latest runs of each new path count. If unset, one; `usize::MAX` takes all.
     #[serde(skip)]
     pub new_runs: Option<usize>,
@@ -76,6 +78,7 @@ impl Default for Gate {
             derived: Vec::new(),
             output: None,
             history: None,
+            secret_names: Vec::new(),
             new_runs: None,
             base_runs: None,
             branch: None,

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
+use crate::secrets;
 pub(super) use crate::support::counted;
 use crate::support::{BUFFER_BYTES, IoContext, Result};
 
@@ -44,13 +45,14 @@ pub(super) fn printable_path(path: &Path) -> String {
     printable(&path.to_string_lossy())
 }
 
+/// Errors and warnings are masked, since a CI job copies them into its comment.
 pub(super) fn error(message: &str) {
-    tell(&format!("perfscribe: error: {}\n", printable(message)));
+    tell(&format!("perfscribe: error: {}\n", printable(&secrets::known().mask(message))));
 }
 
 pub(super) fn warn(warnings: impl IntoIterator<Item = String>) {
     for warning in warnings {
-        tell(&format!("perfscribe: warning: {}\n", printable(&warning)));
+        tell(&format!("perfscribe: warning: {}\n", printable(&secrets::known().mask(&warning))));
     }
 }
 

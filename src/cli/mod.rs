@@ -82,7 +82,7 @@ pub fn main() -> ExitCode {
 
 /// As [`main`], with these arguments after a first one that names the program.
 pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let (command, fault) = match project::with_folders(Arguments::command()) {
+    let (command, fault) = match project::apply(Arguments::command()) {
         Ok(command) => (command, None),
         Err(error) => (Arguments::command(), Some(error)),
     };

@@ -8,6 +8,7 @@ use clap::{ArgMatches, Command};
 use super::console::{self, printable_path};
 use crate::analysis::gate::{Gate, PYPROJECT};
 use crate::formats::text_input::TextFile;
+use crate::secrets;
 use crate::support::Result;
 
 const USUAL_FOLDERS: [&str; 2] = ["perf-results", "perf-history"];
@@ -40,10 +41,14 @@ pub(super) fn gate(given: Option<&Path>) -> Result<Gate> {
     Ok(gate)
 }
 
-/// Makes the project's folders the defaults, wherever the usual ones are.
-pub(super) fn with_folders(command: Command) -> Result<Command> {
+/// Takes up the project's secret names, and makes its folders the defaults wherever the usual ones are.
+pub(super) fn apply(command: Command) -> Result<Command> {
     let Some(file) = find() else { return Ok(command) };
-    let Gate { output, history, .. } = Gate::from_file(&file)?;
+    let Gate { output, history, secret_names, .. } = Gate::from_file(&file)?;
+    if !secret_names.is_empty() {
+        secrets::known().add_names(secret_names.iter().map(String::as_str));
+        secrets::known().learn_from_process();
+    }
     let folders = USUAL_FOLDERS.into_iter().zip([output, history]);
     let folders = folders.filter_map(|(usual, own)| Some((usual, file.parent()?.join(own?))));
     Ok(folders.fold(command, |command, (usual, own)| {

@@ -138,6 +138,12 @@ macro_rules! record {
                 $crate::model::Value::Map(fields.map(|(key, value)| (key.to_owned(), value)).collect())
             }
 
+            fn visit_texts(&mut self, visitor: &mut impl $crate::model::TextVisitor) {
+                $($crate::model::FieldType::visit_texts(&mut self.$field, visitor);)+
+                $crate::model::FieldType::visit_texts(&mut self.extra, visitor);
+                $crate::model::FieldType::visit_texts(&mut self.unknown, visitor);
+            }
+
             fn write<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serde::Serialize::serialize(self, serializer)
             }

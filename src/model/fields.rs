@@ -67,6 +67,15 @@ pub(crate) fn nearest<'a>(given: &str, known: &[&'a str]) -> Option<&'a str> {
     close.max_by(|left, right| left.0.total_cmp(&right.0)).map(|(_, name)| name)
 }
 
+/// Sees, and may change, the parts of a record that can hold a user's text.
+pub(crate) trait TextVisitor {
+    fn text(&mut self, text: &mut String);
+
+    fn map(&mut self, map: &mut Map);
+
+    fn value(&mut self, value: &mut Value);
+}
+
 /// A type that a field can have.
 pub(crate) trait FieldType: Sized {
     const KIND: Kind;
@@ -92,6 +101,9 @@ pub(crate) trait FieldType: Sized {
     fn to_field(&self) -> Value {
         self.to_json()
     }
+
+    #[inline]
+    fn visit_texts(&mut self, _visitor: &mut impl TextVisitor) {}
 
     /// Whether it is a list that has items.
     fn has_items(&self) -> bool {
@@ -127,7 +139,7 @@ impl<T: FieldType> Serialize for Streamed<'_, T> {
 
 /// Implements [`FieldType`] for a type that converts into a [`Value`], given the way back.
 macro_rules! field_type {
-    ($type:ty, $kind:expr, $from_value:expr) => {
+    ($type:ty, $kind:expr, $from_value:expr $(, visited_as: $visit:ident)?) => {
         impl FieldType for $type {
             const KIND: Kind = $kind;
 
@@ -140,6 +152,10 @@ macro_rules! field_type {
             fn to_value(&self) -> Value {
                 self.clone().into()
             }
+
+            $(fn visit_texts(&mut self, visitor: &mut impl TextVisitor) {
+                visitor.$visit(self);
+            })?
         }
     };
 }
@@ -147,7 +163,7 @@ macro_rules! field_type {
 field_type!(Value, Kind::Any, |value: Value| match value.depth() {
     0..=MAX_DEPTH => Ok(value),
     _ => Err(FieldError::new(format!("nested more than {MAX_DEPTH} deep; flatten it"))),
-});
+}, visited_as: value);
 
 impl FieldType for Map {
     const KIND: Kind = Kind::Map;
@@ -170,12 +186,19 @@ impl FieldType for Map {
     fn to_field(&self) -> Value {
         if self.is_empty() { Value::Null } else { self.to_value() }
     }
+
+    #[inline]
+    fn visit_texts(&mut self, visitor: &mut impl TextVisitor) {
+        if !self.is_empty() {
+            visitor.map(self);
+        }
+    }
 }
 
 field_type!(String, Kind::Text, |value| match value {
     Value::Text(text) => Ok(text),
     other => Err(FieldError::mismatch("text", &other)),
-});
+}, visited_as: text);
 
 field_type!(bool, Kind::Flag, |value| match value {
     Value::Bool(flag) => Ok(flag),
@@ -268,6 +291,11 @@ impl<T: FieldType> FieldType for Option<T> {
     fn to_json(&self) -> Value {
         self.as_ref().map_or(Value::Null, T::to_json)
     }
+
+    #[inline]
+    fn visit_texts(&mut self, visitor: &mut impl TextVisitor) {
+        self.iter_mut().for_each(|inner| inner.visit_texts(visitor));
+    }
 }
 
 impl<T: FieldType> FieldType for Box<T> {
@@ -279,6 +307,10 @@ impl<T: FieldType> FieldType for Box<T> {
 
     fn to_value(&self) -> Value {
         T::to_value(self)
+    }
+
+    fn visit_texts(&mut self, visitor: &mut impl TextVisitor) {
+        T::visit_texts(self, visitor);
     }
 }
 
@@ -306,6 +338,10 @@ impl<T: FieldType> FieldType for Vec<T> {
     fn to_json(&self) -> Value {
         let items = self.iter().map(T::to_json);
         if self.is_empty() { Value::Null } else { Value::List(items.collect()) }
+    }
+
+    fn visit_texts(&mut self, visitor: &mut impl TextVisitor) {
+        self.iter_mut().for_each(|item| item.visit_texts(visitor));
     }
 
     fn has_items(&self) -> bool {

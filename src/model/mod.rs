@@ -27,7 +27,7 @@ mod value;
 
 pub use crate::support::FieldError;
 pub use fields::Fields;
-pub(crate) use fields::{FieldType, Streamed, can_be_column};
+pub(crate) use fields::{FieldType, Streamed, TextVisitor, can_be_column};
 pub use gpu::{GpuProperties, GpuSample};
 pub use host::{HostProperties, HostUsage};
 pub(crate) use kind::{Field, Kind};

@@ -11,6 +11,7 @@ use crate::journal::{
     Entry, EntryPlace, Finish, JournalFile, JournalIndex, SampleLines, SessionEntry, TestEntry,
 };
 use crate::model::{Contents, Found, Kept, RecordedTest, Run, Storage, VisitSample};
+use crate::secrets;
 use crate::support::{Error, Result};
 
 /// Reduces a test to what the caller keeps. The run has its sessions so far, and no results.
@@ -169,11 +170,13 @@ impl<T> Loader<'_, '_, T> {
 
     fn add(
         &mut self,
-        finish: Box<Finish>,
+        mut finish: Box<Finish>,
         started_at: Option<i64>,
         samples: Option<SampleLines>,
         rest: Rest,
     ) -> Result<()> {
+        // Earlier releases stored secrets.
+        secrets::known().mask_result(&mut finish.result);
         let (test, at, gpus) = (finish.test, finish.at, finish.gpus);
         let storage = InJournal { test, samples: samples.filter(|_| !gpus.is_empty()), rest };
         let last = self.found.runs.len() - 1;
@@ -205,7 +208,8 @@ impl<T> Loader<'_, '_, T> {
     }
 }
 
-fn add_session(run: &mut Run, session: SessionEntry, is_first_of_its_journal: bool) {
+fn add_session(run: &mut Run, mut session: SessionEntry, is_first_of_its_journal: bool) {
+    secrets::known().mask_record(&mut session.properties);
     // A live session is written again when it ends.
     let began = session.properties.start_timestamp.filter(|_| !is_first_of_its_journal);
     run.sessions.pop_if(|last| {
@@ -262,6 +266,8 @@ impl Storage for InJournal {
     #[cfg(feature = "analysis")]
     fn result(&self) -> Result<Option<crate::model::PerfResult>> {
         let Rest::In(journal, place) = &self.rest else { return Ok(None) };
-        Ok(Some(read_finish(journal, place)?.result))
+        let mut result = read_finish(journal, place)?.result;
+        secrets::known().mask_result(&mut result);
+        Ok(Some(result))
     }
 }

@@ -7,11 +7,12 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use super::RunDirectory;
+use super::{LogOpener, RunDirectory};
 use crate::formats::rabbit::raw_result::Section;
 use crate::formats::rabbit::{Layout, raw_result, section_header};
 use crate::model::PerfResult;
-use crate::support::{Error, IoContext, Result, Span, if_present, open_regular, tail};
+use crate::secrets;
+use crate::support::{Error, IoContext, Result, Span, files, if_present, open_regular, tail};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stream {
@@ -24,51 +25,6 @@ impl Stream {
 
     fn section(self) -> &'static str {
         if self == Self::Stdout { "stdout" } else { "stderr" }
-    }
-}
-
-/// Saves one stream of a test's output. Each write reaches the file at once.
-#[derive(Debug)]
-pub struct LogWriter {
-    file: File,
-}
-
-impl Write for LogWriter {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-/// Lets a child process write straight to the log.
-impl From<LogWriter> for std::process::Stdio {
-    fn from(writer: LogWriter) -> Self {
-        writer.file.into()
-    }
-}
-
-/// Opens a stream's log only when there is output, so that a silent test leaves no file.
-pub(crate) struct LogOpener {
-    path: PathBuf,
-    header: String,
-}
-
-impl LogOpener {
-    pub(crate) fn open(&self) -> Result<LogWriter> {
-        self.describe(fs::create_dir_all(self.path.parent().unwrap_or(&self.path)))?;
-        let mut file = self.describe(File::options().append(true).create(true).open(&self.path))?;
-        if self.describe(file.metadata())?.len() == 0 {
-            self.describe(file.write_all(self.header.as_bytes()))?;
-        }
-        Ok(LogWriter { file })
-    }
-
-    /// Names the log in the error of a write to it.
-    pub(crate) fn describe<T>(&self, written: io::Result<T>) -> Result<T> {
-        written.cannot("write", &self.path)
     }
 }
 
@@ -104,7 +60,22 @@ impl<'a> TestLog<'a> {
     }
 
     pub(crate) fn opener(&self, stream: Stream, test_name: &str) -> LogOpener {
-        LogOpener { path: self.path(stream), header: section_header(stream.section(), test_name) }
+        LogOpener::new(self.path(stream), section_header(stream.section(), test_name))
+    }
+
+    /// Masks what was written past the masker, or before it was known to be secret.
+    pub(crate) fn mask_afterwards(&self, stream: Stream) -> Result<()> {
+        let path = self.path(stream);
+        let Some(file) = if_present(open_regular(&path)).cannot("read", &path)? else {
+            return Ok(());
+        };
+        let secrets = secrets::known();
+        if !secrets.copy_masked(Span::whole(&file), io::sink()).cannot("read", &path)? {
+            return Ok(());
+        }
+        files::replace(&path, |masked| {
+            secrets.copy_masked(Span::whole(&file), masked).map(drop).cannot("write", &path)
+        })
     }
 
     /// Points `result` at the captured output and returns its `raw_result`, if there is any.
@@ -147,7 +118,9 @@ impl<'a> TestLog<'a> {
                 .captured(result)
                 .ok()?;
         }
-        raw_result::of_log(&self.dir.path().join(&log), &log, result.return_code, LIMIT).ok()
+        let excerpt =
+            raw_result::of_log(&self.dir.path().join(&log), &log, result.return_code, LIMIT);
+        Some(secrets::known().mask(&excerpt.ok()?).into_owned())
     }
 
     /// Joins the two streams into one file. If that fails, both stay as they are.
@@ -173,18 +146,19 @@ impl<'a> TestLog<'a> {
         if !fs::metadata(source).cannot("read", source)?.is_file() {
             return Err(Error::unusable(source, "a log must be a regular file"));
         }
-        let mut original = File::open(source).cannot("read", source)?;
+        let original = File::open(source).cannot("read", source)?;
         let ending = if self.path(Stream::Stdout).exists() { "attached.log" } else { "log" };
         let (relative, copy) = (self.relative(ending), self.dir.path().join(self.relative(ending)));
         let copied = fs::create_dir_all(self.dir.logs())
-            .and_then(|()| io::copy(&mut original, &mut File::create(&copy)?));
+            .and_then(|()| secrets::known().copy_masked(original, File::create(&copy)?));
         let kind = copied.as_ref().err().map(io::Error::kind);
         if let Some(ErrorKind::StorageFull | ErrorKind::FileTooLarge) = kind {
             // The excerpt may still fit, and can name the log where it is.
             let _ = fs::remove_file(&copy);
             let source = std::path::absolute(source).cannot("read", source)?;
             result.log_file = Some(source.clone());
-            return raw_result::of_log(&source, &source, result.return_code, self.limit);
+            let excerpt = raw_result::of_log(&source, &source, result.return_code, self.limit)?;
+            return Ok(secrets::known().mask(&excerpt).into_owned());
         }
         copied.cannot("write", &copy)?;
         result.log_file = Some(relative.clone());

@@ -14,6 +14,7 @@ mod inspect;
 mod intact;
 mod ledger;
 mod load;
+mod log_writer;
 mod logs;
 mod merge;
 mod names;
@@ -28,8 +29,9 @@ mod snapshot;
 mod views;
 
 pub use directory::RunDirectory;
-pub use logs::LogWriter;
-pub(crate) use logs::{LogOpener, Stream, TestLog, log_stem};
+pub(crate) use log_writer::LogOpener;
+pub use log_writer::LogWriter;
+pub(crate) use logs::{Stream, TestLog, log_stem};
 pub(crate) use publisher::Publisher;
 pub use repair::RepairReport;
 #[cfg(feature = "read")]

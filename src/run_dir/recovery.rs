@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::io::Write;
 
 use super::RunDirectory;
-use super::logs::TestLog;
+use super::logs::{Stream, TestLog};
 use crate::formats::rabbit::{GpuRef, SampleScope, Samples, raw_result};
 use crate::journal::{
     self, Finish, Header, JournalIndex, Liveness, OpenTest, SampleSource, TestEntry,
@@ -72,6 +72,11 @@ pub(super) fn recover(dir: &RunDirectory, dead: &JournalIndex) -> Result<Vec<Tes
     let known: HashSet<u64> = places.filter_map(|place| place.test).collect();
     let mut entries: Vec<TestEntry> = Vec::new();
     for open in dead.open.values().filter(|open| !known.contains(&open.start.test)) {
+        if dead.liveness == Liveness::Dead {
+            // A child may have written straight to the log.
+            let log = TestLog::new(dir, &open.start.log, dead.header.layout());
+            Stream::BOTH.into_iter().for_each(|stream| drop(log.mask_afterwards(stream)));
+        }
         let mut entry = partial_test(dir, dead, open)?;
         let after = &mut entry.finish.after;
         after.extend(entries.iter().map(|entry| entry.finish.test).chain(known.clone()));

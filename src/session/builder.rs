@@ -155,6 +155,13 @@ impl SessionBuilder {
         self
     }
 
+    /// Masks the values of the variables, options and keys with this name, as those of `HF_TOKEN`
+    /// or `--api-key` always are. It holds for the whole process.
+    pub fn secret_name(self, name: &str) -> Self {
+        crate::secrets::known().add_names([name]);
+        self
+    }
+
     /// Overrides one of the [`SessionProperties`] by its source key.
     pub fn set(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
         self.overrides.push((key.into(), value.into()));

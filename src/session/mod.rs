@@ -6,6 +6,7 @@ mod builder;
 mod claims;
 mod launches;
 mod machine;
+mod masked_names;
 mod recorder;
 mod running_median;
 mod shared;

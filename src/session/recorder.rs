@@ -1,4 +1,5 @@
-//! Writes one process's results to a run directory. Every source of results goes through it.
+//! Writes one process's results to a run directory. Every source of results goes through it, so
+//! this is where their secrets are masked.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -6,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::masked_names::MaskedNames;
 use crate::formats::rabbit::{GpuRef, Layout, raw_result};
 use crate::journal::{
     self, Beside, Entry, FieldSet, Finish, HEARTBEAT_SECONDS, JournalWriter, MetricAdded,
@@ -13,6 +15,7 @@ use crate::journal::{
 };
 use crate::model::{GpuProperties, GpuSample, Metric, PerfResult, SessionProperties, Value};
 use crate::run_dir::{LogOpener, Publisher, RunDirectory, Stream, TestLog, log_stem};
+use crate::secrets;
 use crate::support::{IoContext, Result, Ticker, lock};
 
 /// A test that has a number in the journal.
@@ -20,7 +23,16 @@ use crate::support::{IoContext, Result, Ticker, lock};
 pub(crate) struct Started {
     pub(crate) id: u64,
     log: String,
+    /// The logs of its two streams, once it has started.
+    streams: Option<[LogOpener; 2]>,
     samples_from: u64,
+}
+
+impl Started {
+    pub(crate) fn log_opener(&self, stream: Stream) -> LogOpener {
+        self.streams.as_ref().expect("only a test that has started has output")[stream as usize]
+            .clone()
+    }
 }
 
 /// The state that each entry changes. One lock keeps the journal and the views in the same order.
@@ -39,6 +51,7 @@ pub(crate) struct Recorder {
     /// `None` when only the journal is written.
     publisher: Option<Mutex<Publisher>>,
     warnings: Mutex<Vec<String>>,
+    masked_names: MaskedNames,
     dropped_samples: AtomicBool,
     _sync_thread: Ticker,
 }
@@ -46,6 +59,7 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub(crate) fn open(path: &Path, settings: &Settings) -> Result<Self> {
         settings.layout.check()?;
+        secrets::known().learn_from_process();
         let dir = RunDirectory::create(path)?;
         let journal = Arc::new(JournalWriter::create(&dir.journals(), settings)?);
         let mut warnings = Vec::new();
@@ -69,6 +83,7 @@ impl Recorder {
             progress: Mutex::default(),
             publisher,
             warnings: Mutex::new(warnings),
+            masked_names: MaskedNames::default(),
             dropped_samples: AtomicBool::new(false),
         })
     }
@@ -107,9 +122,10 @@ impl Recorder {
 
     pub(crate) fn session(
         &self,
-        properties: SessionProperties,
+        mut properties: SessionProperties,
         gpus: Vec<GpuProperties>,
     ) -> Result<()> {
+        secrets::known().mask_record(&mut properties);
         self.layout().check_session(&properties)?;
         let mut progress = lock(&self.progress);
         let at = self.journal.next_at();
@@ -124,7 +140,7 @@ impl Recorder {
     /// Gives a test its number. Nothing is recorded until the test is started or finished.
     pub(crate) fn number(&self) -> Started {
         let id = self.next_test.fetch_add(1, Ordering::Relaxed);
-        Started { id, log: String::new(), samples_from: self.journal.length() }
+        Started { id, log: String::new(), streams: None, samples_from: self.journal.length() }
     }
 
     /// Notes that a live test runs, so that it counts as failed if this process dies.
@@ -134,13 +150,18 @@ impl Recorder {
         result: &PerfResult,
         gpus: &[GpuRef],
     ) -> Result<()> {
-        self.name_log(test, result);
+        let mut result = result.clone();
+        self.masked_names.mask(&mut result);
+        self.name_log(test, &result);
+        let log = TestLog::new(&self.dir, &test.log, self.layout());
+        let opener = |stream| log.opener(stream, &result.perf_case_name);
+        test.streams.get_or_insert_with(|| Stream::BOTH.map(opener));
         if let Some(error) = self.journal.reserve_for_test()? {
             let name = &result.perf_case_name;
             self.warn(format!("{error}. {name} runs with little room kept for its result"));
         }
         let mut progress = lock(&self.progress);
-        let (result, gpus, log) = (result.clone(), gpus.to_vec(), test.log.clone());
+        let (gpus, log) = (gpus.to_vec(), test.log.clone());
         test.samples_from = self.journal.length();
         let start = Start { test: test.id, at: self.journal.next_at(), result, gpus, log };
         self.journal.append("start", &start)?;
@@ -155,12 +176,14 @@ impl Recorder {
     }
 
     /// Saves a running test's metric in case of a crash.
-    pub(crate) fn checkpoint_metric(&self, test: &Started, metric: Metric) {
+    pub(crate) fn checkpoint_metric(&self, test: &Started, mut metric: Metric) {
+        secrets::known().mask_record(&mut metric);
         self.checkpoint("metric", &MetricAdded { test: test.id, metric });
     }
 
     /// Saves a running test's field in case of a crash.
-    pub(crate) fn checkpoint_field(&self, test: &Started, key: &str, value: Value) {
+    pub(crate) fn checkpoint_field(&self, test: &Started, key: &str, mut value: Value) {
+        secrets::known().mask_entry(key, &mut value);
         self.checkpoint("set", &FieldSet { test: test.id, key: key.to_owned(), value });
     }
 
@@ -194,10 +217,6 @@ impl Recorder {
         path.strip_prefix(self.dir.path()).unwrap_or(path).to_string_lossy().into_owned()
     }
 
-    pub(crate) fn log_opener(&self, test: &Started, name: &str, stream: Stream) -> LogOpener {
-        TestLog::new(&self.dir, &test.log, self.layout()).opener(stream, name)
-    }
-
     /// Journals a result, and returns it as it was recorded. [`publish`](Self::publish) comes next.
     ///
     /// `in_memory`, if given, is all of the test's samples, which spares reading them back.
@@ -209,9 +228,16 @@ impl Recorder {
         in_memory: Option<Vec<GpuSample>>,
     ) -> Result<PerfResult> {
         let live = !test.log.is_empty();
+        let has_output = test.streams.iter().flatten().any(LogOpener::was_opened);
+        if live && (has_output || result.reason.is_some()) {
+            // A harness may have set a variable since the session was opened.
+            secrets::known().learn_from_process();
+        }
+        self.masked_names.mask(&mut result);
         result.assume_directions();
         self.name_log(&mut test, &result);
         let log = TestLog::new(&self.dir, &test.log, self.layout());
+        self.end_streams(&test, &log);
         let (raw_result, captured) = self.read_log(&log, &mut result, live);
 
         let mut progress = lock(&self.progress);
@@ -250,6 +276,20 @@ impl Recorder {
             self.warn(format!("{error}. Standard error stays in a file of its own beside it"));
         }
         Ok(recorded)
+    }
+
+    /// Writes the output that was held back, and masks a secret that became known too late.
+    fn end_streams(&self, test: &Started, log: &TestLog) {
+        for (stream, opener) in Stream::BOTH.into_iter().zip(test.streams.iter().flatten()) {
+            if let Err(error) = opener.end() {
+                self.warn(format!("{error}. The log is cut short"));
+            }
+            if opener.may_hold_secrets()
+                && let Err(error) = log.mask_afterwards(stream)
+            {
+                self.warn(format!("{error}. The log may hold a secret; do not publish it"));
+            }
+        }
     }
 
     /// The test's `raw_result`, and whether it has captured output.

@@ -189,7 +189,7 @@ impl Test {
     }
 
     pub(crate) fn log_opener(&self, stream: Stream) -> LogOpener {
-        self.shared.recorder.log_opener(&self.started, &self.result.perf_case_name, stream)
+        self.started.log_opener(stream)
     }
 
     /// Records the test as valid, unless you set its `state` otherwise, and returns the result.

@@ -37,6 +37,7 @@ use crate::formats::rabbit::read::{FileKind, Table};
 use crate::formats::rabbit::{View, ordered_dict};
 use crate::model::{Contents, Found, Kept, Observation, PerfResult, RecordedTest, Run, Value};
 use crate::run_dir::{Keep, ReadOptions, RunDirectory};
+use crate::secrets;
 use crate::support::{Error, Result, open_regular};
 
 /// Loads a run directory, a directory of RABBIT files without a journal, one RABBIT file, the files
@@ -164,7 +165,9 @@ impl<T> Reader<'_, '_, T> {
     fn add(&mut self, index: usize, mut run: Run) -> Result<()> {
         if self.is_wanted(&run.run_id) {
             let results = std::mem::take(&mut run.results).into_iter();
-            let kept = |test| {
+            run.sessions.iter_mut().for_each(|session| secrets::known().mask_record(session));
+            let kept = |mut test: RecordedTest| {
+                secrets::known().mask_result(&mut test.result);
                 Ok(Kept { test: (self.keep)(&run, test)?, recorded_at: 0, shared_gpu: false })
             };
             let tests = results.map(kept).collect::<Result<_>>()?;

@@ -1,7 +1,7 @@
 //! One commit, checked out and built away from the user's checkout.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
 
 use tempfile::TempDir;
@@ -9,9 +9,10 @@ use tempfile::TempDir;
 use super::git::{Commit, Repository, git};
 use super::{Pairing, Stop, temporary_folder};
 use crate::cli::console;
-use crate::cli::process::{Invocation, Limit, Place, Signals};
+use crate::cli::process::{Invocation, Place, Signals};
 use crate::model::{Outcome, Side};
-use crate::support::{IoContext, Result};
+use crate::run_dir::LogOpener;
+use crate::support::{IoContext, Result, if_present};
 
 /// Git sets these for hooks and aliases, and they would lead a build's git to the user's checkout.
 const GIT_VARIABLES: [&str; 5] =
@@ -91,9 +92,11 @@ impl Pairing {
 
         self.tell(&format!("Building {commit}"));
         let path = output.join("builds").join(format!("{}.log", commit.short()));
-        let log = fs::create_dir_all(output.join("builds")).and_then(|()| File::create(&path));
-        let log = log.cannot("write", &path)?.into();
-        let ended = Invocation::shell(script, &place).run_aside(&log, Limit::default(), signals);
+        if_present(fs::remove_file(&path)).cannot("replace", &path)?;
+        let log = LogOpener::new(path.clone(), String::new());
+        let ended =
+            log.describe(Invocation::shell(script, &place).run_into_log(log.open()?, signals))?;
+        log.end()?;
         match ended.outcome {
             Outcome::Passed => Ok(worktree),
             Outcome::Interrupted => Err(Stop::interrupted(&ended)),

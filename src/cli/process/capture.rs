@@ -19,6 +19,8 @@ use crate::support::lock;
 /// A large pipe keeps the child from waiting for us.
 const PIPE_BYTES: usize = 1 << 20;
 const READ_BYTES: usize = 256 << 10;
+/// How long output may trail the command's end, from processes that it left behind.
+pub(super) const TRAILING_OUTPUT: Duration = Duration::from_millis(250);
 const NOTICEABLE_WAIT: Duration = Duration::from_millis(50);
 
 pub(super) struct Capture {
@@ -58,7 +60,7 @@ impl Capture {
     pub(super) fn start(
         pipe: OwnedFd,
         log: Option<LogWriter>,
-        scanner: Scanner,
+        scanner: Option<Scanner>,
         echo: Option<File>,
     ) -> io::Result<Self> {
         let _ = rustix::pipe::fcntl_setpipe_size(&pipe, PIPE_BYTES);
@@ -68,7 +70,7 @@ impl Capture {
             pipe: Arc::clone(&pipe),
             log,
             log_error: None,
-            scanner: Some(scanner),
+            scanner,
             backlog: Vec::new(),
             pending: 0,
             blocked_the_child: false,

@@ -1,17 +1,21 @@
 //! A command, and where it runs.
 
 use std::ffi::OsString;
+use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Instant;
 
 use rustix::process::{Signal, kill_process_group};
 
+use super::capture::{Capture, TRAILING_OUTPUT};
 use super::child::{Child, Limit};
 use super::job_result::JobResult;
 use super::orphan_guard::OrphanGuard;
 use super::signals::Signals;
 use crate::model::Outcome;
+use crate::run_dir::LogWriter;
 use crate::support::quoted;
 
 pub(crate) const SHELL: &str = "/bin/sh";
@@ -58,7 +62,7 @@ impl Invocation {
         }
     }
 
-    pub(super) fn spawn(&self, stdout: Stdio, stderr: Stdio) -> std::io::Result<Child> {
+    pub(super) fn spawn(&self, stdout: Stdio, stderr: Stdio) -> io::Result<Child> {
         let Place { directory, variables, lacks_input } = &self.place;
         let mut command = Command::new(&self.argv[0]);
         command.args(&self.argv[1..]).stdout(stdout).stderr(stderr);
@@ -100,6 +104,21 @@ impl Invocation {
             Err(error) => result.set_from_start(&error, self),
         }
         result
+    }
+
+    /// Runs it unmeasured, with both of its streams in a log.
+    pub(crate) fn run_into_log(
+        &self,
+        log: LogWriter,
+        signals: &mut Signals,
+    ) -> io::Result<JobResult> {
+        let (ours, theirs) = io::pipe()?;
+        let capture = Capture::start(ours.into(), Some(log), None, None)?;
+        let ended = self.run_aside(&theirs.into(), Limit::default(), signals);
+        match capture.finish(Instant::now() + TRAILING_OUTPUT) {
+            Some(error) => Err(error),
+            None => Ok(ended),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{SeekFrom, seek};
 
-use super::capture::Capture;
+use super::capture::{Capture, TRAILING_OUTPUT};
 use super::child::{Child, Limit};
 use super::invocation::Invocation;
 use super::job_result::JobResult;
@@ -21,9 +21,6 @@ use crate::model::{Outcome, PerfResult};
 use crate::run_dir::LogWriter;
 use crate::session::Test;
 use crate::support::Result;
-
-/// How long output may trail the command's end, from processes that it left behind.
-const TRAILING_OUTPUT: Duration = Duration::from_millis(250);
 
 /// What becomes of the command's output.
 #[derive(Clone, Copy, PartialEq)]
@@ -202,7 +199,7 @@ impl Job {
             let echo = own.try_clone_to_owned().ok().filter(|_| is_shown).map(File::from);
             let (ours, theirs) = io::pipe()?;
             let scanner = self.extractor.scanner();
-            result.captures.push(Capture::start(ours.into(), log, scanner, echo)?);
+            result.captures.push(Capture::start(ours.into(), log, Some(scanner), echo)?);
             io::Result::Ok(Stdio::from(theirs))
         };
         let stdout = capture(test.map(Test::stdout), io::stdout().as_fd())?;

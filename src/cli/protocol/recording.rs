@@ -13,6 +13,7 @@ use super::request::{Request, reply};
 use crate::model::{FieldType, Fields, Map, Metric, Outcome, PerfResult, Value};
 use crate::post;
 use crate::run_dir::{LogWriter, Stream};
+use crate::secrets;
 use crate::session::{Block, Session, SessionBuilder, Test};
 use crate::support::{Error, IoContext, Result};
 
@@ -47,6 +48,7 @@ impl Recording {
             "capture" => self.capture(request)?,
             "start" => self.start(request)?,
             "update" => update(self.test(request)?, request)?,
+            "secrets" => learn_secrets(request)?,
             "flush" => self.flush(),
             "pause" => self.pause(),
             "resume" => {
@@ -197,6 +199,17 @@ impl Recording {
             .extend(self.session.take().map(Session::close).transpose()?.into_iter().flatten());
         ended
     }
+}
+
+/// Takes note of the secrets among what the client has and will not send as part of a result.
+fn learn_secrets(request: &mut Request) -> Result<()> {
+    let secrets = secrets::known();
+    let variables = request.take::<Option<Map>>("variables")?.unwrap_or_default();
+    let texts = variables.iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
+    secrets.learn_from_variables(texts);
+    secrets.learn_from_arguments(&request.take::<Vec<String>>("arguments")?);
+    secrets.mask_record(&mut request.take::<Value>("values")?);
+    Ok(())
 }
 
 fn not_running(id: u64) -> Error {

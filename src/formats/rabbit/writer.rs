@@ -11,6 +11,7 @@ use super::{
     session_file, yaml,
 };
 use crate::model::{GpuSample, Map, PerfResult, SessionProperties, Value};
+use crate::secrets;
 use crate::support::{Error, IoContext, Result, files};
 
 /// A finished test with its GPU samples.
@@ -94,7 +95,9 @@ impl Writer {
             }
         }
         let cells = |row: &Map| {
-            keys.outputs().map(|key| (key, row.get(key).cloned().unwrap_or_default())).collect()
+            let mut row = row.clone();
+            secrets::known().mask_record(&mut row);
+            keys.outputs().map(|key| (key, row.swap_remove(key).unwrap_or_default())).collect()
         };
         edit.csv_rows(&header, self.layout.guard_formulas, rows.iter().map(cells))
     }
@@ -111,12 +114,15 @@ impl Writer {
         mut pairs: impl Iterator<Item = (Value, &'a Value)>,
     ) -> Result<()> {
         self.yaml_mapping(file_name, |_, claim, out| {
-            pairs.try_for_each(|(key, value)| {
+            pairs.try_for_each(|(mut key, value)| {
+                let mut value = value.clone();
+                secrets::known().mask_entry(key.as_str().unwrap_or_default(), &mut value);
+                secrets::known().mask_record(&mut key);
                 let text = cell_text(&key);
                 let claimed = claim(&text)?;
                 let key = if claimed == text { key } else { claimed.into() };
                 yaml::write_any_key(&key, 0, out.bytes());
-                yaml::write_value(value, 0, out.bytes());
+                yaml::write_value(&value, 0, out.bytes());
                 out.end_record()
             })
         })
@@ -127,7 +133,9 @@ impl Writer {
         self.edit(file_name)?.yaml_list(|out| {
             items.iter().try_for_each(|item| {
                 out.bytes().extend_from_slice(b"- ");
-                yaml::write_nested(item, 2, out.bytes());
+                let mut item = item.clone();
+                secrets::known().mask_record(&mut item);
+                yaml::write_nested(&item, 2, out.bytes());
                 out.end_record()
             })
         })
@@ -205,7 +213,9 @@ impl Writer {
         format: Format,
     ) -> Result<()> {
         sessions.iter().try_for_each(|session| self.layout.check_session(session))?;
-        let (file_name, bytes) = session_file(&self.layout, format, sessions);
+        let mut sessions = sessions.to_vec();
+        secrets::known().mask_record(&mut sessions);
+        let (file_name, bytes) = session_file(&self.layout, format, &sessions);
         self.edit(file_name)?;
         if format == Format::Yaml && sessions.len() > 1 {
             let count = sessions.len();
@@ -244,10 +254,12 @@ impl Writer {
         mut visit: impl FnMut(&TestView) -> Result<()>,
     ) -> Result<()> {
         tests.iter().zip(raw_results).try_for_each(|(test, raw_result)| {
+            let mut result = test.result.clone();
+            secrets::known().mask_result(&mut result);
             visit(&TestView {
                 layout: &self.layout,
-                result: &test.result,
-                raw_result,
+                result: &result,
+                raw_result: &secrets::known().mask(raw_result),
                 gpus: &[GpuRef { uuid: test.gpu_uuid.clone(), index: None }],
                 samples: &test.gpu_samples.as_slice(),
             })

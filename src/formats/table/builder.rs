@@ -71,7 +71,7 @@ impl Builder {
             .contexts
             .number(&cells.0[..FIRST_OF_SUBJECT], || Ok(table.add_context(cells.context()?)))?;
         let subject = self.subjects.number(&cells.0[FIRST_OF_SUBJECT..VALUE], || {
-            Ok(table.subjects.insert_full(cells.subject()?).0 as u32)
+            Ok(table.subjects.insert_full(cells.subject()?.masked()).0 as u32)
         })?;
         let row = Row { context, subject, value: cells.number(VALUE)?.unwrap_or(f64::NAN) };
         if !row.value.is_nan() && table.subject(&row).metric.is_none() {

@@ -123,6 +123,13 @@ impl Subject {
     /// A valid value's.
     pub(crate) fn new(name: String, metric: &str) -> Self {
         Self { name, state: VALID.to_owned(), metric: Some(metric.to_owned()), ..Self::default() }
+            .masked()
+    }
+
+    /// Earlier releases and other programs stored secrets.
+    fn masked(mut self) -> Self {
+        crate::secrets::known().mask_test(&mut self.name, self.parameters.as_mut());
+        self
     }
 }
 

@@ -39,7 +39,7 @@ impl FromStr for CommitUrl {
         if !text.starts_with("https://") && !text.starts_with("http://") {
             return Err("write an address that begins with https:// or http://");
         }
-        let pattern = text.replace("{commit}", "{to}");
+        let pattern = without_credentials(text).replace("{commit}", "{to}");
         let repository = pattern.trim_end_matches("/commit/{to}").trim_end_matches('/');
         let repository = repository.trim_end_matches("/commit").trim_end_matches(".git");
         if !repository.contains(['{', '}']) {
@@ -55,6 +55,14 @@ impl FromStr for CommitUrl {
         }
         Ok(Self { one: pattern.replace("{from}", "{to}~1"), range: pattern })
     }
+}
+
+/// A remote's address often has a password, and whoever follows a link signs in on their own.
+fn without_credentials(url: &str) -> String {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let authority = rest.split('/').next().unwrap_or_default();
+    let host = authority.rfind('@').map_or(0, |at| at + 1);
+    crate::secrets::known().mask(&format!("{scheme}://{}", &rest[host..])).into_owned()
 }
 
 impl CommitUrl {
@@ -88,6 +96,8 @@ mod tests {
         assert_eq!(links("{from}..{to}").unwrap(), ["a..b%2F%3F", "b%2F%3F~1..b%2F%3F"]);
         assert_eq!(links("c?id={commit}").unwrap(), ["c?id=b%2F%3F"; 2]);
         assert_eq!([links("{sha}"), links("{from}"), links("{to}/{x}")], [None, None, None]);
+        let remote: CommitUrl = "https://ci:p@ss@h/r.git".parse().unwrap();
+        assert_eq!(remote.of(None, "b"), "https://h/r/commit/b");
         assert!("javascript:alert(1)".parse::<CommitUrl>().is_err());
     }
 }

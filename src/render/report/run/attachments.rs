@@ -9,6 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 use indexmap::{IndexMap, IndexSet};
 
 use super::entries::Entry;
+use super::log::shown_path;
 use crate::formats::rabbit::spreadsheet;
 use crate::formats::text_input::TextFile;
 use crate::model::RecordedTest;
@@ -106,12 +107,15 @@ impl Attachments {
     pub(super) fn of(entries: &[Entry], warnings: &mut Vec<String>) -> Self {
         let (mut all, mut room) = (IndexMap::new(), [ALL_BYTES; 2]);
         for entry in entries {
-            for (whole, path) in entry.attempts.iter().flat_map(|attempt| paths(attempt.test)) {
+            let tests = entry.attempts.iter().map(|attempt| attempt.test);
+            let files =
+                tests.flat_map(|test| paths(test).into_iter().map(move |file| (test, file)));
+            for (test, (whole, path)) in files {
                 let load = |whole: &PathBuf| {
                     let shown = read(whole, &mut room[usize::from(is_table(path))]);
                     let shown = shown.map_err(|error| warnings.push(error.to_string())).ok();
                     shown.map(|shown| Attachment {
-                        path: path.to_owned(),
+                        path: shown_path(path, &test.result),
                         shown,
                         tests: IndexSet::new(),
                     })

@@ -44,6 +44,7 @@ struct Body<'a> {
     attempt: &'a Attempt<'a>,
     /// The end of the log of a test that failed.
     cause: Option<log::Section>,
+    log_path: Option<String>,
     values: Table,
     charts: Vec<String>,
     /// How many metrics lack their chart.
@@ -119,7 +120,13 @@ impl Details {
         timelines.extend(host::timeline(result, self.points));
         let seconds = result.total_time.map(|time| time.as_f64()).filter(|it| it.is_finite());
         let timelines = timeline_charts(timelines, seconds.unwrap_or(0.0));
-        let log = log::sections(&test.raw_result().map_err(warn).unwrap_or_default());
+        let mut raw_result = test.raw_result().map_err(warn).unwrap_or_default();
+        let log_path = result.log_file.as_ref().map(|path| {
+            let shown = log::shown_path(path, result).display().to_string();
+            raw_result = raw_result.replace(&*path.to_string_lossy(), &shown);
+            shown
+        });
+        let log = log::sections(&raw_result);
 
         let rows = entry.verdicts.iter().copied().filter(|row| is_deciding && row.used.is_some());
         let rows = Vec::from_iter(rows);
@@ -152,6 +159,7 @@ impl Details {
             attachments: self.attachments.of_test(test),
             log_bytes: self.log_bytes / log.len().max(1),
             log,
+            log_path,
         };
         body.to_string()
     }
