@@ -27,6 +27,17 @@ fn is_arithmetic(text: &[u8]) -> bool {
     matches!(text, [b'(' | b'$' | b'"', ..]) || (first.is_some_and(is_operand) && !is_number(text))
 }
 
+/// Whether a spreadsheet may take a text for a number, a date or a flag, and save it in its own way.
+pub(super) fn is_taken_for_a_value(text: &str) -> bool {
+    let is_any = |word: &str, known: &[&str]| known.iter().any(|it| it.eq_ignore_ascii_case(word));
+    let is_part_of_a_value = |word: &str| {
+        is_any(word, &["", "e", "am", "pm", "sept"]) || word.parse::<chrono::Month>().is_ok()
+    };
+    let mut words = text.split(|letter: char| !letter.is_alphabetic());
+    is_any(text, &["true", "false"])
+        || (words.all(is_part_of_a_value) && text.contains(|letter: char| letter.is_ascii_digit()))
+}
+
 /// Adds text to a CSV row, in quotes and behind an apostrophe where it needs them.
 #[cfg(feature = "analysis")]
 pub(crate) fn write_cell(text: &[u8], out: &mut Vec<u8>) {

@@ -4,6 +4,8 @@
 //!
 //! 1. its measured values, and as much of its start time as a spreadsheet has left; or else
 //! 2. its start time, to the minute if the row has no seconds.
+//!
+//! A spreadsheet rewrites a name such as `007` or `1-2`, so under 1. all such names count as one.
 
 use std::collections::BTreeSet;
 
@@ -23,6 +25,8 @@ const ROUNDING: f64 = 2e-5;
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Subject {
     name: u64,
+    /// As much of the name as a spreadsheet is sure to leave.
+    saved_name: u64,
     /// The name of the test that a metric belongs to.
     test: u64,
     /// It stands in for the name of a session.
@@ -57,9 +61,7 @@ impl Subject {
     /// Takes one cell, and asks for its text only if the column matters.
     pub(crate) fn add<T: AsRef<str>>(&mut self, column: &str, text: impl FnOnce() -> T) {
         let take: fn(&mut Self, &str, &str) = match column {
-            "perf_case_name" | "turtle_case_name" | "metric_type" | "gpu_id" => {
-                |this, column, text| this.name ^= name_hash(column, text)
-            }
+            "perf_case_name" | "turtle_case_name" | "metric_type" | "gpu_id" => Self::add_name,
             "original_test_name" => |this, _, text| this.test = name_hash("perf_case_name", text),
             "hostname" => |this, _, text| this.host = xxh3_64(text.as_bytes()),
             "start_timestamp" | "timestamp" => |this, _, text| {
@@ -90,7 +92,14 @@ impl Subject {
 
     /// The same, with a metric's row named as its test's is.
     pub(crate) fn named_by_test(self) -> Self {
-        Self { name: if self.test == 0 { self.name } else { self.test }, ..self }
+        if self.test == 0 { self } else { Self { name: self.test, saved_name: self.test, ..self } }
+    }
+
+    fn add_name(&mut self, column: &str, text: &str) {
+        self.name ^= name_hash(column, text);
+        let may_change =
+            column != "gpu_id" && spreadsheet::is_taken_for_a_value(without_numbers(text));
+        self.saved_name ^= name_hash(column, if may_change { "" } else { text });
     }
 
     fn add_reading(&mut self, column: &str, text: &str) {
@@ -101,7 +110,11 @@ impl Subject {
 
     /// Rows that are alike have a key in common, given one of `times` for each.
     fn keys(&self, likeness: Likeness, times: &[Option<i64>]) -> Vec<u64> {
-        let name = if self.name == 0 { self.host } else { self.name };
+        let name = match likeness {
+            _ if self.name == 0 => self.host,
+            Likeness::Resaved => self.saved_name,
+            Likeness::Edited => self.name,
+        };
         let values = [-ROUNDING, ROUNDING].map(|error| {
             let step = ((self.magnitude + error) / (10.0 * ROUNDING)).round() as i64;
             self.readings ^ self.host ^ step as u64
@@ -218,6 +231,24 @@ mod tests {
         ] {
             let partner = partners(&[row], &["t,2026-03-04 09:05:07,0.0000123456789"])[0];
             assert_eq!(partner.is_some(), is_own, "{row}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_a_spreadsheet_rewrote_is_known_by_its_time_and_values() {
+        for (name, saved, value, is_own) in [
+            ("007", "7", 5, true),
+            ("1e5", "1.00E+05", 5, true),
+            ("1-2", "2-Jan", 5, true),
+            ("SEPT2", "2-Sep", 5, true),
+            ("1.10", "1.1", 5, true),
+            ("true", "TRUE", 5, true),
+            ("007", "8", 6, false),
+            ("t007", "t7", 5, false),
+        ] {
+            let row = format!("{saved},3/4/2026 9:05,{value}");
+            let partner = partners(&[&row], &[&format!("{name},2026-03-04 09:05:07,5")])[0];
+            assert_eq!(partner.is_some(), is_own, "{name} as {saved}");
         }
     }
 
