@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, de};
 
-use crate::formats::text_input::TextFile;
+use crate::formats::text_input::{LARGEST_TOML, TextFile};
 use crate::model::{Better, Derived, Map, Metric};
 use crate::support::{Error, Result, is_match, line_at};
 
@@ -182,7 +182,9 @@ impl Gate {
     /// Reads the TOML that `perfscribe compare --config` takes. Of a `pyproject.toml` it reads `[tool.perfscribe]`.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let (path, mut warnings) = (path.as_ref(), Vec::new());
-        let text = TextFile::open(path)?.read_all(&mut warnings)?;
+        let too_large =
+            "settings must be under 4 MiB; name tests by patterns, in which * is any text";
+        let text = TextFile::open(path)?.read_under(LARGEST_TOML, too_large, &mut warnings)?;
         let is_project = path.ends_with(PYPROJECT);
         let has_limit =
             own_part::<toml::Table>(&text, is_project).is_ok_and(|it| it.contains_key("limit"));

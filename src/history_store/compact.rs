@@ -39,7 +39,9 @@ struct Listed {
 }
 
 impl Store {
-    /// Joins small files, and removes rows that two files have. Other processes may add meanwhile.
+    /// Joins small files, and removes rows that two files have and what killed writers left.
+    ///
+    /// Other processes may add meanwhile.
     pub fn compact(&self) -> Result<Compacted> {
         self.compact_with(&Progress::default())
     }
@@ -47,7 +49,10 @@ impl Store {
     pub(crate) fn compact_with(&self, progress: &Progress) -> Result<Compacted> {
         let working = self.root.join(WORKING_FOLDER);
         fs::create_dir_all(&working).cannot("create", &working)?;
-        let _only_one = File::open(&working).ok().filter(|folder| folder.lock().is_ok());
+        let only_one = File::open(&working).ok().filter(|folder| folder.lock().is_ok());
+        if only_one.is_some() {
+            self.remove_leftovers()?;
+        }
         let staged = working.join(super::VALUES);
         crate::support::if_present(fs::remove_dir_all(&staged)).cannot("remove", &staged)?;
 

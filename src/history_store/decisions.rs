@@ -7,7 +7,7 @@ use chrono::{NaiveTime, Timelike};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::formats::table::Context;
-use crate::formats::text_input::TextFile;
+use crate::formats::text_input::{LARGEST_TOML, TextFile};
 use crate::model::Timestamp;
 use crate::support::{Error, Result, is_match};
 
@@ -119,6 +119,8 @@ pub(crate) struct Decisions {
 
 impl Decisions {
     /// Adds those of a store. A line that cannot be read is an error, since any verdict may depend on it.
+    ///
+    /// An acceptance that is cut off is only a warning, since no regression passes for the lack of it.
     pub(crate) fn read(&mut self, store: &Path, warnings: &mut Vec<String>) -> Result<()> {
         let path = store.join(FILE);
         let text =
@@ -137,7 +139,21 @@ impl Decisions {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            match toml::from_str(line).map_err(|error| wrong(error.message().trim()))? {
+            if line.len() as u64 >= LARGEST_TOML {
+                return Err(wrong("it has 4 MiB or more"));
+            }
+            let decision = match toml::from_str(line) {
+                Ok(decision) => decision,
+                Err(_) if is_cut_off_acceptance(line) => {
+                    warnings.push(format!(
+                        "{}: line {number} is cut off, as a full disk leaves it, and accepts nothing; complete or remove it",
+                        path.display()
+                    ));
+                    continue;
+                }
+                Err(error) => return Err(wrong(error.message().trim())),
+            };
+            match decision {
                 Decision::Accept(Acceptance { at: None, date: None, .. }) => {
                     return Err(wrong(
                         "it needs `at` or `date`, or it would accept all future changes",
@@ -184,6 +200,23 @@ impl Decisions {
     }
 }
 
+/// Whether a line begins as those of `history accept` do, and ends before its closing brace.
+fn is_cut_off_acceptance(line: &str) -> bool {
+    const START: &str = "accept = { test = ";
+    let Some(rest) = line.strip_prefix(START) else { return START.starts_with(line) };
+    let mut in_string = false;
+    let mut bytes = rest.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b'}' if !in_string => return false,
+            _ => {}
+        }
+    }
+    true
+}
+
 impl Renaming {
     fn apply(&self, name: String) -> String {
         // With `gemm*` to `gemm_fp16*`, the new names fit `from` as well.
@@ -228,11 +261,11 @@ impl Acceptance {
 
 #[cfg(feature = "cli")]
 impl super::Store {
-    /// Appends to the decisions, and returns their file.
+    /// Adds all of these to the decisions, or none, and returns their file.
     pub(crate) fn accept(&self, acceptances: &[Acceptance]) -> Result<std::path::PathBuf> {
         use std::io::Write;
 
-        use crate::support::{IoContext, open_for_append, tail};
+        use crate::support::{IoContext, replace_synced};
 
         let (path, _held) = (self.root.join(FILE), self.lock());
         self.write_once(&path, INTRODUCTION.as_bytes())?;
@@ -242,16 +275,52 @@ impl super::Store {
                 "it is UTF-16, so nothing can be added to it; save it as UTF-8",
             ));
         }
-        let mut file = open_for_append(&path)?;
-        let start = if matches!(tail(&file, 1).cannot("read", &path)?[..], [] | [b'\n']) {
-            ""
-        } else {
-            "\n"
-        };
-        let lines = String::from_iter(
-            [start.to_owned()].into_iter().chain(acceptances.iter().map(Acceptance::line)),
-        );
-        file.write_all(lines.as_bytes()).and_then(|()| file.sync_all()).cannot("write", &path)?;
+        let mut text = std::fs::read(&path).cannot("read", &path)?;
+        if !text.is_empty() && !text.ends_with(b"\n") {
+            text.push(b'\n');
+        }
+        for acceptance in acceptances {
+            text.extend(acceptance.line().into_bytes());
+        }
+        // The decisions may be a link to a file that is reviewed elsewhere.
+        let target = path.canonicalize().cannot("read", &path)?;
+        replace_synced(&target, |mut file| {
+            super::mark_in_use(file);
+            file.write_all(&text)
+        })?;
         Ok(path)
+    }
+}
+
+#[cfg(all(test, feature = "cli"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_acceptance_that_is_cut_anywhere_costs_only_itself() {
+        let acceptance = Acceptance {
+            test: r#"gemm[{"é":"\"}]"#.to_owned(),
+            metric: Some("latency".to_owned()),
+            machine: None,
+            at: Some("r1".to_owned()),
+            on: None,
+            until: None,
+            date: Some(Timestamp::now()),
+            reason: "wanted\" }".to_owned(),
+        };
+        let line = acceptance.line().into_bytes();
+        let store = tempfile::tempdir().unwrap();
+        for length in 1..line.len() - 1 {
+            for after in ["", "\nquarantine = { test = \"q\" }\n"] {
+                let text = [&line, &line[..length], after.as_bytes()].concat();
+                std::fs::write(store.path().join(FILE), text).unwrap();
+                let mut decisions = Decisions::default();
+                let mut warnings = Vec::new();
+                decisions.read(store.path(), &mut warnings).unwrap();
+                assert_eq!(decisions.accepted.len(), 1);
+                assert_eq!(decisions.quarantined.is_empty(), after.is_empty());
+                assert!(warnings.last().unwrap().contains("line 2 is cut off"));
+            }
+        }
     }
 }

@@ -18,9 +18,10 @@ use xxhash_rust::xxh3::xxh3_64;
 pub use self::add::Added;
 pub use self::compact::Compacted;
 use crate::formats::table::parquet_in::ParquetFile;
-use crate::formats::table::{Builder, Table};
+use crate::formats::table::{Builder, Partition, Table};
 use crate::support::{
-    Error, IoContext, Progress, Result, TEMPORARY_PREFIX, open_regular, parallel, sync_folder,
+    Allowance, Error, IoContext, Progress, Result, TEMPORARY_PREFIX, if_present, open_regular,
+    parallel, sync_folder,
 };
 
 const VALUES: &str = "values";
@@ -63,6 +64,7 @@ impl Store {
             ));
         }
         fs::create_dir_all(store.values()).cannot("create", &store.root)?;
+        let _held = store.lock();
         let attributes = format!("*.parquet binary\n{} merge=union\n", decisions::FILE);
         for (name, text) in [
             (decisions::FILE, decisions::INTRODUCTION),
@@ -101,12 +103,28 @@ impl Store {
             let mut new = tempfile::Builder::new()
                 .prefix(TEMPORARY_PREFIX)
                 .make_in(&self.root, crate::support::create_new)?;
+            mark_in_use(new.as_file());
             new.as_file_mut().write_all(bytes)?;
             new.as_file().sync_all()?;
             fs::create_dir_all(folder)?;
             new.persist(path).map(drop).map_err(std::io::Error::from)
         };
         write().cannot("write", path)
+    }
+
+    /// Removes the temporary files of writers that were killed. No other compaction may be running.
+    fn remove_leftovers(&self) -> Result<()> {
+        // Every other writer holds this lock for as long as it has a temporary file.
+        let Some(_held) = self.lock() else { return Ok(()) };
+        for entry in fs::read_dir(&self.root).cannot("read", &self.root)?.flatten() {
+            let path = entry.path();
+            let is_temporary = entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX);
+            if is_temporary && open_regular(&path).is_ok_and(|file| file.try_lock_shared().is_ok())
+            {
+                if_present(fs::remove_file(&path)).cannot("remove", &path)?;
+            }
+        }
+        Ok(())
     }
 
     /// Every Parquet file, sorted. Like other readers, it passes over names that begin with `.` or `_`.
@@ -116,8 +134,8 @@ impl Store {
         };
         let mut files = Vec::new();
         for entry in WalkDir::new(self.values()).into_iter().filter_entry(is_shown) {
-            let entry = crate::support::if_present(entry.map_err(std::io::Error::from))
-                .cannot("read", &self.values())?;
+            let entry =
+                if_present(entry.map_err(std::io::Error::from)).cannot("read", &self.values())?;
             let is_parquet = |entry: &walkdir::DirEntry| {
                 !entry.file_type().is_dir()
                     && entry.path().extension().is_some_and(|end| end == "parquet")
@@ -155,6 +173,12 @@ impl Store {
         }
         Err(Error::unusable(&self.root, "its files keep changing; try again"))
     }
+}
+
+/// Locks a temporary file. On NFS other hosts see this lock, but not that of the store's folder.
+fn mark_in_use(temporary: &File) {
+    // Where files cannot be locked, none is taken for a leftover.
+    let _ = temporary.lock();
 }
 
 /// What some of a store's files hold.
@@ -216,6 +240,7 @@ fn read_file(path: &Path, builder: &mut Builder) -> Result<()> {
         .and_then(|mut file| std::io::Read::read_to_end(&mut file, &mut bytes))
         .cannot("read", path)?;
     let (claimed, own) = (content_hash(path), xxh3_64(&bytes));
+    let length = bytes.len() as u64;
     let file = ParquetFile::open(bytes::Bytes::from(bytes), path)?;
     if claimed.is_some_and(|claimed| claimed != own) {
         return Err(Error::unusable(
@@ -223,7 +248,11 @@ fn read_file(path: &Path, builder: &mut Builder) -> Result<()> {
             "it is damaged, since its content does not match its name; restore it, or remove it",
         ));
     }
-    file.read(builder)
+    match claimed {
+        // What the store once took, it gives back.
+        Some(_) => file.read(&Partition::default(), &Allowance::unlimited(), builder),
+        None => file.read(&Partition::of(path), &Allowance::for_file_of(length), builder),
+    }
 }
 
 /// The hash of its bytes with which a file's name ends, unless somebody else has named it.

@@ -1,5 +1,7 @@
 //! What any module may need: errors, atomic files, locks, threads, and numbers and text for people.
 
+#[cfg(feature = "read")]
+mod allowance;
 mod display;
 mod error;
 pub(crate) mod files;
@@ -14,6 +16,8 @@ mod pattern;
 mod progress;
 mod sync;
 
+#[cfg(feature = "read")]
+pub(crate) use allowance::Allowance;
 pub(crate) use display::*;
 pub use error::*;
 pub(crate) use files::*;

@@ -1,8 +1,10 @@
 """The history's files: what goes in, who can read them, and what they survive."""
 
+import fcntl
 import json
 import os
 import random
+import resource
 import shutil
 import subprocess
 import sys
@@ -311,9 +313,7 @@ def test_other_programs_parquet_is_read():
     frame.assign(time=[*frame.time[:29], "soon"]).to_parquet("bad.parquet")
     assert 'row 30: its time "soon"' in add("bad.parquet", code=2).stderr
     frame.to_parquet("brotli.parquet", compression="brotli")
-    duckdb.sql(query.replace("(9,", "(38,")).write_parquet("decimal.parquet")
-    for name, cause in [("brotli", "its compression"), ("decimal", "the type of a column")]:
-        assert f"{cause} cannot be read; write it" in add(f"{name}.parquet", code=2).stderr
+    assert "its compression cannot be read; write it" in add("brotli.parquet", code=2).stderr
 
 
 def test_the_data_of_github_action_benchmark():
@@ -421,3 +421,42 @@ def test_a_copy_of_a_run_directory_adds_nothing(paths):
     shutil.copytree("all/run", "all/copy")
     perfscribe("history", "add", *paths)
     assert perfscribe("export", "perf-history", "--to", "csv").stdout.count(",latency,") == 2
+
+
+def test_an_accept_that_runs_out_of_room_changes_nothing():
+    stored(*(series(f"t{number}", STEP) for number in range(60)))
+    decisions = Path("history/decisions.txt")
+    before = decisions.read_bytes()
+
+    def restrict():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    accept = ["history", "accept", "history", "*", "--reason", "wanted"]
+    assert perfscribe(*accept, code=None, preexec_fn=restrict).returncode != 0
+    assert decisions.read_bytes() == before
+    perfscribe(*accept)
+    assert {status for *_, status in outline("history")} == {"accepted"}
+
+
+def test_half_a_line_of_decisions_costs_only_itself():
+    stored(series("a", STEP), series("b", STEP))
+    perfscribe("history", "accept", "history", "a", "--reason", "wanted")
+    with open("history/decisions.txt", "a") as file:
+        file.write('accept = { test = "b", metric = "lat')
+    assert "line 9 is cut off" in perfscribe("history", "changes", "history").stderr
+    assert [status for *_, status in outline("history")] == ["accepted", "open"]
+    perfscribe("history", "accept", "history", "b", "--reason", "wanted")
+    assert [status for *_, status in outline("history")] == ["accepted", "accepted"]
+
+
+def test_compacting_removes_the_temporary_files_of_dead_writers_only():
+    stored(series("t", STEP))
+    dead, live, of_a_report = (
+        Path("history", f".perfscribe-{name}") for name in ["new-dead", "new-live", "out-page"]
+    )
+    dead.touch()
+    of_a_report.touch()
+    with open(live, "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        perfscribe("history", "compact", "history")
+    assert (dead.exists(), live.exists(), of_a_report.exists()) == (False, True, True)

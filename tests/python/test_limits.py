@@ -1,11 +1,13 @@
 """Files that are too large, or no files at all, are refused in words and within 2 GB."""
 
+import gzip
 import json
 import os
 import resource
 import shutil
 from pathlib import Path
 
+import duckdb
 import pytest
 from support import (
     FIXTURES,
@@ -46,8 +48,58 @@ def test_a_long_list_of_times_fits_in_twenty_times_its_size(out):
     assert column(out / METRICS, "perf_metric") == ["0.25"]
 
 
-def test_json_that_does_not_fit_in_memory_is_refused():
-    assert "not enough memory" in limited("show", hyperfine(8_000_000), code=2, kilobytes=400_000)
+def test_json_of_too_many_values_is_refused():
+    assert "over 20 million values" in limited("show", hyperfine(20_000_000), code=2)
+
+
+def test_a_result_of_too_many_values_costs_only_itself(out):
+    line = '{"result": {"flags": [' + "0," * 8_000_000 + "0]}}\n"
+    Path("in.jsonl").write_text(line + jsonl([result_line("t")]))
+    assert "over 8 million values" in limited("record", "-o", out, "in.jsonl", code=2)
+    assert column(out / RESULTS, "perf_case_name") == ["t"]
+
+
+def parquet(count, name="'t'"):
+    row = f"'r' as run_id, '2026-03-01' as time, {name} as name, 'm' as metric, 1 as value"
+    duckdb.sql(f"select {row} from range({count})").write_parquet("t.parquet", compression="zstd")
+    return "t.parquet"
+
+
+def asv_grid():
+    results = {f"time_{n}": [None, [list(map(str, range(40)))] * 3] for n in range(200)}
+    head = {"commit_hash": "a", "env_name": "e", "date": 1772355600000, "version": 2}
+    content = head | {"result_columns": ["result", "params"], "results": results}
+    Path("asv.json").write_text(json.dumps(content))
+    return "asv.json"
+
+
+def gzipped_json():
+    text = gzip.compress(b"x" * (1 << 20)) * 900
+    Path("h.json.gz").write_bytes(gzip.compress(b'{"results": [{"times": [], "command": "') + text)
+    return "h.json.gz"
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda: parquet(30_000_000),
+        lambda: parquet(3_000, "repeat('x', 100000) || range"),
+        asv_grid,
+        gzipped_json,
+    ],
+    ids=["rows", "text", "asv", "gzip"],
+)
+def test_a_small_file_that_unpacks_to_much_is_refused(write):
+    assert "256 MiB plus 64 times" in limited("history", "changes", write(), code=2)
+
+
+def test_too_much_toml_is_refused():
+    many = "[" + '"a",' * (1 << 20) + "]"
+    Path("big.toml").write_text(f"ignore = {many}")
+    shutil.copytree(FIXTURES / "history-v1", "history")
+    assert "under 4 MiB" in limited("history", "changes", "history", "--config=big.toml", code=2)
+    Path("history/decisions.txt").write_text(f"quarantine = {many}")
+    assert "line 1: it has 4 MiB" in limited("history", "changes", "history", code=2)
 
 
 def test_json_of_a_gibibyte_is_refused_unread():

@@ -7,7 +7,9 @@ use indexmap::IndexMap;
 
 use super::deriver::Deriver;
 use crate::formats::table::parquet_in::{MAGIC, ParquetFile};
-use crate::formats::table::{Builder, Context, Row, Table, VALID, asv, csv_in, github_benchmark};
+use crate::formats::table::{
+    Builder, Context, Partition, Row, Table, VALID, asv, csv_in, github_benchmark, partition,
+};
 use crate::formats::text_input::TextFile;
 use crate::history_store::{Store, repeats};
 use crate::model::{
@@ -15,13 +17,13 @@ use crate::model::{
     SessionProperties, Timestamp, parameters,
 };
 use crate::run_dir::{Keep, ReadOptions};
-use crate::support::{IoContext, Progress, Result, some_of};
+use crate::support::{Allowance, IoContext, Progress, Result, some_of};
 
 /// A source whose values are a table already.
 pub(crate) enum Kind {
     Store,
     Asv(Vec<PathBuf>),
-    Parquet,
+    Parquet(Vec<PathBuf>),
     Csv,
     GithubBenchmark(PathBuf),
 }
@@ -35,14 +37,19 @@ impl Kind {
                     .into_iter()
                     .find_map(|file| Self::of(&path.join(file)))
             };
-            return Store::is_at(path).then_some(Self::Store).or_else(asv).or_else(pages);
+            let parts = || partition::files_in(path).map(Self::Parquet);
+            return Store::is_at(path)
+                .then_some(Self::Store)
+                .or_else(asv)
+                .or_else(pages)
+                .or_else(parts);
         }
         // A pipe can be read only once.
         let head =
             path.is_file().then(|| TextFile::open(path).and_then(|file| file.head()))?.ok()?;
         let text = String::from_utf8_lossy(&head);
         match () {
-            () if head.starts_with(MAGIC) => Some(Self::Parquet),
+            () if head.starts_with(MAGIC) => Some(Self::Parquet(vec![path.to_owned()])),
             () if github_benchmark::recognise(&text) => {
                 Some(Self::GithubBenchmark(path.to_owned()))
             }
@@ -116,10 +123,13 @@ impl Tables {
                 warnings.extend(unknown_states(&table, path));
                 tables.push(table);
             }
-            Kind::Parquet => {
+            Kind::Parquet(files) => {
                 let mut builder = Builder::default();
-                ParquetFile::open(std::fs::File::open(path).cannot("read", path)?, path)?
-                    .read(&mut builder)?;
+                let allowance = Allowance::for_files(&files);
+                for file in &files {
+                    ParquetFile::open(std::fs::File::open(file).cannot("read", file)?, file)?
+                        .read(&Partition::of(file), &allowance, &mut builder)?;
+                }
                 warnings.extend(unknown_states(&builder.table, path));
                 tables.push(builder.table);
             }

@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use super::bare_words::{Rewriter, as_string};
-use super::{Json, has_room_for};
+use super::{Json, check_value_count};
 use crate::formats::text_input::TextFile;
 use crate::support::{Error, Result, line_at};
 
 /// The key that marks an object which the file's end cut off.
 const CUT: &str = "$cut";
+/// A value takes about 50 bytes, since a list of numbers is also held as samples, and sorted.
+const MOST_MILLIONS_OF_VALUES: usize = 20;
 
 pub(crate) const OTHER_OUTPUT: &str = "other output stands around its JSON, and is passed over; \
     let the harness write a file of its own, as with --benchmark_out";
@@ -30,11 +32,9 @@ pub(crate) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Json> 
 
 /// Parses the text of the file at `path`, as [`read`] does.
 pub(crate) fn parse(text: &str, path: &Path, warnings: &mut Vec<String>) -> Result<Json> {
-    // A list of numbers is also held as samples, and sorted.
-    if !has_room_for(text, 2 * size_of::<Json>() + 4) {
-        let reason = "there is not enough memory to read it; split it, or allow more (ulimit -v)";
-        return Err(Error::unusable(path, reason));
-    }
+    check_value_count(text, MOST_MILLIONS_OF_VALUES).map_err(|cause| {
+        Error::unusable(path, format!("{cause}; split it, or save fewer samples"))
+    })?;
     serde_json::from_str(text).or_else(|_| {
         let (repaired, end) = repair(text.as_bytes());
         let json = serde_json::from_slice(&repaired)

@@ -10,20 +10,18 @@ pub(crate) use lines::JsonLines;
 pub(crate) use record_line::RecordLine;
 pub(crate) use tree::Json;
 
-/// Whether the process can get the memory to parse this text, since it is aborted if it runs out.
+/// Refuses a text with more than so many `millions` of values, before memory is spent on them.
 ///
-/// `value_bytes` is what one value needs, until the caller has made a result of it.
-fn has_room_for(text: &str, value_bytes: usize) -> bool {
-    const ALWAYS_FITS: usize = 1 << 20;
-    const KEY_BYTES: usize = 80;
-    if text.len() < ALWAYS_FITS {
-        return true;
+/// A key takes the room of two values. Marks within strings count too, which keeps this quick.
+fn check_value_count(text: &str, millions: usize) -> Result<(), String> {
+    let most = millions * 1_000_000;
+    if 2 * text.len() <= most {
+        return Ok(());
     }
     let values = memchr::memchr3_iter(b',', b'[', b'{', text.as_bytes()).count();
     let keys = memchr::memchr_iter(b':', text.as_bytes()).count();
-    let mut probe = Vec::<u8>::new();
-    let fits =
-        probe.try_reserve_exact(text.len() + values * value_bytes + keys * KEY_BYTES).is_ok();
-    std::hint::black_box(probe);
-    fits
+    if values + 2 * keys > most {
+        return Err(format!("it has over {millions} million values, where a key counts as two"));
+    }
+    Ok(())
 }

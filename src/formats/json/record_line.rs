@@ -10,7 +10,7 @@ use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use super::bare_words::tag_all;
-use super::has_room_for;
+use super::check_value_count;
 use super::lines::LONGEST_HELD;
 use crate::formats::csv_reader::LONGEST_RECORD;
 use crate::formats::rabbit::Layout;
@@ -20,6 +20,8 @@ use crate::model::{
 use crate::support::{Error, Result};
 
 const KEYS: [&str; 4] = ["session", "result", "gpu_uuid", "gpu_samples"];
+/// In a result or a session, where each takes about 100 bytes.
+const MOST_MILLIONS_OF_VALUES: usize = 8;
 const MOST_SAMPLES_HELD: usize = 8192;
 const MOST_GPUS_SUMMARISED: usize = 1024;
 
@@ -96,9 +98,8 @@ impl<'a> RecordLine<'a> {
     }
 
     fn set(&mut self, key: &str, json: &RawValue) -> Result<(), FieldError> {
-        if !has_room_for(json.get(), 3 * size_of::<Value>()) {
-            return Err(FieldError::new("there is not enough memory for so many values"));
-        }
+        check_value_count(json.get(), MOST_MILLIONS_OF_VALUES)
+            .map_err(|cause| FieldError::new(format!("{cause}; give fewer samples")))?;
         let value: Value = serde_json::from_slice(&tag_all(json.get().as_bytes()))
             .map_err(|error| FieldError::new(without_position(&error)))?;
         match key {

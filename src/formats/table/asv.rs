@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{Context, Subject, Table};
+use super::{Context, ENTRY_BYTES, ROW_BYTES, Subject, Table};
 use crate::formats::json::{Json, lenient};
-use crate::formats::text_input::TextFile;
+use crate::formats::text_input::{TextFile, counted_time};
 use crate::model::{Better, Map, parameters};
-use crate::support::{Error, Progress, parallel};
+use crate::support::{Allowance, Error, Progress, parallel};
 
 const FILES_PER_TABLE: usize = 64;
+const NOT_A_RESULT: &str = "it is not a result file of asv in version 1 or 2";
 
 /// Whether a file that begins so is one result file.
 pub(crate) fn recognise(head: &str) -> bool {
@@ -52,6 +53,7 @@ pub(crate) fn read(
     let benchmarks = described.and_then(|path| open(&path, warnings).ok()).unwrap_or_default();
     let benchmarks = by_name(&benchmarks);
     progress.expect_files(files);
+    let allowance = Allowance::for_files(files);
     let read = parallel::map(files.chunks(FILES_PER_TABLE), |files| {
         let (mut table, mut warnings, mut errors) = (Table::default(), Vec::new(), Vec::new());
         for path in files {
@@ -61,8 +63,10 @@ pub(crate) fn read(
                     warnings.retain(|warning| *warning != lenient::cut_off_warning(path));
                     return Err(Error::unusable(path, "it is cut off; restore it, or remove it"));
                 }
-                add_file(&mut table, &root, &benchmarks).ok_or_else(|| {
-                    Error::unusable(path, "it is not a result file of asv in version 1 or 2")
+                let rows_before = table.rows.len();
+                add_file(&mut table, &root, &benchmarks, &allowance).map_err(|cause| {
+                    table.rows.truncate(rows_before);
+                    Error::unusable(path, cause)
                 })
             });
             errors.extend(added.err().map(|error| error.to_string()));
@@ -83,9 +87,17 @@ fn by_name(object: &Json) -> HashMap<&str, &Json> {
     object.as_object().into_iter().flatten().map(|(name, it)| (name.as_str(), it)).collect()
 }
 
-fn add_file(table: &mut Table, root: &Json, benchmarks: &HashMap<&str, &Json>) -> Option<()> {
-    let (commit, results) = (root["commit_hash"].text()?, root["results"].as_object()?);
-    root["version"].number().is_none_or(|version| version <= 2.0).then_some(())?;
+fn add_file(
+    table: &mut Table,
+    root: &Json,
+    benchmarks: &HashMap<&str, &Json>,
+    allowance: &Allowance,
+) -> Result<(), &'static str> {
+    let commit = root["commit_hash"].text().ok_or(NOT_A_RESULT)?;
+    let results = root["results"].as_object().ok_or(NOT_A_RESULT)?;
+    if root["version"].number().is_some_and(|version| version > 2.0) {
+        return Err(NOT_A_RESULT);
+    }
     // Version 2 has a list for each benchmark, and version 1 an object or a bare value.
     let field = |entry: &Json, name: &str| match root["result_columns"]
         .items()
@@ -96,9 +108,7 @@ fn add_file(table: &mut Table, root: &Json, benchmarks: &HashMap<&str, &Json>) -
         None if name == "result" && entry.as_object().is_none() => entry.clone(),
         None => entry[name].clone(),
     };
-    let micros = |milliseconds: &Json| {
-        Some(milliseconds.number().filter(|time| (0.0..1e14).contains(time))? as i64 * 1000)
-    };
+    let micros = |time: &Json| counted_time(time.number()?.trunc());
     let starts = by_name(&root["started_at"]);
     let started = |(name, entry): &(String, Json)| {
         micros(&field(entry, "started_at")).or_else(|| micros(starts.get(&**name)?))
@@ -107,24 +117,34 @@ fn add_file(table: &mut Table, root: &Json, benchmarks: &HashMap<&str, &Json>) -
     let short = String::from_iter(commit.chars().take(8));
     let context = table.add_context(Context {
         run_id: Vec::from_iter([Some(short), environment.clone()].into_iter().flatten()).join("-"),
-        time: results.iter().filter_map(started).min().or(micros(&root["date"]))?,
+        time: results
+            .iter()
+            .filter_map(started)
+            .min()
+            .or(micros(&root["date"]))
+            .ok_or(NOT_A_RESULT)?,
         commit: Some(commit),
         commit_time: micros(&root["date"]),
         machine,
         environment,
         ..Context::default()
     });
-    for (name, entry) in results {
-        let (result, parameters) = (field(entry, "result"), field(entry, "params"));
-        let values = result.as_array().unwrap_or(std::slice::from_ref(&result));
-        let count = parameters
-            .items()
-            .iter()
-            .fold(1_usize, |count, choices| count.saturating_mul(choices.items().len()));
-        // A benchmark that failed as a whole has one null for all its parameters.
-        let count = if result.is_null() { count.min(1 << 16) } else { values.len() };
-        let described = benchmarks.get(&**name).copied().unwrap_or(&Json::Null);
-        for index in 0..count {
+    let grids: Vec<Grid> = results
+        .iter()
+        .map(|(name, entry)| Grid {
+            name,
+            result: field(entry, "result"),
+            parameters: field(entry, "params"),
+        })
+        .collect();
+    let most_bytes = |grid: &Grid| grid.subject_bytes().saturating_mul(grid.count() as u64);
+    allowance.check(grids.iter().map(most_bytes).fold(0, u64::saturating_add))?;
+    for grid in &grids {
+        let Grid { name, parameters, .. } = grid;
+        let values = grid.values();
+        let described = benchmarks.get(name).copied().unwrap_or(&Json::Null);
+        let subjects_before = table.subjects.len();
+        for index in 0..grid.count() {
             let value = values.get(index).and_then(Json::number);
             let mut subject = subject(name, &choices(parameters.items(), index), described);
             if let Some(state) =
@@ -140,8 +160,45 @@ fn add_file(table: &mut Table, root: &Json, benchmarks: &HashMap<&str, &Json>) -
             }
             table.add(context, subject, value.unwrap_or(f64::NAN));
         }
+        let new_subjects = (table.subjects.len() - subjects_before) as u64;
+        allowance.spend(grid.count() as u64 * ROW_BYTES + new_subjects * grid.subject_bytes())?;
     }
-    Some(())
+    Ok(())
+}
+
+/// One benchmark's values, for every combination of its parameters.
+struct Grid<'a> {
+    name: &'a str,
+    result: Json,
+    /// The choices of each parameter.
+    parameters: Json,
+}
+
+impl Grid<'_> {
+    fn values(&self) -> &[Json] {
+        self.result.as_array().unwrap_or(std::slice::from_ref(&self.result))
+    }
+
+    fn count(&self) -> usize {
+        if !self.result.is_null() {
+            return self.values().len();
+        }
+        // A benchmark that failed as a whole has one null for all its combinations.
+        let counts = self.parameters.items().iter().map(|choices| choices.items().len());
+        counts.fold(1, usize::saturating_mul)
+    }
+
+    /// About the most memory that one combination takes. Its choices are in its name and parameters.
+    fn subject_bytes(&self) -> u64 {
+        const PARAMETER_NAME_BYTES: usize = 16;
+        let length =
+            |choice: &Json| choice.as_str().map_or_else(|| choice.to_string().len(), str::len);
+        let longest = |choices: &Json| choices.items().iter().map(length).max().unwrap_or(0);
+        let parameters = self.parameters.items().iter();
+        let text: usize =
+            parameters.map(|choices| PARAMETER_NAME_BYTES + 2 * longest(choices)).sum();
+        ENTRY_BYTES + (self.name.len() + text) as u64
+    }
 }
 
 /// The choices of one combination, of which the last parameter changes fastest.

@@ -3,11 +3,13 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::{COLUMNS, Cell, Context, FIRST_OF_SUBJECT, Row, Subject, Table, VALID, VALUE};
+use super::{
+    COLUMNS, Cell, Context, ENTRY_BYTES, FIRST_OF_SUBJECT, Row, Subject, Table, VALID, VALUE,
+};
+use crate::formats::csv_reader::LONGEST_RECORD;
+use crate::formats::text_input::bare_time;
 use crate::model::{Better, Timestamp};
-
-/// The times that a table may hold, in seconds since 1970: from 1973 to 2286.
-const SECONDS: std::ops::Range<f64> = 1e8..1e10;
+use crate::support::Allowance;
 
 #[derive(Default)]
 pub(crate) struct Builder {
@@ -29,6 +31,7 @@ impl Known {
     fn number(
         &mut self,
         cells: &[Cell],
+        allowance: &Allowance,
         add: impl FnOnce() -> Result<u32, String>,
     ) -> Result<u32, String> {
         self.key.clear();
@@ -56,21 +59,32 @@ impl Known {
             .or_else(|| self.numbers.get_index_of(&*self.key));
         self.last = match found {
             Some(index) => index,
-            None => self.numbers.insert_full(self.key[..].into(), add()?).0,
+            None if self.key.len() > LONGEST_RECORD => {
+                return Err("it has over 32 MiB of text; shorten it".to_owned());
+            }
+            None => {
+                // The text is held here and in the table.
+                allowance.spend(ENTRY_BYTES + 2 * self.key.len() as u64)?;
+                self.numbers.insert_full(self.key[..].into(), add()?).0
+            }
         };
         Ok(self.numbers[self.last])
     }
 }
 
 impl Builder {
-    /// The error says what is wrong with the row.
+    /// The error says what is wrong with the row. `allowance` pays for what no earlier row has.
     #[inline]
-    pub(super) fn add(&mut self, cells: &[Cell; COLUMNS.len()]) -> Result<(), String> {
+    pub(super) fn add(
+        &mut self,
+        cells: &[Cell; COLUMNS.len()],
+        allowance: &Allowance,
+    ) -> Result<(), String> {
         let (table, cells) = (&mut self.table, Cells(cells));
-        let context = self
-            .contexts
-            .number(&cells.0[..FIRST_OF_SUBJECT], || Ok(table.add_context(cells.context()?)))?;
-        let subject = self.subjects.number(&cells.0[FIRST_OF_SUBJECT..VALUE], || {
+        let context = self.contexts.number(&cells.0[..FIRST_OF_SUBJECT], allowance, || {
+            Ok(table.add_context(cells.context()?))
+        })?;
+        let subject = self.subjects.number(&cells.0[FIRST_OF_SUBJECT..VALUE], allowance, || {
             Ok(table.subjects.insert_full(cells.subject()?).0 as u32)
         })?;
         let row = Row { context, subject, value: cells.number(VALUE)?.unwrap_or(f64::NAN) };
@@ -126,7 +140,13 @@ impl Cells<'_> {
             .transpose()
     }
 
-    /// A bare number counts seconds, or parts of them, since 1970. Its size tells which.
+    fn flag(&self, column: usize) -> Result<bool, String> {
+        match self.text(column).and_then(|text| text.trim().to_lowercase().parse().ok()) {
+            Some(flag) => Ok(flag),
+            None => Ok(self.whole_number(column)?.is_some_and(|number| number > 0)),
+        }
+    }
+
     fn time(&self, column: usize) -> Result<Option<i64>, String> {
         let text = match self.0[column] {
             Cell::Time(time) if Timestamp::from_unix_micros(time).unix_micros() == time => {
@@ -135,21 +155,14 @@ impl Cells<'_> {
             _ => self.text(column),
         };
         let Some(text) = text else { return Ok(None) };
-        let counted = text.trim().parse::<f64>().ok().and_then(|number| {
-            let seconds = [1.0, 1e3, 1e6, 1e9]
-                .into_iter()
-                .map(|parts| number / parts)
-                .find(|seconds| SECONDS.contains(seconds));
-            seconds.map(|seconds| (seconds * 1e6).round() as i64)
-        });
         let spelled = || {
             text.parse()
                 .ok()
                 .map(Timestamp::unix_micros)
                 .filter(|_| !matches!(self.0[column], Cell::Time(_)))
         };
-        counted
-            .or_else(spelled)
+        spelled()
+            .or_else(|| bare_time(text.trim()))
             .map(Some)
             .ok_or_else(|| self.wrong(column, "write it as 2026-03-01T09:00:00Z"))
     }
@@ -168,7 +181,7 @@ impl Cells<'_> {
             cuda: self.text(9),
             clocks: [self.whole_number(10)?, self.whole_number(11)?],
             cpu: self.text(12),
-            is_busy: self.whole_number(13)?.is_some_and(|flag| flag > 0),
+            is_busy: self.flag(13)?,
         })
     }
 

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::ops::ControlFlow;
 
-use super::{Builder, COLUMNS, Cell, Kind, REQUIRED, Table, positions};
+use super::{Builder, COLUMNS, Cell, Kind, Partition, REQUIRED, ROW_BYTES, Table, positions};
 use crate::formats::csv_reader::{CsvReader, Dialect, Ending};
 use crate::formats::rabbit::spreadsheet::unguard;
 use crate::formats::text_input::{Readings, TextFile, date_readings, number_readings};
@@ -156,6 +156,8 @@ pub(crate) fn read(
     let (dialect, header_line) = recognise(&file.head()?).ok_or_else(unknown)?;
     let (source, mut builder) = (Source { file, dialect, header_line }, Builder::default());
     let (mut typed, mut findings) = (COLUMNS.map(|_| Typed::default()), Findings::new(&file.path));
+    let partition = Partition::of(&file.path);
+    let allowance = file.allowance()?;
     // For each of the file's columns, which of ours it is.
     let (mut columns, mut header) = (Vec::new(), Vec::new());
     source.each_row(progress, |row| {
@@ -163,7 +165,8 @@ pub(crate) fn read(
         if columns.is_empty() {
             let names =
                 Vec::from_iter(row.cells().map(|name| String::from_utf8_lossy(name).into_owned()));
-            let positions = positions(&names).map_err(|cause| source.error(line, &cause))?;
+            let positions =
+                positions(&names, &partition).map_err(|cause| source.error(line, &cause))?;
             columns = Vec::from_iter(
                 (0..names.len()).map(|at| positions.iter().position(|own| *own == Some(at))),
             );
@@ -182,7 +185,7 @@ pub(crate) fn read(
         } else if str::from_utf8(row.text()).is_err() {
             findings.not_utf8(line);
         }
-        let mut cells = [Cell::Null; COLUMNS.len()];
+        let mut cells = partition.cells();
         for (position, (bytes, column)) in row.cells().zip(&columns).enumerate() {
             let Some(column) = *column else { continue };
             cells[column] = match COLUMNS[column].1 {
@@ -190,7 +193,11 @@ pub(crate) fn read(
                 _ => typed[column].cell(bytes, column, position, &source, line)?,
             };
         }
-        builder.add(&cells).map_err(|cause| source.error(line, &cause)).map(ControlFlow::Continue)
+        allowance.spend(ROW_BYTES).map_err(|cause| source.error(line, cause))?;
+        builder
+            .add(&cells, &allowance)
+            .map_err(|cause| source.error(line, &cause))
+            .map(ControlFlow::Continue)
     })?;
     warnings.extend(findings.into_sorted().iter().map(Finding::without_severity));
     Ok(builder.table)

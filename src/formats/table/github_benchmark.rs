@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Context, Subject, Table};
 use crate::formats::json::{Json, lenient};
 use crate::formats::names::number_repeats;
-use crate::formats::text_input::TextFile;
+use crate::formats::text_input::{TextFile, counted_time};
 use crate::model::{Better, Metric, Timestamp};
 use crate::support::{Error, Result, counted, some_of};
 
@@ -50,15 +50,13 @@ pub(crate) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Table>
 }
 
 fn context(run: &Json, suite: &str) -> Option<Context> {
-    let (milliseconds, commit) = (
-        run["date"].number().filter(|date| (0.0..1e14).contains(date))? as i64,
-        run["commit"]["id"].text(),
-    );
+    let date = run["date"].number()?;
+    let commit = run["commit"]["id"].text();
     let short =
         String::from_iter(commit.iter().flat_map(|commit| commit.chars().take(8).chain(['-'])));
     Some(Context {
-        run_id: format!("{short}{milliseconds}"),
-        time: milliseconds * 1000,
+        run_id: format!("{short}{}", date as i64),
+        time: counted_time(date.trunc())?,
         commit,
         commit_time: run["commit"]["timestamp"]
             .text()

@@ -6,13 +6,16 @@ pub(crate) mod csv_in;
 #[cfg(feature = "cli")]
 pub(crate) mod csv_out;
 pub(crate) mod github_benchmark;
+mod parquet_column;
 pub(crate) mod parquet_in;
 pub(crate) mod parquet_out;
+pub(crate) mod partition;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 pub(crate) use self::builder::Builder;
+pub(crate) use self::partition::Partition;
 use crate::model::Better;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -55,6 +58,10 @@ const VALUE: usize = 22;
 const FILE_ORDER: [usize; 23] =
     [0, 1, 2, 3, 4, 5, 6, 7, 14, 15, 16, 17, 18, 22, 19, 20, 8, 9, 10, 11, 21, 12, 13];
 const REQUIRED: [&str; 5] = ["run_id", "time", "name", "metric", "value"];
+/// The memory that a row takes.
+const ROW_BYTES: u64 = size_of::<Row>() as u64;
+/// About the memory that a context or a subject takes beside its text.
+const ENTRY_BYTES: u64 = 400;
 pub(crate) const VALID: &str = "valid";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -244,11 +251,15 @@ pub(crate) fn places<K: Ord>(keys: impl Iterator<Item = K>) -> Vec<u32> {
 }
 
 /// Where each of [`COLUMNS`] is among a file's own, or what is wrong with them.
-fn positions(names: &[String]) -> Result<[Option<usize>; COLUMNS.len()], String> {
+fn positions(
+    names: &[String],
+    partition: &Partition,
+) -> Result<[Option<usize>; COLUMNS.len()], String> {
     let all = |wanted: &str| {
         Vec::from_iter((0..names.len()).filter(|at| names[*at].trim().eq_ignore_ascii_case(wanted)))
     };
-    let missing = Vec::from_iter(REQUIRED.into_iter().filter(|name| all(name).is_empty()));
+    let is_missing = |name: &&str| all(name).is_empty() && !partition.has(name);
+    let missing = Vec::from_iter(REQUIRED.into_iter().filter(is_missing));
     if !missing.is_empty() {
         return Err(format!(
             "it has no column {}; a table needs {}",

@@ -3,16 +3,15 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use parquet::basic::{Compression, ConvertedType, LogicalType, TimeUnit, Type};
-use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
-use parquet::data_type::{ByteArray, DataType};
+use parquet::basic::{Compression, Type};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, FileReader, RowGroupReader, SerializedFileReader};
 
+use super::parquet_column::{Column, Meaning};
 use super::parquet_out::{NOTE_KEY, VERSION, VERSION_KEY};
-use super::{Builder, COLUMNS, Cell, positions};
-use crate::support::{Error, Result};
+use super::{Builder, COLUMNS, Cell, Partition, ROW_BYTES, positions};
+use crate::support::{Allowance, Error, Result};
 
 pub(crate) const MAGIC: &[u8] = b"PAR1";
 const ROWS_PER_BATCH: usize = 2048;
@@ -81,81 +80,134 @@ impl<'a, R: ChunkReader + 'static> ParquetFile<'a, R> {
     }
 
     /// Adds all of its rows, or none.
-    pub(crate) fn read(&self, builder: &mut Builder) -> Result<()> {
-        let count = builder.table.rows.len();
-        self.read_groups(builder).inspect_err(|_| builder.table.rows.truncate(count))
+    pub(crate) fn read(
+        &self,
+        partition: &Partition,
+        allowance: &Allowance,
+        builder: &mut Builder,
+    ) -> Result<()> {
+        let columns = self.columns(partition).map_err(|cause| Error::unusable(self.path, cause))?;
+        self.check_size(&columns, allowance).map_err(|cause| Error::unusable(self.path, cause))?;
+        let rows_before = builder.table.rows.len();
+        let mut reading = Reading { columns, partition, allowance, builder, row: 0 };
+        let outcome = (0..self.reader.num_row_groups()).try_for_each(|group| {
+            match guarded(self.path, || reading.add(&*self.reader.get_row_group(group)?))? {
+                Some(cause) => {
+                    Err(Error::unusable(self.path, format!("row {}: {cause}", reading.row)))
+                }
+                None => Ok(()),
+            }
+        });
+        outcome.inspect_err(|_| builder.table.rows.truncate(rows_before))
     }
 
-    fn read_groups(&self, builder: &mut Builder) -> Result<()> {
+    /// Those of its columns that the table has, or what is wrong with them.
+    fn columns(&self, partition: &Partition) -> Result<Vec<Wanted>, String> {
         let schema = self.reader.metadata().file_metadata().schema_descr();
-        let names = Vec::from_iter(schema.columns().iter().map(|column| column.path().string()));
-        let (positions, mut number) =
-            (positions(&names).map_err(|cause| Error::unusable(self.path, cause))?, 0);
-        for group in 0..self.reader.num_row_groups() {
-            let problem = guarded(self.path, || {
-                read_group(&*self.reader.get_row_group(group)?, &positions, builder, &mut number)
+        // A struct has a column for each of its fields, and is named once.
+        let is_first = |position: &usize| {
+            *position == 0
+                || schema.get_column_root_idx(position - 1) != schema.get_column_root_idx(*position)
+        };
+        let firsts: Vec<usize> = (0..schema.num_columns()).filter(is_first).collect();
+        let names: Vec<String> =
+            firsts.iter().map(|first| schema.get_column_root(*first).name().to_owned()).collect();
+        let mut columns = Vec::new();
+        for (column, named) in positions(&names, partition)?.into_iter().enumerate() {
+            let Some(named) = named else { continue };
+            let position = firsts[named];
+            let meaning = Meaning::of(&schema.column(position)).map_err(|content| {
+                let name = COLUMNS[column].0;
+                format!(
+                    "its column {name} holds {content}; write it as text, numbers or timestamps"
+                )
             })?;
-            problem.map_or(Ok(()), |cause| {
-                Err(Error::unusable(self.path, format!("row {number}: {cause}")))
-            })?;
+            columns.push(Wanted { column, position, meaning });
+        }
+        Ok(columns)
+    }
+
+    /// Goes by the footer, so that nothing is unpacked in vain.
+    fn check_size(&self, columns: &[Wanted], allowance: &Allowance) -> Result<(), &'static str> {
+        for group in self.reader.metadata().row_groups() {
+            allowance.spend(ROW_BYTES.saturating_mul(group.num_rows().cast_unsigned()))?;
+            let sizes = columns
+                .iter()
+                .filter_map(|wanted| group.columns().get(wanted.position))
+                .map(|chunk| chunk.uncompressed_size().cast_unsigned());
+            allowance.check(sizes.fold(0, u64::saturating_add))?;
         }
         Ok(())
     }
 }
 
-/// Counts the rows in `number`, and returns what is wrong with the last, if anything is.
-fn read_group(
-    group: &dyn RowGroupReader,
-    positions: &[Option<usize>],
-    builder: &mut Builder,
-    number: &mut u64,
-) -> Result<Option<String>, ParquetError> {
-    let (mut constants, mut varying) = ([Cell::Null; COLUMNS.len()], Vec::new());
-    for (column, position) in positions.iter().enumerate() {
-        let Some(position) = *position else { continue };
-        let codec = group.metadata().column(position).compression();
-        if !matches!(
-            codec,
-            Compression::UNCOMPRESSED
-                | Compression::SNAPPY
-                | Compression::GZIP(_)
-                | Compression::ZSTD(_)
-        ) {
-            return Err(ParquetError::NYI("its compression cannot be read".to_owned()));
-        }
-        match constant(group.metadata().column(position)) {
-            Some(cell) => constants[column] = cell,
-            None => varying.push((
-                column,
-                Column::new(group.get_column_reader(position)?, group.metadata().column(position)),
-            )),
-        }
-    }
-    let mut left = group.metadata().num_rows() as usize;
-    while left > 0 {
-        let count = left.min(ROWS_PER_BATCH);
-        varying.iter_mut().try_for_each(|(_, column)| column.fill(count))?;
-        let (mut cells, mut taken) = (constants, [0; COLUMNS.len()]);
-        for row in 0..count {
-            for (index, column) in &varying {
-                let is_present = column.is_present.get(row).is_none_or(|level| *level > 0);
-                cells[*index] = if is_present { column.cell(taken[*index]) } else { Cell::Null };
-                taken[*index] += usize::from(is_present);
+/// A column of a file that the table has too.
+struct Wanted {
+    /// Its index in [`COLUMNS`].
+    column: usize,
+    /// Its index in the file.
+    position: usize,
+    meaning: Meaning,
+}
+
+struct Reading<'a> {
+    columns: Vec<Wanted>,
+    partition: &'a Partition,
+    allowance: &'a Allowance,
+    builder: &'a mut Builder,
+    /// The number of the row read last, from 1.
+    row: u64,
+}
+
+impl Reading<'_> {
+    /// Adds a group's rows until one is wrong, and returns what is wrong with that.
+    fn add(&mut self, group: &dyn RowGroupReader) -> Result<Option<String>, ParquetError> {
+        let mut constants = self.partition.cells();
+        let mut varying = Vec::new();
+        for &Wanted { column, position, meaning } in &self.columns {
+            let chunk = group.metadata().column(position);
+            if !matches!(
+                chunk.compression(),
+                Compression::UNCOMPRESSED
+                    | Compression::SNAPPY
+                    | Compression::GZIP(_)
+                    | Compression::ZSTD(_)
+            ) {
+                return Err(ParquetError::NYI("its compression cannot be read".to_owned()));
             }
-            *number += 1;
-            if let Err(cause) = builder.add(&cells) {
-                return Ok(Some(cause));
+            match constant(chunk, meaning) {
+                Some(cell) => constants[column] = cell,
+                None => {
+                    varying.push((column, Column::new(group.get_column_reader(position)?, meaning)))
+                }
             }
         }
-        left -= count;
+        let mut left = group.metadata().num_rows() as usize;
+        while left > 0 {
+            let count = left.min(ROWS_PER_BATCH);
+            varying.iter_mut().try_for_each(|(_, column)| column.fill(count))?;
+            let mut cells = constants;
+            let mut taken = [0; COLUMNS.len()];
+            for row in 0..count {
+                for (index, column) in &varying {
+                    cells[*index] = column.cell(row, &mut taken[*index]);
+                }
+                self.row += 1;
+                if let Err(cause) = self.builder.add(&cells, self.allowance) {
+                    return Ok(Some(cause));
+                }
+            }
+            left -= count;
+        }
+        Ok(None)
     }
-    Ok(None)
 }
 
 /// The one cell of a column whose statistics show that it has no other. Most columns are such.
-fn constant(chunk: &ColumnChunkMetaData) -> Option<Cell<'_>> {
+fn constant(chunk: &ColumnChunkMetaData, meaning: Meaning) -> Option<Cell<'_>> {
     let statistics = chunk.statistics()?;
     let is_text = chunk.column_type() == Type::BYTE_ARRAY
+        && meaning == Meaning::Themselves
         && statistics.min_is_exact()
         && statistics.max_is_exact();
     match statistics.null_count_opt()? {
@@ -164,107 +216,5 @@ fn constant(chunk: &ColumnChunkMetaData) -> Option<Cell<'_>> {
             statistics.min_bytes_opt().map(Cell::Text)
         }
         _ => None,
-    }
-}
-
-/// What a column's whole numbers count.
-#[derive(Clone, Copy)]
-enum Meaning {
-    Themselves,
-    Microseconds(i64),
-    Nanoseconds,
-    /// The places that a decimal has.
-    Decimals(i32),
-}
-
-/// One batch of one column.
-struct Column {
-    reader: ColumnReader,
-    meaning: Meaning,
-    /// Empty if the column cannot be null.
-    is_present: Vec<i16>,
-    texts: Vec<ByteArray>,
-    numbers: Vec<Cell<'static>>,
-}
-
-impl Column {
-    fn new(reader: ColumnReader, chunk: &ColumnChunkMetaData) -> Self {
-        let column = chunk.column_descr();
-        let meaning = match (column.logical_type_ref(), column.converted_type()) {
-            (Some(LogicalType::Timestamp(stamp)), _) if stamp.unit == TimeUnit::NANOS => {
-                Meaning::Nanoseconds
-            }
-            (Some(LogicalType::Timestamp(stamp)), _) if stamp.unit == TimeUnit::MILLIS => {
-                Meaning::Microseconds(1000)
-            }
-            (Some(LogicalType::Timestamp(_)), _) | (_, ConvertedType::TIMESTAMP_MICROS) => {
-                Meaning::Microseconds(1)
-            }
-            (_, ConvertedType::TIMESTAMP_MILLIS) => Meaning::Microseconds(1000),
-            (_, ConvertedType::DATE) => Meaning::Microseconds(86_400_000_000),
-            (_, ConvertedType::DECIMAL) => Meaning::Decimals(column.type_scale()),
-            _ => Meaning::Themselves,
-        };
-        Self { reader, meaning, is_present: Vec::new(), texts: Vec::new(), numbers: Vec::new() }
-    }
-
-    fn fill(&mut self, count: usize) -> Result<(), ParquetError> {
-        fn next<T: DataType>(
-            reader: &mut ColumnReaderImpl<T>,
-            count: usize,
-            is_present: &mut Vec<i16>,
-        ) -> Result<Vec<T::T>, ParquetError> {
-            let mut values = Vec::with_capacity(count);
-            is_present.clear();
-            let (rows, ..) = reader.read_records(count, Some(is_present), None, &mut values)?;
-            if rows == count {
-                Ok(values)
-            } else {
-                Err(ParquetError::EOF("a column ends early".to_owned()))
-            }
-        }
-        let (meaning, present) = (self.meaning, &mut self.is_present);
-        let whole = |number: i64| match meaning {
-            Meaning::Themselves => Cell::Integer(number),
-            Meaning::Microseconds(each) => Cell::Time(number.saturating_mul(each)),
-            Meaning::Nanoseconds => Cell::Time(number / 1000),
-            Meaning::Decimals(places) => Cell::Number(number as f64 / 10_f64.powi(places)),
-        };
-        self.numbers = match &mut self.reader {
-            ColumnReader::ByteArrayColumnReader(reader) => {
-                return next(reader, count, present).map(|texts| self.texts = texts);
-            }
-            ColumnReader::DoubleColumnReader(reader) => {
-                next(reader, count, present)?.into_iter().map(Cell::Number).collect()
-            }
-            ColumnReader::FloatColumnReader(reader) => next(reader, count, present)?
-                .into_iter()
-                .map(|number| Cell::Number(number.into()))
-                .collect(),
-            ColumnReader::Int64ColumnReader(reader) => {
-                next(reader, count, present)?.into_iter().map(whole).collect()
-            }
-            ColumnReader::Int32ColumnReader(reader) => next(reader, count, present)?
-                .into_iter()
-                .map(|number| whole(number.into()))
-                .collect(),
-            // Spark's times.
-            ColumnReader::Int96ColumnReader(reader) => next(reader, count, present)?
-                .iter()
-                .map(|time| Cell::Time(time.to_micros()))
-                .collect(),
-            _ => {
-                return Err(ParquetError::NYI("the type of a column cannot be read".to_owned()));
-            }
-        };
-        Ok(())
-    }
-
-    #[inline]
-    fn cell(&self, index: usize) -> Cell<'_> {
-        self.texts.get(index).map_or_else(
-            || self.numbers.get(index).copied().unwrap_or(Cell::Null),
-            |text| Cell::Text(text.data()),
-        )
     }
 }

@@ -8,7 +8,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use crate::support::{
-    BUFFER_BYTES, Error, Finding, Findings, IoContext, Result, Span, line_at, open_regular,
+    Allowance, BUFFER_BYTES, Error, Finding, Findings, IoContext, Result, Span, line_at,
+    open_regular,
 };
 
 /// The limit for a file that is held in memory whole.
@@ -119,14 +120,33 @@ impl TextFile {
         self.read_up_to(BUFFER_BYTES as u64)
     }
 
+    fn stored_length(&self) -> Result<u64> {
+        Ok(self.file.metadata().cannot("read", &self.path)?.len())
+    }
+
+    pub(crate) fn allowance(&self) -> Result<Allowance> {
+        self.stored_length().map(Allowance::for_file_of)
+    }
+
     /// Reads all of the text. Bytes that are not UTF-8 become U+FFFD, with a warning.
     pub(crate) fn read_all(&self, warnings: &mut Vec<String>) -> Result<String> {
-        let check = |length| match length {
-            ..LARGEST_DOCUMENT => Ok(()),
-            _ => Err(Error::unusable(&self.path, "it holds 1 GiB or more; split it")),
-        };
-        check(self.file.metadata().cannot("read", &self.path)?.len())?;
-        let bytes = self.read_up_to(LARGEST_DOCUMENT)?;
+        match self.allowance()?.bytes_left() {
+            allowed @ ..LARGEST_DOCUMENT => self.read_under(allowed, Allowance::EXCEEDED, warnings),
+            _ => self.read_under(LARGEST_DOCUMENT, "it holds 1 GiB or more; split it", warnings),
+        }
+    }
+
+    /// Does the same, but refuses a text of `limit` bytes or more for the `reason`.
+    pub(crate) fn read_under(
+        &self,
+        limit: u64,
+        reason: &str,
+        warnings: &mut Vec<String>,
+    ) -> Result<String> {
+        let check =
+            |length| if length < limit { Ok(()) } else { Err(Error::unusable(&self.path, reason)) };
+        check(self.stored_length()?)?;
+        let bytes = self.read_up_to(limit)?;
         check(bytes.len() as u64)?;
         Ok(String::from_utf8(bytes).unwrap_or_else(|error| {
             let text = String::from_utf8_lossy(error.as_bytes()).into_owned();
