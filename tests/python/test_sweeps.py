@@ -65,6 +65,7 @@ VALUES = [
         ["--", "printf", r"<%s>\n", "{v}"],
         ["--shell", "--", r"printf '<%s>\n' {v}"],
         ["--shell=bash", "--", r"printf '<%s>\n' '{v}'"],
+        ["--shell", "--", r"trap 'true $x' EXIT; printf '<%s>\n' {v}"],
         ["--shell", "--", r'''printf '%s\n' "<$(printf %s {v})>"'''],
         ["--", "bash", "-o", "errexit", "-O", "extglob", "-c", "-u", "--", r"printf '<%s>\n' {v}"],
         ["--shell", "--", r"""sh -c 'printf "<%s>\n" "$1"' sh {v}"""],
@@ -85,11 +86,29 @@ def test_a_value_reaches_the_command_as_text(command):
         "cat <<E\n{v}\nE",
         'echo "`echo {v}`"',
         "# it's\necho {v}",
+        "trap 'echo {v}' EXIT",
+        "x={v}; eval echo $x",
+        "echo echo {v} | sh",
     ],
 )
 def test_a_value_that_might_not_stay_text_is_refused(script):
     assert "as text" in run("-L", "v", "1;touch hit", "--shell", "--", script, code=2).stderr
     assert run("-L", "v", "plain", "--shell", "--", script).stdout == "plain\n"
+
+
+@pytest.mark.parametrize(
+    ("value", "command"),
+    [
+        ("1;touch hit", ["flock", ".", "-c", "echo {v}"]),
+        ("1;touch hit", ["sh", "-c", 'eval "echo $1"', "sh", "{v}"]),
+        ("1;touch hit", ["sh", "-c", '"$@"', "sh", "sh", "-c", "echo {v}"]),
+        ("a[$(touch hit)]", ["bash", "-c", "echo $(({v}))"]),
+    ],
+)
+def test_arguments_that_a_shell_would_read_again_are_refused(value, command):
+    assert "would read it as code" in run("-L", "v", value, "--", *command, code=2).stderr
+    assert not Path("hit").exists()
+    assert run("-L", "v", "7", "--", *command).stdout == "7\n"
 
 
 def test_a_shells_own_variable_is_no_placeholder():

@@ -15,7 +15,7 @@ use crate::model::Outcome;
 use crate::support::quoted;
 
 pub(crate) const SHELL: &str = "/bin/sh";
-pub(super) const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
+pub(super) const SHELLS: [&str; 8] = ["sh", "ash", "bash", "dash", "ksh", "mksh", "rbash", "zsh"];
 
 /// The surroundings of a command. By default they are those of this process.
 #[derive(Debug, Clone, Default)]
@@ -44,18 +44,9 @@ impl Invocation {
         let is_shell = |word: &OsString| {
             Path::new(word).file_name().is_some_and(|name| SHELLS.iter().any(|it| name == *it))
         };
-        let (mut index, mut takes_script) = (self.argv.iter().position(is_shell)? + 1, false);
-        loop {
-            index += match self.argv.get(index)?.as_encoded_bytes() {
-                b"--rcfile" | b"--init-file" => 2,
-                [b'-', b'-', ..] => 1,
-                [b'-' | b'+', letters @ ..] => {
-                    takes_script |= letters.contains(&b'c');
-                    1 + letters.iter().filter(|letter| b"oO".contains(letter)).count()
-                }
-                _ => return takes_script.then_some(index),
-            };
-        }
+        let first = self.argv.iter().position(is_shell)? + 1;
+        let (index, is_script) = shell_operand(&self.argv[first..])?;
+        is_script.then_some(first + index)
     }
 
     pub(super) fn spawn(&self, stdout: Stdio, stderr: Stdio) -> std::io::Result<Child> {
@@ -100,6 +91,23 @@ impl Invocation {
             Err(error) => result.set_from_start(&error, self),
         }
         result
+    }
+}
+
+/// The index of a shell's first argument that is no option, and whether `-c` makes it a script.
+pub(super) fn shell_operand(arguments: &[OsString]) -> Option<(usize, bool)> {
+    let mut index = 0;
+    let mut is_script = false;
+    loop {
+        index += match arguments.get(index)?.as_encoded_bytes() {
+            b"--rcfile" | b"--init-file" => 2,
+            [b'-', b'-', ..] => 1,
+            [b'-' | b'+', letters @ ..] => {
+                is_script |= letters.contains(&b'c');
+                1 + letters.iter().filter(|letter| b"oO".contains(letter)).count()
+            }
+            _ => return Some((index, is_script)),
+        };
     }
 }
 

@@ -11,6 +11,8 @@ mod named_log;
 mod orphan_guard;
 mod placeholders;
 mod presets;
+mod rereading;
+mod shell_words;
 mod signals;
 mod terminal;
 

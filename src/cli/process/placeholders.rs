@@ -4,7 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use super::invocation::{Invocation, SHELLS};
+use super::invocation::Invocation;
+use super::rereading;
+use super::shell_words::VALUE;
 use crate::support::quoted;
 use crate::support::{Error, Result};
 
@@ -16,6 +18,11 @@ pub(crate) struct Placeholders(pub(crate) Vec<(String, String)>);
 pub(crate) fn mentions(text: &OsStr, name: &str) -> bool {
     let (text, wanted) = (text.as_bytes(), format!("{{{name}}}"));
     memchr::memmem::find_iter(text, &wanted).any(|at| !text[..at].ends_with(b"$"))
+}
+
+/// Whether a value means only itself to any shell, however often that reads it.
+fn is_plain(value: &str) -> bool {
+    quoted(value) == value
 }
 
 impl Placeholders {
@@ -53,11 +60,55 @@ impl Placeholders {
 
     pub(crate) fn invocation(&self, invocation: &Invocation) -> Result<Invocation> {
         let script = invocation.script();
+        for index in 0..self.0.len() {
+            if let Some(obstacle) = self.second_reader(index, invocation) {
+                return Err(self.refusal(index, &format!("{obstacle} would read it as code")));
+            }
+        }
         let fill = |(index, word): (usize, &OsString)| {
             if Some(index) == script { self.script(word) } else { Ok(self.word(word)) }
         };
         let argv = invocation.argv.iter().enumerate().map(fill).collect::<Result<_>>()?;
         Ok(Invocation { argv, place: invocation.place.clone() })
+    }
+
+    /// What would run one of the values as code, however that is quoted.
+    fn second_reader(&self, index: usize, invocation: &Invocation) -> Option<String> {
+        let (name, value) = &self.0[index];
+        if is_plain(value) || !invocation.argv.iter().any(|word| mentions(word, name)) {
+            return None;
+        }
+        // Plain values may name a program. The quotes in other values mean nothing to the shell.
+        let mut marked = self.clone();
+        marked
+            .0
+            .iter_mut()
+            .filter(|(_, other)| !is_plain(other))
+            .for_each(|it| it.1 = "_".to_owned());
+        marked.0[index].1 = char::from(VALUE).to_string();
+        let mut words = marked.words(&invocation.argv);
+        if let Some(at) = invocation.script() {
+            if rereading::has_code_in_subscript(value) {
+                return Some("a shell's arithmetic".to_owned());
+            }
+            let script = words[at].as_bytes();
+            if script.contains(&VALUE)
+                && let Some(reader) = rereading::in_script(script)
+            {
+                return Some(reader);
+            }
+            // This one script gets the value through a variable.
+            words[at] =
+                OsString::from_vec(script.iter().copied().filter(|it| *it != VALUE).collect());
+        }
+        rereading::in_arguments(words)
+    }
+
+    fn refusal(&self, index: usize, cause: &str) -> Error {
+        let (name, value) = &self.0[index];
+        Error::Usage(format!(
+            "{value:?} cannot take the place of {{{name}}} as text, since {cause}; put the line into a script, and pass the value as its argument"
+        ))
     }
 
     /// A value that a shell would act on goes through a variable, whose content no shell runs.
@@ -72,15 +123,10 @@ impl Placeholders {
                 continue;
             };
             let (value, name) = (&self.0[index].1, format!("perfscribe_{}", index + 1));
-            if quoted(value) == *value {
+            if is_plain(value) {
                 filled.extend(value.bytes());
-            } else if let Some(obstacle) =
-                quoting.obstacle(&script.as_bytes()[..script.len() - text.len()])
-            {
-                return Err(Error::Usage(format!(
-                    "{value:?} cannot take the place of {{{}}} as text, since that comes after {obstacle}; put the line into a script, and pass the value as its argument",
-                    self.0[index].0
-                )));
+            } else if let Some(obstacle) = quoting.foreign {
+                return Err(self.refusal(index, &format!("that comes after {obstacle}")));
             } else {
                 variables[index] = format!("{name}={}; ", quoted(value));
                 filled.extend(quoting.reference(&name).bytes());
@@ -127,17 +173,6 @@ impl Quoting {
     /// `${NAME}` is the shell's own variable, and `\{NAME}` is escaped.
     fn hides_brace(&self) -> bool {
         self.previous == b'$' || self.previous == b'\\' && self.open.last() != Some(&b'\'')
-    }
-
-    /// What would keep a value from staying text after the script's beginning `before`.
-    fn obstacle(&self, before: &[u8]) -> Option<&'static str> {
-        let before = String::from_utf8_lossy(before);
-        let words =
-            Vec::from_iter(before.split(|it: char| it.is_whitespace() || ";|&(/".contains(it)));
-        let starts_shell = |pair: &[&str]| SHELLS.contains(&pair[0]) && pair[1].starts_with('-');
-        let is_run_again =
-            words.contains(&"eval") || !self.open.is_empty() && words.windows(2).any(starts_shell);
-        self.foreign.or(is_run_again.then_some("eval or another shell"))
     }
 
     /// What stands for a variable here, as one word.
