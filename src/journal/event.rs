@@ -84,6 +84,9 @@ pub(crate) struct Header {
     pub(crate) at: i64,
     /// Equal for processes under one running kernel, whose locks see each other.
     pub(crate) machine: Option<String>,
+    /// Tells the file that the writer made from any copy of it, until that kernel stops.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) file: Option<String>,
     pub(crate) pid: u32,
     /// Whether the writer holds a lock on this file while it lives.
     pub(crate) locked: bool,

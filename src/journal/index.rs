@@ -88,8 +88,8 @@ pub(crate) struct JournalIndex {
     pub(crate) file: Arc<JournalFile>,
     pub(crate) header: Header,
     pub(crate) liveness: Liveness,
-    /// Whether its writer was seen to hold its lock, so that it is no copy.
-    pub(crate) is_locked: bool,
+    /// Whether it is known to be its writer's own file, and so has every line that was written.
+    pub(crate) is_original: bool,
     /// Only [`indexed`](Self::indexed) fills it.
     pub(crate) entries: Vec<EntryPlace>,
     pub(crate) published: usize,
@@ -119,7 +119,7 @@ impl JournalIndex {
             last_sign_of_life: header.at,
             header,
             liveness: Liveness::Alive,
-            is_locked: false,
+            is_original: false,
             entries: Vec::new(),
             published: 0,
             open: BTreeMap::new(),
@@ -149,7 +149,10 @@ impl JournalIndex {
         mut visit: impl FnMut(EntryPlace, Entry) -> Result<()>,
     ) -> Result<()> {
         let (journal, file) = (Arc::clone(&self.file), self.file.open()?);
-        self.is_locked = is_locked(&file);
+        let is_locked = is_locked(&file);
+        self.is_original = is_locked
+            || (self.header.file.is_some()
+                && self.header.file == super::liveness::identity_of(&file));
         let rest = Span::new(&file, self.end.offset..u64::MAX);
         let mut reader = Reader::new(rest.buffered(), self.end);
         let mut last_finish = self.end;
@@ -173,7 +176,7 @@ impl JournalIndex {
             }
             self.end = line.end;
         }
-        self.liveness = Liveness::of(self.is_locked, &self.header, self.last_sign_of_life);
+        self.liveness = Liveness::of(is_locked, &self.header, self.last_sign_of_life);
         Ok(())
     }
 

@@ -1,7 +1,9 @@
 //! Tells whether the writer of a journal is still running.
 
 use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::MetadataExt;
 use std::sync::LazyLock;
+use std::time::UNIX_EPOCH;
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -28,6 +30,15 @@ pub(crate) fn this_machine() -> Option<&'static str> {
         Some(format!("{:016x}", xxh3_64(&boot)))
     });
     ID.as_deref()
+}
+
+/// A hash that no copy of a file has. It ends with the boot, since a power cut may cost the last lines.
+pub(super) fn identity_of(journal: &File) -> Option<String> {
+    let file = journal.metadata().ok()?;
+    let created = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    let created = created.unwrap_or_default().as_nanos();
+    let facts = format!("{} {} {} {created}", this_machine()?, file.dev(), file.ino());
+    Some(format!("{:016x}", xxh3_64(facts.as_bytes())))
 }
 
 /// Call this before reading the journal, so that a writer found dead cannot have added lines since.

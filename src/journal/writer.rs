@@ -68,6 +68,7 @@ impl JournalWriter {
             run_id: settings.run_id.clone().unwrap_or_else(|| name.clone()),
             at: event::now(),
             machine: liveness::this_machine().map(str::to_owned),
+            file: liveness::identity_of(&file),
             pid: std::process::id(),
             locked,
             journal_only: settings.journal_only == Some(true) || lock_fault.is_some(),

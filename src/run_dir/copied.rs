@@ -17,7 +17,7 @@ pub(super) fn close_finished(
     journals: &mut [JournalIndex],
 ) -> Result<Vec<(String, u64)>> {
     let (mut tests, mut subjects) = (Vec::new(), Vec::new());
-    for (index, journal) in journals.iter().enumerate().filter(|(_, own)| !own.is_locked) {
+    for (index, journal) in journals.iter().enumerate().filter(|(_, own)| !own.is_original) {
         tests.extend(journal.open.keys().map(|test| (index, *test)));
         let rows = journal
             .open
@@ -28,7 +28,7 @@ pub(super) fn close_finished(
     let mut closed = Vec::new();
     for view in View::ALL.into_iter().filter(|view| *view != View::SamplesCsv && !tests.is_empty())
     {
-        let mut rows = ended_rows(dir, view);
+        let mut rows = ended_rows(dir, view, &subjects);
         if !subjects.iter().any(|open| rows.has(open, Likeness::Edited)) {
             continue;
         }
@@ -57,17 +57,18 @@ fn subject(row: &[(&str, Value)]) -> Subject {
     Subject::of(row.iter().map(|(name, value)| (*name, value))).named_by_test()
 }
 
-/// The rows that have an end time, which a crashed test's lacks. Others report what cannot be read.
-fn ended_rows(dir: &RunDirectory, view: View) -> Pairing {
+/// The rows that may be the end of an `open` test. Others report what cannot be read.
+fn ended_rows(dir: &RunDirectory, view: View, open: &[Subject]) -> Pairing {
     let mut rows = Pairing::default();
     if let Ok(file) = open_regular(&dir.view(view))
         && let Ok(mut records) = Records::new(&file, view.format())
     {
         while let Ok(Some(record)) = records.next() {
             let is_whole = !record.malformed && !record.junk;
-            Some(records.subject().named_by_test())
-                .filter(|row| row.has_end && is_whole)
-                .inspect(|row| rows.push(row));
+            let row = records.subject().named_by_test();
+            if is_whole && open.iter().any(|test| test.may_end_as(&row)) {
+                rows.push(&row);
+            }
         }
     }
     rows

@@ -110,7 +110,7 @@ impl<T> Loader<'_, '_, T> {
             let recovery = Some(recovery_name(name)).filter(is_listed);
             // A repair has looked already at the tests that it recovered.
             let may_be_copy = || recovery.is_none() || !self.dir.has_only_own_rows();
-            if !journal.open.is_empty() && !journal.is_locked && may_be_copy() {
+            if !journal.open.is_empty() && !journal.is_original && may_be_copy() {
                 self.close_finished(&mut journal)?;
             }
             if let Some(mut recovery) = recovery.and_then(|name| self.open(&name)) {

@@ -309,6 +309,25 @@ def test_a_copy_that_took_the_journal_before_a_test_ended(out, late, has_ledger)
     assert column(copy / RESULTS, "state").count("failed") == 1
 
 
+@pytest.mark.parametrize(("command", "is_copied"), [("own", False), ("other", True)])
+def test_a_namesake_from_elsewhere_hides_no_crash(out, command, is_copied):
+    killer = "kill -KILL $PPID"
+    perfscribe("run", "--gpus=none", "--name=t", "-o", out, "--shell", "--", killer, code=None)
+    (journal,) = out.glob("journal/*")
+    events = map(json.loads, journal.read_text().splitlines())
+    (began,) = [event["start"]["result"] for event in events if "start" in event]
+    own = began["command_str"] if command == "own" else command
+    times = {"start_time": began["start_time"], "end_time": began["start_time"]}
+    record("theirs", [result_line("t", command_str=own, **times)])
+    for file in Path("theirs").glob("*.*"):
+        if file.is_file():
+            shutil.copy(file, out)
+    folder = shutil.copytree(out, "copy") if is_copied else out
+    assert "failed" in [test["state"] for test in results(folder)]
+    assert "its recorder died" in perfscribe("export", folder).stdout
+    assert sorted(test["state"] for test in results(folder)) == ["failed", "valid"]
+
+
 def test_a_copy_that_took_its_two_session_files_at_different_times(out):
     for minute, folder in enumerate([out, "later"]):
         session = {"hostname": "h", "start_timestamp": f"2026-03-04T09:0{minute}:01"}

@@ -31,6 +31,8 @@ pub(crate) struct Subject {
     test: u64,
     /// It stands in for the name of a session.
     host: u64,
+    /// A hash of how the command begins, or 0 without one.
+    command: u64,
     /// With the day first and with the month first, in microseconds.
     times: [Option<i64>; 2],
     /// A hash of the values that are too short to be rounded.
@@ -64,6 +66,7 @@ impl Subject {
             "perf_case_name" | "turtle_case_name" | "metric_type" | "gpu_id" => Self::add_name,
             "original_test_name" => |this, _, text| this.test = name_hash("perf_case_name", text),
             "hostname" => |this, _, text| this.host = xxh3_64(text.as_bytes()),
+            "command" => |this, _, text| this.command = command_hash(text),
             "start_timestamp" | "timestamp" => |this, _, text| {
                 let micros = |time: Timestamp| time.without_offset().unix_micros();
                 this.times = date_readings(text).map(|time| time.map(micros));
@@ -93,6 +96,12 @@ impl Subject {
     /// The same, with a metric's row named as its test's is.
     pub(crate) fn named_by_test(self) -> Self {
         if self.test == 0 { self } else { Self { name: self.test, saved_name: self.test, ..self } }
+    }
+
+    /// Whether a row may be the result of this test, which has begun. A crashed test's has no end.
+    pub(crate) fn may_end_as(&self, row: &Self) -> bool {
+        let has_other_command = self.command != 0 && self.command != row.command;
+        row.has_end && row.name == self.name && !has_other_command
     }
 
     fn add_name(&mut self, column: &str, text: &str) {
@@ -147,6 +156,13 @@ impl Subject {
 fn name_hash(column: &str, text: &str) -> u64 {
     let text = without_numbers(text.strip_suffix(".0").unwrap_or(text));
     xxh3_64_with_seed(text.as_bytes(), xxh3_64(column.as_bytes()))
+}
+
+/// Takes the first letters and digits, and stops where YAML may have an escape, so all formats agree.
+fn command_hash(text: &str) -> u64 {
+    let is_literal = |byte: &u8| (b' '..=b'~').contains(byte) && !b"\\\"".contains(byte);
+    let start = text.bytes().take_while(is_literal).filter(u8::is_ascii_alphanumeric).take(200);
+    xxh3_64(&Vec::from_iter(start))
 }
 
 /// The rows of a file that are equal to none of the journals'. Each can be claimed once.
