@@ -8,7 +8,8 @@ use super::directory::file_names;
 use super::{RepairReport, RunDirectory};
 use crate::journal::{JournalFile, is_locked, written_length};
 use crate::support::{
-    BUFFER_BYTES, IoContext, Result, check_line_length, files, if_present, read_line,
+    BUFFER_BYTES, IoContext, Result, Span, check_line_length, files, if_present, open_regular,
+    read_line,
 };
 
 impl RunDirectory {
@@ -89,7 +90,24 @@ fn copy_if_longer(source: &Path, copy: &Path) -> Result<()> {
     } else if !found.is_file() || fs::metadata(copy).is_ok_and(|old| old.len() >= found.len()) {
         return Ok(());
     }
-    copy.parent().map_or(Ok(()), fs::create_dir_all).cannot("write", copy)?;
     let mut file = File::open(source).cannot("read", source)?;
+    // A log only grows, so a file that begins otherwise is no earlier copy, but somebody's own.
+    if let Some(old) = if_present(open_regular(copy)).cannot("read", copy)?
+        && !begins_with(&file, &old).cannot("read", source)?
+    {
+        return Ok(());
+    }
+    copy.parent().map_or(Ok(()), fs::create_dir_all).cannot("write", copy)?;
     files::replace(copy, |mut new| io::copy(&mut file, &mut new).map(drop).cannot("write", copy))
+}
+
+fn begins_with(file: &File, start: &File) -> io::Result<bool> {
+    let length = start.metadata()?.len();
+    for offset in (0..length).step_by(BUFFER_BYTES) {
+        let range = offset..length.min(offset + BUFFER_BYTES as u64);
+        if Span::new(file, range.clone()).into_bytes()? != Span::new(start, range).into_bytes()? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

@@ -9,6 +9,8 @@ pub(crate) mod files;
 mod findings;
 #[cfg(feature = "read")]
 mod numbers;
+#[cfg(feature = "analysis")]
+mod own_files;
 pub(crate) mod parallel;
 #[cfg(feature = "compare")]
 mod pattern;
@@ -25,6 +27,8 @@ pub(crate) use files::*;
 pub use findings::*;
 #[cfg(feature = "read")]
 pub(crate) use numbers::*;
+#[cfg(feature = "analysis")]
+pub(crate) use own_files::OwnFile;
 #[cfg(feature = "compare")]
 pub(crate) use pattern::is_match;
 #[cfg(feature = "analysis")]

@@ -8,7 +8,7 @@ use crate::cli::console;
 use crate::cli::console::printable;
 use crate::formats::export::{Regressions, bencher, github_benchmark, junit, valid_metrics};
 use crate::model::Better;
-use crate::support::{Error, IoContext, Result, publish_bytes};
+use crate::support::{Error, IoContext, OwnFile, Result, publish_bytes};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub(crate) enum Target {
@@ -39,6 +39,9 @@ pub(crate) struct Junit {
     no_properties: bool,
 }
 
+const GITHUB_BENCHMARK_FILE: OwnFile =
+    OwnFile(&["[\n  {\n    \"name\": \"", "\",\n    \"unit\": \"", "\",\n    \"value\": "]);
+
 pub(crate) fn run(
     sources: &[PathBuf],
     target: Target,
@@ -64,6 +67,7 @@ pub(crate) fn run(
         Target::Bencher => write(output, bencher(&valid_metrics(&runs, &mut warnings)))?,
         Target::GithubBenchmark => {
             let tests = valid_metrics(&runs, &mut warnings);
+            let mut files = Vec::new();
             for (better, tool) in
                 [(Better::Lower, "customSmallerIsBetter"), (Better::Higher, "customBiggerIsBetter")]
             {
@@ -76,6 +80,10 @@ pub(crate) fn run(
                     }
                     dir => refuse_file_name(dir).map(|()| dir.join(format!("{tool}.json")))?,
                 };
+                GITHUB_BENCHMARK_FILE.check_replaceable(&path)?;
+                files.push((better, path));
+            }
+            for (better, path) in files {
                 match github_benchmark(&tests, better, &mut warnings) {
                     Some(text) => write(Some(&path), text)?,
                     None => leave_out(&path, better)?,

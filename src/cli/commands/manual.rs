@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::Command;
 
 use crate::cli::console;
-use crate::support::{IoContext, Result};
+use crate::support::{OwnFile, Result, publish_bytes};
+
+const MAN_PAGE: OwnFile = OwnFile(&[".el .ds Aq '\n.TH perfscribe"]);
 
 /// Print the completions for a shell
 #[derive(clap::Args)]
@@ -40,12 +42,26 @@ pub(crate) fn man(Man { output }: &Man, command: Command) -> Result<u8> {
         let usage = own.clone().render_usage().to_string().replace("Usage: ", "perfscribe ");
         own.override_usage(usage)
     });
-    if let Some(dir) = output {
-        let written =
-            std::fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(command, dir));
-        return written.cannot("write in", dir).map(|()| 0);
-    }
-    let mut page = Vec::new();
-    clap_mangen::Man::new(command).render(&mut page).expect("writing to memory cannot fail");
-    console::print(&String::from_utf8_lossy(&page)).map(|()| 0)
+    let Some(dir) = output else {
+        return console::print(&String::from_utf8_lossy(&page(command).1)).map(|()| 0);
+    };
+    let mut command = command.disable_help_subcommand(true);
+    command.build();
+    let pages = all_pages(&command);
+    pages.iter().try_for_each(|(name, _)| MAN_PAGE.check_replaceable(&dir.join(name)))?;
+    pages.iter().try_for_each(|(name, text)| publish_bytes(&dir.join(name), text))?;
+    Ok(0)
+}
+
+/// The name of a command's page, and its text.
+fn page(command: Command) -> (String, Vec<u8>) {
+    let page = clap_mangen::Man::new(command);
+    let mut text = Vec::new();
+    page.render(&mut text).expect("writing to memory cannot fail");
+    (page.get_filename(), text)
+}
+
+fn all_pages(command: &Command) -> Vec<(String, Vec<u8>)> {
+    let shown = command.get_subcommands().filter(|own| !own.is_hide_set());
+    shown.flat_map(all_pages).chain([page(command.clone())]).collect()
 }

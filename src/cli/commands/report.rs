@@ -1,12 +1,12 @@
 //! `perfscribe report`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::compare::Limits;
 use crate::analysis::compare::Gate;
 use crate::cli::console;
 use crate::cli::post::with_progress;
-use crate::render::report::{CommitUrl, Report};
+use crate::render::report::{CommitUrl, PAGE_FILE, Report};
 use crate::support::Result;
 
 /// Write an HTML page of a run or of the trends over many, which works offline
@@ -33,13 +33,18 @@ pub(crate) struct Arguments {
     /// Link commits: the address of a GitHub or GitLab repository, or a pattern with {from} and {to}
     #[arg(long, value_name = "URL")]
     commit_url: Option<CommitUrl>,
-    /// The page, or a folder for a site
-    #[arg(short, long, value_name = "FILE|DIR", default_value = "report.html")]
-    output: PathBuf,
+    /// The page, or a folder for a site [default: report.html]
+    #[arg(short, long, value_name = "FILE|DIR")]
+    output: Option<PathBuf>,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let Arguments { paths, base, run_id, limits, commit_url, output } = arguments;
+    let usual = Path::new("report.html");
+    if output.is_none() && !usual.is_dir() {
+        PAGE_FILE.check_replaceable(usual)?;
+    }
+    let output = output.as_deref().unwrap_or(usual);
     let (gate, commit_url) =
         (&Gate { new_run: run_id.clone(), ..limits.gate()? }, commit_url.as_ref());
     let (written, warnings) =

@@ -13,7 +13,7 @@ use crate::formats::rabbit::{spreadsheet, write_float};
 use crate::post::lines::ParsedBlock;
 use crate::post::walk::file_name;
 use crate::post::{Processed, Progress, lines};
-use crate::support::{IoContext, Result, files, parallel};
+use crate::support::{IoContext, OwnFile, Result, files, parallel};
 
 const HEADER: &str = "concurrency,iter,global_rank,rank,current_requests,total_requests,elapsed_time,timestamp,\
                       num_scheduled_requests,num_ctx_requests,num_ctx_tokens,num_generation_tokens,throughput_per_user\n";
@@ -247,6 +247,7 @@ impl Log {
     }
 
     fn write(&self, path: &Path, point: &Point, batch: Batch) -> Result<()> {
+        OwnFile(&[HEADER]).check_replaceable(path)?;
         files::publish(path, |mut file| {
             file.write_all(HEADER.as_bytes()).cannot("write", path)?;
             let mut chunks = self.steps.chunks(ROWS_PER_WRITE);

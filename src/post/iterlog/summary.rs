@@ -12,7 +12,7 @@ use crate::model::{Better, Metric, PerfResult, Value};
 use crate::post::{Processed, result};
 use crate::render::charts;
 use crate::render::charts::{Line, line_chart};
-use crate::support::{Result, mean, percent, publish_bytes, quantile, range};
+use crate::support::{OwnFile, Result, mean, percent, publish_bytes, quantile, range};
 
 const HEADER: &str = "name,concurrency,throughput_per_user,throughput_per_gpu,output_throughput,elapsed_time_avg,number_iters\n";
 /// A step time that moves by more than this share is not steady.
@@ -148,6 +148,7 @@ pub(super) fn conclude(
         ));
     }
     let table = table(&rows).into_bytes();
+    OwnFile(&[HEADER]).check_replaceable(&summary)?;
     publish_bytes(&summary, &table)?;
     processed.tables.push(("summary", table));
     processed.outputs.push(summary);

@@ -18,7 +18,7 @@ pub(crate) use self::totals::Total;
 use self::totals::{Slices, Summary, Totals};
 use super::walk::Found;
 use super::{PostProcessor, Processed, Progress, lines, nothing_usable, result};
-use crate::support::{IoContext, Result, counted, files, lock, parallel};
+use crate::support::{IoContext, OwnFile, Result, counted, files, lock, parallel};
 
 const THREADS: [(u32, &str); 10] = [
     (0, "module"),
@@ -95,6 +95,7 @@ impl Vacc {
             true => vec![(path("merged"), &numbered)],
             false => numbered.chunks(1).map(|one| (path(&one[0].1.name), one)).collect(),
         };
+        traces.iter().try_for_each(|(path, _)| TRACE_FILE.check_replaceable(path))?;
         let all = Mutex::new(Totals::default());
         let write = |(path, processes): &(PathBuf, &[_])| {
             files::publish(path, |file| write_trace(file, path, processes, &all, progress))
@@ -110,6 +111,8 @@ impl Vacc {
         Ok((processed, summary))
     }
 }
+
+const TRACE_FILE: OwnFile = OwnFile(&["[\n{\"name\": \"thread_name\",\"ph\": \"M\",\"pid\": "]);
 
 /// Each process comes with its place among all. Returns the warnings.
 fn write_trace(

@@ -14,6 +14,8 @@ use indexmap::IndexSet;
 
 pub(crate) use self::address::CommitUrl;
 use self::page::Content;
+#[cfg(feature = "cli")]
+pub(crate) use self::page::PAGE_FILE;
 use crate::analysis::compare::{Gate, Sides};
 use crate::analysis::history::History;
 use crate::analysis::load::tables::{Kind, Tables};

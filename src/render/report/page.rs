@@ -12,7 +12,7 @@ use flate2::write::GzEncoder;
 use indexmap::IndexMap;
 
 use super::table::BADGES;
-use crate::support::{IoContext, Result, in_bytes, parallel, publish_bytes};
+use crate::support::{IoContext, OwnFile, Result, in_bytes, parallel, publish_bytes};
 
 /// Past so many views or bytes, the views are compressed and need the script.
 const MOST_UNPACKED: (usize, usize) = (100, 5_000_000);
@@ -20,6 +20,12 @@ const VIEWS_PER_PACK: usize = 25;
 /// A larger file is slow to open, and too large for mail and for many CI services to show.
 const LARGEST_FILE: usize = 15_000_000;
 const SITE_DATA: &str = "perfscribe-data";
+pub(crate) const PAGE_FILE: OwnFile = OwnFile(&[
+    "content=\"default-src 'none'; img-src data:;",
+    ": performance report</title><style>",
+]);
+const PACK_START: &str = "document.currentScript.pack = ";
+const PACK_FILE: OwnFile = OwnFile(&[PACK_START]);
 
 /// What opens in the place of the overview, such as one test.
 pub(super) struct View {
@@ -115,15 +121,16 @@ impl Content {
 impl Page<'_> {
     /// A pack's name comes from its content, so the old site stays whole until its index is replaced.
     fn write_site(self, folder: &Path) -> Result<PathBuf> {
+        let index = folder.join("index.html");
+        PAGE_FILE.check_replaceable(&index)?;
         let write = |pack: &String| {
             let path =
                 format!("{SITE_DATA}/{:016x}.js", xxhash_rust::xxh3::xxh3_64(pack.as_bytes()));
             // A page from `file://` may load scripts, but no other files.
-            let script = format!("document.currentScript.pack = \"{pack}\";\n");
+            let script = format!("{PACK_START}\"{pack}\";\n");
             publish_bytes(&folder.join(&path), script.as_bytes()).map(|()| path)
         };
         let paths = parallel::map(self.packs, write).into_iter().collect::<Result<Vec<_>>>()?;
-        let index = folder.join("index.html");
         publish_bytes(
             &index,
             Page { packs: &paths, is_site: true, ..self }.to_string().as_bytes(),
@@ -133,8 +140,10 @@ impl Page<'_> {
         for entry in folder.join(SITE_DATA).read_dir().into_iter().flatten().flatten() {
             let (path, name) = (entry.path(), entry.file_name());
             let stem = name.to_str().and_then(|name| name.strip_suffix(".js")).unwrap_or_default();
-            if stem.len() == 16 && u64::from_str_radix(stem, 16).is_ok() && !current.contains(&path)
-            {
+            let is_stale = stem.len() == 16
+                && u64::from_str_radix(stem, 16).is_ok()
+                && !current.contains(&path);
+            if is_stale && PACK_FILE.check_replaceable(&path).is_ok() {
                 std::fs::remove_file(&path).cannot("remove", &path)?;
             }
         }
