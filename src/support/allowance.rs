@@ -1,9 +1,15 @@
 //! The memory that may be spent on what a file holds.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{Error, Result};
 
 const FOR_ANY_FILE: u64 = 256 << 20;
 const FOR_EACH_BYTE: u64 = 64;
+const RESULTS_FOR_ANY_FILE: u64 = 250_000;
+/// No harness writes a result in less.
+const BYTES_FOR_A_RESULT: u64 = 50;
 
 /// A process that runs out of memory is aborted, so a small file must not unpack to any size.
 ///
@@ -48,5 +54,23 @@ impl Allowance {
             .try_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(bytes))
             .map(drop)
             .map_err(|_| Self::EXCEEDED)
+    }
+}
+
+/// How many results a file may hold. Each takes about 3,500 bytes, however short its text is.
+#[derive(Clone, Copy)]
+pub(crate) struct ResultLimit(u64);
+
+impl ResultLimit {
+    pub(crate) fn for_file_of(length: u64) -> Self {
+        Self(RESULTS_FOR_ANY_FILE.max(length / BYTES_FOR_A_RESULT))
+    }
+
+    pub(crate) fn check(self, count: usize, path: &Path) -> Result<()> {
+        if count as u64 <= self.0 {
+            return Ok(());
+        }
+        let reason = format!("it has over {} results, the limit for its size; split it", self.0);
+        Err(Error::unusable(path, reason))
     }
 }

@@ -19,7 +19,7 @@ mod progress;
 mod sync;
 
 #[cfg(feature = "read")]
-pub(crate) use allowance::Allowance;
+pub(crate) use allowance::{Allowance, ResultLimit};
 pub(crate) use display::*;
 pub use error::*;
 pub(crate) use files::*;

@@ -93,6 +93,22 @@ def test_a_small_file_that_unpacks_to_much_is_refused(write):
     assert "256 MiB plus 64 times" in limited("history", "changes", write(), code=2)
 
 
+@pytest.mark.parametrize(
+    ("name", "start", "each"),
+    [
+        ("h.json", '{"results": [', '{"command":"c"},'),
+        ("j.xml", "<testsuite>", "<testcase/>"),
+        ("c.txt", "running 1 test\n", "test t ... bench: 1 ns/iter (+/- 1)\n"),
+        (RESULTS, "perf_case_name,state\n", "t,valid\n"),
+        ("t.csv", "run_id,time,name,metric,value\n", "r,2026-03-01,t,m,1\n"),
+    ],
+    ids=["json", "junit", "cargo", "rabbit", "table"],
+)
+def test_a_small_file_of_too_many_results_is_refused(name, start, each):
+    Path(f"{name}.gz").write_bytes(gzip.compress((start + each * 250_001).encode()))
+    assert "over 250000 results" in limited("show", f"{name}.gz", code=2)
+
+
 def test_too_much_toml_is_refused():
     many = "[" + '"a",' * (1 << 20) + "]"
     Path("big.toml").write_text(f"ignore = {many}")

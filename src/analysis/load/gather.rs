@@ -15,7 +15,7 @@ use crate::formats::rabbit::{Format, Pairing, YamlRecords, read, time_as_text};
 use crate::formats::text_input::TextFile;
 use crate::model::{Timestamp, Value};
 use crate::run_dir::{Journals, Multiset, RunDirectory};
-use crate::support::{Error, Findings, IoContext, Result, Severity};
+use crate::support::{Error, Findings, IoContext, Result, ResultLimit, Severity};
 
 /// A row of results, of metrics or of a session.
 pub(super) struct Record {
@@ -162,6 +162,8 @@ impl Gathered {
         own.iter().for_each(|row| tally.add(row.identity));
         let mut sink = Collector {
             store: &mut self.store,
+            path,
+            limit: file.result_limit()?,
             own: tally,
             records: Vec::new(),
             open: Vec::new(),
@@ -295,6 +297,8 @@ fn has_only_own_entries(file: &TextFile, own: &[Fingerprint]) -> Result<bool> {
 
 struct Collector<'a> {
     store: &'a mut SampleStore,
+    path: &'a Path,
+    limit: ResultLimit,
     own: Multiset,
     records: Vec<Record>,
     /// The samples of the entry that is being read.
@@ -324,6 +328,7 @@ impl Sink for Collector<'_> {
         }
         let (fingerprint, samples) = (Fingerprint::of_row(row), std::mem::take(&mut self.open));
         if !self.own.take(fingerprint.identity) {
+            self.limit.check(self.records.len() + 1, self.path)?;
             let cells =
                 row.cells.iter().cloned().enumerate().filter(|(_, cell)| !cell.is_null()).collect();
             let key = if let Role::Entry(key) = row.role { Some(key.to_owned()) } else { None };

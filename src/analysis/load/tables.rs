@@ -17,7 +17,7 @@ use crate::model::{
     SessionProperties, Timestamp, parameters,
 };
 use crate::run_dir::{Keep, ReadOptions};
-use crate::support::{Allowance, IoContext, Progress, Result, some_of};
+use crate::support::{Allowance, IoContext, Progress, Result, ResultLimit, some_of};
 
 /// A source whose values are a table already.
 pub(crate) enum Kind {
@@ -207,6 +207,11 @@ pub(super) fn read_as_runs<T>(
     options: ReadOptions,
     keep: Keep<T>,
 ) -> Result<Found<T>> {
+    // One run's results are held at a time.
+    let limit = match &kind {
+        Kind::Store => ResultLimit::for_file_of(u64::MAX),
+        _ => ResultLimit::for_file_of(path.metadata().map_or(0, |file| file.len())),
+    };
     let mut read = Tables::default();
     read.add_table(kind, path, &Progress::default())?;
     let mut table = Table::joined(read.tables);
@@ -219,6 +224,8 @@ pub(super) fn read_as_runs<T>(
         (|row: &Row| (table.context(row).time, &table.context(row).run_id), Vec::new());
     for rows in rows.chunk_by(|left, right| run_of(left) == run_of(right)) {
         let mut results = IndexMap::<_, Vec<PerfResult>>::new();
+        let mut attempts_with_metric = foldhash::HashMap::default();
+        let mut result_count = 0;
         for row in rows {
             let (context, subject) = (table.context(row), table.subject(row));
             let metric = subject.metric.as_ref().map(|name| Metric {
@@ -226,20 +233,15 @@ pub(super) fn read_as_runs<T>(
                 better: subject.better,
                 ..Metric::new(name, row.value)
             });
-            let attempts = results
-                .entry((
-                    row.context,
-                    &subject.name,
-                    &subject.parameters,
-                    subject.rank,
-                    &subject.state,
-                ))
-                .or_default();
+            let key =
+                (row.context, &subject.name, &subject.parameters, subject.rank, &subject.state);
+            let test = results.entry(key);
             // A metric that comes again is another attempt's.
-            let lacks = |result: &PerfResult| {
-                result.metrics.iter().all(|other| Some(&other.name) != subject.metric.as_ref())
-            };
-            let attempt = attempts.iter().position(lacks).unwrap_or_else(|| {
+            let earlier = attempts_with_metric.entry((test.index(), &subject.metric)).or_insert(0);
+            let attempt = *earlier;
+            *earlier += usize::from(metric.is_some());
+            let attempts = test.or_default();
+            if attempt == attempts.len() {
                 let label = context
                     .environment
                     .as_deref()
@@ -250,8 +252,9 @@ pub(super) fn read_as_runs<T>(
                     parameters: parameters::from_cell(subject.parameters.as_deref()),
                     ..context.result(name, subject.rank, &subject.state)
                 });
-                attempts.len() - 1
-            });
+                result_count += 1;
+                limit.check(result_count, path)?;
+            }
             attempts[attempt].metrics.extend(metric);
         }
         let (run, recorded_at) = (table.context(&rows[0]).run(), table.context(&rows[0]).time);

@@ -53,6 +53,9 @@ pub(super) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Option
         (_, false) => "libtest",
     };
     warnings.append(&mut problems);
+    let marks = [" ...", " --- FAILED", "─ ", "error: "];
+    let most_results = marks.iter().map(|mark| text.matches(mark).count()).sum();
+    file.result_limit()?.check(most_results, &file.path)?;
     // Without standard error the file has none of cargo's lines, and is one part.
     let binaries = RUNNING.captures_iter(&text).map(|line| Some(line[1].to_owned()));
     let mut found = Vec::new();

@@ -178,6 +178,10 @@ fn json_file(file: &TextFile, warnings: &mut Vec<String>) -> Result<Option<Impor
         own.push(lenient::OTHER_OUTPUT.to_owned());
     }
     drop((text, cleaned));
+    let entries = root["benchmarks"].items().iter().chain(root["results"].items());
+    // NVBench has a result for each state of a benchmark.
+    let results = entries.map(|entry| entry["states"].items().len().max(1));
+    file.result_limit()?.check(results.sum(), &file.path)?;
     let has = |list: &str, key: &str| root[list].items().iter().any(|it| it.get(key).is_some());
     let imported = if is_nvbench(&root) {
         nvbench::read(&root, &file.path, warnings).of_version(

@@ -8,8 +8,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use crate::support::{
-    Allowance, BUFFER_BYTES, Error, Finding, Findings, IoContext, Result, Span, line_at,
-    open_regular,
+    Allowance, BUFFER_BYTES, Error, Finding, Findings, IoContext, Result, ResultLimit, Span,
+    line_at, open_regular,
 };
 
 /// The limit for a file that is held in memory whole.
@@ -126,6 +126,10 @@ impl TextFile {
 
     pub(crate) fn allowance(&self) -> Result<Allowance> {
         self.stored_length().map(Allowance::for_file_of)
+    }
+
+    pub(crate) fn result_limit(&self) -> Result<ResultLimit> {
+        self.stored_length().map(ResultLimit::for_file_of)
     }
 
     /// Reads all of the text. Bytes that are not UTF-8 become U+FFFD, with a warning.

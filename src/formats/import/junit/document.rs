@@ -111,7 +111,9 @@ impl Document {
         reader.config_mut().allow_dangling_amp = true;
         // The suite of any case that stands outside all suites.
         document.suites.push(Suite { is_root: true, ..Suite::default() });
+        let limit = file.result_limit()?;
         loop {
+            limit.check(document.cases.len().max(document.suites.len()), &file.path)?;
             match reader.read_event() {
                 Ok(Event::Start(element)) => {
                     depth += 1;
