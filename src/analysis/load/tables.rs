@@ -207,7 +207,7 @@ pub(super) fn read_as_runs<T>(
     options: ReadOptions,
     keep: Keep<T>,
 ) -> Result<Found<T>> {
-    // One run's results are held at a time.
+    // All runs are held, and the results of one at a time.
     let limit = match &kind {
         Kind::Store => ResultLimit::for_file_of(u64::MAX),
         _ => ResultLimit::for_file_of(path.metadata().map_or(0, |file| file.len())),
@@ -263,6 +263,7 @@ pub(super) fn read_as_runs<T>(
         };
         let tests = results.into_values().flatten().map(kept).collect::<Result<_>>()?;
         runs.push((run, tests));
+        limit.check(runs.len(), path)?;
     }
     Ok(Found { runs, warnings: read.warnings, errors: read.errors })
 }
