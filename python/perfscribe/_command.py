@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Optional, Union
 
 from ._binary import find_binary
@@ -17,14 +17,28 @@ Environment = Optional[Mapping[str, str]]
 
 
 def run_measured(
-    argv: Sequence[str], options: Sequence[str], cwd: Optional[Path], env: Environment
+    argv: Sequence[str],
+    options: Sequence[str],
+    cwd: Optional[Path],
+    env: Environment,
+    timing: Callable[[], contextlib.AbstractContextManager[None]],
 ) -> dict[str, Any]:
-    """The result that `perfscribe run` would have recorded."""
-    with tempfile.TemporaryDirectory() as folder:
+    """The result that `perfscribe run` would have recorded. Its measured runs are in `timing`."""
+    with contextlib.ExitStack() as stack:
+        read_end, write_end = os.pipe()
+        pipe = stack.enter_context(open(read_end, "rb", buffering=0))
+        theirs = stack.enter_context(open(write_end, "wb"))
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
         report = os.path.join(folder, "result.json")
-        command = [find_binary(), "run", f"--report-to={report}", *options, "--", *argv]
-        with subprocess.Popen(command, cwd=cwd, env=env) as process:
+        own = [f"--report-to={report}", f"--timing-to={write_end}"]
+        command = [find_binary(), "run", *own, *options, "--", *argv]
+        with subprocess.Popen(command, cwd=cwd, env=env, pass_fds=[write_end]) as process:
             try:
+                theirs.close()
+                # A byte comes before the first measured run, and the pipe closes after the last.
+                if pipe.read(1):
+                    with timing():
+                        pipe.read()
                 process.wait()
             except BaseException:
                 # perfscribe passes this on to the command's whole group.

@@ -45,6 +45,7 @@ class Perfscribe:
         self._blocks = 0
         self._series: dict[str, dict[str, Any]] = {}
         self._has_failed_command = False
+        self._has_timed_command = False
         self._series_sent_at = -math.inf
 
     @property
@@ -142,7 +143,7 @@ class Perfscribe:
             named = {"preset": preset, "repeat": repeat, "warmup": warmup, "timeout": timeout}
             flags = [f"--{key}={value}" for key, value in named.items() if value is not None]
             flags += [f"--metric={rule}" for rule in _as_list(metrics)]
-            result = run_measured(words, [*flags, *options], cwd, env)
+            result = run_measured(words, [*flags, *options], cwd, env, self._timing)
             self._take_result(result)
         else:
             result = run_plainly(words, timeout, cwd, env)
@@ -167,6 +168,19 @@ class Perfscribe:
         if kind not in POST_PROCESSORS or not path:
             raise ValueError(f"give one of {', '.join(POST_PROCESSORS)}, and a path")
         self._send("post", input=f"{kind}:{os.path.abspath(path)}")
+
+    @contextlib.contextmanager
+    def _timing(self) -> Iterator[None]:
+        """A command's time becomes the test's, so the usage must be the command's too."""
+        if self._has_failed_command:
+            yield
+            return
+        self._has_timed_command = True
+        self._send("begin_timing")
+        try:
+            yield
+        finally:
+            self._send("end_timing")
 
     def _take_result(self, result: dict[str, Any]) -> None:
         metrics = result.get("metrics", [])

@@ -26,6 +26,7 @@ class RunningTest:
         self._source = Harvest(item)
         self._is_followed = False
         self._is_paused = False
+        self._has_gpus = False
 
     def start(self, has_own_gpu: bool) -> None:
         """A marker that cannot be used raises, once the test has been started without it."""
@@ -58,6 +59,7 @@ class RunningTest:
             send = self._recorder.request if fields or gpus else self._recorder.attempt
             if send(self.item.nodeid, "start", test=self._number, result=result, gpus=gpus):
                 self.is_started = True
+                self._has_gpus = bool(gpus or self._recorder.session["gpus"])
                 return
 
     def _request(self, op: str, **arguments: object) -> dict[str, Any]:
@@ -69,6 +71,15 @@ class RunningTest:
         if not self.is_started:
             return {}
         return self._recorder.attempt(self.item.nodeid, op, test=self._number, **arguments)
+
+    def begin_call(self) -> None:
+        """Call just before pytest starts its clock, which would count the wait for a reading."""
+        if not self.fixture._has_timed_command:
+            self._attempt("begin_timing", wait=self._has_gpus)
+
+    def end_call(self) -> None:
+        """Call just after pytest has stopped its clock."""
+        self._attempt("end_timing", wait=self._has_gpus)
 
     def enter_phase(self) -> None:
         """Call while pytest's capture is on."""

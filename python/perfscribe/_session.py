@@ -28,6 +28,7 @@ class Recording:
         self._count = self._unrecorded = 0
         self._marker_error: Optional[Exception] = None
         self._has_own_gpu = False
+        self._is_in_call = False
         self._uncollected: set[str] = set()
         self._is_worker = hasattr(config, "workerinput")
         self._gate = None if self._is_worker else _gate.arguments(config, directory)
@@ -104,13 +105,27 @@ class Recording:
             pytest.fail(f"perfscribe marker: {self._marker_error}", pytrace=False)
 
     @wrapper(tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Wrapper:
+    def pytest_runtest_call(self) -> Wrapper:
+        self._is_in_call = True
+        try:
+            return (yield)
+        finally:
+            self._is_in_call = False
+
+    @wrapper(tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Wrapper:
+        test = self.test if self.test is not None and self.test.item is item else None
+        # A subtest is reported as a call too, while the test's own goes on.
+        if test is not None and call.when == "call" and not self._is_in_call:
+            test.end_call()
         report = yield
-        if self.test is not None and self.test.item is item:
+        if test is not None:
             if self.is_forked:
-                self.test.save_metrics()
+                test.save_metrics()
             else:
-                self.test.take_report(report)
+                test.take_report(report)
+            if call.when == "setup" and report.passed:
+                test.begin_call()
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

@@ -29,7 +29,7 @@ pub(super) fn observe(host: Option<&HostSampler>) -> (HostUsage, Vec<String>) {
         }))
     };
     let before = cpu_times();
-    host.open(0);
+    host.open(0, std::time::Instant::now());
     sleep(OBSERVATION);
     let (usage, mut by_name) = (host.close(0).unwrap_or_default(), BTreeMap::<String, u64>::new());
     for (pid, (name, millis)) in cpu_times() {

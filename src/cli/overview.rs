@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::table::Align::{Left, Right};
 use super::table::{Table, figure};
 use super::{jobs, summary};
-use crate::model::{Metric, PerfResult, RecordedTest, State};
+use crate::model::{GpuUsage, Metric, PerfResult, RecordedTest, State};
 use crate::support::quantity;
 
 const METRICS_IN_A_ROW: usize = 3;
@@ -51,7 +51,12 @@ fn seconds(result: &PerfResult) -> Option<f64> {
 fn row(ranks: &[&RecordedTest]) -> [String; 6] {
     let (test, result) = (ranks[0], &ranks[0].result);
     let gpus = || ranks.iter().flat_map(|it| &it.result.gpu_usage);
-    let joules: Option<f64> = gpus().map(|gpu| gpu.energy_j).sum();
+    let of_rank = |test: &&RecordedTest| -> Option<f64> {
+        let of_gpu =
+            |gpu: &GpuUsage| Some(gpu.credible().energy_j? * test.result.share_of_energy(gpu)?);
+        test.result.gpu_usage.iter().map(of_gpu).sum()
+    };
+    let joules: Option<f64> = ranks.iter().map(of_rank).sum();
     let spell = |metric: &Metric| {
         let unit = metric.unit.as_deref().unwrap_or_default();
         format!("{} {}", metric.name, quantity(metric.value.as_f64(), unit))

@@ -91,9 +91,9 @@ pub(super) fn gpus(usage: &[GpuUsage]) -> String {
         ("notes", Left),
     ]);
     let reading = |value: Option<f64>| value.map(figure).unwrap_or_default();
-    for gpu in usage {
+    for gpu in usage.iter().map(GpuUsage::credible) {
         let short = gpu.too_short.then(|| "under 1 s: readings lag".to_owned());
-        let notes: Vec<String> = gpu_notes(gpu).chain(short).collect();
+        let notes: Vec<String> = gpu_notes(&gpu).chain(short).collect();
         table.add([
             gpu.gpu_id.map_or("?".to_owned(), |id| id.to_string()),
             gpu.sample_count.to_string(),

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Finish, SessionEntry};
+use super::{Finish, GpuScope, SessionEntry};
 use crate::model::{FieldType, Tolerant};
 
 pub(crate) trait Beside {
@@ -31,11 +31,22 @@ impl Beside for Finish {
     fn set_apart(&mut self) {
         self.host_usage = self.result.host_usage.take();
         self.omissions = std::mem::take(&mut self.result.omissions);
+        for gpu in &mut self.result.gpu_usage {
+            let scope = GpuScope { shared: gpu.shared.take(), timed_part: gpu.timed_part.take() };
+            self.gpu_scopes.push(scope);
+        }
+        if self.gpu_scopes.iter().all(|scope| *scope == GpuScope::default()) {
+            self.gpu_scopes.clear();
+        }
     }
 
     fn rejoin(&mut self) {
         self.result.host_usage = self.result.host_usage.take().or(self.host_usage.take());
         self.result.omissions.append(&mut self.omissions);
+        for (gpu, scope) in self.result.gpu_usage.iter_mut().zip(self.gpu_scopes.drain(..)) {
+            gpu.shared = scope.shared;
+            gpu.timed_part = scope.timed_part;
+        }
     }
 }
 

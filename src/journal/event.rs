@@ -190,6 +190,19 @@ pub(crate) struct Finish {
     /// Belongs to `result`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) omissions: Vec<String>,
+    /// Each belongs to the entry at the same place in the `gpu_usage` of `result`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) gpu_scopes: Vec<GpuScope>,
+}
+
+/// What the usage of one GPU covers.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "read", derive(schemars::JsonSchema))]
+pub(crate) struct GpuScope {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) shared: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) timed_part: Option<bool>,
 }
 
 impl Finish {

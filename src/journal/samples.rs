@@ -27,8 +27,16 @@ pub(crate) struct SampleBatch<'a> {
 }
 
 impl SampleBatch<'_> {
+    #[cfg(feature = "read")]
     pub(crate) fn line(&self) -> Vec<u8> {
         let mut line = Vec::with_capacity(64 + 128 * self.samples.len());
+        self.write_line(&mut line);
+        line
+    }
+
+    /// Replaces what `line` holds. It allocates nothing for the sampler's readings, if there is room.
+    pub(crate) fn write_line(&self, line: &mut Vec<u8>) {
+        line.clear();
         line.extend_from_slice(LINE_START);
         let _ = write!(line, "{{\"tests\":{:?}", self.tests);
         if !self.thinned.is_empty() {
@@ -39,11 +47,11 @@ impl SampleBatch<'_> {
         for (index, sample) in self.samples.iter().enumerate() {
             line.extend_from_slice(if index == 0 { b"[" } else { b",[" });
             let mut end = line.len();
-            sample.each_json(
+            sample.each_value(
                 #[inline(always)]
-                |_, value| {
+                |value| {
                     let is_null = value.is_null();
-                    write_value(value, &mut line);
+                    write_value(value, line);
                     if !is_null {
                         end = line.len();
                     }
@@ -55,7 +63,6 @@ impl SampleBatch<'_> {
             line.push(b']');
         }
         line.extend_from_slice(b"]}}\n");
-        line
     }
 }
 
@@ -68,6 +75,12 @@ fn write_value(value: Value, line: &mut Vec<u8>) {
             serde_json::to_writer(line, &small)
         }
         Value::Float(float) if float.is_finite() => serde_json::to_writer(line, &float),
+        Value::Timestamp(time) => {
+            line.push(b'"');
+            time.write_iso(b'T', line);
+            line.push(b'"');
+            return;
+        }
         other => return drop(serde_json::to_writer(line, &other)),
     };
     value.discard_plain();

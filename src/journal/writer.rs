@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
-use std::io;
+use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -105,6 +105,13 @@ impl JournalWriter {
 
     pub(crate) fn append(&self, kind: &str, content: &impl Serialize) -> Result<()> {
         self.append_line(&event::line(kind, content))
+    }
+
+    /// Notes that this writer is alive. It allocates nothing, since a test may be running.
+    pub(crate) fn append_heartbeat(&self) -> Result<()> {
+        let mut line = io::Cursor::new([0; 64]);
+        writeln!(line, "{{\"heartbeat\":{}}}", event::now()).cannot("write", &self.path)?;
+        self.append_line(&line.get_ref()[..line.position() as usize])
     }
 
     /// Once this returns, the line survives the death of this process. On an error none is left.

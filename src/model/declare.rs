@@ -69,6 +69,13 @@ macro_rules! record {
                 visit("extra", (!self.extra.is_empty()).then(|| self.extra.clone()).into());
             }
 
+            /// Calls `visit` with the value of each of its `KEYS`, in their order.
+            #[inline]
+            pub(crate) fn each_value(&self, mut visit: impl FnMut($crate::model::Value)) {
+                $(visit($crate::model::FieldType::to_value(&self.$field));)+
+                visit((!self.extra.is_empty()).then(|| self.extra.clone()).into());
+            }
+
             fn json_fields(&self) -> Vec<(&str, $crate::model::Value)> {
                 let mut fields = Vec::new();
                 self.each_json(|key, value| fields.extend((!value.is_null()).then_some((key, value))));

@@ -96,8 +96,30 @@ fn find(result: &PerfResult, name: &str) -> Option<Metric> {
 
 /// The time of each run, if the test is a command.
 fn run_times(result: &PerfResult) -> Option<&Metric> {
-    let is_time = |it: &&Metric| it.name == "wall_time" && it.unit.as_deref() == Some("s");
-    result.metrics.iter().find(is_time).filter(|_| result.command_str.is_some())
+    run_times_of_commands(result).next()
+}
+
+/// A test may run several commands, whose metrics are then numbered from the second on.
+fn run_times_of_commands(result: &PerfResult) -> impl Iterator<Item = &Metric> {
+    let is_number = |text: &str| text.strip_prefix('_').is_some_and(|it| it.parse::<u32>().is_ok());
+    result.metrics.iter().filter(move |metric| {
+        let rest = metric.name.strip_prefix("wall_time");
+        let is_time = rest.is_some_and(|rest| rest.is_empty() || is_number(rest));
+        is_time && metric.unit.as_deref() == Some("s") && result.command_str.is_some()
+    })
+}
+
+impl PerfResult {
+    /// The share of a GPU's energy that belongs to the test's time and metrics. Those of a repeated
+    /// command are of one run. `None` if too much time lay between the runs.
+    pub(crate) fn share_of_energy(&self, gpu: &GpuUsage) -> Option<f64> {
+        // The usage is that of the last command, as `perf_time` is.
+        let times = run_times_of_commands(self).last();
+        let Some(times) = times.filter(|times| times.samples.len() > 1) else { return Some(1.0) };
+        let in_runs: f64 = times.samples.iter().map(|time| time.as_f64()).sum();
+        let sampled = gpu.sampled_seconds?;
+        (in_runs >= LEAST_COVERAGE * sampled).then(|| times.value.as_f64() / sampled)
+    }
 }
 
 fn of_gpus(result: &PerfResult, name: &str) -> Result<f64, String> {
@@ -117,6 +139,8 @@ fn of_gpus(result: &PerfResult, name: &str) -> Result<f64, String> {
     };
     if memory {
         return sum(&|gpu| Some(gpu.peak_memory_mb? as f64));
+    } else if result.gpu_usage.iter().any(|gpu| gpu.shared == Some(true)) {
+        return Err(format!("{name} is not this test's, since another test shared its GPU"));
     } else if result.gpu_usage.iter().any(|gpu| gpu.too_short) {
         return Err(format!("{name} takes a test of 1 s or more"));
     }
@@ -124,13 +148,8 @@ fn of_gpus(result: &PerfResult, name: &str) -> Result<f64, String> {
     let joules =
         |gpu: &GpuUsage| gpu.energy_j.filter(|_| gpu.energy_method == Some(EnergyMethod::Counter));
     let watts = sum(&|gpu| Some(joules(gpu)? / gpu.sampled_seconds?))?;
-    // The other metrics of a repeated command are those of one run, and so is its energy.
-    let Some(times) = run_times(result).filter(|times| times.samples.len() > 1) else {
-        return if power { Ok(watts) } else { sum(&joules) };
-    };
-    let in_runs: f64 = times.samples.iter().map(|time| time.as_f64()).sum();
-    if in_runs < LEAST_COVERAGE * result.gpu_usage[0].sampled_seconds.unwrap_or(0.0) {
+    if result.gpu_usage.iter().any(|gpu| result.share_of_energy(gpu).is_none()) {
         return Err(format!("{name} would count too much time between the runs"));
     }
-    Ok(if power { watts } else { watts * times.value.as_f64() })
+    if power { Ok(watts) } else { sum(&|gpu| Some(joules(gpu)? * result.share_of_energy(gpu)?)) }
 }

@@ -61,16 +61,24 @@ record! {
 }
 
 impl HostUsage {
-    /// The greatest of the shares that make a machine busy, and a clause that says what it is.
-    pub(crate) fn worst_share(&self) -> Option<(f64, String)> {
+    /// The shares that make a machine busy, each with the words before and after it.
+    fn shares(&self) -> impl Iterator<Item = (f64, &'static str, &'static str)> {
         let shares = [
             (self.other_cpu_pct, "other processes took", "of the CPU"),
             (self.steal_pct, "the hypervisor withheld", "of the CPU"),
             (self.quota_throttled_pct, "the CPU quota ran out", "of the time"),
             (self.memory_pressure_pct, "tasks waited for memory", "of the time"),
         ];
-        let known = shares.into_iter().filter_map(|(share, what, of)| Some((share?, what, of)));
-        let (share, what, of) = known.max_by(|left, right| left.0.total_cmp(&right.0))?;
+        shares.into_iter().filter_map(|(share, what, of)| Some((share?, what, of)))
+    }
+
+    pub(crate) fn is_busier_than(&self, percent: f64) -> bool {
+        self.shares().any(|(share, ..)| share > percent)
+    }
+
+    /// The greatest of the shares that make a machine busy, and a clause that says what it is.
+    pub(crate) fn worst_share(&self) -> Option<(f64, String)> {
+        let (share, what, of) = self.shares().max_by(|left, right| left.0.total_cmp(&right.0))?;
         Some((share, format!("{what} {share:.0}% {of}")))
     }
 

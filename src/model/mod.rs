@@ -28,6 +28,7 @@ mod value;
 pub use crate::support::FieldError;
 pub use fields::Fields;
 pub(crate) use fields::{FieldType, Streamed, can_be_column};
+pub(crate) use gpu::device_subtype;
 pub use gpu::{GpuProperties, GpuSample};
 pub use host::{HostProperties, HostUsage};
 pub(crate) use kind::{Field, Kind};
@@ -49,6 +50,5 @@ pub(crate) use {derived::Derived, metric::Statistic, observation::Conditions};
 #[cfg(feature = "read")]
 pub(crate) use {
     fields::{MAX_DEPTH, nearest},
-    gpu::device_subtype,
     run::HarnessFile,
 };

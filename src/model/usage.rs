@@ -88,6 +88,10 @@ record! {
         clock_target_mhz: Option<u32> = "clock_target__MHz",
         /// What went wrong with the GPU or its driver, if anything did.
         fault: Option<String> = "fault",
+        /// Whether another test used the board meanwhile, so that its energy is not this test's.
+        shared: Option<bool> = "shared",
+        /// Set if these figures cover the part of the test that `perf_time` times, and not all of it.
+        timed_part: Option<bool> = "timed_part",
     }
 }
 
@@ -95,6 +99,30 @@ impl GpuUsage {
     /// Whether its energy and mean power cover the whole test, and are within a tenth.
     pub(crate) fn has_whole_energy(&self) -> bool {
         self.energy_j.is_some() && self.fault.is_none() && !self.too_short
+    }
+
+    /// Notes whether another test used the board, and if so takes the board's energy away.
+    pub(crate) fn set_shared(&mut self, is_shared: bool) {
+        self.shared = Some(is_shared);
+        if is_shared {
+            self.energy_j = None;
+            self.energy_method = None;
+            self.mean_power_w = None;
+        }
+    }
+
+    /// The figures that may be shown or judged. Stored results can hold a shared board's energy,
+    /// or a peak that their mean power disproves.
+    #[cfg(feature = "analysis")]
+    pub(crate) fn credible(&self) -> Self {
+        let mut usage = self.clone();
+        if self.shared == Some(true) {
+            usage.set_shared(true);
+        }
+        if usage.mean_power_w > usage.peak_power_w {
+            usage.peak_power_w = None;
+        }
+        usage
     }
 
     /// The reasons for throttling, without the one that the first release listed by mistake.
@@ -185,7 +213,10 @@ impl UsageMeter {
             sampled_seconds: seconds.map(tidy),
             energy_j: self.power.area().map(tidy),
             energy_method: self.power.area().map(|_| EnergyMethod::IntegratedPower),
-            mean_power_w: self.power.mean().map(tidy),
+            mean_power_w: self
+                .power
+                .mean()
+                .map(|mean| tidy(mean).min(self.power.peak.unwrap_or(mean))),
             peak_power_w: self.power.peak,
             peak_memory_mb: self.peak_memory_mb,
             mean_utilization_pct: self.utilization.mean().map(tidy),

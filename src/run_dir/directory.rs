@@ -102,6 +102,11 @@ impl RunDirectory {
         self.root.join(".perfscribe")
     }
 
+    /// Holds a file for each GPU, through which running tests notice one another.
+    pub(crate) fn gpu_users(&self) -> PathBuf {
+        self.bookkeeping().join("gpus")
+    }
+
     pub(super) fn ledger(&self) -> PathBuf {
         self.bookkeeping().join("ledger")
     }

@@ -1,16 +1,17 @@
 //! Streams the results in a run directory's journals, changing nothing.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::overlaps::{GpuUse, overlapping, overlapping_in};
 use super::recovery::{partial_test, recovery_name};
 use super::{RunDirectory, copied};
 use crate::journal::{
     Entry, EntryPlace, Finish, JournalFile, JournalIndex, SampleLines, SessionEntry, TestEntry,
 };
-use crate::model::{Contents, Found, Kept, RecordedTest, Run, Storage, VisitSample};
+use crate::model::{Contents, Found, Kept, PerfResult, RecordedTest, Run, Storage, VisitSample};
 use crate::support::{Error, Result};
 
 /// Reduces a test to what the caller keeps. The run has its sessions so far, and no results.
@@ -41,7 +42,8 @@ impl RunDirectory {
     /// be a copy whose views are ahead of its journals.
     pub(crate) fn read<T>(&self, options: ReadOptions, keep: Keep<T>) -> Result<(Found<T>, bool)> {
         let (found, gpu_uses) = (Found::default(), Vec::new());
-        let mut loader = Loader { dir: self, options, keep, found, gpu_uses, finished: None };
+        let mut loader =
+            Loader { dir: self, options, keep, found, gpu_uses, overlaps: None, finished: None };
         let mut runs: IndexMap<String, Vec<String>> = IndexMap::new();
         let names = self.journal_names()?;
         // The run before it would pass for the latest.
@@ -63,21 +65,15 @@ impl RunDirectory {
     }
 }
 
-/// A live test's time on one GPU.
-struct GpuUse {
-    uuid: String,
-    started_at: i64,
-    ended_at: i64,
-    /// The indices of its run, and of the test within that.
-    test: (usize, usize),
-}
-
 struct Loader<'a, 'k, T> {
     dir: &'a RunDirectory,
     options: ReadOptions<'a>,
     keep: Keep<'k, T>,
     found: Found<T>,
-    gpu_uses: Vec<GpuUse>,
+    /// Each with the indices of its run, and of the test within that.
+    gpu_uses: Vec<(GpuUse, (usize, usize))>,
+    /// Those of the whole directory, once a result has needed them.
+    overlaps: Option<HashSet<GpuUse>>,
     /// The open tests that have their results in the views, once any open test has been met.
     finished: Option<Vec<(String, u64)>>,
 }
@@ -169,38 +165,49 @@ impl<T> Loader<'_, '_, T> {
 
     fn add(
         &mut self,
-        finish: Box<Finish>,
+        mut finish: Box<Finish>,
         started_at: Option<i64>,
         samples: Option<SampleLines>,
         rest: Rest,
     ) -> Result<()> {
-        let (test, at, gpus) = (finish.test, finish.at, finish.gpus);
-        let storage = InJournal { test, samples: samples.filter(|_| !gpus.is_empty()), rest };
+        let uses =
+            Vec::from_iter(started_at.into_iter().flat_map(|at| GpuUse::of_test(&finish, at)));
+        let shared_uuids = self.infer_shared_gpus(&finish.result, &uses);
+        mark_shared(&mut finish.result, &shared_uuids);
+        let (test, at) = (finish.test, finish.at);
+        let samples = samples.filter(|_| !finish.gpus.is_empty());
+        let storage = InJournal { test, samples, rest, shared_uuids };
         let last = self.found.runs.len() - 1;
         let (run, tests) = &mut self.found.runs[last];
-        if let Some(started_at) = started_at {
-            let used = |uuid| GpuUse { uuid, started_at, ended_at: at, test: (last, tests.len()) };
-            self.gpu_uses.extend(gpus.into_iter().filter_map(|gpu| gpu.uuid).map(used));
-        }
+        self.gpu_uses.extend(uses.into_iter().map(|used| (used, (last, tests.len()))));
         let test = (self.keep)(run, RecordedTest::stored(finish.result, storage))?;
         tests.push(Kept { test, recorded_at: at, shared_gpu: false });
         Ok(())
     }
 
+    /// The UUIDs of the GPUs that a test shared, if its result does not say so itself.
+    fn infer_shared_gpus(&mut self, result: &PerfResult, uses: &[GpuUse]) -> Box<[String]> {
+        let is_unknown = result.gpu_usage.iter().any(|gpu| gpu.shared.is_none());
+        if uses.is_empty() || !is_unknown {
+            return Box::default();
+        }
+        let overlaps = self.overlaps.get_or_insert_with(|| overlapping_in(self.dir));
+        uses.iter().filter(|used| overlaps.contains(used)).map(|used| used.uuid.clone()).collect()
+    }
+
     /// Marks the live tests that overlapped another on the same GPU, across runs too.
     fn mark_shared_gpus(&mut self) {
-        self.gpu_uses.sort_by_key(|used| used.started_at);
-        let mut last_to_end: HashMap<&str, &GpuUse> = HashMap::new();
-        for used in &self.gpu_uses {
-            let other = last_to_end.entry(&used.uuid).or_insert(used);
-            if other.test != used.test && other.ended_at > used.started_at {
-                for (run, test) in [other.test, used.test] {
-                    self.found.runs[run].1[test].shared_gpu = true;
-                }
-            }
-            if used.ended_at > other.ended_at {
-                *other = used;
-            }
+        let overlaps = overlapping(self.gpu_uses.iter().map(|(used, _)| used));
+        for (used, (run, test)) in &self.gpu_uses {
+            self.found.runs[*run].1[*test].shared_gpu |= overlaps.contains(used);
+        }
+    }
+}
+
+fn mark_shared(result: &mut PerfResult, uuids: &[String]) {
+    for gpu in &mut result.gpu_usage {
+        if gpu.uuid.as_ref().is_some_and(|uuid| uuids.contains(uuid)) {
+            gpu.shared = Some(true);
         }
     }
 }
@@ -224,6 +231,9 @@ struct InJournal {
     test: u64,
     samples: Option<SampleLines>,
     rest: Rest,
+    /// The GPUs that it is inferred to have shared.
+    #[cfg_attr(not(feature = "analysis"), expect(dead_code, reason = "only pages read it again"))]
+    shared_uuids: Box<[String]>,
 }
 
 #[derive(Debug)]
@@ -260,8 +270,10 @@ impl Storage for InJournal {
     }
 
     #[cfg(feature = "analysis")]
-    fn result(&self) -> Result<Option<crate::model::PerfResult>> {
+    fn result(&self) -> Result<Option<PerfResult>> {
         let Rest::In(journal, place) = &self.rest else { return Ok(None) };
-        Ok(Some(read_finish(journal, place)?.result))
+        let mut result = read_finish(journal, place)?.result;
+        mark_shared(&mut result, &self.shared_uuids);
+        Ok(Some(result))
     }
 }

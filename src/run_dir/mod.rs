@@ -17,6 +17,7 @@ mod load;
 mod logs;
 mod merge;
 mod names;
+mod overlaps;
 mod plan;
 mod publisher;
 mod reconcile;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use indexmap::IndexMap;
 
 use super::shared::Shared;
+use super::span::{Span, TestGpus};
 use crate::model::EnergyMethod;
 
 /// How much a stretch's blocks must add up to.
@@ -18,17 +19,10 @@ const MOST_BETWEEN: Duration = Duration::from_millis(100);
 
 /// Blocks of one name that follow one another, with one reading before them and one after.
 struct Stretch {
-    shared: Arc<Shared>,
-    window: u64,
+    span: Span,
     began: Instant,
     blocks: u32,
     in_blocks: Duration,
-}
-
-impl Drop for Stretch {
-    fn drop(&mut self) {
-        self.shared.machine.gpu_sampler.iter().for_each(|sampler| sampler.discard(self.window));
-    }
 }
 
 /// A block that has begun. Dropping it drops its stretch.
@@ -48,6 +42,7 @@ struct Series {
     methods: Option<Vec<Option<EnergyMethod>>>,
     in_blocks: Duration,
     had_no_reading: bool,
+    was_shared: bool,
 }
 
 /// The blocks of one test, by their names in lower case.
@@ -60,18 +55,15 @@ impl Blocks {
     pub(super) fn begin(
         &mut self,
         shared: &Arc<Shared>,
-        cards: &[usize],
+        gpus: &TestGpus,
         name: Option<&str>,
     ) -> Block {
-        let sampler = shared.machine.gpu_sampler.as_ref().filter(|_| !cards.is_empty());
-        let stretch = sampler.map(|sampler| {
+        let stretch = shared.sampler_for(&gpus.selection).map(|_| {
             let series = name.and_then(|name| self.series.get_mut(&name.to_lowercase()));
             let is_dense = |it: &Stretch| it.began.elapsed() <= it.in_blocks + MOST_BETWEEN;
             series.and_then(|series| series.stretch.take()).filter(is_dense).unwrap_or_else(|| {
-                let window = shared.recorder.number().id;
-                sampler.open_part(window, cards);
-                let (shared, began) = (Arc::clone(shared), Instant::now());
-                Stretch { shared, window, began, blocks: 0, in_blocks: Duration::ZERO }
+                let span = Span::of_part(shared, gpus);
+                Stretch { span, began: Instant::now(), blocks: 0, in_blocks: Duration::ZERO }
             })
         });
         let name = name.filter(|_| stretch.is_some()).map(str::to_owned);
@@ -80,7 +72,8 @@ impl Blocks {
 
     /// Returns the block's seconds. If it completes its stretch, also returns the mean joules of
     /// that stretch's blocks, over all GPUs.
-    pub(super) fn end(&mut self, Block { name, stretch, began }: Block) -> (f64, Option<f64>) {
+    pub(super) fn end(&mut self, block: Block, gpus: &TestGpus) -> (f64, Option<f64>) {
+        let Block { name, stretch, began } = block;
         let time = began.elapsed();
         let mut alone = Series::default();
         let series = match name {
@@ -90,33 +83,36 @@ impl Blocks {
                 .or_insert(Series { name, ..Series::default() }),
             None => &mut alone,
         };
-        (time.as_secs_f64(), stretch.and_then(|stretch| series.add(stretch, time)))
+        (time.as_secs_f64(), stretch.and_then(|stretch| series.add(stretch, time, gpus)))
     }
 
-    /// For each name that got no energy, the reason.
-    pub(super) fn notes(&self) -> impl Iterator<Item = String> {
+    /// For each name that got no energy, the reason, and whether longer blocks would have got some.
+    pub(super) fn notes(&self) -> impl Iterator<Item = (String, bool)> {
         self.series.values().filter(|series| series.methods.is_none()).map(|series| {
-            let reason = if series.had_no_reading {
+            let reason = if series.was_shared {
+                "another test shared its GPU"
+            } else if series.had_no_reading {
                 "a GPU gave no reading"
             } else if series.in_blocks < LEAST_TIME {
                 "its blocks add up to under 1 s"
             } else {
                 "its blocks are under 1 s and too far apart"
             };
-            format!("no {}_energy: {reason}", series.name)
+            (format!("no {}_energy: {reason}", series.name), !series.was_shared)
         })
     }
 }
 
 impl Series {
-    fn add(&mut self, mut stretch: Stretch, time: Duration) -> Option<f64> {
+    fn add(&mut self, mut stretch: Stretch, time: Duration, gpus: &TestGpus) -> Option<f64> {
         self.in_blocks += time;
         (stretch.blocks, stretch.in_blocks) = (stretch.blocks + 1, stretch.in_blocks + time);
         if stretch.in_blocks < LEAST_TIME {
             self.stretch = Some(stretch);
             return None;
         }
-        let usage = stretch.shared.stop_sampling(stretch.window).usage;
+        let usage = stretch.span.end_gpus(gpus).usage;
+        self.was_shared |= usage.iter().any(|gpu| gpu.shared == Some(true));
         let each = usage.iter().map(|gpu| gpu.mean_power_w.filter(|_| gpu.has_whole_energy()));
         let watts: Option<f64> = each.sum();
         self.had_no_reading |= watts.is_none();

@@ -1,7 +1,7 @@
 //! Collects the properties of the host and its GPUs when a session opens.
 
 use crate::model::{GpuProperties, SessionProperties};
-use crate::sensors::gpu::{Choice, GpuSampler, Gpus, Locker, Sink, Timing};
+use crate::sensors::gpu::{Choice, GpuSampler, Gpus, Locker, Selection, Sink, Timing};
 use crate::sensors::host::{self, HostSampler, Watch};
 use crate::support::Result;
 
@@ -9,8 +9,8 @@ pub(crate) struct Machine {
     pub(crate) properties: SessionProperties,
     /// Every GPU of the machine, whether or not the session uses it.
     pub(crate) gpus: Vec<GpuProperties>,
-    /// The NVML indices of the GPUs that the session uses.
-    pub(crate) chosen: Vec<usize>,
+    /// The GPUs that the session uses.
+    pub(crate) chosen: Selection,
     pub(crate) gpu_sampler: Option<GpuSampler>,
     pub(crate) host_sampler: Option<HostSampler>,
     pub(crate) locker: Option<Locker>,
@@ -30,7 +30,7 @@ impl Machine {
             no_gpu("the NVIDIA driver knows no GPU; check nvidia-smi");
         }
         let choice = sampler.as_ref().map(|sampler| sampler.choose(gpus)).transpose()?;
-        let Choice { cards, first, doubt } = choice.unwrap_or_default();
+        let Choice { selection, first, doubt } = choice.unwrap_or_default();
         warnings.extend(doubt);
         let locker = sampler.as_ref().map(GpuSampler::locker);
         warnings.extend(locker.iter().flat_map(Locker::free_abandoned));
@@ -47,7 +47,7 @@ impl Machine {
         Ok(Self {
             properties,
             gpus: inventory.cards,
-            chosen: cards,
+            chosen: selection,
             gpu_sampler: sampler,
             host_sampler,
             locker,

@@ -6,9 +6,11 @@ mod builder;
 mod claims;
 mod launches;
 mod machine;
+mod presence;
 mod recorder;
 mod running_median;
 mod shared;
+mod span;
 mod test;
 
 pub use builder::SessionBuilder;

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use crate::formats::rabbit::{GpuRef, Layout, raw_result};
 use crate::journal::{
-    self, Beside, Entry, FieldSet, Finish, HEARTBEAT_SECONDS, JournalWriter, MetricAdded,
-    SampleBatch, SampleSource, SessionEntry, Settings, Start, TestEntry,
+    Beside, Entry, FieldSet, Finish, HEARTBEAT_SECONDS, JournalWriter, MetricAdded, SampleSource,
+    SessionEntry, Settings, Start, TestEntry,
 };
 use crate::model::{GpuProperties, GpuSample, Metric, PerfResult, SessionProperties, Value};
 use crate::run_dir::{LogOpener, Publisher, RunDirectory, Stream, TestLog, log_stem};
@@ -75,6 +75,10 @@ impl Recorder {
 
     pub(crate) fn layout(&self) -> &Layout {
         self.journal.header.layout()
+    }
+
+    pub(super) fn directory(&self) -> &RunDirectory {
+        &self.dir
     }
 
     pub(crate) fn run_id(&self) -> &str {
@@ -169,13 +173,15 @@ impl Recorder {
         let _ = self.journal.keep_reserve().and_then(|()| self.journal.append(kind, event));
     }
 
-    pub(crate) fn samples(&self, batch: &SampleBatch) -> Result<()> {
+    #[cfg(feature = "cli")]
+    pub(crate) fn samples(&self, batch: &crate::journal::SampleBatch) -> Result<()> {
         self.journal.append_line(&batch.line())
     }
 
     /// Saves the sampler's readings, unless they would use up the room kept for the result.
-    pub(crate) fn live_samples(&self, batch: &SampleBatch) {
-        if let Err(error) = self.journal.keep_reserve().and_then(|()| self.samples(batch))
+    pub(crate) fn live_samples(&self, line: &[u8]) {
+        if let Err(error) =
+            self.journal.keep_reserve().and_then(|()| self.journal.append_line(line))
             && !self.dropped_samples.swap(true, Ordering::Relaxed)
         {
             self.warn(format!("{error}. GPU samples are lost meanwhile"));
@@ -313,7 +319,7 @@ fn start_sync_thread(journal: &Arc<JournalWriter>) -> std::io::Result<Ticker> {
         let Some(journal) = journal.upgrade() else { return };
         seconds += 1;
         if seconds % HEARTBEAT_SECONDS == 0 {
-            let _ = journal.append("heartbeat", &journal::now());
+            let _ = journal.append_heartbeat();
         }
         journal.sync();
     })

@@ -10,10 +10,15 @@ use super::launches;
 use super::machine::Machine;
 use super::{Recorder, SessionBuilder, Test};
 use crate::journal::SampleBatch;
-use crate::model::{ClockLock, GpuProperties, GpuSample, PerfResult, SessionProperties, Timestamp};
-use crate::sensors::gpu::{Clocks, Gpus, Locker, Measured};
+use crate::model::{
+    ClockLock, GpuProperties, GpuSample, PerfResult, SessionProperties, Timestamp, device_subtype,
+};
+use crate::sensors::gpu::{Choice, Clocks, GpuSampler, Gpus, Locker, Measured, Selection};
 use crate::sensors::host::first_variable;
 use crate::support::{Result, lock};
+
+/// Room for one round of samples, so that the sampler need not allocate it during a test.
+const SAMPLES_LINE_BYTES: usize = 32 << 10;
 
 /// Records tests into a run directory. It can be shared between threads.
 ///
@@ -29,6 +34,8 @@ pub(super) struct Shared {
     pub(super) machine: Machine,
     /// What each result gets as its `hostname` and `device_subtype`.
     labels: (Option<String>, Option<String>),
+    /// Whether the user has set the `device_subtype`, which then holds for tests on any GPU.
+    is_machine_named: bool,
     rank: Option<u32>,
     clocks: Option<Clocks>,
     keeps_clocks: bool,
@@ -54,15 +61,19 @@ impl Session {
         // The GPUs are chosen first, so that a wrong choice leaves nothing on disk.
         let destination: Arc<OnceLock<Weak<Recorder>>> = Arc::default();
         let for_sink = Arc::clone(&destination);
+        let line = Mutex::new(Vec::with_capacity(SAMPLES_LINE_BYTES));
         let sink = move |tests: &[u64], thinned: &[u64], samples: &[GpuSample]| {
             if let Some(recorder) = for_sink.get().and_then(Weak::upgrade) {
-                recorder.live_samples(&SampleBatch { tests, thinned, samples });
+                let mut line = lock(&line);
+                SampleBatch { tests, thinned, samples }.write_line(&mut line);
+                recorder.live_samples(&line);
             }
         };
         let mut machine =
             Machine::probe(&builder.gpus, builder.timing, Box::new(sink), builder.watch()?)?;
         let found_host = machine.properties.hostname.clone();
         let found_commit = machine.properties.trt_change_id.clone();
+        let found_subtype = machine.properties.device_subtype();
         builder.apply_overrides(&mut machine.properties)?;
         if machine.properties.trt_change_id != found_commit {
             // The checkout's changes say nothing of another commit.
@@ -91,6 +102,7 @@ impl Session {
         let nodes = nodes.filter(|_| properties.hostname == found_host && rank.is_none());
         let shared = Shared {
             labels: (nodes.or_else(|| properties.hostname.clone()), properties.device_subtype()),
+            is_machine_named: properties.device_subtype() != found_subtype,
             rank: rank.map(|rank| rank.number),
             claims: rank.map(|rank| Claims::new(&builder.dir, rank.job.as_deref())),
             clocks: builder.clocks,
@@ -116,7 +128,14 @@ impl Session {
     /// Starts a test on GPUs of its own.
     pub fn start_on(&self, test: impl Into<PerfResult>, gpus: &Gpus) -> Result<Test> {
         let choice = self.shared.machine.gpu_sampler.as_ref().map(|sampler| sampler.choose(gpus));
-        Test::start(&self.shared, test.into(), &choice.transpose()?.unwrap_or_default().cards)
+        let Choice { selection, first, .. } = choice.transpose()?.unwrap_or_default();
+        let mut result = test.into();
+        if result.device_subtype.is_none() && !selection.is_empty() && !self.shared.is_machine_named
+        {
+            let name = first.and_then(|gpu| gpu.device_product_name);
+            result.device_subtype = name.and_then(|name| device_subtype(&name));
+        }
+        Test::start(&self.shared, result, &selection)
     }
 
     /// Records results that were measured elsewhere, and returns them as they were recorded.
@@ -148,7 +167,8 @@ impl Session {
     /// The UUIDs of the GPUs of tests that name none.
     #[cfg(feature = "cli")]
     pub(crate) fn default_uuids(&self) -> Vec<String> {
-        self.shared.machine.chosen.iter().filter_map(|card| self.shared.uuid(*card)).collect()
+        let cards = self.shared.machine.chosen.cards();
+        cards.into_iter().filter_map(|card| self.shared.uuid(card)).collect()
     }
 
     /// The machine and software as they were recorded.
@@ -183,7 +203,8 @@ impl Shared {
     }
 
     /// Fills in where a test runs, unless the result says so itself.
-    pub(super) fn labelled(&self, mut result: PerfResult, cards: &[usize]) -> PerfResult {
+    pub(super) fn labelled(&self, mut result: PerfResult, gpus: &Selection) -> PerfResult {
+        let cards = gpus.cards();
         let (hostname, device_subtype) = &self.labels;
         result.hostname = result.hostname.or_else(|| hostname.clone());
         result.device_subtype = result.device_subtype.or_else(|| device_subtype.clone());
@@ -194,17 +215,22 @@ impl Shared {
     }
 
     /// Returns those of a test's GPUs that no other rank samples.
-    pub(super) fn claim(&self, mut cards: Vec<usize>) -> Vec<usize> {
-        if let (Some(claims), Some(sampler)) = (&self.claims, &self.machine.gpu_sampler) {
-            cards.retain(|card| sampler.part_in_use(*card).is_none_or(|uuid| claims.claim(&uuid)));
-        }
-        cards
+    pub(super) fn claim(&self, gpus: &Selection) -> Selection {
+        let (Some(claims), Some(sampler)) = (&self.claims, &self.machine.gpu_sampler) else {
+            return gpus.clone();
+        };
+        gpus.only(|card| sampler.part_in_use(gpus, card).is_none_or(|uuid| claims.claim(&uuid)))
     }
 
-    pub(super) fn lock_clocks(&self, cards: &[usize]) {
+    pub(super) fn lock_clocks(&self, gpus: &Selection) {
         if let (Some(locker), Some(clocks)) = (&self.machine.locker, self.clocks) {
-            self.recorder.warn_all(locker.lock(cards, clocks, self.keeps_clocks));
+            self.recorder.warn_all(locker.lock(&gpus.cards(), clocks, self.keeps_clocks));
         }
+    }
+
+    /// The sampler, if there is anything to sample.
+    pub(super) fn sampler_for(&self, gpus: &Selection) -> Option<&GpuSampler> {
+        self.machine.gpu_sampler.as_ref().filter(|_| !gpus.is_empty())
     }
 
     /// How a GPU's clocks are locked and at how many MHz, if a lock was requested.
@@ -212,11 +238,11 @@ impl Shared {
         Some((self.machine.locker.as_ref()?.method(card), self.clocks?.sm_mhz))
     }
 
-    pub(super) fn start_sampling(&self, window: u64, cards: &[usize]) {
+    pub(super) fn start_sampling(&self, window: u64, gpus: &Selection) {
         let is_held = |(method, _): &(ClockLock, u32)| *method != ClockLock::NotLocked;
-        if let Some(sampler) = self.machine.gpu_sampler.as_ref().filter(|_| !cards.is_empty()) {
+        if let Some(sampler) = self.sampler_for(gpus) {
             let target_mhz = |card| self.clock_lock(card).filter(is_held).map(|(_, mhz)| mhz);
-            sampler.open(window, cards, target_mhz);
+            sampler.open(window, gpus, target_mhz);
         }
     }
 

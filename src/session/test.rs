@@ -8,12 +8,16 @@ use std::time::Instant;
 use super::block::Blocks;
 use super::running_median::RunningMedian;
 use super::shared::Shared;
+use super::span::{Span, TestGpus, TimedPart};
 use super::{Block, Started};
 use crate::formats::rabbit::GpuRef;
 use crate::journal::MetricAdded;
-use crate::model::{Better, Metric, Outcome, PerfResult, State, Timestamp, Value};
+use crate::model::{
+    Better, FieldType, HostUsage, Metric, Outcome, PerfResult, State, Timestamp, Value,
+};
 use crate::run_dir::{LogOpener, LogWriter, Stream};
-use crate::support::{Error, Result};
+use crate::sensors::gpu::Selection;
+use crate::support::{Error, Result, quantity};
 
 const UNNAMED: &str = "unnamed";
 
@@ -29,21 +33,31 @@ pub struct Test {
     /// The metrics to which `measure` adds samples, by their names in lower case.
     measured: HashMap<String, RunningMedian>,
     blocks: Blocks,
-    cards: Vec<usize>,
+    /// The metrics that the last call of `sample` added.
+    sampled: Vec<Metric>,
+    gpus: TestGpus,
+    /// It is `None` once the measurement has ended.
+    whole: Option<Span>,
+    /// The timed part, while it runs and once it has ended.
+    timing: Option<Span>,
+    timed: Option<TimedPart>,
     began: Instant,
     /// Whether perfscribe sets the start time, because the caller gave none.
     owns_start_time: bool,
     ended: bool,
-    /// A message for each locked clock that drifted. It is `None` until the measurement ends.
-    drifts: Option<Vec<String>>,
+    /// A message for each locked clock that drifted.
+    drifts: Vec<String>,
 }
 
 impl Test {
-    pub(super) fn start(shared: &Arc<Shared>, result: PerfResult, cards: &[usize]) -> Result<Self> {
+    pub(super) fn start(
+        shared: &Arc<Shared>,
+        result: PerfResult,
+        gpus: &Selection,
+    ) -> Result<Self> {
         shared.recorder.layout().check_result(&result)?;
-        let result = shared.labelled(result, cards);
-        shared.lock_clocks(cards);
-        let cards = shared.claim(cards.to_vec());
+        let result = shared.labelled(result, gpus);
+        shared.lock_clocks(gpus);
         let mut test = Self {
             shared: Arc::clone(shared),
             started: shared.recorder.number(),
@@ -51,10 +65,14 @@ impl Test {
             result,
             measured: HashMap::new(),
             blocks: Blocks::default(),
-            cards,
+            sampled: Vec::new(),
+            gpus: TestGpus::occupy(shared, shared.claim(gpus)),
+            whole: None,
+            timing: None,
+            timed: None,
             began: Instant::now(),
             ended: true,
-            drifts: None,
+            drifts: Vec::new(),
         };
         test.begin()?;
         test.ended = false;
@@ -67,8 +85,8 @@ impl Test {
         }
         let gpus = self.gpu_refs();
         self.shared.recorder.start(&mut self.started, &self.result, &gpus)?;
-        self.shared.start_sampling(self.started.id, &self.cards);
-        self.shared.machine.host_sampler.iter().for_each(|host| host.open(self.started.id));
+        let whole = Span::of_test(&self.shared, &self.gpus, self.started.id);
+        self.whole = Some(whole.with_host(Instant::now()));
         self.began = Instant::now();
         Ok(())
     }
@@ -76,7 +94,7 @@ impl Test {
     fn gpu_refs(&self) -> Vec<GpuRef> {
         let gpu =
             |card: &usize| GpuRef { uuid: self.shared.uuid(*card), index: Some(*card as u32) };
-        self.cards.iter().map(gpu).collect()
+        self.gpus.selection.cards().iter().map(gpu).collect()
     }
 
     /// Times `work` as the metric `name` in seconds, and with GPUs as `name_energy` in joules.
@@ -113,20 +131,37 @@ impl Test {
     }
 
     pub(crate) fn begin_block(&mut self, name: Option<&str>) -> Block {
-        self.blocks.begin(&self.shared, &self.cards, name)
+        self.blocks.begin(&self.shared, &self.gpus, name)
     }
 
     /// Returns the block's seconds, and perhaps a sample of its energy.
     pub(crate) fn end_block(&mut self, block: Block) -> (f64, Option<f64>) {
-        self.blocks.end(block)
+        self.blocks.end(block, &self.gpus)
+    }
+
+    /// Begins the part of the test that its `perf_time` times. Once that has ended, the usage of
+    /// the GPUs and the host is that part's alone.
+    #[cfg(feature = "cli")]
+    pub(crate) fn begin_timing(&mut self) {
+        self.timed = None;
+        self.timing = Some(Span::of_part(&self.shared, &self.gpus).with_host(self.began));
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn end_timing(&mut self) {
+        if let Some(span) = self.timing.take() {
+            self.timed = Some(TimedPart { gpus: span.end_gpus(&self.gpus), host: span.end_host() });
+        }
     }
 
     /// Begins the measurement anew, so that a warm-up counts in neither its time nor its samples.
     ///
     /// The next [`measure`](Self::measure) of each name replaces that name's samples.
     pub fn restart(&mut self) -> Result<()> {
-        self.shared.stop_sampling(self.started.id);
-        self.shared.machine.host_sampler.iter().for_each(|host| host.discard(self.started.id));
+        if let Some(warm_up) = self.whole.take() {
+            // This gives the warnings for any fault so far.
+            warm_up.end_gpus(&self.gpus);
+        }
         self.measured.clear();
         self.blocks = Blocks::default();
         self.begin()
@@ -145,6 +180,19 @@ impl Test {
         self.shared.recorder.checkpoint_metric(&self.started, metric.clone());
         self.result.put_metric(metric);
         self
+    }
+
+    /// Adds the metrics of a sampling, in the place of all that an earlier one added.
+    pub(super) fn replace_sampled(&mut self, metrics: Vec<Metric>) {
+        let earlier = std::mem::replace(&mut self.sampled, metrics.clone());
+        if !earlier.is_empty() {
+            self.result.metrics.retain(|metric| !earlier.contains(metric));
+            let rest = self.result.metrics.to_value();
+            self.shared.recorder.checkpoint_field(&self.started, "metrics", rest);
+        }
+        for metric in metrics {
+            self.metric(metric);
+        }
     }
 
     /// Adds these metrics, and sorts them last in this order, whenever each was first added.
@@ -214,25 +262,33 @@ impl Test {
 
     /// Ends the timing and the sampling, so that what follows counts in neither.
     pub(crate) fn stop_measuring(&mut self) {
-        if self.drifts.is_some() {
-            return;
-        }
+        let Some(whole) = self.whole.take() else { return };
         let elapsed = self.began.elapsed();
-        let measured = self.shared.stop_sampling(self.started.id);
+        // A timed part that never ended has no time, so the whole test's usage stands.
+        self.timing = None;
+        let measured = whole.end_gpus(&self.gpus);
+        let ended_at = Timestamp::now();
+        self.gpus.leave();
+        let (measured, host_usage) = match self.timed.take() {
+            Some(part) => part.within(measured),
+            None => (measured, whole.end_host()),
+        };
         let (sm_clock, memory_clock) = measured.last_clocks;
         let result = &mut self.result;
         result.total_time.get_or_insert((elapsed.as_micros() as f64 / 1e6).into());
         // The clock may have been set back meanwhile.
         let own_start = result.start_time.filter(|_| self.owns_start_time);
         let by_stopwatch = own_start.map(|start| start.naive() + elapsed);
-        let is_ahead = |end: &_| *end - Timestamp::now().naive() > chrono::TimeDelta::seconds(1);
+        let is_ahead = |end: &_| *end - ended_at.naive() > chrono::TimeDelta::seconds(1);
         let stepped_back = by_stopwatch.filter(is_ahead).map(Timestamp::from);
-        result.end_time.get_or_insert_with(|| stepped_back.unwrap_or_else(Timestamp::now));
+        result.end_time.get_or_insert(stepped_back.unwrap_or(ended_at));
         result.sm_clk = result.sm_clk.or(sm_clock);
         result.mem_clk = result.mem_clk.or(memory_clock);
         result.gpu_usage = measured.usage;
-        self.drifts = Some(measured.drifts);
-        self.stop_watching_host();
+        self.drifts = measured.drifts;
+        if let Some(usage) = host_usage {
+            self.take_host_usage(usage);
+        }
         self.explain_missing_energy();
     }
 
@@ -243,9 +299,7 @@ impl Test {
         self.result.derive(derived);
     }
 
-    fn stop_watching_host(&mut self) {
-        let host = self.shared.machine.host_sampler.as_ref();
-        let Some(usage) = host.and_then(|host| host.close(self.started.id)) else { return };
+    fn take_host_usage(&mut self, usage: HostUsage) {
         if usage.busy {
             self.shared.warn_once("busy", || {
                 let (name, cause) =
@@ -260,16 +314,41 @@ impl Test {
     }
 
     fn explain_missing_energy(&mut self) {
-        for note in std::mem::take(&mut self.blocks).notes() {
-            self.shared.warn_once("energy", || {
-                format!(
-                    "{} has {note}. A GPU's energy counter moves about every 100 ms, so repeat a \
-                     short block without a pause for a second",
-                    self.result.perf_case_name
-                )
+        let name = &self.result.perf_case_name;
+        let shared = self.result.gpu_usage.iter().filter(|gpu| gpu.shared == Some(true));
+        let cards = Vec::from_iter(shared.filter_map(|gpu| Some(gpu.gpu_id?.to_string())));
+        if !cards.is_empty() {
+            let cards = cards.join(", ");
+            let note = format!("no energy or mean power: another test shared GPU {cards}");
+            self.result.omissions.push(note);
+        }
+        for (note, needs_more_time) in std::mem::take(&mut self.blocks).notes() {
+            self.shared.warn_once(if needs_more_time { "energy" } else { "shared" }, || {
+                let advice = if needs_more_time {
+                    "A GPU's energy counter moves about every 100 ms, so repeat a short block \
+                     without a pause for a second"
+                } else {
+                    "Energy is the whole board's, so give each test a GPU of its own, or run them in turn"
+                };
+                format!("{name} has {note}. {advice}")
             });
             self.result.omissions.push(note);
         }
+    }
+
+    /// Notes that the time of the last sampling is not that of any work, or takes such a note back.
+    pub(super) fn note_empty_work(&mut self, seconds: Option<f64>) {
+        const START: &str = "no time of the work itself";
+        self.result.omissions.retain(|note| !note.starts_with(START));
+        let Some(seconds) = seconds else { return };
+        let time = quantity(seconds, "s");
+        let note = format!("{START}: a call took {time}, about as long as an empty one");
+        self.shared.recorder.warn(format!(
+            "{} has {note}. The work may have been optimised away; return what it computes, and \
+             pass its inputs through std::hint::black_box",
+            self.result.perf_case_name
+        ));
+        self.result.omissions.push(note);
     }
 
     #[cfg(feature = "analysis")]
@@ -291,7 +370,7 @@ impl Test {
     fn end(&mut self, outcome: Outcome, reason: Option<String>) -> Result<PerfResult> {
         self.ended = true;
         self.stop_measuring();
-        let drifts = self.drifts.take().unwrap_or_default();
+        let drifts = std::mem::take(&mut self.drifts);
         let mut result = std::mem::take(&mut self.result);
         let outcome = match (outcome, result.state) {
             (Outcome::Passed, Some(State::Invalid)) => Outcome::Invalid,

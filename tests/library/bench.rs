@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{env, panic, thread};
 
 use perfscribe::bench::{Harness, Sampling};
-use perfscribe::{Better, Gpus, Outcome, Result, Value};
+use perfscribe::{Better, Gpus, Metric, Outcome, Result, Value};
 
 use crate::support::{results, session, this_test_again};
 
@@ -165,4 +165,35 @@ fn a_sampling_of_no_time_still_takes_a_sample() {
     let mut test = session.start("t").unwrap();
     test.sample(&brief().warm_up(Duration::ZERO).time(Duration::ZERO).min_samples(0), || ());
     assert_eq!(test.finish().unwrap().metrics[0].samples.len(), 1);
+}
+
+#[test]
+fn a_second_sampling_keeps_nothing_of_the_first() {
+    let dir = tempfile::tempdir().unwrap();
+    let session = session(dir.path());
+    let mut test = session.start("t").unwrap();
+    let nap = || thread::sleep(Duration::from_micros(100));
+    test.metric(Metric::new("own", 1)).sample(&brief().items(5), || ());
+    test.sample(&brief().bytes(8), nap);
+    let after_a_crash = results(dir.path()).remove(0);
+    let finished = test.finish().unwrap();
+    for result in [&after_a_crash, &finished] {
+        let names = Vec::from_iter(result.metrics.iter().map(|metric| &*metric.name));
+        assert_eq!(names, ["own", "time", "bytes_per_second"]);
+    }
+    assert_eq!(finished.omissions, [""; 0]);
+}
+
+#[test]
+fn work_that_is_gone_gives_a_warning_and_a_note() {
+    let dir = tempfile::tempdir().unwrap();
+    let session = session(dir.path());
+    let mut test = session.start("real").unwrap();
+    test.sample(&brief(), || (0..100_u64).map(black_box).sum::<u64>());
+    assert_eq!(test.finish().unwrap().omissions, [""; 0]);
+    let mut test = session.start("gone").unwrap();
+    test.sample(&brief(), || 42);
+    assert!(test.finish().unwrap().omissions[0].contains("about as long as an empty one"));
+    let [warning] = &session.close().unwrap()[..] else { panic!("there is not one warning") };
+    assert!(warning.starts_with("gone has") && warning.contains("black_box"), "{warning}");
 }

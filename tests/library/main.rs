@@ -1,5 +1,6 @@
 //! The library as a harness uses it.
 
+mod allocations;
 mod bench;
 mod measure;
 mod otf2;

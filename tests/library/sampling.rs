@@ -91,26 +91,28 @@ fn a_warm_up_counts_in_neither_time_nor_samples() {
 
 #[test]
 fn blocks_have_energy_once_they_add_up_to_a_second_without_pauses() {
-    with_simulator(&[("NVML_SIM_DEVICES", "1")], |dir| {
+    with_simulator(&[("NVML_SIM_DEVICES", "5")], |dir| {
         let session = Session::open(dir).unwrap();
         let nap = |milliseconds| sleep(Duration::from_millis(milliseconds));
-        let run = |(count, length, pause): (u32, u64, u64)| {
-            let mut test = session.start(format!("{count} of {length}")).unwrap();
+        let run = |(card, count, length, pause): (u32, u32, u64, u64)| {
+            let gpus = card.to_string().parse().unwrap();
+            let mut test = session.start_on(format!("{count} of {length}"), &gpus).unwrap();
             for _ in 0..count {
                 test.measure("block", || nap(length));
                 nap(pause);
             }
             test.finish().unwrap()
         };
-        let cases = [(70, 30, 0), (14, 150, 0), (2, 1050, 150), (5, 30, 0), (34, 30, 30)];
+        let cases =
+            [(0, 70, 30, 0), (1, 14, 150, 0), (2, 2, 1050, 150), (3, 5, 30, 0), (4, 34, 30, 30)];
         let results = std::thread::scope(|scope| {
             cases.map(|case| scope.spawn(move || run(case))).map(|thread| thread.join().unwrap())
         });
-        for result in &results[..3] {
+        for (result, watts) in results.iter().zip([250.125, 260.125, 270.125]) {
             let [seconds, joules] = &result.metrics[..] else { panic!("{result:?}") };
             let mean = seconds.samples.iter().map(|it| it.as_f64()).sum::<f64>()
                 / seconds.samples.len() as f64;
-            assert!((joules.value.as_f64() / mean / 250.125 - 1.0).abs() < 0.1, "{result:?}");
+            assert!((joules.value.as_f64() / mean / watts - 1.0).abs() < 0.1, "{result:?}");
             assert_eq!(result.omissions, [""; 0]);
         }
         for (result, reason) in results[3..].iter().zip(["add up to under 1 s", "too far apart"]) {
@@ -121,5 +123,54 @@ fn blocks_have_energy_once_they_add_up_to_a_second_without_pauses() {
         }
         let warnings = session.close().unwrap();
         assert!(warnings.len() == 1 && warnings[0].contains("no block_energy"), "{warnings:?}");
+    });
+}
+
+#[test]
+fn only_what_another_test_overlapped_loses_its_energy() {
+    with_simulator(&[], |dir| {
+        let session = Session::open(dir).unwrap();
+        let visit =
+            || session.start_on("visitor", &"1".parse().unwrap()).unwrap().finish().unwrap();
+        let nap = || sleep(Duration::from_millis(1050));
+        let mut test = session.start("t").unwrap();
+        let visitor = test.measure("together", || (visit(), nap()).0);
+        test.measure("alone", nap);
+        let result = test.finish().unwrap();
+
+        let names = Vec::from_iter(result.metrics.iter().map(|metric| &*metric.name));
+        assert_eq!(names, ["together", "alone", "alone_energy"]);
+        let all = result.gpu_usage.iter().chain(&visitor.gpu_usage);
+        let has_energy = Vec::from_iter(all.map(|gpu| gpu.energy_j.is_some()));
+        assert_eq!(has_energy, [true, false, false]);
+        assert_eq!(
+            result.omissions,
+            [
+                "no energy or mean power: another test shared GPU 1",
+                "no together_energy: another test shared its GPU"
+            ]
+        );
+
+        let mut test = session.start("visited in its warm-up").unwrap();
+        visit();
+        test.restart().unwrap();
+        assert_eq!(test.finish().unwrap().gpu_usage[1].shared, Some(false));
+    });
+}
+
+#[test]
+fn each_test_has_the_name_and_the_memory_of_its_own_mig_slice() {
+    with_simulator(&[("NVML_SIM_PROFILE", "mig")], |dir| {
+        let session = Session::open(dir).unwrap();
+        let start = |uuid: &str| session.start_on(uuid, &uuid.parse().unwrap()).unwrap();
+        let tests = [start("MIG-51a00100"), start("MIG-51a00200")];
+        let found = tests.map(|test| test.finish().unwrap()).map(|result| {
+            (result.device_subtype.unwrap(), result.gpu_usage[0].peak_memory_mb.unwrap())
+        });
+        let expected = [("1g.10gb", 4100), ("2g.20gb", 4200)];
+        assert_eq!(
+            found,
+            expected.map(|(profile, used)| (format!("H100_80GB_HBM3_MIG_{profile}"), used))
+        );
     });
 }

@@ -60,7 +60,8 @@ def written(name, path):
 
 def show(sim):
     perfscribe("record", RELEASED / "every-field.jsonl", "-o", "every")
-    perfscribe("run", "-o", "live", "--", "true", env={**sim, "NVML_SIM_PROFILE": "mig"})
+    for profile in ["mig", "old-driver"]:
+        perfscribe("run", "-o", "live", "--", "true", env={**sim, "NVML_SIM_PROFILE": profile})
     files = [FIXTURES / "journal-v1" / name for name in ["", SAMPLES, METRICS]]
     for path in ["every", "live", *files, *(DIRECTORIES / name for name in CASES)]:
         yield from printed("show", path)

@@ -111,6 +111,21 @@ def test_clocks_that_look_locked_already_give_a_warning(out, env, settings):
     assert not warnings_in(run(out, env, pinned_mhz=345)), "that is where an idle card rests"
 
 
+@pytest.mark.parametrize(
+    ("settings", "warns"),
+    [
+        ({"pinned_mhz": 1080}, False),
+        ({"pinned_mhz": 1080, "reasons": 2}, False),
+        ({"pinned_mhz": 1980, "driver": 590}, False),
+        ({"pinned_mhz": 1980, "driver": 590, "reasons": 2}, True),
+        ({"pinned_mhz": 1410, "driver": 590}, True),
+    ],
+    ids=str,
+)
+def test_an_idle_card_at_its_default_application_clock_is_not_locked(out, env, settings, warns):
+    assert ("looked locked" in run(out, env, **settings).stderr) == warns
+
+
 def test_kept_clocks_are_never_reset(out, env):
     env["NVML_SIM_PINNED_MHZ"] = "1200"
     keeping = ["run", "-o", out, "--lock-clocks=1200", "--keep-clocks", "--"]

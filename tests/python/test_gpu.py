@@ -183,11 +183,36 @@ def test_cuda_visible_devices(out, sim, visible, sampled, warns):
     assert len(warnings_in(done)) == warns
 
 
-def test_a_mig_instance_stands_for_its_card(out, sim):
-    sleep(out, sim, 0, profile="mig", CUDA_VISIBLE_DEVICES="MIG-51a00201")
-    assert column(out / RESULTS, "gpu_idx") == ["1"]
-    assert results(out)[0]["gpu_usage"][0]["peak_memory__MB"] == 4201
-    assert load_yaml(out / SESSION_YAML)["gpu_properties"]["multiprocessor_count"] == 32
+@pytest.mark.parametrize(
+    ("visible", "options", "card", "instance"),
+    [
+        ("MIG-51a00201", [], 1, 2),
+        ("MIG-51a00201", ["--gpus", 1], 1, 2),
+        (f"MIG-{UUID.format(1)}/2/0", [], 1, 2),
+        (None, ["--gpus", "MIG-51a00200"], 0, 2),
+        (None, [], 0, 1),
+        ("1", [], 1, 1),
+        (UUID.format(1), [], 1, 1),
+    ],
+)
+def test_a_mig_slice_has_its_own_name_and_memory(out, sim, visible, options, card, instance):
+    variables = {"CUDA_VISIBLE_DEVICES": visible} if visible else {}
+    sleep(out, sim, 0, *options, profile="mig", **variables)
+    profile, memory = {1: ("1g.10gb", 9984), 2: ("2g.20gb", 20096)}[instance]
+    (result,) = results(out)
+    assert result["device_subtype"] == f"H100_80GB_HBM3_MIG_{profile}"
+    usage = result["gpu_usage"][0]
+    assert (usage["gpu_id"], usage["peak_memory__MB"]) == (card, 4000 + 100 * instance + card)
+    gpu = load_yaml(out / SESSION_YAML)["gpu_properties"]
+    assert (gpu["multiprocessor_count"], gpu["mem_total__MB"]) == (16 * instance, memory + card)
+
+
+def test_a_mig_slice_that_is_not_found_is_not_the_whole_card_either(out, sim):
+    sleep(out, sim, 0, profile="mig", CUDA_VISIBLE_DEVICES=f"MIG-{UUID.format(0)}/9/0")
+    (result,) = results(out)
+    assert result["device_subtype"] == "H100_80GB_HBM3_MIG"
+    assert "peak_memory__MB" not in result["gpu_usage"][0]
+    assert load_yaml(out / SESSION_YAML)["gpu_properties"]["mem_total__MB"] is None
 
 
 def test_a_gpu_that_is_not_there_is_refused(out, sim):

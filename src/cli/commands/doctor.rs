@@ -32,10 +32,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let mut machine =
         Machine::probe(&arguments.gpus, Timing::default(), Box::new(sink), Watch::default())?;
     if let Some(sampler) = &machine.gpu_sampler {
-        sampler.open(0, &(0..machine.gpus.len()).collect::<Vec<_>>(), |_| None);
+        sampler.open(0, &sampler.choose(&Gpus::All)?.selection, |_| None);
         machine.warnings.extend(sampler.close(0).1);
     }
 
+    let sampled = machine.chosen.cards();
     let session_keys = KeyTable::session();
     let hidden = ["gpu_properties", "start_timestamp", "end_timestamp"];
     let shown = session_keys.outputs().filter(|key| !hidden.contains(key));
@@ -52,7 +53,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     text += "\nHost just now\n";
     text += &fields(&usage, HostUsage::KEYS.iter().copied().filter(is_shown));
     for (index, gpu) in machine.gpus.iter().enumerate() {
-        let chosen = if machine.chosen.contains(&index) { "sampled" } else { "not sampled" };
+        let chosen = if sampled.contains(&index) { "sampled" } else { "not sampled" };
         text += &format!("\nGPU {index} ({chosen})\n");
         text += &fields(gpu, GpuProperties::REQUIRED.iter().copied());
         for uuid in &gpu.mig_instances {
@@ -64,7 +65,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
         });
     }
     let mut findings = noise::findings(&host, &usage, &processes);
-    findings.extend(noise::of_gpus(&lock(&samples), &machine.chosen));
+    findings.extend(noise::of_gpus(&lock(&samples), &sampled));
     text += "\nNoise\n";
     text.extend(
         findings.is_empty().then_some("  Nothing was found that makes this machine noisy.\n"),

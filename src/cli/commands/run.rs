@@ -7,7 +7,8 @@ use std::time::Duration;
 use crate::cli::job_options::{Extraction, Running, default_name};
 use crate::cli::options::{Files, Sampling, seconds};
 use crate::cli::process::{
-    Invocation, Job, JobResult, Output, Place, Placeholders, SHELL, Signals, command_line, mentions,
+    Invocation, Job, JobResult, Output, Place, Placeholders, SHELL, Signals, TimingPipe,
+    command_line, mentions,
 };
 use crate::cli::sweep::{self, Axis};
 use crate::cli::{NEGATIVE_VERDICT, UNUSABLE, assignments, console, summary};
@@ -56,6 +57,9 @@ pub(crate) struct Arguments {
     /// Record nothing, and write the result to this file as JSON
     #[arg(long, value_name = "FILE", hide = true)]
     report_to: Option<PathBuf>,
+    /// Write a byte to this descriptor when the measured runs begin, and close it when they end
+    #[arg(long, value_name = "FD", hide = true, requires = "report_to")]
+    timing_to: Option<i32>,
     /// The command and its arguments, after --
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -135,7 +139,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
     // Signals are caught before the clocks are locked, so that none can leave them locked.
     let mut signals = Signals::for_a_child().cannot("catch signals to record in", &files.output)?;
     if let Some(report) = &arguments.report_to {
-        return run_and_report(cases.remove(0), &mut signals, report);
+        let timing = TimingPipe::inherited(arguments.timing_to);
+        return run_and_report(cases.remove(0), &mut signals, report, timing);
     }
     let mut builder = sampling.session(files);
     for Case { description, .. } in &mut cases {
@@ -258,9 +263,11 @@ fn run_and_report(
     Case { description, job, derived, .. }: Case,
     signals: &mut Signals,
     report: &Path,
+    mut timing: TimingPipe,
 ) -> Result<u8> {
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM));
-    let mut ended = job.run(None, signals)?;
+    let mut ended = job.run_announcing(None, signals, || timing.begin())?;
+    drop(timing);
     ended.flush_output(signals);
     job.clean_up(&mut ended, signals);
     console::warn(ended.warnings);

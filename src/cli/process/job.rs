@@ -55,10 +55,16 @@ pub(crate) struct Job {
 
 impl Job {
     /// Runs until the first failure, and leaves `test`, if any, for the caller to finish.
-    pub(crate) fn run(
+    pub(crate) fn run(&self, test: Option<&mut Test>, signals: &mut Signals) -> Result<JobResult> {
+        self.run_announcing(test, signals, || ())
+    }
+
+    /// Also calls `announce` just before the first run that is measured.
+    pub(crate) fn run_announcing(
         &self,
         mut test: Option<&mut Test>,
         signals: &mut Signals,
+        mut announce: impl FnMut(),
     ) -> Result<JobResult> {
         let mut result = JobResult::passed();
         let mut measured = Measurements::new(self);
@@ -84,6 +90,9 @@ impl Job {
                 let is_first = run == warmup && (warmup > 0 || self.prepare.is_some());
                 if let Some(test) = test.as_deref_mut().filter(|_| is_first) {
                     test.restart()?;
+                }
+                if run == warmup {
+                    announce();
                 }
                 let measured = (run >= warmup).then_some(&mut measured);
                 return_code =

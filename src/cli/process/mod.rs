@@ -13,6 +13,7 @@ mod placeholders;
 mod presets;
 mod signals;
 mod terminal;
+mod timing_pipe;
 
 pub(crate) use child::Limit;
 pub(crate) use extract::{Extractor, Reduce, Rule, definition};
@@ -24,3 +25,4 @@ pub(crate) use named_log::NamedLog;
 pub(crate) use placeholders::{Placeholders, mentions};
 pub(crate) use presets::Preset;
 pub(crate) use signals::{Signals, survive_file_size_limit};
+pub(super) use timing_pipe::TimingPipe;

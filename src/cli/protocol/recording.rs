@@ -53,6 +53,8 @@ impl Recording {
                 let id = request.take("test")?;
                 self.follow(id)?;
             }
+            "begin_timing" => self.test(request)?.begin_timing(),
+            "end_timing" => self.test(request)?.end_timing(),
             "begin_block" => self.begin_block(request)?,
             "end_block" => return reply([("energy__J", self.end_block(request)?.into())]),
             "post" => self.post(request)?,

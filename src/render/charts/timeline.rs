@@ -70,6 +70,9 @@ pub(crate) struct Reading {
     /// Otherwise its axis is marked at its lowest and its highest value, as suits a clock.
     pub(crate) is_from_zero: bool,
     pub(crate) trace: Trace,
+    /// What finer readings than the trace's have shown. The title's peak agrees with them.
+    pub(crate) known_peak: Option<f64>,
+    pub(crate) known_mean: Option<f64>,
 }
 
 /// One device's readings.
@@ -132,11 +135,20 @@ impl Timeline {
 }
 
 impl Reading {
+    pub(crate) fn new(title: &'static str, is_from_zero: bool, trace: Trace) -> Self {
+        Self { title, is_from_zero, trace, known_peak: None, known_mean: None }
+    }
+
     /// `all` are this reading's values on every device.
     fn frame(&self, svg: &mut Svg, time: Scale, all: impl Iterator<Item = f64>) -> Frame {
         let (least, most) = range(self.trace.values());
         if self.is_from_zero {
-            let title = format!("{}, peak {}", self.title, figure(most));
+            let peak = most.max(self.known_peak.unwrap_or(most));
+            let title = if self.known_mean > Some(peak) {
+                self.title.to_owned()
+            } else {
+                format!("{}, peak {}", self.title, figure(peak))
+            };
             return Frame::with_y_axis(svg, &title, LEFT, HEIGHT, time, Scale::from_zero(all));
         }
         let y = Scale::around(all, false);

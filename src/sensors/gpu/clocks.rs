@@ -78,14 +78,24 @@ pub(super) struct Changes {
 /// The SM clock, if somebody seems to have locked it. No call reads a lock back.
 pub(super) fn pinned_at(device: &Device) -> Option<u32> {
     let mhz = device.clock_info(Clock::SM).ok()?;
-    // Application clocks give the same reason, but they can be read back and are restored.
+    // A card may rest at its application clock, and then says that its clocks are set. That is no
+    // lock: application clocks can be read back, and are restored.
+    let application_mhz = device.applications_clock(Clock::Graphics).ok();
+    let graphics_mhz = device.clock_info(Clock::Graphics).unwrap_or(mhz);
+    if application_mhz == Some(graphics_mhz) {
+        return None;
+    }
     let is_set = throttle_reasons(device).is_some_and(|reasons| reasons & CLOCKS_SETTING != 0)
         && changed_application_clocks(device).is_none();
     let is_idle = device.utilization_rates().is_ok_and(|rates| rates.gpu == 0)
         && process_count(device) == Some(0);
-    // Left to itself, an idle card falls to a fifth of its highest clock or less.
-    let stays_high = is_idle && device.max_clock_info(Clock::SM).is_ok_and(|most| mhz > most / 3);
-    (is_set || stays_high).then_some(mhz)
+    let stays_high = device.max_clock_info(Clock::Graphics).is_ok_and(|highest| {
+        // Driver 590 no longer tells the application clock, which on many cards is the highest.
+        let may_be_application_clock = application_mhz.is_none() && graphics_mhz >= highest;
+        // Otherwise an idle card falls to a fifth of its highest clock or less.
+        graphics_mhz > highest / 3 && !may_be_application_clock
+    });
+    (is_set || (is_idle && stays_high)).then_some(mhz)
 }
 
 /// The memory and graphics application clocks, unless they are the default ones.

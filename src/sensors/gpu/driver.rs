@@ -1,14 +1,15 @@
 //! NVML as a sensor, whose sources are the cards.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use chrono::{FixedOffset, Local};
 use nvml_wrapper::Nvml;
 
 use super::card::{self, Lost};
 use super::faults::{Fault, explain_start_failure};
 use super::meter::{Meter, Reading};
+use super::mig::{InstanceSet, Occupancies};
 use super::properties::{self, Description};
 use crate::model::{GpuProperties, GpuSample};
 use crate::sensors::sampler::{EDGE_TIMEOUT, Phase, Sensor, Window};
@@ -47,8 +48,42 @@ pub(crate) struct Inventory {
 pub(super) struct Card {
     /// Unset while the card hangs over it.
     pub(super) description: OnceLock<Description>,
-    /// The MIG instances that tests use, if not all of them.
-    pub(super) watched_instances: Mutex<Vec<usize>>,
+    /// The MIG instances that tests have used, and that are read therefore.
+    watched_instances: Mutex<InstanceSet>,
+}
+
+/// The tests that a sample belongs to.
+#[derive(Default, PartialEq)]
+struct Owners {
+    tests: Vec<u64>,
+    /// Those of them whose RABBIT files leave it out.
+    thinned: Vec<u64>,
+}
+
+impl Owners {
+    fn clear_with_room_for(&mut self, count: usize) {
+        for list in [&mut self.tests, &mut self.thinned] {
+            list.clear();
+            list.reserve(count);
+        }
+    }
+}
+
+/// Samples on their way to the sink. It is kept between rounds, so that they allocate nothing.
+#[derive(Default)]
+struct Batch {
+    samples: Vec<GpuSample>,
+    owners: Owners,
+    owners_of_next: Owners,
+}
+
+impl Batch {
+    fn send(&mut self, sink: &Sink) {
+        if !self.samples.is_empty() {
+            sink(&self.owners.tests, &self.owners.thinned, &self.samples);
+            self.samples.clear();
+        }
+    }
 }
 
 pub(super) struct Driver {
@@ -61,6 +96,9 @@ pub(super) struct Driver {
     epoch: Instant,
     /// The whole second in which the last tick fell.
     last_second: Mutex<Option<u64>>,
+    /// Looking it up allocates, so it is that of the last edge of a test.
+    time_zone: Mutex<FixedOffset>,
+    batch: Mutex<Batch>,
 }
 
 impl Driver {
@@ -74,8 +112,23 @@ impl Driver {
             move || _ = card.description.set(properties::describe(nvml, index))
         };
         within(EDGE_TIMEOUT, Self::THREAD_NAME, cards.iter().cloned().zip(0..).map(describe));
-        let (epoch, last_second) = (Instant::now(), Mutex::default());
-        Ok(Self { nvml, system, cards, timing, sink, epoch, last_second })
+        let batch = Batch { samples: Vec::with_capacity(cards.len()), ..Batch::default() };
+        Ok(Self {
+            nvml,
+            system,
+            cards,
+            timing,
+            sink,
+            epoch: Instant::now(),
+            last_second: Mutex::default(),
+            time_zone: Mutex::new(*Local::now().offset()),
+            batch: Mutex::new(batch),
+        })
+    }
+
+    pub(super) fn watch(&self, card: usize, instances: InstanceSet) {
+        let mut watched = lock(&self.cards[card].watched_instances);
+        *watched = watched.with(instances);
     }
 
     pub(super) fn description(&self, card: usize) -> Option<&Description> {
@@ -83,16 +136,20 @@ impl Driver {
     }
 
     fn read_card(&self, card: usize, at_edge: bool) -> Result<Reading, Fault> {
-        let slots = self.description(card).ok_or(Fault::Hung)?.mig_slots.iter().enumerate();
-        let watched = lock(&self.cards[card].watched_instances).clone();
-        let slots = slots.filter(|(index, _)| watched.is_empty() || watched.contains(index));
-        let slots = Vec::from_iter(slots.map(|(_, slot)| *slot));
+        let instances = &self.description(card).ok_or(Fault::Hung)?.instances;
+        let watched = *lock(&self.cards[card].watched_instances);
+        if at_edge {
+            *lock(&self.time_zone) = *Local::now().offset();
+        }
+        let time_zone = *lock(&self.time_zone);
         let lost = |Lost| Fault::Lost;
         let device = card::open(self.nvml, card as u32).map_err(lost)?.ok_or(Fault::Refused)?;
-        let (sample, instant_watts) = card::sample(&device, card as u32, &slots).map_err(lost)?;
+        let (sample, instant_watts) =
+            card::sample(&device, card as u32, time_zone).map_err(lost)?;
+        let occupancies = Occupancies::read(&device, instances, watched);
         let version = self.system.driver_version.as_deref();
         let counters = at_edge.then(|| card::counters(&device, version));
-        Ok(Reading { at: Instant::now(), sample, instant_watts, counters })
+        Ok(Reading { at: Instant::now(), sample, instant_watts, occupancies, counters })
     }
 }
 
@@ -130,35 +187,45 @@ impl Sensor for Driver {
 
     fn deliver(
         &self,
-        readings: Vec<Self::Reading>,
-        windows: &mut [(Phase, &mut Window<Meter>)],
+        readings: &[Self::Reading],
+        windows: &mut [Window<Meter>],
         tick: Option<Instant>,
     ) {
         // Long tests keep the first round of each second.
         let second = tick.map(|tick| tick.duration_since(self.epoch).as_secs());
         let opens_second = second.is_some_and(|it| lock(&self.last_second).replace(it) != second);
         let thin_after = self.timing.thin_after.filter(|_| !opens_second);
-        let mut batches: BTreeMap<(Vec<u64>, Vec<u64>), Vec<GpuSample>> = BTreeMap::new();
+        let batch = &mut *lock(&self.batch);
+        batch.owners.clear_with_room_for(windows.len());
         for (card, reading) in readings {
-            let (mut tests, mut thinned) = (Vec::new(), Vec::new());
-            for (phase, Window { id, began, meter, .. }) in windows.iter_mut() {
-                match &reading {
-                    Err(fault) => meter.flag(card, *fault),
-                    Ok(reading) if meter.add(card, *phase, *began, reading) => {
-                        tests.push(*id);
+            let owners = &mut batch.owners_of_next;
+            owners.clear_with_room_for(windows.len());
+            let mut instances = InstanceSet::default();
+            for Window { id, began, meter, asked_in, .. } in windows.iter_mut() {
+                let Some(phase) = *asked_in else { continue };
+                match reading {
+                    Err(fault) => meter.flag(*card, *fault),
+                    Ok(reading) => {
+                        let Some(own) = meter.add(*card, phase, *began, reading) else { continue };
+                        instances = instances.with(own);
+                        owners.tests.push(*id);
                         let is_long = thin_after.is_some_and(|after| began.elapsed() > after);
-                        thinned.extend((is_long && *phase == Phase::Running).then_some(*id));
+                        if is_long && phase == Phase::Running {
+                            owners.thinned.push(*id);
+                        }
                     }
-                    Ok(_) => {}
                 }
             }
-            if let Some(reading) = reading.ok().filter(|_| !tests.is_empty()) {
-                batches.entry((tests, thinned)).or_default().push(reading.sample);
+            let Some(reading) = reading.as_ref().ok().filter(|_| !owners.tests.is_empty()) else {
+                continue;
+            };
+            if batch.owners != batch.owners_of_next {
+                batch.send(&self.sink);
+                std::mem::swap(&mut batch.owners, &mut batch.owners_of_next);
             }
+            batch.samples.push(reading.sample_of(instances));
         }
-        for ((tests, thinned), samples) in &batches {
-            (self.sink)(tests, thinned, samples);
-        }
+        batch.send(&self.sink);
     }
 
     fn note_hang(meter: &mut Meter, card: usize) {

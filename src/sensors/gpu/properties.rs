@@ -8,6 +8,7 @@ use nvml_wrapper::{Device, Nvml};
 
 use super::card;
 use super::card::is_missing_function;
+use super::mig::{self, Instance};
 use crate::model::GpuProperties;
 
 const PCI_ID_FILES: [&str; 3] =
@@ -16,10 +17,8 @@ const PCI_ID_FILES: [&str; 3] =
 #[derive(Debug, Clone, Default)]
 pub(super) struct Description {
     pub(super) properties: GpuProperties,
-    /// The slot of each of `properties.mig_instances`.
-    pub(super) mig_slots: Vec<u32>,
-    /// The SMs and memory of each of them.
-    pub(super) instance_sizes: Vec<(Option<u32>, Option<u64>)>,
+    /// In the order of `properties.mig_instances`.
+    pub(super) instances: Vec<Instance>,
     pub(super) mig_enabled: bool,
     /// The driver predates calls that perfscribe prefers.
     pub(super) old_driver: bool,
@@ -39,10 +38,7 @@ fn describe_device(device: &Device, index: u32) -> Description {
     let pci = device.pci_info().ok();
     let capability = device.cuda_compute_capability().ok().map(|found| (found.major, found.minor));
     let mig_enabled = device.mig_mode().is_ok_and(|mode| mode.current == 1);
-    let slots = if mig_enabled { device.mig_device_count().unwrap_or(0) } else { 0 };
-    let (mig_slots, mig_instances): (Vec<u32>, _) = (0..slots)
-        .filter_map(|slot| Some((slot, device.mig_device_by_index(slot).ok()?.uuid().ok()?)))
-        .unzip();
+    let instances = if mig_enabled { mig::instances(device) } else { Vec::new() };
     let multiprocessors = multiprocessors(device, capability);
     let power_limit = device.enforced_power_limit().or_else(|_| device.power_management_limit());
     let properties = GpuProperties {
@@ -64,19 +60,11 @@ fn describe_device(device: &Device, index: u32) -> Description {
         uuid: device.uuid().ok(),
         interface: interface(device),
         index: Some(index),
-        mig_instances,
+        mig_instances: instances.iter().map(|instance| instance.uuid.clone()).collect(),
         ..Default::default()
     };
     let old_driver = device.memory_info().is_err_and(|error| is_missing_function(&error));
-    let instance_sizes = mig_slots.iter().map(|slot| instance_size(device, *slot)).collect();
-    Description { properties, mig_slots, instance_sizes, mig_enabled, old_driver, refused: false }
-}
-
-/// The SMs and memory of one MIG instance, which are all that a test on it has.
-fn instance_size(device: &Device, slot: u32) -> (Option<u32>, Option<u64>) {
-    let Ok(instance) = device.mig_device_by_index(slot) else { return (None, None) };
-    let multiprocessors = instance.attributes().ok().map(|found| found.multiprocessor_count);
-    (multiprocessors, card::memory(&instance).map(|memory| memory.total_mb))
+    Description { properties, instances, mig_enabled, old_driver, refused: false }
 }
 
 fn architecture(device: &Device) -> Option<String> {

@@ -4,7 +4,9 @@ use std::sync::Mutex;
 
 use super::driver::Driver;
 use super::faults::{Fault, Faults};
-use super::meter::{Measured, Meter};
+use super::meter::{Measured, Meter, Track};
+use super::mig::{self, InstanceSet};
+use super::properties::Description;
 use super::select::Pick;
 use super::{Gpus, Inventory, Locker, Sink, Timing};
 use crate::model::GpuProperties;
@@ -28,66 +30,80 @@ impl GpuSampler {
         self.sampler.sensor()
     }
 
-    fn properties(&self) -> Vec<GpuProperties> {
-        let properties = |card| {
-            let known = self.driver().description(card).map(|known| known.properties.clone());
-            GpuProperties { index: Some(card as u32), ..known.unwrap_or_default() }
+    fn descriptions(&self) -> Vec<Description> {
+        let describe = |card| {
+            let mut description = self.driver().description(card).cloned().unwrap_or_default();
+            description.properties.index = Some(card as u32);
+            description
         };
-        (0..self.driver().cards.len()).map(properties).collect()
+        (0..self.driver().cards.len()).map(describe).collect()
+    }
+
+    fn properties(&self) -> Vec<GpuProperties> {
+        self.descriptions().into_iter().map(|description| description.properties).collect()
     }
 
     pub(crate) fn inventory(&self) -> Inventory {
         Inventory { cards: self.properties(), ..self.driver().system.clone() }
     }
 
-    /// Chooses cards, and has MIG cards report the memory and processes of the chosen instances.
     pub(crate) fn choose(&self, gpus: &Gpus) -> Result<Choice> {
-        let (driver, mut all) = (self.driver(), self.properties());
-        let is_usable = |card: &usize| driver.description(*card).is_none_or(|it| !it.refused);
-        let usable = Vec::from_iter((0..all.len()).filter(is_usable));
+        let all = self.descriptions();
+        let usable = Vec::from_iter((0..all.len()).filter(|card| !all[*card].refused));
         let (picks, doubt) = gpus.resolve(&all, &usable)?;
-        for Pick { card, instance } in &picks {
-            lock(&driver.cards[*card].watched_instances).extend(instance);
-        }
-        let card = usable.first().copied().unwrap_or(0);
-        let first = picks.first().copied().unwrap_or(Pick { card, instance: None });
-        if let Some(instance) = first.instance
-            && let Some(description) = driver.description(first.card)
-        {
-            let properties = &mut all[first.card];
-            (properties.multiprocessor_count, properties.mem_total_mb) =
-                description.instance_sizes[instance];
-        }
-        let mut cards: Vec<usize> = picks.iter().map(|pick| pick.card).collect();
-        cards.sort_unstable();
-        cards.dedup();
-        Ok(Choice { cards, first: all.into_iter().nth(first.card), doubt })
+        let first_card = usable.first().copied().or((!all.is_empty()).then_some(0));
+        let first = picks.first().copied().or(first_card.map(|card| Pick::of_card(card, &all)));
+        let properties = |Pick { card, instance }| {
+            let Description { properties, instances, mig_enabled, .. } = all[card].clone();
+            let instance = instance.map(|index| &instances[index]);
+            if mig_enabled { mig::slice_of(properties, instance) } else { properties }
+        };
+        Ok(Choice { selection: Selection(picks), first: first.map(properties), doubt })
     }
 
     pub(crate) fn uuid(&self, card: usize) -> Option<String> {
         self.driver().description(card)?.properties.uuid.clone()
     }
 
-    /// The UUID of the card's MIG instance that tests use, or else its own.
-    pub(crate) fn part_in_use(&self, card: usize) -> Option<String> {
-        let instances = &self.driver().description(card)?.properties.mig_instances;
-        let watched = lock(&self.driver().cards[card].watched_instances).first().copied();
-        watched.map(|index| instances[index].clone()).or(self.uuid(card))
+    /// The UUID of the card's selected MIG instance, or else its own.
+    pub(crate) fn part_in_use(&self, selection: &Selection, card: usize) -> Option<String> {
+        let instances = &self.driver().description(card)?.instances;
+        let instance = selection.instances(card).next();
+        instance.map(|index| instances[index].uuid.clone()).or(self.uuid(card))
     }
 
     pub(crate) fn locker(&self) -> Locker {
         Locker::new(self.driver().nvml, &self.properties())
     }
 
-    /// Begins to sample `cards` for a test, and returns once the first sample is taken.
+    /// Begins to sample for a test, and returns once the first sample is taken.
     /// `locked_at` gives the SM clock that a card must hold.
-    pub(crate) fn open(&self, id: u64, cards: &[usize], locked_at: impl Fn(usize) -> Option<u32>) {
-        self.sampler.open(id, cards, Meter::new(cards, locked_at, true));
+    pub(crate) fn open(
+        &self,
+        id: u64,
+        selection: &Selection,
+        locked_at: impl Fn(usize) -> Option<u32>,
+    ) {
+        self.sampler.open(id, &selection.cards(), self.meter(selection, locked_at, true));
     }
 
     /// The same for a part of a test, whose samples do not go to the sink.
-    pub(crate) fn open_part(&self, id: u64, cards: &[usize]) {
-        self.sampler.open(id, cards, Meter::new(cards, |_| None, false));
+    pub(crate) fn open_part(&self, id: u64, selection: &Selection) {
+        self.sampler.open(id, &selection.cards(), self.meter(selection, |_| None, false));
+    }
+
+    fn meter(
+        &self,
+        selection: &Selection,
+        locked_at: impl Fn(usize) -> Option<u32>,
+        keeps_samples: bool,
+    ) -> Meter {
+        let track = |card| {
+            let instances = InstanceSet::of(selection.instances(card));
+            self.driver().watch(card, instances);
+            Track::new(card, instances, locked_at(card))
+        };
+        Meter::new(selection.cards().into_iter().map(track).collect(), keeps_samples)
     }
 
     pub(crate) fn discard(&self, id: u64) {
@@ -111,12 +127,37 @@ impl GpuSampler {
     }
 }
 
+/// The cards that a test uses, with their MIG instances.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Selection(Vec<Pick>);
+
+impl Selection {
+    /// NVML indices, ascending.
+    pub(crate) fn cards(&self) -> Vec<usize> {
+        let mut cards = Vec::from_iter(self.0.iter().map(|pick| pick.card));
+        cards.sort_unstable();
+        cards.dedup();
+        cards
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn only(&self, is_kept: impl Fn(usize) -> bool) -> Self {
+        Self(self.0.iter().copied().filter(|pick| is_kept(pick.card)).collect())
+    }
+
+    fn instances(&self, card: usize) -> impl Iterator<Item = usize> {
+        self.0.iter().filter(move |pick| pick.card == card).filter_map(|pick| pick.instance)
+    }
+}
+
 /// The outcome of choosing GPUs.
 #[derive(Debug, Default)]
 pub(crate) struct Choice {
-    /// NVML indices, ascending.
-    pub(crate) cards: Vec<usize>,
-    /// The GPU that stands for the session: the first one chosen, else the machine's first.
+    pub(crate) selection: Selection,
+    /// The GPU or MIG instance that names the machine: the first one chosen, else the machine's first.
     pub(crate) first: Option<GpuProperties>,
     /// A warning, if the choice may differ from the GPUs that CUDA uses.
     pub(crate) doubt: Option<String>,

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::env;
 use std::str::FromStr;
 
-use crate::model::GpuProperties;
+use super::properties::Description;
 use crate::support::{Error, Result};
 
 /// The GPUs to sample. Parses from `visible`, `all`, `none` or a list such as `0,GPU-51a0`.
@@ -42,11 +42,18 @@ impl FromStr for Gpus {
     }
 }
 
-/// A card, and perhaps one of its MIG instances.
+/// A card, and under MIG one of its instances, if that is known.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Pick {
     pub(super) card: usize,
     pub(super) instance: Option<usize>,
+}
+
+impl Pick {
+    /// A process that is given a partitioned card gets its first instance.
+    pub(super) fn of_card(card: usize, cards: &[Description]) -> Self {
+        Self { card, instance: (!cards[card].instances.is_empty()).then_some(0) }
+    }
 }
 
 impl Gpus {
@@ -54,11 +61,18 @@ impl Gpus {
     /// CUDA counts only the cards in `usable`.
     pub(super) fn resolve(
         &self,
-        cards: &[GpuProperties],
+        cards: &[Description],
         usable: &[usize],
     ) -> Result<(Vec<Pick>, Option<String>)> {
-        let whole = |card| Pick { card, instance: None };
-        let visible = env::var_os("CUDA_VISIBLE_DEVICES");
+        let by_bus = env::var("CUDA_DEVICE_ORDER").is_ok_and(|order| order == "PCI_BUS_ID");
+        let visible = env::var_os("CUDA_VISIBLE_DEVICES")
+            .map(|list| as_cuda_sees(&list.to_string_lossy(), by_bus, cards, usable));
+        // Under MIG, a card stands for the instance that CUDA takes on it.
+        let seen = visible.as_ref().map(|(picks, _)| picks.clone()).unwrap_or_default();
+        let whole = |card| {
+            let named = seen.iter().find(|pick| pick.card == card);
+            named.copied().unwrap_or_else(|| Pick::of_card(card, cards))
+        };
         let picks = match (self, visible) {
             _ if cards.is_empty() => Vec::new(),
             (Self::None, _) => Vec::new(),
@@ -67,15 +81,15 @@ impl Gpus {
             }
             // If every card is refused, sampling them reports that.
             (Self::All, _) | (Self::Visible, None) => (0..cards.len()).map(whole).collect(),
-            (Self::Visible, Some(list)) => {
-                let by_bus = env::var("CUDA_DEVICE_ORDER").is_ok_and(|order| order == "PCI_BUS_ID");
-                return Ok(as_cuda_sees(&list.to_string_lossy(), by_bus, cards, usable));
-            }
+            (Self::Visible, Some(as_seen)) => return Ok(as_seen),
             (Self::List(ids), _) => {
                 let mut silent = unidentified(cards);
                 let find = |id: &String| {
                     let index = id.parse().ok().filter(|index| *index < cards.len());
-                    index.map(whole).or_else(|| by_uuid(id, cards, &mut silent)).ok_or_else(|| {
+                    let named = index.map(whole).or_else(|| by_uuid(id, cards, &mut silent));
+                    let narrowed =
+                        |pick: Pick| if id.starts_with("MIG-") { pick } else { whole(pick.card) };
+                    named.map(narrowed).ok_or_else(|| {
                         let last = cards.len() - 1;
                         Error::Usage(format!(
                             "no single GPU is {id:?}; the indices here are 0 to {last}, \
@@ -94,22 +108,22 @@ impl Gpus {
 fn as_cuda_sees(
     list: &str,
     by_bus: bool,
-    cards: &[GpuProperties],
+    cards: &[Description],
     usable: &[usize],
 ) -> (Vec<Pick>, Option<String>) {
     let mut ordinals = usable.to_vec();
-    if ordinals.iter().all(|card| cards[*card].pci_bus_id.is_some()) {
-        ordinals.sort_by_key(|card| &cards[*card].pci_bus_id);
+    if ordinals.iter().all(|card| cards[*card].properties.pci_bus_id.is_some()) {
+        ordinals.sort_by_key(|card| &cards[*card].properties.pci_bus_id);
     }
     let names: HashSet<_> =
-        cards.iter().filter_map(|card| card.device_product_name.as_ref()).collect();
+        cards.iter().filter_map(|card| card.properties.device_product_name.as_ref()).collect();
     let mut picks = Vec::new();
     let mut warning = None;
     let mut silent = unidentified(cards);
     for entry in list.split(',').map(str::trim) {
         let digits = entry.split(|letter: char| !letter.is_ascii_digit()).next().unwrap_or("");
         let pick = match digits.parse::<usize>() {
-            Ok(ordinal) => ordinals.get(ordinal).map(|card| Pick { card: *card, instance: None }),
+            Ok(ordinal) => ordinals.get(ordinal).map(|card| Pick::of_card(*card, cards)),
             Err(_) => by_uuid(entry, cards, &mut silent),
         };
         match pick {
@@ -137,29 +151,34 @@ fn as_cuda_sees(
 }
 
 /// The cards that were lost or hung before they gave their UUIDs.
-fn unidentified(cards: &[GpuProperties]) -> impl Iterator<Item = usize> {
-    (0..cards.len()).filter(|card| cards[*card].uuid.is_none())
+fn unidentified(cards: &[Description]) -> impl Iterator<Item = usize> {
+    (0..cards.len()).filter(|card| cards[*card].properties.uuid.is_none())
 }
 
 /// An unknown UUID is assigned to a card that gave none, so that this card's fault is reported.
 fn by_uuid(
     id: &str,
-    cards: &[GpuProperties],
+    cards: &[Description],
     silent: &mut impl Iterator<Item = usize>,
 ) -> Option<Pick> {
-    // The older form MIG-GPU-<uuid>/<gpu instance>/<compute instance> names its card.
-    let id = match id.strip_prefix("MIG-") {
-        Some(card) if card.starts_with("GPU-") => card.split('/').next()?,
-        _ => id,
-    };
+    // The older form is MIG-GPU-<uuid>/<gpu instance>/<compute instance>.
+    if let Some(path) = id.strip_prefix("MIG-").filter(|path| path.starts_with("GPU-")) {
+        let mut parts = path.split('/');
+        let card = by_uuid(parts.next()?, cards, silent)?.card;
+        let mut number = || parts.next()?.parse().ok();
+        let ids = number().zip(number());
+        let instances = &cards[card].instances;
+        let instance = instances.iter().position(|instance| ids.is_some() && instance.ids == ids);
+        return Some(Pick { card, instance });
+    }
     let begins =
         |uuid: &String| id.len() > 4 && uuid.to_lowercase().starts_with(&id.to_lowercase());
-    let mut found = cards.iter().enumerate().flat_map(|(card, properties)| {
-        let whole = properties.uuid.iter().filter(|uuid| begins(uuid)).map(|_| None);
-        let instances =
-            properties.mig_instances.iter().enumerate().filter(|(_, uuid)| begins(uuid));
-        let parts = whole.chain(instances.map(|(index, _)| Some(index)));
-        parts.map(move |instance| Pick { card, instance })
+    let mut found = cards.iter().enumerate().flat_map(|(card, description)| {
+        let uuids = description.properties.uuid.iter().filter(|uuid| begins(uuid));
+        let whole = uuids.map(move |_| Pick::of_card(card, cards));
+        let instances = description.instances.iter().enumerate();
+        let instances = instances.filter(|(_, instance)| begins(&instance.uuid));
+        whole.chain(instances.map(move |(index, _)| Pick { card, instance: Some(index) }))
     });
     match found.next() {
         None if id.starts_with("GPU-") || id.starts_with("MIG-") => {
@@ -172,13 +191,17 @@ fn by_uuid(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::GpuProperties;
 
     #[test]
     fn ordinals_follow_the_bus_and_unlike_cards_give_a_warning() {
-        let card = |bus: &str, name: &str| GpuProperties {
-            pci_bus_id: Some(bus.to_owned()),
-            device_product_name: Some(name.to_owned()),
-            ..GpuProperties::default()
+        let card = |bus: &str, name: &str| Description {
+            properties: GpuProperties {
+                pci_bus_id: Some(bus.to_owned()),
+                device_product_name: Some(name.to_owned()),
+                ..GpuProperties::default()
+            },
+            ..Description::default()
         };
         let cards = [card("00000000:B1:00.0", "T4"), card("00000000:1A:00.0", "H100")];
         let (picks, warning) = as_cuda_sees("0", false, &cards, &[0, 1]);

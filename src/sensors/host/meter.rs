@@ -14,40 +14,52 @@ const MOST_POINTS: usize = 120;
 const MIB: u64 = 1 << 20;
 
 /// One test's readings, in bounded memory.
-#[derive(Default)]
 pub(super) struct Meter {
     /// The first reading, and later ones at least `spacing` apart.
     points: Vec<Reading>,
     spacing: Duration,
-    last: Option<Box<Reading>>,
-    began: Option<Instant>,
+    last: Option<Reading>,
+    /// The timeline counts from here.
+    began: Instant,
     peak_memory_bytes: Option<u64>,
     /// The sum and the count.
     cpu_mhz: (f64, u32),
 }
 
 impl Meter {
-    pub(super) fn add(&mut self, began: Instant, reading: Reading) {
+    pub(super) fn new(began: Instant) -> Self {
+        Self {
+            points: Vec::with_capacity(MOST_POINTS + 1),
+            spacing: Duration::ZERO,
+            last: None,
+            began,
+            peak_memory_bytes: None,
+            cpu_mhz: (0.0, 0),
+        }
+    }
+
+    pub(super) fn add(&mut self, reading: Reading) {
         let spacing = self.spacing.max(SHORTEST_SPAN);
         if self.points.last().is_none_or(|last| reading.at - last.at >= spacing) {
             self.points.push(reading);
         }
         if self.points.len() > MOST_POINTS {
-            self.points = self.points.iter().copied().step_by(2).collect();
+            let mut every_other = [true, false].into_iter().cycle();
+            self.points.retain(|_| every_other.next() == Some(true));
             self.spacing = (reading.at - self.points[0].at) / self.points.len() as u32;
         }
         self.peak_memory_bytes = self.peak_memory_bytes.max(reading.used_memory_bytes);
         if let Some(mhz) = reading.cpu_mhz {
             self.cpu_mhz = (self.cpu_mhz.0 + mhz, self.cpu_mhz.1 + 1);
         }
-        (self.began, self.last) = (Some(began), Some(Box::new(reading)));
+        self.last = Some(reading);
     }
 
     /// `None` if the readings are too close together.
     pub(super) fn usage(&self, busy_limit: f64) -> Option<HostUsage> {
-        let (first, last, began) = (self.points.first()?, self.last.as_deref()?, self.began?);
+        let (first, last) = (self.points.first()?, self.last.as_ref()?);
         let point = |[from, to]: &[Reading; 2]| {
-            let seconds = (to.at - began).as_millis() as f64 / 1e3;
+            let seconds = (to.at - self.began).as_millis() as f64 / 1e3;
             Some(vec![seconds, other_cpu(from, to, 0.0)?])
         };
         let timeline = Vec::from_iter(self.points.array_windows().filter_map(point));
@@ -90,7 +102,7 @@ pub(super) fn shares(from: &Reading, to: &Reading, busy_limit: f64) -> Option<Ho
         quota_throttled_pct: throttled,
         ..HostUsage::default()
     };
-    usage.busy = usage.worst_share().is_some_and(|(share, _)| share > busy_limit);
+    usage.busy = usage.is_busier_than(busy_limit);
     usage.other_cpu_pct = other_cpu(from, to, 0.0);
     Some(usage)
 }

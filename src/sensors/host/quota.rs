@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::files::{entry, text, value};
+use super::files::{Files, entry, text, value};
 
 /// The tightest quota among this process's control group and those above it.
 pub(super) struct Quota {
@@ -44,14 +44,13 @@ impl Quota {
         quotas.into_iter().min_by(|left, right| left.cpus.total_cmp(&right.cpus))
     }
 
-    pub(super) fn read(&self) -> Option<QuotaUse> {
-        let statistics = text(&self.statistics)?;
-        let first_version = || Some(value::<u64>(&self.usage_nanos)? / 1000);
-        Some(QuotaUse {
-            micros: entry(&statistics, "usage_usec").or_else(first_version),
-            periods: entry(&statistics, "nr_periods")?,
-            throttled_periods: entry(&statistics, "nr_throttled")?,
-        })
+    pub(super) fn read(&self, files: &mut Files) -> Option<QuotaUse> {
+        let statistics = files.text_at(&self.statistics)?;
+        let periods = entry(statistics, "nr_periods")?;
+        let throttled_periods = entry(statistics, "nr_throttled")?;
+        let micros = entry(statistics, "usage_usec")
+            .or_else(|| Some(files.number_at(&self.usage_nanos)? / 1000));
+        Some(QuotaUse { micros, periods, throttled_periods })
     }
 }
 

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use rustix::thread::{CpuSet, sched_getaffinity};
-use sysinfo::{MemoryRefreshKind, System};
 
-use super::files::{entry, text, value};
-use super::processes::tree_ticks;
+use super::files::{Files, entry, text, value};
+use super::processes::Processes;
 use super::quota::{Quota, QuotaUse};
 
 /// The clock ticks of some CPUs since the machine started.
@@ -46,8 +45,8 @@ struct Package {
 }
 
 pub(super) struct Reader {
-    /// Where `proc` and `sys` are.
-    root: PathBuf,
+    files: Files,
+    processes: Processes,
     /// The process below which everything belongs to the test, if there is one.
     test_process: Option<u32>,
     /// Another process whose work counts as the test's.
@@ -57,14 +56,15 @@ pub(super) struct Reader {
     packages: Vec<Package>,
     energy_microjoules: Option<u64>,
     busy_by_cpu: Vec<u64>,
-    system: Option<System>,
 }
 
 impl Reader {
+    /// `root` is where `proc` and `sys` are.
     pub(super) fn new(root: &Path, test_process: Option<u32>) -> Self {
         let packages = packages(&root.join("sys/class/powercap")).unwrap_or_default();
         Self {
-            root: root.to_owned(),
+            files: Files::new(root),
+            processes: Processes::new(),
             test_process,
             helper_process: None,
             allowed: sched_getaffinity(None).ok(),
@@ -72,34 +72,25 @@ impl Reader {
             energy_microjoules: (!packages.is_empty()).then_some(0),
             packages,
             busy_by_cpu: Vec::new(),
-            system: System::new().ok(),
         }
     }
 
     pub(super) fn read(&mut self) -> Reading {
-        let proc = self.root.join("proc");
-        let of_helper = self.helper_process.and_then(|pid| tree_ticks(&proc, pid)).unwrap_or(0);
-        let own_ticks = self.test_process.and_then(|pid| Some(tree_ticks(&proc, pid)? + of_helper));
-        let (machine, allowed, busiest) =
-            self.read_cpus(&text(proc.join("stat")).unwrap_or_default());
-        let stalled = |resource| {
-            let text = text(proc.join("pressure").join(resource))?;
-            text.lines().next()?.rsplit_once("total=")?.1.parse().ok()
-        };
-        let kilohertz = busiest.and_then(|cpu| {
-            value::<f64>(
-                self.root.join(format!("sys/devices/system/cpu/cpu{cpu}/cpufreq/scaling_cur_freq")),
-            )
-        });
-        let (used_memory_bytes, has_swap) = self.read_memory().unzip();
+        let mut tree_ticks = |pid| self.processes.tree_ticks(&mut self.files, pid);
+        let of_helper = self.helper_process.and_then(&mut tree_ticks).unwrap_or(0);
+        let own_ticks = self.test_process.and_then(tree_ticks).map(|ticks| ticks + of_helper);
+        let (machine, allowed, busiest) = self.read_cpus();
+        let files = &mut self.files;
+        let kilohertz = busiest.and_then(|cpu| kilohertz(files, cpu));
+        let (used_memory_bytes, has_swap) = memory(files).unzip();
         Reading {
             at: Instant::now(),
             machine,
             allowed,
             own_ticks,
-            quota: self.quota.as_ref().and_then(|quota| Some((quota.cpus, quota.read()?))),
-            stalled_micros: ["cpu", "memory", "io"].map(stalled),
-            swapped_bytes: has_swap.filter(|has_swap| *has_swap).and_then(|_| swapped_bytes(&proc)),
+            quota: self.quota.as_ref().and_then(|quota| Some((quota.cpus, quota.read(files)?))),
+            stalled_micros: ["cpu", "memory", "io"].map(|resource| stalled_micros(files, resource)),
+            swapped_bytes: has_swap.filter(|has_swap| *has_swap).and_then(|_| swapped_bytes(files)),
             used_memory_bytes,
             cpu_mhz: kilohertz.map(|kilohertz| kilohertz / 1e3),
             energy_microjoules: self.read_energy(),
@@ -107,7 +98,8 @@ impl Reader {
     }
 
     /// The ticks of all CPUs and of the allowed ones, and the busiest of those since the last reading.
-    fn read_cpus(&mut self, stat: &str) -> (CpuTicks, CpuTicks, Option<usize>) {
+    fn read_cpus(&mut self) -> (CpuTicks, CpuTicks, Option<usize>) {
+        let stat = self.files.text(format_args!("proc/stat")).unwrap_or_default();
         let (mut machine, mut allowed, mut busiest) = Default::default();
         for line in stat.lines().map_while(|line| line.strip_prefix("cpu")) {
             let Some((cpu, ticks)) = line.split_once(' ') else { continue };
@@ -127,17 +119,10 @@ impl Reader {
         (machine, allowed, busiest.map(|(_, cpu)| cpu))
     }
 
-    /// The bytes in use, and whether there is any swap space.
-    fn read_memory(&mut self) -> Option<(u64, bool)> {
-        let system = self.system.as_mut()?;
-        system.refresh_memory_specifics(MemoryRefreshKind::everything());
-        (system.total_memory() > 0).then(|| (system.used_memory(), system.total_swap() > 0))
-    }
-
     /// Once a counter has failed, the total would be short, so there is none any more.
     fn read_energy(&mut self) -> Option<u64> {
         let rises = self.packages.iter_mut().map(|package| {
-            let now = value(&package.counter)?;
+            let now = self.files.number_at(&package.counter)?;
             let last = std::mem::replace(&mut package.last, now);
             now.checked_sub(last).or_else(|| Some(package.range.checked_sub(last)? + now))
         });
@@ -149,9 +134,12 @@ impl Reader {
 
 impl CpuTicks {
     fn parse(line: &str) -> Option<Self> {
-        let numbers: Vec<u64> = line.split_whitespace().map_while(|it| it.parse().ok()).collect();
-        let [user, nice, system, idle, waiting, interrupts, soft_interrupts, stolen] =
-            *numbers.first_chunk()?;
+        let mut words = line.split_whitespace();
+        let mut numbers = [0; 8];
+        for number in &mut numbers {
+            *number = words.next()?.parse().ok()?;
+        }
+        let [user, nice, system, idle, waiting, interrupts, soft_interrupts, stolen] = numbers;
         let busy = user + nice + system + interrupts + soft_interrupts;
         Some(Self { busy, stolen, all: busy + idle + waiting + stolen })
     }
@@ -165,9 +153,26 @@ impl CpuTicks {
     }
 }
 
-fn swapped_bytes(proc: &Path) -> Option<u64> {
-    let counters = text(proc.join("vmstat"))?;
-    let pages = entry(&counters, "pswpin")? + entry(&counters, "pswpout")?;
+fn kilohertz(files: &mut Files, cpu: usize) -> Option<f64> {
+    let path = format_args!("sys/devices/system/cpu/cpu{cpu}/cpufreq/scaling_cur_freq");
+    files.text(path)?.trim().parse().ok()
+}
+
+fn stalled_micros(files: &mut Files, resource: &str) -> Option<u64> {
+    let text = files.text(format_args!("proc/pressure/{resource}"))?;
+    text.lines().next()?.rsplit_once("total=")?.1.parse().ok()
+}
+
+/// The bytes in use, and whether there is any swap space. sysinfo would allocate for them.
+fn memory(files: &mut Files) -> Option<(u64, bool)> {
+    let text = files.text(format_args!("proc/meminfo"))?;
+    let kibibytes = entry(text, "MemTotal:")?.checked_sub(entry(text, "MemAvailable:")?)?;
+    Some((kibibytes * 1024, entry(text, "SwapTotal:") > Some(0)))
+}
+
+fn swapped_bytes(files: &mut Files) -> Option<u64> {
+    let counters = files.text(format_args!("proc/vmstat"))?;
+    let pages = entry(counters, "pswpin")? + entry(counters, "pswpout")?;
     Some(pages * rustix::param::page_size() as u64)
 }
 

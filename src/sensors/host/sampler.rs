@@ -10,7 +10,7 @@ use rustix::time::{ClockId, clock_gettime};
 use super::meter::{Meter, shares};
 use super::reading::{Reader, Reading};
 use crate::model::HostUsage;
-use crate::sensors::sampler::{Phase, Sampler, Sensor, Window};
+use crate::sensors::sampler::{Sampler, Sensor, Window};
 use crate::support::lock;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(500);
@@ -19,6 +19,7 @@ const USUAL_INTERVAL: Duration = Duration::from_secs(2);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(30);
 /// The interval grows with what a reading costs, so that ticks take a thousandth of a core at most.
 const INTERVAL_PER_COST: u32 = 1000;
+const MOST_RECENT_READINGS: usize = 64;
 
 struct Host {
     reader: Mutex<Reader>,
@@ -58,19 +59,23 @@ impl Sensor for Host {
 
     fn deliver(
         &self,
-        readings: Vec<Self::Reading>,
-        windows: &mut [(Phase, &mut Window<Meter>)],
+        readings: &[Self::Reading],
+        windows: &mut [Window<Meter>],
         _: Option<Instant>,
     ) {
-        let Some((reading, cost)) = readings.into_iter().next() else { return };
-        windows.iter_mut().for_each(|(_, window)| window.meter.add(window.began, reading));
+        let Some(&(reading, cost)) = readings.first() else { return };
+        let mut age = None::<Duration>;
+        for window in windows.iter_mut().filter(|window| window.asked_in.is_some()) {
+            window.meter.add(reading);
+            age = age.into_iter().chain([window.began.elapsed()]).min();
+        }
         let recent = &mut *lock(&self.recent);
         recent.readings.retain(|old| reading.at - old.at <= 3 * recent.interval);
         let usage =
             recent.readings.iter().rev().find_map(|old| shares(old, &reading, self.busy_limit));
         recent.usage = usage.map(|usage| HostUsage { too_short: true, ..usage });
+        recent.readings.truncate(MOST_RECENT_READINGS - 1);
         recent.readings.push_back(reading);
-        let age = windows.iter().map(|(_, window)| window.began.elapsed()).min();
         let by_age = USUAL_INTERVAL.min(age.unwrap_or_default() / 5);
         recent.interval =
             by_age.max(cost * INTERVAL_PER_COST).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL);
@@ -105,14 +110,15 @@ impl HostSampler {
     ) -> std::io::Result<Self> {
         let mut reader = Reader::new(Path::new("/"), test_process);
         reader.helper_process = is_detached.then(std::process::id);
-        let readings = VecDeque::from([reader.read()]);
+        let mut readings = VecDeque::with_capacity(MOST_RECENT_READINGS);
+        readings.push_back(reader.read());
         let recent = Recent { readings, usage: None, interval: SHORTEST_INTERVAL };
         Sampler::start(Host { reader: reader.into(), busy_limit, recent: recent.into() }).map(Self)
     }
 
-    /// Does not wait, and reads nothing for the first 100 ms.
-    pub(crate) fn open(&self, id: u64) {
-        self.0.open(id, &[0], Meter::default());
+    /// Does not wait, and reads nothing for the first 100 ms. The timeline counts from `test_began`.
+    pub(crate) fn open(&self, id: u64, test_began: Instant) {
+        self.0.open(id, &[0], Meter::new(test_began));
     }
 
     pub(crate) fn discard(&self, id: u64) {

@@ -25,9 +25,9 @@ fn usage(before: Files, after: Files) -> HostUsage {
     reader.allowed = None;
     let first = reader.read();
     write(root.path(), after);
-    let (mut last, mut meter) = (reader.read(), Meter::default());
+    let (mut last, mut meter) = (reader.read(), Meter::new(first.at));
     last.at = first.at + Duration::from_secs(10);
-    [first, last].into_iter().for_each(|reading| meter.add(first.at, reading));
+    [first, last].into_iter().for_each(|reading| meter.add(reading));
     meter.usage(20.0).unwrap()
 }
 
@@ -59,11 +59,20 @@ fn other_work_is_what_the_test_and_its_children_did_not_do() {
 #[test]
 fn absent_readings_stay_empty() {
     let found = usage(&[], &[]);
-    let HostUsage { sampled_seconds, peak_memory_mb, .. } = found;
-    assert_eq!(found, HostUsage { sampled_seconds, peak_memory_mb, ..HostUsage::default() });
+    assert_eq!(found, HostUsage { sampled_seconds: Some(10.0), ..HostUsage::default() });
     // A sandbox may show counters that never move, and a kernel may not list children.
     assert_eq!(usage(START, &[]).other_cpu_pct, None);
     assert_eq!(usage(&START[..2], &END[..2]).other_cpu_pct, None);
+}
+
+#[test]
+fn memory_in_use_is_what_is_not_available() {
+    let memory =
+        "MemTotal:    8192 kB\nMemFree: 1024 kB\nMemAvailable:  3072 kB\nSwapTotal: 4 kB\n";
+    let before: Files = &[("proc/meminfo", memory), ("proc/vmstat", "pswpin 0\npswpout 0\n")];
+    let found = usage(before, &[("proc/vmstat", "pswpin 256\npswpout 256\n")]);
+    assert_eq!(found.peak_memory_mb, Some(5));
+    assert_eq!(found.swapped_mb, Some(rustix::param::page_size() as f64 / 2048.0));
 }
 
 #[test]
@@ -123,10 +132,10 @@ fn pressure_frequency_and_energy_that_wraps_around() {
 fn a_long_test_keeps_a_short_timeline_of_all_its_length() {
     let root = tempfile::tempdir().unwrap();
     write(root.path(), START);
-    let (mut reading, mut meter) = (Reader::new(root.path(), Some(7)).read(), Meter::default());
-    let began = reading.at;
+    let mut reading = Reader::new(root.path(), Some(7)).read();
+    let mut meter = Meter::new(reading.at);
     for second in 0..10_000 {
-        meter.add(began, reading);
+        meter.add(reading);
         reading.at += Duration::from_secs(1);
         reading.machine.all += 100;
         reading.machine.busy += if second < 5000 { 0 } else { 50 };

@@ -1,14 +1,16 @@
 //! Reads a sensor on a thread of its own. Any read may hang, so every wait here has a deadline.
+//!
+//! The thread allocates nothing between the edges of tests, since a harness may count allocations.
 
 mod worker;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use self::worker::Worker;
-use crate::support::{Ticker, lock};
+use crate::support::{Ticker, lock, start_thread};
 
 /// The longest that a test's start or end waits for its reading.
 pub(super) const EDGE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -17,7 +19,7 @@ const HANG: Duration = Duration::from_secs(1);
 
 /// Something to read while tests run. It has numbered sources, such as cards, that can hang apart.
 pub(super) trait Sensor: Send + Sync + 'static {
-    type Reading;
+    type Reading: Send;
     /// What one test keeps of the readings.
     type Meter: Send;
 
@@ -34,12 +36,12 @@ pub(super) trait Sensor: Send + Sync + 'static {
     /// `at_edge` is set if a test starts or ends with this reading.
     fn read(&self, source: usize, at_edge: bool) -> Self::Reading;
 
-    /// Hands one round's readings to the windows that asked, each with the phase in which it did.
+    /// Hands one round's readings to the windows that [asked](Window::asked_in).
     /// `tick` is the round's time on the grid, if it is on it.
     fn deliver(
         &self,
-        readings: Vec<Self::Reading>,
-        windows: &mut [(Phase, &mut Window<Self::Meter>)],
+        readings: &[Self::Reading],
+        windows: &mut [Window<Self::Meter>],
         tick: Option<Instant>,
     );
 
@@ -62,14 +64,17 @@ pub(super) struct Window<M> {
     pub(super) id: u64,
     pub(super) began: Instant,
     pub(super) meter: M,
+    /// The phase in which it asked for the present round, if it did.
+    pub(super) asked_in: Option<Phase>,
     phase: Phase,
     sources: Vec<usize>,
 }
 
 struct State<S: Sensor> {
-    windows: BTreeMap<u64, Window<S::Meter>>,
+    /// In the order of their ids.
+    windows: Vec<Window<S::Meter>>,
     /// The sources of tests that were too short for a reading, which the next tick reads.
-    unread: BTreeSet<usize>,
+    unread: Vec<usize>,
     /// The sources in which a thread is stuck.
     hung: BTreeSet<usize>,
     /// Which thread is the sampler. One that hung is replaced, and ends when its call returns.
@@ -84,9 +89,27 @@ struct State<S: Sensor> {
 }
 
 impl<S: Sensor> State<S> {
+    fn window(&mut self, id: u64) -> Option<&mut Window<S::Meter>> {
+        self.windows.iter_mut().find(|window| window.id == id)
+    }
+
+    fn remove(&mut self, id: u64) -> Option<Window<S::Meter>> {
+        let index = self.windows.iter().position(|window| window.id == id)?;
+        Some(self.windows.remove(index))
+    }
+
     fn note_hang(&mut self, source: usize) {
-        for window in self.windows.values_mut().filter(|window| window.sources.contains(&source)) {
+        for window in self.windows.iter_mut().filter(|window| window.sources.contains(&source)) {
             S::note_hang(&mut window.meter, source);
+        }
+    }
+}
+
+/// Keeps `sources` sorted, with each source once.
+fn add_sources(sources: &mut Vec<usize>, more: &[usize]) {
+    for source in more {
+        if let Err(index) = sources.binary_search(source) {
+            sources.insert(index, *source);
         }
     }
 }
@@ -102,8 +125,7 @@ struct Shared<S: Sensor> {
 
 impl<S: Sensor> Shared<S> {
     fn spawn_worker(self: &Arc<Self>, generation: u64) -> io::Result<()> {
-        let worker = Worker { shared: Arc::clone(self), generation };
-        thread::Builder::new().name(S::THREAD_NAME.to_owned()).spawn(|| worker.run()).map(drop)
+        start_thread(S::THREAD_NAME, Worker::task(Arc::clone(self), generation))
     }
 
     /// Abandons a thread that hangs, and reads the other sources on a new one.
@@ -128,8 +150,8 @@ pub(super) struct Sampler<S: Sensor> {
 impl<S: Sensor> Sampler<S> {
     pub(super) fn start(sensor: S) -> io::Result<Self> {
         let state = Mutex::new(State {
-            windows: BTreeMap::new(),
-            unread: BTreeSet::new(),
+            windows: Vec::new(),
+            unread: Vec::new(),
             hung: BTreeSet::new(),
             generation: 0,
             call: None,
@@ -153,8 +175,10 @@ impl<S: Sensor> Sampler<S> {
 
     pub(super) fn open(&self, id: u64, sources: &[usize], meter: S::Meter) {
         let (mut state, began) = (lock(&self.shared.state), Instant::now());
-        let window = Window { id, began, meter, phase: Phase::Opening, sources: sources.to_vec() };
-        state.windows.insert(id, window);
+        let sources = sources.to_vec();
+        let window = Window { id, began, meter, asked_in: None, phase: Phase::Opening, sources };
+        let index = state.windows.partition_point(|other| other.id < id);
+        state.windows.insert(index, window);
         if S::DELAY.is_zero() {
             drop(self.wait_for(state, id, Phase::Running));
         } else if state.next_look <= began {
@@ -166,14 +190,14 @@ impl<S: Sensor> Sampler<S> {
     /// Takes a last reading and ends the window. Returns `None` if it is not open.
     pub(super) fn close(&self, id: u64) -> Option<S::Meter> {
         let mut state = lock(&self.shared.state);
-        let window = state.windows.get_mut(&id)?;
+        let window = state.window(id)?;
         if window.began.elapsed() < S::DELAY {
-            let Window { meter, sources, .. } = state.windows.remove(&id)?;
-            state.unread.extend(sources);
+            let Window { meter, sources, .. } = state.remove(id)?;
+            add_sources(&mut state.unread, &sources);
             return Some(meter);
         }
         window.phase = Phase::Closing;
-        let mut window = self.wait_for(state, id, Phase::Closed).windows.remove(&id)?;
+        let mut window = self.wait_for(state, id, Phase::Closed).remove(id)?;
         if window.phase != Phase::Closed {
             window.sources.iter().for_each(|source| S::note_hang(&mut window.meter, *source));
         }
@@ -182,7 +206,7 @@ impl<S: Sensor> Sampler<S> {
 
     /// Ends the window without a last reading.
     pub(super) fn discard(&self, id: u64) {
-        lock(&self.shared.state).windows.remove(&id);
+        lock(&self.shared.state).remove(id);
     }
 
     fn wait_for<'a>(
@@ -193,7 +217,7 @@ impl<S: Sensor> Sampler<S> {
     ) -> MutexGuard<'a, State<S>> {
         let began = Instant::now();
         self.shared.work.notify_all();
-        while state.windows[&id].phase != phase && !state.stalled {
+        while state.window(id).is_some_and(|window| window.phase != phase) && !state.stalled {
             let waited = self.shared.changed.wait_timeout(state, HANG / 20);
             state = waited.unwrap_or_else(PoisonError::into_inner).0;
             self.shared.replace_if_hung(&mut state);

@@ -1,31 +1,40 @@
 //! The sampler's thread, which reads the sources when they are due.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use super::{Phase, Sensor, Shared, State, Window};
+use super::{Phase, Sensor, Shared, State, add_sources};
 use crate::support::lock;
 
 /// This thread has been replaced, or the sampler has stopped.
 struct Stopped;
 
-/// One pass over the sources.
-struct Round {
-    /// The windows that want it, in the phase in which they asked.
-    windows: BTreeMap<u64, Phase>,
-    sources: BTreeSet<usize>,
+pub(super) struct Worker<S: Sensor> {
+    shared: Arc<Shared<S>>,
+    generation: u64,
+}
+
+/// One pass over the sources. Its lists have room for them all, and are used again for the next.
+struct Round<S: Sensor> {
+    sources: Vec<usize>,
+    readings: Vec<S::Reading>,
+    /// Whether a test starts or ends with it.
+    at_edge: bool,
     tick: Option<Instant>,
 }
 
-pub(super) struct Worker<S: Sensor> {
-    pub(super) shared: Arc<Shared<S>>,
-    pub(super) generation: u64,
-}
-
 impl<S: Sensor> Worker<S> {
-    pub(super) fn run(self) {
-        while self.step().is_ok() {}
+    /// Returns the work of a thread, with all the memory that it needs.
+    pub(super) fn task(shared: Arc<Shared<S>>, generation: u64) -> impl FnOnce() + Send {
+        let count = shared.sensor.source_count();
+        let mut round = Round {
+            sources: Vec::with_capacity(count),
+            readings: Vec::with_capacity(count),
+            at_edge: false,
+            tick: None,
+        };
+        let worker = Self { shared, generation };
+        move || while worker.step(&mut round).is_ok() {}
     }
 
     fn state(&self) -> Result<MutexGuard<'_, State<S>>, Stopped> {
@@ -35,14 +44,14 @@ impl<S: Sensor> Worker<S> {
     }
 
     /// Reads a round, or sleeps until one may be due.
-    fn step(&self) -> Result<(), Stopped> {
+    fn step(&self, round: &mut Round<S>) -> Result<(), Stopped> {
         let (mut state, now) = (self.state()?, Instant::now());
-        if let Some(round) = self.due_round(&mut state, now) {
+        if self.plan(round, &mut state, now) {
             drop(state);
-            return self.read_round(&round);
+            return self.read(round);
         }
         state.stalled = false;
-        let opening = state.windows.values().filter(|window| window.phase == Phase::Opening);
+        let opening = state.windows.iter().filter(|window| window.phase == Phase::Opening);
         let look = Some(state.next_look).filter(|look| *look > now);
         let due = opening.map(|window| window.began + S::DELAY).chain(look).chain(state.next_tick);
         let work = &self.shared.work;
@@ -56,38 +65,42 @@ impl<S: Sensor> Worker<S> {
         Ok(())
     }
 
+    /// Says whether a round is due, and sets it up.
+    ///
     /// Ticks fall on a fixed grid, so the time that reading takes does not add up to a drift.
-    fn due_round(&self, state: &mut State<S>, now: Instant) -> Option<Round> {
+    fn plan(&self, round: &mut Round<S>, state: &mut State<S>, now: Instant) -> bool {
         if state.windows.is_empty() && state.unread.is_empty() {
             state.next_tick = None;
-            return None;
+            return false;
         }
         let interval = self.shared.sensor.interval();
         let next_tick = state.next_tick.get_or_insert(now + interval);
-        let tick = Some(*next_tick).filter(|tick| *tick <= now);
-        let mut sources = BTreeSet::new();
-        if let Some(tick) = tick {
+        round.tick = Some(*next_tick).filter(|tick| *tick <= now);
+        round.at_edge = false;
+        round.sources.clear();
+        if let Some(tick) = round.tick {
             let missed = (now - tick).as_nanos() / interval.as_nanos();
             *next_tick += interval.saturating_mul(u32::try_from(missed + 1).unwrap_or(u32::MAX));
-            sources = std::mem::take(&mut state.unread);
+            round.sources.append(&mut state.unread);
         }
-        let wants = |window: &&Window<_>| match window.phase {
-            Phase::Opening => window.began + S::DELAY <= now,
-            Phase::Running => tick.is_some(),
-            Phase::Closing => true,
-            Phase::Closed => false,
-        };
-        let mut windows = BTreeMap::new();
-        for window in state.windows.values().filter(wants) {
-            windows.insert(window.id, window.phase);
-            sources.extend(&window.sources);
+        for window in &mut state.windows {
+            let asks = match window.phase {
+                Phase::Opening => window.began + S::DELAY <= now,
+                Phase::Running => round.tick.is_some(),
+                Phase::Closing => true,
+                Phase::Closed => false,
+            };
+            window.asked_in = asks.then_some(window.phase);
+            if asks {
+                round.at_edge |= window.phase != Phase::Running;
+                add_sources(&mut round.sources, &window.sources);
+            }
         }
-        (!windows.is_empty() || !sources.is_empty()).then_some(Round { windows, sources, tick })
+        round.at_edge || !round.sources.is_empty()
     }
 
-    fn read_round(&self, round: &Round) -> Result<(), Stopped> {
-        let at_edge = round.windows.values().any(|phase| *phase != Phase::Running);
-        let mut readings = Vec::with_capacity(round.sources.len());
+    fn read(&self, round: &mut Round<S>) -> Result<(), Stopped> {
+        round.readings.clear();
         for &source in &round.sources {
             let mut state = self.state()?;
             if state.hung.contains(&source) {
@@ -96,26 +109,22 @@ impl<S: Sensor> Worker<S> {
             }
             state.call = Some((source, Instant::now()));
             drop(state);
-            readings.push(self.shared.sensor.read(source, at_edge));
+            round.readings.push(self.shared.sensor.read(source, round.at_edge));
             let mut state = lock(&self.shared.state);
             state.hung.remove(&source);
             if state.generation == self.generation {
                 state.call = None;
             }
         }
-        self.deliver(round, readings)
+        self.deliver(round)
     }
 
     /// Delivers the readings while holding the lock, so that none arrives after its test has ended.
-    fn deliver(&self, round: &Round, readings: Vec<S::Reading>) -> Result<(), Stopped> {
+    fn deliver(&self, round: &Round<S>) -> Result<(), Stopped> {
         let mut state = self.state()?;
-        let open = state.windows.values_mut();
-        let mut windows =
-            Vec::from_iter(open.filter_map(|it| Some((*round.windows.get(&it.id)?, it))));
-        self.shared.sensor.deliver(readings, &mut windows, round.tick);
-        let mut is_awaited = false;
-        for (asked_in, window) in windows {
-            is_awaited |= asked_in != Phase::Running;
+        self.shared.sensor.deliver(&round.readings, &mut state.windows, round.tick);
+        for window in &mut state.windows {
+            let Some(asked_in) = window.asked_in.take() else { continue };
             window.phase = match (asked_in, window.phase) {
                 (Phase::Opening, Phase::Opening) => Phase::Running,
                 (Phase::Closing, Phase::Closing) => Phase::Closed,
@@ -123,7 +132,7 @@ impl<S: Sensor> Worker<S> {
             };
         }
         state.stalled = false;
-        if is_awaited {
+        if round.at_edge {
             self.shared.changed.notify_all();
         }
         Ok(())

@@ -88,6 +88,15 @@ impl<'a> Batches<'a> {
         self.pace = Some(pace);
         Some(median.as_secs_f64() / self.calls as f64)
     }
+
+    /// What is left of a call in such a batch if its work is optimised away: the clock, the loop,
+    /// and a value that is returned.
+    pub(super) fn seconds_of_empty_call(&self) -> f64 {
+        let mut timer = timer(|| (), |()| 0_u64);
+        let mut times: [Duration; 21] = std::array::from_fn(|_| timer(self.calls));
+        times.sort_unstable();
+        times[times.len() / 2].as_secs_f64() / self.calls as f64
+    }
 }
 
 #[cfg(test)]

@@ -8,6 +8,9 @@ use crate::session::Test;
 
 /// The sampling time is divided among about this many samples.
 const USUAL_SAMPLES: usize = 100;
+/// A call that takes at most this many empty ones shows no work. The same empty loop can take
+/// twice as long, depending on where its code lies.
+const EMPTY_CALLS: f64 = 2.5;
 
 /// How long [`Test::sample`] warms up and samples, and how much one call processes.
 #[derive(Debug, Clone)]
@@ -73,15 +76,20 @@ impl Sampling {
         while seconds.len() < self.min_samples || began.elapsed() < self.time {
             seconds.extend(batches.sample(span));
         }
-        test.metric(Metric::from_samples("time", seconds.clone()).unit("s").better(Better::Lower));
+        let time = Metric::from_samples("time", seconds.clone()).unit("s").better(Better::Lower);
+        let median = time.value.as_f64();
+        let is_empty = median <= EMPTY_CALLS * batches.seconds_of_empty_call();
+        test.note_empty_work(is_empty.then_some(median));
+        let mut metrics = vec![time];
         // A call that is too quick for the clock has no rate.
         let has_rate = seconds.iter().all(|seconds| *seconds > 0.0);
         for (count, what) in [(self.items, "items"), (self.bytes, "bytes")] {
             let Some(count) = count.filter(|_| has_rate) else { continue };
             let rates = seconds.iter().map(|seconds| count as f64 / seconds);
             let rate = Metric::from_samples(format!("{what}_per_second"), rates);
-            test.metric(rate.unit(format!("{what}/s")).better(Better::Higher));
+            metrics.push(rate.unit(format!("{what}/s")).better(Better::Higher));
         }
+        test.replace_sampled(metrics);
     }
 }
 
@@ -89,6 +97,8 @@ impl Test {
     /// Warms `work` up, calls it many times, and records the seconds of one call as the metric `time`.
     ///
     /// Quick calls are timed in batches. What `work` returns is dropped outside the timing.
+    /// A second call replaces the first one's metrics. Work that takes about as long as an empty
+    /// call, as when it was optimised away, gives a warning.
     ///
     /// ```
     /// use perfscribe::{Session, bench::Sampling};

@@ -21,6 +21,9 @@ pub(super) fn row(name: &str, result: &PerfResult) -> Option<String> {
     let rate = rates.last().and_then(shown).unwrap_or_default();
     let name = match &result.reason {
         Some(reason) => &format!("{name} (not valid: {reason})"),
+        None if !result.omissions.is_empty() => {
+            &format!("{name} ({})", result.omissions.join("; "))
+        }
         None => name,
     };
     Some(line([&median, &fastest, &slowest, &time.samples.len().to_string(), &rate, name]))

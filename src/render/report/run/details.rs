@@ -223,6 +223,7 @@ fn facts(attempt: &Attempt) -> Facts {
             "Time",
             result.total_time.map_or(String::new(), |seconds| quantity(seconds.as_f64(), "s")),
         ),
+        ("Timed part", gpu::timed_seconds(result).map_or(String::new(), |it| quantity(it, "s"))),
         ("Energy", Energy::of(result).map(|energy| energy.to_string()).unwrap_or_default()),
         ("Host", result.hostname.clone().unwrap_or_default()),
         ("GPU", if attempt.test.shared_gpu { "shared with another test" } else { "" }.to_owned()),

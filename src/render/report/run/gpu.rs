@@ -44,6 +44,9 @@ pub(super) struct Energy {
 impl Energy {
     /// That of all its GPUs.
     pub(super) fn of(result: &PerfResult) -> Option<Self> {
+        if result.gpu_usage.iter().any(|gpu| gpu.shared == Some(true)) {
+            return None;
+        }
         let each = || result.gpu_usage.iter().map(|gpu| Self::of_gpu(gpu, result));
         let joules = each().flatten().map(|it| it.joules).reduce(|sum, joules| sum + joules)?;
         Some(Self { joules, is_partial: each().any(|it| it.is_none_or(|it| it.is_partial)) })
@@ -52,6 +55,7 @@ impl Energy {
     fn of_gpu(gpu: &GpuUsage, result: &PerfResult) -> Option<Self> {
         let times = gpu.sampled_seconds.zip(result.total_time.map(Number::as_f64));
         let is_short = times
+            .filter(|_| gpu.timed_part != Some(true))
             .is_some_and(|(sampled, all)| all - sampled > SHORTEST_GAP_SECONDS.max(all / 10.0));
         Some(Self { joules: gpu.energy_j?, is_partial: is_short || outage(gpu).is_some() })
     }
@@ -64,12 +68,18 @@ impl fmt::Display for Energy {
     }
 }
 
+/// The length of the timed part, if that is what the GPUs' usage covers.
+pub(super) fn timed_seconds(result: &PerfResult) -> Option<f64> {
+    result.gpu_usage.iter().find(|gpu| gpu.timed_part == Some(true))?.sampled_seconds
+}
+
 fn name(id: Option<u32>) -> String {
     id.map_or("GPU".to_owned(), |id| format!("GPU {id}"))
 }
 
 /// A sentence, and the class that colours it.
 pub(super) fn describe(gpu: &GpuUsage, result: &PerfResult) -> (String, &'static str) {
+    let gpu = &gpu.credible();
     let figure = |value: Option<f64>, unit: &str, what: &str| {
         value.map(|it| format!("{} {what}", quantity(it, unit)))
     };
@@ -78,6 +88,7 @@ pub(super) fn describe(gpu: &GpuUsage, result: &PerfResult) -> (String, &'static
     let facts = [
         outage(gpu).map(|(_, words)| words.to_owned()).or(gpu.fault.clone()),
         (!slowdowns.is_empty()).then(|| format!("throttled by {slowdowns}")),
+        (gpu.shared == Some(true)).then(|| "shared with another test, so no energy".to_owned()),
         Some(counted(gpu.sample_count, "sample")),
         figure(
             gpu.sampled_seconds.filter(|_| energy.is_some_and(|it| it.is_partial)),
@@ -107,11 +118,23 @@ pub(super) fn timelines(
     if busiest.is_none() && has_ended && result.gpu_idx.is_null() {
         return Ok(Vec::new());
     }
-    let usual = busiest.and_then(|gpu| Some(gpu.sampled_seconds? / gpu.sample_count as f64));
+    let usual = busiest.and_then(|gpu| {
+        let whole = result.total_time.filter(|_| gpu.timed_part == Some(true));
+        Some(whole.map(Number::as_f64).or(gpu.sampled_seconds)? / gpu.sample_count as f64)
+    });
     let gap = usual.map_or(f64::INFINITY, |usual| SHORTEST_GAP_SECONDS.max(5.0 * usual));
     let trace = Trace::new(busiest.map_or(0, |gpu| gpu.sample_count), points);
-    let readings =
-        READINGS.map(|(title, is_from_zero)| Reading { title, is_from_zero, trace: trace.clone() });
+    let readings = |id| {
+        let mut readings =
+            READINGS.map(|(title, is_from_zero)| Reading::new(title, is_from_zero, trace.clone()));
+        // The samples' power is the driver's mean of the last second, which lags behind the usage.
+        if let Some(gpu) = result.gpu_usage.iter().find(|gpu| gpu.gpu_id == id) {
+            let [power, ..] = &mut readings;
+            power.known_peak = gpu.peak_power_w;
+            power.known_mean = gpu.mean_power_w;
+        }
+        readings.to_vec()
+    };
     let (mut gpus, mut began) = (IndexMap::new(), None);
     let damage = test.read_gpu_samples(|sample| {
         let Some(micros) = sample.timestamp.map(|time| time.unix_micros()) else { return };
@@ -124,7 +147,7 @@ pub(super) fn timelines(
                 time,
                 Timeline {
                     name: name(sample.gpu_id),
-                    readings: readings.to_vec(),
+                    readings: readings(sample.gpu_id),
                     throttled: Vec::new(),
                 },
             )

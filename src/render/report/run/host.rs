@@ -47,6 +47,6 @@ pub(super) fn timeline(result: &PerfResult, points: u64) -> Option<Timeline> {
     pairs.iter().find(|[_, share]| *share >= VISIBLE)?;
     let mut trace = Trace::new(pairs.len() as u64, points);
     pairs.into_iter().for_each(|pair| trace.add(pair.into()));
-    let reading = Reading { title: "other processes (% of CPU)", is_from_zero: true, trace };
+    let reading = Reading::new("other processes (% of CPU)", true, trace);
     Some(Timeline { name: "Host".to_owned(), readings: vec![reading], throttled: Vec::new() })
 }
