@@ -18,6 +18,7 @@ mod log_writer;
 mod logs;
 mod merge;
 mod names;
+mod overlaps;
 mod plan;
 mod publisher;
 mod reconcile;

@@ -7,9 +7,11 @@ mod claims;
 mod launches;
 mod machine;
 mod masked_names;
+mod presence;
 mod recorder;
 mod running_median;
 mod shared;
+mod span;
 mod test;
 
 pub use builder::SessionBuilder;

@@ -15,6 +15,7 @@ mod rereading;
 mod shell_words;
 mod signals;
 mod terminal;
+mod timing_pipe;
 
 pub(crate) use child::Limit;
 pub(crate) use extract::{Extractor, Reduce, Rule, definition};
@@ -26,3 +27,4 @@ pub(crate) use named_log::NamedLog;
 pub(crate) use placeholders::{Placeholders, mentions};
 pub(crate) use presets::Preset;
 pub(crate) use signals::{Signals, survive_file_size_limit};
+pub(super) use timing_pipe::TimingPipe;
