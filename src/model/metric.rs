@@ -48,6 +48,8 @@ record! {
         threshold: Option<f64> = "threshold",
         /// The change that a gate tolerates on top of that; 0 if unset.
         absolute_threshold: Option<Number> = "absolute_threshold",
+        /// The metric that it is a piece of. A part explains a change, and never fails a gate.
+        part_of: Option<String> = "part_of",
     }
 }
 

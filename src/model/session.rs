@@ -41,6 +41,16 @@ record! {
         ab_config: Option<Map> = "ab_config",
         /// The CPU, its settings, and the state of the checkout.
         host_properties: Option<Box<HostProperties>> = "host_properties",
+        /// The setup that the user keeps apart from others on the same machine, such as `gcc`.
+        environment: Option<String> = "environment",
+        /// The runs that measure one commit together, such as one night or one CI pipeline.
+        batch: Option<String> = "batch",
+        /// The job of that batch.
+        shard: Option<String> = "shard",
+        /// The commit's place on its branch, as `git rev-list --count --first-parent` gives it.
+        commit_depth: Option<u32> = "commit_depth",
+        /// Versions and settings that may explain a change, such as torch's version.
+        software: Map = "software",
     }
 }
 
