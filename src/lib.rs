@@ -25,20 +25,25 @@
 //! traces into results, and `report` shows them. All three are on by default.
 //! The library installs no signal handler, and prints nothing unless you use [`bench::Harness`].
 
+// What only a larger set of features uses is checked in the default build.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 /// Compiles the page's Rust as a test.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/getting-started.md")]
 struct GettingStarted;
 
-#[cfg(feature = "read")]
-mod analysis;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "compare")]
+mod dataset;
 mod formats;
-#[cfg(feature = "analysis")]
-mod history_store;
+#[cfg(feature = "read")]
+mod ingest;
 mod journal;
+#[cfg(feature = "compare")]
+mod judge;
 mod model;
 #[cfg(feature = "analysis")]
 pub mod post;
@@ -62,14 +67,14 @@ pub use session::{Session, SessionBuilder, Test, bench};
 pub use support::{Error, FieldError, Result};
 
 #[cfg(feature = "compare")]
-pub use analysis::compare;
+pub use judge::compare;
 #[cfg(feature = "analysis")]
-pub use {analysis::history, formats::otf2, render::report::report};
+pub use {formats::otf2, judge::history, render::report::report};
 #[cfg(feature = "read")]
 pub use {
-    analysis::load::{Conversion, convert, for_each_observation, for_each_result, load},
-    analysis::schema::{schema, schema_names},
-    analysis::validate::{CheckedFile, Validation, validate},
+    ingest::schema::{schema, schema_names},
+    ingest::validate::{CheckedFile, Validation, validate},
+    ingest::{Conversion, convert, for_each_observation, for_each_result, load},
     model::Observation,
     support::{Finding, Severity},
 };

@@ -8,25 +8,17 @@ use super::post::with_progress;
 use super::table::Align::{Left, Right};
 use super::table::Table;
 use super::verdicts::Listing;
-use crate::analysis::gate::Gate;
-use crate::analysis::history::History;
-use crate::analysis::history::side_by_side::{MachineRow, SideBySide};
+use crate::judge::gate::Gate;
+use crate::judge::history::History;
+use crate::judge::history::side_by_side::{MachineRow, SideBySide};
 use crate::support::{Result, figure, quantity, with_rank};
 
 pub(super) fn run(paths: &[PathBuf], gate: &Gate, listing: &Listing) -> Result<u8> {
     let mut history = with_progress(|progress| {
-        History::load_with(paths, gate.branch.as_deref(), &gate.derived, &|_| true, progress)
+        History::load_with(paths, gate.branch.as_deref(), &gate.derived, progress)
     })?;
     console::warn(std::mem::take(&mut history.warnings));
-    let mut found = history.side_by_side(gate)?;
-    let runs = match gate.new_runs.unwrap_or(1) {
-        1 => "the latest on its machine".to_owned(),
-        usize::MAX => "the median of its machine's runs".to_owned(),
-        count => format!("the median of its machine's latest {count} runs"),
-    };
-    found
-        .notes
-        .insert(0, format!("Each value is {runs}, and ratios are to {}.", found.machines[0]));
+    let found = history.side_by_side(gate)?;
     console::print(&match listing {
         Listing { json: true, .. } => {
             serde_json::to_string(&found).expect("its keys are text") + "\n"

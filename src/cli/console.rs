@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::secrets;
 pub(super) use crate::support::counted;
-use crate::support::{BUFFER_BYTES, IoContext, Result};
+use crate::support::{BUFFER_BYTES, Error, IoContext, Result};
 
 /// Writes a result to standard output. A closed pipe is not an error.
 pub(super) fn print(text: &str) -> Result<()> {
@@ -48,6 +48,13 @@ pub(super) fn printable_path(path: &Path) -> String {
 /// Errors and warnings are masked, since a CI job copies them into its comment.
 pub(super) fn error(message: &str) {
     tell(&format!("perfscribe: error: {}\n", printable(&secrets::known().mask(message))));
+}
+
+/// For a program that reads standard output, and must not decide by an error's wording.
+pub(super) fn print_error_as_json(error: &Error) {
+    let message = error.to_string();
+    let json = serde_json::json!({"error": {"code": error.code(), "message": secrets::known().mask(&message)}});
+    let _ = print(&format!("{json}\n"));
 }
 
 pub(super) fn warn(warnings: impl IntoIterator<Item = String>) {

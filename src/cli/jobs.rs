@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::summary;
 use super::table::Align::{Left, Right};
 use super::table::{Table, figure};
-use crate::analysis::jobs::{Jobs, Share};
+use crate::judge::jobs::{Jobs, Share};
 use crate::model::{PerfResult, RecordedTest, State};
 use crate::support::scaled_unit;
 

@@ -93,8 +93,21 @@ pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = fault.map_or_else(|| dispatch(parsed.command), Err);
     ExitCode::from(outcome.unwrap_or_else(|error| {
         console::error(&error.to_string());
+        if wants_json(&matches) {
+            console::print_error_as_json(&error);
+        }
         UNUSABLE
     }))
+}
+
+/// Whether a command that judges was given `--json`.
+fn wants_json(matches: &clap::ArgMatches) -> bool {
+    let own = match matches.subcommand() {
+        Some(("compare" | "ab" | "bisect", own)) => Some(own),
+        Some(("history", history)) => history.subcommand().map(|(_, own)| own),
+        _ => None,
+    };
+    own.is_some_and(|own| matches!(own.try_get_one::<bool>("json"), Ok(Some(true))))
 }
 
 fn dispatch(command: Command) -> crate::support::Result<u8> {

@@ -6,8 +6,8 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Command};
 
 use super::console::{self, printable_path};
-use crate::analysis::gate::{Gate, PYPROJECT};
 use crate::formats::text_input::TextFile;
+use crate::judge::gate::{Gate, PYPROJECT};
 use crate::secrets;
 use crate::support::Result;
 

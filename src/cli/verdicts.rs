@@ -5,9 +5,9 @@ use super::markdown::{self, inert};
 use super::table::Align::{Left, Right};
 use super::table::Table;
 use super::{NEGATIVE_VERDICT, console};
-use crate::analysis::compare::{Judgement, Policy, Row, Verdict};
-use crate::analysis::jobs::{Job, Jobs, Share};
-use crate::support::{Result, quantity};
+use crate::judge::compare::{FailsOn, Judgement, Row, Verdict};
+use crate::judge::jobs::{Job, Jobs, Share};
+use crate::support::{Coded, Result, quantity, texts_and_codes};
 
 const SHORTEST_MARKDOWN_ROW: usize = 20;
 /// Unchanged rows are listed while the table stays this short.
@@ -41,19 +41,19 @@ enum FailOn {
 impl Listing {
     /// Returns the exit code.
     pub(super) fn print(&self, judgement: &Judgement, accepts_regressions: bool) -> Result<u8> {
-        let policy = Policy {
-            fails_inconclusive: self.fail_on.contains(&FailOn::Inconclusive),
-            fails_missing: self.fail_on.contains(&FailOn::Missing),
+        let fails_on = FailsOn {
+            inconclusive: self.fail_on.contains(&FailOn::Inconclusive),
+            missing: self.fail_on.contains(&FailOn::Missing),
             accepts_regressions,
         };
         match self {
-            Self { json: true, .. } => print_json(judgement, policy)?,
+            Self { json: true, .. } => print_json(judgement, fails_on)?,
             Self { markdown: true, .. } => {
-                console::print(&markdown(self.listed(judgement)?, policy)?)?
+                console::print(&markdown(self.listed(judgement)?, fails_on)?)?
             }
-            _ => print_table(self.listed(judgement)?, policy)?,
+            _ => print_table(self.listed(judgement)?, fails_on)?,
         }
-        Ok(if judgement.tally.passes(policy) { 0 } else { NEGATIVE_VERDICT })
+        Ok(if judgement.tally.passes(fails_on) { 0 } else { NEGATIVE_VERDICT })
     }
 
     fn listed<'a>(&self, judgement: &'a Judgement) -> Result<Listed<'a>> {
@@ -129,22 +129,31 @@ impl Listed<'_> {
 const ALIGNMENTS: [crate::cli::table::Align; 8] =
     [Left, Left, Left, Right, Right, Right, Right, Left];
 
-fn print_json(judgement: &Judgement, policy: Policy) -> Result<()> {
+fn print_json(judgement: &Judgement, fails_on: FailsOn) -> Result<()> {
     fn json(value: &impl serde::Serialize) -> String {
         serde_json::to_string(value).expect("rows have only text for keys")
     }
-    let (mut out, mut separator, passed) = (Printer::default(), "", judgement.tally.passes(policy));
+    let (mut out, mut separator, passed) =
+        (Printer::default(), "", judgement.tally.passes(fails_on));
     out.add(&format!(r#"{{"passed":{passed},"rows":["#))?;
     judgement.each_row(
         usize::MAX,
         |row| json(&row),
         |row| out.add(std::mem::replace(&mut separator, ",")).and(out.add(&row)),
     )?;
-    let (notes, runs) = (json(&judgement.notes), json(&judgement.sides.used));
-    out.end(&format!("],\"notes\":{notes},\"runs\":{runs}}}\n"))
+    let (texts, coded) = texts_and_codes(&judgement.notes);
+    let rest = [
+        ("judged", json(&judgement.tally.is_judged)),
+        ("obstacle", json(&judgement.tally.obstacle.as_ref().map(Coded::coded))),
+        ("notes", json(&texts)),
+        ("coded_notes", json(&coded)),
+        ("runs", json(&judgement.sides.used)),
+    ];
+    let rest: String = rest.iter().map(|(key, value)| format!(r#","{key}":{value}"#)).collect();
+    out.end(&format!("]{rest}}}\n"))
 }
 
-fn print_table(listed: Listed, policy: Policy) -> Result<()> {
+fn print_table(listed: Listed, fails_on: FailsOn) -> Result<()> {
     let Listed { judgement, count, .. } = listed;
     let mut table = Table::new(&Vec::from_iter(Row::TITLES.into_iter().zip(ALIGNMENTS)));
     listed.each(usize::MAX, |cells| table.add(cells))?;
@@ -152,23 +161,32 @@ fn print_table(listed: Listed, policy: Policy) -> Result<()> {
     table.lines(0).try_for_each(|line| out.add(&line))?;
     out.add(if count == 0 { "" } else { "\n" })?;
     listed.note().map_or(Ok(()), |note| out.add(&format!("{note}\n")))?;
-    out.end(&(closing_lines(judgement) + &printable(&judgement.tally.conclusion(policy)) + "\n"))
+    out.end(&(closing_lines(judgement) + &printable(&judgement.tally.conclusion(fails_on)) + "\n"))
 }
 
 /// The runs that were used, and the notes.
 pub(super) fn closing_lines(judgement: &Judgement) -> String {
     let runs = judgement.sides.used.sentence();
-    [&runs].into_iter().chain(&judgement.notes).map(|line| printable(line) + "\n").collect()
+    [runs]
+        .into_iter()
+        .chain(judgement.notes.iter().map(ToString::to_string))
+        .map(|line| printable(&line) + "\n")
+        .collect()
 }
 
-fn markdown(listed: Listed, policy: Policy) -> Result<String> {
+fn markdown(listed: Listed, fails_on: FailsOn) -> Result<String> {
     let (Listed { judgement, count, .. }, mut rows) = (&listed, Vec::new());
     listed.each(markdown::MOST_BYTES / SHORTEST_MARKDOWN_ROW, |cells| rows.push(cells))?;
     let (tally, runs) = (&judgement.tally, inert(&judgement.sides.used.sentence()));
     let mut text =
-        format!("### {}\n\n{}. {runs}\n\n", inert(&tally.headline(policy)), tally.summary());
-    let notes = judgement.notes.iter().take(20).map(String::as_str).chain(listed.note());
-    text.extend(notes.map(|note| format!("> {}\n\n", inert(note))));
+        format!("### {}\n\n{}. {runs}\n\n", inert(&tally.headline(fails_on)), tally.summary());
+    let notes = judgement
+        .notes
+        .iter()
+        .take(20)
+        .map(ToString::to_string)
+        .chain(listed.note().map(str::to_owned));
+    text.extend(notes.map(|note| format!("> {}\n\n", inert(&note))));
     if !rows.is_empty() {
         text += &format!(
             "| {} |\n|{}|\n",

@@ -14,8 +14,6 @@ pub(crate) mod nvbench;
 #[cfg(feature = "analysis")]
 pub mod otf2;
 pub mod rabbit;
-#[cfg(feature = "analysis")]
-pub(crate) mod table;
 pub(crate) mod text_input;
 #[cfg(feature = "read")]
 pub(crate) mod timings;

@@ -8,15 +8,33 @@ const ASSUMED: &str = "better_assumed";
 const RATE_UNITS: &[&str] = &["/min", "/h", "qps", "fps", "rps", "bps", "hz", "ops", "/j", "/w"];
 /// Parts of a name that decide whatever else it holds, as in `errors_per_sec`.
 const FAULTS: &[&str] = &[
-    "error", "err", "fail", "failed", "failure", "miss", "drop", "dropped", "loss", "timeout",
-    "fault", "stddev", "variance", "jitter",
+    "error",
+    "err",
+    "fail",
+    "failed",
+    "failure",
+    "miss",
+    "drop",
+    "dropped",
+    "loss",
+    "timeout",
+    "fault",
+    "stddev",
+    "variance",
+    "jitter",
+    "preempt",
+    "preemption",
+    "eviction",
+    "retry",
+    "retries",
+    "rejection",
+    "stall",
 ];
 const RATES: &[&str] =
     &["throughput", "per_sec", "persec", "bandwidth", "flops", "goodput", "per_joule", "per_watt"];
 const RATE_ENDINGS: &[&str] =
     &["tok_s", "tokens_s", "per_s", "qps", "tps", "fps", "rps", "/walltime", "/time"];
 const GAINS: &[&str] = &[
-    "rate",
     "speed",
     "speedup",
     "accuracy",
@@ -144,7 +162,8 @@ mod tests {
         for (name, unit, better) in [
             ("throughput", "", Some(Higher)),
             ("decode", "tok/s", Some(Higher)),
-            ("rate", "", Some(Higher)),
+            ("rate", "", None),
+            ("preemption_rate", "", Some(Lower)),
             ("Pixels/WallTime", "", Some(Higher)),
             ("bytes_per_s", "", Some(Higher)),
             ("tokens_per_second", "", Some(Higher)),

@@ -154,12 +154,7 @@ impl Metric {
 
     /// What turns one of its values into the unit of another metric. No unit is taken for the same.
     pub(crate) fn factor_to(&self, other: &Self) -> Option<f64> {
-        match self.unit.as_ref().zip(other.unit.as_ref()) {
-            Some((own, theirs)) if own != theirs => {
-                Some(other.units_per_second()? / self.units_per_second()?)
-            }
-            _ => Some(1.0),
-        }
+        super::conversion_factor(self.unit.as_deref(), other.unit.as_deref())
     }
 
     /// The relative threshold that the user chose. A preset's is for baselines alone.

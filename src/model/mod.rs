@@ -22,6 +22,8 @@ mod session;
 mod test_name;
 mod timestamp;
 mod tolerant;
+#[cfg(feature = "compare")]
+mod unit;
 mod usage;
 mod value;
 
@@ -46,7 +48,7 @@ pub(crate) use usage::UsageMeter;
 pub use usage::{ClockLock, EnergyMethod, GpuUsage};
 pub use value::{Map, Number, Value};
 #[cfg(feature = "compare")]
-pub(crate) use {derived::Derived, metric::Statistic, observation::Conditions};
+pub(crate) use {derived::Derived, metric::Statistic, run::Deferred, unit::conversion_factor};
 #[cfg(feature = "read")]
 pub(crate) use {
     fields::{MAX_DEPTH, nearest},

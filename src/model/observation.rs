@@ -119,47 +119,11 @@ impl<'a> Observation<'a> {
     }
 }
 
-/// How a test ended, and what besides the code may have moved its values.
-#[cfg(feature = "compare")]
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Conditions {
-    pub(crate) rank: Option<u32>,
-    pub(crate) machine: Option<String>,
-    pub(crate) harness: Option<String>,
-    pub(crate) state: Option<State>,
-    /// The first line of the reason for that state. Without a state, a sentence on why it has none.
-    pub(crate) reason: Option<String>,
-    /// The SM and the memory clock in MHz, as the bits of an `f64`.
-    pub(crate) clocks: [Option<u64>; 2],
-    /// For each GPU, the SM clock at which it was locked.
-    pub(crate) clock_locks: Vec<Option<u32>>,
-    pub(crate) throttle_reasons: Vec<String>,
-    pub(crate) is_busy: bool,
-    /// Its round and side, in a paired run.
-    pub(crate) round: Option<(u32, super::Side)>,
-    /// Whether its run was interrupted or killed, or is still going on.
-    pub(crate) is_cut_short: bool,
-}
-
-#[cfg(feature = "compare")]
-impl Conditions {
-    pub(crate) fn is_valid(&self) -> bool {
-        self.state == Some(State::Valid)
-    }
-}
-
 #[cfg(feature = "compare")]
 impl<'a> Observation<'a> {
     /// The name under which a baseline lists the test, which may begin with a CI stage's prefix.
     pub(crate) fn listed_as(&self) -> Option<&'a str> {
         self.test.listed_as.as_deref()
-    }
-
-    /// Whether it is a baseline's row, whose threshold also gives its direction.
-    pub(crate) fn is_baseline(&self) -> bool {
-        let has_thresholds =
-            |metric: &Metric| metric.threshold.is_some() || metric.absolute_threshold.is_some();
-        self.listed_as().is_some() && self.measurement().is_some_and(has_thresholds)
     }
 
     /// What may tell the test from another of the same name.
@@ -180,15 +144,6 @@ impl<'a> Observation<'a> {
             .reduce(|named, parameters| format!("{named}, {parameters}"))
     }
 
-    /// Whether it comes straight from a file of another harness.
-    pub(crate) fn is_imported(&self) -> bool {
-        self.run.file.is_some()
-    }
-
-    pub(crate) fn shared_gpu(&self) -> bool {
-        self.test.shared_gpu
-    }
-
     /// The metric with its thresholds and samples.
     pub(crate) fn measurement(&self) -> Option<&Metric> {
         self.metric.as_deref()
@@ -206,33 +161,5 @@ impl<'a> Observation<'a> {
         };
         is_test_duration
             .then(|| Some(TIMER_NOISE_SECONDS * self.measurement()?.units_per_second()?))?
-    }
-
-    pub(crate) fn conditions(&self) -> Conditions {
-        use super::Outcome::{Crashed, Interrupted, Running};
-        let result = self.result();
-        let gpus = || result.gpu_usage.iter();
-        let lock = |gpu: &super::GpuUsage| {
-            gpu.clock_target_mhz.filter(|_| gpu.clock_lock != Some(super::ClockLock::NotLocked))
-        };
-        let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
-        let mut reason = result.reason.as_deref().map(first_line);
-        if let Some(outcome) = result.outcome.filter(|_| self.state().is_none()) {
-            let why = reason.map_or(String::new(), |reason| format!(": {reason}"));
-            reason = Some(format!("the test is {outcome}{why}"));
-        }
-        Conditions {
-            rank: result.rank,
-            machine: result.device_subtype.clone(),
-            harness: result.framework.clone(),
-            state: self.state(),
-            reason,
-            clocks: [result.sm_clk, result.mem_clk].map(|clock| Some(clock?.as_f64().to_bits())),
-            clock_locks: gpus().map(lock).collect(),
-            throttle_reasons: gpus().flat_map(|gpu| gpu.slowdowns()).map(str::to_owned).collect(),
-            is_busy: result.ran_on_busy_machine(),
-            round: result.ab_round.zip(result.ab_side),
-            is_cut_short: matches!(result.outcome, Some(Interrupted | Crashed | Running)),
-        }
     }
 }

@@ -25,13 +25,13 @@ pub(crate) fn typed(text: &str) -> Value {
 }
 
 /// The cell of the table's `parameters` column: a JSON object, or `None` without parameters.
-#[cfg(feature = "analysis")]
+#[cfg(feature = "compare")]
 pub(crate) fn to_cell(parameters: &Map) -> Option<String> {
     (!parameters.is_empty()).then(|| serde_json::to_string(&Value::Map(parameters.clone())).ok())?
 }
 
 /// The parameters in such a cell. Other people's tables may have any text there, which gives none.
-#[cfg(feature = "analysis")]
+#[cfg(feature = "compare")]
 pub(crate) fn from_cell(cell: Option<&str>) -> Map {
     let parse = |cell| super::FieldType::from_value(serde_json::from_str(cell).ok()?).ok();
     cell.and_then(parse).unwrap_or_default()

@@ -266,7 +266,7 @@ impl PerfResult {
     }
 
     /// The state, or the outcome of a test that has none.
-    #[cfg(feature = "analysis")]
+    #[cfg(feature = "compare")]
     pub(crate) fn state_word(&self) -> Option<&'static str> {
         self.state.map(State::as_str).or(self.outcome.map(Outcome::as_str))
     }

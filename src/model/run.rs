@@ -45,26 +45,21 @@ pub struct Run {
     /// Set if it is one file of another harness.
     #[serde(skip)]
     #[cfg(feature = "read")]
-    #[cfg_attr(not(feature = "compare"), expect(dead_code, reason = "only the gate reads it"))]
     pub(crate) file: Option<HarnessFile>,
     /// The run directory whose journals hold it.
     #[serde(skip)]
-    #[cfg_attr(not(feature = "compare"), expect(dead_code, reason = "only the gate reads it"))]
     pub(crate) folder: Option<std::path::PathBuf>,
 }
 
 /// What tells another harness's file from the others of its run.
 #[cfg(feature = "read")]
-#[cfg_attr(not(feature = "compare"), expect(dead_code, reason = "only the gate reads it"))]
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct HarnessFile {
     /// Its path from the directory that was given.
     pub(crate) path: String,
     pub(crate) folder: String,
     pub(crate) stem: String,
     pub(crate) program: Option<String>,
-    /// The numbers in its path that tell it from the same file of other nights.
-    pub(crate) stamp: Vec<String>,
     /// Whether nothing was written to it.
     pub(crate) is_blank: bool,
 }
@@ -83,7 +78,6 @@ pub struct RecordedTest {
     /// Its name in a list of RABBIT rows, where a CI stage's prefix may come before it.
     #[serde(skip)]
     #[cfg(feature = "read")]
-    #[cfg_attr(not(feature = "compare"), expect(dead_code, reason = "only the gate reads it"))]
     pub(crate) listed_as: Option<String>,
 }
 
@@ -98,13 +92,11 @@ pub(crate) trait Storage: Debug + Send + Sync + UnwindSafe + RefUnwindSafe {
     fn raw_result(&self) -> Result<String>;
 
     /// The run directory, if a journal there holds the result, which can then be read again.
-    #[cfg(feature = "analysis")]
     fn directory(&self) -> Option<&std::path::Path> {
         None
     }
 
     /// Reads the result again, if it has a [`directory`](Self::directory).
-    #[cfg(feature = "analysis")]
     fn result(&self) -> Result<Option<PerfResult>> {
         Ok(None)
     }
@@ -157,13 +149,11 @@ impl RecordedTest {
     }
 
     /// The run directory whose journal holds it.
-    #[cfg(feature = "analysis")]
     pub(crate) fn directory(&self) -> Option<&std::path::Path> {
         self.storage.as_ref()?.directory()
     }
 
     /// Drops the result from memory if it can be read again.
-    #[cfg(feature = "analysis")]
     pub(crate) fn defer(self) -> Deferred {
         let storage = self.storage.clone().filter(|storage| storage.directory().is_some());
         storage.map_or_else(|| Deferred::Held(self.into()), Deferred::Stored)
@@ -176,13 +166,11 @@ impl RecordedTest {
 }
 
 /// A test that may be needed whole later.
-#[cfg(feature = "analysis")]
 pub(crate) enum Deferred {
     Stored(Arc<dyn Storage>),
     Held(Box<RecordedTest>),
 }
 
-#[cfg(feature = "analysis")]
 impl Deferred {
     /// `name` may have a label that tells the test from another.
     pub(crate) fn fetch(self, name: &str, shared_gpu: bool) -> Result<RecordedTest> {

@@ -4,8 +4,8 @@ use indexmap::IndexSet;
 
 use super::charts::{Axis, Graph, Plot, PlotOptions, series_chart};
 use super::scaling::{self, Point, Position};
-use crate::analysis::gate::{Gate, Rule};
-use crate::analysis::history::{Course, Dates, History, Judged};
+use crate::judge::gate::{Gate, Rule};
+use crate::judge::history::{Course, Dates, History, Judged};
 use crate::model::{Metric, parameters};
 use crate::support::{Error, Result, counted, is_match, some_of, with_rank};
 
@@ -68,7 +68,7 @@ impl Request<'_> {
         let rules = vec![Rule { ignore: Some(false), ..Rule::default() }];
         let gate = Gate { only: vec![self.y.to_owned()], rules, ..Gate::default() };
         let chosen = |course: Course<'a>| {
-            let (subject, machine) = (course.subject, course.context.place());
+            let (subject, machine) = (course.subject, course.context.setup());
             let parameters = parameters::from_cell(subject.parameters.as_deref());
             let position = Position::of(&subject.name, &parameters);
             Chosen { name: with_rank(&subject.name, subject.rank), machine, position, course }
@@ -133,7 +133,7 @@ impl Request<'_> {
             for judged in &test.course.series {
                 graphs.push((
                     settings.clone(),
-                    judged.trend.metric(),
+                    judged.trend.measure.with_value(f64::NAN),
                     graph(judged, &test.course, dates),
                 ));
             }
@@ -164,7 +164,7 @@ impl Request<'_> {
                     stale.insert(name);
                     continue;
                 };
-                let metric = Metric { value: value.into(), ..trend.metric() };
+                let metric = trend.measure.with_value(value);
                 points.push(Point {
                     test: name,
                     position,
@@ -216,7 +216,7 @@ impl Request<'_> {
 
 fn graph(judged: &Judged, course: &Course, dates: &Dates) -> Graph {
     let (trend, date) = (&judged.trend, |place: u32| dates.of_contexts[place as usize] as f64);
-    let x = |index: usize| date(trend.places[index]);
+    let x = |index: usize| date(trend.contexts[index]);
     let levels = judged.levels().into_iter();
     Graph {
         name: String::new(),

@@ -236,7 +236,6 @@ struct InJournal {
     samples: Option<SampleLines>,
     rest: Rest,
     /// The GPUs that it is inferred to have shared.
-    #[cfg_attr(not(feature = "analysis"), expect(dead_code, reason = "only pages read it again"))]
     shared_uuids: Box<[String]>,
 }
 
@@ -267,13 +266,11 @@ impl Storage for InJournal {
         }
     }
 
-    #[cfg(feature = "analysis")]
     fn directory(&self) -> Option<&std::path::Path> {
         let Rest::In(journal, _) = &self.rest else { return None };
         journal.path.ancestors().nth(2)
     }
 
-    #[cfg(feature = "analysis")]
     fn result(&self) -> Result<Option<PerfResult>> {
         let Rest::In(journal, place) = &self.rest else { return Ok(None) };
         let mut result = read_finish(journal, place)?.result;

@@ -50,7 +50,7 @@ impl Secrets {
     }
 
     /// Masks a table's cells as [`mask_result`](Self::mask_result) would have.
-    #[cfg(feature = "analysis")]
+    #[cfg(feature = "compare")]
     pub(crate) fn mask_test(&self, name: &mut String, parameters: Option<&mut String>) {
         if let Some(parameters) = parameters
             && let Cow::Owned(masked) = self.mask(parameters)

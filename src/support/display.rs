@@ -41,7 +41,7 @@ pub(crate) fn in_time(seconds: f64) -> String {
     format!("{} {unit}", figure(seconds * factor))
 }
 
-#[cfg(feature = "analysis")]
+#[cfg(feature = "compare")]
 pub(crate) fn in_bytes(bytes: f64) -> String {
     let units = [("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)];
     let (unit, size) = units.into_iter().find(|(_, size)| bytes >= *size).unwrap_or(("B", 1.0));
@@ -49,7 +49,7 @@ pub(crate) fn in_bytes(bytes: f64) -> String {
 }
 
 /// Text for XML or HTML, in an element or an attribute. What XML forbids becomes U+FFFD.
-#[cfg(feature = "analysis")]
+#[cfg(feature = "compare")]
 pub(crate) fn escaped(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for letter in text.chars() {
@@ -105,7 +105,7 @@ pub(crate) fn quantity(value: f64, unit: &str) -> String {
 }
 
 /// A share with its sign, such as `+12.5%`. What rounds to zero has none.
-#[cfg(feature = "analysis")]
+#[cfg(feature = "compare")]
 pub(crate) fn percent(share: f64) -> String {
     match share.abs() {
         ..0.0005 => "0.0%".to_owned(),
@@ -115,13 +115,13 @@ pub(crate) fn percent(share: f64) -> String {
 }
 
 /// A spread from run to run, such as `±1.5%`.
-#[cfg(feature = "analysis")]
+#[cfg(feature = "compare")]
 pub(crate) fn spread(share: f64) -> String {
     format!("±{}", percent(share).trim_start_matches('+'))
 }
 
 /// Cuts a whole commit id, and leaves any other name as it is.
-#[cfg(feature = "analysis")]
+#[cfg(feature = "compare")]
 pub(crate) fn short_commit(commit: &str, length: usize) -> String {
     if commit.len() >= 32 { commit.chars().take(length).collect() } else { commit.to_owned() }
 }
@@ -139,13 +139,13 @@ pub(crate) fn natural(text: &str) -> Vec<(usize, Vec<u8>)> {
     runs.map(key).collect()
 }
 
-#[cfg(feature = "analysis")]
+#[cfg(feature = "compare")]
 pub(crate) fn with_rank(test: &str, rank: Option<u32>) -> String {
     rank.map_or(test.to_owned(), |rank| format!("{test} (rank {rank})"))
 }
 
 /// One word as a shell must be given it.
-#[cfg(feature = "analysis")]
+#[cfg(feature = "compare")]
 pub(crate) fn quoted(word: &str) -> String {
     let is_plain = |letter: char| letter.is_alphanumeric() || "_@%+=:,./-".contains(letter);
     match !word.is_empty() && word.chars().all(is_plain) {

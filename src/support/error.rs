@@ -36,9 +36,34 @@ pub enum Error {
     /// An argument or setting cannot be used.
     #[error("{0}")]
     Usage(String),
+    /// The results cannot be judged as asked, such as when two sides have no test in common.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Refused {
+        /// What kind of refusal it is.
+        code: &'static str,
+        /// The cause and the next step.
+        message: String,
+    },
 }
 
 impl Error {
+    /// What kind of error it is, such as `nothing_in_common`. Unlike its text, this stays the same
+    /// from release to release.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Io { .. } => "io",
+            Self::Unusable { .. } => "unusable_input",
+            Self::Field(_) => "bad_field",
+            Self::Usage(_) => "usage",
+            Self::Refused { code, .. } => code,
+        }
+    }
+
+    pub(crate) fn refusal(code: &'static str, message: impl Into<String>) -> Self {
+        Self::Refused { code, message: message.into() }
+    }
+
     pub(crate) fn usage(message: &str) -> Self {
         Self::Usage(message.to_owned())
     }

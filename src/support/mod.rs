@@ -2,6 +2,8 @@
 
 #[cfg(feature = "read")]
 mod allowance;
+#[cfg(feature = "compare")]
+mod coded;
 mod display;
 mod error;
 pub(crate) mod files;
@@ -14,12 +16,16 @@ mod own_files;
 pub(crate) mod parallel;
 #[cfg(feature = "compare")]
 mod pattern;
-#[cfg(feature = "analysis")]
+#[cfg(feature = "compare")]
 mod progress;
 mod sync;
 
 #[cfg(feature = "read")]
 pub(crate) use allowance::{Allowance, ResultLimit};
+#[cfg(feature = "compare")]
+pub use coded::CodedNote;
+#[cfg(feature = "compare")]
+pub(crate) use coded::{Coded, coded_enum, texts_and_codes};
 pub(crate) use display::*;
 pub use error::*;
 pub(crate) use files::*;
@@ -31,6 +37,9 @@ pub(crate) use numbers::*;
 pub(crate) use own_files::OwnFile;
 #[cfg(feature = "compare")]
 pub(crate) use pattern::is_match;
-#[cfg(feature = "analysis")]
+#[cfg(feature = "compare")]
 pub use progress::Progress;
 pub(crate) use sync::*;
+
+/// In microseconds.
+pub(crate) const DAY: i64 = 86_400_000_000;

@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 use std::slice;
 
-use crate::analysis::compare::Row;
 use crate::cli::console;
 use crate::cli::paired::{Contender, Pairing, Repository, Stop};
 use crate::cli::verdicts::Listing;
+use crate::judge::compare::Row;
 use crate::model::Side;
 use crate::support::{Error, Result};
 

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::analysis::compare::{Gate, Sides, Verdict};
-use crate::analysis::gate::parse_share;
 use crate::cli::by_machine;
 use crate::cli::console::{self, counted, printable};
 use crate::cli::verdicts::Listing;
+use crate::judge::compare::{Gate, Sides, Verdict};
+use crate::judge::gate::parse_share;
 use crate::support::{Error, Result};
 
 /// Say whether the new results are slower than the base
@@ -76,6 +76,9 @@ pub(crate) struct Limits {
     /// The name that a history has for this machine [default: its GPU model, or else its CPU model]
     #[arg(long, value_name = "NAME")]
     machine: Option<String>,
+    /// The environment of the new side, such as a compiler [default: as recorded]
+    #[arg(long, value_name = "NAME")]
+    environment: Option<String>,
     /// Take this many of the latest runs of each new path [default: 1]
     #[arg(long, value_name = "all|N", value_parser = run_count)]
     new_runs: Option<usize>,
@@ -104,11 +107,16 @@ impl Metrics {
 
 impl Limits {
     pub(crate) fn gate(&self) -> Result<Gate> {
-        let (gate, branch, machine) =
-            (self.metrics.gate()?, self.branch.clone(), self.machine.clone());
-        let (thresholds, new_runs, base_runs) =
-            (gate.thresholds || self.thresholds, self.new_runs, self.base_runs);
-        Ok(Gate { thresholds, new_runs, base_runs, branch, machine, ..gate })
+        let gate = self.metrics.gate()?;
+        Ok(Gate {
+            thresholds: gate.thresholds || self.thresholds,
+            new_runs: self.new_runs,
+            base_runs: self.base_runs,
+            branch: self.branch.clone(),
+            machine: self.machine.clone(),
+            environment: self.environment.clone(),
+            ..gate
+        })
     }
 }
 

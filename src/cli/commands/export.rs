@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::export_to::{self, Junit, Target};
-use crate::analysis::load::{Conversion, convert, convert_in_place, find};
 use crate::cli::console::{counted, printable, printable_path};
 use crate::cli::options::format_parser;
 use crate::cli::{UNUSABLE, console};
 use crate::formats::rabbit::Format;
 use crate::formats::rabbit::read::Table;
+use crate::ingest::{Conversion, convert, convert_in_place, find};
 use crate::run_dir::{RepairReport, RunDirectory};
 use crate::support::{Error, IoContext, Result};
 

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::compare::Limits;
-use crate::analysis::compare::{Gate, Sides, Verdict};
 use crate::cli::console;
 use crate::cli::console::printable;
 use crate::formats::export::{Regressions, bencher, github_benchmark, junit, valid_metrics};
+use crate::judge::compare::{Gate, Sides, Verdict};
 use crate::model::Better;
 use crate::support::{Error, IoContext, OwnFile, Result, publish_bytes};
 
@@ -62,7 +62,8 @@ pub(crate) fn run(
     let is_judged =
         !options.base.is_empty() || sides.used.rounds.is_some() && target == Target::Junit;
     // A verdict's notes include these.
-    let mut warnings = if is_judged { Vec::new() } else { sides.notes.clone() };
+    let mut warnings =
+        if is_judged { Vec::new() } else { sides.notes.iter().map(ToString::to_string).collect() };
     match target {
         Target::Bencher => write(output, bencher(&valid_metrics(&runs, &mut warnings)))?,
         Target::GithubBenchmark => {

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::analysis::load::find::{Search, harness_sources};
-use crate::analysis::load::harness_file;
-use crate::analysis::load::parts::label_namesakes;
 use crate::cli::console::{counted, printable};
 use crate::cli::options::Files;
 use crate::cli::{UNUSABLE, console};
 use crate::formats::import::{FORMATS, Imported};
 use crate::formats::rabbit::section_header;
+use crate::ingest::find::{Search, harness_sources};
+use crate::ingest::infer::labels::label_namesakes;
+use crate::ingest::{harness_file, import_table};
 use crate::model::PerfResult;
 use crate::session::Recorder;
 use crate::support::{Error, IoContext, Result, some_of};
@@ -19,7 +19,7 @@ use crate::support::{Error, IoContext, Result, some_of};
 /// Record the results of other harnesses, such as pytest-benchmark, criterion or Google Benchmark
 ///
 /// Reads pytest-benchmark, pytest-codspeed, JUnit XML, criterion, libtest, divan, Google Benchmark,
-/// hyperfine and NVBench. A file is recognised by its content, and becomes one run.
+/// hyperfine, NVBench, asv, and github-action-benchmark's data.js. A file is recognised by its content.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -38,12 +38,7 @@ pub(crate) fn run(Arguments { paths, files }: &Arguments) -> Result<u8> {
     let (mut is_complete, mut journal_only) = (true, None);
     for path in paths {
         let mut search = Search::default();
-        let found = harness_sources(path).and_then(|sources| {
-            let found = sources.iter().filter_map(|source| search.import(source).transpose());
-            let mut found = with_results(found.collect::<Result<_>>()?, path)?;
-            search.warnings.extend(name_apart(&mut found, path));
-            Ok(found)
-        });
+        let found = find(path, &mut search);
         let (warnings, errors) = search.end();
         console::warn(warnings);
         errors.iter().for_each(|error| console::error(error));
@@ -69,6 +64,17 @@ pub(crate) fn run(Arguments { paths, files }: &Arguments) -> Result<u8> {
         console::print(&files.closing_line(journal_only))?;
     }
     Ok(if is_complete { 0 } else { UNUSABLE })
+}
+
+fn find(path: &Path, search: &mut Search) -> Result<Vec<Imported>> {
+    if let Some(runs) = import_table(path, &mut search.warnings, &mut search.errors)? {
+        return with_results(runs, path);
+    }
+    let sources = harness_sources(path)?;
+    let found = sources.iter().filter_map(|source| search.import(source).transpose());
+    let mut found = with_results(found.collect::<Result<_>>()?, path)?;
+    search.warnings.extend(name_apart(&mut found, path));
+    Ok(found)
 }
 
 fn with_results(mut found: Vec<Imported>, path: &Path) -> Result<Vec<Imported>> {

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde_json::json;
 
-use crate::analysis::stats::Shape;
 use crate::cli::console::{counted, printable};
 use crate::cli::post::{Plotting, Recording, with_progress};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
+use crate::judge::stats::Shape;
 use crate::post::Nvbench;
 use crate::post::nvbench::{Distribution, Sampled, grouped, sources};
 use crate::support::{Result, in_bytes, in_time, percent};
@@ -97,7 +97,7 @@ fn as_json(distributions: &[Distribution]) -> String {
                 "noise": state.noise(), "skip_reason": state.skip_reason,
             }),
         };
-        crate::analysis::schema::merge(&mut entry, figures);
+        crate::ingest::schema::merge(&mut entry, figures);
         if sampled.is_some() { &mut series } else { &mut summaries }.push(entry);
     }
     format!("{}\n", json!({"series": series, "summaries": summaries}))

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::analysis::history::History;
 use crate::cli::console;
 use crate::cli::post::{Plotting, with_progress};
+use crate::judge::history::History;
 use crate::render::charts;
 use crate::render::plot::Request;
 use crate::support::Result;
@@ -53,10 +53,9 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let Arguments { paths, x, y, series, log, test, machine, branch, output, plotting } = arguments;
     charts::check_path(Some(output))?;
-    let mut history = with_progress(|progress| {
-        History::load_with(paths, branch.as_deref(), &[], &|_| true, progress)
-    })?;
-    console::warn(std::mem::take(&mut history.warnings).into_iter().chain(history.notes.clone()));
+    let mut history =
+        with_progress(|progress| History::load_with(paths, branch.as_deref(), &[], progress))?;
+    console::warn(std::mem::take(&mut history.warnings).into_iter().chain(history.note_texts()));
     let request = Request {
         x,
         y,

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::compare::Limits;
-use crate::analysis::compare::Gate;
 use crate::cli::console;
 use crate::cli::post::with_progress;
+use crate::judge::compare::Gate;
 use crate::render::report::{CommitUrl, PAGE_FILE, Report};
 use crate::support::Result;
 

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::analysis::load::load_with;
 use crate::cli::console::{counted, printable};
 use crate::cli::{UNUSABLE, console, jobs, overview, summary};
+use crate::ingest::load_with;
 use crate::model::{Run, SessionProperties};
 use crate::run_dir::ReadOptions;
 use crate::support::Result;

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::analysis::validate::{Validation, validate};
 use crate::cli::console::{counted, printable};
 use crate::cli::{NEGATIVE_VERDICT, UNUSABLE, console};
+use crate::ingest::validate::{Validation, validate};
 use crate::support::{Finding, Result, Severity};
 
 /// Check RABBIT files, journals and the input of `record`

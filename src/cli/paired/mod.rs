@@ -17,7 +17,7 @@ use super::job_options::{Extraction, Running, default_name};
 use super::options::{Files, Sampling, seconds};
 use super::process::{Invocation, JobResult, Place, Placeholders, RESOURCES, Signals};
 use super::{assignments, console};
-use crate::analysis::compare::{Gate, Row};
+use crate::judge::compare::{Gate, Row};
 use crate::model::{PerfResult, Side};
 use crate::support::{Error, IoContext, Result, some_of};
 

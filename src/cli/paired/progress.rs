@@ -3,8 +3,8 @@
 use std::io::{IsTerminal, stderr};
 
 use super::foremost;
-use crate::analysis::compare::Row;
 use crate::cli::console::{self, counted, printable};
+use crate::judge::compare::Row;
 use crate::model::Side;
 
 const ERASE_LINE: &str = "\r\x1b[K";

@@ -8,9 +8,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::progress::Progress;
 use super::suite::{Expected, Suite};
 use super::{Contender, FEWEST_ROUNDS, Pairing, Stop};
-use crate::analysis::compare::{Gate, Rounds, Row};
 use crate::cli::process::{Job, JobResult, Placeholders, Signals, command_line};
 use crate::cli::{assignments, console};
+use crate::judge::compare::{Gate, Rounds, Row};
 use crate::model::{Derived, Outcome, PerfResult, Side, Value};
 use crate::session::{Session, Test};
 use crate::support::Result;
@@ -100,7 +100,7 @@ impl Match<'_> {
         let seed = seed.unwrap_or_else(|| RandomState::new().hash_one(()));
         let (run_id, is_journal_only) =
             (self.session.run_id().to_owned(), self.session.is_journal_only());
-        let (mut rounds, mut rows, began) = (Rounds::new(&run_id)?, Vec::new(), Instant::now());
+        let (mut rounds, mut rows, began) = (Rounds::new(&run_id), Vec::new(), Instant::now());
         self.warn(Vec::new());
         for round in 1..=max_rounds {
             // A fair coin for each pair is what makes the test valid, whatever the machine does.

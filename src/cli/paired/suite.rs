@@ -8,10 +8,10 @@ use indexmap::{IndexMap, IndexSet};
 use tempfile::TempDir;
 
 use super::temporary_folder;
-use crate::analysis::compare::Gate;
-use crate::analysis::load::load_with;
-use crate::analysis::load::parts::label_namesakes;
 use crate::cli::process::{Placeholders, mentions};
+use crate::ingest::infer::labels::label_namesakes;
+use crate::ingest::load_with;
+use crate::judge::compare::Gate;
 use crate::model::{Contents, Metric, PerfResult, Side};
 use crate::run_dir::ReadOptions;
 use crate::support::{Result, some_of};

@@ -8,11 +8,11 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::walk::{Found, file_name};
 use super::{PlotOptions, PostProcessor, Processed, Progress, nothing_usable};
-use crate::analysis::stats::{Shape, kde};
 use crate::formats::json::lenient;
 use crate::formats::nvbench;
 use crate::formats::nvbench::State;
 use crate::formats::text_input::TextFile;
+use crate::judge::stats::{Shape, kde};
 use crate::model::{Metric, PerfResult};
 use crate::render::charts;
 use crate::support::{Error, Result, is_match, mean_and_deviation, parallel, quantile, some_of};

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Distribution, Nvbench, grouped, sources};
-use crate::analysis::stats::Shape;
+use crate::judge::stats::Shape;
 use crate::model::Metric;
 use crate::render::charts::{Curve, Panel, Ridge, density_chart, series_chart};
 use crate::render::scaling::{self, Point, Position};

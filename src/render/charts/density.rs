@@ -8,7 +8,7 @@ use super::scale::Scale;
 use super::svg::{Anchor, MARGIN, Px, Svg, polyline};
 use super::text::LINE;
 use super::{Pen, PlotOptions, text};
-use crate::analysis::stats::Shape;
+use crate::judge::stats::Shape;
 use crate::support::{counted, quantity, range, time_unit};
 
 const MOST_OVERLAID: usize = 5;

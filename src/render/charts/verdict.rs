@@ -4,7 +4,7 @@ use super::frame::Frame;
 use super::scale::Scale;
 use super::svg::{Svg, polyline};
 use super::{GREY, LEFT, Pen};
-use crate::analysis::compare::{Evidence, Row, Used};
+use crate::judge::compare::{Evidence, Row, Used};
 use crate::support::{counted, quantity, range, scaled_unit};
 
 const PENS: [Pen; 2] = [Pen(0), Pen(1)];

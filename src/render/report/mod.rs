@@ -16,11 +16,11 @@ pub(crate) use self::address::CommitUrl;
 use self::page::Content;
 #[cfg(feature = "cli")]
 pub(crate) use self::page::PAGE_FILE;
-use crate::analysis::compare::{Gate, Sides};
-use crate::analysis::history::History;
-use crate::analysis::load::tables::{Kind, Tables};
-use crate::analysis::load::{find, load_with, sort_by_time};
-use crate::formats::table::Context;
+use crate::dataset::Context;
+use crate::ingest::{Reading, TableKind, Tables};
+use crate::ingest::{find, load_with, sort_by_time};
+use crate::judge::compare::{Gate, Sides};
+use crate::judge::history::History;
 use crate::model::{Contents, Run};
 use crate::run_dir::ReadOptions;
 use crate::support::{Error, Progress, Result, counted, some_of};
@@ -85,15 +85,15 @@ impl Report<'_> {
     fn against(&self, base: &[PathBuf]) -> Result<Content> {
         let (sides, runs) = Sides::load_whole(base, self.paths, self.gate)?;
         let comparison = self.gate.judge(&sides)?.comparison(usize::MAX, true)?;
-        let base =
-            run::Base { comparison: &comparison, name: names(base), runs: sides.base_runs() };
+        let base_runs = sides.base_runs();
+        let base = run::Base { comparison: &comparison, name: names(base), runs: &base_runs };
         Ok(run::page(&runs, Some(&base), None, self.commit_url).after(sides.warnings.clone()))
     }
 
     fn alone(&self) -> Result<Content> {
         let is_one_run = self.gate.new_run.is_some();
         // A table has no logs or samples, so its trends need nothing that its rows lack.
-        let is_table = |path: &&PathBuf| !is_one_run && Kind::of(path).is_some();
+        let is_table = |path: &&PathBuf| !is_one_run && TableKind::of(path).is_some();
         let (tables, others): (Vec<_>, Vec<_>) = self.paths.iter().partition(is_table);
         let (mut contents, mut doubt) = (self.load(others)?, None);
         if tables.is_empty() && contents.runs.last().is_some_and(is_paired) {
@@ -144,18 +144,21 @@ impl Report<'_> {
 
     /// `None` if no test ran twice. `runs` are those that may have logs and samples.
     fn trends(&self, runs: &[Run]) -> Result<Option<Content>> {
-        let (tables, Gate { branch, machine, .. }) =
-            (Tables::of(self.paths, &self.gate.derived, self.progress)?, self.gate);
+        let Gate { branch, machine, environment, derived, .. } = self.gate;
+        let tables = Tables::of(self.paths, &Reading::of_rows(derived, self.progress))?;
         let errors = tables.errors.clone();
-        let is_wanted = |context: &Context| machine.is_none() || context.machine == *machine;
+        let is_wanted = |context: &Context| {
+            (machine.is_none() || context.machine == *machine)
+                && (environment.is_none() || context.environment == *environment)
+        };
         let history = History::of_tables(tables, self.paths, branch.as_deref(), &is_wanted)?;
-        if let Some(machine) = machine.as_ref().filter(|_| history.contexts.is_empty()) {
+        if let Some(machine) = machine.as_ref().filter(|_| history.contexts().is_empty()) {
             let reason =
                 format!("no run is on the machine {machine:?}; leave out --machine to see all");
             return Err(Error::unusable(&self.paths[0], reason));
         }
-        let is_chosen = branch.is_some() || machine.is_some();
-        if history.contexts.is_empty() || !(is_chosen || history.has_trend()) {
+        let is_chosen = branch.is_some() || machine.is_some() || environment.is_some();
+        if history.contexts().is_empty() || !(is_chosen || history.has_trend()) {
             return Ok(None);
         }
         let content = trend::page(&history, runs, unreadable(&errors), self);

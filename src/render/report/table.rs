@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use askama::Template;
 
-use crate::analysis::jobs::{Jobs, Share};
+use crate::judge::jobs::{Jobs, Share};
 use crate::support::percent;
 
 /// Each word that a row may be marked with, and the class that colours it.

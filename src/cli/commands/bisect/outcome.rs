@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::analysis::compare::Row;
 use crate::cli::console::printable;
 use crate::cli::paired::Commit;
+use crate::judge::compare::Row;
 use crate::support::percent;
 
 /// If the first bad commit has less than this share, another is likely to have the rest.

@@ -2,10 +2,10 @@
 
 use super::Arguments;
 use super::outcome::{Finding, Outcome, Step, describe, share_of};
-use crate::analysis::compare::{Gate, Row, Rule, Verdict};
 use crate::cli::console::counted;
 use crate::cli::paired::{Commit, Contender, Repository, Stop, Worktree, foremost};
 use crate::cli::process::Signals;
+use crate::judge::compare::{Gate, Row, Rule, Verdict};
 use crate::model::{Better, Side};
 use crate::support::{Error, Result};
 

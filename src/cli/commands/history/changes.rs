@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use super::Detection;
-use crate::analysis::history::{Change, Extent, Findings, Group, Section};
 use crate::cli::console::{Printer, counted, printable};
 use crate::cli::markdown::{self, inert};
 use crate::cli::post::with_progress;
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
 use crate::cli::{NEGATIVE_VERDICT, console};
+use crate::judge::history::{Change, Extent, Findings, Group, Section};
 use crate::support::{Error, Result, percent, quantity, with_rank};
 
 /// Without `--all`, a group lists so many rows, and a section of past changes so many groups.
@@ -53,15 +53,17 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
     let findings = with_progress(|progress| history.changes_with(&gate, progress));
     if arguments.fail_on.is_some() && findings.judged == 0 {
         let notes = findings.short_notes.join(" ");
-        return Err(Error::Usage(format!(
-            "the gate cannot pass. {notes} Check --only, --ignore and --branch."
-        )));
+        return Err(Error::refusal(
+            "nothing_to_judge",
+            format!("the gate cannot pass. {notes} Check --only, --ignore and --branch."),
+        ));
     }
     let fails = |change: &Change| {
         change.is_open_regression()
             && arguments.fail_on.is_some_and(|which| which == FailOn::Open || change.new)
     };
-    let passes = !findings.changes.iter().any(fails);
+    let cannot_pass = arguments.fail_on.is_some() && findings.mixes_tests;
+    let passes = !cannot_pass && !findings.changes.iter().any(fails);
     let extent = history.extent();
     let conclusion = format!(
         "{}{} ({} series, {})",
@@ -117,11 +119,11 @@ impl<'a> Page<'a> {
                 change.notes.iter().filter(|note| !shared.contains(note)).map(String::as_str),
             )
             .join("; ");
-            let place = if self.extent.places > 1 { change.place() } else { String::new() };
+            let setup = if self.extent.setups > 1 { change.setup() } else { String::new() };
             [
                 with_rank(&change.name, change.rank),
                 change.metric.clone(),
-                place,
+                setup,
                 before,
                 after,
                 percent(change.change),
@@ -145,8 +147,8 @@ impl<'a> Page<'a> {
                 let mut table = Table::new(
                     &[Left, Left, Left, Right, Left, Right, Right, Left].map(|align| ("", align)),
                 );
-                for [test, metric, place, before, after, change, notes] in rows {
-                    table.add([test, metric, place, before, "→".to_owned(), after, change, notes]);
+                for [test, metric, setup, before, after, change, notes] in rows {
+                    table.add([test, metric, setup, before, "→".to_owned(), after, change, notes]);
                 }
                 out.add(&format!("  {}\n", printable(&group.headline(&self.extent))))?;
                 shared
@@ -185,7 +187,7 @@ impl<'a> Page<'a> {
                     let shown = cells
                         .into_iter()
                         .enumerate()
-                        .filter(|(column, _)| *column != 2 || self.extent.places > 1);
+                        .filter(|(column, _)| *column != 2 || self.extent.setups > 1);
                     format!("| {} |\n", Vec::from_iter(shown.map(|(_, cell)| cell)).join(" | "))
                 };
                 let mut part = format!("**{}**\n\n", inert(&group.headline(&self.extent)));

@@ -6,12 +6,12 @@ mod show;
 use std::path::PathBuf;
 
 use super::compare::Metrics;
-use crate::analysis::gate::Gate;
-use crate::analysis::history::{Added, History, Labels, Request, Store};
-use crate::analysis::load::tables::Tables;
 use crate::cli::console::{counted, printable, printable_path};
 use crate::cli::post::with_progress;
 use crate::cli::{UNUSABLE, console};
+use crate::ingest::{Reading, Tables};
+use crate::judge::gate::Gate;
+use crate::judge::history::{Added, History, Labels, Request, Store};
 use crate::support::{Error, Result, percent};
 
 /// Keep the results of many runs, and find what changed, since when and at which commits
@@ -42,7 +42,7 @@ enum Command {
 
 const DEFAULT_FOLDER: &str = "perf-history";
 
-/// Add runs to a history; those that it has already are passed over
+/// Add runs to a history; those that it has already are passed over, or corrected
 #[derive(clap::Args)]
 struct Add {
     /// Whatever `show` reads, a table in CSV or Parquet, asv's results, or github-action-benchmark's data.js
@@ -60,6 +60,15 @@ struct Add {
     /// The commit [default: as recorded]
     #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     commit: Option<String>,
+    /// A setup that is kept apart from others on the same machine, such as a compiler [default: as recorded]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    environment: Option<String>,
+    /// The night or the pipeline that the runs belong to [default: as recorded]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    batch: Option<String>,
+    /// The job of that batch [default: as recorded]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    shard: Option<String>,
     /// A TOML file whose derived metrics are stored too
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -78,7 +87,7 @@ struct Detection {
 impl Detection {
     fn load(&self, paths: &[PathBuf], gate: &Gate) -> Result<History> {
         let mut history = with_progress(|progress| {
-            History::load_with(paths, self.branch.as_deref(), &gate.derived, &|_| true, progress)
+            History::load_with(paths, self.branch.as_deref(), &gate.derived, progress)
         })?;
         console::warn(std::mem::take(&mut history.warnings));
         Ok(history)
@@ -97,6 +106,9 @@ struct Choice {
     /// Only on this machine
     #[arg(long, value_name = "PATTERN")]
     machine: Option<String>,
+    /// Only in this environment
+    #[arg(long, value_name = "PATTERN")]
+    environment: Option<String>,
 }
 
 impl Choice {
@@ -105,6 +117,7 @@ impl Choice {
             test: &self.test_pattern,
             metric: self.metric.as_deref(),
             machine: self.machine.as_deref(),
+            environment: self.environment.as_deref(),
         }
     }
 }
@@ -148,13 +161,23 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     }
 }
 
-fn add(Add { paths, output, machine, branch, commit, config }: &Add) -> Result<u8> {
-    let labels =
-        Labels { machine: machine.clone(), branch: branch.clone(), commit: commit.clone() };
+fn add(arguments: &Add) -> Result<u8> {
+    let Add { paths, output, config, .. } = arguments;
+    let labels = Labels {
+        machine: arguments.machine.clone(),
+        branch: arguments.branch.clone(),
+        commit: arguments.commit.clone(),
+        environment: arguments.environment.clone(),
+        batch: arguments.batch.clone(),
+        shard: arguments.shard.clone(),
+    };
     let derived = crate::cli::project::gate(config.as_deref())?.derived;
-    let read = with_progress(|progress| Tables::of(paths, &derived, progress))?.with_rows(paths)?;
+    let read = with_progress(|progress| {
+        Tables::of(paths, &Reading { labels: &labels, ..Reading::of_rows(&derived, progress) })
+    })?;
+    let read = read.with_rows(paths)?;
     let store = Store::create(output)?;
-    let Added { runs, rows, known_runs, warnings, errors } =
+    let Added { runs, rows, known_runs, corrected_rows, warnings, errors } =
         with_progress(|progress| store.add_read(read, &labels, progress))?;
     console::warn(warnings);
     let mut line = format!(
@@ -163,9 +186,12 @@ fn add(Add { paths, output, machine, branch, commit, config }: &Add) -> Result<u
         counted(rows as u64, "row"),
         printable_path(output)
     );
-    line.extend(
-        (known_runs > 0).then(|| format!("; it had {} already", counted(known_runs as u64, "run"))),
-    );
+    if known_runs > 0 {
+        line += &format!("; it had {} already", counted(known_runs as u64, "run"));
+    }
+    if corrected_rows > 0 {
+        line += &format!("; corrected {}", counted(corrected_rows as u64, "row"));
+    }
     console::print(&(line + "\n"))?;
     errors.iter().for_each(|error| console::error(error));
     Ok(if errors.is_empty() { 0 } else { UNUSABLE })
@@ -183,8 +209,8 @@ fn accept(Accept { choice, reason, at, on, detection }: &Accept) -> Result<u8> {
         .unzip();
     let path = store.accept(&decisions)?;
     let lines = changes.iter().map(|change| {
-        let machine =
-            change.machine.as_ref().map_or(String::new(), |machine| format!(" on {machine}"));
+        let has_setup = change.machine.is_some() || change.environment.is_some();
+        let machine = if has_setup { format!(" on {}", change.setup()) } else { String::new() };
         printable(&format!(
             "Accepted {} {}{machine}: {} since {}",
             change.name,

@@ -3,10 +3,11 @@
 use serde_json::json;
 
 use super::{Choice, Detection};
-use crate::analysis::history::{Change, Kind, Shown, Trend};
 use crate::cli::console::{Printer, counted, printable};
 use crate::cli::table::Align::{Left, Right};
 use crate::cli::table::Table;
+use crate::dataset::Trend;
+use crate::judge::history::{Change, Kind, Shown};
 use crate::model::Timestamp;
 use crate::support::{Result, percent, quantity, spread, with_rank};
 
@@ -33,7 +34,7 @@ pub(super) fn run(Arguments { choice, detection, all, json }: &Arguments) -> Res
     let gate = detection.metrics.gate()?;
     let history = detection.load(std::slice::from_ref(&choice.history), &gate)?;
     let (found, mut out) = (history.find(&choice.request(), &gate)?, Printer::default());
-    let shows_machine = history.extent().places > 1;
+    let shows_machine = history.extent().setups > 1;
     out.add(if *json { r#"{"series":["# } else { "" })?;
     for (index, shown) in found.iter().enumerate() {
         out.add(match (index, json) {
@@ -51,10 +52,10 @@ fn as_json(shown: &Shown) -> String {
     let runs = shown.runs().into_iter().map(|(context, value, state)| {
         json!({"run_id": context.run_id, "time": Timestamp::from_unix_micros(context.time).to_string(), "commit": context.commit, "state": state, "value": value})
     });
-    let subject = judged.trend.subject;
+    let subject = judged.trend.subject();
     let series = json!({
-        "name": subject.name, "rank": subject.rank, "metric": subject.metric, "machine": first.machine, "environment": first.environment,
-        "unit": subject.unit, "better": judged.better.as_str(), "level": judged.level(), "noise": judged.detection.noise,
+        "name": subject.name, "rank": subject.rank, "metric": subject.metric(), "machine": first.machine, "environment": first.environment,
+        "unit": judged.trend.measure.unit, "better": judged.policy.better.as_str(), "level": judged.now(), "noise": judged.detection.noise,
         "changes": judged.changes(), "suspects": Vec::from_iter(judged.suspect()), "runs": Vec::from_iter(runs),
     });
     series.to_string()
@@ -62,9 +63,9 @@ fn as_json(shown: &Shown) -> String {
 
 fn as_text(shown: &Shown, lists_all: bool, shows_machine: bool) -> String {
     let (judged, trend) = (&shown.judged, &shown.judged.trend);
-    let spelled = |value: f64| quantity(value, trend.subject.unit.as_deref().unwrap_or_default());
+    let spelled = |value: f64| quantity(value, trend.measure.unit.as_deref().unwrap_or_default());
     let machine =
-        if shows_machine { format!(" on {}", trend.context(0).place()) } else { String::new() };
+        if shows_machine { format!(" on {}", trend.context(0).setup()) } else { String::new() };
     let noise = if trend.values.len() > 2 {
         spread(judged.detection.noise).replace('±', " ± ")
     } else {
@@ -72,10 +73,10 @@ fn as_text(shown: &Shown, lists_all: bool, shows_machine: bool) -> String {
     };
     let heading = format!(
         "{} {}{machine}: now {}{noise}, {} is better, {}",
-        with_rank(&trend.subject.name, trend.subject.rank),
-        trend.metric().name,
-        spelled(judged.level()),
-        judged.better,
+        with_rank(trend.subject().name, trend.subject().rank),
+        trend.measure.name,
+        spelled(judged.now()),
+        judged.policy.better,
         counted(trend.values.len() as u64, "run"),
     );
     let mut events =

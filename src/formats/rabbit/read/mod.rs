@@ -144,5 +144,4 @@ pub(crate) fn is_rabbit(path: &Path) -> bool {
     }
 }
 
-const EXPECTED_FILE: &str =
-    "a RABBIT file, with columns such as perf_case_name, gpu_id or hostname in its first 50 lines";
+const EXPECTED_FILE: &str = "a RABBIT file, with columns such as perf_case_name, gpu_id or hostname in its first 50 lines, or a table with the columns run_id, time, name, metric and value";

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{gpu, host};
-use crate::analysis::compare::{Comparison, Evidence, Row};
+use crate::judge::compare::{Comparison, Evidence, Row};
 use crate::model::{Metric, RecordedTest, Run};
 use crate::support::with_rank;
 

@@ -19,7 +19,7 @@ use super::banner::{Banner, Facts};
 use super::gallery::{Exhibit, Gallery};
 use super::page::{Content, View};
 use super::table::Table;
-use crate::analysis::compare::Comparison;
+use crate::judge::compare::Comparison;
 use crate::model::{Metric, Run};
 use crate::render::scaling::{Point, Position};
 use crate::support::parallel;

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::Base;
 use super::entries::Entry;
-use crate::analysis::compare::{Evidence, Verdict};
+use crate::judge::compare::{Evidence, Verdict};
 use crate::model::Run;
 use crate::render::report::banner::{Banner, Count, Facts, days};
 use crate::support::{counted, short_commit};
@@ -88,8 +88,9 @@ pub(super) fn banner(
     let gate = if comparison.passes() { "passes" } else { "does not pass" }.to_owned();
     let facts = [("Tests", jobs.len().to_string())].into_iter().chain(sides);
     Banner {
-        all_clear: "No regression".to_owned(),
-        doubt: comparison.tally.obstacle.clone().or(banner.doubt),
+        all_clear: if comparison.tally.is_judged { "No regression" } else { "Not judged" }
+            .to_owned(),
+        doubt: comparison.tally.obstacle.as_ref().map(ToString::to_string).or(banner.doubt),
         fails: !comparison.passes(),
         facts: facts.chain([("Gate", gate)]).collect(),
         notes: comparison.notes.clone(),

@@ -2,8 +2,8 @@
 
 use super::entries::{Attempt, Entry};
 use super::gpu::Energy;
-use crate::analysis::compare::{Evidence, Row, Verdict};
-use crate::analysis::jobs::Share;
+use crate::judge::compare::{Evidence, Row, Verdict};
+use crate::judge::jobs::Share;
 use crate::model::{Better, Metric};
 use crate::render::report::address::address;
 use crate::render::report::table::{Cell, Role, Table};

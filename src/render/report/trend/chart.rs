@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::Changes;
-use crate::analysis::history::{Course, History, Judged};
+use crate::judge::history::{Course, History, Judged};
 use crate::model::Metric;
 use crate::render::report::address::CommitUrl;
 use crate::support::{percent, quantile, scaled_unit};
@@ -28,7 +28,7 @@ pub(super) struct Timeline<'a> {
 impl<'a> Timeline<'a> {
     pub(super) fn of(history: &'a History, commit_url: Option<&'a CommitUrl>) -> Self {
         let (dates, mut runs, mut of_contexts) = (history.dates(), Vec::new(), Vec::new());
-        for (context, date) in history.contexts.iter().zip(dates.of_contexts) {
+        for (context, date) in history.contexts().iter().zip(dates.of_contexts) {
             let run =
                 (date / 1000, context.time / 1000, &*context.run_id, context.commit.as_deref());
             if runs.last() != Some(&run) {
@@ -37,7 +37,7 @@ impl<'a> Timeline<'a> {
             of_contexts.push(runs.len() as u32 - 1);
         }
         let mut places =
-            IndexSet::from_iter(history.contexts.iter().map(|context| context.place()));
+            IndexSet::from_iter(history.contexts().iter().map(|context| context.setup()));
         places.sort();
         Self { runs, axis: dates.title, commit_url, of_contexts, places }
     }
@@ -98,7 +98,7 @@ impl Chart {
         for (course, judged) in
             courses.iter().flat_map(|it| it.series.iter().map(move |judged| (it, judged)))
         {
-            let metric = judged.trend.metric();
+            let metric = judged.trend.measure.with_value(f64::NAN);
             let unit = metric.unit.clone().filter(|_| metric.units_per_second().is_none());
             metrics.entry((metric.identity(), unit)).or_default().push((course, judged, metric));
         }
@@ -116,7 +116,7 @@ impl Chart {
                 )
             };
             let lines = series.iter().map(line).collect();
-            Self { metric: metric.name.clone(), unit, better: first.better.as_str(), lines }
+            Self { metric: metric.name.clone(), unit, better: first.policy.better.as_str(), lines }
         };
         metrics.into_values().map(chart).collect()
     }
@@ -134,7 +134,7 @@ impl Line {
         changes: &Changes,
         timeline: &Timeline,
     ) -> Self {
-        let (place, scaled) = (course.context.place(), |value: f64| rounded(value * factor));
+        let (place, scaled) = (course.context.setup(), |value: f64| rounded(value * factor));
         let run = |place: u32| timeline.of_contexts[place as usize];
         let step =
             |last: &mut u32, place: &u32| Some(run(*place) - std::mem::replace(last, run(*place)));
@@ -154,7 +154,7 @@ impl Line {
         Self {
             pen: timeline.places.get_index_of(&place).unwrap_or(0),
             name: if timeline.places.len() > 1 { place } else { String::new() },
-            steps: judged.trend.places.iter().scan(0, step).collect(),
+            steps: judged.trend.contexts.iter().scan(0, step).collect(),
             values: judged.trend.values.iter().copied().map(scaled).collect(),
             levels: levels
                 .map(|it| {

@@ -6,7 +6,7 @@ use askama::Template;
 
 use super::Changes;
 use super::series::{Test, chart_address};
-use crate::analysis::history::{Change, Direction, Extent, Group, Section};
+use crate::judge::history::{Change, Direction, Extent, Group, Section};
 use crate::render::report::address::{CommitUrl, address};
 use crate::render::report::banner::day;
 use crate::render::report::table::{Cell, Role, Table};
@@ -67,7 +67,7 @@ impl<'a> Listing<'a> {
     /// The address of its point in its chart.
     fn address(change: &Change) -> String {
         let chart = chart_address(&with_rank(&change.name, change.rank), &change.metric);
-        let (run, machine) = (address("at", &change.run_id), address("machine", &change.place()));
+        let (run, machine) = (address("at", &change.run_id), address("machine", &change.setup()));
         format!("{chart}&{run}&time={}&{machine}", change.time.unix_micros() / 1000)
     }
 
@@ -76,7 +76,7 @@ impl<'a> Listing<'a> {
         let [before, after] = [change.before, change.after].map(|value| {
             Cell::Number(quantity(value, change.unit.as_deref().unwrap_or_default()), value)
         });
-        let place = if self.extent.places > 1 { change.place().into() } else { Cell::Empty };
+        let place = if self.extent.setups > 1 { change.setup().into() } else { Cell::Empty };
         [place, before, after, Cell::Change(change.change, change.direction == Direction::Worse)]
     }
 

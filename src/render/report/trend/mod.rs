@@ -19,8 +19,8 @@ use super::page::{Content, View};
 use super::run::{Details, Entry};
 use super::table::Table;
 use super::{Report, is_paired};
-use crate::analysis::history::{Change, History};
-use crate::analysis::load::sort_by_time;
+use crate::ingest::sort_by_time;
+use crate::judge::history::{Change, History};
 use crate::model::Run;
 use crate::support::{counted, parallel};
 
@@ -119,7 +119,7 @@ pub(super) fn page(
     let overview = Overview {
         banner: summary::banner(history, &findings, &tests, doubt),
         sections: findings.sections().iter().map(|section| listing.of_section(section)).collect(),
-        series: series_table(&tests, extent.places > 1),
+        series: series_table(&tests, extent.setups > 1),
         notes: &findings.short_notes[history.notes.len()..],
         galleries,
     };

@@ -2,9 +2,9 @@
 
 use super::Changes;
 use super::chart::{Chart, Timeline};
-use crate::analysis::history::{Change, Course, Direction, Health, Judged, LATEST_RUNS};
-use crate::analysis::jobs::Share;
-use crate::analysis::stats::changes::FEWEST_VALUES;
+use crate::judge::history::{Change, Course, Direction, Health, Judged, LATEST_RUNS};
+use crate::judge::jobs::Share;
+use crate::judge::stats::changes::FEWEST_VALUES;
 use crate::model::{Metric, parameters};
 use crate::render::report::address::address;
 use crate::render::report::banner::day;
@@ -83,7 +83,7 @@ impl Test {
     pub(super) fn of(courses: &[Course], changes: &Changes, timeline: &Timeline) -> Self {
         let (subject, mut rows, mut all_remarks) = (courses[0].subject, Vec::new(), Vec::new());
         for course in courses {
-            let place = course.context.place();
+            let place = course.context.setup();
             let blank = || Row {
                 place: place.clone(),
                 machine: course.context.machine.clone(),
@@ -105,7 +105,7 @@ impl Test {
         };
         Self {
             name: with_rank(&subject.name, subject.rank),
-            job: subject.name.clone(),
+            job: subject.name.to_owned(),
             charts: Chart::all(courses, changes, timeline).iter().map(titled).collect(),
             remarks: all_remarks,
             rows,
@@ -177,7 +177,7 @@ impl Row {
             is_long,
             metric: Some(Metric {
                 value: trend.values[trend.values.len() - 1].into(),
-                ..trend.metric()
+                ..trend.measure.with_value(f64::NAN)
             }),
             is_current: course.current(trend).is_some(),
             noise: if is_long { Cell::Number(spread(noise), noise) } else { Cell::Empty },

@@ -3,8 +3,8 @@
 use indexmap::IndexSet;
 
 use super::series::Test;
-use crate::analysis::history::{Findings, History};
-use crate::analysis::stats::changes::FEWEST_VALUES;
+use crate::judge::history::{Findings, History};
+use crate::judge::stats::changes::FEWEST_VALUES;
 use crate::render::report::banner::{Banner, Count, Fact, days, minute};
 use crate::support::{counted, some_of};
 
@@ -48,7 +48,7 @@ pub(super) fn banner(
         )),
     };
 
-    let (extent, contexts) = (history.extent(), &history.contexts);
+    let (extent, contexts) = (history.extent(), &history.contexts());
     let machines = Vec::from_iter(history.machines().into_iter().flatten());
     let facts = [
         ("Runs", format!("{}, {}", extent.runs, days(contexts.iter().map(|context| context.time)))),
@@ -71,6 +71,6 @@ pub(super) fn banner(
         fails: false,
         counts: counts.into_iter().flatten().collect(),
         facts: [latest].into_iter().chain(facts.map(Fact::from)).collect(),
-        notes: history.notes.clone(),
+        notes: history.note_texts(),
     }
 }

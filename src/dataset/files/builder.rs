@@ -1,0 +1,257 @@
+//! Turns a file's cells into rows, and interprets what many rows share only once.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::columns::{COLUMNS, Cell, Column, FIRST_OF_SUBJECT, VALUE};
+use crate::dataset::{
+    Context, ENTRY_BYTES, Ending, Exact, Measure, Row, SetBy, Subject, Subjects, Table, Threshold,
+    Unstored, VALID,
+};
+use crate::formats::csv_reader::LONGEST_RECORD;
+use crate::formats::text_input::bare_time;
+use crate::model::{Better, Timestamp};
+use crate::support::Allowance;
+
+#[derive(Default)]
+pub(crate) struct Builder {
+    pub(crate) table: Table,
+    contexts: Known,
+    subjects: Known,
+}
+
+/// For each spelling of some cells, the number of what they mean.
+#[derive(Default)]
+struct Known {
+    numbers: IndexMap<Box<[u8]>, u32, RandomState>,
+    last: usize,
+    key: Vec<u8>,
+}
+
+impl Known {
+    #[inline]
+    fn number(
+        &mut self,
+        cells: &[Cell],
+        allowance: &Allowance,
+        add: impl FnOnce() -> Result<u32, String>,
+    ) -> Result<u32, String> {
+        self.key.clear();
+        for (column, cell) in (0..).zip(cells) {
+            let (kind, bits) = match *cell {
+                Cell::Null => continue,
+                Cell::Text(text) => (0, text.len() as u64),
+                Cell::Time(time) => (1, time as u64),
+                Cell::Integer(number) => (2, number as u64),
+                Cell::Number(number) => (3, number.to_bits()),
+                Cell::Flag(flag) => (4, u64::from(flag)),
+            };
+            self.key.push(5 * column + kind);
+            self.key.extend_from_slice(&bits.to_le_bytes());
+            if let Cell::Text(text) = cell {
+                self.key.extend_from_slice(text);
+            }
+        }
+        // In a sorted file it is nearly always the last one or the next.
+        let is_at = |index: &usize| {
+            self.numbers.get_index(*index).is_some_and(|(key, _)| **key == *self.key)
+        };
+        let found = [self.last, self.last + 1]
+            .into_iter()
+            .find(is_at)
+            .or_else(|| self.numbers.get_index_of(&*self.key));
+        self.last = match found {
+            Some(index) => index,
+            None if self.key.len() > LONGEST_RECORD => {
+                return Err("it has over 32 MiB of text; shorten it".to_owned());
+            }
+            None => {
+                // The text is held here and in the table.
+                allowance.spend(ENTRY_BYTES + 2 * self.key.len() as u64)?;
+                self.numbers.insert_full(self.key[..].into(), add()?).0
+            }
+        };
+        Ok(self.numbers[self.last])
+    }
+}
+
+impl Builder {
+    /// The error says what is wrong with the row. `allowance` pays for what no earlier row has.
+    #[inline]
+    pub(super) fn add(
+        &mut self,
+        cells: &[Cell; COLUMNS.len()],
+        allowance: &Allowance,
+    ) -> Result<(), String> {
+        let (table, cells) = (&mut self.table, Cells(cells));
+        let context = self.contexts.number(&cells.0[..FIRST_OF_SUBJECT], allowance, || {
+            Ok(table.add_context(cells.context()?))
+        })?;
+        let subject = self.subjects.number(&cells.0[FIRST_OF_SUBJECT..VALUE], allowance, || {
+            cells.add_subject(&mut table.subjects)
+        })?;
+        let row = Row { context, subject, value: cells.number(Column::Value)?.unwrap_or(f64::NAN) };
+        if !row.value.is_nan() && table.subjects.measure(subject).is_none() {
+            return Err("it has a value, but no metric; name one".to_owned());
+        }
+        table.rows.push(row);
+        Ok(())
+    }
+}
+
+struct Cells<'a>(&'a [Cell<'a>; COLUMNS.len()]);
+
+impl Cells<'_> {
+    fn text(&self, column: Column) -> Option<String> {
+        match self.0[column as usize] {
+            Cell::Null | Cell::Text(b"") => None,
+            Cell::Text(text) => Some(String::from_utf8_lossy(text).into_owned()),
+            Cell::Time(time) => Some(Timestamp::from_unix_micros(time).to_string()),
+            Cell::Integer(number) => Some(number.to_string()),
+            Cell::Flag(flag) => Some(flag.to_string()),
+            Cell::Number(number) => (!number.is_nan()).then(|| number.to_string()),
+        }
+    }
+
+    fn wrong(&self, column: Column, advice: &str) -> String {
+        match self.text(column) {
+            Some(text) => format!(
+                "its {} {:?} cannot be read; {advice}",
+                column.name(),
+                String::from_iter(text.chars().take(60))
+            ),
+            None => format!("its {} is empty; {advice}", column.name()),
+        }
+    }
+
+    #[inline]
+    fn number(&self, column: Column) -> Result<Option<f64>, String> {
+        match self.0[column as usize] {
+            Cell::Number(number) => Ok(Some(number).filter(|number| !number.is_nan())),
+            _ => self
+                .text(column)
+                .map(|text| text.trim().parse().map_err(|_| self.wrong(column, "write a number")))
+                .transpose(),
+        }
+    }
+
+    fn whole_number(&self, column: Column) -> Result<Option<u32>, String> {
+        let whole = |number: f64| {
+            (0.0..=f64::from(u32::MAX)).contains(&number).then(|| number.round() as u32)
+        };
+        self.number(column)?
+            .map(|number| whole(number).ok_or_else(|| self.wrong(column, "write a number from 0")))
+            .transpose()
+    }
+
+    fn flag(&self, column: Column) -> Result<Option<bool>, String> {
+        if let Some(flag) = self.word(column).and_then(|word| word.parse().ok()) {
+            return Ok(Some(flag));
+        }
+        let number = self.number(column).map_err(|_| self.wrong(column, "write true or false"))?;
+        Ok(number.map(|number| number > 0.0))
+    }
+
+    /// A text whose case does not matter.
+    fn word(&self, column: Column) -> Option<String> {
+        self.text(column).map(|text| text.trim().to_lowercase()).filter(|word| !word.is_empty())
+    }
+
+    fn time(&self, column: Column) -> Result<Option<i64>, String> {
+        let text = match self.0[column as usize] {
+            Cell::Time(time) if Timestamp::from_unix_micros(time).unix_micros() == time => {
+                return Ok(Some(time));
+            }
+            _ => self.text(column),
+        };
+        let Some(text) = text else { return Ok(None) };
+        let spelled = || {
+            text.parse()
+                .ok()
+                .map(Timestamp::unix_micros)
+                .filter(|_| !matches!(self.0[column as usize], Cell::Time(_)))
+        };
+        spelled()
+            .or_else(|| bare_time(text.trim()))
+            .map(Some)
+            .ok_or_else(|| self.wrong(column, "write it as 2026-03-01T09:00:00Z"))
+    }
+
+    fn context(&self) -> Result<Context, String> {
+        use Column::*;
+        Ok(Context {
+            run_id: self.text(RunId).ok_or_else(|| self.wrong(RunId, "give each run an id"))?,
+            time: self.time(Time)?.ok_or_else(|| self.wrong(Time, "give each run a time"))?,
+            commit: self.text(Commit),
+            commit_time: self.time(CommitTime)?,
+            branch: self.text(Branch),
+            machine: self.text(Machine),
+            hostname: self.text(Hostname),
+            driver: self.text(Driver),
+            environment: self.text(Environment),
+            cuda: self.text(Cuda),
+            clocks: [self.whole_number(SmClock)?, self.whole_number(MemoryClock)?],
+            cpu: self.text(Cpu),
+            is_busy: self.flag(Busy)? == Some(true),
+            batch: self.text(Batch),
+            shard: self.text(Shard),
+            commit_depth: self.whole_number(CommitDepth)?,
+            dirty: self.flag(Dirty)?,
+            software: self
+                .text(Software)
+                .map(|cell| crate::secrets::known().mask(&cell).into_owned()),
+            host_settings: self.text(HostSettings),
+            unstored: Unstored::default(),
+        })
+    }
+
+    /// A threshold is the user's unless the table says otherwise.
+    fn threshold(&self, size: Column, set_by: Column) -> Result<Option<Threshold>, String> {
+        let set_by = match self.word(set_by).as_deref() {
+            None | Some("user") => SetBy::User,
+            Some("preset") => SetBy::Preset,
+            Some(_) => return Err(self.wrong(set_by, "write user or preset")),
+        };
+        Ok(self.number(size)?.map(|size| Threshold { size: Exact(size.abs()), set_by }))
+    }
+
+    fn measure(&self) -> Result<Option<Measure>, String> {
+        let better = match self.word(Column::Better).as_deref() {
+            None => None,
+            Some("lower") => Some(Better::Lower),
+            Some("higher") => Some(Better::Higher),
+            Some(_) => return Err(self.wrong(Column::Better, "write lower or higher")),
+        };
+        let Some(name) = self.text(Column::Metric) else { return Ok(None) };
+        Ok(Some(Measure {
+            unit: self.text(Column::Unit),
+            better,
+            resolution: self.number(Column::Resolution)?.map(Exact),
+            threshold: self.threshold(Column::Threshold, Column::ThresholdSetBy)?,
+            absolute_threshold: self
+                .threshold(Column::AbsoluteThreshold, Column::AbsoluteThresholdSetBy)?,
+            part_of: self.text(Column::PartOf),
+            version: self.text(Column::Version),
+            ..Measure::new(name)
+        }))
+    }
+
+    /// Returns the subject's number.
+    fn add_subject(&self, subjects: &mut Subjects) -> Result<u32, String> {
+        let name =
+            self.text(Column::Name).ok_or_else(|| self.wrong(Column::Name, "name the test"))?;
+        let state = self
+            .word(Column::State)
+            .filter(|state| !["passed", "pass", "ok", "success"].contains(&state.as_str()));
+        let ending = Ending::new(state.as_deref().unwrap_or(VALID));
+        let measure = self.measure()?;
+        let parameters = self.text(Column::Parameters);
+        let variant = self.text(Column::Variant);
+        Ok(subjects.add_masked(&Subject {
+            parameters: parameters.as_deref(),
+            variant: variant.as_deref(),
+            rank: self.whole_number(Column::Rank)?,
+            ..Subject::new(&name, &ending, measure.as_ref())
+        }))
+    }
+}

@@ -1,0 +1,108 @@
+//! All that is said of a metric, but for its value.
+
+use std::hash::{Hash, Hasher};
+
+use crate::model::{Better, Metric, Statistic, conversion_factor};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Measure {
+    pub(crate) name: String,
+    pub(crate) unit: Option<String>,
+    /// Unset unless somebody stated it.
+    pub(crate) better: Option<Better>,
+    /// The least change that means anything, in its unit.
+    pub(crate) resolution: Option<Exact>,
+    /// The relative tolerance, without a sign.
+    pub(crate) threshold: Option<Threshold>,
+    /// The tolerance in its unit.
+    pub(crate) absolute_threshold: Option<Threshold>,
+    /// The metric that it is a piece of.
+    pub(crate) part_of: Option<String>,
+    /// The version of the benchmark's own code. Values of different versions are not comparable.
+    pub(crate) version: Option<String>,
+    /// What another harness's value is of its samples. No table has a column for it.
+    pub(crate) statistic: Option<Statistic>,
+    /// Whether it was worked out from other metrics as it was read. No table has a column for that.
+    pub(crate) is_derived: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Threshold {
+    pub(crate) size: Exact,
+    pub(crate) set_by: SetBy,
+}
+
+/// Who set a threshold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum SetBy {
+    /// It is the metric's limit.
+    User,
+    /// It counts only with `--thresholds`.
+    Preset,
+    /// It is of a file of RABBIT rows, against which it decides. A table stores it as a preset's.
+    Baseline,
+}
+
+/// A number that equals only itself, so that it can be part of a key.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Exact(pub(crate) f64);
+
+impl PartialEq for Exact {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.to_bits() == other.0.to_bits()
+    }
+}
+
+impl Eq for Exact {}
+
+impl Hash for Exact {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.to_bits().hash(hasher);
+    }
+}
+
+impl Threshold {
+    /// Its size, if the user set it and it is a number.
+    pub(crate) fn of_user(self) -> Option<f64> {
+        (self.set_by == SetBy::User && !self.size.0.is_nan()).then_some(self.size.0)
+    }
+}
+
+impl Measure {
+    pub(crate) fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// What turns one of its values into the unit of another measure.
+    pub(crate) fn factor_to(&self, other: &Self) -> Option<f64> {
+        conversion_factor(self.unit.as_deref(), other.unit.as_deref())
+    }
+
+    /// Its name, or that of its test where the metric has none to speak of. Other tools call every
+    /// such metric `value`.
+    pub(crate) fn name_for_people<'a>(&'a self, test: &'a str) -> &'a str {
+        if self.name != "value" {
+            return &self.name;
+        }
+        let function = test.split('[').next().unwrap_or(test);
+        function.rsplit(['.', ':']).next().unwrap_or(function)
+    }
+
+    pub(crate) fn thresholds(&self) -> impl Iterator<Item = Threshold> {
+        self.threshold.into_iter().chain(self.absolute_threshold)
+    }
+
+    /// Whether it is a baseline's, whose sign gives its direction and which holds for one kind of GPU.
+    pub(crate) fn is_baseline(&self) -> bool {
+        self.thresholds().any(|threshold| threshold.set_by == SetBy::Baseline)
+    }
+
+    pub(crate) fn is_time(&self) -> bool {
+        self.unit.is_some() && conversion_factor(self.unit.as_deref(), Some("s")).is_some()
+    }
+
+    /// A metric with this value, and with the name, unit and direction of the measure.
+    pub(crate) fn with_value(&self, value: f64) -> Metric {
+        Metric { unit: self.unit.clone(), better: self.better, ..Metric::new(&self.name, value) }
+    }
+}

@@ -1,0 +1,228 @@
+//! What each value is of. A million of these must fit in little memory, so each text is stored once.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use string_interner::{DefaultStringInterner, DefaultSymbol};
+
+use super::measure::Measure;
+
+pub(crate) const VALID: &str = "valid";
+/// The states of a test that neither passed nor failed.
+const DID_NOT_RUN: [&str; 3] = ["skipped", "expected_failure", "running"];
+
+/// The number of a text in [`Subjects`].
+pub(crate) type Text = DefaultSymbol;
+
+/// A test, how it ended, and one of its metrics if it has any.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Subject<'a> {
+    pub(crate) name: &'a str,
+    /// Its name in a file of RABBIT rows, which may begin with a CI stage's prefix. It is not stored.
+    pub(crate) listed_as: Option<&'a str>,
+    /// A JSON object. It is no part of what names a series, since older rows lack it.
+    pub(crate) parameters: Option<&'a str>,
+    /// What may tell it from another test of the same name, such as its network.
+    pub(crate) variant: Option<&'a str>,
+    pub(crate) rank: Option<u32>,
+    pub(crate) ending: &'a Ending,
+    pub(crate) measure: Option<&'a Measure>,
+}
+
+/// How a test ended. Only its state is stored.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Ending {
+    pub(crate) state: String,
+    /// The first line of the reason for that state.
+    pub(crate) reason: Option<String>,
+    /// Whether its run was interrupted or killed, or is still going on.
+    pub(crate) is_cut_short: bool,
+    /// Whether it failed, and then passed in the same run.
+    pub(crate) passed_later: bool,
+}
+
+impl Ending {
+    pub(crate) fn new(state: &str) -> Self {
+        Self { state: state.to_owned(), reason: None, is_cut_short: false, passed_later: false }
+    }
+
+    pub(crate) fn is_valid(&self) -> bool {
+        self.state == VALID
+    }
+
+    pub(crate) fn has_run(&self) -> bool {
+        !DID_NOT_RUN.contains(&self.state.as_str())
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.has_run() && !self.is_valid()
+    }
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn new(name: &'a str, ending: &'a Ending, measure: Option<&'a Measure>) -> Self {
+        Self { name, listed_as: None, parameters: None, variant: None, rank: None, ending, measure }
+    }
+
+    pub(crate) fn metric(&self) -> Option<&'a str> {
+        Some(&self.measure?.name)
+    }
+
+    /// The name by which it finds its counterpart in a comparison.
+    pub(crate) fn join_name(&self) -> &'a str {
+        self.listed_as.unwrap_or(self.name)
+    }
+}
+
+/// A [`Subject`] by the numbers of its parts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct SubjectParts {
+    pub(crate) name: Text,
+    pub(crate) listed_as: Option<Text>,
+    pub(crate) parameters: Option<Text>,
+    pub(crate) variant: Option<Text>,
+    pub(crate) rank: Option<u32>,
+    ending: u32,
+    /// One more than the index of its measure, or 0.
+    measure: u32,
+}
+
+impl SubjectParts {
+    pub(super) fn measure(&self) -> Option<usize> {
+        (self.measure as usize).checked_sub(1)
+    }
+}
+
+/// Every subject of a table, by number.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Subjects {
+    texts: DefaultStringInterner,
+    endings: IndexSet<Ending, RandomState>,
+    measures: IndexSet<Measure, RandomState>,
+    all: IndexSet<SubjectParts, RandomState>,
+}
+
+fn number_of<T: Clone + Eq + std::hash::Hash>(set: &mut IndexSet<T, RandomState>, item: &T) -> u32 {
+    set.get_index_of(item).unwrap_or_else(|| set.insert_full(item.clone()).0) as u32
+}
+
+impl Subjects {
+    pub(crate) fn add(&mut self, subject: &Subject) -> u32 {
+        let parts = SubjectParts {
+            name: self.texts.get_or_intern(subject.name),
+            listed_as: subject.listed_as.map(|text| self.texts.get_or_intern(text)),
+            parameters: subject.parameters.map(|text| self.texts.get_or_intern(text)),
+            variant: subject.variant.map(|text| self.texts.get_or_intern(text)),
+            rank: subject.rank,
+            ending: number_of(&mut self.endings, subject.ending),
+            measure: subject
+                .measure
+                .map_or(0, |measure| 1 + number_of(&mut self.measures, measure)),
+        };
+        self.add_parts(parts)
+    }
+
+    /// Adds one from a file that may hold secrets, as those of earlier releases and other programs do.
+    pub(crate) fn add_masked(&mut self, subject: &Subject) -> u32 {
+        let mut name = subject.name.to_owned();
+        let mut parameters = subject.parameters.map(str::to_owned);
+        crate::secrets::known().mask_test(&mut name, parameters.as_mut());
+        self.add(&Subject { name: &name, parameters: parameters.as_deref(), ..*subject })
+    }
+
+    fn add_parts(&mut self, parts: SubjectParts) -> u32 {
+        self.all.insert_full(parts).0 as u32
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub(crate) fn get(&self, number: u32) -> Subject<'_> {
+        let parts = self.parts(number);
+        Subject {
+            name: self.text(parts.name),
+            listed_as: parts.listed_as.map(|text| self.text(text)),
+            parameters: parts.parameters.map(|text| self.text(text)),
+            variant: parts.variant.map(|text| self.text(text)),
+            rank: parts.rank,
+            ending: self.ending(number),
+            measure: self.measure(number),
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Subject<'_>> {
+        (0..self.len() as u32).map(|number| self.get(number))
+    }
+
+    pub(crate) fn parts(&self, number: u32) -> &SubjectParts {
+        &self.all[number as usize]
+    }
+
+    pub(crate) fn ending(&self, number: u32) -> &Ending {
+        &self.endings[self.parts(number).ending as usize]
+    }
+
+    pub(crate) fn measure(&self, number: u32) -> Option<&Measure> {
+        Some(&self.measures[self.parts(number).measure()?])
+    }
+
+    pub(crate) fn measures(&self) -> impl Iterator<Item = &Measure> {
+        self.measures.iter()
+    }
+
+    pub(crate) fn endings(&self) -> impl Iterator<Item = &Ending> {
+        self.endings.iter()
+    }
+
+    pub(crate) fn text(&self, text: Text) -> &str {
+        self.texts.resolve(text).unwrap_or_default()
+    }
+
+    pub(crate) fn text_count(&self) -> usize {
+        self.texts.len()
+    }
+
+    pub(crate) fn has_text(&self, text: &str) -> bool {
+        self.texts.get(text).is_some()
+    }
+
+    /// The number of the same subject under another name.
+    pub(crate) fn renamed(&mut self, number: u32, rename: impl Fn(&str) -> String) -> u32 {
+        let mut parts = *self.parts(number);
+        for text in std::iter::once(&mut parts.name).chain(&mut parts.listed_as) {
+            let renamed = rename(self.text(*text));
+            *text = self.texts.get_or_intern(renamed);
+        }
+        self.add_parts(parts)
+    }
+
+    /// The number of the same subject with a label after its name, which tells it from a namesake.
+    pub(crate) fn labelled(&mut self, number: u32, label: &str) -> u32 {
+        self.renamed(number, |name| labelled(name, label))
+    }
+
+    /// The same with its variant for the label. It then has no variant left.
+    pub(crate) fn labelled_by_variant(&mut self, number: u32) -> u32 {
+        let Some(variant) = self.parts(number).variant else { return number };
+        let label = self.text(variant).to_owned();
+        let labelled = self.labelled(number, &label);
+        self.add_parts(SubjectParts { variant: None, ..*self.parts(labelled) })
+    }
+
+    /// The number of the same subject with another ending.
+    pub(crate) fn with_ending(&mut self, number: u32, ending: &Ending) -> u32 {
+        let ending = number_of(&mut self.endings, ending);
+        self.add_parts(SubjectParts { ending, ..*self.parts(number) })
+    }
+
+    /// The number of the same subject with another measure.
+    pub(crate) fn with_measure(&mut self, number: u32, measure: &Measure) -> u32 {
+        let measure = 1 + number_of(&mut self.measures, measure);
+        self.add_parts(SubjectParts { measure, ..*self.parts(number) })
+    }
+}
+
+/// The name of a test that must be told from another of the same name.
+pub(crate) fn labelled(name: &str, label: &str) -> String {
+    if label.is_empty() { name.to_owned() } else { format!("{name} ({label})") }
+}

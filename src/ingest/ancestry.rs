@@ -1,0 +1,113 @@
+//! Asks git for the place of the commits whose rows do not state it, as those of other tools do not.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use foldhash::HashMap;
+
+use crate::dataset::{Context, Table};
+
+/// A commit's depth by first parents, and when it was made.
+type Found = (u32, i64);
+
+/// Fills in what the repository of the working directory knows, or else one that holds a given path.
+pub(super) fn complete(tables: &mut [Table], paths: &[&Path]) {
+    let lacks_depth = |context: &&Context| context.commit_depth.is_none();
+    let contexts = tables.iter().flat_map(|table| &table.contexts).filter(lacks_depth);
+    let is_id =
+        |commit: &String| commit.len() >= 7 && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let mut wanted: BTreeSet<String> =
+        contexts.filter_map(|context| context.commit.clone()).filter(is_id).collect();
+    let mut found = HashMap::default();
+    for repository in repositories(paths) {
+        if wanted.is_empty() {
+            break;
+        }
+        found.extend(ask(&repository, &wanted).unwrap_or_default());
+        wanted.retain(|commit| !found.contains_key(commit));
+    }
+    if found.is_empty() {
+        return;
+    }
+    for table in tables {
+        table.edit_contexts(|context| {
+            if let Some((depth, time)) =
+                context.commit.as_ref().and_then(|commit| found.get(commit))
+            {
+                context.commit_depth.get_or_insert(*depth);
+                context.commit_time.get_or_insert(*time);
+            }
+        });
+    }
+}
+
+fn repositories(paths: &[&Path]) -> indexmap::IndexSet<PathBuf> {
+    let root_of = |path: &&Path| {
+        let path = path.canonicalize().ok()?;
+        path.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned)
+    };
+    [Path::new(".")].iter().chain(paths).filter_map(root_of).collect()
+}
+
+/// `None` if git cannot tell, as in a shallow clone, whose depths are too small.
+fn ask(repository: &Path, commits: &BTreeSet<String>) -> Option<HashMap<String, Found>> {
+    if git(repository, &["rev-parse", "--is-shallow-repository"], "")?.trim() != "false" {
+        return None;
+    }
+    let listed: String = commits.iter().map(|commit| format!("{commit}\n")).collect();
+    let objects =
+        git(repository, &["cat-file", "--batch-check=%(objectname) %(objecttype)"], &listed)?;
+    let full_ids: Vec<(&String, &str)> = commits
+        .iter()
+        .zip(objects.lines())
+        .filter_map(|(commit, line)| Some((commit, line.strip_suffix(" commit")?)))
+        .collect();
+    if full_ids.is_empty() {
+        return None;
+    }
+
+    let tips: String = full_ids.iter().map(|(_, id)| format!("{id}\n")).collect();
+    let arguments = [
+        "rev-list",
+        "--first-parent",
+        "--topo-order",
+        "--reverse",
+        "--timestamp",
+        "--parents",
+        "--stdin",
+    ];
+    let ancestors = git(repository, &arguments, &tips)?;
+    let mut all = HashMap::<&str, Found>::default();
+    for line in ancestors.lines() {
+        let mut words = line.split(' ');
+        let (seconds, id) = (words.next()?.parse::<i64>().ok()?, words.next()?);
+        let parent = words.next().and_then(|parent| all.get(parent));
+        all.insert(
+            id,
+            (parent.map_or(0, |(depth, _)| *depth) + 1, seconds.checked_mul(1_000_000)?),
+        );
+    }
+    Some(
+        full_ids
+            .into_iter()
+            .filter_map(|(commit, id)| Some((commit.clone(), *all.get(id)?)))
+            .collect(),
+    )
+}
+
+fn git(repository: &Path, arguments: &[&str], input: &str) -> Option<String> {
+    let mut command = Command::new("git");
+    // A partial clone would otherwise fetch each commit that it lacks.
+    command.args(["-c", "protocol.allow=never"]).env("GIT_NO_LAZY_FETCH", "1");
+    command.args(arguments).current_dir(repository);
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let mut pipe = child.stdin.take()?;
+    let output = std::thread::scope(|scope| {
+        scope.spawn(move || pipe.write_all(input.as_bytes()));
+        child.wait_with_output()
+    });
+    String::from_utf8(output.ok().filter(|output| output.status.success())?.stdout).ok()
+}

@@ -1,0 +1,146 @@
+//! A move of one series from one level to another.
+
+use std::ops::{Range, RangeInclusive};
+
+use serde::Serialize;
+
+use crate::dataset::setup_name;
+use crate::judge::remark::Remark;
+use crate::model::Timestamp;
+use crate::support::{Coded, CodedNote};
+
+/// Whether a change is to the worse.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    /// A regression.
+    Worse,
+    /// An improvement.
+    Better,
+}
+
+/// What has become of a change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Status {
+    /// It is still so.
+    Open,
+    /// Somebody has accepted it.
+    Accepted,
+    /// The values have returned. The improvement that brought them back is `Fixed` too.
+    Fixed,
+}
+
+/// Whether a change came at once.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Kind {
+    /// From one run to the next.
+    Step,
+    /// Over many runs.
+    Drift,
+}
+
+/// A move of one series from one level to another.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// The test's name.
+    pub name: String,
+    /// Its rank in a parallel job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
+    /// The metric's name.
+    pub metric: String,
+    /// The GPU model, or else the CPU model, or the name that the machine was given.
+    pub machine: Option<String>,
+    /// What else keeps its series apart, such as asv's environment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
+    /// The first run at the new level, or the first of a drift.
+    pub run_id: String,
+    /// When that run began.
+    #[serde(serialize_with = "spelled")]
+    pub time: Timestamp,
+    /// When the first commit after the change was made.
+    #[serde(serialize_with = "spelled_if_known", skip_serializing_if = "Option::is_none")]
+    pub commit_time: Option<Timestamp>,
+    /// The last commit before the change, and the first after it. A checkout with uncommitted changes is none.
+    pub commits: (Option<String>, Option<String>),
+    /// The old level.
+    pub before: f64,
+    /// The new level.
+    pub after: f64,
+    /// Their unit.
+    pub unit: Option<String>,
+    /// The change as a share of the old level: 0.1 is 10% more. From 0 it is infinite.
+    pub change: f64,
+    /// Whether it is to the worse.
+    pub direction: Direction,
+    /// Whether it came at once.
+    pub kind: Kind,
+    /// What has become of it.
+    pub status: Status,
+    /// Whether the latest batch confirmed it, which is so only once.
+    pub new: bool,
+    /// What else happened at that run, and what was assumed.
+    pub notes: Vec<String>,
+    /// The same with their codes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub coded_notes: Vec<CodedNote>,
+    /// The number of its series.
+    #[serde(skip)]
+    pub(crate) series: usize,
+    /// The indices of its series' values that lie between the two levels. A step has none.
+    #[serde(skip)]
+    pub(crate) between: Range<usize>,
+    /// The numbers of the runs around it, by which the changes of other machines are matched.
+    #[serde(skip)]
+    pub(super) around: RangeInclusive<u32>,
+    /// The number of its run, and of those at which it may also have begun.
+    #[serde(skip)]
+    pub(super) begins: (u32, RangeInclusive<u32>),
+    /// How much of it later changes have left, as a share of the old level.
+    #[serde(skip)]
+    pub(crate) remaining: f64,
+}
+
+fn spelled<S: serde::Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(time)
+}
+
+fn spelled_if_known<S: serde::Serializer>(
+    time: &Option<Timestamp>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    time.map(|time| time.to_string()).serialize(serializer)
+}
+
+impl Change {
+    pub(super) fn note(&mut self, remark: &Remark) {
+        self.notes.push(remark.to_string());
+        self.coded_notes.push(remark.coded());
+    }
+
+    /// Since when it is so: the time of its commit, or else of its run.
+    pub(crate) fn since(&self) -> Timestamp {
+        self.commit_time.unwrap_or(self.time)
+    }
+
+    /// Its machine and environment, as people read them.
+    pub(crate) fn setup(&self) -> String {
+        setup_name(self.machine.as_deref(), self.environment.as_deref())
+    }
+
+    /// Whether it is to the worse, and neither fixed nor accepted.
+    pub fn is_open_regression(&self) -> bool {
+        self.direction == Direction::Worse && self.status == Status::Open
+    }
+
+    /// How large it still is, alike for a doubling and a halving.
+    pub(crate) fn size(&self) -> f64 {
+        if self.remaining > -1.0 { self.remaining.ln_1p().abs() } else { f64::INFINITY }
+    }
+}

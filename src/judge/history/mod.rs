@@ -1,0 +1,40 @@
+//! What changed, since when, at which commits, and is it still so?
+//!
+//! ```
+//! use perfscribe::compare::Gate;
+//! use perfscribe::history::{History, Labels, Store};
+//!
+//! # let dir = tempfile::tempdir().unwrap();
+//! let store = Store::create(&dir)?;
+//! let added = store.add(&["tests/fixtures/journal-v1".into()], &Labels::default())?;
+//! assert!(added.rows > 0);
+//! let findings = History::load(&[dir.path().into()], None)?.changes(&Gate::default());
+//! assert!(!findings.changes.iter().any(|change| change.is_open_regression()));
+//! # Ok::<(), perfscribe::Error>(())
+//! ```
+
+mod accept;
+mod acceptances;
+mod branch_runs;
+mod change;
+mod course;
+mod findings;
+mod groups;
+mod health;
+mod judged;
+pub(super) mod scope;
+pub(crate) mod side_by_side;
+
+pub(crate) use self::accept::{Request, Shown};
+pub(crate) use self::branch_runs::Extent;
+pub use self::branch_runs::History;
+pub use self::change::{Change, Direction, Kind, Status};
+pub(crate) use self::course::{Course, Dates};
+pub use self::findings::Findings;
+pub(crate) use self::groups::{Group, Section};
+pub(crate) use self::health::{Health, LATEST_RUNS};
+pub(crate) use self::judged::Judged;
+pub use crate::dataset::Labels;
+#[cfg(feature = "analysis")]
+pub use crate::dataset::store::{Added, Compacted, Store};
+pub use crate::support::CodedNote;
