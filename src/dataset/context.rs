@@ -42,6 +42,8 @@ pub(crate) struct Unstored {
     pub(crate) clock_locks: Vec<Option<u32>>,
     pub(crate) throttle_reasons: Vec<String>,
     pub(crate) shared_gpu: bool,
+    /// Whether the run did not record its CPU, and has that of later runs.
+    pub(crate) is_cpu_assumed: bool,
 }
 
 /// One side of one round of a paired run.

@@ -184,7 +184,10 @@ impl<'a> KnownRows<'a> {
     pub(super) fn find_repeats(&mut self, rows: &[WholeRow]) -> Partners {
         let mut partners = vec![None; rows.len()];
         self.pair(rows, &mut partners, (Lookup::ByValue, 0), |known, row| {
-            !known.context.is_of_other_shard(row.context)
+            // A run that is added again with another `--commit` keeps its time.
+            let is_same_time = known.context.time == row.context.time
+                && !known.context.is_of_other_shard(row.context);
+            is_same_time || !known.context.is_of_other_commit_or_shard(row.context)
         });
         self.pair(rows, &mut partners, (Lookup::ByValue, SAME_RUN - 1), |known, row| {
             !known.context.is_of_other_commit_or_shard(row.context)

@@ -154,18 +154,42 @@ impl<T> Reader<'_, '_, T> {
         Ok(())
     }
 
+    /// A copy of a live directory may have taken the journal before the RABBIT files. The rows that
+    /// began after its last run did are that run's.
+    fn continue_last_run(&mut self, of_rows: &mut Run) -> Result<()> {
+        const SECOND: i64 = 1_000_000;
+        let Some((run, tests)) = self.runs.last_mut() else { return Ok(()) };
+        let Some(began) = run.began() else { return Ok(()) };
+        let is_later = |test: &mut RecordedTest| {
+            test.result.start_time.is_some_and(|start| start.unix_micros() + SECOND > began)
+        };
+        for mut test in of_rows.results.extract_if(.., is_later) {
+            secrets::known().mask_result(&mut test.result);
+            test.listed_as = None;
+            // A row has the default thresholds, which nobody has set.
+            for metric in &mut test.result.metrics {
+                (metric.threshold, metric.absolute_threshold) = (None, None);
+            }
+            let recorded_at = tests.last().map_or(began, |last| last.recorded_at);
+            tests.push(Kept { test: (self.keep)(run, test)?, recorded_at, shared_gpu: false });
+        }
+        Ok(())
+    }
+
     /// Takes the journals, and before their runs the RABBIT rows that they do not hold.
     fn read_runs(&mut self, path: &Path) -> Result<()> {
         let (first, run_id) = (self.runs.len(), last_part(path));
         if self.options.for_verdicts && find::holds_runs(path) {
             self.search.pass_over_strays(path);
         }
+        let mut is_live_copy = false;
         if let Ok(dir) = RunDirectory::open(path) {
             let mut rows = 0;
             let (journaled, may_be_copy) = dir.read(self.options, &mut |run, test| {
                 rows += usize::from(test.result.belongs_in_views());
                 (self.keep)(run, test)
             })?;
+            is_live_copy = may_be_copy && !journaled.runs.is_empty();
             let is_all = !self.is_wanted(&run_id)
                 || (!may_be_copy && holds_nothing_else(&dir, &journaled, rows)?);
             self.runs.extend(journaled.runs);
@@ -177,7 +201,10 @@ impl<T> Reader<'_, '_, T> {
         let mut gathered = Gathered::of(path)?;
         self.search.warnings.append(&mut gathered.problems.warnings);
         self.search.errors.append(&mut gathered.problems.errors);
-        let run = gathered.into_run(run_id)?;
+        let mut run = gathered.into_run(run_id)?;
+        if is_live_copy && self.options.for_verdicts {
+            self.continue_last_run(&mut run)?;
+        }
         if run.results.is_empty() && run.sessions.is_empty() && run.unassigned_gpu_usage.is_empty()
         {
             return Ok(());

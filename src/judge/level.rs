@@ -92,6 +92,7 @@ impl Level {
             let is_nearer_to_new = |value: &f64| (value - to).abs() < (value - from).abs();
             if from == to
                 || (to - from).abs() < limit * from.abs()
+                || is_nearer_to_new(&values[split - 1])
                 || !after.iter().all(is_nearer_to_new)
                 || is_usual_mode(before, to, after.len())
             {

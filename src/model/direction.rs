@@ -120,7 +120,8 @@ impl Metric {
                 .flat_map(|word| [Some(&**word), word.strip_suffix('s'), word.strip_suffix("es")]);
             forms.flatten().any(|word| list.contains(&word))
         };
-        let is_rate = is_per_second(&unit)
+        let is_rate = name == "rate"
+            || is_per_second(&unit)
             || is_per_second(&name)
             || RATE_UNITS.iter().any(|end| unit.ends_with(end))
             || RATES.iter().any(|part| name.contains(part))
@@ -162,7 +163,8 @@ mod tests {
         for (name, unit, better) in [
             ("throughput", "", Some(Higher)),
             ("decode", "tok/s", Some(Higher)),
-            ("rate", "", None),
+            ("rate", "", Some(Higher)),
+            ("acceptance_rate", "", None),
             ("preemption_rate", "", Some(Lower)),
             ("Pixels/WallTime", "", Some(Higher)),
             ("bytes_per_s", "", Some(Higher)),

@@ -6,7 +6,7 @@ use super::charts::{Axis, Graph, Plot, PlotOptions, series_chart};
 use super::scaling::{self, Point, Position};
 use crate::judge::gate::{Gate, Rule};
 use crate::judge::history::{Course, Dates, History, Judged};
-use crate::model::{Metric, parameters};
+use crate::model::parameters;
 use crate::support::{Error, Result, counted, is_match, some_of, with_rank};
 
 const MOST_PLOTS: usize = 12;

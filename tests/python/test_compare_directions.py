@@ -7,7 +7,7 @@ import pytest
 from realistic import write_csv
 from simulated import metric_line
 from support import METRICS, METRICS_YAML, SHARED, needs_shared, perfscribe, record, rows
-from verdicts import CASES, compared, printed, verdicts
+from verdicts import CASES, codes, compared, printed, verdicts
 
 BENCH_OUTPUT = """Request Throughput (req/sec): 10
 Total Output Throughput (tokens/sec): 200
@@ -37,7 +37,7 @@ def test_a_run_and_the_baseline_copied_from_it_give_one_direction():
             "threshold": chance.choice([None, 0, 0.0, -0.0, 0.05, -0.05, 0.2]),
         }
         fields = {key: value for key, value in fields.items() if value is not None}
-        metric = chance.choice(["latency", "throughput", "error_rate", "accuracy", "x", "qps"])
+        metric = chance.choice(["latency", "throughput", "error_rate", "accuracy", "memory", "qps"])
         factor = chance.choice([0.5, 2])
         base.append(metric_line(f"t{index}", 100, metric, **fields))
         new.append(metric_line(f"t{index}", 100 * factor, metric, **fields))
@@ -100,11 +100,11 @@ def test_counters_go_by_their_names_or_are_left_open():
     assert {found[name] for name in ["rate", "Pixels/WallTime", "bytes_per_s"]} == {"improved"}
     for name in ["base.json", "new.json"]:
         Path(name).write_text((case / name).read_text().replace('"rate"', '"nodes"'))
-    report = compared("base.json", "new.json")
-    assert (report["rows"][0]["metric"], report["rows"][0]["verdict"]) == ("nodes", "inconclusive")
-    assert "No direction is known for nodes" in " ".join(report["notes"])
-    Path("gate.toml").write_text('[[metric]]\nname = "NODES"\nbetter = "lower"\n')
-    compared("base.json", "new.json", "--config", "gate.toml", code=1)
+    report = compared("base.json", "new.json", code=1)
+    assert (report["rows"][0]["metric"], report["rows"][0]["verdict"]) == ("nodes", "regressed")
+    assert "direction_unknown" in codes(report)
+    Path("gate.toml").write_text('[[metric]]\nname = "NODES"\nbetter = "higher"\n')
+    compared("base.json", "new.json", "--config", "gate.toml")
 
 
 def test_a_presets_tolerances_are_for_baselines_alone():
@@ -185,5 +185,8 @@ def test_a_base_in_another_unit_is_not_shown_in_the_new_one():
     record("base", [metric_line("t", 900, "bandwidth", unit="MB/s")])
     record("new", [metric_line("t", 0.9, "bandwidth", unit="GB/s")])
     (row,) = compared("base", "new")["rows"]
-    assert (row["verdict"], row["base"], row["unit"]) == ("inconclusive", None, "GB/s")
+    assert (row["verdict"], row["base"], row["unit"]) == ("unchanged", 0.9, "GB/s")
+    record("other", [metric_line("t", 0.9, "bandwidth", unit="req/s")])
+    (row,) = compared("base", "other")["rows"]
+    assert (row["verdict"], row["base"], row["unit"]) == ("inconclusive", None, "req/s")
     assert "900 in MB/s" in row["notes"][0]

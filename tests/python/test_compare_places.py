@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from simulated import metric_line, nights
 from support import perfscribe, record
-from verdicts import compared, printed, verdicts
+from verdicts import codes, compared, printed, verdicts
 
 DAYS = [f"2026-03-0{day}" for day in range(1, 5)]
 
@@ -126,13 +126,16 @@ def test_a_night_may_begin_with_a_new_test():
         for minute, name in enumerate(names):
             command("all", f"{day}T01:0{minute}:00", name)
     assert verdicts("all", "all") == {"N": "new", "A": "unchanged", "B": "unchanged"}
+    for minute, name in enumerate("NAB"):
+        command("all", f"2026-04-20T01:0{minute}:00", name)
+    assert set(verdicts("all", "all").values()) == {"unchanged"}
 
 
 def test_parts_of_different_nights_draw_a_warning():
     nights("base", {"A": 1, "B": 1})
     for day, name in zip(DAYS, "AB"):
         command("new", f"{day}T01:00:00", name)
-    assert "is taken for a part of the same run" in printed("base", "new")
+    assert "batch_of_several_days" in codes(compared("base", "new"))
 
 
 @pytest.mark.parametrize("pattern", ["*", "*/*.json"])

@@ -43,7 +43,7 @@ def test_a_file_for_each_binary_is_one_run():
     assert {row["name"] for row in report["rows"]} >= {"BM_Empty (a_sort)", "BM_Empty (b_hash)"}
     assert "missing" not in {row["verdict"] for row in report["rows"]}
     text = printed(BINARIES / "base", BINARIES / "new", code=1)
-    assert "New: 1 run in 2 parts (a_sort.json, b_hash.json)." in text
+    assert "New: 2 runs (a_sort.json, b_hash.json)." in text
     for side in ["base", "new"]:
         perfscribe("import", BINARIES / side, "-o", side)
     for base, new in [("base", "new"), ("base", BINARIES / "new"), (BINARIES / "base", "new")]:
@@ -118,9 +118,9 @@ def test_networks_under_one_name_are_told_apart():
 def test_namesakes_that_nothing_tells_apart_do_not_pass_as_unchanged():
     record("base", [metric_line("t", value) for value in [1, 10, 100]])
     record("new", [metric_line("t", value) for value in [3, 10, 100]])
-    report = compared("base", "new")
+    report = compared("base", "new", code=1)
     assert report["rows"][0]["verdict"] == "inconclusive"
-    assert "more than once" in " ".join(report["notes"])
+    assert report["obstacle"]["code"] == "tests_not_told_apart"
 
 
 def test_a_missing_row_gives_the_reason_of_the_skip():

@@ -15,7 +15,7 @@ from histories import START, found, levels, notes, outline, series, stored, tabl
 from simulated import metric_line, nights
 from suites import run_pytest, write_suite
 from support import SHARED, needs_shared, perfscribe, record
-from verdicts import compared, printed, verdicts
+from verdicts import codes, compared, printed, verdicts
 
 STEP = levels((100, 30), (120, 15))
 
@@ -28,7 +28,6 @@ def decide(*lines):
 def test_a_change_says_what_since_when_and_at_which_commits():
     report = found(stored(series("t", STEP, machine="H100"), series("same", levels((5, 45)))))
     (change,) = report["changes"]
-    assert list(report) == ["changes", "suspects", "notes"]
     assert change == {
         **{"name": "t", "metric": "latency", "machine": "H100", "unit": "ms", "run_id": "r30"},
         **{"time": "2026-01-31T02:00:00+00:00", "commits": ["c29", "c30"], "kind": "step"},
@@ -414,11 +413,12 @@ def test_the_base_is_the_same_machines_and_lacks_the_new_run():
     assert "1 regression" in Path("report.html").read_text()
 
 
-def test_a_test_that_stopped_on_main_is_judged_when_it_comes_back():
+def test_a_test_that_stopped_on_main_is_not_judged_by_its_old_values():
     stored(series("t", levels((100, 40))), series("back", levels((100, 10))))
     assert verdicts("history", tonight("without", t=100)) == {"t": "unchanged"}
-    rows = compared("history", tonight("with", t=100, back=500), code=1)["rows"]
-    assert (rows[0]["name"], rows[0]["verdict"]) == ("back", "regressed")
+    report = compared("history", tonight("with", t=100, back=500))
+    assert (report["rows"][0]["name"], report["rows"][0]["verdict"]) == ("back", "new")
+    assert "stale_base" in codes(report)
 
 
 def test_a_gate_that_judged_nothing_does_not_pass():

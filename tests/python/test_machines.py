@@ -4,6 +4,7 @@ import json
 
 from simulated import metric_line
 from support import perfscribe, record
+from verdicts import codes
 
 BUSY = {"busy": True, "other_cpu__pct": 80}
 
@@ -54,12 +55,12 @@ def test_older_runs_continue_under_the_cpu_and_the_branch_that_ci_names():
 
     night("nights", 16, 5, {**host, "cpu_model": "EPYC"}, hostname="b")
     perfscribe("history", "add", "nights", "-o", "kept")
-    # A CPU that the history lacks is judged against the latest, with a note.
-    for cpu, base in [("Xeon", 15), ("EPYC", 5), ("M4", 5)]:
+    for cpu, base in [("Xeon", 15), ("EPYC", 5)]:
         night(cpu, 20, 15, {"cpu_model": cpu})
-        found = printed("compare", "--base", "kept", "--new", cpu)
-        assert round(found["rows"][0]["base"]) == base
-        assert ("differ in their CPU" in " ".join(found["notes"])) == (cpu == "M4")
+        assert round(printed("compare", "--base", "kept", "--new", cpu)["rows"][0]["base"]) == base
+    night("M4", 20, 15, {"cpu_model": "M4"})
+    found = printed("compare", "--base", "kept", "--new", "M4", code=0)
+    assert not found["judged"] and "base_on_other_machine" in codes(found)
 
 
 def test_machines_side_by_side():

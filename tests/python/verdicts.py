@@ -18,3 +18,8 @@ def verdicts(*arguments, by="name", **options):
 
 def printed(base, new, *options, code=0):
     return perfscribe("compare", "--base", base, "--new", new, *options, code=code).stdout
+
+
+def codes(report):
+    """Those of a report's notes, or of a row's."""
+    return [note["code"] for note in report.get("coded_notes", [])]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 import sys
@@ -45,7 +46,15 @@ def perfscribe(*arguments: str, is_gate: bool = False) -> subprocess.CompletedPr
     return done
 
 
+def error_code(*arguments: str) -> str | None:
+    """The code of the error with which a command that judges ends, if it has one."""
+    done = call([find_binary(), *arguments, "--json"], codes=(0, 1, 2))
+    if done.returncode != 2:
+        return None
+    # A wrong flag is refused before any JSON is written.
+    return str(json.loads(done.stdout)["error"]["code"]) if done.stdout else "usage"
+
+
 def has_values(results: Sequence[str], options: Sequence[str]) -> bool:
     """Whether any test passed with a value that the options leave to judge."""
-    command = [find_binary(), "history", "changes", *results, "--fail-on=open", *options]
-    return call(command, codes=(0, 1, 2)).returncode != 2
+    return error_code("history", "changes", *results, "--fail-on=open", *options) is None

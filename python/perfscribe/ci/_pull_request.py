@@ -6,19 +6,19 @@ from ._changes import digest
 from ._history_branch import HistoryBranch
 from ._markdown import span
 from ._options import Options
-from ._programs import JobError, has_values, perfscribe
+from ._programs import JobError, error_code, has_values, perfscribe
 from ._service import Service
 from ._summary import Summary
 
 
 def _gate(options: Options) -> list[str]:
-    return ["--markdown", *(f"--fail-on={which}" for which in options.fail_on), *options.options]
+    return [*(f"--fail-on={which}" for which in options.fail_on), *options.options]
 
 
 def judge_in_pairs(service: Service, options: Options, summary: Summary) -> bool:
     base, new = service.revisions()
     revisions = [f"--base-rev={base}", f"--new-rev={new}"]
-    done = perfscribe("ab", *revisions, *_gate(options), *options.ab, is_gate=True)
+    done = perfscribe("ab", *revisions, "--markdown", *_gate(options), *options.ab, is_gate=True)
     summary.add(done.stdout)
     return done.returncode == 0
 
@@ -33,15 +33,15 @@ def judge_by_history(options: Options, history: HistoryBranch, summary: Summary)
         return True
     # All the results are this job's, even if it ran some tests twice.
     sides = ["--base", str(history.folder), "--new", *options.results, "--new-runs=all"]
+    compare = ["compare", *sides, *options.flags("branch", "machine"), *_gate(options)]
     try:
-        done = perfscribe(
-            "compare", *sides, *options.flags("branch", "machine"), *_gate(options), is_gate=True
-        )
-    except JobError as error:
+        done = perfscribe(*compare, "--markdown", is_gate=True)
+    except JobError:
         # Otherwise the pull request that adds a machine or a suite to the matrix could never pass.
-        if options.machine and "error: the history's machines are" in str(error):
+        code = error_code(*compare)
+        if code == "unknown_machine":
             new = span(options.machine)
-        elif "no test and metric in common" in str(error) and "missing" not in options.fail_on:
+        elif code == "nothing_in_common" and "missing" not in options.fail_on:
             new = "any of these tests"
         else:
             raise

@@ -2,7 +2,8 @@
 //!
 //! Going forward in time, a batch ends where the commit changes or a test comes again. At a known
 //! commit, a repeat of half of its tests or fewer is a retry. Then neighbours that share no test
-//! are joined, as are the runs of two machines that each took the commit of their own hour.
+//! are joined, as are the runs of two machines that each took the commit of their own hour. Runs
+//! that fit both of two batches belong to the nearer.
 
 use foldhash::HashMap;
 
@@ -164,10 +165,36 @@ impl Divider<'_> {
                 Some(later) if later.iter().all(|run| self.repeats_within(*run, part) == 0) => {
                     later.splice(..0, part.iter().copied());
                 }
-                _ => batches.push(part.to_vec()),
+                Some(later) => {
+                    let (own, moved) = part.split_at(self.last_pause(part, later));
+                    later.splice(..0, moved.iter().copied());
+                    batches.push(own.to_vec());
+                }
+                None => batches.push(part.to_vec()),
             }
         }
         batches
+    }
+
+    /// Where the `earlier` runs end, and those begin that the `later` ones lack and may have begun with.
+    fn last_pause(&self, earlier: &[u32], later: &[u32]) -> usize {
+        let context = |run: u32| self.contexts[run as usize];
+        let commit = later.iter().find_map(|run| context(*run).measured_commit());
+        let repeated =
+            later.iter().flat_map(|run| &self.turns[*run as usize].repeats).map(|(run, _)| *run);
+        let repeated: foldhash::HashSet<u32> = repeated.collect();
+        let fits = |run: &&u32| {
+            !repeated.contains(run)
+                && context(**run)
+                    .measured_commit()
+                    .is_none_or(|own| commit.is_none_or(|commit| own == commit))
+        };
+        let first = earlier.len() - earlier[1..].iter().rev().take_while(fits).count();
+        let pause_before = |index: &usize| {
+            context(*earlier.get(*index).unwrap_or(&later[0])).time
+                - context(earlier[index - 1]).time
+        };
+        (first..=earlier.len()).max_by_key(pause_before).unwrap_or(earlier.len())
     }
 
     /// How many of a run's series ran last in one of these successive runs.

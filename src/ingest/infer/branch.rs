@@ -34,7 +34,11 @@ impl Branch {
 
         // Runs from before the CPU was recorded had no branch from CI either, and the named ones
         // continue them. So they do not outnumber those.
-        let with_cpu = || contexts.iter().filter(|context| context.cpu.is_some());
+        let with_cpu = || {
+            contexts
+                .iter()
+                .filter(|context| context.cpu.is_some() && !context.unstored.is_cpu_assumed)
+        };
         let are_continued =
             with_cpu().count() > 0 && with_cpu().all(|context| context.branch.is_some());
         let candidates = runs.iter().filter(|(branch, _)| branch.is_some() || !are_continued);

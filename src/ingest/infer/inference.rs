@@ -28,6 +28,9 @@ coded_enum! {
             "The latest runs are of different tests and of the commits {}, and are taken for one batch; --batch states it.",
             some_of(commits, 3)
         ),
+        BatchOfSeveralDays { first: String, last: String } = "batch_of_several_days" => format!(
+            "The runs from {first} to {last} are of different tests, and are taken for one batch; --batch states it."
+        ),
         MainBranch { chosen: Option<String>, others: Vec<String> } = "main_branch_assumed" => format!(
             "{} taken for the main one, and {} left out; --branch chooses.",
             chosen.as_ref().map_or("The runs that name no branch are".to_owned(), |name| format!("The branch {name} is")),

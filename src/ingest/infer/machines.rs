@@ -21,6 +21,7 @@ pub(crate) fn name_by_cpu(table: &mut Table, of_history: impl Fn(&Context) -> bo
         if context.machine.is_none() {
             if context.cpu.is_none() && of_history(context) {
                 context.cpu = of_host.get(&context.hostname).unwrap_or(&first).clone();
+                context.unstored.is_cpu_assumed = true;
             }
             context.machine.clone_from(&context.cpu);
         }

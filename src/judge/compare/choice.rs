@@ -19,7 +19,7 @@ use crate::judge::history::scope::{self, Scope};
 use crate::judge::note::Note;
 use crate::judge::remark::date;
 use crate::model::{Deferred, Run, Side};
-use crate::support::{Error, Progress, Result, counted, short_commit};
+use crate::support::{DAY, Error, Progress, Result, counted, short_commit};
 
 impl Sides {
     pub(crate) fn load(base: &[PathBuf], new: &[PathBuf], gate: &Gate) -> Result<Self> {
@@ -209,7 +209,7 @@ impl Chooser<'_> {
         if self.gate.new_runs.is_none() {
             for own in &batches {
                 self.check_order(runs, own)?;
-                notes.extend(own.last().and_then(|batch| note_on_commits(runs, batch)));
+                notes.extend(own.last().and_then(|batch| note_on_batch(runs, batch)));
             }
         }
         let chosen: HashSet<u32> = latest.into_iter().flatten().collect();
@@ -314,11 +314,19 @@ impl Chooser<'_> {
     }
 }
 
-fn note_on_commits(runs: &[&Context], batch: &Batch) -> Option<Note> {
+/// Says where runs that state no batch were taken for one, although they may not be.
+fn note_on_batch(runs: &[&Context], batch: &Batch) -> Option<Note> {
+    let [first, last] = [batch[0], batch[batch.len() - 1]].map(|run| runs[run as usize]);
     let commits: IndexSet<&String> =
         batch.iter().filter_map(|run| runs[*run as usize].commit.as_ref()).collect();
-    let commits: Vec<String> = commits.into_iter().map(|commit| short_commit(commit, 7)).collect();
-    (commits.len() > 1).then(|| Inference::BatchOfSeveralCommits { commits }.into())
+    if commits.len() > 1 {
+        let commits = commits.into_iter().map(|commit| short_commit(commit, 7)).collect();
+        return Some(Inference::BatchOfSeveralCommits { commits }.into());
+    }
+    let is_in_doubt =
+        first.batch.is_none() && commits.is_empty() && last.time - first.time >= DAY / 2;
+    let [first, last] = [first, last].map(|run| date(run.time).to_string());
+    is_in_doubt.then(|| Inference::BatchOfSeveralDays { first, last }.into())
 }
 
 /// Such as "22 commits of main, 2026-03-03 to 2026-03-24".

@@ -281,7 +281,7 @@ impl<'a> Pairer<'a> {
         }
     }
 
-    /// The base's setups that the new side runs on, and those that one run has measured with them.
+    /// The base's setups that the new side runs on, and the other GPUs of their hosts.
     fn own_setups(&self) -> HashSet<Setup<'a>> {
         let mut own = self.matched_setups.clone();
         let new: indexmap::IndexMap<_, _> = self
@@ -305,9 +305,18 @@ impl<'a> Pairer<'a> {
             .sides
             .contexts(Side::Base)
             .chunk_by(|left, right| left.run_key() == right.run_key());
-        let together =
-            runs.filter(|run| run.iter().any(|context| own.contains(&setup_of(context))));
-        let together: Vec<Setup> = together.flatten().map(setup_of).collect();
+        let mut together = Vec::new();
+        for run in runs.filter(|run| run.len() > 1) {
+            let hosts: HashSet<&String> = run
+                .iter()
+                .filter(|context| own.contains(&setup_of(context)))
+                .filter_map(|context| context.hostname.as_ref())
+                .collect();
+            let on_own_host = run.iter().filter(|context| {
+                context.hostname.as_ref().is_some_and(|host| hosts.contains(host))
+            });
+            together.extend(on_own_host.map(setup_of));
+        }
         own.extend(together);
         own
     }
