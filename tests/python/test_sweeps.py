@@ -102,6 +102,11 @@ def test_a_value_that_might_not_stay_text_is_refused(script):
         ("1;touch hit", ["flock", ".", "-c", "echo {v}"]),
         ("1;touch hit", ["sh", "-c", 'eval "echo $1"', "sh", "{v}"]),
         ("1;touch hit", ["sh", "-c", '"$@"', "sh", "sh", "-c", "echo {v}"]),
+        ("1;touch hit", ["sh", "-c", 'S=sh; $S -c "echo {v}"']),
+        ("1;touch hit", ["sh", "-c", 'echo {v} | xargs -I% sh -c "echo %"']),
+        ("1;touch hit", ["perfscribe", "run", "-o", "inner", "--shell", "--", "echo {v}"]),
+        ("$(touch hit)", ["bash", "-c", "x={v}; echo ${x@P}"]),
+        ("$(touch hit)", ["bash", "-c", "compgen -W {v}"]),
         ("a[$(touch hit)]", ["bash", "-c", "echo $(({v}))"]),
     ],
 )

@@ -97,6 +97,12 @@ impl Placeholders {
             {
                 return Some(reader);
             }
+            if script.contains(&VALUE)
+                && rereading::has_shell_syntax(value)
+                && let Some(place) = rereading::where_lost(script)
+            {
+                return Some(format!("a shell that gets it from {place}"));
+            }
             // This one script gets the value through a variable.
             words[at] =
                 OsString::from_vec(script.iter().copied().filter(|it| *it != VALUE).collect());

@@ -14,7 +14,8 @@ const REMOTE_SHELLS: [&str; 6] = ["ssh", "rsh", "pdsh", "clush", "su", "runuser"
 const EVALUATORS: [&str; 10] =
     ["eval", "trap", "alias", "watch", "parallel", "hyperfine", "tmux", "screen", "at", "batch"];
 /// These do so with one of their options.
-const WITH_OPTION: [(&str, &[&str]); 6] = [
+const WITH_OPTION: [(&str, &[&str]); 7] = [
+    ("perfscribe", &["--shell", "--prepare", "--cleanup", "--build"]),
     ("flock", &["-c", "--command"]),
     ("script", &["-c", "--command"]),
     ("sg", &["-c"]),
@@ -30,6 +31,10 @@ const PREFIXES: [&str; 19] = [
 /// These put their arguments or their input into variables.
 const STORING: [&str; 6] = ["for", "select", "set", "read", "mapfile", "readarray"];
 
+/// These builtins of bash declare variables, or expand or run their arguments.
+const EXPANDING: [&str; 9] =
+    ["export", "declare", "typeset", "local", "readonly", "compgen", "complete", "bind", "fc"];
+
 /// What would read the [`VALUE`] in these arguments as code.
 pub(super) fn in_arguments(words: Vec<OsString>) -> Option<String> {
     in_commands(&[SimpleCommand { words, ..SimpleCommand::default() }], false)
@@ -38,6 +43,39 @@ pub(super) fn in_arguments(words: Vec<OsString>) -> Option<String> {
 /// What would read the [`VALUE`] in this script as code.
 pub(super) fn in_script(script: &[u8]) -> Option<String> {
     in_commands(&commands_of(script), false)
+}
+
+/// Whether a value would run a command or open a file, if any shell were to read it.
+pub(super) fn has_shell_syntax(value: &str) -> bool {
+    value.contains([';', '|', '&', '$', '`', '(', ')', '<', '>', '\n'])
+}
+
+/// Where the way of the [`VALUE`] through this script is lost.
+///
+/// No list of the programs that start a shell is complete. So a value with shell syntax may only be
+/// an argument of a program that the script names, and not part of a line that it is given.
+pub(super) fn where_lost(script: &[u8]) -> Option<String> {
+    commands_of(script).iter().find_map(|command| {
+        let start = command.words.iter().take_while(|word| is_prefix(word)).count();
+        let (before, words) = command.words.split_at(start);
+        let program = words.first().map_or("", name);
+        let arguments = words.get(1..).unwrap_or_default();
+        let gets_value = command.is_fed || arguments.iter().any(|word| has(word, VALUE));
+        let is_line = |word: &OsString| has(word, VALUE) && b" ;\n".iter().any(|it| has(word, *it));
+        let only_prints =
+            ["echo", "printf"].contains(&program) && arguments.first().is_none_or(|it| it != "-v");
+        if before.iter().any(|word| has(word, VALUE)) || command.begins_function {
+            return Some("a variable".to_owned());
+        }
+        if command.is_fed && words.iter().any(|word| name(word) == "xargs") {
+            return Some("xargs".to_owned());
+        }
+        let is_lost = program.contains('$')
+            || STORING.contains(&program)
+            || EXPANDING.contains(&program)
+            || (!only_prints && (program == "printf" || arguments.iter().any(is_line)));
+        (gets_value && is_lost).then(|| program.replace(char::from(VALUE), ""))
+    })
 }
 
 /// Bash runs the `cmd` of `a[$(cmd)]` wherever it takes a text for a number or a variable's name.
@@ -178,6 +216,25 @@ mod tests {
             ("sbatch --wrap='bench {v}'", "sbatch"),
         ] {
             assert_eq!(reader(script).as_deref(), Some(expected), "{script}");
+        }
+    }
+
+    #[test]
+    fn shell_syntax_is_followed_only_into_the_arguments_of_a_named_program() {
+        for (script, expected) in [
+            ("S=sh; $S -c \"echo {v}\"", Some("$S")),
+            ("echo {v} | xargs -I% sh -c 'echo %'", Some("xargs")),
+            ("launch --line 'echo {v}'", Some("launch")),
+            ("PS4={v}; set -x; true", Some("a variable")),
+            ("x={v}; echo ${x@P}", Some("a variable")),
+            ("export x={v}", Some("export")),
+            ("printf -v x %s {v}", Some("printf")),
+            ("compgen -W {v}", Some("compgen")),
+            ("N=1 bench --filter={v} mode={v} {v} | tee log", None),
+            ("echo \"with {v}\"; $CLEAN", None),
+        ] {
+            let found = where_lost(script.replace("{v}", "\0").as_bytes());
+            assert_eq!(found.as_deref(), expected, "{script}");
         }
     }
 
