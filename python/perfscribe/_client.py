@@ -76,6 +76,9 @@ class Client:
             raise PerfscribeError(reply["error"])
         return reply
 
+    def is_busy(self) -> bool:
+        return self._lock.locked()
+
     def _send(self, request: dict[str, object]) -> None:
         # Ctrl-C may have cut the last request short, or left its reply unread.
         line = f"\n{_to_json(request)}\n".encode(errors="replace")

@@ -6,6 +6,7 @@ import threading
 from typing import Any, Optional
 
 from ._client import Client, RecorderDiedError
+from ._environment import EnvironmentWatcher
 
 
 class _Exporter:
@@ -18,8 +19,12 @@ class _Exporter:
 
     def request(self, op: str, **arguments: Any) -> dict[str, Any]:
         with self._lock:
-            self._client = self._client or Client()
+            if self._client is None:
+                self._client = Client()
+                self._environment = EnvironmentWatcher()
             try:
+                if variables := self._environment.changes():
+                    self._client.request("secrets", wait=False, variables=variables)
                 return self._client.request(op, **arguments)
             except RecorderDiedError:
                 self.close()

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Optional
 
 from ._client import Client, PerfscribeError, RecorderDiedError
+from ._environment import EnvironmentWatcher, report_variables
 from ._launch import INHERITED, path_of
 from ._relay import Pipes
-from ._secrets import EnvironmentWatcher
 
 MOST_RESTARTS = 3
 # Saved here because tests may replace these, as pyfakefs does in every module.
@@ -47,6 +47,7 @@ class Recorder:
         self._restarts = 0
         self._followed: Optional[tuple[int, ...]] = None
         self.session = self._open()
+        self._end_reports = report_variables(self._show_variables)
 
     def _open(self) -> dict[str, Any]:
         self._followed = None
@@ -104,6 +105,11 @@ class Recorder:
         if variables or values:
             self.attempt("the secrets", "secrets", wait=False, variables=variables, values=values)
 
+    def _show_variables(self, variables: dict[str, str]) -> None:
+        # This runs within the user's code, perhaps a signal handler that interrupted a request.
+        if self._client is not None and not self._client.is_busy():
+            self.attempt("the secrets", "secrets", wait=False, variables=variables)
+
     def follow_capture(self) -> bool:
         """Shows the recorder the files that pytest captures into. True if they are new to it."""
         files = tuple(file.st_ino for file in capture_files())
@@ -116,6 +122,7 @@ class Recorder:
         return True
 
     def close(self) -> None:
+        self._end_reports()
         # A new recorder also records the test that a dead one left open.
         if not self.attempt("the end of the session", "close"):
             self.revive()

@@ -1,7 +1,6 @@
 """Shows the recorder where secrets may be that it cannot see itself. It decides which are."""
 
 import itertools
-import os
 from typing import Any
 
 import pytest
@@ -10,23 +9,6 @@ import pytest
 MOST_ITEMS = 64
 MOST_LEVELS = 3
 LONGEST_TEXT = 16_384
-
-
-class EnvironmentWatcher:
-    """Notices the variables that a conftest, a fixture or a test sets."""
-
-    def __init__(self) -> None:
-        self._seen: dict[bytes, bytes] = {}
-
-    def changes(self) -> dict[str, str]:
-        # Decoding every variable would cost each test far more than comparing the bytes does.
-        current: dict[bytes, bytes] = getattr(os.environ, "_data", {})
-        self._seen[b"PYTEST_CURRENT_TEST"] = current.get(b"PYTEST_CURRENT_TEST", b"")
-        if current.items() <= self._seen.items():
-            return {}
-        changed = dict(current.items() - self._seen.items())
-        self._seen.update(changed)
-        return {os.fsdecode(name): os.fsdecode(value) for name, value in changed.items()}
 
 
 def nested_arguments(item: pytest.Item) -> dict[str, object]:

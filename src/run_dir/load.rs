@@ -12,7 +12,7 @@ use crate::journal::{
     Entry, EntryPlace, Finish, JournalFile, JournalIndex, SampleLines, SessionEntry, TestEntry,
 };
 use crate::model::{Contents, Found, Kept, PerfResult, RecordedTest, Run, Storage, VisitSample};
-use crate::secrets;
+use crate::secrets::{self, MaskedNames};
 use crate::support::{Error, Result};
 
 /// Reduces a test to what the caller keeps. The run has its sessions so far, and no results.
@@ -43,8 +43,16 @@ impl RunDirectory {
     /// be a copy whose views are ahead of its journals.
     pub(crate) fn read<T>(&self, options: ReadOptions, keep: Keep<T>) -> Result<(Found<T>, bool)> {
         let (found, gpu_uses) = (Found::default(), Vec::new());
-        let mut loader =
-            Loader { dir: self, options, keep, found, gpu_uses, overlaps: None, finished: None };
+        let mut loader = Loader {
+            dir: self,
+            options,
+            keep,
+            found,
+            gpu_uses,
+            overlaps: None,
+            finished: None,
+            masked_names: MaskedNames::default(),
+        };
         let mut runs: IndexMap<String, Vec<String>> = IndexMap::new();
         let names = self.journal_names()?;
         // The run before it would pass for the latest.
@@ -77,6 +85,8 @@ struct Loader<'a, 'k, T> {
     overlaps: Option<HashSet<GpuUse>>,
     /// The open tests that have their results in the views, once any open test has been met.
     finished: Option<Vec<(String, u64)>>,
+    /// Those of the journal that is being read.
+    masked_names: MaskedNames,
 }
 
 impl<T> Loader<'_, '_, T> {
@@ -96,6 +106,7 @@ impl<T> Loader<'_, '_, T> {
             if journal.header.recovers.as_ref().is_some_and(is_listed) {
                 continue;
             }
+            self.masked_names = MaskedNames::default();
             match self.scan(&mut journal, None) {
                 Err(error) if matches!(&error, Error::Io { path, .. } if **path == *journal.file.path) =>
                 {
@@ -172,7 +183,7 @@ impl<T> Loader<'_, '_, T> {
         rest: Rest,
     ) -> Result<()> {
         // Earlier releases stored secrets.
-        secrets::known().mask_result(&mut finish.result);
+        self.masked_names.mask_stored(&mut finish.result);
         let uses =
             Vec::from_iter(started_at.into_iter().flat_map(|at| GpuUse::of_test(&finish, at)));
         let shared_uuids = self.infer_shared_gpus(&finish.result, &uses);

@@ -30,11 +30,30 @@ impl Stream {
 
 /// A unique file stem that still shows which test it belongs to.
 pub(crate) fn log_stem(test_name: &str, journal: &str, test: u64) -> String {
+    format!("{}-{journal}-{test}", name_in_stem(test_name))
+}
+
+/// The part of a stem that is made of the test's name. It has no hyphen.
+pub(super) fn name_in_stem(test_name: &str) -> String {
     let last_part = test_name.split_once("::").map_or(test_name, |(_, rest)| rest);
     let words = last_part.split(|letter: char| !letter.is_ascii_alphanumeric());
     let mut name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
     name.truncate(80);
-    format!("{}-{journal}-{test}", if name.is_empty() { "test" } else { &name })
+    if name.is_empty() { "test".to_owned() } else { name }
+}
+
+/// The path of a test's log or attachment, whose second part is made of the test's name. An earlier
+/// release left that name's secrets in it, where they cannot be told from the rest.
+#[cfg(feature = "analysis")]
+pub(crate) fn shown_path(path: &Path, test_name: &str) -> PathBuf {
+    let mut parts: Vec<&std::ffi::OsStr> = path.iter().collect();
+    if test_name.contains(secrets::MASK)
+        && let [_, stem, ..] = &mut parts[..]
+        && !stem.to_string_lossy().starts_with(&format!("{}-", name_in_stem(test_name)))
+    {
+        *stem = "…".as_ref();
+    }
+    parts.into_iter().collect()
 }
 
 pub(crate) struct TestLog<'a> {

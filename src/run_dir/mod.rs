@@ -16,6 +16,7 @@ mod ledger;
 mod load;
 mod log_writer;
 mod logs;
+mod masked_copy;
 mod merge;
 mod names;
 mod overlaps;
@@ -32,9 +33,12 @@ mod views;
 pub use directory::RunDirectory;
 pub(crate) use log_writer::LogOpener;
 pub use log_writer::LogWriter;
+#[cfg(feature = "analysis")]
+pub(crate) use logs::shown_path;
 pub(crate) use logs::{Stream, TestLog, log_stem};
 pub(crate) use publisher::Publisher;
 pub use repair::RepairReport;
+pub(crate) use session_views::foreign_file;
 #[cfg(feature = "read")]
 pub(crate) use {
     diff::Multiset,

@@ -104,7 +104,8 @@ impl<'a> Repair<'a> {
         set_flag(&self.dir.all_ours(), are_all_ours)?;
         ledger.names.replace_with(names)?;
         for format in [Format::Csv, Format::Yaml] {
-            let changed = session_views::repair(self.dir, format, &due.sessions)?;
+            let changed =
+                session_views::repair(self.dir, format, &due.sessions, &mut self.report.warnings)?;
             let written = changed.map(|path| format!("{}: written", file_name(&path)));
             self.report.changes.extend(written);
         }

@@ -1,15 +1,17 @@
 //! Repairs the two files that hold the latest session.
 
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::RunDirectory;
 use super::plan::EntryRef;
-use crate::formats::rabbit::{CsvRecords, Format, YamlFault, session_file};
+use crate::formats::rabbit::{
+    CsvRecords, Format, Layout, YamlFault, session_file, session_file_name,
+};
 use crate::journal::Entry;
-use crate::support::{IoContext, Result, Span, files};
+use crate::support::{BUFFER_BYTES, IoContext, Result, Span, files, open_regular};
 
 /// Writes the latest of `sessions` unless another program has written a later one.
 /// Returns the file if it changed.
@@ -17,6 +19,7 @@ pub(super) fn repair(
     dir: &RunDirectory,
     format: Format,
     sessions: &[EntryRef],
+    warnings: &mut Vec<String>,
 ) -> Result<Option<PathBuf>> {
     let render = |(journal, place): &EntryRef| -> Result<_> {
         let Entry::Session(session) = place.reload(&journal.file)? else {
@@ -27,6 +30,10 @@ pub(super) fn repair(
     let has_format = |(journal, _): &&EntryRef| journal.header.layout().formats.contains(&format);
     let mut newest_first = sessions.iter().rev().filter(has_format);
     let Some(latest) = newest_first.next() else { return Ok(None) };
+    if let Some(warning) = foreign_file(dir, latest.0.header.layout(), format) {
+        warnings.push(warning);
+        return Ok(None);
+    }
     let (name, bytes) = render(latest)?;
     let path = dir.path().join(name);
     if path.is_file() {
@@ -46,6 +53,31 @@ pub(super) fn repair(
     }
     write(&path, &bytes)?;
     Ok(Some(path))
+}
+
+/// A warning, if the file with this format's name is somebody else's and must not be replaced.
+///
+/// A session file that is damaged or cut short still begins as one does, or has several of its keys.
+pub(crate) fn foreign_file(dir: &RunDirectory, layout: &Layout, format: Format) -> Option<String> {
+    let path = dir.path().join(session_file_name(format));
+    let mut head = Vec::new();
+    open_regular(&path).ok()?.take(BUFFER_BYTES as u64).read_to_end(&mut head).ok()?;
+    let head = String::from_utf8_lossy(&head);
+    let head = head.trim_matches(|letter: char| letter.is_whitespace() || "\0{}".contains(letter));
+    let has_session_keys = |layout: &Layout| {
+        let mut keys = layout.session.outputs().peekable();
+        let is_start =
+            keys.peek().is_some_and(|first| first.starts_with(head) || head.starts_with(first));
+        is_start || keys.filter(|key| head.contains(key)).count() > 2
+    };
+    if has_session_keys(layout) || has_session_keys(Layout::standard()) {
+        return None;
+    }
+    Some(format!(
+        "{} is not a RABBIT session file, so it is left as it is; move it, and run `perfscribe export {}`",
+        path.display(),
+        dir.path().display()
+    ))
 }
 
 pub(super) fn write(path: &Path, bytes: &[u8]) -> Result<()> {

@@ -145,6 +145,9 @@ impl Views {
         }
         let Some(session) = latest_session else { return Ok(()) };
         layout.formats.iter().try_for_each(|format| {
+            if session_views::foreign_file(&self.dir, layout, *format).is_some() {
+                return Ok(());
+            }
             let (name, bytes) = session_file(layout, *format, std::slice::from_ref(session));
             session_views::write(&self.dir.path().join(name), &bytes)
         })

@@ -1,34 +1,61 @@
 //! The values that are known to be secret, and the search for them.
 
 use std::borrow::Cow;
-use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::MASK;
-use super::names::{Names, looks_generated};
-use super::scan::{LONGEST_VALUE, Scanner, is_name_byte, scheme_length};
-use crate::support::lock;
+use super::looks::{is_figure, is_plain, looks_generated};
+use super::names::Names;
+use super::scan::{Found, LONGEST_VALUE, Scanner};
+use super::spellings::spellings;
+use super::syntax::{QUOTE_IN_A_SHELL, scheme_length};
+use crate::support::{lock, quoted};
 
 /// A shorter value turns up by chance, so it is masked only after its name.
 pub(super) const SHORTEST_KNOWN: usize = 6;
-/// A shorter value of letters alone, such as `postgres`, is masked only as a whole word.
-const LONGER_THAN_WORDS: usize = 12;
-/// A log may show a new token in each line. The latest so many stay known.
-const MOST_FOUND: usize = 48;
+/// A log may show a new token in each line. Of each rank but `Given`, the latest so many stay known.
+const MOST_OF_A_RANK: usize = 64;
 
 /// Where a value came from.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Source {
-    /// The environment or the arguments of a process. It stays known.
-    Given,
+    Variable,
+    Argument,
     /// A test's command, name or parameters.
     Record,
-    /// A log or a message. A sentence can pass for a setting there, so only a value that looks
-    /// generated becomes known.
+    /// A log or a message, where a sentence can pass for a setting.
     Prose,
+}
+
+/// A value can only take the place of one of its own rank.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+enum Rank {
+    Guessed,
+    Certain,
+    /// From the environment or the arguments of a process.
+    Given,
+}
+
+/// What is being masked. The more harm a false mask does there, the fewer known values apply.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Scope {
+    /// Logs and messages.
+    Output,
+    /// What is being recorded, whose names must not depend on the tests before it.
+    NewRecord,
+    /// What is read from a file, whose names must not depend on who reads it.
+    StoredRecord,
+}
+
+#[derive(Debug, Clone)]
+struct KnownValue {
+    spelling: Arc<[u8]>,
+    rank: Rank,
+    /// The last scope in which it is masked.
+    reach: Scope,
 }
 
 #[derive(Debug)]
@@ -38,10 +65,10 @@ pub(crate) struct Secrets(Mutex<Arc<Search>>);
 #[derive(Debug, Clone)]
 pub(super) struct Search {
     pub(super) scanner: Arc<Scanner>,
-    given: Vec<Vec<u8>>,
-    found: VecDeque<Vec<u8>>,
-    /// Finds all of both. `None` if there are none.
-    values: Option<AhoCorasick>,
+    /// The oldest comes first.
+    values: Vec<KnownValue>,
+    /// For each scope, what finds its values, or `None` if it has none. Built when first needed.
+    finders: [OnceLock<Option<AhoCorasick>>; 3],
     version: u64,
 }
 
@@ -49,9 +76,8 @@ impl Default for Secrets {
     fn default() -> Self {
         Self(Mutex::new(Arc::new(Search {
             scanner: Arc::new(Scanner::new(Names::default())),
-            given: Vec::new(),
-            found: VecDeque::new(),
-            values: None,
+            values: Vec::new(),
+            finders: Default::default(),
             version: 0,
         })))
     }
@@ -83,109 +109,120 @@ impl Secrets {
         &self,
         variables: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,
     ) {
-        let search = self.search();
+        let scanner = Arc::clone(&self.search().scanner);
         for (name, value) in variables {
             let (name, value) = (name.as_ref(), value.as_ref().trim_ascii());
-            if search.scanner.names.secrecy(name, true).covers(name, value) {
-                self.learn([&value[scheme_length(name, value)..]], Source::Given);
+            if scanner.names.secrecy(name, true).covers(name, value) {
+                self.learn(&value[scheme_length(name, value)..], Source::Variable, true);
             } else {
                 // Such as the password in a proxy's address.
-                self.learn_from_text(value, Source::Given);
+                self.learn_found(value, &scanner.scan(value).secrets, Source::Variable);
             }
         }
     }
 
-    /// Here the end of a value is certain, whatever signs it holds.
+    /// Reads them as the line that names a test, so that the same is secret in both.
     pub(crate) fn learn_from_arguments(&self, words: &[impl AsRef<[u8]>]) {
-        let search = self.search();
-        for (index, word) in words.iter().map(AsRef::as_ref).enumerate() {
-            let (name, rest) =
-                word.split_at(word.iter().take_while(|byte| is_name_byte(byte)).count());
-            let is_option = name.starts_with(b"-");
-            let next = words.get(index + 1).map(AsRef::as_ref);
-            let value = match rest {
-                [] if is_option => next.filter(|next| !next.starts_with(b"-")),
-                // With a space, it may be a line for a shell that begins with a variable.
-                [b'=', value @ ..] if is_option || !value.contains(&b' ') => Some(value),
-                _ => None,
-            };
-            let secrecy = search.scanner.names.secrecy(name, false);
-            match value.filter(|value| secrecy.covers(name, value)) {
-                Some(value) => self.learn([&value[scheme_length(name, value)..]], Source::Given),
-                None => self.learn_from_text(word, Source::Given),
-            }
+        let quote = |word: &[u8]| quoted(&String::from_utf8_lossy(word));
+        let words: Vec<String> = words.iter().map(|word| quote(word.as_ref())).collect();
+        let line = words.join(" ");
+        for found in self.search().scanner.scan(line.as_bytes()).secrets {
+            let value = String::from_utf8_lossy(&line.as_bytes()[found.at]);
+            self.learn(value.replace(QUOTE_IN_A_SHELL, "'").as_bytes(), Source::Argument, true);
         }
     }
 
-    pub(super) fn learn_from_text(&self, text: &[u8], source: Source) {
-        let scan = self.search().scanner.scan(text);
-        self.learn(scan.secrets.into_iter().map(|secret| &text[secret]), source);
+    pub(super) fn learn_found<'a>(
+        &self,
+        text: &[u8],
+        secrets: impl IntoIterator<Item = &'a Found>,
+        source: Source,
+    ) {
+        for found in secrets {
+            self.learn(&text[found.at.clone()], source, found.is_certain);
+        }
     }
 
-    pub(super) fn learn<'a>(&self, values: impl IntoIterator<Item = &'a [u8]>, source: Source) {
-        let is_credible = |value: &&[u8]| source != Source::Prose || looks_generated(value);
-        let mut values = values.into_iter().filter(is_credible).flat_map(spellings).peekable();
-        if values.peek().is_none() {
-            return;
+    pub(super) fn learn(&self, value: &[u8], source: Source, is_certain: bool) {
+        let rank = match source {
+            Source::Variable | Source::Argument => Rank::Given,
+            _ if is_certain => Rank::Certain,
+            _ => Rank::Guessed,
+        };
+        let Some(reach) = reach(value, source, rank) else { return };
+        let mut all = spellings(value);
+        if rank == Rank::Given {
+            // A variable may list several keys, and a log may indent the lines of one.
+            let parts = value.split(|byte| *byte == b',' || byte.is_ascii_whitespace());
+            all.extend(parts.filter(|part| looks_generated(part)).map(<[u8]>::to_vec));
         }
         let mut current = lock(&self.0);
-        let mut has_grown = false;
-        for value in values {
-            if current.given.contains(&value)
-                || (source != Source::Given && current.found.contains(&value))
-            {
-                continue;
+        for spelling in all.into_iter().filter(|spelling| spelling.len() <= LONGEST_VALUE) {
+            let is_known = |known: &KnownValue| {
+                *known.spelling == *spelling && known.rank >= rank && known.reach >= reach
+            };
+            if !current.values.iter().any(is_known) {
+                let value = KnownValue { spelling: spelling.into(), rank, reach };
+                Arc::make_mut(&mut current).add(value);
             }
-            let search = Arc::make_mut(&mut current);
-            if source == Source::Given {
-                search.given.push(value);
-            } else {
-                if search.found.len() == MOST_FOUND {
-                    search.found.pop_front();
-                }
-                search.found.push_back(value);
-            }
-            has_grown = true;
-        }
-        if has_grown {
-            let search = Arc::make_mut(&mut current);
-            let mut builder = AhoCorasick::builder();
-            let values = builder.match_kind(MatchKind::LeftmostLongest).build(search.all_values());
-            search.values =
-                Some(values.expect("values of a bounded length are within every limit"));
-            search.version += 1;
         }
     }
 
-    /// A text with its secrets masked.
+    /// A log or a message with its secrets masked.
     pub(crate) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.mask_with(&mut self.search(), text)
-    }
-
-    /// `search` spares a lock for each of many texts. It is renewed if this one adds to it.
-    pub(super) fn mask_with<'a>(&self, search: &mut Arc<Search>, text: &'a str) -> Cow<'a, str> {
-        if text.len() < SHORTEST_KNOWN {
-            return Cow::Borrowed(text);
-        }
         let bytes = text.as_bytes();
-        let stated = search.scanner.scan(bytes).secrets;
-        if !stated.is_empty() {
-            self.learn(stated.iter().map(|secret| &bytes[secret.clone()]), Source::Prose);
-            *search = self.search();
-        }
-        let secrets = search.with_known_values(bytes, stated);
-        if secrets.is_empty() {
-            return Cow::Borrowed(text);
-        }
-        let mut masked = Vec::with_capacity(text.len());
-        write_masked(bytes, 0..bytes.len(), &secrets, &mut masked);
-        Cow::Owned(String::from_utf8_lossy(&masked).into_owned())
+        let found = self.search().scanner.scan(bytes).secrets;
+        self.learn_found(bytes, &found, Source::Prose);
+        let stated = found.into_iter().map(|found| found.at).collect();
+        with_masks(text, &self.search().with_known_values(bytes, stated, Scope::Output))
+    }
+}
+
+/// How far a value is masked where no name stands before it. `None` if nowhere.
+fn reach(value: &[u8], source: Source, rank: Rank) -> Option<Scope> {
+    const SHORTEST_IN_PROSE: usize = 10;
+    if looks_generated(value) {
+        return Some(if rank == Rank::Guessed { Scope::Output } else { Scope::StoredRecord });
+    }
+    if value.len() < SHORTEST_KNOWN || is_figure(value) {
+        return None;
+    }
+    match source {
+        Source::Variable if is_plain(value) => None,
+        Source::Variable | Source::Argument if !is_plain(value) => Some(Scope::NewRecord),
+        Source::Prose if value.len() < SHORTEST_IN_PROSE => None,
+        Source::Prose if !value.iter().any(u8::is_ascii_digit) => None,
+        _ => Some(Scope::Output),
     }
 }
 
 impl Search {
-    fn all_values(&self) -> impl Iterator<Item = &Vec<u8>> {
-        self.given.iter().chain(&self.found)
+    fn add(&mut self, value: KnownValue) {
+        let mut reach = value.reach as usize;
+        let is_of_rank = |known: &KnownValue| known.rank == value.rank;
+        if value.rank != Rank::Given
+            && self.values.iter().filter(|known| is_of_rank(known)).count() == MOST_OF_A_RANK
+            && let Some(oldest) = self.values.iter().position(is_of_rank)
+        {
+            reach = reach.max(self.values.remove(oldest).reach as usize);
+        }
+        self.values.push(value);
+        self.finders[..=reach].fill(OnceLock::new());
+        self.version += 1;
+    }
+
+    fn finder(&self, scope: Scope) -> Option<&AhoCorasick> {
+        let build = || {
+            let values = self.values.iter().filter(|known| known.reach >= scope);
+            let spellings: Vec<&[u8]> = values.map(|known| &*known.spelling).collect();
+            if spellings.is_empty() {
+                return None;
+            }
+            let finder =
+                AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(spellings);
+            Some(finder.expect("values of a bounded length are within every limit"))
+        };
+        self.finders[scope as usize].get_or_init(build).as_ref()
     }
 
     /// Adds the places of the known values. Those returned are in order and do not overlap.
@@ -193,8 +230,9 @@ impl Search {
         &self,
         text: &[u8],
         mut secrets: Vec<Range<usize>>,
+        scope: Scope,
     ) -> Vec<Range<usize>> {
-        let matches = self.values.iter().flat_map(|values| values.find_iter(text));
+        let matches = self.finder(scope).into_iter().flat_map(|finder| finder.find_iter(text));
         secrets.extend(matches.map(|found| found.range()).filter(|at| !is_part_of_word(text, at)));
         secrets.sort_unstable_by_key(|secret| secret.start);
         secrets.dedup_by(|later, earlier| {
@@ -209,48 +247,30 @@ impl Search {
 
     /// Where the longest end of a text begins that a known value begins with.
     pub(super) fn start_of_unfinished_value(&self, text: &[u8]) -> Option<usize> {
-        let start_of = |value: &Vec<u8>| {
-            let from = text.len().saturating_sub(value.len());
-            let mut starts = memchr::memchr_iter(value[0], &text[from..]).map(|at| from + at);
-            starts.find(|start| value.starts_with(&text[*start..]))
+        let start_of = |KnownValue { spelling, .. }: &KnownValue| {
+            let from = text.len().saturating_sub(spelling.len());
+            let mut starts = memchr::memchr_iter(spelling[0], &text[from..]).map(|at| from + at);
+            starts.find(|start| spelling.starts_with(&text[*start..]))
         };
-        self.all_values().filter_map(start_of).min()
+        self.values.iter().filter_map(start_of).min()
     }
 }
 
+/// A plain word is masked only as a whole word.
 fn is_part_of_word(text: &[u8], at: &Range<usize>) -> bool {
-    let value = &text[at.clone()];
-    let is_ordinary = value.len() < LONGER_THAN_WORDS
-        && (value.iter().all(u8::is_ascii_alphabetic) || value.iter().all(u8::is_ascii_digit));
     let joins = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
-    is_ordinary
-        && (text[..at.start].last().is_some_and(joins) || text.get(at.end).is_some_and(joins))
+    (text[..at.start].last().is_some_and(joins) || text.get(at.end).is_some_and(joins))
+        && is_plain(&text[at.clone()])
 }
 
-/// A value as it is, and as JSON, Python, a shell and a URL spell it. Each long line of a value
-/// counts too, since a log may indent the lines of a key.
-fn spellings(value: &[u8]) -> Vec<Vec<u8>> {
-    let mut all = vec![value.to_vec()];
-    if let Ok(text) = str::from_utf8(value) {
-        let json = serde_json::to_string(text).expect("any text can be JSON");
-        let escape = |byte: u8| match byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) {
-            true => char::from(byte).to_string(),
-            false => format!("%{byte:02X}"),
-        };
-        let others = [
-            json[1..json.len() - 1].to_owned(),
-            text.replace('\\', r"\\").replace('\'', r"\'"),
-            text.replace('\'', r"'\''"),
-            text.bytes().map(escape).collect(),
-        ];
-        all.extend(others.map(String::into_bytes).into_iter().filter(|other| other != value));
-        if text.contains('\n') {
-            let lines = text.lines().map(|line| line.trim().as_bytes());
-            all.extend(lines.filter(|line| looks_generated(line)).map(<[u8]>::to_vec));
-        }
+/// A text with the mask for each of the `secrets`.
+pub(super) fn with_masks<'a>(text: &'a str, secrets: &[Range<usize>]) -> Cow<'a, str> {
+    if secrets.is_empty() {
+        return Cow::Borrowed(text);
     }
-    all.retain(|spelling| value.len() >= SHORTEST_KNOWN && spelling.len() <= LONGEST_VALUE);
-    all
+    let mut masked = Vec::with_capacity(text.len());
+    write_masked(text.as_bytes(), 0..text.len(), secrets, &mut masked);
+    Cow::Owned(String::from_utf8_lossy(&masked).into_owned())
 }
 
 /// Writes a `part` of a text, with the mask for each of the `secrets` that reach into it.

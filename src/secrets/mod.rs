@@ -5,16 +5,21 @@
 //! environment and the arguments do that most secrets come from.
 
 mod known;
+mod looks;
+mod masked_names;
 mod names;
 mod records;
 mod scan;
+mod spellings;
 mod stream;
+mod syntax;
 #[cfg(test)]
 mod tests;
 
 use std::sync::LazyLock;
 
 pub(crate) use known::Secrets;
+pub(crate) use masked_names::MaskedNames;
 pub(crate) use stream::StreamMasker;
 
 /// What stands in a secret's place. It needs no quotes in a shell, and is no wildcard in a pattern.

@@ -3,6 +3,7 @@
 //! In this field `token` and `key` mostly mean something harmless, so the word before them decides.
 
 use super::MASK;
+use super::looks::{is_plain, looks_generated};
 
 /// The last letters of every word that can make a name secret. A search for them finds all such
 /// names in a log.
@@ -28,7 +29,12 @@ pub(super) const WORD_ENDINGS: [&str; 16] = [
 const ALWAYS_SECRET: &[&str] =
     &["password", "passwd", "passphrase", "secret", "credential", "credentials", "authorization"];
 /// These are also written without a break after the word before them, as in `PGPASSWORD`.
-const JOINABLE: &[&str] = &["password", "passwd", "secret", "token", "key"];
+const JOINABLE: &[&str] = &["password", "passwd", "secret", "token", "key", "pass"];
+/// A `pass` or `pwd` of these is a password.
+const HAS_PASSWORD: &[&str] = &[
+    "admin", "auth", "db", "ftp", "mongo", "mysql", "pg", "postgres", "proxy", "redis", "registry",
+    "root", "smtp", "ssh", "user",
+];
 /// A token or a key of these grants access.
 const GRANTS_ACCESS: &[&str] = &[
     "access",
@@ -135,8 +141,8 @@ pub(super) enum Secrecy {
     None,
     /// Only those that look generated, as for `token` among a test's parameters.
     IfGenerated,
-    /// All but numbers, as for `--token`.
-    UnlessNumber,
+    /// All but a plain word or figure, as for `--token`.
+    UnlessPlain,
     /// All, as for `password` or `hf_token`.
     Always,
 }
@@ -171,6 +177,11 @@ impl Names {
             return Secrecy::Always;
         }
         let (Some(first), Some(last)) = (words.first(), words.last()) else { return Secrecy::None };
+        // Vault signs in with a `secret_id`.
+        if matches!(&words[..], [.., word, id] if is_among(word, &["secret"]) && is_among(id, &["id"]))
+        {
+            return Secrecy::IfGenerated;
+        }
         if is_among(last, DESCRIBES) {
             return Secrecy::None;
         }
@@ -201,27 +212,39 @@ fn secrecy_of_word(words: &[&[u8]], index: usize, is_setting: bool) -> Secrecy {
     let is_rate = words[..index].iter().any(|word| word.eq_ignore_ascii_case(b"per"));
     if is_among(word, ALWAYS_SECRET) {
         Secrecy::Always
-    } else if is_rate || is_among(before, HARMLESS) {
+    } else if is("bearer") {
+        Secrecy::UnlessPlain
+    } else if is_rate {
         Secrecy::None
+    } else if is_among(before, HARMLESS) {
+        // A cache's key is often a hash, but a model's token never looks generated.
+        if is("token") { Secrecy::IfGenerated } else { Secrecy::None }
     } else if (is("token") || is("key")) && is_among(before, GRANTS_ACCESS) {
         Secrecy::Always
     } else if is("token") && is_setting {
-        Secrecy::UnlessNumber
+        Secrecy::UnlessPlain
     } else if is("pwd") || is("pass") {
-        // Alone they are the working directory, and a pass of a compiler or an encoder.
+        // Alone they are the working directory, and a pass of a compiler or a test.
         match (before.is_empty(), word.iter().all(u8::is_ascii_uppercase)) {
             (true, _) if is("pwd") => Secrecy::None,
-            (false, true) => Secrecy::UnlessNumber,
+            _ if is_among(before, HAS_PASSWORD) => Secrecy::Always,
+            (false, true) => Secrecy::UnlessPlain,
             _ => Secrecy::IfGenerated,
         }
-    } else if is_among(word, &["token", "bearer", "auth", "cookie"])
+    } else if is_among(word, &["token", "auth", "cookie", "passwords", "secrets"])
+        || (is_among(word, &["tokens", "keys"]) && is_among(before, GRANTS_ACCESS))
         || (is("key") && (is_setting || !before.is_empty()))
-        || (is_setting && is_among(word, &["pat", "signature"]))
+        || (is_setting && is_among(word, &["pat", "sig", "signature"]))
     {
         Secrecy::IfGenerated
     } else {
         Secrecy::None
     }
+}
+
+/// Whether it is an option that several values may follow, as vLLM's `--api-key` is.
+pub(super) fn takes_several(name: &[u8]) -> bool {
+    name.starts_with(b"-") && (name.ends_with(b"key") || name.ends_with(b"s"))
 }
 
 /// The runs of letters in a name, which are also divided where a capital follows a small letter.
@@ -238,13 +261,18 @@ fn is_among(word: &[u8], list: &[&str]) -> bool {
 }
 
 impl Secrecy {
+    /// Whether the name makes its value a secret, and not the value's looks.
+    pub(super) fn is_certain(self) -> bool {
+        self > Self::IfGenerated
+    }
+
     /// Whether this value of the name is a secret.
     pub(super) fn covers(self, name: &[u8], value: &[u8]) -> bool {
         let value = &value[..value.len().min(JUDGED_BYTES)];
         let is_secret = match self {
             Self::None => false,
             Self::IfGenerated => looks_generated(value),
-            Self::UnlessNumber => !is_number(value),
+            Self::UnlessPlain => !is_plain(value),
             Self::Always => true,
         };
         is_secret && !stands_for_a_value(name, value)
@@ -268,28 +296,7 @@ fn stands_for_a_value(name: &[u8], value: &[u8]) -> bool {
             && named.ends_with(&own)
             && own.len() >= words(name).last().map_or(0, |it| it.len())
     };
-    is_reference || repeats_name || is_among(value, PLACEHOLDERS) || is_masked(value)
-}
-
-/// The mask, perhaps with the number that tells two tests apart.
-fn is_masked(value: &[u8]) -> bool {
-    value
-        .strip_prefix(MASK.as_bytes())
-        .is_some_and(|rest| rest.iter().all(|byte| byte.is_ascii_digit() || *byte == b'_'))
-}
-
-pub(super) fn is_number(value: &[u8]) -> bool {
-    str::from_utf8(value).is_ok_and(|text| text.parse::<f64>().is_ok())
-}
-
-/// Whether it has a stretch that no person would write as a word or a number.
-pub(super) fn looks_generated(value: &[u8]) -> bool {
-    const MIXED: usize = 8;
-    const LONGER_THAN_WORDS: usize = 20;
-    let is_generated = |run: &[u8]| {
-        let is_mixed =
-            run.iter().any(u8::is_ascii_digit) && run.iter().any(u8::is_ascii_alphabetic);
-        run.len() >= if is_mixed { MIXED } else { LONGER_THAN_WORDS }
-    };
-    !is_number(value) && value.split(|byte| !byte.is_ascii_alphanumeric()).any(is_generated)
+    // The rest of a test's name may follow the mask.
+    let is_masked = value.starts_with(MASK.as_bytes());
+    is_reference || repeats_name || is_among(value, PLACEHOLDERS) || is_masked
 }

@@ -1,131 +1,193 @@
-//! Finds the secrets in a text by what stands before them: a name, or the start of a URL.
+//! Finds the secrets in a text by what stands before them, such as a name or the start of a URL.
 
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, Input, MatchKind};
 
-use super::names::{JUDGED_BYTES, Names, Secrecy, WORD_ENDINGS, is_number, looks_generated};
+use super::looks::{TOKEN_PREFIXES, is_figure, is_plain, is_token, looks_generated, token_length};
+use super::names::{JUDGED_BYTES, Names, Secrecy, WORD_ENDINGS, takes_several};
+use super::syntax::{self, Opening, Tie};
 
 /// A name with the signs between it and its value fits in this many bytes.
-pub(super) const CONTEXT_BYTES: usize = 256;
-const LONGEST_NAME: usize = 128;
-const MOST_SPACES: usize = 64;
+pub(super) const CONTEXT_BYTES: usize = 512;
 /// A value ends here at the latest, so that a stream never holds back more.
 pub(super) const LONGEST_VALUE: usize = 16 << 10;
-const URL_MARK: &[u8] = b"://";
+const LONGEST_TOKEN: usize = 512;
 
 #[derive(Debug)]
 pub(super) struct Scanner {
     pub(super) names: Names,
     marks: AhoCorasick,
+    /// What each pattern of `marks` is.
+    kinds: Vec<Mark>,
 }
 
-#[derive(Default)]
-pub(super) struct Scan {
-    pub(super) secrets: Vec<Range<usize>>,
+#[derive(Debug, Clone, Copy)]
+enum Mark {
+    EndOfName,
+    /// The `sig=` of a signed URL. Its three letters alone would be too common to search for.
+    Signature,
+    Url,
+    UserOption,
+    TokenPrefix,
+    PrivateKey,
+}
+
+pub(super) struct Found {
+    pub(super) at: Range<usize>,
+    /// False if only its looks make it a secret.
+    pub(super) is_certain: bool,
+}
+
+pub(super) struct Scan<'a> {
+    text: &'a [u8],
+    /// Where the last line begins, which more text may continue.
+    open_from: usize,
+    pub(super) secrets: Vec<Found>,
     /// Where a value begins that more text could still lengthen or make a secret.
     pub(super) unfinished: Option<usize>,
-}
-
-/// How a value is tied to its name.
-#[derive(Clone, Copy, PartialEq)]
-enum Tie {
-    /// `name=value` or `--name value`.
-    Firm,
-    /// `name: value` or `name = value`, which sentences and source code have too.
-    Loose,
 }
 
 impl Scanner {
     pub(super) fn new(names: Names) -> Self {
         // Ignoring case would keep the search from using SIMD, so each spelling is a pattern.
-        let mut marks = vec![URL_MARK.to_vec()];
+        // So would more than 64 patterns.
+        let mut endings = Vec::new();
         for word in names.last_words() {
-            marks.extend([word.to_vec(), capitalised(word), word.to_ascii_uppercase()]);
+            endings.extend([word.to_vec(), capitalised(word), word.to_ascii_uppercase()]);
         }
         for ending in WORD_ENDINGS.map(str::as_bytes) {
-            marks.extend([ending.to_vec(), ending.to_ascii_uppercase()]);
+            endings.extend([ending.to_vec(), ending.to_ascii_uppercase()]);
         }
-        marks.extend(["Key", "Auth", "Pass", "Pwd"].map(|word| word.as_bytes().to_vec()));
+        let mut marks = vec![
+            ("://", Mark::Url),
+            ("sig=", Mark::Signature),
+            ("-u ", Mark::UserOption),
+            ("--user ", Mark::UserOption),
+            ("PRIVATE KEY-----", Mark::PrivateKey),
+        ];
+        marks.extend(TOKEN_PREFIXES.map(|(prefix, _)| (prefix, Mark::TokenPrefix)));
+        marks.extend(["Key", "Auth", "Pass", "Pwd"].map(|word| (word, Mark::EndOfName)));
+        let marks = marks.into_iter().map(|(mark, kind)| (mark.as_bytes().to_vec(), kind));
+        let endings = endings.into_iter().map(|ending| (ending, Mark::EndOfName));
+        let (patterns, kinds): (Vec<_>, Vec<_>) = marks.chain(endings).unzip();
         let marks = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostLongest)
-            .build(marks)
+            .build(patterns)
             .expect("these few patterns are within every limit");
-        Self { names, marks }
+        Self { names, marks, kinds }
     }
 
-    pub(super) fn scan(&self, text: &[u8]) -> Scan {
-        let mut scan = Scan::default();
+    pub(super) fn scan<'a>(&self, text: &'a [u8]) -> Scan<'a> {
         let last_line = memchr::memrchr2(b'\n', b'\r', text).map_or(0, |at| at + 1);
         let open_from = last_line.max(text.len().saturating_sub(LONGEST_VALUE));
+        let mut scan = Scan { text, open_from, secrets: Vec::new(), unfinished: None };
         let mut at = 0;
-        while let Some(mark) = self.marks.find(Input::new(text).range(at..)) {
-            at = if text[mark.range()] == *URL_MARK {
-                scan.url(text, mark.range())
-            } else if text.get(mark.end()).is_some_and(u8::is_ascii_lowercase) {
-                // The word goes on, as `tokens` and `passed` do. `password` has another mark in it.
-                mark.start() + 1
-            } else {
-                self.after_name(text, name_around(text, mark.range()), open_from, &mut scan)
+        while let Some(found) = self.marks.find(Input::new(text).range(at..)) {
+            let mark = found.range();
+            at = match self.kinds[found.pattern().as_usize()] {
+                // `password` has another mark in it.
+                Mark::EndOfName if word_goes_on(text, mark.end) => mark.start + 1,
+                Mark::EndOfName => scan.after_name(&self.names, mark),
+                Mark::Signature => scan.after_name(&self.names, mark.start..mark.end - 1),
+                Mark::Url => scan.url(mark),
+                Mark::UserOption => scan.after_user_option(mark),
+                Mark::TokenPrefix => scan.token(mark.start),
+                Mark::PrivateKey => scan.private_key(mark.end),
             };
         }
         scan
     }
-
-    /// Looks at the value after a name, if it has one. Returns where the search goes on.
-    fn after_name(
-        &self,
-        text: &[u8],
-        at: Range<usize>,
-        open_from: usize,
-        scan: &mut Scan,
-    ) -> usize {
-        let name = &text[at.clone()];
-        let Some((tie, start)) = value_start(text, &at) else { return at.end };
-        let byte_before = at.start.checked_sub(1).map(|before| text[before]);
-        let secrecy = self.names.secrecy(name, matches!(byte_before, Some(b'?' | b'&')));
-        if secrecy == Secrecy::None {
-            return at.end;
-        }
-        if start >= open_from {
-            scan.unfinished.get_or_insert(start);
-        }
-
-        // A shell quotes all of `'--password=a b'`.
-        let is_in_quotes =
-            name.starts_with(b"-") && byte_before == Some(b'\'') && text[at.end] == b'=';
-        let (quote, start) = if is_in_quotes { (&b"'"[..], start) } else { opening(text, start) };
-        let start = start + scheme_length(name, &text[start..]);
-        let value_within = |most: usize| {
-            let rest = &text[start..text.len().min(start + most)];
-            start
-                ..start
-                    + if quote.is_empty() { bare_length(rest) } else { quoted_length(rest, quote) }
-        };
-        let judged = value_within(JUDGED_BYTES);
-        let value = &text[judged.clone()];
-        let is_prose = quote.is_empty() && is_prose_or_code(tie, value, &text[judged.end..]);
-        if is_prose || !secrecy.covers(name, value) {
-            return at.end;
-        }
-        let whole = value_within(LONGEST_VALUE);
-        scan.secrets.push(whole.clone());
-        whole.end
-    }
 }
 
-impl Scan {
-    /// Looks at what stands between `://` and `@`. Returns where the search goes on.
-    fn url(&mut self, text: &[u8], mark: Range<usize>) -> usize {
-        const LONGER_THAN_USER_NAMES: usize = 16;
-        let start = mark.end;
-        let rest = &text[start..text.len().min(start + LONGEST_VALUE)];
-        let length =
-            rest.iter().position(|byte| byte.is_ascii_whitespace() || b"/\"<>".contains(byte));
-        if length.is_none() && rest.len() < LONGEST_VALUE {
+/// As `tokens` and `passed` do. `keys` is rare enough to be looked at.
+fn word_goes_on(text: &[u8], at: usize) -> bool {
+    let is_small_letter = |at: usize| text.get(at).is_some_and(u8::is_ascii_lowercase);
+    is_small_letter(at) && (text[at - 1..=at] != *b"ys" || is_small_letter(at + 1))
+}
+
+/// Each method that looks at a mark returns where the search goes on.
+impl<'a> Scan<'a> {
+    fn rest(&self, start: usize, most: usize) -> &'a [u8] {
+        &self.text[start..self.text.len().min(start + most)]
+    }
+
+    fn hold_if_in_last_line(&mut self, start: usize) {
+        if start >= self.open_from {
             self.unfinished.get_or_insert(start);
         }
-        let authority = &rest[..length.unwrap_or(rest.len())];
+    }
+
+    fn hold_if_at_end(&mut self, value: Range<usize>) {
+        if value.end == self.text.len() && value.len() < LONGEST_VALUE {
+            self.unfinished.get_or_insert(value.start);
+        }
+    }
+
+    fn after_name(&mut self, names: &Names, mark: Range<usize>) -> usize {
+        let text = self.text;
+        let at = syntax::name_around(text, mark.clone());
+        // What follows the mark may be a token, as in `test[api_key-hf_…]`.
+        let go_on = mark.end;
+        let Some((tie, start)) = syntax::value_start(text, &at) else { return go_on };
+        let name = &text[at.clone()];
+        let is_in_url = matches!(text[..at.start].last(), Some(b'?' | b'&'));
+        let mut secrecy = match tie {
+            Tie::Firm => names.secrecy(name, is_in_url),
+            Tie::Loose => names.secrecy(&text[syntax::with_word_before(text, at.clone())], false),
+            Tie::Pair => names.secrecy(name, false).min(Secrecy::IfGenerated),
+        };
+        if secrecy == Secrecy::None {
+            return go_on;
+        }
+        self.hold_if_in_last_line(start);
+        let Some(mut opening) = syntax::opening(text, &at, start) else { return go_on };
+        if opening.is_argument {
+            secrecy = secrecy.min(Secrecy::IfGenerated);
+        }
+        opening.start += syntax::scheme_length(name, &text[opening.start..]);
+        let Some(mut end) = self.value(name, secrecy, tie, &opening) else { return go_on };
+
+        // The other items of a list, or the other keys after an option that takes several.
+        if !opening.is_list {
+            secrecy = if takes_several(name) { Secrecy::IfGenerated } else { Secrecy::None };
+        }
+        while let Some(next) = next_item(text, end, &opening)
+            && let Some(next_end) = self.value(name, secrecy, tie, &next)
+        {
+            (opening, end) = (next, next_end);
+        }
+        end
+    }
+
+    /// Notes a value if it is a secret, and then returns its end.
+    fn value(&mut self, name: &[u8], secrecy: Secrecy, tie: Tie, at: &Opening) -> Option<usize> {
+        let length = |rest: &[u8]| match at.quote {
+            b"" => syntax::bare_length(rest, tie),
+            // The quote opened before the name, so it may hold other settings too.
+            quote if self.text[at.start - 1] == b'=' => {
+                syntax::before_next_setting(&rest[..syntax::quoted_length(rest, quote)])
+            }
+            quote => syntax::quoted_length(rest, quote),
+        };
+        let rest = self.rest(at.start, JUDGED_BYTES);
+        let judged = length(rest);
+        if !secrecy.covers(name, &rest[..judged])
+            || (at.quote.is_empty() && is_prose_or_code(tie, rest, judged))
+        {
+            return None;
+        }
+        let end = at.start + length(self.rest(at.start, LONGEST_VALUE));
+        self.secrets.push(Found { at: at.start..end, is_certain: secrecy.is_certain() });
+        Some(end)
+    }
+
+    /// Looks at what stands between `://` and `@`.
+    fn url(&mut self, mark: Range<usize>) -> usize {
+        const LONGER_THAN_USER_NAMES: usize = 20;
+        let start = mark.end;
+        let authority = authority(self.rest(start, LONGEST_VALUE));
+        self.hold_if_at_end(start..start + authority.len());
         let Some(end) = memchr::memrchr(b'@', authority) else { return start };
         // `docker://image:tag@sha256:...` has no user.
         if authority[end..].starts_with(b"@sha256:") {
@@ -133,15 +195,84 @@ impl Scan {
         }
         let colon = memchr::memchr(b':', &authority[..end]);
         let user = &authority[..colon.unwrap_or(end)];
-        if looks_generated(user) || (colon.is_none() && user.len() >= LONGER_THAN_USER_NAMES) {
-            self.secrets.push(start..start + user.len());
+        let may_be_token = colon.is_none() && self.text[..mark.start].ends_with(b"https");
+        if looks_generated(user) || (may_be_token && user.len() >= LONGER_THAN_USER_NAMES) {
+            self.secrets.push(Found { at: start..start + user.len(), is_certain: true });
         }
         if let Some(colon) = colon
             && Secrecy::Always.covers(b"", &authority[colon + 1..end])
         {
-            self.secrets.push(start + colon + 1..start + end);
+            self.secrets.push(Found { at: start + colon + 1..start + end, is_certain: true });
         }
         start + end
+    }
+
+    /// Looks at `-u user:password`. Docker's `-u user:group` has the same form.
+    fn after_user_option(&mut self, mark: Range<usize>) -> usize {
+        if !syntax::begins_word(self.text, mark.start) {
+            return mark.end;
+        }
+        self.hold_if_in_last_line(mark.end);
+        let quote = syntax::quote_at(&self.text[mark.end..]);
+        let user_start = mark.end + quote.len();
+        let rest = self.rest(user_start, JUDGED_BYTES);
+        let is_of_user = |byte: &&u8| syntax::is_name_byte(byte) || b"@$".contains(byte);
+        let user = rest.iter().take_while(is_of_user).count();
+        if !rest[user..].starts_with(b":") || rest[user..].starts_with(b"://") {
+            return mark.end;
+        }
+        let line = syntax::line_before(self.text, mark.start);
+        let is_curl = memchr::memmem::find(line, b"curl").is_some();
+        let secrecy = if is_curl { Secrecy::Always } else { Secrecy::IfGenerated };
+        let start = user_start + user + 1;
+        let opening = Opening { quote, start, is_list: false, is_argument: false };
+        self.value(b"", secrecy, Tie::Firm, &opening).unwrap_or(mark.end)
+    }
+
+    /// Looks at a word that begins as a well-known token does.
+    fn token(&mut self, start: usize) -> usize {
+        if !syntax::begins_word(self.text, start) {
+            return start + 1;
+        }
+        let end = start + token_length(self.rest(start, LONGEST_TOKEN)).unwrap_or_default();
+        self.hold_if_at_end(start..end);
+        if !is_token(&self.text[start..end]) {
+            return start + 1;
+        }
+        self.secrets.push(Found { at: start..end, is_certain: true });
+        end
+    }
+
+    /// Looks at the lines after `-----BEGIN PRIVATE KEY-----`.
+    fn private_key(&mut self, start: usize) -> usize {
+        const SHORTEST_LINE: usize = 40;
+        let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
+        let is_between = |byte: &u8| byte.is_ascii_whitespace() || *byte == b'\\';
+        if memchr::memmem::find(syntax::line_before(self.text, start), b"-BEGIN ").is_none() {
+            return start;
+        }
+        let rest = self.rest(start, LONGEST_VALUE);
+        let length = rest.iter().take_while(|byte| is_base64(byte) || is_between(byte)).count();
+        self.hold_if_at_end(start..start + length);
+        let body = rest[..length].trim_ascii_start();
+        let first_line = body.split(is_between).find(|line| !line.is_empty() && *line != b"n");
+        if first_line.is_none_or(|line| line.len() < SHORTEST_LINE) {
+            return start;
+        }
+        let body_start = start + length - body.len();
+        let end = body_start + body.trim_ascii_end().len();
+        self.secrets.push(Found { at: body_start..end, is_certain: false });
+        end
+    }
+
+    /// Where the text ends with the first letters of a well-known token's prefix.
+    pub(super) fn start_of_unfinished_prefix(&self) -> Option<usize> {
+        let start_of = |prefix: &str| {
+            let is_end = |length: &usize| self.text.ends_with(&prefix.as_bytes()[..*length]);
+            let start = self.text.len() - (1..prefix.len()).rev().find(is_end)?;
+            syntax::begins_word(self.text, start).then_some(start)
+        };
+        TOKEN_PREFIXES.into_iter().filter_map(|(prefix, _)| start_of(prefix)).min()
     }
 }
 
@@ -149,106 +280,62 @@ fn capitalised(word: &[u8]) -> Vec<u8> {
     [word[..1].to_ascii_uppercase(), word[1..].to_vec()].concat()
 }
 
-pub(super) fn is_name_byte(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
-}
-
-fn name_around(text: &[u8], mark: Range<usize>) -> Range<usize> {
-    let before = text[..mark.start].iter().rev().take(LONGEST_NAME / 2);
-    let after = text[mark.end..].iter().take(LONGEST_NAME / 2);
-    let start = mark.start - before.take_while(|byte| is_name_byte(byte)).count();
-    start..mark.end + after.take_while(|byte| is_name_byte(byte)).count()
-}
-
-fn skip_spaces(text: &[u8], at: usize) -> usize {
-    at + text[at..].iter().take(MOST_SPACES).take_while(|byte| matches!(byte, b' ' | b'\t')).count()
-}
-
-/// The quote at the start of a text. Within JSON in JSON it has a backslash.
-fn quote_at(text: &[u8]) -> &[u8] {
-    match text {
-        [b'"' | b'\'', ..] => &text[..1],
-        [b'\\', b'"' | b'\'', ..] => &text[..2],
-        _ => b"",
-    }
-}
-
-/// Where the value of a name begins, with any quote.
-fn value_start(text: &[u8], name: &Range<usize>) -> Option<(Tie, usize)> {
-    let is_option = text[name.start] == b'-';
-    let after_quote = name.end + quote_at(&text[name.end..]).len();
-    let sign = skip_spaces(text, after_quote);
-    let (tie, start) = match &text[sign..] {
-        [b'=', b'=', ..] | [b':', b':', ..] | [b':', b'/', b'/', ..] => return None,
-        [b'=', ..] if sign == name.end => (Tie::Firm, sign + 1),
-        [b'=' | b':', ..] => (Tie::Loose, skip_spaces(text, sign + 1)),
-        // A command as Python prints it: `'--api-key', 'value'`.
-        [b',', ..] if is_option && after_quote > name.end => {
-            (Tie::Firm, skip_spaces(text, sign + 1))
-        }
-        _ if sign == after_quote => return None,
-        _ if is_option => (Tie::Firm, sign),
-        _ if text[name.clone()].eq_ignore_ascii_case(b"bearer") => (Tie::Firm, sign),
-        _ => return None,
+/// The user, password, host and port at the start of a URL's rest. A password may have slashes.
+fn authority(rest: &[u8]) -> &[u8] {
+    let ends_url = |byte: &u8| byte.is_ascii_whitespace() || b"\"<>".contains(byte);
+    let end_from = |from: usize| {
+        let length = rest[from..].iter().position(|byte| ends_url(byte) || *byte == b'/');
+        length.map_or(rest.len(), |length| from + length)
     };
-    (start < text.len()).then_some((tie, start))
-}
-
-/// The quote that opens a value, also after Python's `[` or `b`, and where the value itself begins.
-fn opening(text: &[u8], start: usize) -> (&[u8], usize) {
-    let skipped = usize::from(matches!(text[start], b'[' | b'b'));
-    let quote = quote_at(&text[start + skipped..]);
-    (quote, if quote.is_empty() { start } else { start + skipped + quote.len() })
-}
-
-/// The length of `Bearer ` or its like at the start of an authorization header's value.
-pub(super) fn scheme_length(name: &[u8], value: &[u8]) -> usize {
-    const HEADER: &[u8] = b"authorization";
-    const LONGEST_SCHEME: usize = 16;
-    let is_header = name[name.len().saturating_sub(HEADER.len())..].eq_ignore_ascii_case(HEADER);
-    let letters = value.iter().take(LONGEST_SCHEME).take_while(|byte| byte.is_ascii_alphabetic());
-    let scheme = &value[..letters.count()];
-    let is_scheme = ["bearer", "basic", "token", "digest", "apikey", "negotiate"]
-        .iter()
-        .any(|known| scheme.eq_ignore_ascii_case(known.as_bytes()));
-    if is_header && is_scheme && value.get(scheme.len()) == Some(&b' ') {
-        skip_spaces(value, scheme.len())
-    } else {
-        0
+    let first = &rest[..end_from(0)];
+    let Some(colon) = memchr::memrchr(b':', first) else { return first };
+    let is_port = matches!(first[colon + 1..], [b'$' | b'{', ..])
+        || (colon + 1 < first.len() && first[colon + 1..].iter().all(u8::is_ascii_digit));
+    if is_port || first.contains(&b'@') {
+        return first;
+    }
+    let limited = &rest[..rest.len().min(LONGEST_TOKEN)];
+    match limited.iter().position(|byte| ends_url(byte) || *byte == b'@') {
+        Some(at) if rest[at] == b'@' => &rest[..end_from(at)],
+        None if rest.len() < LONGEST_TOKEN => rest,
+        _ => first,
     }
 }
 
-fn bare_length(rest: &[u8]) -> usize {
-    let ends = |byte: &u8| *byte <= b' ' || b"\"'`\\,;&|()[]{}<>".contains(byte);
-    rest.iter().position(ends).unwrap_or(rest.len())
-}
-
-fn quoted_length(rest: &[u8], quote: &[u8]) -> usize {
-    const QUOTE_IN_A_SHELL: &[u8] = br"'\''";
-    let mut at = 0;
-    while at < rest.len() && !matches!(rest[at], b'\n' | b'\r') {
-        if rest[at..].starts_with(QUOTE_IN_A_SHELL) {
-            at += QUOTE_IN_A_SHELL.len();
-        } else if rest[at..].starts_with(quote) {
-            break;
-        } else {
-            let is_escape = rest[at] == b'\\' && rest.get(at + 1).is_some_and(u8::is_ascii_graphic);
-            at += if is_escape { 2 } else { 1 };
-        }
-    }
-    at
+/// The item after the value that ends at `end`.
+fn next_item<'a>(text: &'a [u8], end: usize, last: &Opening) -> Option<Opening<'a>> {
+    let rest = text[end..].strip_prefix(last.quote)?;
+    let has_comma = !last.quote.is_empty() && rest.starts_with(b",");
+    let after = text.len() - rest.len();
+    let start = syntax::skip_blanks(text, after + usize::from(has_comma));
+    let quote = syntax::quote_at(&text[start..]);
+    let is_item = start > after
+        && !text[start + quote.len()..].starts_with(b"-")
+        && (!last.is_list || quote == last.quote);
+    is_item.then_some(Opening { quote, start: start + quote.len(), ..*last })
 }
 
 /// Whether a value without quotes is rather the next option, a call, a figure or a sentence's word.
-fn is_prose_or_code(tie: Tie, value: &[u8], after: &[u8]) -> bool {
+///
+/// The value is the first `length` bytes of `rest`.
+fn is_prose_or_code(tie: Tie, rest: &[u8], length: usize) -> bool {
     const SHORTEST: usize = 6;
-    if looks_generated(value) && !value.starts_with(b"--") {
+    let (value, after) = rest.split_at(length);
+    let bracket = value.iter().position(|byte| b"([{".contains(byte));
+    if looks_generated(&value[..bracket.unwrap_or(length)]) && !value.starts_with(b"--") {
         return false;
     }
-    let is_code = matches!(after, [b'(' | b'[' | b'{', ..]);
+    let is_code = bracket.is_some_and(|at| {
+        let line = rest[at + 1..].split(|byte| *byte == b'\n').next().unwrap_or_default();
+        at == 0 || line.trim_ascii().is_empty() || line.iter().any(|byte| b")]}".contains(byte))
+    });
     let sentence_goes_on = matches!(after, [b' ', next, ..] if next.is_ascii_lowercase());
-    match tie {
-        Tie::Firm => is_code || value.starts_with(b"-"),
-        Tie::Loose => is_code || sentence_goes_on || is_number(value) || value.len() < SHORTEST,
-    }
+    let is_type = is_plain(value) && matches!(after, [b',' | b')', ..] | [b' ', b'=' | b'|', ..]);
+    let is_other = match tie {
+        Tie::Firm => value.starts_with(b"-"),
+        Tie::Loose | Tie::Pair => {
+            sentence_goes_on || is_type || is_figure(value) || value.len() < SHORTEST
+        }
+    };
+    is_code || is_other
 }

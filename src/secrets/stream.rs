@@ -3,8 +3,8 @@
 use std::io::{self, Read, Write};
 
 use super::Secrets;
-use super::known::{Source, write_masked};
-use super::scan::CONTEXT_BYTES;
+use super::known::{Scope, Source, write_masked};
+use super::scan::{CONTEXT_BYTES, Found};
 
 const PIECE_BYTES: usize = 256 << 10;
 
@@ -44,17 +44,17 @@ impl<'a> StreamMasker<'a> {
         let text = &self.text[..];
         let scan = self.secrets.search().scanner.scan(text);
         let mut end = scan.unfinished.filter(|_| !is_end).unwrap_or(text.len());
-        let whole = scan
-            .secrets
-            .iter()
-            .filter(|secret| secret.start >= self.held_from && secret.start < end);
-        self.secrets.learn(whole.map(|secret| &text[secret.clone()]), Source::Prose);
+        let is_whole = |found: &&Found| (self.held_from..end).contains(&found.at.start);
+        self.secrets.learn_found(text, scan.secrets.iter().filter(is_whole), Source::Prose);
 
         let search = self.secrets.search();
-        if !is_end && let Some(start) = search.start_of_unfinished_value(text) {
-            end = end.min(start);
+        if !is_end {
+            let starts =
+                [search.start_of_unfinished_value(text), scan.start_of_unfinished_prefix()];
+            end = starts.into_iter().flatten().fold(end, usize::min);
         }
-        let secrets = search.with_known_values(text, scan.secrets);
+        let stated = scan.secrets.into_iter().map(|found| found.at).collect();
+        let secrets = search.with_known_values(text, stated, Scope::Output);
         if let Some(divided) = secrets.iter().find(|secret| secret.start < end && end < secret.end)
         {
             end = divided.start;

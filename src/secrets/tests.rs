@@ -5,6 +5,8 @@ use super::{Secrets, StreamMasker};
 use crate::model::{Map, Metric, PerfResult, Value};
 
 const TOKEN: &str = "hf_MADEUP4fQ9zR2xW7";
+/// It has no well-known prefix.
+const KEY: &str = "Zq9xMADEUP11";
 
 fn masked(text: &str) -> String {
     Secrets::default().mask(text).into_owned()
@@ -18,7 +20,7 @@ fn streamed(secrets: &Secrets, pieces: &[&[u8]]) -> String {
 }
 
 /// Texts in which `§` is a secret.
-const STATEMENTS: [&str; 24] = [
+const STATEMENTS: &[&str] = &[
     "bench --hf-token § --size 8",
     "bench --api-key=§ -n 1",
     "bench[--token §]",
@@ -43,18 +45,78 @@ const STATEMENTS: [&str; 24] = [
     "https://§@git.invalid/team/p.git",
     "401 for https://x.invalid/m?token=§&page=2",
     "https://x.invalid/m?a=1&key=§",
+    "https://x.invalid/m?sv=1&sig=§",
+    "true[api_key=§,model=llama,tp=2]",
+    "true['api_key=§,model=a(b),tp=2']",
+    "serve --api-key § § --port 1",
+    "curl --header 'Authorization: Api-Key §' host",
+    "Authorization: OAuth §",
+    "fetch -u user:§ host",
+    r"sh[-c 'true --password '\''§'\''']",
+    "  wandb_api_key ................ §",
+    "\x1b[1mapi_key\x1b[0m=\x1b[32m§\x1b[0m",
+    "\x1b[34;1m\"api_key\"\x1b[0m\x1b[1;39m: \x1b[0m\x1b[0;32m\"§\"\x1b[0m",
+    "os.environ['HF_TOKEN'] = '§'",
+    "api_key: str = \"§\"",
+    "api_key=SecretStr('§')",
+    "[('x-api-key', '§'), ('accept', 'json')]",
+    r#"{"name": "HF_TOKEN", "value": "§"}"#,
+    "API Key: §",
+    "api_keys=['§', '§'], port=1",
+    "API_KEYS=§ HF_TOKENS=§ SSHPASS=§ DBPASS=§ VAULT_SECRET_ID=§ CACHE_TOKEN=§",
 ];
 
 #[test]
 fn a_value_after_a_secret_name_is_masked() {
     for statement in STATEMENTS {
         let expected = statement.replace('§', "REDACTED");
-        assert_eq!(masked(&statement.replace('§', TOKEN)), expected);
+        assert_eq!(masked(&statement.replace('§', KEY)), expected);
         assert_eq!(masked(&expected), expected);
     }
     assert_eq!(masked("--password abc -n 1"), "--password REDACTED -n 1");
     assert_eq!(masked("redis://:p%40ss@host"), "redis://:REDACTED@host");
     assert_eq!(masked(r#"password="a \"b\" c" n=1"#), r#"password="REDACTED" n=1"#);
+}
+
+#[test]
+fn a_value_is_masked_to_its_end() {
+    for (statement, secret) in [
+        ("bench[++db.password=§ -n 1]", "ab,cd"),
+        ("docker[run -e 'DB_PASSWORD=§' image]", "a b c"),
+        ("sh[-c 'DB_PASSWORD=§ ./bench -n 1']", "abc"),
+        ("password=§ refused", "S18(abc"),
+        ("https://me:§@host/a", "ab/cd"),
+        ("curl -u me:§ host", "word"),
+        ("SSHPASS=§", "word"),
+        ("test[HF_TOKEN-§-tp1]", TOKEN),
+        ("got §.", "sk-proj-Zq9x_MADEUP4fQ9zR2xW7-a"),
+    ] {
+        assert_eq!(masked(&statement.replace('§', secret)), statement.replace('§', "REDACTED"));
+    }
+}
+
+#[test]
+fn the_body_of_a_private_key_is_masked() {
+    let pem = |body: &str| {
+        format!("-----BEGIN RSA PRIVATE KEY-----\n{body}\n-----END RSA PRIVATE KEY-----\ndone\n")
+    };
+    let text = pem(&format!("{}Ab==", format!("{}+/Ab\n", KEY.repeat(5)).repeat(25)));
+    let lines: Vec<&[u8]> = text.split_inclusive('\n').map(str::as_bytes).collect();
+    assert_eq!(streamed(&Secrets::default(), &lines), pem("REDACTED"));
+}
+
+#[test]
+fn names_and_shapes_do_not_look_generated() {
+    let generated = "Zq9xB2aaaaa 3f2a9c0d4e5b6a71 123e4567-e89b-12d3-a456-426614174000 \
+        k3j9x0q2m7w4z8r1t5v6b2n4 AKIAMADEUPMADEUP7ABC hf_MADEUPSECRET123456 dXNlcjpwYXNzd29yZA==";
+    let written = "resnet50 bfloat16 CompositeExplicitAutograd 4096x4096x4096 M128xN128xK64 \
+        Llama3dot1x8B Qwen2VL72B hf_AlbertForMaskedLM hf_GPT2ForSequenceClassification \
+        float8_e4m3fn CUDAGraphRunnerForLLMDecode sk-learn container01 1234567890123456";
+    for (values, expected) in [(generated, true), (written, false)] {
+        for value in values.split(' ') {
+            assert_eq!(super::looks::looks_generated(value.as_bytes()), expected, "{value}");
+        }
+    }
 }
 
 #[test]
@@ -73,6 +135,15 @@ fn the_harmless_tokens_of_the_field_stay() {
         "def login(api_key: str) -> None: test_secret.py::test_password[fast]",
         "cannot read secret: permission denied; hash_password: 12.5",
         "ssh://git@host/r.git https://alice@host/r http://host:8000/v1 docker://a:1@sha256:ab",
+        "--model-key resnet50 --think-token reasoning --token 151643,151645 -u 1000:1000",
+        "--- PASS: TestAllReduceBandwidthScaling\nPASS: bfloat16\nACCURACY_PASS=PASSED",
+        "Running pass: EliminateCommonSubexpressions\nDispatchKey=CompositeExplicitAutograd",
+        r#"tuning_key=4096x4096x4096 {"token": "bfloat16"} TIME_TO_TOKEN=12.5ms"#,
+        "No credentials: anonymous\n    password: SecretStr,",
+        "abfss://container01@acct.invalid ssh://benchmark01@node1 http://host:80/@scope/a",
+        r#"input("API_KEY=") took 12 ms, 345 tok/s"#,
+        "prompt 'Enter password:' took 12 ms, status 'ok'",
+        r#"api_key=os.getenv("OTHER_NAME") ("api_key", "model_name") task-3f2a9c0d4e5b6a71"#,
     ] {
         assert_eq!(masked(text), text);
     }
@@ -85,14 +156,16 @@ fn a_known_value_is_masked_wherever_it_appears() {
         ("HF_TOKEN", TOKEN),
         ("PGPASSWORD", "postgres"),
         ("API_KEY", "test"),
+        ("REDIS_PASSWORD", "123456"),
+        ("API_KEYS", "Zq9xAAAA1111,Zq9xBBBB2222"),
         ("MAX_NUM_TOKENS", "12345678"),
         ("https_proxy", "http://me:proxy-word@proxy:3128"),
     ]);
     secrets.learn_from_arguments(&["bench", "--password", "a b,'c\"/d", "--size", "1000000"]);
-    let text = format!("x{TOKEN}y postgres test_postgres test 12345678 proxy-word 1000000");
+    let text = format!("x{TOKEN}y postgres 0.123456 test 12345678 proxy-word 1000000 Zq9xBBBB2222");
     assert_eq!(
         secrets.mask(&text),
-        "xREDACTEDy REDACTED test_postgres test 12345678 REDACTED 1000000"
+        "xREDACTEDy postgres 0.123456 test 12345678 REDACTED 1000000 REDACTED"
     );
     for spelling in ["a b,'c\"/d", r#"a b,'c\"/d"#, r#"a b,'\''c"/d"#, "a%20b%2C%27c%22%2Fd"] {
         assert_eq!(secrets.mask(spelling), "REDACTED");
@@ -127,22 +200,88 @@ fn a_name_is_the_same_whatever_its_secret_was() {
     }
 }
 
+fn result_with(name: &str, parameters: &[(&str, &str)]) -> PerfResult {
+    let mut result = PerfResult::new(name);
+    result.parameters =
+        parameters.iter().map(|(key, value)| ((*key).to_owned(), (*value).into())).collect();
+    result
+}
+
+#[test]
+fn a_parameter_is_masked_in_the_name_and_its_neighbours_stay() {
+    for (id, parameters, expected) in [
+        (
+            "--api-key=abc12-tp1",
+            [("flag", "--api-key=abc12"), ("tp", "tp1")],
+            "--api-key=REDACTED-tp1",
+        ),
+        ("Bearer abc123-tp1", [("header", "Bearer abc123"), ("tp", "tp1")], "Bearer REDACTED-tp1"),
+        (r"p\xe4-tp1", [("password", "pä"), ("tp", "tp1")], "REDACTED-tp1"),
+        ("abc-abcd", [("password", "abc"), ("user", "abcd")], "REDACTED-abcd"),
+        ("DB_PASSWORD-abc", [("name", "DB_PASSWORD"), ("value", "abc")], "DB_PASSWORD-REDACTED"),
+        (
+            "resnet50-bfloat16",
+            [("model_key", "resnet50"), ("token", "bfloat16")],
+            "resnet50-bfloat16",
+        ),
+    ] {
+        let mut result = result_with(&format!("test_abc[{id}]"), &parameters);
+        #[cfg(feature = "analysis")]
+        {
+            let mut name = result.perf_case_name.clone();
+            let mut json = serde_json::to_string(&result.parameters).unwrap();
+            Secrets::default().mask_test(&mut name, Some(&mut json));
+            assert_eq!(name, format!("test_abc[{expected}]"));
+        }
+        Secrets::default().mask_new_result(&mut result);
+        assert_eq!(result.perf_case_name, format!("test_abc[{expected}]"));
+    }
+}
+
+#[test]
+fn a_name_depends_neither_on_earlier_tests_nor_on_its_reader() {
+    let secrets = Secrets::default();
+    secrets.learn_from_variables([
+        ("DB_PASSWORD", "nvidia"),
+        ("PASSWORD", "llama-3"),
+        ("API_KEY", KEY),
+    ]);
+    secrets.mask_new_result(&mut result_with("test_login[bfloat16]", &[("password", "bfloat16")]));
+    let mut stored = PerfResult::new(format!("b[nvidia/llama-3 bfloat16 {KEY}]"));
+    let mut new = stored.clone();
+    secrets.mask_result(&mut stored);
+    secrets.mask_new_result(&mut new);
+    assert_eq!(stored.perf_case_name, "b[nvidia/llama-3 bfloat16 REDACTED]");
+    assert_eq!(new.perf_case_name, "b[nvidia/REDACTED bfloat16 REDACTED]");
+}
+
+#[test]
+fn guesses_do_not_displace_a_certain_secret() {
+    let secrets = Secrets::default();
+    secrets.mask(&format!("HF_TOKEN={KEY}"));
+    for number in 0..200 {
+        let line = format!("request_key=deadbeef{number:08}");
+        assert_eq!(secrets.mask(&line), "request_key=REDACTED");
+    }
+    assert_eq!(secrets.mask(KEY), "REDACTED");
+}
+
 #[test]
 fn a_result_is_masked_in_every_field() {
-    let mut result = PerfResult::new("test_serve[swordfish-8]");
-    result.reason = Some("swordfish was refused".to_owned());
+    let mut result = PerfResult::new("test_serve[sword-fish-8]");
+    result.reason = Some("sword-fish was refused".to_owned());
     result.flags = vec!["--api-key", "tuna", "--max-tokens", "8"].into();
     result.parameters =
-        Map::from([("password".to_owned(), "swordfish".into()), ("size".to_owned(), 8.into())]);
+        Map::from([("password".to_owned(), "sword-fish".into()), ("size".to_owned(), 8.into())]);
     result.extra.insert(
         "headers".to_owned(),
         Map::from([("Authorization".to_owned(), "Bearer trout".into())]).into(),
     );
-    result.metrics.push(Metric::new("wait_for swordfish", 1.0));
+    result.metrics.push(Metric::new("wait_for sword-fish", 1.0));
     Secrets::default().mask_result(&mut result);
 
     let json = serde_json::to_string(&result).unwrap();
-    assert!(["swordfish", "tuna", "trout"].iter().all(|secret| !json.contains(secret)), "{json}");
+    assert!(["sword-fish", "tuna", "trout"].iter().all(|secret| !json.contains(secret)), "{json}");
     assert_eq!(result.perf_case_name, "test_serve[REDACTED-8]");
     assert_eq!(result.flags, Value::from(vec!["--api-key", "REDACTED", "--max-tokens", "8"]));
     assert_eq!(result.parameters["size"], 8.into());
@@ -164,7 +303,9 @@ fn output_is_held_back_only_where_a_secret_may_follow() {
 
 #[test]
 fn hostile_output_takes_bounded_room() {
-    for piece in ["password=", "token=", "://", "api_key='", "key", "hf_MADEUP"] {
+    for piece in
+        ["password=", "token=", "://", "api_key='", "key", "hf_MADEUP", "sk-", "://a:b/", "-u a:"]
+    {
         let secrets = Secrets::default();
         secrets.learn_from_variables([("HF_TOKEN", TOKEN)]);
         let (mut masker, mut out) = (StreamMasker::new(&secrets), Vec::new());
@@ -181,8 +322,8 @@ proptest! {
     /// A secret is never stored, wherever the reads of the output end.
     #[test]
     fn a_stream_is_masked_alike_however_it_is_divided(
-        secret in "[a-z]{2}_[A-Z]{4}[0-9]{2}[A-Za-z0-9]{8,300}",
-        statement in proptest::sample::select(&STATEMENTS[..]),
+        secret in "(hf|[a-z]{2})_[A-Z]{4}[0-9][a-z][A-Z][0-9][A-Z]{2}[A-Za-z0-9]{0,2}([A-Z][a-z][0-9]){2,100}",
+        statement in proptest::sample::select(STATEMENTS),
         filler in "([ -~]{0,80}\n){0,5}",
         cuts in proptest::collection::vec(any::<proptest::sample::Index>(), 0..40),
     ) {

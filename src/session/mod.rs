@@ -6,7 +6,6 @@ mod builder;
 mod claims;
 mod launches;
 mod machine;
-mod masked_names;
 mod presence;
 mod recorder;
 mod running_median;

@@ -7,15 +7,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::masked_names::MaskedNames;
 use crate::formats::rabbit::{GpuRef, Layout, raw_result};
 use crate::journal::{
     Beside, Entry, FieldSet, Finish, HEARTBEAT_SECONDS, JournalWriter, MetricAdded, SampleSource,
     SessionEntry, Settings, Start, TestEntry,
 };
 use crate::model::{GpuProperties, GpuSample, Metric, PerfResult, SessionProperties, Value};
-use crate::run_dir::{LogOpener, Publisher, RunDirectory, Stream, TestLog, log_stem};
-use crate::secrets;
+use crate::run_dir::{LogOpener, Publisher, RunDirectory, Stream, TestLog, foreign_file, log_stem};
+use crate::secrets::{self, MaskedNames};
 use crate::support::{IoContext, Result, Ticker, lock};
 
 /// A test that has a number in the journal.
@@ -70,6 +69,8 @@ impl Recorder {
                 path.display()
             ));
         }
+        let layout = &settings.layout;
+        warnings.extend(layout.formats.iter().filter_map(|it| foreign_file(&dir, layout, *it)));
         let publisher = (!journal.header.journal_only).then(|| {
             let mut publisher = Publisher::new(&dir, &journal);
             publisher.recover_dead_writers();
@@ -155,7 +156,7 @@ impl Recorder {
         gpus: &[GpuRef],
     ) -> Result<()> {
         let mut result = result.clone();
-        self.masked_names.mask(&mut result);
+        self.masked_names.mask_new(&mut result);
         self.name_log(test, &result);
         let log = TestLog::new(&self.dir, &test.log, self.layout());
         let opener = |stream| log.opener(stream, &result.perf_case_name);
@@ -239,7 +240,7 @@ impl Recorder {
             // A harness may have set a variable since the session was opened.
             secrets::known().learn_from_process();
         }
-        self.masked_names.mask(&mut result);
+        self.masked_names.mask_new(&mut result);
         result.assume_directions();
         self.name_log(&mut test, &result);
         let log = TestLog::new(&self.dir, &test.log, self.layout());

@@ -1,13 +1,14 @@
-"""No file holds a secret, whichever way it came, and the terminal shows what the command printed."""
+"""No file holds a secret, whichever way it came, and the terminal shows what was printed."""
 
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from suites import run_pytest, write_suite
-from support import FIXTURES, RESULTS, column, perfscribe, record, result_line, results
+from support import FIXTURES, RESULTS, column, perfscribe, record, result_line, results, wait_for
 
 TOKEN = "hf_MADEUP4fQ9zR2xW7"
 ECHO = 'echo "using $2"; echo "took 5 ms"; echo "$2" >&2'
@@ -88,6 +89,49 @@ def test_recorded_and_imported_results_are_masked(out):
         assert holders(out, secret) == []
 
 
+def test_a_junit_property_is_masked_in_messages(out):
+    Path("junit.xml").write_text(
+        '<testsuite><testcase name="t"><properties><property name="api_key" value="marlin-7"/>'
+        '</properties><failure message="marlin-7 was refused"/></testcase></testsuite>'
+    )
+    perfscribe("import", "junit.xml", "-o", out)
+    assert results(out)[0]["reason"] == "REDACTED was refused"
+
+
+def test_the_exporter_knows_later_variables_and_later_rows():
+    script = """
+import os
+from perfscribe import data_export
+data_export.write_yaml(".", "first.yml", {"a": 1})
+os.environ["DB_PASSWORD"] = "marlin-7"
+data_export.write_yaml(".", "second.yml", {"a": "marlin-7"})
+data_export.write_yaml(".", "third.yml", [{"a": "Zq9xAAAA1111"}, {"a": "--api-key Zq9xAAAA1111"}])
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert Path("second.yml").read_text() == "a: REDACTED\n"
+    assert Path("third.yml").read_text() == "- a: REDACTED\n- a: '--api-key REDACTED'\n"
+
+
+def test_a_copy_of_an_earlier_release_is_masked():
+    old = FIXTURES / "stored-secret/run"
+    for _ in range(2):
+        perfscribe("export", old, "-o", "copy")
+        assert holders("copy") == []
+    (result,) = results("copy")
+    assert "using REDACTED" in Path("copy", result["log_file"]).read_text()
+    assert column(Path("copy", RESULTS), "perf_case_name") == [result["perf_case_name"]]
+    assert TOKEN not in perfscribe("show", old, "--json").stdout
+
+
+@pytest.mark.parametrize("name", ["session_data.yml", "session_properties.csv"])
+def test_a_foreign_file_with_a_session_files_name_is_kept(name):
+    for folder, arguments in [("a", ["run", "-o", "a", "true"]), ("b", ["export", "a", "-o", "b"])]:
+        Path(folder).mkdir()
+        Path(folder, name).write_text("mine: 1\n")
+        assert "is not a RABBIT session file" in perfscribe(*arguments).stderr
+        assert Path(folder, name).read_text() == "mine: 1\n"
+
+
 def test_a_build_log_is_masked(out):
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     subprocess.run([*git, "init", "-q"], check=True)
@@ -99,7 +143,7 @@ def test_a_build_log_is_masked(out):
 
 
 SUITE = """
-    import dataclasses, pathlib
+    import dataclasses, os, pathlib, unittest.mock
     TOKEN = pathlib.Path("token").read_text()
 
     @dataclasses.dataclass
@@ -121,16 +165,25 @@ SUITE = """
 
     def test_command(perfscribe):
         perfscribe.run(["sh", "-c", "echo $PGPASSWORD"], env={"PGPASSWORD": TOKEN + "e"})
+
+    def test_patched():
+        with unittest.mock.patch.dict(os.environ, DB_PASSWORD=TOKEN + "f"):
+            print(TOKEN + "f", flush=True)
+
+    def test_crash():
+        os.environ["MY_API_KEY"] = TOKEN + "g"
+        print(TOKEN + "g", flush=True)
+        os._exit(1)
 """
 
 
 def test_the_secrets_of_a_pytest_suite_are_masked(out):
-    Path("token").write_text(TOKEN)
+    Path("token").write_text(TOKEN[3:])
     write_suite("    import time" + SUITE)
     run_pytest("--perfscribe", out, code=1)
+    wait_for(lambda: [one["state"] for one in results(out)][6:] == ["failed"])
     assert holders(out) == []
     recorded = results(out)
-    assert len(recorded) == 5
     assert recorded[2]["perf_case_name"].endswith("test_in_name[REDACTED-8]")
     assert recorded[2]["parameters"] == {"api_key": "REDACTED", "max_tokens": 8}
 

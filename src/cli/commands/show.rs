@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use crate::analysis::load::load_with;
 use crate::cli::console::{counted, printable};
 use crate::cli::{UNUSABLE, console, jobs, overview, summary};
-use crate::model::{Run, SessionProperties};
-use crate::run_dir::ReadOptions;
+use crate::model::{PerfResult, Run, SessionProperties};
+use crate::run_dir::{ReadOptions, shown_path};
 use crate::support::Result;
 
 /// Print the results in a run directory or a RABBIT file, changing nothing
@@ -39,6 +39,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let options = ReadOptions { run_id, checks_samples: true, for_verdicts: false };
     let mut contents = load_with(&arguments.dir, options)?;
     console::warn(std::mem::take(&mut contents.warnings));
+    for test in contents.runs.iter_mut().flat_map(|run| &mut run.results) {
+        hide_secrets_in_paths(&mut test.result);
+    }
     let text = if arguments.json {
         serde_json::to_string_pretty(&contents).expect("results have only text for keys") + "\n"
     } else if contents.runs.is_empty() {
@@ -49,6 +52,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     console::print(&text)?;
     contents.errors.iter().for_each(|error| console::error(error));
     Ok(if contents.errors.is_empty() { 0 } else { UNUSABLE })
+}
+
+fn hide_secrets_in_paths(result: &mut PerfResult) {
+    let name = &result.perf_case_name;
+    result.log_file = result.log_file.as_ref().map(|path| shown_path(path, name));
+    for path in &mut result.attachments {
+        *path = shown_path(path.as_ref(), name).to_string_lossy().into_owned();
+    }
 }
 
 fn describe(run: &Run, arguments: &Arguments) -> String {

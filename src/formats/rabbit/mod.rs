@@ -42,7 +42,9 @@ pub(crate) use python::cell_text;
 pub(crate) use python::write_float;
 pub(crate) use subject::{Likeness, Pairing, Subject};
 pub(crate) use turtle::section_header;
-pub(crate) use view::{ClaimKey, GpuRef, SampleScope, Samples, TestView, View, session_file};
+pub(crate) use view::{
+    ClaimKey, GpuRef, SampleScope, Samples, TestView, View, session_file, session_file_name,
+};
 pub(crate) use yaml::write_key as write_yaml_key;
 pub(crate) use yaml_records::{YamlFault, YamlRecords, numbered, split_number};
 #[cfg(feature = "read")]
@@ -50,5 +52,4 @@ pub(crate) use {
     layout::time_as_text,
     metric_rows::{row_name, test_of_row},
     python::ordered_dict,
-    view::session_file_name,
 };

@@ -94,12 +94,12 @@ impl Writer {
                 return Err(Error::unusable(&self.dir.join(file_name), reason));
             }
         }
-        let cells = |row: &Map| {
-            let mut row = row.clone();
-            secrets::known().mask_record(&mut row);
+        let mut rows = rows.to_vec();
+        secrets::known().mask_records(&mut rows);
+        let cells = |mut row: Map| {
             keys.outputs().map(|key| (key, row.swap_remove(key).unwrap_or_default())).collect()
         };
-        edit.csv_rows(&header, self.layout.guard_formulas, rows.iter().map(cells))
+        edit.csv_rows(&header, self.layout.guard_formulas, rows.into_iter().map(cells))
     }
 
     /// Writes any mapping. A key that the file already has becomes `key#2`.
@@ -130,12 +130,12 @@ impl Writer {
 
     #[cfg(feature = "cli")]
     pub(crate) fn write_yaml_list(&self, file_name: &str, items: &[Value]) -> Result<()> {
+        let mut items = items.to_vec();
+        secrets::known().mask_records(&mut items);
         self.edit(file_name)?.yaml_list(|out| {
             items.iter().try_for_each(|item| {
                 out.bytes().extend_from_slice(b"- ");
-                let mut item = item.clone();
-                secrets::known().mask_record(&mut item);
-                yaml::write_nested(&item, 2, out.bytes());
+                yaml::write_nested(item, 2, out.bytes());
                 out.end_record()
             })
         })
@@ -255,7 +255,7 @@ impl Writer {
     ) -> Result<()> {
         tests.iter().zip(raw_results).try_for_each(|(test, raw_result)| {
             let mut result = test.result.clone();
-            secrets::known().mask_result(&mut result);
+            secrets::known().mask_new_result(&mut result);
             visit(&TestView {
                 layout: &self.layout,
                 result: &result,

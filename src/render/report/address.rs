@@ -59,10 +59,12 @@ impl FromStr for CommitUrl {
 
 /// A remote's address often has a password, and whoever follows a link signs in on their own.
 fn without_credentials(url: &str) -> String {
+    // Masking finds where a password with a slash ends.
+    let url = crate::secrets::known().mask(url);
     let (scheme, rest) = url.split_once("://").unwrap_or_default();
     let authority = rest.split('/').next().unwrap_or_default();
     let host = authority.rfind('@').map_or(0, |at| at + 1);
-    crate::secrets::known().mask(&format!("{scheme}://{}", &rest[host..])).into_owned()
+    format!("{scheme}://{}", &rest[host..])
 }
 
 impl CommitUrl {
@@ -96,8 +98,9 @@ mod tests {
         assert_eq!(links("{from}..{to}").unwrap(), ["a..b%2F%3F", "b%2F%3F~1..b%2F%3F"]);
         assert_eq!(links("c?id={commit}").unwrap(), ["c?id=b%2F%3F"; 2]);
         assert_eq!([links("{sha}"), links("{from}"), links("{to}/{x}")], [None, None, None]);
-        let remote: CommitUrl = "https://ci:p@ss@h/r.git".parse().unwrap();
-        assert_eq!(remote.of(None, "b"), "https://h/r/commit/b");
+        for remote in ["https://ci:p@ss@h/r.git", "https://ci:p/ss@h/r.git"] {
+            assert_eq!(remote.parse::<CommitUrl>().unwrap().of(None, "b"), "https://h/r/commit/b");
+        }
         assert!("javascript:alert(1)".parse::<CommitUrl>().is_err());
     }
 }

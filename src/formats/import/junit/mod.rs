@@ -152,6 +152,8 @@ fn result(name: String, case: &Case, suite: &Suite, marks: DecimalMarks) -> Perf
         text.trim().parse().ok().or_else(|| marks.read(text).filter(|_| marks.comma))
     };
     for (name, values) in &case.properties {
+        // Only numbers are kept, but a message or a log may repeat any property.
+        crate::secrets::known().learn_from_variables(values.iter().map(|value| (name, value)));
         let numbers = Vec::from_iter(values.iter().filter_map(number).map(Number::Float));
         let Some(last) = numbers.last() else { continue };
         let mut metric = Metric::new(name, *last);

@@ -9,7 +9,6 @@ use base64::prelude::BASE64_STANDARD;
 use indexmap::{IndexMap, IndexSet};
 
 use super::entries::Entry;
-use super::log::shown_path;
 use crate::formats::rabbit::spreadsheet;
 use crate::formats::text_input::TextFile;
 use crate::model::RecordedTest;
@@ -17,6 +16,7 @@ use crate::render::charts::themed;
 use crate::render::report::TABLES_FOLDER;
 use crate::render::report::address::address;
 use crate::render::report::gallery::{Exhibit, Gallery};
+use crate::run_dir::shown_path;
 use crate::support::{IoContext, Result, figure};
 
 /// What all plots may take, and what all tables may.
@@ -115,7 +115,7 @@ impl Attachments {
                     let shown = read(whole, &mut room[usize::from(is_table(path))]);
                     let shown = shown.map_err(|error| warnings.push(error.to_string())).ok();
                     shown.map(|shown| Attachment {
-                        path: shown_path(path, &test.result),
+                        path: shown_path(path, &test.result.perf_case_name),
                         shown,
                         tests: IndexSet::new(),
                     })

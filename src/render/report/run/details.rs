@@ -122,7 +122,8 @@ impl Details {
         let timelines = timeline_charts(timelines, seconds.unwrap_or(0.0));
         let mut raw_result = test.raw_result().map_err(warn).unwrap_or_default();
         let log_path = result.log_file.as_ref().map(|path| {
-            let shown = log::shown_path(path, result).display().to_string();
+            let shown =
+                crate::run_dir::shown_path(path, &result.perf_case_name).display().to_string();
             raw_result = raw_result.replace(&*path.to_string_lossy(), &shown);
             shown
         });

@@ -1,11 +1,9 @@
 //! A test's log, cut to its share of the page.
 
-use std::path::{Path, PathBuf};
-
 use crate::formats::rabbit::cell_text;
 use crate::formats::rabbit::read::parse_literal;
-use crate::model::{PerfResult, Value};
-use crate::secrets::{self, MASK};
+use crate::model::Value;
+use crate::secrets;
 
 const LAST_LINES: usize = 15;
 /// However many tests share the page, a cause has room for the lesser of these, in bytes.
@@ -14,18 +12,6 @@ const END_BYTES: (usize, usize) = (600, 3000);
 pub(super) struct Section {
     pub(super) name: String,
     pub(super) text: String,
-}
-
-/// The path of a test's log or attachment, whose second part is made of the test's name. An earlier
-/// release left that name's secrets in it, where they cannot be told from the rest.
-pub(super) fn shown_path(path: &Path, result: &PerfResult) -> PathBuf {
-    let may_hold_secret =
-        result.perf_case_name.contains(MASK) && !path.to_string_lossy().contains(MASK);
-    let mut parts: Vec<&std::ffi::OsStr> = path.iter().collect();
-    if may_hold_secret && parts.len() > 1 {
-        parts[1] = "…".as_ref();
-    }
-    parts.into_iter().collect()
 }
 
 /// The sections of a `raw_result` that are not blank.

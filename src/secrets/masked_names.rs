@@ -3,19 +3,28 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
+use super::{MASK, Secrets};
 use crate::model::PerfResult;
-use crate::secrets::{self, MASK};
 use crate::support::lock;
 
-/// For each masked name, the names that it stands for, in the order in which they came.
+/// The second test with one masked name gets `REDACTED_2` in it, and so on.
+///
+/// For each masked name, this holds the names that it stands for, in the order in which they came.
 #[derive(Default)]
-pub(super) struct MaskedNames(Mutex<HashMap<String, Vec<String>>>);
+pub(crate) struct MaskedNames(Mutex<HashMap<String, Vec<String>>>);
 
 impl MaskedNames {
-    /// Masks a result. The second test with one masked name gets `REDACTED_2` in it, and so on.
-    pub(super) fn mask(&self, result: &mut PerfResult) {
+    pub(crate) fn mask_new(&self, result: &mut PerfResult) {
+        self.mask(result, Secrets::mask_new_result);
+    }
+
+    pub(crate) fn mask_stored(&self, result: &mut PerfResult) {
+        self.mask(result, Secrets::mask_result);
+    }
+
+    fn mask(&self, result: &mut PerfResult, mask_result: fn(&Secrets, &mut PerfResult)) {
         let original = result.perf_case_name.clone();
-        secrets::known().mask_result(result);
+        mask_result(super::known(), result);
         let name = &mut result.perf_case_name;
         let Some(mask) = name.rfind(MASK).filter(|_| *name != original) else { return };
 
