@@ -102,8 +102,11 @@ impl Scanner {
 
 /// As `tokens` and `passed` do. `keys` is rare enough to be looked at.
 fn word_goes_on(text: &[u8], at: usize) -> bool {
-    let is_small_letter = |at: usize| text.get(at).is_some_and(u8::is_ascii_lowercase);
-    is_small_letter(at) && (text[at - 1..=at] != *b"ys" || is_small_letter(at + 1))
+    match text[at - 1..] {
+        [b'y', b's', ref rest @ ..] => rest.first().is_some_and(u8::is_ascii_lowercase),
+        [_, next, ..] => next.is_ascii_lowercase(),
+        _ => false,
+    }
 }
 
 /// Each method that looks at a mark returns where the search goes on.

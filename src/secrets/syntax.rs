@@ -278,15 +278,22 @@ pub(super) fn bare_length(rest: &[u8], tie: Tie) -> usize {
 
 pub(super) fn quoted_length(rest: &[u8], quote: &[u8]) -> usize {
     let mut at = 0;
+    // In a shell's single quotes a backslash escapes nothing, which shows if no other quote follows.
+    let mut end_in_a_shell = None;
     while at < rest.len() && !matches!(rest[at], b'\n' | b'\r' | ESCAPE) {
         if quote == b"'" && rest[at..].starts_with(QUOTE_IN_A_SHELL.as_bytes()) {
             at += QUOTE_IN_A_SHELL.len();
         } else if rest[at..].starts_with(quote) {
-            break;
+            return at;
         } else {
+            if quote == b"'"
+                && matches!(rest[at..], [b'\\', b'\''] | [b'\\', b'\'', b' ' | b']', ..])
+            {
+                end_in_a_shell = Some(at + 1);
+            }
             let is_escape = rest[at] == b'\\' && rest.get(at + 1).is_some_and(u8::is_ascii_graphic);
             at += if is_escape { 2 } else { 1 };
         }
     }
-    at
+    end_in_a_shell.unwrap_or(at)
 }

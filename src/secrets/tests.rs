@@ -84,6 +84,7 @@ fn a_value_is_masked_to_its_end() {
         ("bench[++db.password=§ -n 1]", "ab,cd"),
         ("docker[run -e 'DB_PASSWORD=§' image]", "a b c"),
         ("sh[-c 'DB_PASSWORD=§ ./bench -n 1']", "abc"),
+        ("bench --password '§' -n 1", r"a b\"),
         ("password=§ refused", "S18(abc"),
         ("https://me:§@host/a", "ab/cd"),
         ("curl -u me:§ host", "word"),
@@ -316,8 +317,38 @@ fn hostile_output_takes_bounded_room() {
     }
 }
 
+#[test]
+fn tests_that_were_stored_with_different_secrets_stay_apart() {
+    let names = super::MaskedNames::default();
+    let masked = ["first", "second", "first"].map(|password| {
+        let mut result = PerfResult::new(format!("true[--password {password}]"));
+        names.mask_stored(&mut result);
+        result.perf_case_name
+    });
+    let expected = ["REDACTED", "REDACTED_2", "REDACTED"];
+    assert_eq!(masked, expected.map(|mask| format!("true[--password {mask}]")));
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(8), cases: 300, failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_text_can_be_masked(
+        pieces in proptest::collection::vec(proptest::sample::select(&[
+            "api_key", "--password", "token", "Authorization", "Bearer", "hf_", "sig=", "://", "-u ",
+            "-BEGIN PRIVATE KEY-----", "=", ":", " ", ",", "'", "\"", "\\", "[", "]", "(", "/", "@",
+            "...", "\n", "\x1b[1m", "é", "s", "value", KEY,
+        ][..]), 0..200),
+    ) {
+        let text = pieces.concat();
+        let pieces: Vec<&[u8]> = pieces.iter().map(|piece| piece.as_bytes()).collect();
+        let mut result = result_with(&text, &[("password", "é"), ("text", &text)]);
+        Secrets::default().mask_new_result(&mut result);
+        prop_assert_eq!(&result.parameters["password"], &Value::from("REDACTED"));
+        for stored in [masked(&text), streamed(&Secrets::default(), &pieces)] {
+            prop_assert!(stored == text || stored.contains("REDACTED"));
+        }
+    }
 
     /// A secret is never stored, wherever the reads of the output end.
     #[test]
