@@ -67,8 +67,12 @@ pub(super) fn token_length(text: &[u8]) -> Option<usize> {
 pub(super) fn is_token(word: &[u8]) -> bool {
     const SHORTEST_BODY: usize = 16;
     let Some((prefix, _)) = prefix_of(word) else { return false };
-    runs(&word[prefix.len()..])
-        .any(|run| is_random(run) || (run.len() >= SHORTEST_BODY && share_of_words(run) < 0.7))
+    let is_body = |run: &[u8]| {
+        let has_short_pieces = run.len() >= LONGER_THAN_WORDS && pieces(run).len() * 4 > run.len();
+        let has_few_words = run.len() >= SHORTEST_BODY && share_of_words(run) < 0.7;
+        is_random(run) || has_short_pieces || has_few_words
+    };
+    runs(&word[prefix.len()..]).any(is_body)
 }
 
 fn prefix_of(text: &[u8]) -> Option<(&'static str, bool)> {
@@ -100,10 +104,12 @@ fn is_random(run: &[u8]) -> bool {
     let has_both_cases =
         run.iter().any(u8::is_ascii_lowercase) && run.iter().any(u8::is_ascii_uppercase);
     let changes_often = run.len() >= LONG && pieces.len() * 7 >= run.len() * 2;
+    // Only capitals show where words begin, so in one case any letters pass for a word.
+    let is_mostly_words = has_both_cases && share_of_words(run) >= 0.75;
     let lacks_words = has_both_cases && pieces.len() >= 4 && share_of_words(run) < 0.5;
     is_hex(run)
         || lacks_words
-        || (changes_often && share_of_words(run) < 0.75)
+        || (changes_often && !is_mostly_words)
         || pieces.iter().any(|piece| piece.len() >= LONGER_THAN_WORDS)
 }
 

@@ -109,7 +109,8 @@ fn the_body_of_a_private_key_is_masked() {
 #[test]
 fn names_and_shapes_do_not_look_generated() {
     let generated = "Zq9xB2aaaaa 3f2a9c0d4e5b6a71 123e4567-e89b-12d3-a456-426614174000 \
-        k3j9x0q2m7w4z8r1t5v6b2n4 AKIAMADEUPMADEUP7ABC hf_MADEUPSECRET123456 dXNlcjpwYXNzd29yZA==";
+        k3j9x0q2m7w4z8r1t5v6b2n4 kaj9xoq2maw4zur1tev6bon4 \
+        AKIAMADEUPMADEUP7ABC hf_MADEUPSECRET123456 dXNlcjpwYXNzd29yZA==";
     let written = "resnet50 bfloat16 CompositeExplicitAutograd 4096x4096x4096 M128xN128xK64 \
         Llama3dot1x8B Qwen2VL72B hf_AlbertForMaskedLM hf_GPT2ForSequenceClassification \
         float8_e4m3fn CUDAGraphRunnerForLLMDecode sk-learn container01 1234567890123456";
