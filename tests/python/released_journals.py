@@ -1,4 +1,4 @@
-"""Run directories that release 0.1.0 wrote, and what it made of them."""
+"""Run directories that released versions wrote, and what they made of them."""
 
 import json
 import shutil
@@ -21,6 +21,11 @@ CASES = {
     "ranks": 0,
     # Some of the samples have `extra`.
     "sample-extra": 0,
+    # The cases above are of commit 50f7d2d, and those below of 0d6d4d0.
+    # A preset's metrics, two with the user's thresholds; GPU samples, the host, and an omission.
+    "preset": 0,
+    # Seven rounds of `ab --limit 3% --only latency`, of 10 ms against 12 ms.
+    "paired": 0,
 }
 
 

@@ -33,3 +33,11 @@ def test_export_rebuilds_the_files(case, out):
 def test_export_adds_only_what_the_files_lack(case, out):
     perfscribe("export", out)
     assert rabbit_files(out) == rebuilt_files(case)
+
+
+def test_a_paired_run_keeps_its_verdict_and_its_settings(out):
+    copy_case("paired", out)
+    verdict = json.loads(perfscribe("compare", out, "--json", code=1).stdout)
+    (row,) = verdict["rows"]
+    assert (row["name"], row["metric"], row["verdict"]) == ("gemm", "latency", "regressed")
+    assert (row["base"], row["new"], row["runs"]) == (10, 12, [7, 7])
