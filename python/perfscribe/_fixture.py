@@ -62,14 +62,20 @@ class Perfscribe:
         samples: Optional[Iterable[SupportsFloat]] = None,
         threshold: Optional[float] = None,
         absolute_threshold: Optional[float] = None,
+        part_of: Optional[str] = None,
     ) -> None:
-        """Records a metric in the place of any of that name, by default as its samples' median."""
+        """Records a metric in the place of any of that name, by default as its samples' median.
+
+        `part_of` names the metric that it is a piece of. A part never fails a gate.
+        """
         if not isinstance(name, str) or not name:
             raise ValueError(f"a metric needs a name, not {name!r}")
         if better not in (None, "lower", "higher"):
             raise ValueError(f"better must be 'lower' or 'higher', not {better!r}")
         if not isinstance(unit, (str, type(None))):
             raise TypeError(f"unit must be text, not {unit!r}")
+        if part_of is not None and (not isinstance(part_of, str) or not part_of):
+            raise ValueError(f"part_of must be the name of a metric, not {part_of!r}")
         each = [] if samples is None else [_number(f"a sample of {name}", one) for one in samples]
         if value is None and each:
             value = math.nan if any(map(math.isnan, each)) else statistics.median(each)
@@ -77,7 +83,7 @@ class Perfscribe:
         limits = {"threshold": threshold, "absolute_threshold": absolute_threshold}
         metric.update({key: _number(key, to) for key, to in limits.items() if to is not None})
         self._series.pop(name.lower(), None)
-        self._send_metrics([{**metric, "samples": each}])
+        self._send_metrics([{**metric, "samples": each, "part_of": part_of}])
 
     def set(self, **fields: object) -> None:
         """Sets RABBIT fields, such as `network_name`; columns of your own go in `extra={...}`."""

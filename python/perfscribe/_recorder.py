@@ -1,6 +1,7 @@
 """One pytest process's recorder, which is replaced if it dies. Nothing here fails a test."""
 
 import os
+import platform
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Optional
@@ -33,6 +34,12 @@ def capture_files() -> list[os.stat_result]:
         return []
 
 
+def this_python() -> dict[str, object]:
+    """The interpreter as the recorder needs it, to find the versions of packages by itself."""
+    path = [os.path.abspath(folder) for folder in sys.path if isinstance(folder, str)]
+    return {"version": platform.python_version(), "path": path}
+
+
 class Recorder:
     def __init__(
         self, arguments: Sequence[str], run_id: Optional[str], is_worker: bool, relays: bool
@@ -60,7 +67,7 @@ class Recorder:
                 self._client.request("capture", wait=True, relay_to=INHERITED, **paths)
             variables = self._environment.changes()
             self._client.request("secrets", wait=False, variables=variables, arguments=sys.argv)
-            session = self._client.request("open", worker=self._is_worker)
+            session = self._client.request("open", worker=self._is_worker, python=this_python())
         except PerfscribeError:
             self._drop()
             raise

@@ -21,10 +21,11 @@ impl FromStr for Assignment {
         let (key, text) = text.split_once('=').ok_or_else(form)?;
         let (of_session, key) = match key.strip_prefix("session.") {
             Some(key) => (true, key),
+            None if key.starts_with("software.") => (true, key),
             None => (key != "extra" && SessionProperties::KEYS.contains(&key), key),
         };
         let known = [PerfResult::KEYS, SessionProperties::KEYS].concat();
-        if !known.contains(&key) && !key.starts_with("extra.") {
+        if !known.contains(&key) && !key.starts_with("extra.") && !key.starts_with("software.") {
             let advice = match nearest(key, &known) {
                 Some(name) => format!("did you mean `{name}`?"),
                 None => format!("a column of your own is extra.{key}"),
@@ -32,7 +33,7 @@ impl FromStr for Assignment {
             return Err(FieldError::new(format!("unknown field; {advice}")).within(key).into());
         }
         let accepts = |value: &Value| match of_session {
-            true => SessionProperties::default().set(key, value.clone()),
+            true => SessionProperties::default().assign(key, value.clone()),
             false => PerfResult::default().set(key, value.clone()),
         };
         // Text stays text where the field takes it: a version such as 12.10 is no number.

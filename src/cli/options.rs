@@ -6,12 +6,15 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::console::printable;
+use super::project;
 use crate::cli::process::command_line;
 use crate::formats::rabbit::{Format, Layout};
 use crate::journal::Settings;
-use crate::model::nearest;
+use crate::model::{RunLabels, SessionProperties, nearest};
 use crate::sensors::gpu::{Clocks, Gpus};
+use crate::sensors::host::default_labels;
 use crate::session::{Session, SessionBuilder};
+use crate::support::Result;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Files")]
@@ -40,6 +43,41 @@ pub(super) struct Files {
     /// Write only the journal, for `export` to build the RABBIT files from [default: for jobs on several nodes]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     journal_only: Option<bool>,
+    #[command(flatten)]
+    pub(super) labels: Labels,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What the run belongs to")]
+pub(super) struct Labels {
+    /// A setup to keep apart from others on this machine, such as gcc [default: $PERFSCRIBE_ENVIRONMENT]
+    #[arg(long, value_name = "NAME")]
+    environment: Option<String>,
+    /// The runs that measure one commit together [default: $PERFSCRIBE_BATCH, or the CI pipeline]
+    #[arg(long, value_name = "NAME")]
+    batch: Option<String>,
+    /// This run's job in its batch [default: $PERFSCRIBE_SHARD, or the CI job]
+    #[arg(long, value_name = "NAME")]
+    shard: Option<String>,
+}
+
+impl Labels {
+    fn given(&self) -> RunLabels {
+        RunLabels {
+            environment: self.environment.clone(),
+            batch: self.batch.clone(),
+            shard: self.shard.clone(),
+        }
+    }
+
+    pub(super) fn given_or_default(&self) -> RunLabels {
+        self.given().or(default_labels())
+    }
+
+    /// Labels a session from the input. What it states yields to the flags, but not to a default.
+    pub(super) fn apply(&self, session: &mut SessionProperties) {
+        session.set_labels(self.given().or(session.labels()).or(default_labels()));
+    }
 }
 
 pub(super) fn format_parser() -> impl TypedValueParser<Value = Format> {
@@ -64,7 +102,8 @@ impl Files {
             ..standard
         };
         let run_id = self.run_id.clone().filter(|id| !id.is_empty());
-        Settings { layout, run_id, journal_only: self.journal_only }
+        let labels = self.labels.given_or_default();
+        Settings { layout, run_id, journal_only: self.journal_only, labels }
     }
 
     /// A warning for each of `--include-keys` that is neither a source key nor among `extra`.
@@ -118,9 +157,12 @@ pub(super) struct Sampling {
 }
 
 impl Sampling {
-    pub(super) fn session(&self, files: &Files) -> SessionBuilder {
+    pub(super) fn session(&self, files: &Files) -> Result<SessionBuilder> {
         let Settings { layout, run_id, .. } = files.settings();
         let mut builder = Session::builder(&files.output).layout(layout);
+        let more_software = project::more_software()?;
+        builder =
+            builder.labels(files.labels.given()).workload(|it| it.more_software = more_software);
         builder = builder.gpus(self.gpus.clone()).interval(self.interval);
         if self.no_thinning {
             builder = builder.thin_after(None);
@@ -131,7 +173,10 @@ impl Sampling {
         if let Some(journal_only) = files.journal_only {
             builder = builder.journal_only(journal_only);
         }
-        if let Some(id) = run_id { builder.run_id(id) } else { builder }
+        if let Some(id) = run_id {
+            builder = builder.run_id(id);
+        }
+        Ok(builder)
     }
 }
 

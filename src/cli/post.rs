@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::console::{self, counted, printable_path};
+use super::options::Labels;
 use crate::journal::Settings;
 use crate::post::{PlotOptions, Processed, Progress};
 use crate::support::{Result, Ticker};
@@ -79,6 +80,8 @@ pub(super) struct Recording {
     /// Join the run with this id
     #[arg(long, value_name = "ID", env = "PERFSCRIBE_RUN_ID")]
     run_id: Option<String>,
+    #[command(flatten)]
+    labels: Labels,
 }
 
 impl Recording {
@@ -90,7 +93,8 @@ impl Recording {
             result.perf_case_name.insert_str(0, &prefix);
         }
         let run_id = self.run_id.clone().filter(|id| !id.is_empty());
-        let settings = Settings { run_id, ..Settings::default() };
+        let labels = self.labels.given_or_default();
+        let settings = Settings { run_id, labels, ..Settings::default() };
         let recorded = self.record.as_ref().map(|dir| (dir, processed.record_with(dir, &settings)));
         let mut listed = &processed.outputs[..];
         if listed.len() > MOST_OUTPUTS_LISTED {

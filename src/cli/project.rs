@@ -7,9 +7,10 @@ use clap::{ArgMatches, Command};
 
 use super::console::{self, printable_path};
 use crate::analysis::gate::{Gate, PYPROJECT};
-use crate::formats::text_input::TextFile;
+use crate::formats::text_input::{LARGEST_TOML, TextFile};
 use crate::secrets;
-use crate::support::Result;
+use crate::sensors::host::MoreSoftware;
+use crate::support::{Error, Result};
 
 const USUAL_FOLDERS: [&str; 2] = ["perf-results", "perf-history"];
 
@@ -39,6 +40,28 @@ pub(super) fn gate(given: Option<&Path>) -> Result<Gate> {
     let mut gate = given.or(found.as_deref()).map_or(Ok(Gate::default()), Gate::from_file)?;
     console::warn(std::mem::take(&mut gate.warnings));
     Ok(gate)
+}
+
+/// The project's `[software]`. A fault elsewhere in the file is for the commands that need that part.
+pub(super) fn more_software() -> Result<MoreSoftware> {
+    let Some(file) = find() else { return Ok(MoreSoftware::default()) };
+    let Some(section) = software_section(&file) else { return Ok(MoreSoftware::default()) };
+    section.try_into().map_err(|error: toml::de::Error| {
+        let form = "write [software] with the lists `packages` and `variables`";
+        Error::unusable(&file, format!("software: {}; {form}", error.message()))
+    })
+}
+
+fn software_section(file: &Path) -> Option<toml::Value> {
+    let too_large = "settings must be under 4 MiB";
+    let text = TextFile::open(file).ok()?.read_under(LARGEST_TOML, too_large, &mut Vec::new());
+    let settings: toml::Value = toml::from_str(&text.ok()?).ok()?;
+    let own = if file.ends_with(PYPROJECT) {
+        settings.get("tool")?.get("perfscribe")?
+    } else {
+        &settings
+    };
+    own.get("software").cloned()
 }
 
 /// Takes up the project's secret names, and makes its folders the defaults wherever the usual ones are.

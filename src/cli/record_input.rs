@@ -10,6 +10,7 @@ use std::thread;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::options::Labels;
 use crate::formats::json::{JsonLines, RecordLine};
 use crate::formats::rabbit::GpuRef;
 use crate::journal::SampleBatch;
@@ -25,6 +26,7 @@ const WEIGHT_OF_A_LOG: usize = 512;
 
 pub(crate) struct InputRecorder<'a> {
     recorder: &'a Recorder,
+    labels: &'a Labels,
     /// The views are emptied only once there is a good result to put in them.
     overwrite_pending: bool,
     latest_session: SessionProperties,
@@ -43,9 +45,16 @@ pub(crate) struct Counts {
 }
 
 impl<'a> InputRecorder<'a> {
-    pub(crate) fn new(recorder: &'a Recorder, overwrite: bool) -> Self {
+    pub(super) fn new(recorder: &'a Recorder, labels: &'a Labels, overwrite: bool) -> Self {
         let (latest_session, counts) = Default::default();
-        Self { recorder, overwrite_pending: overwrite, latest_session, unpublished: 0, counts }
+        Self {
+            recorder,
+            labels,
+            overwrite_pending: overwrite,
+            latest_session,
+            unpublished: 0,
+            counts,
+        }
     }
 
     /// Reads to the end, and calls `reject` with the number and the error of each bad line.
@@ -115,7 +124,8 @@ impl<'a> InputRecorder<'a> {
     }
 
     fn record_line(&mut self, test: Started, mut line: RecordLine) -> Result<()> {
-        if let Some(session) = line.session.take() {
+        if let Some(mut session) = line.session.take() {
+            self.labels.apply(&mut session);
             self.recorder.session(session.clone(), Vec::new())?;
             self.latest_session = session;
             self.counts.sessions += 1;

@@ -5,11 +5,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::beside::{boxed, rejoined};
 use crate::formats::rabbit::{GpuRef, Layout, View, known_words};
 use crate::model::{
-    FieldType, GpuProperties, HostProperties, HostUsage, Metric, PerfResult, SessionProperties,
-    Value,
+    FieldType, GpuProperties, HostProperties, HostUsage, Metric, PerfResult, RunLabels,
+    SessionProperties, Value,
 };
 
 pub(crate) const VERSION: u32 = 1;
@@ -21,14 +20,12 @@ pub(crate) const VERSION: u32 = 1;
 pub(crate) enum Event {
     Journal(Header),
     /// A session. A live one is written again at its end.
-    #[serde(deserialize_with = "rejoined")]
     Session(Box<SessionEntry>),
     Start(Box<Start>),
     /// A running test's metric, in case of a crash.
-    Metric(MetricAdded),
+    Metric(Box<MetricAdded>),
     /// A running test's field, in case of a crash.
     Set(FieldSet),
-    #[serde(deserialize_with = "rejoined")]
     Finish(Box<Finish>),
     /// How many `session` and `finish` lines have reached the views.
     Published(usize),
@@ -97,6 +94,12 @@ pub(crate) struct Header {
     /// The dead writer's journal whose open tests this one concludes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) recovers: Option<String>,
+    /// Whether its metrics say which thresholds a preset set.
+    #[serde(default)]
+    pub(crate) marks_presets: bool,
+    /// What the results belong to that come before any session.
+    #[serde(default, skip_serializing_if = "RunLabels::is_empty")]
+    pub(crate) labels: Box<RunLabels>,
 }
 
 impl Header {
@@ -114,8 +117,8 @@ pub(crate) struct SessionEntry {
     pub(crate) properties: SessionProperties,
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "FieldType::read")]
     pub(crate) gpus: Vec<GpuProperties>,
-    /// Belongs to `properties`.
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "boxed")]
+    /// Only in earlier journals. It is now in `properties`.
+    #[serde(default, skip_serializing, deserialize_with = "FieldType::read")]
     pub(crate) host_properties: Option<Box<HostProperties>>,
 }
 
@@ -142,7 +145,7 @@ pub(crate) struct MetricAdded {
 }
 
 impl MetricAdded {
-    /// The key in `extra` of a metric that holds only its new samples. Every release can read that.
+    /// The key in `extra` of a metric that holds only its new samples.
     const MORE_SAMPLES: &str = "adds_samples";
 
     /// Marks a metric as holding only the samples that came since its last line.
@@ -187,14 +190,14 @@ pub(crate) struct Finish {
     /// For a recovered test, the bytes of the dead writer's journal that hold its samples.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) samples_in: Option<Range<u64>>,
-    /// Belongs to `result`.
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "boxed")]
+    /// Only in earlier journals. It is now in `result`.
+    #[serde(default, skip_serializing, deserialize_with = "FieldType::read")]
     pub(crate) host_usage: Option<Box<HostUsage>>,
-    /// Belongs to `result`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// Only in earlier journals. It is now in `result`.
+    #[serde(default, skip_serializing)]
     pub(crate) omissions: Vec<String>,
-    /// Each belongs to the entry at the same place in the `gpu_usage` of `result`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// Only in earlier journals. Each is now in its entry of the `gpu_usage` of `result`.
+    #[serde(default, skip_serializing)]
     pub(crate) gpu_scopes: Vec<GpuScope>,
 }
 

@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use tempfile::{NamedTempFile, TempPath};
 
+use super::Header;
 use crate::model::GpuSample;
 use crate::support::{IoContext, Result, lock, open_regular};
 
@@ -21,6 +22,8 @@ pub(super) type Column = (String, bool);
 pub(crate) struct JournalFile {
     pub(crate) path: Arc<Path>,
     pub(super) columns: Arc<[Column]>,
+    /// As in its header.
+    pub(super) marks_presets: bool,
     /// Our own file stays open, since its path may be deleted. Any other is opened when needed.
     held: Option<Arc<File>>,
     /// The text of a gzipped journal, since entries are read by their places.
@@ -61,17 +64,29 @@ impl JournalFile {
         Self {
             path: path.into(),
             columns,
+            marks_presets: true,
             held: None,
             plain_copy: OnceLock::new(),
             dropped: Mutex::default(),
         }
     }
 
+    pub(super) fn with_header(path: &Path, header: &Header) -> Self {
+        Self { marks_presets: header.marks_presets, ..Self::new(path, &header.sample_columns) }
+    }
+
     /// A file that this process writes.
     pub(crate) fn own(path: Arc<Path>, file: Arc<File>) -> Self {
         static OWN: LazyLock<Arc<[Column]>> = LazyLock::new(|| columns(GpuSample::KEYS));
         let (columns, plain_copy) = (Arc::clone(&OWN), OnceLock::new());
-        Self { path, columns, held: Some(file), plain_copy, dropped: Mutex::default() }
+        Self {
+            path,
+            columns,
+            marks_presets: true,
+            held: Some(file),
+            plain_copy,
+            dropped: Mutex::default(),
+        }
     }
 
     pub(crate) fn open(&self) -> Result<Arc<File>> {

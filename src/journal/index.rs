@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use super::{
     Content, Event, Finish, Header, JournalFile, Line, Liveness, Overwrite, Position, Reader,
     SampleLines, SampleSource, SessionEntry, Start, find_position, is_locked, journal_path,
-    parse_event, unzipped,
+    read_event, unzipped,
 };
 use crate::formats::rabbit::{Layout, TestView};
 use crate::model::{PerfResult, Record};
@@ -65,7 +65,7 @@ impl EntryPlace {
     /// Reads the entry again from `file`, which is `journal` opened.
     pub(crate) fn load(&self, journal: &JournalFile, file: &File) -> Result<Entry> {
         let text = Span::new(file, self.bytes.clone()).into_bytes();
-        match parse_event(&text.cannot("read", &journal.path)?) {
+        match read_event(&text.cannot("read", &journal.path)?, journal) {
             Ok(Content::Event(Event::Session(session))) => Ok(Entry::Session(session)),
             Ok(Content::Event(Event::Finish(finish))) if finish.at == self.at => {
                 Ok(Entry::Test(TestEntry { finish, samples: self.samples.clone().into() }))
@@ -115,7 +115,7 @@ impl JournalIndex {
         let header = line.header().map_err(|reason| Error::unusable(&path, reason))?;
         Ok(header.map(|header| Self {
             name: name.to_owned(),
-            file: JournalFile::new(&path, &header.sample_columns).into(),
+            file: JournalFile::with_header(&path, &header).into(),
             last_sign_of_life: header.at,
             header,
             liveness: Liveness::Alive,

@@ -3,18 +3,17 @@
 //! [`JournalWriter`] appends lines, and only [`Reader`] reads them. [`JournalIndex`] follows
 //! the reader's events to tell where the results are, and which tests never ended.
 
-mod beside;
 mod event;
 mod file;
 mod index;
 mod liveness;
 mod mount;
 mod reader;
+mod released;
 mod reserve;
 mod samples;
 mod writer;
 
-pub(crate) use beside::Beside;
 pub(crate) use event::*;
 pub(crate) use file::*;
 pub(crate) use index::*;

@@ -6,7 +6,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use super::{Event, Header, JournalFile, SamplesLine, VERSION};
+use super::{Event, Header, JournalFile, SamplesLine, VERSION, released};
 use crate::support::{IoContext, Result, Span, is_over_limit, read_line, without_bom};
 
 /// A place between two lines.
@@ -135,7 +135,7 @@ impl<'a> Line<'a> {
         let content = match SamplesLine::of(self.text) {
             Some(samples) if samples.looks_whole() => Ok(Content::Samples(samples)),
             Some(samples) => samples.decode_all(file).map(|_| Content::Samples(samples)),
-            None => parse_event(self.text),
+            None => read_event(self.text, file),
         };
         content.unwrap_or_else(|cause| {
             if self.has_line_end { Content::Damaged(cause) } else { Content::Unfinished }
@@ -143,7 +143,16 @@ impl<'a> Line<'a> {
     }
 }
 
-pub(super) fn parse_event(text: &[u8]) -> Result<Content<'static>, String> {
+/// Parses a line of this journal, whichever release wrote it.
+pub(super) fn read_event(text: &[u8], file: &JournalFile) -> Result<Content<'static>, String> {
+    let mut content = parse_event(text)?;
+    if let Content::Event(event) = &mut content {
+        released::upgrade(event, file.marks_presets);
+    }
+    Ok(content)
+}
+
+fn parse_event(text: &[u8]) -> Result<Content<'static>, String> {
     let error = match serde_json::from_slice(text) {
         Ok(event) => return Ok(Content::Event(event)),
         Err(error) => cause_of(&error),

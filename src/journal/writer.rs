@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::reserve::{Reserve, is_disk_full};
 use super::{Header, JournalFile, SampleLines, SampleSource, event, journal_path, liveness, mount};
 use crate::formats::rabbit::Layout;
-use crate::model::GpuSample;
+use crate::model::{GpuSample, RunLabels};
 use crate::support::{
     Error, IoContext, Result, Span, check_line_length, create_new, lock, sync_folder,
 };
@@ -25,6 +25,8 @@ pub(crate) struct Settings {
     pub(crate) run_id: Option<String>,
     /// `None` leaves it to whether the file system's locks hold on every node.
     pub(crate) journal_only: Option<bool>,
+    /// For a writer that may record no session. One made for them would be in the RABBIT files.
+    pub(crate) labels: RunLabels,
 }
 
 pub(crate) struct JournalWriter {
@@ -75,6 +77,8 @@ impl JournalWriter {
             sample_columns: GpuSample::KEYS.iter().map(|key| (*key).to_owned()).collect(),
             layout: is_custom.then(|| settings.layout.clone().into()),
             recovers: None,
+            marks_presets: true,
+            labels: settings.labels.clone().into(),
         };
         let tail =
             Tail { file: Arc::new(file), length: 0, reserve: Reserve::default(), last_at: 0 };

@@ -17,7 +17,18 @@ pub(crate) const MAX_DEPTH: usize = 32;
 pub(crate) fn can_be_column(key: &str) -> bool {
     !matches!(
         key,
-        "parameters" | "ab_side" | "ab_round" | "host_usage" | "omissions" | "host_properties"
+        "parameters"
+            | "ab_side"
+            | "ab_round"
+            | "host_usage"
+            | "omissions"
+            | "host_properties"
+            | "environment"
+            | "batch"
+            | "shard"
+            | "commit_depth"
+            | "software"
+            | "part_of"
     )
 }
 
@@ -296,6 +307,11 @@ impl<T: FieldType> FieldType for Option<T> {
     fn visit_texts(&mut self, visitor: &mut impl TextVisitor) {
         self.iter_mut().for_each(|inner| inner.visit_texts(visitor));
     }
+
+    #[inline]
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Option::deserialize(deserializer)?.map(|Tolerant(inner)| inner))
+    }
 }
 
 impl<T: FieldType> FieldType for Box<T> {
@@ -311,6 +327,10 @@ impl<T: FieldType> FieldType for Box<T> {
 
     fn visit_texts(&mut self, visitor: &mut impl TextVisitor) {
         T::visit_texts(self, visitor);
+    }
+
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        T::read(deserializer).map(Self::new)
     }
 }
 

@@ -50,6 +50,10 @@ record! {
         absolute_threshold: Option<Number> = "absolute_threshold",
         /// The metric that it is a piece of. A part explains a change, and never fails a gate.
         part_of: Option<String> = "part_of",
+        /// Whether a preset set the threshold. If unset, the user did.
+        threshold_from_preset: Option<bool> = "threshold_from_preset",
+        /// Whether a preset set the absolute threshold. If unset, the user did.
+        absolute_threshold_from_preset: Option<bool> = "absolute_threshold_from_preset",
     }
 }
 
@@ -86,13 +90,20 @@ impl Metric {
     /// Sets the relative tolerance, such as 0.05 for 5%.
     #[must_use]
     pub fn threshold(self, threshold: f64) -> Self {
-        Self { threshold: Some(threshold), ..self }
+        Self { threshold: Some(threshold), threshold_from_preset: None, ..self }
     }
 
     /// Sets the absolute tolerance, in the metric's unit.
     #[must_use]
     pub fn absolute_threshold(self, threshold: impl Into<Number>) -> Self {
-        Self { absolute_threshold: Some(threshold.into()), ..self }
+        let absolute_threshold = Some(threshold.into());
+        Self { absolute_threshold, absolute_threshold_from_preset: None, ..self }
+    }
+
+    /// Makes it a piece of the test's metric with this name, as a kernel's time is of a step's.
+    #[must_use]
+    pub fn part_of(self, whole: impl Into<String>) -> Self {
+        Self { part_of: Some(whole.into()), ..self }
     }
 
     /// The threshold as RABBIT writes it: negative when higher is better.
@@ -164,23 +175,30 @@ impl Metric {
 
     /// The relative threshold that the user chose. A preset's is for baselines alone.
     pub(crate) fn own_threshold(&self) -> Option<f64> {
-        let is_of_preset = self.threshold == Some(DEFAULT_THRESHOLD)
-            && self.has_tolerance_of_preset("own_threshold");
-        self.threshold.filter(|threshold| !is_of_preset && !threshold.is_nan()).map(f64::abs)
+        let own = self.threshold.filter(|_| self.threshold_from_preset != Some(true));
+        own.filter(|threshold| !threshold.is_nan()).map(f64::abs)
     }
 
     /// The same for the absolute threshold.
     pub(crate) fn own_absolute_threshold(&self) -> Option<f64> {
-        let threshold = self.absolute_threshold?.as_f64().abs();
-        (!threshold.is_nan() && !self.has_tolerance_of_preset("own_absolute_threshold"))
-            .then_some(threshold)
+        let own =
+            self.absolute_threshold.filter(|_| self.absolute_threshold_from_preset != Some(true));
+        own.map(Number::as_f64).filter(|threshold| !threshold.is_nan()).map(f64::abs)
     }
+}
 
-    /// Journals do not say which metrics came from a preset, but mark the user's tolerances for one.
-    fn has_tolerance_of_preset(&self, mark: &str) -> bool {
-        let is_named_so =
-            ["_TIME", "_THROUGHPUT", "KV_CACHE_SIZE"].iter().any(|end| self.name.ends_with(end));
-        let absolute = self.absolute_threshold.map(Number::as_f64);
-        is_named_so && matches!(absolute, Some(10.0 | 50.0)) && !self.extra.contains_key(mark)
+#[cfg(all(test, feature = "compare"))]
+mod tests {
+    use super::Metric;
+
+    #[test]
+    fn a_threshold_is_the_users_unless_a_preset_set_it() {
+        let own = |metric: &Metric| (metric.own_threshold(), metric.own_absolute_threshold());
+        let mut metric = Metric::new("DECODE_TIME", 1).threshold(0.1).absolute_threshold(50);
+        assert_eq!(own(&metric), (Some(0.1), Some(50.0)));
+        metric.threshold_from_preset = Some(true);
+        metric.absolute_threshold_from_preset = Some(true);
+        assert_eq!(own(&metric), (None, None));
+        assert_eq!(own(&metric.threshold(0.1)), (Some(0.1), None));
     }
 }

@@ -12,6 +12,7 @@ mod gpu;
 mod host;
 mod json;
 mod kind;
+mod labels;
 mod metric;
 #[cfg(feature = "read")]
 mod observation;
@@ -32,6 +33,7 @@ pub(crate) use gpu::device_subtype;
 pub use gpu::{GpuProperties, GpuSample};
 pub use host::{HostProperties, HostUsage};
 pub(crate) use kind::{Field, Kind};
+pub(crate) use labels::RunLabels;
 pub use metric::{Better, Metric};
 #[cfg(feature = "read")]
 pub use observation::Observation;

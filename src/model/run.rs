@@ -127,10 +127,10 @@ impl Run {
         visit_samples(self.unassigned.as_deref(), visit).map(drop)
     }
 
-    /// When its first session began, in microseconds since 1970.
+    /// When the first session that has a time began, in microseconds since 1970.
     #[cfg(feature = "read")]
     pub(crate) fn began(&self) -> Option<i64> {
-        self.sessions.first()?.start_timestamp.map(super::Timestamp::unix_micros)
+        self.sessions.iter().find_map(|it| it.start_timestamp).map(super::Timestamp::unix_micros)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The machine and the software that a run used.
 
-use super::{HostProperties, Map, Timestamp, Value};
+use super::{FieldError, HostProperties, Map, Timestamp, Value};
 
 record! {
     /// The properties of one session. Whatever is unknown stays unset.
@@ -72,6 +72,29 @@ impl SessionProperties {
 }
 
 impl SessionProperties {
+    /// Sets a field as [`set`](Self::set) does, or with `software.NAME` one entry of the software.
+    pub(crate) fn assign(&mut self, key: &str, value: Value) -> Result<(), FieldError> {
+        match key.strip_prefix("software.") {
+            Some("") => Err(FieldError::new("give it a name, as in software.gcc").within(key)),
+            Some(name) => {
+                self.software.insert(name.to_owned(), value);
+                Ok(())
+            }
+            None => self.set(key, value),
+        }
+    }
+
+    /// Makes the software texts in the order of their names, so that equal software is spelled
+    /// equally. An entry that is null or empty is dropped.
+    pub(crate) fn tidy_software(&mut self) {
+        self.software.retain(|_, value| !value.is_null() && value.as_str() != Some(""));
+        for value in self.software.values_mut() {
+            let as_json = || serde_json::to_string(value).unwrap_or_default();
+            *value = value.to_label().unwrap_or_else(as_json).into();
+        }
+        self.software.sort_keys();
+    }
+
     /// The first GPU's model as baselines name it.
     pub(crate) fn device_subtype(&self) -> Option<String> {
         let text = |key| self.gpu_properties.as_ref()?.get(key)?.as_str();

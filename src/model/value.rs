@@ -78,7 +78,6 @@ impl Value {
     }
 
     /// A version or an id, which a file may spell as text or as a number.
-    #[cfg(feature = "read")]
     pub(crate) fn to_label(&self) -> Option<String> {
         match self {
             Self::Text(text) => Some(text.clone()).filter(|text| !text.is_empty()),

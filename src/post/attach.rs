@@ -7,6 +7,7 @@ use super::{Processed, name_part, tell_apart};
 use crate::journal::Settings;
 use crate::model::{Metric, PerfResult};
 use crate::render::report::TABLES_FOLDER;
+use crate::sensors::host::default_labels;
 use crate::session::{Recorder, Test};
 use crate::support::{IoContext, Result, publish_bytes};
 
@@ -16,7 +17,8 @@ impl Processed {
     ///
     /// Returns the warnings of the recording.
     pub fn record(&self, dir: impl AsRef<Path>) -> Result<Vec<String>> {
-        self.record_with(dir.as_ref(), &Settings::default())
+        let settings = Settings { labels: default_labels(), ..Settings::default() };
+        self.record_with(dir.as_ref(), &settings)
     }
 
     pub(crate) fn record_with(&self, dir: &Path, settings: &Settings) -> Result<Vec<String>> {

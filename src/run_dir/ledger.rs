@@ -1,8 +1,7 @@
 //! The directory's lock, and the record of what its holder is doing to the views.
 //!
 //! The record is the state, the name index's capacity and used slots, and the views' lengths, each
-//! as one word. An append adds what it carries. The first release reads and writes only the words
-//! before that, and repairs unless the state is [`CLEAN`].
+//! as one word. An append adds what it carries.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -20,7 +19,7 @@ use crate::support::{Error, IoContext, Result};
 
 const CLEAN: u64 = u64::from_le_bytes(*b"settled1");
 const APPENDING: u64 = u64::from_le_bytes(*b"appends1");
-/// A repair, or an append by the first release.
+/// Any other work, such as a repair.
 const CHANGING: u64 = u64::from_le_bytes(*b"changing");
 const WORDS: usize = 3 + View::ALL.len() + 2;
 /// Room for the words and a journal's name.
@@ -56,7 +55,7 @@ impl State {
         let words: [u64; WORDS] =
             std::array::from_fn(|at| u64::from_le_bytes(words.as_chunks().0[at]));
         let [word, capacity, used, lengths @ .., first, end] = words;
-        let append = (word != CLEAN && end > 0).then(|| Append {
+        let append = (end > 0).then(|| Append {
             journal: String::from_utf8_lossy(name).trim_end_matches('\0').to_owned(),
             entries: first as usize..end as usize,
         });

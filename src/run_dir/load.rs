@@ -11,7 +11,10 @@ use super::{RunDirectory, copied};
 use crate::journal::{
     Entry, EntryPlace, Finish, JournalFile, JournalIndex, SampleLines, SessionEntry, TestEntry,
 };
-use crate::model::{Contents, Found, Kept, PerfResult, RecordedTest, Run, Storage, VisitSample};
+use crate::model::{
+    Contents, Found, Kept, PerfResult, RecordedTest, Run, RunLabels, SessionProperties, Storage,
+    VisitSample,
+};
 use crate::secrets;
 use crate::support::{Error, Result};
 
@@ -143,9 +146,11 @@ impl<T> Loader<'_, '_, T> {
         original: Option<&JournalIndex>,
     ) -> Result<Vec<u64>> {
         let (file, mut concluded, mut is_first) = (Arc::clone(&journal.file), Vec::new(), true);
+        let mut labels = Some(journal.header.labels.clone());
         let is_overridden = |test| original.is_some_and(|dead| !dead.open.contains_key(&test));
         journal.scan(original, self.options.checks_samples, |place, entry| match entry {
             Entry::Session(session) => {
+                labels = None;
                 let last = self.found.runs.len() - 1;
                 add_session(&mut self.found.runs[last].0, *session, std::mem::take(&mut is_first));
                 Ok(())
@@ -153,6 +158,10 @@ impl<T> Loader<'_, '_, T> {
             // A real result overrides the recovered one.
             Entry::Test(test) if is_overridden(test.finish.test) => Ok(()),
             Entry::Test(TestEntry { finish, .. }) => {
+                if let Some(labels) = labels.take() {
+                    let last = self.found.runs.len() - 1;
+                    add_labels(&mut self.found.runs[last].0, *labels);
+                }
                 concluded.extend(original.map(|_| finish.test));
                 let (started_at, samples) = (place.started_at, place.samples.clone());
                 self.add(finish, started_at, samples, Rest::In(Arc::clone(&file), place))
@@ -212,6 +221,17 @@ fn mark_shared(result: &mut PerfResult, uuids: &[String]) {
         if gpu.uuid.as_ref().is_some_and(|uuid| uuids.contains(uuid)) {
             gpu.shared = Some(true);
         }
+    }
+}
+
+/// Gives results that were recorded without a session one that holds only their labels.
+fn add_labels(run: &mut Run, labels: RunLabels) {
+    let has_them =
+        |session: &SessionProperties| labels.clone().or(session.labels()) == session.labels();
+    if !labels.is_empty() && !run.sessions.iter().any(has_them) {
+        let mut session = SessionProperties::default();
+        session.set_labels(labels);
+        run.sessions.push(session);
     }
 }
 

@@ -7,9 +7,9 @@ use std::time::Duration;
 use super::Session;
 use crate::formats::rabbit::Layout;
 use crate::journal::Settings;
-use crate::model::{SessionProperties, Value};
+use crate::model::{RunLabels, SessionProperties, Value};
 use crate::sensors::gpu::{Clocks, Gpus, Timing};
-use crate::sensors::host::{Rank, Watch, first_variable, rank};
+use crate::sensors::host::{Rank, Watch, Workload, first_variable, rank};
 use crate::support::{Error, Result};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
@@ -31,7 +31,9 @@ pub struct SessionBuilder {
     pub(super) rank: Option<Rank>,
     /// Another process of the run records the session.
     pub(super) is_worker: bool,
-    pub(super) overrides: Vec<(String, Value)>,
+    pub(super) workload: Workload,
+    labels: RunLabels,
+    overrides: Vec<(String, Value)>,
 }
 
 impl SessionBuilder {
@@ -53,6 +55,8 @@ impl SessionBuilder {
             is_worker: false,
             gpus: Gpus::default(),
             timing: Timing::default(),
+            workload: Workload::default(),
+            labels: RunLabels::default(),
             overrides: Vec::new(),
         }
     }
@@ -147,6 +151,45 @@ impl SessionBuilder {
         self
     }
 
+    /// Names the setup, such as `gcc` or `fp8`, whose results are kept apart from those of other
+    /// setups on the same machine. By default, `PERFSCRIBE_ENVIRONMENT`.
+    pub fn environment(mut self, name: impl Into<String>) -> Self {
+        self.labels.environment = Some(name.into());
+        self
+    }
+
+    /// Names the runs that measure one commit together, such as one night. By default,
+    /// `PERFSCRIBE_BATCH` or else the CI service's pipeline.
+    pub fn batch(mut self, name: impl Into<String>) -> Self {
+        self.labels.batch = Some(name.into());
+        self
+    }
+
+    /// Names this run's job within its batch. By default, `PERFSCRIBE_SHARD` or else the CI
+    /// service's job.
+    pub fn shard(mut self, name: impl Into<String>) -> Self {
+        self.labels.shard = Some(name.into());
+        self
+    }
+
+    /// Adds a version or a setting that may explain a change, such as the compiler's version. It
+    /// takes the place of what was found under this name, and an empty value removes that.
+    pub fn software(self, name: &str, value: impl Into<String>) -> Self {
+        self.set(format!("software.{name}"), value.into())
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn labels(self, labels: RunLabels) -> Self {
+        Self { labels, ..self }
+    }
+
+    /// Says more of what is measured.
+    #[cfg(feature = "cli")]
+    pub(crate) fn workload(mut self, describe: impl FnOnce(&mut Workload)) -> Self {
+        describe(&mut self.workload);
+        self
+    }
+
     /// Writes only the journal, for file systems whose locks do not span nodes. It is the default
     /// for the ranks of a job on several nodes, and on a file system that is mounted with local locks.
     /// [`RunDirectory::repair`](crate::RunDirectory::repair) builds the RABBIT files afterwards.
@@ -162,7 +205,8 @@ impl SessionBuilder {
         self
     }
 
-    /// Overrides one of the [`SessionProperties`] by its source key.
+    /// Overrides one of the [`SessionProperties`] by its source key, or one entry of its software
+    /// as `software.NAME`.
     pub fn set(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
         self.overrides.push((key.into(), value.into()));
         self
@@ -180,6 +224,34 @@ impl SessionBuilder {
     }
 
     pub(super) fn apply_overrides(&self, properties: &mut SessionProperties) -> Result<()> {
-        Ok(self.overrides.iter().try_for_each(|(key, value)| properties.set(key, value.clone()))?)
+        let found = properties.labels();
+        if self.names_another_commit(properties) {
+            // The checkout says nothing of that commit.
+            properties.commit_timestamp = None;
+            properties.commit_depth = None;
+            if let Some(host) = &mut properties.host_properties {
+                host.dirty = None;
+            }
+        }
+        for (key, value) in &self.overrides {
+            properties.assign(key, value.clone())?;
+        }
+        properties.set_labels(self.labels.clone().or(properties.labels()).or(found));
+        properties.tidy_software();
+        Ok(())
+    }
+
+    /// An abbreviation of the checkout's commit names that commit.
+    fn names_another_commit(&self, found: &SessionProperties) -> bool {
+        /// Git abbreviates to at least this length by default.
+        const SHORTEST_ID: usize = 7;
+        let Some((_, named)) = self.overrides.iter().rfind(|(key, _)| key == "trt_change_id")
+        else {
+            return false;
+        };
+        match (named.to_label(), found.trt_change_id.as_str()) {
+            (Some(named), Some(found)) => named.len() < SHORTEST_ID || !found.starts_with(&named),
+            _ => true,
+        }
     }
 }

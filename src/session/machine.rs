@@ -2,7 +2,7 @@
 
 use crate::model::{GpuProperties, SessionProperties};
 use crate::sensors::gpu::{Choice, GpuSampler, Gpus, Locker, Selection, Sink, Timing};
-use crate::sensors::host::{self, HostSampler, Watch};
+use crate::sensors::host::{self, HostSampler, Watch, Workload};
 use crate::support::Result;
 
 pub(crate) struct Machine {
@@ -18,7 +18,13 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub(crate) fn probe(gpus: &Gpus, timing: Timing, sink: Sink, watch: Watch) -> Result<Self> {
+    pub(crate) fn probe(
+        gpus: &Gpus,
+        timing: Timing,
+        sink: Sink,
+        watch: Watch,
+        workload: &Workload,
+    ) -> Result<Self> {
         let mut warnings = Vec::new();
         let mut no_gpu = |reason: &str| warnings.push(format!("no GPU data: {reason}"));
         let sampler = match gpus {
@@ -39,7 +45,7 @@ impl Machine {
             nvidia_device_count: inventory.device_count,
             cuda_version: inventory.cuda_version.into(),
             gpu_properties: first.as_ref().map(GpuProperties::to_map),
-            ..host::properties()
+            ..host::properties(workload)
         };
         let no_thread =
             |error| warnings.push(format!("no host usage: no thread started ({error})"));

@@ -10,10 +10,12 @@ use std::time::Duration;
 use super::masked_names::MaskedNames;
 use crate::formats::rabbit::{GpuRef, Layout, raw_result};
 use crate::journal::{
-    Beside, Entry, FieldSet, Finish, HEARTBEAT_SECONDS, JournalWriter, MetricAdded, SampleSource,
+    Entry, FieldSet, Finish, HEARTBEAT_SECONDS, JournalWriter, MetricAdded, SampleSource,
     SessionEntry, Settings, Start, TestEntry,
 };
-use crate::model::{GpuProperties, GpuSample, Metric, PerfResult, SessionProperties, Value};
+use crate::model::{
+    GpuProperties, GpuSample, Metric, PerfResult, RunLabels, SessionProperties, Value,
+};
 use crate::run_dir::{LogOpener, Publisher, RunDirectory, Stream, TestLog, log_stem};
 use crate::secrets;
 use crate::support::{IoContext, Result, Ticker, lock};
@@ -61,7 +63,8 @@ impl Recorder {
         settings.layout.check()?;
         secrets::known().learn_from_process();
         let dir = RunDirectory::create(path)?;
-        let journal = Arc::new(JournalWriter::create(&dir.journals(), settings)?);
+        let settings = Settings { labels: masked(&settings.labels), ..settings.clone() };
+        let journal = Arc::new(JournalWriter::create(&dir.journals(), &settings)?);
         let mut warnings = Vec::new();
         if let Some(fault) = &journal.lock_fault {
             warnings.push(format!(
@@ -129,14 +132,13 @@ impl Recorder {
         mut properties: SessionProperties,
         gpus: Vec<GpuProperties>,
     ) -> Result<()> {
+        properties.tidy_software();
         secrets::known().mask_record(&mut properties);
         self.layout().check_session(&properties)?;
         let mut progress = lock(&self.progress);
         let at = self.journal.next_at();
-        let mut session = SessionEntry { at, properties, gpus, host_properties: None };
-        session.set_apart();
+        let session = SessionEntry { at, properties, gpus, host_properties: None };
         self.journal.append("session", &session)?;
-        session.rejoin();
         progress.unpublished.push(Entry::Session(session.into()));
         Ok(())
     }
@@ -260,14 +262,12 @@ impl Recorder {
             after,
             ..Finish::default()
         };
-        finish.set_apart();
         let range = test.samples_from..self.journal.length();
         if let Err(error) = self.journal.append("finish", &finish) {
             // The room that is kept against a full disk holds a result, but not any log.
             finish.raw_result = log.brief(&mut finish.result, captured).ok_or(error)?;
             self.journal.append("finish", &finish)?;
         }
-        finish.rejoin();
         progress.open.remove(&test.id);
         if finish.shares_samples() {
             progress.open.values_mut().for_each(|after| after.push(test.id));
@@ -349,6 +349,13 @@ impl Recorder {
         }
         self.journal.sync_now()
     }
+}
+
+fn masked(labels: &RunLabels) -> RunLabels {
+    let mut session = SessionProperties::default();
+    session.set_labels(labels.clone());
+    secrets::known().mask_record(&mut session);
+    session.labels()
 }
 
 /// Syncs every second, and writes the heartbeat that tells other hosts that this writer is alive.

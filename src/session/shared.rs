@@ -69,16 +69,16 @@ impl Session {
                 recorder.live_samples(&line);
             }
         };
-        let mut machine =
-            Machine::probe(&builder.gpus, builder.timing, Box::new(sink), builder.watch()?)?;
+        let mut machine = Machine::probe(
+            &builder.gpus,
+            builder.timing,
+            Box::new(sink),
+            builder.watch()?,
+            &builder.workload,
+        )?;
         let found_host = machine.properties.hostname.clone();
-        let found_commit = machine.properties.trt_change_id.clone();
         let found_subtype = machine.properties.device_subtype();
         builder.apply_overrides(&mut machine.properties)?;
-        if machine.properties.trt_change_id != found_commit {
-            // The checkout's changes say nothing of another commit.
-            machine.properties.host_properties.iter_mut().for_each(|host| host.dirty = None);
-        }
 
         let mut store = builder.store.clone();
         if let (None, Some(rank)) = (&store.run_id, &builder.rank) {

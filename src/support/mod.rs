@@ -12,7 +12,6 @@ mod numbers;
 #[cfg(feature = "analysis")]
 mod own_files;
 pub(crate) mod parallel;
-#[cfg(feature = "compare")]
 mod pattern;
 #[cfg(feature = "analysis")]
 mod progress;
@@ -29,7 +28,6 @@ pub use findings::*;
 pub(crate) use numbers::*;
 #[cfg(feature = "analysis")]
 pub(crate) use own_files::OwnFile;
-#[cfg(feature = "compare")]
 pub(crate) use pattern::is_match;
 #[cfg(feature = "analysis")]
 pub use progress::Progress;

@@ -118,3 +118,24 @@ fn key_tables_shape_the_files_also_when_they_are_rebuilt() {
     }
     assert!(!dir.path().join("test_results.yml").exists());
 }
+
+#[test]
+fn a_harness_states_its_facts() {
+    let folder = tempfile::tempdir().unwrap();
+    let builder = Session::builder(folder.path()).gpus(Gpus::None);
+    let builder = builder.environment("gcc").batch("night-7").set("shard", "2");
+    let session = builder.software("gcc", "14.10").set("software.threads", 8).open().unwrap();
+    let mut test = session.start("t").unwrap();
+    test.metric(Metric::new("attention", 3).part_of("step"));
+    test.finish().unwrap();
+    session.close().unwrap();
+
+    let contents = RunDirectory::open(folder.path()).unwrap().load().unwrap();
+    let recorded = &contents.runs[0].sessions[0];
+    assert_eq!(recorded.environment.as_deref(), Some("gcc"));
+    assert_eq!(recorded.batch.as_deref(), Some("night-7"));
+    assert_eq!(recorded.shard.as_deref(), Some("2"));
+    assert_eq!(recorded.software["gcc"].as_str(), Some("14.10"));
+    assert_eq!(recorded.software["threads"].as_str(), Some("8"));
+    assert_eq!(contents.runs[0].results[0].result.metrics[0].part_of.as_deref(), Some("step"));
+}

@@ -19,8 +19,12 @@ AMBIENT = (
     "GITLAB_",
     "CI_",
     "JENKINS_",
+    "BUILDKITE_",
     "PYTEST_XDIST",
     "PERFSCRIBE_RUN_ID",
+    "PERFSCRIBE_ENVIRONMENT",
+    "PERFSCRIBE_BATCH",
+    "PERFSCRIBE_SHARD",
 )
 
 

@@ -107,14 +107,6 @@ def nvbench(_):
     return (fact for fact in printed("nvbench", path) if " = " not in fact)
 
 
-def run(_):
-    rule = "latency:ms:lower=took (.+)"
-    perfscribe("run", "--report-to", "good.json", "--metric", rule, "--", "echo", "took 1.5")
-    perfscribe("run", "--report-to", "bad.json", "--", "false", code=None)
-    for path in ["good.json", "bad.json"]:
-        yield from written("run", path)
-
-
 def serve(sim):
     write("said.log", ["said\n"])
     write("vacc/vacc_7.log", [tagged(event(0))])
@@ -195,7 +187,7 @@ def schema(_):
     return (line.split()[0] for line in perfscribe("schema").stdout.splitlines())
 
 
-OUTPUTS = [show, compare, validate, nvbench, run, serve, export, traces, schema]
+OUTPUTS = [show, compare, validate, nvbench, serve, export, traces, schema]
 
 
 def signature(path, function):

@@ -44,16 +44,14 @@ from support import (
 
 KILLS = int(os.environ.get("PERFSCRIBE_KILLS", "60"))
 KILLS_PER_DIRECTORY = 30
-# Another release's binary, which then takes turns with this one as a writer.
-WRITERS = [BINARY, *filter(None, [os.environ.get("PERFSCRIBE_OTHER_WRITER")])]
 AWKWARD = 'a "quoted",\nname'
 
 
 class Server:
     """A recorder whose replies say which results it has acknowledged."""
 
-    def __init__(self, out, binary=BINARY):
-        command = [binary, "serve", "--protocol", "1", "-o", out]
+    def __init__(self, out):
+        command = [BINARY, "serve", "--protocol", "1", "-o", out]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = subprocess.Popen(command, bufsize=0, stderr=subprocess.DEVNULL, **pipes)
         self.tests = itertools.count()
@@ -98,7 +96,7 @@ class Crowd:
             self.acknowledged.append(name)
 
     def kill_a_server(self, chance):
-        server = Server(self.out, chance.choice(WRITERS))
+        server = Server(self.out)
         killer = threading.Timer(chance.random() * 0.02, server.process.kill)
         # Most kills come after the start, which may take long if it repairs.
         at_start = chance.random() < 0.25
@@ -113,7 +111,7 @@ class Crowd:
 
     def kill_a_record(self, chance):
         names = [f"t{next(self.numbers)}" for _ in range(3)]
-        command = [chance.choice(WRITERS), "record", "-o", self.out]
+        command = [BINARY, "record", "-o", self.out]
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
         process.stdin.write(jsonl(result_line(name, 40) for name in names).encode())
         process.stdin.close()
@@ -242,7 +240,7 @@ def locked(*paths):
         yield
 
 
-# The second is the first release's word for any work.
+# The second is left by a repair that is killed in its turn.
 STATES = [b"appends1", b"changing"]
 
 

@@ -81,13 +81,13 @@ def test_a_wrong_limit_is_refused(out):
     assert "0 to 100" in run(out, "true", env={"PERFSCRIBE_BUSY_LIMIT": "off"}, code=2).stderr
 
 
-def test_new_fields_stand_where_the_first_release_ignores_them(out):
+def test_the_host_is_in_the_journal_and_in_no_rabbit_file(out):
     assert not warnings_in(run(out, "sleep", 0.4))
     lines = [json.loads(line) for line in journal_text(out).splitlines()]
     (finish,) = [line["finish"] for line in lines if "finish" in line]
     session = next(line["session"] for line in lines if "session" in line)
-    assert "host_usage" in finish.keys() - finish["result"].keys()
-    assert "host_properties" in session.keys() - session["properties"].keys()
+    assert "host_usage" in finish["result"].keys() - finish.keys()
+    assert "host_properties" in session["properties"].keys() - session.keys()
     for path in [*out.glob("*.csv"), *out.glob("*.y*ml")]:
         assert "host_" not in path.read_text()
     assert runs(out)[0]["sessions"][0]["host_properties"]["kernel"] == os.uname().release

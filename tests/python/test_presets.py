@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from support import METRICS, metrics_of, perfscribe, results
+from released_journals import DIRECTORIES
+from support import METRICS, metrics_of, perfscribe, record, result_line, results
 
 OLDEST = """\
 Token Throughput (tokens/sec):\t1600.5
@@ -94,10 +95,33 @@ def test_the_zeros_of_a_healthy_run(out: Path) -> None:
     assert "OUTPUT_TOKEN_TIME" not in values(result)
 
 
-def test_the_users_own_thresholds_are_marked(out: Path) -> None:
-    options = ["--threshold=seq_throughput=0.1", "--threshold=FIRST_TOKEN_TIME=0.2,3"]
-    metrics = metrics_of(recorded(out, "trtllm-serve", SERVE, *options))
-    assert {name: metric["extra"] for name, metric in metrics.items() if metric.get("extra")} == {
-        "SEQ_THROUGHPUT": {"own_threshold": True},
-        "FIRST_TOKEN_TIME": {"own_threshold": True, "own_absolute_threshold": True},
+def from_preset(result: dict) -> dict:
+    """For each metric with thresholds, whether a preset set the relative and the absolute one."""
+    return {
+        name: ("threshold_from_preset" in metric, "absolute_threshold_from_preset" in metric)
+        for name, metric in metrics_of(result).items()
+        if "threshold" in metric
     }
+
+
+def test_a_threshold_says_who_set_it_also_in_a_released_journal(out: Path) -> None:
+    expected = {
+        "SEQ_THROUGHPUT": (False, True),
+        "TOTAL_OUTPUT_THROUGHPUT": (True, True),
+        "TOTAL_TOKEN_THROUGHPUT": (True, True),
+        "FIRST_TOKEN_TIME": (False, False),
+        "OUTPUT_TOKEN_TIME": (True, True),
+    }
+    options = ["--threshold=seq_throughput=0.1", "--threshold=FIRST_TOKEN_TIME=0.2,50"]
+    assert from_preset(recorded(out, "trtllm-serve", SERVE, *options)) == expected
+    assert from_preset(results(DIRECTORIES / "preset")[0]) == expected
+
+
+@pytest.mark.parametrize("name", ["decode_time", "DECODE_TIME"])
+def test_the_users_threshold_counts_whatever_the_name(name: str) -> None:
+    for side, values in [("base", [100, 101, 100, 99, 100]), ("new", [140])]:
+        for value in values:
+            metric = {"name": name, "value": value, "threshold": 0.1, "absolute_threshold": 50}
+            record(side, [result_line("t", metrics=[metric])])
+    assert from_preset(results("new")[0]) == {name: (False, False)}
+    perfscribe("compare", "--base", "base", "--new", "new", code=0)

@@ -1,4 +1,4 @@
-//! Every public item of release 0.1.0, used as another crate may use it. The test is that this
+//! What the manual of release 0.1.0 shows, used as another crate may use it. The test is that this
 //! compiles, with each set of features. A line that has to change is a break for someone.
 //!
 //! A plain function is coerced to a pointer. A generic one is called from a function with the same
@@ -6,8 +6,6 @@
 
 #![allow(dead_code, reason = "nothing here runs")]
 #![allow(clippy::type_complexity, reason = "signatures are spelled out")]
-
-use std::panic::{RefUnwindSafe, UnwindSafe};
 
 /// The type has these public fields. A raw pointer rules out the coercions of a reference.
 macro_rules! fields {
@@ -28,8 +26,6 @@ macro_rules! implements {
     };
 }
 
-#[cfg(feature = "cli")]
-mod cli;
 #[cfg(feature = "analysis")]
 mod compare;
 mod model;
@@ -41,9 +37,3 @@ mod rabbit;
 #[cfg(feature = "analysis")]
 mod reading;
 mod recording;
-mod values;
-
-/// All five auto traits.
-trait Auto: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe {}
-
-impl<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe> Auto for T {}

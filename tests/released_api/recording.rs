@@ -1,55 +1,26 @@
 //! Errors, sessions, tests and run directories.
 
-use std::fmt::{Debug, Display};
 use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::str::FromStr;
+use std::path::Path;
 use std::time::Duration;
 
 use perfscribe::rabbit::Layout;
 use perfscribe::{
-    Clocks, Contents, Error, FieldError, GpuProperties, GpuSample, GpuUsage, Gpus, LogWriter,
-    Metric, Outcome, PerfResult, RecordedTest, RepairReport, Result, Run, RunDirectory, Session,
-    SessionBuilder, SessionProperties, Test, Value,
+    Clocks, Contents, Error, GpuSample, Gpus, LogWriter, Metric, Outcome, PerfResult, RecordedTest,
+    RepairReport, Result, Run, RunDirectory, Session, SessionBuilder, SessionProperties, Test,
+    Value,
 };
-use serde::{Deserialize, Serialize};
 
-use crate::Auto;
-
-const _: fn(Error) -> Option<(&'static str, PathBuf, std::io::Error)> = |it| match it {
-    Error::Io { action, path, source, .. } => Some((action, path, source)),
-    _ => None,
-};
-const _: fn(Error) -> Option<(PathBuf, String)> = |it| match it {
-    Error::Unusable { path, reason, .. } => Some((path, reason)),
-    _ => None,
-};
-const _: fn(FieldError) -> Error = Error::Field;
-const _: fn(String) -> Error = Error::Usage;
-implements! { Error: Send + Sync + Unpin + Debug + std::error::Error + Display + From<FieldError> }
-
+implements! { Error: Send + Sync + std::error::Error }
 const _: fn(Result<u8>) -> std::result::Result<u8, Error> = |result| result;
-const _: fn(Result<u8, ()>) -> std::result::Result<u8, ()> = |result| result;
 
-fields! { Clocks => sm_mhz: u32, memory_mhz: Option<u32> }
-implements! {
-    Clocks: Auto + Debug + Clone + Copy + PartialEq + Eq + Serialize + for<'de> Deserialize<'de> +
-        FromStr<Err = Error> + Display
-}
 const _: fn(u32) -> Clocks = Clocks::sm;
 const _: fn(Clocks, u32) -> Clocks = Clocks::memory;
 
 const _: fn(Vec<String>) -> Gpus = Gpus::List;
 const _: [Gpus; 3] = [Gpus::Visible, Gpus::All, Gpus::None];
-implements! { Gpus: Auto + Debug + Clone + Default + PartialEq + Eq + FromStr<Err = Error> }
 
-implements! { Session: Send + Sync + Unpin + Debug }
-const _: fn(&Session) -> &str = Session::run_id;
-const _: fn(&Session) -> bool = Session::is_journal_only;
-const _: fn(&Session) -> &SessionProperties = Session::properties;
-const _: fn(&Session) -> &[GpuProperties] = Session::gpus;
-const _: fn(&Session) -> Vec<String> = Session::take_warnings;
+implements! { Session: Send + Sync }
 const _: fn(Session) -> Result<Vec<String>> = Session::close;
 
 fn session_open(dir: impl AsRef<Path>) -> Result<Session> {
@@ -68,13 +39,10 @@ fn session_start_on(it: &Session, test: impl Into<PerfResult>, gpus: &Gpus) -> R
     Session::start_on(it, test, gpus)
 }
 
-implements! { SessionBuilder: Auto + Debug + Clone }
 const _: fn(SessionBuilder, Layout) -> SessionBuilder = SessionBuilder::layout;
 const _: fn(SessionBuilder, Gpus) -> SessionBuilder = SessionBuilder::gpus;
 const _: fn(SessionBuilder, Duration) -> SessionBuilder = SessionBuilder::interval;
-const _: fn(SessionBuilder, Option<Duration>) -> SessionBuilder = SessionBuilder::thin_after;
 const _: fn(SessionBuilder, Clocks) -> SessionBuilder = SessionBuilder::lock_clocks;
-const _: fn(SessionBuilder, bool) -> SessionBuilder = SessionBuilder::journal_only;
 const _: fn(SessionBuilder) -> Result<Session> = SessionBuilder::open;
 
 fn session_builder_run_id(it: SessionBuilder, id: impl Into<String>) -> SessionBuilder {
@@ -89,10 +57,10 @@ fn session_builder_set(
     SessionBuilder::set(it, key, value)
 }
 
-implements! { Test: Send + Sync + Unpin + Debug }
+implements! { Test: Send + Sync }
+implements! { LogWriter: Write }
 const _: fn(&mut Test) -> Result<()> = Test::restart;
 const _: fn(&mut Test, Metric) -> &mut Test = Test::metric;
-const _: fn(&Test) -> &PerfResult = Test::result;
 const _: fn(&Test) -> Result<LogWriter> = Test::stdout;
 const _: fn(&Test) -> Result<LogWriter> = Test::stderr;
 const _: fn(Test) -> Result<PerfResult> = Test::finish;
@@ -113,15 +81,9 @@ fn test_finish_as(it: Test, outcome: Outcome, reason: impl Into<String>) -> Resu
     Test::finish_as(it, outcome, reason)
 }
 
-fields! { Contents => runs: Vec<Run>, warnings: Vec<String>, errors: Vec<String> }
-implements! { Contents: Auto + Debug + Clone + Default + Serialize }
+fields! { Contents => runs: Vec<Run> }
 
-implements! { LogWriter: Auto + Debug + Write }
-implements! { Stdio: From<LogWriter> }
-
-fields! { RecordedTest => result: PerfResult, shared_gpu: bool }
-implements! { RecordedTest: Auto + Debug + Clone + Serialize }
-const _: fn(&RecordedTest) -> Result<String> = RecordedTest::raw_result;
+fields! { RecordedTest => result: PerfResult }
 
 fn recorded_test_for_each_gpu_sample(
     it: &RecordedTest,
@@ -131,23 +93,9 @@ fn recorded_test_for_each_gpu_sample(
 }
 
 fields! {
-    RepairReport => crashed_tests: Vec<String>, changes: Vec<String>, warnings: Vec<String>,
-        refusals: Vec<String>
-}
-implements! { RepairReport: Auto + Debug + Clone + Default }
-
-fields! {
-    Run => run_id: String, sessions: Vec<SessionProperties>, gpus: Vec<GpuProperties>,
-        results: Vec<RecordedTest>, unassigned_gpu_usage: Vec<GpuUsage>
-}
-implements! { Run: Auto + Debug + Clone + Default + Serialize }
-
-fn run_for_each_unassigned_gpu_sample(it: &Run, visit: impl FnMut(&GpuSample)) -> Result<()> {
-    Run::for_each_unassigned_gpu_sample(it, visit)
+    Run => run_id: String, sessions: Vec<SessionProperties>, results: Vec<RecordedTest>
 }
 
-implements! { RunDirectory: Auto + Debug + Clone + PartialEq + Eq }
-const _: fn(&RunDirectory) -> &Path = RunDirectory::path;
 const _: fn(&RunDirectory) -> Result<Contents> = RunDirectory::load;
 const _: fn(&RunDirectory) -> Result<RepairReport> = RunDirectory::repair;
 

@@ -9,7 +9,7 @@ use crate::cli::{console, noise};
 use crate::formats::rabbit::{KeyTable, cell_text};
 use crate::model::{Fields, GpuProperties, GpuSample, HostProperties, HostUsage, Value};
 use crate::sensors::gpu::{Gpus, Timing};
-use crate::sensors::host::Watch;
+use crate::sensors::host::{Watch, Workload};
 use crate::session::Machine;
 use crate::support::{Result, lock};
 
@@ -29,8 +29,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let kept = Arc::clone(&samples);
     let sink =
         move |_: &[u64], _: &[u64], taken: &[GpuSample]| lock(&kept).extend_from_slice(taken);
-    let mut machine =
-        Machine::probe(&arguments.gpus, Timing::default(), Box::new(sink), Watch::default())?;
+    let mut machine = Machine::probe(
+        &arguments.gpus,
+        Timing::default(),
+        Box::new(sink),
+        Watch::default(),
+        &Workload::default(),
+    )?;
     if let Some(sampler) = &machine.gpu_sampler {
         sampler.open(0, &sampler.choose(&Gpus::All)?.selection, |_| None);
         machine.warnings.extend(sampler.close(0).1);

@@ -106,7 +106,10 @@ fn name_apart(found: &mut [Imported], root: &Path) -> Option<String> {
 /// Returns the recorder, closed.
 fn record(Imported { session, results, .. }: Imported, files: &Files) -> Result<Recorder> {
     let recorder = Recorder::open(&files.output, &files.settings())?;
-    session.map(|session| recorder.session(session, Vec::new())).transpose()?;
+    if let Some(mut session) = session {
+        files.labels.apply(&mut session);
+        recorder.session(session, Vec::new())?;
+    }
     for (mut result, output) in results {
         let text: String = output
             .sections()

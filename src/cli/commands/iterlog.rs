@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
     #[arg(required_unless_present = "dir_prefix", conflicts_with = "dir_prefix")]
     dir: Option<PathBuf>,
     /// Read PREFIX*/concurrency_*/gen_only.txt instead
-    #[arg(long = "dir_prefix", aliases = ["dir-prefix", "dir"], value_name = "PREFIX", value_parser = |text: &str| Ok::<_, String>(PathBuf::from(text)))]
+    #[arg(long = "dir_prefix", value_name = "PREFIX", value_parser = |text: &str| Ok::<_, String>(PathBuf::from(text)))]
     dir_prefix: Option<PathBuf>,
     /// Write the tables here, and not beside the logs
     #[arg(short, long, value_name = "DIR")]

@@ -31,7 +31,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(Arguments { duration, name, set, sampling, files }: Arguments) -> Result<u8> {
     let mut description = PerfResult::new(name);
     let mut signals = Signals::ending().cannot("catch signals to record in", &files.output)?;
-    let builder = sampling.session(&files).without_test_process();
+    let builder = sampling.session(&files)?.without_test_process();
     let session = assignments::apply(&set, builder, &mut description)?.open()?;
     console::warn(session.take_warnings());
     let test = session.start(description)?;

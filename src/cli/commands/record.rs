@@ -50,7 +50,7 @@ fn open(file: Option<&Path>) -> Result<(File, &Path)> {
 pub(crate) fn run(Arguments { file, overwrite, files }: Arguments) -> Result<u8> {
     let (input, name) = open(file.as_deref())?;
     let recorder = Recorder::open(&files.output, &files.settings())?;
-    let mut input_recorder = InputRecorder::new(&recorder, overwrite);
+    let mut input_recorder = InputRecorder::new(&recorder, &files.labels, overwrite);
     let mut named = 0;
     let read = input_recorder.read(input, name, |line, fault| {
         named += 1;

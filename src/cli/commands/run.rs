@@ -142,9 +142,11 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
         let timing = TimingPipe::inherited(arguments.timing_to);
         return run_and_report(cases.remove(0), &mut signals, report, timing);
     }
-    let mut builder = sampling.session(files);
+    let command = cases[0].job.command.argv.clone();
+    let without_fields = sampling.session(files)?.workload(|it| it.command = command);
+    let mut builder = without_fields.clone();
     for Case { description, .. } in &mut cases {
-        builder = assignments::apply(&running.set, sampling.session(files), description)?;
+        builder = assignments::apply(&running.set, without_fields.clone(), description)?;
         files.settings().layout.check_result(description)?;
     }
     console::warn(files.unknown_keys(cases[0].description.extra.keys()));

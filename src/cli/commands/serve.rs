@@ -38,7 +38,7 @@ pub(crate) fn run(Arguments { protocol, client, set, sampling, files }: &Argumen
         return Err(Error::Usage(reason));
     }
     let mut defaults = PerfResult::default();
-    let builder = assignments::apply(set, sampling.session(files), &mut defaults)?;
+    let builder = assignments::apply(set, sampling.session(files)?, &mut defaults)?;
     let client = client.unwrap_or_else(std::os::unix::process::parent_id);
     console::warn(protocol::serve(builder.for_client(client), defaults, client)?);
     Ok(0)

@@ -166,7 +166,7 @@ impl Pairing {
         }));
         let _ = assignments::apply(
             &self.running.set,
-            self.sampling.session(&self.files),
+            self.sampling.session(&self.files)?,
             &mut description,
         )?;
         self.files.settings().layout.check_result(&description)?;

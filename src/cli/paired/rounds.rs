@@ -9,7 +9,7 @@ use super::progress::Progress;
 use super::suite::{Expected, Suite};
 use super::{Contender, FEWEST_ROUNDS, Pairing, Stop};
 use crate::analysis::compare::{Gate, Rounds, Row};
-use crate::cli::process::{Job, JobResult, Placeholders, Signals, command_line};
+use crate::cli::process::{Invocation, Job, JobResult, Placeholders, Signals, command_line};
 use crate::cli::{assignments, console};
 use crate::model::{Derived, Outcome, PerfResult, Side, Value};
 use crate::session::{Session, Test};
@@ -54,9 +54,14 @@ impl Pairing {
         let prefix = self.files.settings().run_id.unwrap_or("ab".to_owned());
         let id = format!("{prefix}-{:08x}", RandomState::new().hash_one(()) as u32);
         let mut builder =
-            self.sampling.session(&self.files).run_id(id).set("ab_config", gate.to_config());
+            self.sampling.session(&self.files)?.run_id(id).set("ab_config", gate.to_config());
+        // The session describes the new side, and not the user's checkout.
+        let Invocation { argv, place } = contenders[1].invocation();
+        builder = builder.workload(|workload| {
+            workload.command = argv;
+            workload.directory = place.directory;
+        });
         if let Some(worktree) = contenders[1].worktree {
-            // The session would otherwise describe the user's checkout.
             builder = builder.set("trt_change_id", worktree.commit.id.as_str());
             builder = builder.set("trt_branch", Value::Null).set("commit_timestamp", Value::Null);
         }

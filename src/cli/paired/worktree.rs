@@ -12,11 +12,8 @@ use crate::cli::console;
 use crate::cli::process::{Invocation, Place, Signals};
 use crate::model::{Outcome, Side};
 use crate::run_dir::LogOpener;
+use crate::sensors::host::GIT_VARIABLES;
 use crate::support::{IoContext, Result, if_present};
-
-/// Git sets these for hooks and aliases, and they would lead a build's git to the user's checkout.
-const GIT_VARIABLES: [&str; 5] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 
 /// It is removed when it is dropped.
 pub(crate) struct Worktree<'a> {

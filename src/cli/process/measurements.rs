@@ -111,14 +111,11 @@ impl Measurements {
             if let Some(metric) =
                 metrics.iter_mut().find(|metric| metric.name.eq_ignore_ascii_case(name))
             {
-                (metric.threshold, metric.absolute_threshold) =
-                    (Some(*relative), absolute.or(metric.absolute_threshold));
-                // The user's tolerances count against runs too, even if they equal the preset's.
-                if rules.iter().any(|rule| rule.from_preset && rule.metric.name == metric.name) {
-                    metric.extra.insert("own_threshold".to_owned(), true.into());
-                    if absolute.is_some() {
-                        metric.extra.insert("own_absolute_threshold".to_owned(), true.into());
-                    }
+                metric.threshold = Some(*relative);
+                metric.threshold_from_preset = None;
+                if absolute.is_some() {
+                    metric.absolute_threshold = *absolute;
+                    metric.absolute_threshold_from_preset = None;
                 }
             }
         }

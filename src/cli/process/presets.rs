@@ -113,11 +113,12 @@ fn serve() -> Result<Vec<Rule>> {
 }
 
 fn metric(name: &str, unit: &str, better: Better, absolute_threshold: i32) -> Metric {
-    Metric::new(name, f64::NAN)
-        .unit(unit)
-        .better(better)
-        .threshold(0.1)
-        .absolute_threshold(absolute_threshold)
+    let metric = Metric::new(name, f64::NAN).unit(unit).better(better);
+    Metric {
+        threshold_from_preset: Some(true),
+        absolute_threshold_from_preset: Some(true),
+        ..metric.threshold(0.1).absolute_threshold(absolute_threshold)
+    }
 }
 
 fn after(labels: &[&str]) -> String {

@@ -14,6 +14,7 @@ use crate::model::{FieldType, Fields, Map, Metric, Outcome, PerfResult, Value};
 use crate::post;
 use crate::run_dir::{LogWriter, Stream};
 use crate::secrets;
+use crate::sensors::host::Python;
 use crate::session::{Block, Session, SessionBuilder, Test};
 use crate::support::{Error, IoContext, Result};
 
@@ -75,9 +76,11 @@ impl Recording {
 
     fn open(&mut self, request: &mut Request) -> Result<Map> {
         let is_worker = request.take::<Option<bool>>("worker")? == Some(true);
+        let python = request.take::<Option<Map>>("python")?.map(stated_python).transpose()?;
+        let builder = self.builder.clone().worker(is_worker).workload(|it| it.python = python);
         let session = match &mut self.session {
             Some(session) => session,
-            closed => closed.insert(self.builder.clone().worker(is_worker).open()?),
+            closed => closed.insert(builder.open()?),
         };
         reply([
             ("run_id", session.run_id().into()),
@@ -201,6 +204,11 @@ impl Recording {
             .extend(self.session.take().map(Session::close).transpose()?.into_iter().flatten());
         ended
     }
+}
+
+fn stated_python(fields: Map) -> Result<Python> {
+    let mut fields = Request(fields);
+    Ok(Python { version: fields.take("version")?, path: fields.take("path")? })
 }
 
 /// Takes note of the secrets among what the client has and will not send as part of a result.

@@ -116,7 +116,10 @@ pub(super) fn read(root: &Json, warnings: &mut Vec<String>) -> Imported {
     if let Some(row) = rows.iter().find(|row| units_per_second(row).is_none()) {
         warnings.push(format!("times in {} are left out; use ns, us, ms or s", row["time_unit"]));
     }
+    let library = context["library_version"].text();
+    let software = library.map(|version| ("google_benchmark".to_owned(), version.into()));
     let session = SessionProperties {
+        software: software.into_iter().collect(),
         hostname: context["host_name"].text(),
         start_timestamp: context["date"].as_str().and_then(|time| time.parse().ok()),
         ..SessionProperties::default()

@@ -5,17 +5,27 @@ use super::{Imported, check_counts, parameters, settings, whole_items};
 use crate::formats::json::Json;
 use crate::formats::names::label_repeats;
 use crate::formats::timings::{Zero, check_times, in_seconds};
-use crate::model::{Better, Metric, PerfResult, SessionProperties};
+use crate::model::{Better, HostProperties, Metric, PerfResult, SessionProperties};
 use crate::support::some_of;
 
 pub(super) fn read(root: &Json, warnings: &mut Vec<String>) -> Imported {
     let is_known = |text: &String| text != "unversioned" && text != "(unknown)";
     let commit = |key: &str| root["commit_info"][key].text().filter(is_known);
+    let dirty = match root["commit_info"]["dirty"] {
+        // Outside a checkout it calls the files clean.
+        Json::Bool(dirty) if commit("id").is_some() => Some(dirty),
+        _ => None,
+    };
+    let host =
+        dirty.map(|dirty| HostProperties { dirty: Some(dirty), ..HostProperties::default() });
+    let python = root["machine_info"]["python_version"].text();
     let session = SessionProperties {
         hostname: root["machine_info"]["node"].text(),
         start_timestamp: root["datetime"].as_str().and_then(|time| time.parse().ok()),
         trt_change_id: commit("id").into(),
         trt_branch: commit("branch"),
+        host_properties: host.map(Box::new),
+        software: python.into_iter().map(|version| ("python".to_owned(), version.into())).collect(),
         ..SessionProperties::default()
     };
     let mut trimmed = Vec::new();

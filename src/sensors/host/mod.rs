@@ -5,6 +5,7 @@ mod cpu;
 mod cuda;
 mod files;
 mod git;
+mod labels;
 mod launch;
 mod meter;
 mod network;
@@ -13,22 +14,40 @@ mod quota;
 mod rank;
 mod reading;
 mod sampler;
+mod software;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "cli")]
+pub(crate) use git::GIT_VARIABLES;
+pub(crate) use labels::*;
 pub(crate) use rank::{Launch, Rank, rank};
 pub(crate) use sampler::{HostSampler, Watch};
+pub(crate) use software::{MoreSoftware, Python};
 
 use std::env;
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use sysinfo::{System, Uid, Users};
 
 use crate::model::{HostProperties, Map, SessionProperties, Timestamp};
 
+/// What a session measures, as far as that decides its commit and its software.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Workload {
+    /// Empty if the tests run in this process or in a client.
+    pub(crate) command: Vec<OsString>,
+    /// The checkout that it runs in, unless that is the working directory.
+    pub(crate) directory: Option<PathBuf>,
+    /// The interpreter of a client that has stated it.
+    pub(crate) python: Option<Python>,
+    pub(crate) more_software: MoreSoftware,
+}
+
 /// Everything about a session that needs no GPU. What cannot be found stays unset.
-pub(crate) fn properties() -> SessionProperties {
-    let (commit, changes) = (git::ask_for_commit(), git::ask_for_changes());
+pub(crate) fn properties(workload: &Workload) -> SessionProperties {
+    let checkout = git::Questions::ask(workload.directory.as_deref());
     let (cpu_properties, cpu_model) = cpu::properties();
     let mut host = HostProperties {
         cpu_model,
@@ -47,14 +66,17 @@ pub(crate) fn properties() -> SessionProperties {
         cpu_properties: Some(cpu_properties),
         cublas_version: cuda::cublas_version().into(),
         cudnn_version: cuda::cudnn_version().into(),
+        software: software::of(workload),
         ..SessionProperties::default()
     };
-    if let Some(commit) = commit.and_then(git::Query::commit) {
+    session.set_labels(default_labels());
+    if let Some(commit) = checkout.answers() {
         session.trt_change_id = commit.id.into();
         session.trt_branch = commit.branch;
         session.commit_timestamp = commit.time;
+        session.commit_depth = commit.depth;
+        host.dirty = commit.is_dirty;
     }
-    host.dirty = changes.and_then(git::Query::has_changes);
     SessionProperties { host_properties: Some(Box::new(host)), ..session }
 }
 

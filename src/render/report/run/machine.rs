@@ -1,5 +1,7 @@
 //! What the sessions say of the machine and the commit.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexSet;
 
 use crate::formats::rabbit::cell_text;
@@ -32,6 +34,10 @@ pub(super) fn facts(runs: &[Run], commit_url: Option<&CommitUrl>) -> Facts {
         ("System", each(&|session| key(&session.os_properties, "platform"))),
         ("Kernel", of_host(&|host| host.kernel.clone())),
         ("Governor", of_host(&|host| host.governor.clone())),
+        ("Software", software(sessions())),
+        ("Environment", each(&|session| session.environment.clone())),
+        ("Batch", each(&|session| session.batch.clone())),
+        ("Shard", each(&|session| session.shard.clone())),
         ("Branch", each(&|session| session.branch().map(str::to_owned))),
         ("Checkout", of_host(&|host| host.dirty?.then(|| "has uncommitted changes".to_owned()))),
         ("CI job", of_host(&|host| host.ci_job_url.clone())),
@@ -44,6 +50,16 @@ pub(super) fn facts(runs: &[Run], commit_url: Option<&CommitUrl>) -> Facts {
     let time = runs.iter().rev().find_map(Run::began);
     let began = Fact { time, ..("Began", time.map(minute).unwrap_or_default()).into() };
     facts.into_iter().map(Fact::from).chain([commit, began]).collect()
+}
+
+/// Each name with its values, such as `python 3.12.3; torch 2.12.0`.
+fn software<'a>(sessions: impl Iterator<Item = &'a SessionProperties>) -> String {
+    let mut values = BTreeMap::<&str, Vec<Option<String>>>::new();
+    for (name, value) in sessions.flat_map(|session| &session.software) {
+        values.entry(name).or_default().push(value.to_label());
+    }
+    let entries = values.into_iter().map(|(name, own)| format!("{name} {}", list(own.into_iter())));
+    entries.collect::<Vec<_>>().join("; ")
 }
 
 /// Names the first few distinct values.
