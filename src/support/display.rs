@@ -145,7 +145,6 @@ pub(crate) fn with_rank(test: &str, rank: Option<u32>) -> String {
 }
 
 /// One word as a shell must be given it.
-#[cfg(feature = "analysis")]
 pub(crate) fn quoted(word: &str) -> String {
     let is_plain = |letter: char| letter.is_alphanumeric() || "_@%+=:,./-".contains(letter);
     match !word.is_empty() && word.chars().all(is_plain) {
