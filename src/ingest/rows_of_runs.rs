@@ -88,7 +88,7 @@ impl<'a> DescribedTest<'a> {
             parameters: parameters::to_cell(&result.parameters),
             variant: first.variant(),
             ending,
-            context: context_of_test(result),
+            context: context_of_test(result, run.sessions.last()),
             observations,
         }
     }
@@ -164,7 +164,8 @@ fn measure_of(metric: &Metric, observation: &Observation) -> Measure {
     }
 }
 
-fn context_of_test(result: &PerfResult) -> Context {
+/// `session` is the one that was read last. The writers of one run may have different labels.
+fn context_of_test(result: &PerfResult, session: Option<&SessionProperties>) -> Context {
     let megahertz = |clock: Option<Number>| {
         Some(clock?.as_f64()).filter(|clock| *clock > 0.0).map(|clock| clock.round() as u32)
     };
@@ -176,6 +177,8 @@ fn context_of_test(result: &PerfResult) -> Context {
     Context {
         machine: result.device_subtype.clone(),
         hostname: result.hostname.clone(),
+        environment: session.and_then(|session| session.environment.clone()),
+        shard: session.and_then(|session| session.shard.clone()),
         clocks: [result.sm_clk, result.mem_clk].map(megahertz),
         is_busy: result.ran_on_busy_machine(),
         unstored: Unstored {
@@ -208,8 +211,11 @@ pub(super) fn with_sessions(context: Context, sessions: &[SessionProperties]) ->
         dirty: host.and_then(|host| host.dirty),
         branch: first(|session| session.branch().map(str::to_owned)),
         batch: first(|session| session.batch.clone()),
-        shard: first(|session| session.shard.clone()),
-        environment: first(|session| session.environment.clone()),
+        shard: context.shard.clone().or_else(|| first(|session| session.shard.clone())),
+        environment: context
+            .environment
+            .clone()
+            .or_else(|| first(|session| session.environment.clone())),
         cpu: first(|session| session.cpu_model().map(str::to_owned)),
         machine: context.machine.clone().or_else(|| first(SessionProperties::device_subtype)),
         hostname: context.hostname.clone().or_else(|| first(|session| session.hostname.clone())),

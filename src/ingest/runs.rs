@@ -13,7 +13,9 @@ use super::spool::Held;
 use crate::formats::import::{self, FORMATS, Imported};
 use crate::formats::rabbit::read::{FileKind, Table};
 use crate::formats::rabbit::{View, ordered_dict};
-use crate::model::{Contents, Found, Kept, Observation, PerfResult, RecordedTest, Run, Value};
+use crate::model::{
+    Contents, Found, Kept, Observation, PerfResult, RecordedTest, Run, SessionProperties, Value,
+};
 use crate::run_dir::{Keep, ReadOptions, RunDirectory};
 use crate::secrets;
 use crate::support::{Error, Result, open_regular};
@@ -144,8 +146,9 @@ impl<T> Reader<'_, '_, T> {
         if self.is_wanted(&run.run_id) {
             let results = std::mem::take(&mut run.results).into_iter();
             run.sessions.iter_mut().for_each(|session| secrets::known().mask_record(session));
+            let names = secrets::MaskedNames::default();
             let kept = |mut test: RecordedTest| {
-                secrets::known().mask_result(&mut test.result);
+                names.mask_stored(&mut test.result);
                 Ok(Kept { test: (self.keep)(&run, test)?, recorded_at: 0, shared_gpu: false })
             };
             let tests = results.map(kept).collect::<Result<_>>()?;
@@ -248,7 +251,13 @@ fn split_at_repeats(mut run: Run) -> Vec<Run> {
 /// Whether a directory's RABBIT files need not be read, which takes several times as long as its
 /// journals. `rows` is how many results the journals have for those files.
 fn holds_nothing_else<T>(dir: &RunDirectory, journaled: &Found<T>, rows: usize) -> Result<bool> {
-    let has_session = journaled.runs.iter().any(|(run, _)| !run.sessions.is_empty());
+    // A session that holds only labels has no row.
+    let has_row = |session: &SessionProperties| {
+        let mut of_labels = SessionProperties::default();
+        of_labels.set_labels(session.labels());
+        *session != of_labels
+    };
+    let has_session = journaled.runs.iter().any(|(run, _)| run.sessions.iter().any(has_row));
     let is_ours = |(path, file): &(PathBuf, FileKind)| {
         path.ends_with(file.file_name())
             && (file.view().is_some() || (file.table == Table::Sessions && has_session))

@@ -43,6 +43,8 @@ pub struct Gate {
     pub(crate) history: Option<PathBuf>,
     /// More names whose values are secret, which only the command line uses.
     pub(crate) secret_names: Vec<String>,
+    /// More software to record, which only the command line reads.
+    pub(crate) software: de::IgnoredAny,
     /// How many of the latest runs of each new path count. If unset, one; `usize::MAX` takes all.
     #[serde(skip)]
     pub new_runs: Option<usize>,
@@ -82,6 +84,7 @@ impl Default for Gate {
             output: None,
             history: None,
             secret_names: Vec::new(),
+            software: de::IgnoredAny,
             new_runs: None,
             base_runs: None,
             branch: None,

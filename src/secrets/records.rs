@@ -81,7 +81,7 @@ impl Secrets {
     }
 
     /// A test's name as [`mask_result`](Self::mask_result) leaves it.
-    #[cfg(feature = "analysis")]
+    #[cfg(feature = "compare")]
     pub(crate) fn mask_name(&self, name: &mut String) {
         self.mask_test(name, None);
     }

@@ -53,7 +53,7 @@ pub(crate) struct Metrics {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The least change that counts, whatever a metric's own threshold [default: 5%]
-    #[arg(long, alias = "threshold", value_name = "SHARE", value_parser = parse_share)]
+    #[arg(long, value_name = "SHARE", value_parser = parse_share)]
     limit: Option<f64>,
     /// Judge only these metrics; `*` is any text, and case is ignored
     #[arg(long, value_delimiter = ',', value_name = "PATTERN")]

@@ -26,7 +26,6 @@ const FEWEST_ROUNDS: u32 = 7;
 
 #[derive(clap::Args)]
 // `--threshold` has `run`'s meaning here.
-#[command(mut_arg("limit", |limit| limit.alias(None)))]
 #[command(mut_arg("name", |name| name.help("The test's name [default: the commands]")))]
 pub(super) struct Pairing {
     /// Stop after this many rounds, each of which runs both sides once
@@ -166,7 +165,7 @@ impl Pairing {
         }));
         let _ = assignments::apply(
             &self.running.set,
-            self.sampling.session(&self.files),
+            self.sampling.session(&self.files)?,
             &mut description,
         )?;
         self.files.settings().layout.check_result(&description)?;

@@ -60,13 +60,13 @@ struct Add {
     /// The commit [default: as recorded]
     #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     commit: Option<String>,
-    /// A setup that is kept apart from others on the same machine, such as a compiler [default: as recorded]
+    /// A setup that is kept apart from others on the same machine, such as a compiler [default: as recorded, or $PERFSCRIBE_ENVIRONMENT]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     environment: Option<String>,
-    /// The night or the pipeline that the runs belong to [default: as recorded]
+    /// The night or the pipeline that the runs belong to [default: as recorded, $PERFSCRIBE_BATCH, or the CI pipeline]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     batch: Option<String>,
-    /// The job of that batch [default: as recorded]
+    /// The job of that batch [default: as recorded, $PERFSCRIBE_SHARD, or the CI job]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     shard: Option<String>,
     /// A TOML file whose derived metrics are stored too
@@ -175,7 +175,8 @@ fn add(arguments: &Add) -> Result<u8> {
     let read = with_progress(|progress| {
         Tables::of(paths, &Reading { labels: &labels, ..Reading::of_rows(&derived, progress) })
     })?;
-    let read = read.with_rows(paths)?;
+    let mut read = read.with_rows(paths)?;
+    read.fill_in_labels();
     let store = Store::create(output)?;
     let Added { runs, rows, known_runs, corrected_rows, warnings, errors } =
         with_progress(|progress| store.add_read(read, &labels, progress))?;
