@@ -114,6 +114,8 @@ pub struct Rule {
     /// Which way is good.
     #[serde(deserialize_with = "some_direction")]
     pub better: Option<Better>,
+    /// Whether they have no noise, as a size or a count of instructions has none.
+    pub exact: Option<bool>,
     /// Whether to leave them out.
     pub ignore: Option<bool>,
 }
@@ -225,11 +227,11 @@ impl Gate {
                 .for_each(|it| it.retain(|_, value| !value.is_null()));
             object
         };
-        let rule = |Rule { name, test, limit, absolute, better, ignore }: &Rule| {
+        let rule = |Rule { name, test, limit, absolute, better, exact, ignore }: &Rule| {
             let (limit, better) = (limit.map(share), better.map(Better::as_str));
             without_nulls(json!({
                 "name": name, "test": test, "limit": limit,
-                "absolute": absolute, "better": better, "ignore": ignore,
+                "absolute": absolute, "better": better, "exact": exact, "ignore": ignore,
             }))
         };
         let config = without_nulls(json!({
@@ -295,6 +297,7 @@ impl Gate {
                 limit: rule.limit.or(sum.limit),
                 absolute: rule.absolute.or(sum.absolute),
                 better: rule.better.or(sum.better),
+                exact: rule.exact.or(sum.exact),
                 ignore: rule.ignore.or(sum.ignore),
                 ..sum
             },

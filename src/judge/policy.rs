@@ -14,6 +14,10 @@ pub(crate) struct Policy {
     pub(crate) absolute_limit: f64,
     pub(crate) better: Better,
     pub(crate) certainty: Certainty,
+    /// Whether a rule says that it has no noise.
+    pub(crate) is_declared_exact: bool,
+    /// Whether it counts as exact if it shows no noise. A time may only have a coarse clock.
+    pub(crate) may_be_exact: bool,
 }
 
 /// How the direction is known.
@@ -86,6 +90,8 @@ impl Gate {
                 .unwrap_or(0.0),
             better,
             certainty,
+            is_declared_exact: rule.exact == Some(true),
+            may_be_exact: rule.exact.is_none() && !shown.is_time(),
         }
     }
 

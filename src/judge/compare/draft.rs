@@ -99,6 +99,8 @@ impl DraftRow<'_> {
                 absolute_limit: 0.0,
                 better: Better::Lower,
                 certainty: Certainty::Stated,
+                is_declared_exact: false,
+                may_be_exact: false,
             },
             verdict,
             evidence: None,
