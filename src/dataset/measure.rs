@@ -1,6 +1,7 @@
 //! All that is said of a metric, but for its value.
 
 use std::hash::{Hash, Hasher};
+use std::sync::OnceLock;
 
 use crate::model::{Better, Metric, Statistic, conversion_factor};
 
@@ -24,6 +25,30 @@ pub(crate) struct Measure {
     pub(crate) statistic: Option<Statistic>,
     /// Whether it was worked out from other metrics as it was read. No table has a column for that.
     pub(crate) is_derived: bool,
+    pub(crate) suggestion: Remembered<Option<Better>>,
+}
+
+/// What follows from a measure's other fields, and is worked out once. It is no part of its identity.
+#[derive(Debug, Default)]
+pub(crate) struct Remembered<T>(OnceLock<T>);
+
+impl<T> Clone for Remembered<T> {
+    /// The copy may get other fields.
+    fn clone(&self) -> Self {
+        Self(OnceLock::new())
+    }
+}
+
+impl<T> PartialEq for Remembered<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl<T> Eq for Remembered<T> {}
+
+impl<T> Hash for Remembered<T> {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -86,6 +111,15 @@ impl Measure {
         }
         let function = test.split('[').next().unwrap_or(test);
         function.rsplit(['.', ':']).next().unwrap_or(function)
+    }
+
+    /// The direction that its name or unit leaves no doubt of.
+    pub(crate) fn suggested_direction(&self, test: &str) -> Option<Better> {
+        let name = self.name_for_people(test);
+        let suggest = || {
+            Metric { unit: self.unit.clone(), ..Metric::new(name, f64::NAN) }.suggested_direction()
+        };
+        if name == self.name { *self.suggestion.0.get_or_init(suggest) } else { suggest() }
     }
 
     pub(crate) fn thresholds(&self) -> impl Iterator<Item = Threshold> {

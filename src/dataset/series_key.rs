@@ -73,7 +73,9 @@ impl Numbering {
         let mut tests = Tests::new(subjects);
         let mut metrics = IndexSet::<&str, RandomState>::default();
         let mut metric_of_measure = vec![NONE; metric_names.len()];
-        let mut pairs = IndexSet::<(u32, Option<u32>), RandomState>::default();
+        // Most tests have one pair, and need no hashing.
+        let mut first_pairs: Vec<u32> = Vec::new();
+        let mut other_pairs = HashMap::default();
         for row in &table.rows {
             if self.pair_of_subject[row.subject as usize] != NONE {
                 continue;
@@ -89,9 +91,17 @@ impl Numbering {
                 }
                 metric_of_measure[measure]
             });
-            self.pair_of_subject[row.subject as usize] = pairs.insert_full((test, metric)).0 as u32;
+            let unused = self.pairs.len() as u32;
+            first_pairs.resize(tests.all.len(), unused);
+            let first = first_pairs[test as usize];
+            let is_first = self.pairs.get(first as usize).is_none_or(|(_, own, ..)| *own == metric);
+            let pair =
+                if is_first { first } else { *other_pairs.entry((test, metric)).or_insert(unused) };
+            if pair == unused {
+                self.pairs.push((test, metric, NONE, NONE));
+            }
+            self.pair_of_subject[row.subject as usize] = pair;
         }
-        self.pairs = pairs.into_iter().map(|(test, metric)| (test, metric, NONE, NONE)).collect();
         if purpose == Purpose::History {
             let test_ranks =
                 ranks(tests.all.iter().map(|(name, rank)| (subjects.text(*name), rank)));

@@ -2,13 +2,15 @@
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
-use string_interner::{DefaultStringInterner, DefaultSymbol};
+use string_interner::{DefaultStringInterner, DefaultSymbol, Symbol};
 
 use super::measure::Measure;
 
 pub(crate) const VALID: &str = "valid";
 /// The states of a test that neither passed nor failed.
 const DID_NOT_RUN: [&str; 3] = ["skipped", "expected_failure", "running"];
+
+const NONE: u32 = u32::MAX;
 
 /// The number of a text in [`Subjects`].
 pub(crate) type Text = DefaultSymbol;
@@ -87,7 +89,7 @@ pub(crate) struct SubjectParts {
 }
 
 impl SubjectParts {
-    pub(super) fn measure(&self) -> Option<usize> {
+    pub(crate) fn measure(&self) -> Option<usize> {
         (self.measure as usize).checked_sub(1)
     }
 }
@@ -98,17 +100,29 @@ pub(crate) struct Subjects {
     texts: DefaultStringInterner,
     endings: IndexSet<Ending, RandomState>,
     measures: IndexSet<Measure, RandomState>,
-    all: IndexSet<SubjectParts, RandomState>,
+    all: Vec<SubjectParts>,
+    /// For each text, the number of the first subject with that name. Most names have no other,
+    /// and need no hashing.
+    first_of_name: Vec<u32>,
+    others: foldhash::HashMap<SubjectParts, u32>,
+    /// The number that was given last. Tests come in the same order run after run.
+    last: u32,
 }
 
 fn number_of<T: Clone + Eq + std::hash::Hash>(set: &mut IndexSet<T, RandomState>, item: &T) -> u32 {
+    // Most tables have one ending, and many one measure.
+    if set.len() == 1 && set[0] == *item {
+        return 0;
+    }
     set.get_index_of(item).unwrap_or_else(|| set.insert_full(item.clone()).0) as u32
 }
 
 impl Subjects {
     pub(crate) fn add(&mut self, subject: &Subject) -> u32 {
+        let next = self.all.get(self.last as usize + 1).copied();
+        let expected = next.map(|parts| parts.name).filter(|name| self.text(*name) == subject.name);
         let parts = SubjectParts {
-            name: self.texts.get_or_intern(subject.name),
+            name: expected.unwrap_or_else(|| self.texts.get_or_intern(subject.name)),
             listed_as: subject.listed_as.map(|text| self.texts.get_or_intern(text)),
             parameters: subject.parameters.map(|text| self.texts.get_or_intern(text)),
             variant: subject.variant.map(|text| self.texts.get_or_intern(text)),
@@ -118,7 +132,17 @@ impl Subjects {
                 .measure
                 .map_or(0, |measure| 1 + number_of(&mut self.measures, measure)),
         };
-        self.add_parts(parts)
+        self.last = if next == Some(parts) { self.last + 1 } else { self.add_parts(parts) };
+        self.last
+    }
+
+    /// Takes in all of another's. Returns the number that each has here.
+    pub(crate) fn absorb(&mut self, other: Self) -> Vec<u32> {
+        if self.all.is_empty() {
+            *self = other;
+            return (0..self.len() as u32).collect();
+        }
+        other.iter().map(|subject| self.add(&subject)).collect()
     }
 
     /// Adds one from a file that may hold secrets, as those of earlier releases and other programs do.
@@ -130,7 +154,21 @@ impl Subjects {
     }
 
     fn add_parts(&mut self, parts: SubjectParts) -> u32 {
-        self.all.insert_full(parts).0 as u32
+        let unused = self.all.len() as u32;
+        self.first_of_name.resize(self.texts.len(), NONE);
+        let first = &mut self.first_of_name[parts.name.to_usize()];
+        let number = match self.all.get(*first as usize) {
+            Some(known) if *known == parts => *first,
+            Some(_) => *self.others.entry(parts).or_insert(unused),
+            None => {
+                *first = unused;
+                unused
+            }
+        };
+        if number == unused {
+            self.all.push(parts);
+        }
+        number
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -89,8 +89,7 @@ impl Table {
         for table in tables {
             let contexts: Vec<u32> =
                 table.contexts.into_iter().map(|own| all.add_context(own)).collect();
-            let subjects: Vec<u32> =
-                table.subjects.iter().map(|own| all.subjects.add(&own)).collect();
+            let subjects = all.subjects.absorb(table.subjects);
             let renumbered = |row: Row| Row {
                 context: contexts[row.context as usize],
                 subject: subjects[row.subject as usize],

@@ -1,6 +1,7 @@
 //! Turns the tests of a run into rows of the table.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -14,7 +15,7 @@ use crate::model::{
     ClockLock, Deferred, GpuUsage, Map, Metric, Number, Observation, Outcome, PerfResult,
     RecordedTest, Run, SessionProperties, Side, Statistic, Timestamp, Value, parameters,
 };
-use crate::support::Result;
+use crate::support::{Result, lock};
 
 /// The key in a metric's `extra` of the version of the benchmark's own code.
 pub(super) const BENCHMARK_VERSION: &str = "benchmark_version";
@@ -34,6 +35,7 @@ pub(crate) enum Keep {
 /// What the threads that read share.
 #[derive(Default)]
 pub(super) struct Catalog {
+    /// Those of the paths that have been read.
     pub(super) subjects: Subjects,
     pub(super) samples: SampleLists,
     pub(super) tests: Vec<Deferred>,
@@ -44,12 +46,22 @@ pub(super) struct Catalog {
 #[derive(Default)]
 pub(super) struct DraftRows {
     pub(super) contexts: IndexSet<Context, RandomState>,
+    /// Its own, so that threads need not wait for each other, until the catalog takes them in.
+    pub(super) subjects: Subjects,
     pub(super) rows: Vec<Row>,
     /// By the index of their row, ascending.
     pub(super) details: Vec<(u32, DetailKind)>,
 }
 
-/// A test, with all that can be worked out before the catalog is locked.
+impl DraftRows {
+    /// Gives its rows the numbers that their subjects have among all.
+    pub(super) fn move_subjects_to(&mut self, all: &mut Subjects) {
+        let numbers = all.absorb(std::mem::take(&mut self.subjects));
+        self.rows.iter_mut().for_each(|row| row.subject = numbers[row.subject as usize]);
+    }
+}
+
+/// A test, with all that its rows say.
 pub(super) struct DescribedTest<'a> {
     observations: Vec<(Observation<'a>, Option<Measure>)>,
     parameters: Option<String>,
@@ -88,7 +100,7 @@ impl<'a> DescribedTest<'a> {
             parameters: parameters::to_cell(&result.parameters),
             variant: first.variant(),
             ending,
-            context: context_of_test(result, run.sessions.last()),
+            context: context_of_test(result, run),
             observations,
         }
     }
@@ -97,7 +109,7 @@ impl<'a> DescribedTest<'a> {
     pub(super) fn add_to(
         &self,
         draft: &mut DraftRows,
-        catalog: &mut Catalog,
+        catalog: &Mutex<Catalog>,
         keep: Keep,
     ) -> Result<Range<u32>> {
         let known = draft.contexts.get_index_of(&self.context);
@@ -105,7 +117,7 @@ impl<'a> DescribedTest<'a> {
             known.unwrap_or_else(|| draft.contexts.insert_full(self.context.clone()).0) as u32;
         let first = draft.rows.len() as u32;
         for (observation, measure) in &self.observations {
-            let subject = catalog.subjects.add(&Subject {
+            let subject = draft.subjects.add(&Subject {
                 name: observation.name(),
                 listed_as: observation.listed_as(),
                 parameters: self.parameters.as_deref(),
@@ -124,9 +136,10 @@ impl<'a> DescribedTest<'a> {
                 continue;
             };
             if metric.samples.len() >= FEWEST_SAMPLES {
-                draft
-                    .details
-                    .push((index, DetailKind::Samples(catalog.samples.add(&metric.samples)?)));
+                draft.details.push((
+                    index,
+                    DetailKind::Samples(lock(catalog).samples.add(&metric.samples)?),
+                ));
             }
             if metric.statistic() == Some(Statistic::Median) {
                 draft.details.push((index, DetailKind::Mean(metric.mean().unwrap_or(f64::NAN))));
@@ -164,8 +177,9 @@ fn measure_of(metric: &Metric, observation: &Observation) -> Measure {
     }
 }
 
-/// `session` is the one that was read last. The writers of one run may have different labels.
-fn context_of_test(result: &PerfResult, session: Option<&SessionProperties>) -> Context {
+fn context_of_test(result: &PerfResult, run: &Run) -> Context {
+    // The writers of one run may have different labels, and this is that of the test's writer.
+    let session = run.sessions.last();
     let megahertz = |clock: Option<Number>| {
         Some(clock?.as_f64()).filter(|clock| *clock > 0.0).map(|clock| clock.round() as u32)
     };
@@ -175,6 +189,7 @@ fn context_of_test(result: &PerfResult, session: Option<&SessionProperties>) -> 
     let round = |(number, side)| Round { number, is_new_side: side == Side::New };
     let gpus = || result.gpu_usage.iter();
     Context {
+        run_id: run.run_id.clone(),
         machine: result.device_subtype.clone(),
         hostname: result.hostname.clone(),
         environment: session.and_then(|session| session.environment.clone()),

@@ -126,12 +126,12 @@ fn read_path(
         let recorded = test.result.metrics.len();
         deriver.add_to(&mut test.result);
         let described = DescribedTest::of(run, &test, recorded);
-        let mut catalog = lock(catalog);
-        let rows = described.add_to(&mut read.draft, &mut catalog, reading.keep)?;
+        let rows = described.add_to(&mut read.draft, catalog, reading.keep)?;
         if let Some(start) = test.result.start_time.filter(|_| run.began().is_none()) {
             read.starts.insert(rows.start, Timestamp::unix_micros(start));
         }
         if reading.keep == Keep::Tests && given.is_new {
+            let mut catalog = lock(catalog);
             read.draft.details.push((rows.end - 1, DetailKind::Test(catalog.tests.len() as u32)));
             catalog.tests.push(test.defer());
         }
@@ -140,6 +140,7 @@ fn read_path(
     let options = ReadOptions { for_verdicts: true, ..ReadOptions::default() };
     let Found { mut runs, mut warnings, errors } =
         super::runs::read(&given.path, options, &mut take)?;
+    read.draft.move_subjects_to(&mut lock(catalog).subjects);
     runs.iter_mut().for_each(|(_, tests)| tests.retain(|test| !test.test.is_empty()));
     if reading.keep == Keep::Rows {
         runs.retain(|(_, tests)| !tests.is_empty());
@@ -364,22 +365,16 @@ pub(crate) fn add_run(
     run: &Run,
     time: i64,
 ) -> Result<()> {
-    let mut catalog = Catalog {
-        subjects: std::mem::take(&mut table.subjects),
-        samples: std::mem::take(samples),
-        tests: Vec::new(),
-    };
+    let catalog = Mutex::new(Catalog { samples: std::mem::take(samples), ..Catalog::default() });
     let mut draft = DraftRows::default();
     let kept = |test: &RecordedTest| {
-        let rows = DescribedTest::of(run, test, usize::MAX).add_to(
-            &mut draft,
-            &mut catalog,
-            Keep::Samples,
-        )?;
+        let rows =
+            DescribedTest::of(run, test, usize::MAX).add_to(&mut draft, &catalog, Keep::Samples)?;
         Ok(Kept { test: rows, recorded_at: 0, shared_gpu: test.shared_gpu })
     };
     let tests: Vec<Test> = run.results.iter().map(kept).collect::<Result<_>>()?;
-    (table.subjects, *samples) = (catalog.subjects, catalog.samples);
+    draft.move_subjects_to(&mut table.subjects);
+    *samples = std::mem::take(&mut lock(&catalog).samples);
 
     let given = Given { path: Default::default(), is_base: false, is_new: false };
     let sessions =

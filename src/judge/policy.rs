@@ -3,7 +3,7 @@
 use super::gate::{Gate, Rule};
 use super::note::Note;
 use crate::dataset::{Measure, Threshold};
-use crate::model::{Better, Metric};
+use crate::model::Better;
 use crate::support::is_match;
 
 #[derive(Debug, Clone, Copy)]
@@ -143,7 +143,7 @@ fn direction<'a>(
         return (better, Certainty::Stated);
     }
     let Some(latest) = measures.next() else { return (Better::Lower, Certainty::Unknown) };
-    let suggested = || suggested_direction(test, shown);
+    let suggested = || shown.suggested_direction(test);
     let earlier = measures.find(|measure| measure.better.is_some());
 
     // A baseline's sign is positive by default, so a name that suggests a rate counts against it.
@@ -166,11 +166,6 @@ fn direction<'a>(
         None => suggested()
             .map_or((Better::Lower, Certainty::Unknown), |better| (better, Certainty::Suggested)),
     }
-}
-
-fn suggested_direction(test: &str, measure: &Measure) -> Option<Better> {
-    let name = measure.name_for_people(test);
-    Metric { unit: measure.unit.clone(), ..Metric::new(name, f64::NAN) }.suggested_direction()
 }
 
 #[cfg(test)]

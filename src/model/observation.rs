@@ -129,6 +129,9 @@ impl<'a> Observation<'a> {
     /// What may tell the test from another of the same name.
     pub(crate) fn variant(&self) -> Option<String> {
         let network = self.result().network_name.as_deref();
+        if network.is_none() && self.result().flags.is_null() && self.parameters().is_empty() {
+            return None;
+        }
         let label = super::TestName::parse(self.name()).parameters();
         // A metric's row has the test's label for a network that was not named.
         let named = network

@@ -1,7 +1,10 @@
 //! The values that are known to be secret, and the search for them.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
@@ -59,7 +62,16 @@ struct KnownValue {
 }
 
 #[derive(Debug)]
-pub(crate) struct Secrets(Mutex<Arc<Search>>);
+pub(crate) struct Secrets {
+    current: Mutex<Search>,
+    /// Unique to these secrets and to what they know now.
+    stamp: AtomicU64,
+}
+
+fn new_stamp() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Relaxed) + 1
+}
 
 /// What was known at one time.
 #[derive(Debug, Clone)]
@@ -74,34 +86,43 @@ pub(super) struct Search {
 
 impl Default for Secrets {
     fn default() -> Self {
-        Self(Mutex::new(Arc::new(Search {
+        let search = Search {
             scanner: Arc::new(Scanner::new(Names::default())),
             values: Vec::new(),
             finders: Default::default(),
             version: 0,
-        })))
+        };
+        Self { current: Mutex::new(search), stamp: new_stamp().into() }
     }
 }
 
 impl Secrets {
+    /// Each thread keeps a copy, since threads that read a million results would wait for the lock.
     pub(super) fn search(&self) -> Arc<Search> {
-        Arc::clone(&lock(&self.0))
+        thread_local!(static COPY: Cell<Option<(u64, Arc<Search>)>> = const { Cell::new(None) });
+        let stamp = self.stamp.load(Acquire);
+        let search = match COPY.try_with(Cell::take) {
+            Ok(Some((own, search))) if own == stamp => search,
+            _ => Arc::new(Search::clone(&lock(&self.current))),
+        };
+        let _ = COPY.try_with(|copy| copy.set(Some((stamp, Arc::clone(&search)))));
+        search
     }
 
     /// A number that rises whenever more becomes known.
     pub(crate) fn version(&self) -> u64 {
-        lock(&self.0).version
+        lock(&self.current).version
     }
 
     /// Makes secret the values of these names, and of all names that end in one of them.
     pub(crate) fn add_names<'a>(&self, added: impl IntoIterator<Item = &'a str>) {
-        let mut current = lock(&self.0);
+        let mut current = lock(&self.current);
         let mut names = current.scanner.names.clone();
         added.into_iter().for_each(|name| names.add(name));
         if names != current.scanner.names {
-            let search = Arc::make_mut(&mut current);
-            search.scanner = Arc::new(Scanner::new(names));
-            search.version += 1;
+            current.scanner = Arc::new(Scanner::new(names));
+            current.version += 1;
+            self.stamp.store(new_stamp(), Release);
         }
     }
 
@@ -156,14 +177,15 @@ impl Secrets {
             let parts = value.split(|byte| *byte == b',' || byte.is_ascii_whitespace());
             all.extend(parts.filter(|part| looks_generated(part)).map(<[u8]>::to_vec));
         }
-        let mut current = lock(&self.0);
+        let mut current = lock(&self.current);
         for spelling in all.into_iter().filter(|spelling| spelling.len() <= LONGEST_VALUE) {
             let is_known = |known: &KnownValue| {
                 *known.spelling == *spelling && known.rank >= rank && known.reach >= reach
             };
             if !current.values.iter().any(is_known) {
                 let value = KnownValue { spelling: spelling.into(), rank, reach };
-                Arc::make_mut(&mut current).add(value);
+                current.add(value);
+                self.stamp.store(new_stamp(), Release);
             }
         }
     }

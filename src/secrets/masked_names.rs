@@ -26,7 +26,10 @@ impl MaskedNames {
         let original = result.perf_case_name.clone();
         mask_result(super::known(), result);
         let name = &mut result.perf_case_name;
-        let Some(mask) = name.rfind(MASK).filter(|_| *name != original) else { return };
+        if *name == original {
+            return;
+        }
+        let Some(mask) = name.rfind(MASK) else { return };
 
         let mut all = lock(&self.0);
         let originals = all.entry(name.clone()).or_default();

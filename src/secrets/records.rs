@@ -302,6 +302,9 @@ fn replace_items(line: &mut String, mut from: usize, item: &str, replacement: &s
 
 /// Drops the quotes around a command's word that needed them only for its secret.
 fn unquote_masks(line: &mut String) {
+    if !line.contains('\'') {
+        return;
+    }
     let mut from = 0;
     while let Some(at) = line[from..].find(MASK).map(|at| from + at) {
         from = at + MASK.len();

@@ -3,6 +3,7 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
+use super::cell_numbers::{CellNumbers, NULL};
 use super::columns::{COLUMNS, Cell, Column, FIRST_OF_SUBJECT, VALUE};
 use crate::dataset::{
     Context, ENTRY_BYTES, Ending, Exact, Measure, Row, SetBy, Subject, Subjects, Table, Threshold,
@@ -13,93 +14,118 @@ use crate::formats::text_input::bare_time;
 use crate::model::{Better, Timestamp};
 use crate::support::Allowance;
 
+/// The numbers of a row's cells, but for its value.
+pub(super) type NumberedRow = [u32; VALUE];
+
 #[derive(Default)]
 pub(crate) struct Builder {
     pub(crate) table: Table,
-    contexts: Known,
-    subjects: Known,
+    pub(super) cells: CellNumbers,
+    contexts: Known<FIRST_OF_SUBJECT>,
+    subjects: Known<{ VALUE - FIRST_OF_SUBJECT }>,
 }
 
-/// For each spelling of some cells, the number of what they mean.
+/// For the numbers of some cells, the number of what they mean.
 #[derive(Default)]
-struct Known {
-    numbers: IndexMap<Box<[u8]>, u32, RandomState>,
+struct Known<const CELLS: usize> {
+    meanings: IndexMap<[u32; CELLS], u32, RandomState>,
     last: usize,
-    key: Vec<u8>,
 }
 
-impl Known {
+impl<const CELLS: usize> Known<CELLS> {
     #[inline]
-    fn number(
+    fn meaning(
         &mut self,
-        cells: &[Cell],
-        allowance: &Allowance,
+        cells: &[u32],
         add: impl FnOnce() -> Result<u32, String>,
     ) -> Result<u32, String> {
-        self.key.clear();
-        for (column, cell) in (0..).zip(cells) {
-            let (kind, bits) = match *cell {
-                Cell::Null => continue,
-                Cell::Text(text) => (0, text.len() as u64),
-                Cell::Time(time) => (1, time as u64),
-                Cell::Integer(number) => (2, number as u64),
-                Cell::Number(number) => (3, number.to_bits()),
-                Cell::Flag(flag) => (4, u64::from(flag)),
-            };
-            self.key.push(5 * column + kind);
-            self.key.extend_from_slice(&bits.to_le_bytes());
-            if let Cell::Text(text) = cell {
-                self.key.extend_from_slice(text);
+        let cells: &[u32; CELLS] = cells.try_into().expect("a row has every column");
+        // In a sorted file it is nearly always the last one or the next.
+        for index in [self.last, self.last + 1] {
+            if let Some((known, meaning)) = self.meanings.get_index(index)
+                && known.iter().zip(cells).fold(0, |sum, (left, right)| sum | (left ^ right)) == 0
+            {
+                self.last = index;
+                return Ok(*meaning);
             }
         }
-        // In a sorted file it is nearly always the last one or the next.
-        let is_at = |index: &usize| {
-            self.numbers.get_index(*index).is_some_and(|(key, _)| **key == *self.key)
-        };
-        let found = [self.last, self.last + 1]
-            .into_iter()
-            .find(is_at)
-            .or_else(|| self.numbers.get_index_of(&*self.key));
-        self.last = match found {
+        self.last = match self.meanings.get_index_of(cells) {
             Some(index) => index,
-            None if self.key.len() > LONGEST_RECORD => {
-                return Err("it has over 32 MiB of text; shorten it".to_owned());
-            }
-            None => {
-                // The text is held here and in the table.
-                allowance.spend(ENTRY_BYTES + 2 * self.key.len() as u64)?;
-                self.numbers.insert_full(self.key[..].into(), add()?).0
-            }
+            None => self.meanings.insert_full(*cells, add()?).0,
         };
-        Ok(self.numbers[self.last])
+        Ok(self.meanings[self.last])
     }
 }
 
 impl Builder {
+    /// Adds a row by its cells. `row` has the numbers of the row before, and gets those of this one.
+    pub(super) fn add_cells(
+        &mut self,
+        cells: &[Cell; COLUMNS.len()],
+        row: &mut NumberedRow,
+        allowance: &Allowance,
+    ) -> Result<(), String> {
+        for (cell, number) in cells.iter().zip(row.iter_mut()) {
+            *number = if *cell == Cell::Null {
+                NULL
+            } else {
+                self.cells.number(*cell, *number, allowance)?
+            };
+        }
+        self.add(row, cells[VALUE], allowance)
+    }
+
     /// The error says what is wrong with the row. `allowance` pays for what no earlier row has.
     #[inline]
     pub(super) fn add(
         &mut self,
-        cells: &[Cell; COLUMNS.len()],
+        row: &NumberedRow,
+        value: Cell,
         allowance: &Allowance,
     ) -> Result<(), String> {
-        let (table, cells) = (&mut self.table, Cells(cells));
-        let context = self.contexts.number(&cells.0[..FIRST_OF_SUBJECT], allowance, || {
-            Ok(table.add_context(cells.context()?))
+        let Self { table, cells, contexts, subjects } = self;
+        let all = || {
+            Cells(std::array::from_fn(|column| {
+                row.get(column).map_or(value, |number| cells.cell(*number))
+            }))
+        };
+        let (of_context, of_subject) = row.split_at(FIRST_OF_SUBJECT);
+        let context = contexts.meaning(of_context, || {
+            pay_for(of_context, cells, allowance)?;
+            Ok(table.add_context(all().context()?))
         })?;
-        let subject = self.subjects.number(&cells.0[FIRST_OF_SUBJECT..VALUE], allowance, || {
-            cells.add_subject(&mut table.subjects)
+        let subject = subjects.meaning(of_subject, || {
+            pay_for(of_subject, cells, allowance)?;
+            all().add_subject(&mut table.subjects)
         })?;
-        let row = Row { context, subject, value: cells.number(Column::Value)?.unwrap_or(f64::NAN) };
-        if !row.value.is_nan() && table.subjects.measure(subject).is_none() {
+        let value = match value {
+            Cell::Number(number) if !number.is_nan() => number,
+            _ => all().number(Column::Value)?.unwrap_or(f64::NAN),
+        };
+        if table.subjects.parts(subject).measure().is_none() && !value.is_nan() {
             return Err("it has a value, but no metric; name one".to_owned());
         }
-        table.rows.push(row);
+        table.rows.push(Row { context, subject, value });
         Ok(())
     }
 }
 
-struct Cells<'a>(&'a [Cell<'a>; COLUMNS.len()]);
+/// Pays for the table's copy of some cells.
+fn pay_for(
+    numbers: &[u32],
+    cells: &CellNumbers,
+    allowance: &Allowance,
+) -> Result<(), &'static str> {
+    let length =
+        |number: &u32| if let Cell::Text(text) = cells.cell(*number) { text.len() } else { 0 };
+    let length: usize = numbers.iter().map(length).sum();
+    if length > LONGEST_RECORD {
+        return Err("it has over 32 MiB of text; shorten it");
+    }
+    allowance.spend(ENTRY_BYTES + length as u64)
+}
+
+struct Cells<'a>([Cell<'a>; COLUMNS.len()]);
 
 impl Cells<'_> {
     fn text(&self, column: Column) -> Option<String> {

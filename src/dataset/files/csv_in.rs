@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::ops::ControlFlow;
 
-use super::columns::{COLUMNS, Cell, Kind, REQUIRED, positions};
+use super::columns::{COLUMNS, Cell, Kind, REQUIRED, VALUE, positions};
 use super::{Builder, Partition};
 use crate::dataset::{ROW_BYTES, Table};
 use crate::formats::csv_reader::{CsvReader, Dialect, Ending};
@@ -162,6 +162,7 @@ pub(crate) fn read(
     let allowance = file.allowance()?;
     // For each of the file's columns, which of ours it is.
     let (mut columns, mut header) = (Vec::new(), Vec::new());
+    let mut numbered = [0; VALUE];
     source.each_row(progress, |row| {
         let line = row.line();
         if columns.is_empty() {
@@ -197,7 +198,7 @@ pub(crate) fn read(
         }
         allowance.spend(ROW_BYTES).map_err(|cause| source.error(line, cause))?;
         builder
-            .add(&cells, &allowance)
+            .add_cells(&cells, &mut numbered, &allowance)
             .map_err(|cause| source.error(line, &cause))
             .map(ControlFlow::Continue)
     })?;

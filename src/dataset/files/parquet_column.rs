@@ -4,10 +4,11 @@ use half::f16;
 use num_bigint::BigInt;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
-use parquet::data_type::{ByteArray, DataType};
+use parquet::data_type::{ByteArray, DataType, Int32Type};
 use parquet::errors::ParquetError;
 use parquet::schema::types::ColumnDescriptor;
 
+use super::cell_numbers::NULL;
 use super::columns::Cell;
 
 /// The widest decimals that programs write have 256 bits.
@@ -121,7 +122,7 @@ impl Value {
 }
 
 /// One batch of one column.
-pub(super) struct Column {
+pub(super) struct ColumnCells {
     reader: ColumnReader,
     meaning: Meaning,
     batch: Batch,
@@ -157,7 +158,7 @@ impl Batch {
     }
 }
 
-impl Column {
+impl ColumnCells {
     pub(super) fn new(reader: ColumnReader, meaning: Meaning) -> Self {
         Self { reader, meaning, batch: Batch::default() }
     }
@@ -210,6 +211,61 @@ impl Column {
             Some(Value::Cell(cell)) => *cell,
             Some(Value::Text(text)) => Cell::Text(text.data()),
             None => Cell::Null,
+        }
+    }
+}
+
+/// One column as the numbers of its cells.
+pub(super) enum ColumnNumbers {
+    OfCells(ColumnCells),
+    OfDictionary {
+        indices: Box<ColumnReaderImpl<Int32Type>>,
+        /// The number of each of the dictionary's entries.
+        entries: Vec<u32>,
+    },
+}
+
+impl ColumnNumbers {
+    /// Reads the next `count` rows. `number_of` takes a cell, and the number of the one before it.
+    pub(super) fn read<E: From<ParquetError>>(
+        &mut self,
+        count: usize,
+        mut number_of: impl FnMut(Cell, u32) -> Result<u32, E>,
+    ) -> Result<Vec<u32>, E> {
+        match self {
+            Self::OfCells(cells) => {
+                cells.fill(count)?;
+                let mut numbers: Vec<u32> = Vec::with_capacity(count);
+                let mut taken = 0;
+                for row in 0..count {
+                    numbers.push(number_of(
+                        cells.cell(row, &mut taken),
+                        numbers.last().copied().unwrap_or(NULL),
+                    )?);
+                }
+                Ok(numbers)
+            }
+            Self::OfDictionary { indices, entries } => {
+                let mut is_present = Vec::with_capacity(count);
+                let mut stored = Vec::with_capacity(count);
+                let (rows, ..) =
+                    indices.read_records(count, Some(&mut is_present), None, &mut stored)?;
+                // Only a page that does not use the dictionary after all can give a higher index.
+                if rows != count
+                    || stored.iter().map(|index| index.cast_unsigned() as usize).max()
+                        >= Some(entries.len())
+                {
+                    return Err(ParquetError::EOF("a column ends early".to_owned()).into());
+                }
+                let mut present = stored.into_iter().map(|index| entries[index as usize]);
+                if present.len() == count {
+                    return Ok(present.collect());
+                }
+                let number = |is_present: i16| {
+                    if is_present == 0 { NULL } else { present.next().unwrap_or(NULL) }
+                };
+                Ok(is_present.into_iter().map(number).collect())
+            }
         }
     }
 }

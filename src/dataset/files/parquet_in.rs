@@ -8,14 +8,18 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, FileReader, RowGroupReader, SerializedFileReader};
 
-use super::columns::{COLUMNS, Cell, positions};
-use super::parquet_column::{Column, Meaning};
+use super::cell_numbers::NULL;
+use super::columns::{COLUMNS, Cell, VALUE, positions};
+use super::parquet_column::{ColumnCells, ColumnNumbers, Meaning};
+use super::parquet_dictionary::Dictionary;
 use super::parquet_out::{NOTE_KEY, VERSION, VERSION_KEY};
 use super::{Builder, Partition};
 use crate::dataset::ROW_BYTES;
 use crate::support::{Allowance, Error, Result};
 
 pub(crate) const MAGIC: &[u8] = b"PAR1";
+/// A damaged footer may state any number of rows.
+const MOST_ROWS_RESERVED: usize = 1 << 22;
 const ROWS_PER_BATCH: usize = 2048;
 
 pub(crate) struct ParquetFile<'a, R: ChunkReader> {
@@ -91,9 +95,15 @@ impl<'a, R: ChunkReader + 'static> ParquetFile<'a, R> {
         let columns = self.columns(partition).map_err(|cause| Error::unusable(self.path, cause))?;
         self.check_size(&columns, allowance).map_err(|cause| Error::unusable(self.path, cause))?;
         let rows_before = builder.table.rows.len();
+        builder.table.rows.reserve(self.row_count().min(MOST_ROWS_RESERVED));
         let mut reading = Reading { columns, partition, allowance, builder, row: 0 };
         let outcome = (0..self.reader.num_row_groups()).try_for_each(|group| {
-            match guarded(self.path, || reading.add(&*self.reader.get_row_group(group)?))? {
+            let add = || match reading.add(&*self.reader.get_row_group(group)?) {
+                Ok(()) => Ok(None),
+                Err(Fault::Row(cause)) => Ok(Some(cause)),
+                Err(Fault::File(error)) => Err(error),
+            };
+            match guarded(self.path, add)? {
                 Some(cause) => {
                     Err(Error::unusable(self.path, format!("row {}: {cause}", reading.row)))
                 }
@@ -146,6 +156,7 @@ impl<'a, R: ChunkReader + 'static> ParquetFile<'a, R> {
 }
 
 /// A column of a file that the table has too.
+#[derive(Clone)]
 struct Wanted {
     /// Its index in [`COLUMNS`].
     column: usize,
@@ -163,47 +174,102 @@ struct Reading<'a> {
     row: u64,
 }
 
+enum Fault {
+    File(ParquetError),
+    /// What is wrong with the row that was read last.
+    Row(String),
+}
+
+impl From<ParquetError> for Fault {
+    fn from(error: ParquetError) -> Self {
+        Self::File(error)
+    }
+}
+
 impl Reading<'_> {
-    /// Adds a group's rows until one is wrong, and returns what is wrong with that.
-    fn add(&mut self, group: &dyn RowGroupReader) -> Result<Option<String>, ParquetError> {
+    /// Adds a group's rows until one is wrong.
+    fn add(&mut self, group: &dyn RowGroupReader) -> Result<(), Fault> {
         let mut constants = self.partition.cells();
         let mut varying = Vec::new();
-        for &Wanted { column, position, meaning } in &self.columns {
+        let mut values = None;
+        for Wanted { column, position, meaning } in self.columns.clone() {
             let chunk = group.metadata().column(position);
-            if !matches!(
-                chunk.compression(),
-                Compression::UNCOMPRESSED
-                    | Compression::SNAPPY
-                    | Compression::GZIP(_)
-                    | Compression::ZSTD(_)
-            ) {
-                return Err(ParquetError::NYI("its compression cannot be read".to_owned()));
-            }
+            check_compression(chunk)?;
             match constant(chunk, meaning) {
                 Some(cell) => constants[column] = cell,
-                None => {
-                    varying.push((column, Column::new(group.get_column_reader(position)?, meaning)))
+                None if column == VALUE => {
+                    values = Some(ColumnCells::new(group.get_column_reader(position)?, meaning))
                 }
+                None => varying.push((column, self.numbers_of(group, position, meaning)?)),
             }
         }
+        let mut row = [NULL; VALUE];
+        for (number, cell) in row.iter_mut().zip(constants) {
+            *number = self.number_of(cell, NULL)?;
+        }
+
         let mut left = group.metadata().num_rows() as usize;
         while left > 0 {
             let count = left.min(ROWS_PER_BATCH);
-            varying.iter_mut().try_for_each(|(_, column)| column.fill(count))?;
-            let mut cells = constants;
-            let mut taken = [0; COLUMNS.len()];
-            for row in 0..count {
-                for (index, column) in &varying {
-                    cells[*index] = column.cell(row, &mut taken[*index]);
+            let mut batch = Vec::new();
+            for (column, numbers) in &mut varying {
+                batch.push((
+                    *column,
+                    numbers.read(count, |cell, previous| self.number_of(cell, previous))?,
+                ));
+            }
+            values.iter_mut().try_for_each(|values| values.fill(count))?;
+            let mut values_taken = 0;
+            for index in 0..count {
+                for (column, numbers) in &batch {
+                    row[*column] = numbers[index];
                 }
+                let value = values
+                    .as_ref()
+                    .map_or(constants[VALUE], |values| values.cell(index, &mut values_taken));
                 self.row += 1;
-                if let Err(cause) = self.builder.add(&cells, self.allowance) {
-                    return Ok(Some(cause));
-                }
+                self.builder.add(&row, value, self.allowance).map_err(Fault::Row)?;
             }
             left -= count;
         }
-        Ok(None)
+        Ok(())
+    }
+
+    fn number_of(&mut self, cell: Cell, previous: u32) -> Result<u32, Fault> {
+        self.builder
+            .cells
+            .number(cell, previous, self.allowance)
+            .map_err(|cause| Fault::Row(cause.to_owned()))
+    }
+
+    fn numbers_of(
+        &mut self,
+        group: &dyn RowGroupReader,
+        position: usize,
+        meaning: Meaning,
+    ) -> Result<ColumnNumbers, Fault> {
+        let of_cells = |reader| ColumnNumbers::OfCells(ColumnCells::new(reader, meaning));
+        let Some(Dictionary { entries, entry_count, indices }) = Dictionary::of(group, position)?
+        else {
+            return Ok(of_cells(group.get_column_reader(position)?));
+        };
+        let mut reader = of_cells(entries);
+        let mut entries = Vec::new();
+        while entries.len() < entry_count {
+            let count = ROWS_PER_BATCH.min(entry_count - entries.len());
+            entries.extend(reader.read(count, |cell, previous| self.number_of(cell, previous))?);
+        }
+        Ok(ColumnNumbers::OfDictionary { indices: Box::new(indices), entries })
+    }
+}
+
+fn check_compression(chunk: &ColumnChunkMetaData) -> Result<(), ParquetError> {
+    match chunk.compression() {
+        Compression::UNCOMPRESSED
+        | Compression::SNAPPY
+        | Compression::GZIP(_)
+        | Compression::ZSTD(_) => Ok(()),
+        _ => Err(ParquetError::NYI("its compression cannot be read".to_owned())),
     }
 }
 

@@ -71,6 +71,9 @@ pub(crate) fn level_noise(raw: &[f64]) -> f64 {
 ///
 /// A drift that goes on past one of `breaks` is a new change from there.
 pub(crate) fn detect(raw: &[f64], limit: f64, breaks: &[usize]) -> Detection {
+    if raw.len() == 1 {
+        return Detection { level: 0..1, noise: noise(raw), ..Detection::default() };
+    }
     let (values, least) = scaled(raw, limit);
     let found = Scan::of(&values, least, breaks).found;
     let (mut shifts, mut start) = (Vec::new(), 0);

@@ -1,5 +1,7 @@
 //! The centre and the noise of a stretch of values that may hold spikes.
 
+use std::ops::Range;
+
 use crate::support::quantile;
 
 /// Noise is never taken to be less, so that a constant series needs no case of its own.
@@ -25,29 +27,106 @@ pub(crate) fn centre(values: &[f64]) -> f64 {
     first + middle.iter().map(|value| value - first).sum::<f64>() / middle.len() as f64
 }
 
+/// Whether their centre can lie this far above or below a level. It takes no sorting.
+pub(super) fn may_be_centred_beyond(values: &[f64], level: f64, [down, up]: [f64; 2]) -> bool {
+    const ROUNDING: f64 = 1e-6;
+    let (low, high) = (level - down * (1.0 - ROUNDING), level + up * (1.0 - ROUNDING));
+    let below = values.iter().filter(|value| **value <= low).count();
+    let above = values.iter().filter(|value| **value >= high).count();
+    below.max(above) > (values.len() + 1) / 4
+}
+
 /// The standard deviation, from the distances between neighbours, which are blind to a step.
 pub(crate) fn noise(values: &[f64]) -> f64 {
-    let distances = sorted(values.windows(2).map(|pair| (pair[1] - pair[0]).abs()));
+    // The bits of numbers without a sign sort as the numbers do.
+    let mut distances: Vec<u64> =
+        values.windows(2).map(|pair| (pair[1] - pair[0]).abs().to_bits()).collect();
+    let Some(last) = distances.len().checked_sub(1) else { return LEAST_NOISE };
     // Among few distances, the upper quartile could be that of a step. The scale is that
     // quantile of the distance in standard deviations of normal noise.
     let (share, scale) = if distances.len() < 8 { (0.5, 0.954) } else { (0.75, 1.627) };
-    let position = share * distances.len().saturating_sub(1) as f64;
-    let [below, above] = [position.floor(), position.ceil()]
-        .map(|at| distances.get(at as usize).copied().unwrap_or(0.0));
+    let position = share * last as f64;
+    let (_, below, larger) = distances.select_nth_unstable(position as usize);
+    let [below, above] =
+        [*below, larger.iter().copied().min().unwrap_or(*below)].map(f64::from_bits);
     ((below + position.fract() * (above - below)) / scale).max(LEAST_NOISE)
 }
 
 /// Each value, held within two deviations of the median of its neighbours.
 pub(super) fn without_spikes(values: &[f64], noise: f64) -> Vec<f64> {
     let clip = |(index, value): (usize, &f64)| {
-        let (mut around, first) =
-            ([0.0; 5], index.saturating_sub(2).min(values.len().saturating_sub(5)));
-        let count = values.len().min(5);
-        around[..count].copy_from_slice(&values[first..first + count]);
-        let median = quantile(&mut around[..count], 0.5);
+        let first = index.saturating_sub(2).min(values.len().saturating_sub(5));
+        let median = match values[first..].first_chunk() {
+            Some(five) => median_of_five(*five),
+            None => quantile(&mut values.to_vec(), 0.5),
+        };
         value.clamp(median - 2.0 * noise, median + 2.0 * noise)
     };
     values.iter().enumerate().map(clip).collect()
+}
+
+fn median_of_five([a, b, c, d, e]: [f64; 5]) -> f64 {
+    // The least and the greatest of four cannot be it.
+    let (low, high) = (a.min(b).max(c.min(d)), a.max(b).min(c.max(d)));
+    low.min(high).max(low.max(high).min(e))
+}
+
+/// The ranks of a window that moves along a series. They are mended, since sorting again takes ten
+/// times as long.
+#[derive(Default)]
+pub(super) struct MovingRanks {
+    window: Range<usize>,
+    ranks: Vec<f64>,
+}
+
+impl MovingRanks {
+    /// Must be called when values within the window have changed.
+    pub(super) fn forget(&mut self) {
+        self.window = 0..0;
+    }
+
+    /// What [`ranks`] gives for a window, which ends no earlier than the last one did.
+    pub(super) fn of(&mut self, values: &[f64], window: Range<usize>) -> &[f64] {
+        const MOST_MOVES: usize = 8;
+        let old = std::mem::replace(&mut self.window, window.clone());
+        let is_near = old.contains(&window.start)
+            && window.start - old.start + window.end - old.end <= MOST_MOVES;
+        if !is_near {
+            self.ranks = ranks(&values[window]);
+            return &self.ranks;
+        }
+        // A rank less the mean is half the number of smaller values, less half that of greater ones.
+        let order = |value: f64, other: f64| {
+            let [value, other] = [value, other].map(coarse);
+            let half_if = |holds: bool| if holds { 0.5 } else { 0.0 };
+            half_if(value > other) - half_if(value < other)
+        };
+        self.ranks.drain(..window.start - old.start);
+        for gone in &values[old.start..window.start] {
+            self.ranks
+                .iter_mut()
+                .zip(&values[window.start..])
+                .for_each(|(rank, value)| *rank -= order(*value, *gone));
+        }
+        for new in &values[old.end..window.end] {
+            self.ranks
+                .iter_mut()
+                .zip(&values[window.start..])
+                .for_each(|(rank, value)| *rank += order(*value, *new));
+            let others =
+                values[window.start..][..self.ranks.len()].iter().map(|value| coarse(*value));
+            let own = coarse(*new);
+            let balance = others.clone().filter(|other| *other < own).count() as f64
+                - others.filter(|other| *other > own).count() as f64;
+            self.ranks.push(balance / 2.0);
+        }
+        &self.ranks
+    }
+}
+
+/// A value without its last bits, which [`ranks`] does not look at either.
+fn coarse(value: f64) -> f64 {
+    f64::from_bits(value.to_bits() & !0xff)
 }
 
 /// Each value's rank less the mean rank, for up to 256 values. Equal values share one.

@@ -4,7 +4,9 @@
 
 use std::ops::Range;
 
-use super::robust::{centre, inflation, noise, rank_sum, ranks, separation};
+use super::robust::{
+    MovingRanks, centre, inflation, may_be_centred_beyond, noise, rank_sum, separation,
+};
 use super::shape::{self, Fit};
 
 /// How many runs are searched for a step.
@@ -57,6 +59,9 @@ pub(super) struct Scan<'a> {
     sums: [f64; 2],
     /// The centre and the noise that they are measured against.
     reference: (f64, f64),
+    ranks: MovingRanks,
+    /// Some first runs of the current level, and their centre.
+    origin: (Range<usize>, f64),
     pub(super) found: Vec<Confirmed>,
 }
 
@@ -71,6 +76,8 @@ impl<'a> Scan<'a> {
             start: 0,
             sums: [0.0; 2],
             reference: (0.0, 0.0),
+            ranks: MovingRanks::default(),
+            origin: (0..0, 0.0),
             found,
         };
         for end in 1..=values.len() {
@@ -121,8 +128,12 @@ impl<'a> Scan<'a> {
         // Of a long level the last ten runs are left out, so that it is measured once for all lengths.
         let settled =
             values.len().saturating_sub(10).max(SHORTEST_LEVEL + usize::from(values.len() > 7));
+        let latest = centre(&values[values.len() - SHORTEST_LEVEL..]);
+        if !may_be_centred_beyond(&values[..settled], latest, [self.least[1], self.least[0]]) {
+            return None;
+        }
         let level = centre(&values[..settled]);
-        let shift = centre(&values[values.len() - SHORTEST_LEVEL..]) - level;
+        let shift = latest - level;
         let noise =
             self.is_large(shift).then(|| noise(&self.aligned[end.saturating_sub(LEVEL_RUNS)..end]));
         let noise = noise.filter(|noise| shift.abs() >= CLEAR * noise)?;
@@ -154,18 +165,15 @@ impl<'a> Scan<'a> {
     fn ranked_step(&mut self, end: usize) -> Option<(usize, f64)> {
         let first = self.start.max(end.saturating_sub(WINDOW));
         let values = &self.aligned[first..end];
-        let (ranks, mut sum, all) = (ranks(values), 0.0, values.len());
-        let scores = (1..all).map(|split| {
-            sum += ranks[split - 1];
-            (sum * sum / (split * (all - split)) as f64, split)
-        });
-        let (_, split) = scores.max_by(|left, right| left.0.total_cmp(&right.0))?;
-        let (count, score) = (all - split, rank_sum(&ranks, split).abs());
-        if count < USUAL_RUNS
-            || split < 5
-            || score < STEP_SCORE
-            || score / inflation(&ranks, split) < STEP_SCORE
-        {
+        let ranks = self.ranks.of(&self.aligned, first..end);
+        let all = values.len();
+        let split = clearest_split(ranks)?;
+        let count = all - split;
+        if count < USUAL_RUNS || split < 5 {
+            return None;
+        }
+        let score = rank_sum(ranks, split).abs();
+        if score < STEP_SCORE || score / inflation(ranks, split) < STEP_SCORE {
             return None;
         }
         let level = centre(&values[split.saturating_sub(LEVEL_RUNS)..split]);
@@ -175,6 +183,7 @@ impl<'a> Scan<'a> {
                 self.aligned[first.saturating_sub(LEVEL_RUNS)..first + split]
                     .iter_mut()
                     .for_each(|value| *value += shift);
+                self.ranks.forget();
                 (self.reference.0, self.sums) = (level + shift, [0.0; 2]);
             }
             return None;
@@ -187,14 +196,20 @@ impl<'a> Scan<'a> {
     }
 
     /// The latest runs against the first ones of their level, which no window of steps may span.
-    fn drift(&self, end: usize) -> Option<(usize, f64)> {
+    fn drift(&mut self, end: usize) -> Option<(usize, f64)> {
         let count = end - self.start;
         if count < 32 || !count.is_multiple_of(8) {
             return None;
         }
         let length = (count / 2).min(DRIFT_RUNS);
         let (first, last) = (&self.values[self.start..][..length], &self.values[end - length..end]);
-        let level = centre(first);
+        if self.origin.0 != (self.start..self.start + length) {
+            self.origin = (self.start..self.start + length, centre(first));
+        }
+        let level = self.origin.1;
+        if !may_be_centred_beyond(last, level, self.least) {
+            return None;
+        }
         let shift = centre(last) - level;
         let mut halves = last.chunks(length.div_ceil(2)).map(|half| (centre(half) - level) / shift);
         if !self.is_large(shift)
@@ -288,6 +303,7 @@ impl<'a> Scan<'a> {
         // The new level needs some runs, even if the drift has not ended.
         let between = between.start..between.end.min(end - SHORTEST_LEVEL).max(between.start);
         (self.start, self.sums) = (between.end, [0.0; 2]);
+        self.ranks.forget();
         self.aligned[between.end..end].copy_from_slice(&self.values[between.end..end]);
         self.reference = (
             centre(&self.values[self.start..end]),
@@ -298,4 +314,26 @@ impl<'a> Scan<'a> {
             _ => self.found.push(Confirmed { between, confirmed_at: end - 1, is_up }),
         }
     }
+}
+
+/// The index from which the ranks differ most clearly from those before it, if they may show a step.
+fn clearest_split(ranks: &[f64]) -> Option<usize> {
+    let all = ranks.len() as i64;
+    // Doubled ranks are whole numbers, and those add up fastest.
+    let doubled = || ranks.iter().map(|rank| i64::from((2.0 * rank) as i32));
+    let scores = || {
+        let sums = doubled().scan(0, |sum, rank| {
+            *sum += rank;
+            Some(*sum)
+        });
+        (1..all).zip(sums).map(|(split, sum)| (sum * sum, split * (all - split), split))
+    };
+    let variance = doubled().map(|rank| rank * rank).sum::<i64>() as f64 / (all - 1) as f64;
+    let least = (STEP_SCORE * STEP_SCORE * variance / all as f64) as i64;
+    let clear = scores().filter(|(square, pairs, _)| *square >= least * pairs);
+    // The scores are compared as fractions.
+    let best = clear.max_by(|(square, pairs, _), (other, other_pairs, _)| {
+        (square * other_pairs).cmp(&(other * pairs))
+    });
+    best.map(|(.., split)| split as usize)
 }

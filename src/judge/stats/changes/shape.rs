@@ -21,22 +21,28 @@ pub(super) fn step(values: &[f64], guess: usize) -> (usize, Range<usize>) {
         let levels = [centre(&values[..found.0]), centre(&values[found.0..])];
         // On a quiet series a value counts for the nearer level, and a spike for neither.
         let scale = noise.max((levels[1] - levels[0]).abs() / 8.0);
-        let surprise = |value: f64, level: f64| {
-            (FREEDOM + 1.0) / 2.0 * (((value - level) / scale).powi(2) / FREEDOM).ln_1p()
-        };
+        let surprise = |value: f64, level: f64| FREEDOM * scale * scale + (value - level).powi(2);
         let mut sum = 0.0;
         let fits = Vec::from_iter(values[..values.len() - 1].iter().map(|value| {
-            sum += surprise(*value, levels[1]) - surprise(*value, levels[0]);
+            sum += (FREEDOM + 1.0) / 2.0
+                * (surprise(*value, levels[1]) / surprise(*value, levels[0])).ln();
             sum
         }));
         let best = fits.iter().copied().fold(f64::MIN, f64::max);
         let mut total = 0.0;
         let cumulative = Vec::from_iter(fits.iter().map(|fit| {
-            total += (fit - best).exp();
+            // Most are too unlikely to add anything.
+            if fit - best > -40.0 {
+                total += (fit - best).exp();
+            }
             total
         }));
         let at = |share: f64| 1 + cumulative.partition_point(|sum| *sum < share * total);
+        let has_settled = at(0.5) == found.0;
         found = (at(0.5), at(0.05)..at(0.95) + 1);
+        if has_settled {
+            break;
+        }
     }
     found
 }
@@ -86,8 +92,14 @@ impl Fit {
     }
 
     fn best(&self, slopes: impl Iterator<Item = Range<usize>>) -> Range<usize> {
-        let scored = slopes.map(|slope| (self.explained(&slope), slope));
-        scored.max_by(|left, right| left.0.total_cmp(&right.0)).map_or(1..1, |(_, slope)| slope)
+        let mut best = (f64::NEG_INFINITY, 1..1);
+        for slope in slopes {
+            let explained = self.explained(&slope);
+            if explained >= best.0 {
+                best = (explained, slope);
+            }
+        }
+        best.1
     }
 
     pub(super) fn best_step(&self) -> usize {
@@ -98,8 +110,12 @@ impl Fit {
     pub(super) fn drift(&self, steps: &[usize]) -> Option<Range<usize>> {
         let (count, mut slope) = (self.count(), 1..self.count());
         for _ in 0..3 {
-            slope = self.best((1..=slope.end.min(count - 1)).map(|start| start..slope.end));
-            slope = self.best((slope.start..=count).map(|end| slope.start..end));
+            let end = slope.end;
+            slope = self.best((1..end.min(count - 1) + 1).map(|start| start..end));
+            slope = self.best((slope.start..count + 1).map(|end| slope.start..end));
+            if slope.end == end {
+                break;
+            }
         }
         let explained = self.explained(&slope);
         let is_better = match *steps {
