@@ -1,11 +1,13 @@
 //! Finds the lasting changes of one series. docs/history.md describes the method.
 
+mod clear_runs;
 mod robust;
 mod scan;
 mod shape;
 
 use std::ops::Range;
 
+pub(crate) use self::clear_runs::{clear_runs, held_until};
 pub(crate) use self::robust::centre;
 use self::robust::{noise, separation};
 pub(crate) use self::scan::LEVEL_RUNS;

@@ -128,6 +128,15 @@ impl<'a> Scan<'a> {
         // Of a long level the last ten runs are left out, so that it is measured once for all lengths.
         let settled =
             values.len().saturating_sub(10).max(SHORTEST_LEVEL + usize::from(values.len() > 7));
+        // A short level is soon outnumbered by the runs after it.
+        let may_be_short =
+            settled > SHORTEST_LEVEL + 1 && first == self.start && !self.found.is_empty();
+        self.clear_step_after(values, settled, end)
+            .or_else(|| may_be_short.then(|| self.clear_step_after(values, SHORTEST_LEVEL, end))?)
+    }
+
+    /// `values` end at `end`, and the first `settled` of them give the level.
+    fn clear_step_after(&self, values: &[f64], settled: usize, end: usize) -> Option<(usize, f64)> {
         let latest = centre(&values[values.len() - SHORTEST_LEVEL..]);
         if !may_be_centred_beyond(&values[..settled], latest, [self.least[1], self.least[0]]) {
             return None;
@@ -243,7 +252,8 @@ impl<'a> Scan<'a> {
             Vec::from_iter(starts.windows(2).map(|pair| &self.values[pair[0]..pair[1]]));
         // An earlier level is no passing visit, unless the series keeps going back and forth.
         let is_same_level = |stretch: &&[f64]| (centre(stretch) - level).abs() < shift.abs() / 2.0;
-        if stretches.iter().filter(|stretch| is_same_level(stretch)).count() < 3 {
+        let were_same: Vec<bool> = stretches.iter().map(is_same_level).collect();
+        if were_same.chunk_by(PartialEq::eq).filter(|were_same| were_same[0]).count() < 3 {
             stretches.retain(|stretch| !is_same_level(stretch));
         }
         let earlier = stretches.concat();
