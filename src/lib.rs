@@ -44,6 +44,8 @@ mod ingest;
 mod journal;
 #[cfg(feature = "compare")]
 mod judge;
+#[cfg(feature = "cli")]
+mod measure;
 mod model;
 #[cfg(feature = "analysis")]
 pub mod post;

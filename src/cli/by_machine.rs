@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::console::{self, counted, printable};
-use super::markdown::{self, inert};
+use super::console::{self, printable};
 use super::post::with_progress;
-use super::table::Align::{Left, Right};
-use super::table::Table;
 use super::verdicts::Listing;
 use crate::judge::gate::Gate;
 use crate::judge::history::History;
 use crate::judge::history::side_by_side::{MachineRow, SideBySide};
+use crate::render::markdown::quotation;
+use crate::render::table::Align::{Left, Right};
+use crate::render::table::Table;
 use crate::support::{Result, figure, quantity, with_rank};
 
 pub(super) fn run(paths: &[PathBuf], gate: &Gate, listing: &Listing) -> Result<u8> {
@@ -29,9 +29,17 @@ pub(super) fn run(paths: &[PathBuf], gate: &Gate, listing: &Listing) -> Result<u
     Ok(0)
 }
 
-fn titles(found: &SideBySide) -> impl Iterator<Item = &str> {
-    let others = found.machines[1..].iter().flat_map(|machine| [machine, "ratio"]);
-    ["test", "metric", "better", &found.machines[0]].into_iter().chain(others)
+fn table(found: &SideBySide) -> Table {
+    let mut columns = vec![("test", Left), ("metric", Left), ("better", Left)];
+    columns.push((&found.machines[0], Right));
+    for machine in &found.machines[1..] {
+        columns.extend([(machine.as_str(), Right), ("ratio", Right)]);
+    }
+    let mut table = Table::new(&columns);
+    for row in &found.rows {
+        table.add(cells(row));
+    }
+    table
 }
 
 fn cells(row: &MachineRow) -> impl Iterator<Item = String> {
@@ -50,31 +58,11 @@ fn cells(row: &MachineRow) -> impl Iterator<Item = String> {
 }
 
 fn as_table(found: &SideBySide) -> String {
-    let align = |(index, _)| ("", if index < 3 { Left } else { Right });
-    let mut table = Table::new(&Vec::from_iter(titles(found).enumerate().map(align)));
-    table.add(titles(found).map(str::to_owned));
-    found.rows.iter().for_each(|row| table.add(cells(row)));
-    table.render(0)
-        + "\n"
-        + &String::from_iter(found.notes.iter().map(|note| printable(note) + "\n"))
+    let notes: String = found.notes.iter().map(|note| printable(note) + "\n").collect();
+    format!("{}\n{notes}", table(found).render(0))
 }
 
 fn as_markdown(found: &SideBySide) -> String {
-    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let mut text =
-        String::from_iter(found.notes.iter().map(|note| format!("> {}\n\n", inert(note))));
-    text += &line(titles(found).map(inert).collect());
-    text += &format!("|---|---|---|{}\n", "--:|".repeat(2 * found.machines.len() - 1));
-    for (index, row) in found.rows.iter().enumerate() {
-        let line = line(cells(row).map(|cell| inert(&cell)).collect());
-        if text.len() + line.len() > markdown::MOST_BYTES {
-            return text
-                + &format!(
-                    "\n… and {}.\n",
-                    counted((found.rows.len() - index) as u64, "more row")
-                );
-        }
-        text += &line;
-    }
-    text
+    let notes: String = found.notes.iter().map(|note| quotation(note)).collect();
+    format!("{notes}{}", table(found).markdown(notes.len()))
 }

@@ -1,8 +1,13 @@
 //! Printing that tolerates a closed pipe, and escapes control characters in users' text.
 
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
+use std::sync::Arc;
 
+use crate::measure::command::Writers;
+pub(super) use crate::render::terminal::printable;
 use crate::secrets;
 pub(super) use crate::support::counted;
 use crate::support::{BUFFER_BYTES, Error, IoContext, Result};
@@ -36,6 +41,12 @@ pub(super) fn tell(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+/// Standard output and standard error, for a measured command's output to pass through.
+pub(super) fn writers() -> Writers {
+    let copy = |stream: BorrowedFd| Some(Arc::new(File::from(stream.try_clone_to_owned().ok()?)));
+    Writers { output: copy(io::stdout().as_fd()), errors: copy(io::stderr().as_fd()) }
+}
+
 /// Tells the user that a file was written.
 pub(super) fn wrote(path: &Path) {
     tell(&format!("Wrote {}\n", printable_path(path)));
@@ -61,19 +72,4 @@ pub(super) fn warn(warnings: impl IntoIterator<Item = String>) {
     for warning in warnings {
         tell(&format!("perfscribe: warning: {}\n", printable(&secrets::known().mask(&warning))));
     }
-}
-
-/// The text with its control characters spelled out, and those that reorder the text after them.
-pub(super) fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for letter in text.chars() {
-        match letter {
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                shown.extend(letter.escape_unicode())
-            }
-            _ if letter.is_control() => shown.extend(letter.escape_debug()),
-            _ => shown.push(letter),
-        }
-    }
-    shown
 }

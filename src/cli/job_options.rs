@@ -1,17 +1,31 @@
 //! How a command is run and measured, as `run`, `ab` and `bisect` take it.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::assignments::Assignment;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::console;
 use super::options::seconds;
-use super::process::{
-    Extractor, Invocation, Job, Limit, NamedLog, Output, Placeholders, Preset, RESOURCES, Reduce,
-    Rule, Threshold, command_line, definition,
+use crate::measure::assignments::Assignment;
+use crate::measure::command::{
+    Extractor, Invocation, Job, Limit, NamedLog, Output, Preset, RESOURCES, Reduce, Rule,
+    Threshold, definition,
 };
 use crate::model::{Derived, Number, nearest};
 use crate::support::{Error, Result};
+
+const PRESETS: &[(&str, Preset)] =
+    &[("trtllm-bench", Preset::TrtllmBench), ("trtllm-serve", Preset::TrtllmServe)];
+const REDUCTIONS: &[(&str, Reduce)] = &[
+    ("max", Reduce::Max),
+    ("min", Reduce::Min),
+    ("first", Reduce::First),
+    ("last", Reduce::Last),
+    ("mean", Reduce::Mean),
+    ("sum", Reduce::Sum),
+];
 
 #[derive(clap::Args)]
 pub(super) struct Running {
@@ -42,31 +56,20 @@ pub(super) struct Running {
 }
 
 impl Running {
-    /// A job of one run whose output is saved, with the placeholders filled in.
-    pub(super) fn job(
-        &self,
-        command: &Invocation,
-        extraction: &Extraction,
-        values: &Placeholders,
-    ) -> Result<Job> {
-        let step = |script: &Option<OsString>| {
-            let script = script.as_ref().map(|script| Invocation::shell(script, &command.place));
-            script.map(|script| values.invocation(&script)).transpose()
-        };
-        let (extractor, mut logs) = (extraction.extractor()?, extraction.logs());
+    /// A job of one run whose output is saved. Its placeholders are still to be filled in.
+    pub(super) fn job(&self, command: Invocation, extraction: &Extraction) -> Result<Job> {
+        let step = |script: &OsString| Invocation::shell(script, &command.place);
+        let extractor = extraction.extractor()?;
+        let logs = extraction.logs();
         if self.discard_output && logs.is_empty() && !extractor.rules().is_empty() {
             return Err(Error::usage(
                 "--discard-output leaves no output to find a metric in; drop it, or give --log",
             ));
         }
-        for log in &mut logs {
-            log.path =
-                command.place.directory.clone().unwrap_or_default().join(values.path(&log.path));
-        }
         Ok(Job {
-            command: values.invocation(command)?,
-            prepare: step(&self.prepare)?,
-            cleanup: step(&self.cleanup)?,
+            prepare: self.prepare.as_ref().map(step),
+            cleanup: self.cleanup.as_ref().map(step),
+            command,
             warmup: self.warmup,
             repeat: 1,
             min_time: Duration::ZERO,
@@ -75,6 +78,7 @@ impl Running {
             thresholds: extraction.threshold.clone(),
             logs,
             output: if self.discard_output { Output::Discarded } else { Output::Saved },
+            writers: console::writers(),
             measures_resources: true,
         })
     }
@@ -98,13 +102,13 @@ pub(super) struct Extraction {
     #[arg(long, value_name = "NAME[:UNIT[:higher|lower]]=EXPRESSION", value_parser = derived)]
     derive: Vec<Derived>,
     /// The metrics and thresholds of a TensorRT-LLM benchmark
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = one_of(PRESETS))]
     preset: Option<Preset>,
     /// A metric's tolerances, such as latency=0.05,2 [default: 0.1,0]
     #[arg(long, value_name = "NAME=RELATIVE[,ABSOLUTE]", value_parser = threshold)]
     threshold: Vec<Threshold>,
     /// Which value counts when several lines of a run match
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, default_value = "max", value_parser = one_of(REDUCTIONS))]
     reduce: Reduce,
     /// Also search what the command writes to this file
     #[arg(long, value_name = "FILE")]
@@ -112,6 +116,16 @@ pub(super) struct Extraction {
     /// Also search all of this file, such as the log of a server that started earlier
     #[arg(long, value_name = "FILE")]
     whole_log: Vec<PathBuf>,
+}
+
+/// Takes one of these names, and gives its value.
+fn one_of<T: Copy + Send + Sync>(
+    choices: &'static [(&str, T)],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|(name, _)| *name)).map(|given| {
+        let found = choices.iter().find(|(name, _)| *name == given);
+        found.expect("the parser takes only these names").1
+    })
 }
 
 fn derived(text: &str) -> Result<Derived> {
@@ -194,14 +208,5 @@ impl Extraction {
     fn logs(&self) -> Vec<NamedLog> {
         let named = |whole| move |path: &PathBuf| NamedLog { path: path.clone(), whole };
         self.log.iter().map(named(false)).chain(self.whole_log.iter().map(named(true))).collect()
-    }
-}
-
-/// In pytest's form, so that the arguments become the label of each metric's row.
-pub(super) fn default_name(command: &[OsString]) -> String {
-    let program = Path::new(&command[0]).file_name().unwrap_or("command".as_ref()).display();
-    match &command[1..] {
-        [] => program.to_string(),
-        arguments => format!("{program}[{}]", command_line(arguments)),
     }
 }

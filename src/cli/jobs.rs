@@ -3,11 +3,11 @@
 use indexmap::IndexMap;
 
 use super::summary;
-use super::table::Align::{Left, Right};
-use super::table::{Table, figure};
 use crate::judge::jobs::{Jobs, Share};
 use crate::model::{PerfResult, RecordedTest, State};
-use crate::support::scaled_unit;
+use crate::render::table::Align::{Left, Right};
+use crate::render::table::Table;
+use crate::support::{figure, scaled_unit};
 
 /// Puts the ranks of each job together, the slowest first. A rank that went wrong comes before that.
 pub(super) fn of(tests: &[RecordedTest]) -> Vec<Vec<&RecordedTest>> {

@@ -1,25 +1,22 @@
 //! The command line. Not part of the library's API.
 
-mod assignments;
 mod by_machine;
 mod commands;
 mod console;
 mod job_options;
 mod jobs;
-mod markdown;
 mod noise;
 mod options;
 mod overview;
 mod paired;
 mod post;
-mod process;
 mod project;
 mod protocol;
+mod ranking;
 mod record_input;
 mod summary;
-mod sweep;
-mod table;
 mod verdicts;
+mod warnings;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -27,7 +24,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::commands::*;
-use self::process::survive_file_size_limit;
+use crate::measure::command::survive_file_size_limit;
 
 const NEGATIVE_VERDICT: u8 = 1;
 const UNUSABLE: u8 = 2;

@@ -7,9 +7,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::console::printable;
 use super::project;
-use crate::cli::process::command_line;
 use crate::formats::rabbit::{Format, Layout};
 use crate::journal::Settings;
+use crate::measure::command::command_line;
 use crate::model::{RunLabels, SessionProperties, nearest};
 use crate::sensors::gpu::{Clocks, Gpus};
 use crate::sensors::host::default_labels;

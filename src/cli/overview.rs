@@ -2,11 +2,11 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::table::Align::{Left, Right};
-use super::table::{Table, figure};
 use super::{jobs, summary};
 use crate::model::{GpuUsage, Metric, PerfResult, RecordedTest, State};
-use crate::support::quantity;
+use crate::render::table::Align::{Left, Right};
+use crate::render::table::Table;
+use crate::support::{figure, quantity};
 
 const METRICS_IN_A_ROW: usize = 3;
 const LONGEST_REASON: usize = 70;

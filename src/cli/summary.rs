@@ -1,10 +1,10 @@
 //! One result, as `run`, `monitor` and `show` print it.
 
 use super::console::printable;
-use super::table::Align::{Left, Right};
-use super::table::{Table, figure};
 use crate::model::{ClockLock, GpuUsage, Metric, PerfResult, RecordedTest};
-use crate::support::{mean_and_deviation, scaled_unit};
+use crate::render::table::Align::{Left, Right};
+use crate::render::table::Table;
+use crate::support::{figure, mean_and_deviation, scaled_unit};
 
 /// Notes on where a test ran: its rank and host, and whether it shared a GPU.
 pub(super) fn notes(test: &RecordedTest) -> Vec<String> {

@@ -1,17 +1,17 @@
 //! Prints a comparison, and gives its exit code.
 
-use super::console::{Printer, counted, printable};
-use super::markdown::{self, inert};
-use super::table::Align::{Left, Right};
-use super::table::Table;
+use super::console::{Printer, printable};
 use super::{NEGATIVE_VERDICT, console};
 use crate::judge::compare::{FailsOn, Judgement, Row, Verdict};
 use crate::judge::jobs::{Job, Jobs, Share};
+use crate::render::markdown::{inert, quotation};
+use crate::render::table::Align::{Left, Right};
+use crate::render::table::{Align, Table};
 use crate::support::{Coded, Result, quantity, texts_and_codes};
 
-const SHORTEST_MARKDOWN_ROW: usize = 20;
 /// Unchanged rows are listed while the table stays this short.
 const SHORT_TABLE: usize = 20;
+const MOST_MARKDOWN_NOTES: usize = 20;
 
 #[derive(clap::Args)]
 pub(super) struct Listing {
@@ -110,15 +110,21 @@ struct Listed<'a> {
 }
 
 impl Listed<'_> {
-    fn each(&self, most: usize, mut take: impl FnMut([String; 8]) + Send) -> Result<()> {
-        let mut take = |cells| {
-            take(cells);
+    /// Holds at most so many of the rows.
+    fn table(&self, most: usize) -> Result<Table> {
+        let columns: Vec<(&str, Align)> = Row::TITLES.into_iter().zip(ALIGNMENTS).collect();
+        let mut table = Table::new(&columns);
+        let held = self.count.min(most);
+        table.leave_out(self.count - held);
+        let mut add = |cells| {
+            table.add(cells);
             Ok(())
         };
         match &self.jobs {
-            Some(rows) => rows.iter().take(self.count.min(most)).map(Row::cells).try_for_each(take),
-            None => self.judgement.each_row(self.count.min(most), |row| row.cells(), &mut take),
+            Some(rows) => rows.iter().take(held).map(Row::cells).try_for_each(add)?,
+            None => self.judgement.each_row(held, |row| row.cells(), &mut add)?,
         }
+        Ok(table)
     }
 
     fn note(&self) -> Option<&'static str> {
@@ -126,8 +132,7 @@ impl Listed<'_> {
     }
 }
 
-const ALIGNMENTS: [crate::cli::table::Align; 8] =
-    [Left, Left, Left, Right, Right, Right, Right, Left];
+const ALIGNMENTS: [Align; 8] = [Left, Left, Left, Right, Right, Right, Right, Left];
 
 fn print_json(judgement: &Judgement, fails_on: FailsOn) -> Result<()> {
     fn json(value: &impl serde::Serialize) -> String {
@@ -155,8 +160,7 @@ fn print_json(judgement: &Judgement, fails_on: FailsOn) -> Result<()> {
 
 fn print_table(listed: Listed, fails_on: FailsOn) -> Result<()> {
     let Listed { judgement, count, .. } = listed;
-    let mut table = Table::new(&Vec::from_iter(Row::TITLES.into_iter().zip(ALIGNMENTS)));
-    listed.each(usize::MAX, |cells| table.add(cells))?;
+    let table = listed.table(usize::MAX)?;
     let mut out = Printer::default();
     table.lines(0).try_for_each(|line| out.add(&line))?;
     out.add(if count == 0 { "" } else { "\n" })?;
@@ -175,33 +179,14 @@ pub(super) fn closing_lines(judgement: &Judgement) -> String {
 }
 
 fn markdown(listed: Listed, fails_on: FailsOn) -> Result<String> {
-    let (Listed { judgement, count, .. }, mut rows) = (&listed, Vec::new());
-    listed.each(markdown::MOST_BYTES / SHORTEST_MARKDOWN_ROW, |cells| rows.push(cells))?;
-    let (tally, runs) = (&judgement.tally, inert(&judgement.sides.used.sentence()));
-    let mut text =
-        format!("### {}\n\n{}. {runs}\n\n", inert(&tally.headline(fails_on)), tally.summary());
-    let notes = judgement
-        .notes
-        .iter()
-        .take(20)
-        .map(ToString::to_string)
-        .chain(listed.note().map(str::to_owned));
-    text.extend(notes.map(|note| format!("> {}\n\n", inert(&note))));
-    if !rows.is_empty() {
-        text += &format!(
-            "| {} |\n|{}|\n",
-            Row::TITLES.join(" | "),
-            ALIGNMENTS.map(|align| if align == Left { "---" } else { "--:" }).join("|")
-        );
+    let judgement = listed.judgement;
+    let headline = inert(&judgement.tally.headline(fails_on));
+    let runs = inert(&judgement.sides.used.sentence());
+    let mut text = format!("### {headline}\n\n{}. {runs}\n\n", judgement.tally.summary());
+    for note in judgement.notes.iter().take(MOST_MARKDOWN_NOTES) {
+        text += &quotation(&note.to_string());
     }
-    for (index, row) in rows.into_iter().enumerate() {
-        let line = format!("| {} |\n", row.map(|cell| inert(&cell)).join(" | "));
-        if text.len() + line.len() > markdown::MOST_BYTES {
-            return Ok(
-                text + &format!("\n… and {}.\n", counted((count - index) as u64, "more row"))
-            );
-        }
-        text += &line;
-    }
+    text.extend(listed.note().map(quotation));
+    text += &listed.table(Table::MOST_MARKDOWN_ROWS)?.markdown(text.len());
     Ok(text)
 }

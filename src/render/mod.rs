@@ -1,10 +1,16 @@
-//! Pages from the askama templates in `templates/`, and charts.
+//! Tables for the terminal and Markdown, pages from the askama templates in `templates/`, and charts.
 
 pub(crate) mod charts;
+#[cfg(feature = "cli")]
+pub(crate) mod markdown;
 #[cfg(feature = "cli")]
 pub(crate) mod plot;
 pub(crate) mod report;
 pub(crate) mod scaling;
+#[cfg(feature = "cli")]
+pub(crate) mod table;
+#[cfg(feature = "cli")]
+pub(crate) mod terminal;
 
 use std::fmt;
 

@@ -4,10 +4,9 @@ use std::ffi::OsString;
 use std::slice;
 
 use crate::cli::console;
-use crate::cli::paired::{Contender, Pairing, Repository, Stop};
+use crate::cli::paired::{PairingFlags, exit_code};
 use crate::cli::verdicts::Listing;
-use crate::judge::compare::Row;
-use crate::model::Side;
+use crate::measure::paired::{Event, Revisions};
 use crate::support::{Error, Result};
 
 /// Settle whether one command or commit is slower than another, even on a noisy machine
@@ -42,7 +41,7 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     listing: Listing,
     #[command(flatten)]
-    pairing: Pairing,
+    pairing: PairingFlags,
 }
 
 impl Arguments {
@@ -62,53 +61,28 @@ impl Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
-    settle(arguments).or_else(Stop::exit_code)
-}
-
-fn settle(arguments: &Arguments) -> Result<u8, Stop> {
-    let (pairing, commands) = (&arguments.pairing, arguments.commands()?);
-    let gate = pairing.limits.gate()?;
-    let mut signals = pairing.begin(commands[0], &gate, arguments.base_rev.is_none())?;
-    let repository = arguments.base_rev.as_ref().map(|_| Repository::here()).transpose()?;
-    let mut worktrees = Vec::new();
-    if let Some((repository, base)) = repository.as_ref().zip(arguments.base_rev.as_ref()) {
-        let [base, new] = [
-            repository.commit(base)?,
-            repository.commit(arguments.new_rev.as_deref().unwrap_or("HEAD"))?,
-        ];
-        pairing.tell(&format!("The base is {base}, and the new side {new}"));
-        if base == new && commands[0] == commands[1] {
-            console::warn(["both sides are the same commit and command".to_owned()]);
+    let flags = &arguments.pairing;
+    let commands = arguments.commands()?;
+    let gate = flags.limits.gate()?;
+    let progress = flags.progress();
+    let show = |event: Event| progress.show(event);
+    let pairing = flags.pairing(commands[0], &gate, &show)?;
+    let mut signals = flags.catch_signals()?;
+    let measured = match &arguments.base_rev {
+        Some(base) => {
+            let revisions = Revisions {
+                base,
+                new: arguments.new_rev.as_deref(),
+                build: arguments.build.as_deref(),
+            };
+            pairing.compare_revisions(commands, &revisions, &gate, &mut signals)
         }
-        if repository.commit("HEAD").is_ok_and(|head| head == new)
-            && repository.has_uncommitted_changes()
-        {
-            console::warn([
-                "the checkout's uncommitted changes are no part of the new side; commit them first"
-                    .to_owned(),
-            ]);
-        }
-        for side in [(Side::Base, &base), (Side::New, &new)] {
-            worktrees.push(pairing.build(
-                repository,
-                side,
-                arguments.build.as_deref(),
-                &mut signals,
-            )?);
-        }
-    }
-    let contenders =
-        [0, 1].map(|side| Contender { words: commands[side], worktree: worktrees.get(side) });
-    let is_settled = |rows: &[Row]| rows.iter().all(|row| row.more_rounds.is_none());
-    let measured = pairing.measure(contenders, &gate, &mut signals, is_settled);
-    let mut measured = measured.inspect_err(|stop| {
-        if matches!(stop, Stop::Interrupted(_)) {
-            pairing.tell(&format!(
-                "`perfscribe compare {}` judges the rounds so far",
-                pairing.files.quoted_output()
-            ));
-        }
-    })?;
-    console::tell(&pairing.files.closing_line(measured.is_journal_only));
-    Ok(arguments.listing.print(&gate.judge(measured.rounds.sides()?)?, false)?)
+        None => pairing.compare_commands(commands, &gate, &mut signals),
+    };
+    let mut measured = match measured {
+        Ok(measured) => measured,
+        Err(stop) => return exit_code(stop),
+    };
+    console::tell(&flags.files.closing_line(measured.is_journal_only));
+    arguments.listing.print(&gate.judge(measured.rounds.sides()?)?, false)
 }

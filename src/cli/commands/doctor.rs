@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use crate::cli::console::printable;
-use crate::cli::table::Align::Left;
-use crate::cli::table::Table;
 use crate::cli::{console, noise};
 use crate::formats::rabbit::{KeyTable, cell_text};
 use crate::model::{Fields, GpuProperties, GpuSample, HostProperties, HostUsage, Value};
+use crate::render::table::Align::Left;
+use crate::render::table::Table;
 use crate::sensors::gpu::{Gpus, Timing};
 use crate::sensors::host::{Watch, Workload};
 use crate::session::Machine;

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use crate::cli::post::{Plotting, Recording, with_progress};
-use crate::cli::table::Align::{Left, Right};
-use crate::cli::table::{Table, figure};
 use crate::model::PerfResult;
 use crate::post::{Clock, Iterlog, PostProcessor, SteadyState};
-use crate::support::Result;
+use crate::render::table::Align::{Left, Right};
+use crate::render::table::Table;
+use crate::support::{Result, figure};
 
 /// Summarise the iteration logs of a TensorRT-LLM sweep
 ///

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use crate::cli::assignments::Assignment;
 use crate::cli::options::{Files, Sampling, seconds};
-use crate::cli::process::Signals;
-use crate::cli::{assignments, console, summary};
+use crate::cli::{console, summary};
+use crate::measure::assignments;
+use crate::measure::assignments::Assignment;
+use crate::measure::command::Signals;
 use crate::model::PerfResult;
 use crate::support::{IoContext, Result};
 

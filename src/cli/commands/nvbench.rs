@@ -7,11 +7,11 @@ use serde_json::json;
 
 use crate::cli::console::{counted, printable};
 use crate::cli::post::{Plotting, Recording, with_progress};
-use crate::cli::table::Align::{Left, Right};
-use crate::cli::table::Table;
 use crate::judge::stats::Shape;
 use crate::post::Nvbench;
 use crate::post::nvbench::{Distribution, Sampled, grouped, sources};
+use crate::render::table::Align::{Left, Right};
+use crate::render::table::Table;
 use crate::support::{Result, in_bytes, in_time, percent};
 
 const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];

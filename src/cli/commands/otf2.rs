@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 
 use crate::cli::console::{counted, printable};
 use crate::cli::post::{Plotting, Recording, with_progress};
-use crate::cli::table::Align::{Left, Right};
-use crate::cli::table::Table;
 use crate::formats::otf2::Archive;
 use crate::post::{FunctionProfile, Otf2, Profile};
+use crate::render::table::Align::{Left, Right};
+use crate::render::table::Table;
 use crate::support::{Result, figure, in_bytes, in_time};
 
 const WAITS_NAMED: usize = 3;

@@ -4,21 +4,20 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::cli::job_options::{Extraction, Running, default_name};
+use crate::cli::job_options::{Extraction, Running};
 use crate::cli::options::{Files, Sampling, seconds};
-use crate::cli::process::{
-    Invocation, Job, JobResult, Output, Place, Placeholders, SHELL, Signals, TimingPipe,
-    command_line, mentions,
+use crate::cli::ranking::ranking;
+use crate::cli::{NEGATIVE_VERDICT, UNUSABLE, console, summary, warnings};
+use crate::measure::assignments;
+use crate::measure::command::{
+    Invocation, Output, Place, Placeholders, SHELL, Signals, TimingPipe, command_line,
+    default_name, mentions,
 };
-use crate::cli::sweep::{self, Axis};
-use crate::cli::{NEGATIVE_VERDICT, UNUSABLE, assignments, console, summary};
-use crate::model::{Derived, Outcome, PerfResult, State};
+use crate::measure::sweep::{self, Axis, Case, Ending, Event, Sweep};
+use crate::model::{PerfResult, State};
 use crate::post::Request;
-use crate::session::{Session, Test};
+use crate::session::Session;
 use crate::support::{Error, IoContext, Result};
-
-const REPEAT_UNDER_LAUNCHER: &str = "each rank repeats on its own, and an MPI program can start only once in a launch; \
-    to repeat the job, wrap the launcher: perfscribe run --repeat N -- mpirun ...";
 
 /// Run a command and record it as one test, or sweep it over parameters
 ///
@@ -71,14 +70,6 @@ pub(crate) struct Arguments {
     files: Files,
 }
 
-/// One test of a sweep, or the only one.
-struct Case {
-    description: PerfResult,
-    job: Job,
-    values: Placeholders,
-    derived: Vec<Derived>,
-}
-
 impl Arguments {
     fn invocation(&self) -> Invocation {
         let (shell, words) = match (&self.shell, &self.command[..]) {
@@ -117,167 +108,105 @@ impl Arguments {
                 )));
             }
         }
-        let derived = self.extraction.derived(!self.post.is_empty())?;
-        let case = |values: Placeholders| {
-            let mut job = self.running.job(&command, &self.extraction, &values)?;
-            (job.repeat, job.min_time) = (self.repeat, self.min_time.unwrap_or_default());
-            if job.output == Output::Saved && !self.quiet {
-                job.output = Output::SavedAndShown;
-            }
+        let mut template = self.running.job(command.clone(), &self.extraction)?;
+        template.repeat = self.repeat;
+        template.min_time = self.min_time.unwrap_or_default();
+        if template.output == Output::Saved && !self.quiet {
+            template.output = Output::SavedAndShown;
+        }
+        let mut cases = Vec::new();
+        for values in sweep::combinations(&axes) {
+            let job = template.with(&command, &values)?;
             let mut description = PerfResult::new(self.name(&command, &values));
             description.command_str = Some(command_line(&job.command.argv));
             description.parameters = sweep::parameters(&values);
-            Ok(Case { description, job, values, derived: derived.clone() })
-        };
-        let cases = sweep::combinations(&axes).map(case).collect::<Result<Vec<_>>>()?;
-        sweep::check_names(cases.iter().map(|case| &case.description)).map(|()| cases)
+            cases.push(Case { description, job, values });
+        }
+        sweep::check_names(cases.iter().map(|case| &case.description))?;
+        Ok(cases)
+    }
+
+    /// Also gives each case the fields that `--set` names.
+    fn open_session(&self, cases: &mut [Case]) -> Result<Session> {
+        let command = cases[0].job.command.argv.clone();
+        let without_fields =
+            self.sampling.session(&self.files)?.workload(|it| it.command = command);
+        let mut builder = without_fields.clone();
+        for Case { description, .. } in cases.iter_mut() {
+            builder = assignments::apply(&self.running.set, without_fields.clone(), description)?;
+            self.files.settings().layout.check_result(description)?;
+        }
+        console::warn(self.files.unknown_keys(cases[0].description.extra.keys()));
+        builder.open()
+    }
+
+    fn exit_code_of(&self, ending: &Ending) -> u8 {
+        match &ending.recorded {
+            _ if ending.exit_code != 0 => ending.exit_code,
+            Err(_) => UNUSABLE,
+            Ok(result) if self.fail_on_invalid && result.state != Some(State::Valid) => {
+                NEGATIVE_VERDICT
+            }
+            Ok(_) => 0,
+        }
+    }
+
+    /// That of an interrupt which left some of the `cases` out, or else the first that is not 0.
+    fn exit_code(&self, endings: &[Ending], cases: usize) -> u8 {
+        match endings.last() {
+            Some(last) if last.is_interrupted && endings.len() < cases => self.exit_code_of(last),
+            _ => endings
+                .iter()
+                .map(|ending| self.exit_code_of(ending))
+                .find(|code| *code != 0)
+                .unwrap_or(0),
+        }
     }
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<u8> {
-    let (Arguments { running, sampling, files, .. }, mut cases) = (&arguments, arguments.cases()?);
+    let files = &arguments.files;
+    let mut cases = arguments.cases()?;
+    let derived = arguments.extraction.derived(!arguments.post.is_empty())?;
+    let sweep = Sweep { derived, post: &arguments.post, report: &show };
     // Signals are caught before the clocks are locked, so that none can leave them locked.
     let mut signals = Signals::for_a_child().cannot("catch signals to record in", &files.output)?;
     if let Some(report) = &arguments.report_to {
         let timing = TimingPipe::inherited(arguments.timing_to);
-        return run_and_report(cases.remove(0), &mut signals, report, timing);
+        return run_for_parent(&sweep, cases.remove(0), &mut signals, report, timing);
     }
-    let command = cases[0].job.command.argv.clone();
-    let without_fields = sampling.session(files)?.workload(|it| it.command = command);
-    let mut builder = without_fields.clone();
-    for Case { description, .. } in &mut cases {
-        builder = assignments::apply(&running.set, without_fields.clone(), description)?;
-        files.settings().layout.check_result(description)?;
-    }
-    console::warn(files.unknown_keys(cases[0].description.extra.keys()));
-    let session = builder.open()?;
-    console::warn(session.take_warnings());
+    let session = arguments.open_session(&mut cases)?;
     let closing_line = files.closing_line(session.is_journal_only());
-
-    let (mut session, mut results, mut exit_code) = (Some(session), Vec::new(), 0);
     let count = cases.len();
-    for (index, case) in cases.into_iter().enumerate() {
-        let (result, code) =
-            run_case(case, &arguments, &mut session, index + 1 == count, &mut signals)?;
-        let is_rejected = arguments.fail_on_invalid
-            && result.as_ref().is_ok_and(|it| it.state != Some(State::Valid));
-        let own = match &result {
-            _ if code != 0 => code,
-            Err(_) => UNUSABLE,
-            Ok(_) => {
-                if is_rejected {
-                    NEGATIVE_VERDICT
-                } else {
-                    0
-                }
-            }
-        };
-        exit_code =
-            if exit_code == 0 || session.is_none() && index + 1 < count { own } else { exit_code };
-        match result {
-            Ok(result) => {
-                console::tell(&format!("\n{}", summary::of_result(&result, &[])));
-                results.push(result);
-            }
-            Err(error) => {
-                console::error(&error.to_string());
-                return Ok(exit_code);
-            }
-        }
-        if session.is_none() {
-            break;
-        }
+    let endings = sweep.run(cases, session, &mut signals)?;
+    let exit_code = arguments.exit_code(&endings, count);
+    let results: Result<Vec<PerfResult>> =
+        endings.into_iter().map(|ending| ending.recorded).collect();
+    match results {
+        Ok(results) => console::tell(&(ranking(&results) + &closing_line)),
+        Err(error) => console::error(&error.to_string()),
     }
-    console::tell(&(sweep::ranking(&results) + &closing_line));
     Ok(exit_code)
 }
 
-/// Returns the recorded result and the command's exit code. After the last case, or an interrupt, the
-/// session is closed, so that a slow reader of the output does not hold it open.
-fn run_case(
-    Case { description, job, values, derived }: Case,
-    arguments: &Arguments,
-    open: &mut Option<Session>,
-    is_last: bool,
-    signals: &mut Signals,
-) -> Result<(Result<PerfResult>, u8)> {
-    let session = open.take().expect("no case runs once the session is closed");
-    let mut test = session.start(description)?;
-    let mut ended = job.run(Some(&mut test), signals)?;
-    let (outcome, reason, exit_code) = (ended.outcome, ended.reason.clone(), ended.exit_code);
-    test.stop_measuring();
-    let rank = test.result().rank;
-    if rank == Some(0) && (job.repeat > 1 || !job.min_time.is_zero()) {
-        ended.warnings.push(REPEAT_UNDER_LAUNCHER.to_owned());
-    }
-    if !matches!(outcome, Outcome::Interrupted | Outcome::NotStarted) && rank.unwrap_or(0) == 0 {
-        let mut requests = arguments.post.clone();
-        requests.iter_mut().for_each(|request| request.input = values.path(&request.input));
-        post_process(&requests, &mut test, signals, &mut ended);
-    }
-    if outcome == Outcome::Passed {
-        test.derive(&derived);
-    }
-    let mut recorded = test.finish_as(outcome, reason);
-    job.clean_up(&mut ended, signals);
-    if !is_last {
-        ended.flush_output(signals);
-    }
-    let (is_stopped, mut warnings) =
-        (ended.outcome == Outcome::Interrupted, session.take_warnings());
-    let exit_code = if is_stopped && !is_last { ended.exit_code } else { exit_code };
-    if is_last || is_stopped {
-        recorded = session.close().map(|last| warnings.extend(last)).and(recorded);
-    } else {
-        *open = Some(session);
-    }
-    ended.flush_output(signals);
-    console::warn(ended.warnings.into_iter().chain(warnings));
-    Ok((recorded, exit_code))
-}
-
-/// The result is recorded even if this fails or is interrupted.
-fn post_process(
-    requests: &[Request],
-    test: &mut Test,
-    signals: &mut Signals,
-    ended: &mut JobResult,
-) {
-    for request in requests {
-        let input = request.input.display();
-        match signals.run_interruptibly(request.job(test)) {
-            Some(Ok(processed)) => {
-                processed.attach(test);
-                ended.warnings.extend(processed.warnings);
-            }
-            Some(Err(error)) => ended.warnings.push(format!("--post {input}: {error}")),
-            None => {
-                let problem = "interrupted; the result is recorded without it";
-                ended.warnings.push(format!("--post {input}: {problem}"));
-                return ended.interrupt(libc::SIGINT);
-            }
-        }
+fn show(event: Event) {
+    match event {
+        Event::Warning(warning) => console::warn([warnings::text(warning)]),
+        Event::Recorded(result) => console::tell(&format!("\n{}", summary::of_result(result, &[]))),
     }
 }
 
-/// Measures the command for a test that another process records, as the pytest fixture's `run` is.
-fn run_and_report(
-    Case { description, job, derived, .. }: Case,
+/// Writes the result to `report`, for the parent process to record.
+fn run_for_parent(
+    sweep: &Sweep,
+    case: Case,
     signals: &mut Signals,
     report: &Path,
-    mut timing: TimingPipe,
+    timing: TimingPipe,
 ) -> Result<u8> {
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM));
-    let mut ended = job.run_announcing(None, signals, || timing.begin())?;
-    drop(timing);
-    ended.flush_output(signals);
-    job.clean_up(&mut ended, signals);
-    console::warn(ended.warnings);
-    let PerfResult { perf_case_name, command_str, .. } = description;
-    let mut result = PerfResult { perf_case_name, command_str, ..ended.figures };
-    result.conclude(ended.outcome, Some(ended.reason).filter(|reason| !reason.is_empty()));
-    result.derive(&derived);
-    console::warn(result.omissions.clone());
+    let (result, exit_code) = sweep.run_unrecorded(case, timing, signals)?;
     let json = serde_json::to_vec(&result).expect("results have only text for keys");
-    std::fs::write(report, json).cannot("write", report).map(|()| ended.exit_code)
+    std::fs::write(report, json).cannot("write", report)?;
+    Ok(exit_code)
 }

@@ -1,9 +1,9 @@
 //! `perfscribe schema`.
 
 use crate::cli::console;
-use crate::cli::table::Align::Left;
-use crate::cli::table::Table;
 use crate::ingest::schema::{schema, schema_names};
+use crate::render::table::Align::Left;
+use crate::render::table::Table;
 use crate::support::Result;
 
 /// Print the JSON Schema of a file, or list the schemas

@@ -1,9 +1,10 @@
 //! `perfscribe serve`.
 
-use crate::cli::assignments::Assignment;
 use crate::cli::options::{Files, Sampling};
 use crate::cli::protocol::PROTOCOL;
-use crate::cli::{assignments, console, protocol};
+use crate::cli::{console, protocol};
+use crate::measure::assignments;
+use crate::measure::assignments::Assignment;
 use crate::model::PerfResult;
 use crate::support::{Error, Result};
 

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use crate::cli::post::{Recording, with_progress};
-use crate::cli::table::Align::{Left, Right};
-use crate::cli::table::{Table, figure};
 use crate::post::Vacc;
 use crate::post::vacc::Total;
-use crate::support::Result;
+use crate::render::table::Align::{Left, Right};
+use crate::render::table::Table;
+use crate::support::{Result, figure};
 
 /// Turn vacc logs into traces that Perfetto loads
 ///

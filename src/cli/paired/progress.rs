@@ -1,74 +1,118 @@
 //! Shows how far a paired run has come: in one line on a terminal, and in a line a round elsewhere.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::io::{IsTerminal, stderr};
 
-use super::foremost;
 use crate::cli::console::{self, counted, printable};
+use crate::cli::warnings;
 use crate::judge::compare::Row;
+use crate::measure::Warning;
+use crate::measure::paired::{Event, foremost};
 use crate::model::Side;
 
 const ERASE_LINE: &str = "\r\x1b[K";
 
-pub(super) struct Progress {
+pub(crate) struct Progress {
     is_quiet: bool,
-    /// The terminal's width, if there is one.
+    /// The terminal's width, if a line on it can be rewritten.
     columns: Option<usize>,
     max_rounds: u32,
-    standing: String,
+    /// The run directory, as it would be typed.
+    output: String,
+    /// The verdicts of the last round, in words.
+    standing: RefCell<String>,
+    /// Every round, and every step of a bisection, would repeat the same warnings.
+    warnings_given: RefCell<HashSet<String>>,
 }
 
 impl Progress {
     /// If others print too, no line can be rewritten.
-    pub(super) fn new(is_quiet: bool, others_print: bool, max_rounds: u32) -> Self {
-        let size = rustix::termios::tcgetwinsize(stderr()).ok().filter(|_| stderr().is_terminal());
-        let columns = size
-            .map(|size| usize::from(size.ws_col))
-            .filter(|columns| *columns > 0 && !is_quiet && !others_print);
-        Self { is_quiet, columns, max_rounds, standing: String::new() }
-    }
-
-    pub(super) fn begin(&self, round: u32, side: Side) {
-        if let Some(columns) = self.columns {
-            let line = format!(
-                "Round {round} of at most {}, {side:4}  {}",
-                self.max_rounds, self.standing
-            );
-            console::tell(
-                &(ERASE_LINE.to_owned() + &String::from_iter(line.chars().take(columns - 1))),
-            );
+    pub(super) fn new(is_quiet: bool, others_print: bool, max_rounds: u32, output: String) -> Self {
+        Self {
+            is_quiet,
+            columns: if is_quiet || others_print { None } else { terminal_width() },
+            max_rounds,
+            output,
+            standing: RefCell::default(),
+            warnings_given: RefCell::default(),
         }
     }
 
-    pub(super) fn end(&mut self, round: u32, rows: &[Row]) {
-        let open = Vec::from_iter(rows.iter().filter(|row| row.more_rounds.is_some()));
-        self.standing = format!(
-            "{} of {} settled",
-            rows.len() - open.len(),
-            counted(rows.len() as u64, "metric")
-        );
-        if let Some(row) = foremost(open.into_iter()) {
-            let [_, name, metric, _, _, change, interval, _] = row.cells();
-            let is_suite = rows.iter().any(|other| other.name != row.name);
-            self.standing += &printable(&if is_suite {
-                format!("; {name} {metric} {change}")
-            } else {
-                format!("; {metric} {change}")
-            });
-            self.standing.extend((!interval.is_empty()).then(|| format!(" ({interval})")));
-        }
-        if self.columns.is_none() {
-            self.say(&format!("Round {round}: {}", self.standing));
+    pub(crate) fn show(&self, event: Event) {
+        match event {
+            Event::Warning(warning) => self.warn(warning),
+            Event::RevisionsFound { base, new } => {
+                self.say(&format!("The base is {base}, and the new side {new}"));
+            }
+            Event::Building(commit) => self.say(&format!("Building {commit}")),
+            Event::SideBegins { round, side } => self.rewrite_line(round, side),
+            Event::Judged { round, rows } => {
+                self.standing.replace(standing(rows));
+                if self.columns.is_none() {
+                    self.say(&format!("Round {round}: {}", self.standing.borrow()));
+                }
+            }
+            Event::BudgetSpent => self.say("Another round would not fit into the budget"),
+            Event::RoundsEnded => {
+                self.standing.take();
+                self.erase_line();
+            }
+            Event::RoundsInterrupted => {
+                self.say(&format!("`perfscribe compare {}` judges the rounds so far", self.output));
+            }
         }
     }
 
-    pub(super) fn say(&self, line: &str) {
-        self.clear();
+    pub(crate) fn say(&self, line: &str) {
+        self.erase_line();
         if !self.is_quiet {
-            console::tell(&format!("{line}\n"));
+            console::tell(&format!("{}\n", printable(line)));
         }
     }
 
-    pub(super) fn clear(&self) {
-        self.columns.inspect(|_| console::tell(ERASE_LINE));
+    fn warn(&self, warning: Warning) {
+        let text = warnings::text(warning);
+        if self.warnings_given.borrow_mut().insert(text.clone()) {
+            self.erase_line();
+            console::warn([text]);
+        }
     }
+
+    fn rewrite_line(&self, round: u32, side: Side) {
+        let Some(columns) = self.columns else { return };
+        let standing = printable(&self.standing.borrow());
+        let line = format!("Round {round} of at most {}, {side:4}  {standing}", self.max_rounds);
+        let shown: String = line.chars().take(columns - 1).collect();
+        console::tell(&format!("{ERASE_LINE}{shown}"));
+    }
+
+    fn erase_line(&self) {
+        if self.columns.is_some() {
+            console::tell(ERASE_LINE);
+        }
+    }
+}
+
+fn terminal_width() -> Option<usize> {
+    let size = rustix::termios::tcgetwinsize(stderr()).ok().filter(|_| stderr().is_terminal())?;
+    Some(usize::from(size.ws_col)).filter(|columns| *columns > 0)
+}
+
+/// How many rows are settled, and where the foremost of the others stands.
+fn standing(rows: &[Row]) -> String {
+    let open: Vec<&Row> = rows.iter().filter(|row| row.more_rounds.is_some()).collect();
+    let settled = rows.len() - open.len();
+    let mut text = format!("{settled} of {} settled", counted(rows.len() as u64, "metric"));
+    let Some(row) = foremost(open.into_iter()) else { return text };
+    let [_, name, metric, _, _, change, interval, _] = row.cells();
+    if rows.iter().any(|other| other.name != row.name) {
+        text += &format!("; {name} {metric} {change}");
+    } else {
+        text += &format!("; {metric} {change}");
+    }
+    if !interval.is_empty() {
+        text += &format!(" ({interval})");
+    }
+    text
 }

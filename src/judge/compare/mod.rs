@@ -36,6 +36,7 @@ use std::path::PathBuf;
 
 pub use self::comparison::Comparison;
 pub(crate) use self::judgement::Judgement;
+pub(crate) use self::paired_test::FEWEST_ROUNDS;
 pub(crate) use self::rounds::Rounds;
 pub(crate) use self::row::Used;
 pub use self::row::{Evidence, Row, Verdict};

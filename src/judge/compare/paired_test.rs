@@ -4,6 +4,8 @@ use super::row::Verdict;
 use crate::judge::remark::Remark;
 use crate::judge::stats::paired::{Differences, TAIL};
 
+/// The test has no interval before this round.
+pub(crate) const FEWEST_ROUNDS: u32 = 7;
 const MOST_ROUNDS_ASKED: u64 = 1000;
 
 pub(super) struct PairedTest {

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use super::Detection;
 use crate::cli::console::{Printer, counted, printable};
-use crate::cli::markdown::{self, inert};
 use crate::cli::post::with_progress;
-use crate::cli::table::Align::{Left, Right};
-use crate::cli::table::Table;
 use crate::cli::{NEGATIVE_VERDICT, console};
 use crate::judge::history::{Change, Extent, Findings, Group, Section};
+use crate::render::markdown::{self, inert};
+use crate::render::table::Align::{Left, Right};
+use crate::render::table::Table;
 use crate::support::{Error, Result, percent, quantity, with_rank};
 
 /// Without `--all`, a group lists so many rows, and a section of past changes so many groups.
@@ -183,20 +183,25 @@ impl<'a> Page<'a> {
             text += &format!("#### {title}\n\n");
             for group in &groups {
                 let (shared, rows, more) = self.details(group);
-                let line = |cells: [String; 7]| {
-                    let shown = cells
-                        .into_iter()
-                        .enumerate()
-                        .filter(|(column, _)| *column != 2 || self.extent.setups > 1);
-                    format!("| {} |\n", Vec::from_iter(shown.map(|(_, cell)| cell)).join(" | "))
-                };
+                let is_shown = |column: usize| column != 2 || self.extent.setups > 1;
+                let columns =
+                    COLUMNS.into_iter().zip([Left, Left, Left, Right, Right, Right, Left]);
+                let columns: Vec<_> =
+                    columns.enumerate().filter(|(at, _)| is_shown(*at)).map(|(_, it)| it).collect();
+                let mut table = Table::new(&columns);
+                for cells in rows {
+                    table.add(
+                        cells
+                            .into_iter()
+                            .enumerate()
+                            .filter(|(at, _)| is_shown(*at))
+                            .map(|(_, it)| it),
+                    );
+                }
+                table.leave_out(more);
                 let mut part = format!("**{}**\n\n", inert(&group.headline(&self.extent)));
                 part.extend(shared.iter().map(|note| format!("({})\n\n", inert(note))));
-                part += &(line(COLUMNS.map(String::from))
-                    + &line(["---", "---", "---", "--:", "--:", "--:", "---"].map(String::from)));
-                part.extend(rows.into_iter().map(|cells| line(cells.map(|cell| inert(&cell)))));
-                part +=
-                    &if more > 0 { format!("\n… and {more} more.\n\n") } else { "\n".to_owned() };
+                part += &(table.markdown(0) + "\n");
                 // An indented line is code, in which nothing has a meaning.
                 part.extend(
                     group.bisect_command().map(|line| format!("    {}\n\n", printable(&line))),

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::{Choice, Detection};
 use crate::cli::console::{Printer, counted, printable};
-use crate::cli::table::Align::{Left, Right};
-use crate::cli::table::Table;
 use crate::dataset::Trend;
 use crate::judge::history::{Change, Kind, Shown};
 use crate::model::Timestamp;
+use crate::render::table::Align::{Left, Right};
+use crate::render::table::Table;
 use crate::support::{Result, percent, quantity, spread, with_rank};
 
 /// Without `--all`, so many of the latest runs are listed, and of the earlier ones only the changes.

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use super::capture::Capture;
 use super::child::Exit;
-use super::invocation::{Invocation, command_line};
 use super::signals;
 use super::signals::{ENDING, Signals};
+use super::words::command_line;
+use crate::measure::Warning;
 use crate::model::{Outcome, PerfResult};
 
 /// After a timeout or an interrupt, we wait this long for our output to be read.
@@ -22,7 +23,7 @@ pub(crate) struct JobResult {
     pub(crate) exit_code: u8,
     /// The metrics, `perf_time` and `return_code`.
     pub(crate) figures: PerfResult,
-    pub(crate) warnings: Vec<String>,
+    pub(crate) warnings: Vec<Warning>,
     pub(super) captures: Vec<Capture>,
 }
 
@@ -36,7 +37,7 @@ impl JobResult {
         (self.outcome, self.exit_code, self.reason) = (outcome, exit_code as u8, reason);
     }
 
-    pub(super) fn warn(&mut self, warning: String) {
+    pub(super) fn warn(&mut self, warning: Warning) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
@@ -55,8 +56,7 @@ impl JobResult {
             } else if is_flushed {
                 return;
             } else if cut_short && began.elapsed() > FLUSH_TIMEOUT {
-                return self
-                    .warn("the end of the output was not read; the log has it all".to_owned());
+                return self.warn(Warning::OutputNotRead);
             }
         }
     }
@@ -66,11 +66,11 @@ impl JobResult {
         self.end(Outcome::Interrupted, 128 + signal, reason);
     }
 
-    pub(super) fn set_from_start(&mut self, error: &io::Error, invocation: &Invocation) {
-        let program = command_line(&invocation.argv[..1]);
+    pub(super) fn set_from_start(&mut self, error: &io::Error, argv: &[OsString]) {
+        let program = command_line(&argv[..1]);
         let has = |word: &OsString, marks: &[char]| word.to_string_lossy().contains(marks);
-        let is_script = has(&invocation.argv[0], &[' ', '=', ';', '&'])
-            || invocation.argv.iter().any(|word| has(word, &['|', '<', '>']));
+        let is_script = has(&argv[0], &[' ', '=', ';', '&'])
+            || argv.iter().any(|word| has(word, &['|', '<', '>']));
         let (code, cause) = match error.kind() {
             ErrorKind::NotFound if is_script => {
                 (127, "not found; if it is a line for a shell, give --shell".to_owned())

@@ -4,14 +4,13 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
-use super::Rule;
-use super::extract::{Zero, compile};
+use super::extract::{Rule, Zero, compile};
 use crate::model::{Better, Metric};
 use crate::support::{Error, Result};
 
 const NUMBER: &str = r"-?(?:[0-9.]+(?:[eE][-+]?[0-9]+)?|nan|inf)";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Preset {
     TrtllmBench,
     TrtllmServe,

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -16,7 +16,6 @@ use super::orphan_guard::OrphanGuard;
 use super::signals::Signals;
 use crate::model::Outcome;
 use crate::run_dir::LogWriter;
-use crate::support::quoted;
 
 pub(crate) const SHELL: &str = "/bin/sh";
 pub(super) const SHELLS: [&str; 8] = ["sh", "ash", "bash", "dash", "ksh", "mksh", "rbash", "zsh"];
@@ -75,12 +74,12 @@ impl Invocation {
     /// Runs it unmeasured, as a build or a preparation, with both of its streams in `output`.
     pub(crate) fn run_aside(
         &self,
-        output: &OwnedFd,
+        output: impl AsFd,
         limit: Limit,
         signals: &mut Signals,
     ) -> JobResult {
         let (mut result, guard) = (JobResult::passed(), OrphanGuard::start());
-        let stream = || output.try_clone().map(Stdio::from);
+        let stream = || output.as_fd().try_clone_to_owned().map(Stdio::from);
         match stream().and_then(|stdout| self.spawn(stdout, stream()?)) {
             Ok(child) => {
                 let group = child.group();
@@ -92,7 +91,7 @@ impl Invocation {
                     let _ = kill_process_group(group, Signal::KILL);
                 }
             }
-            Err(error) => result.set_from_start(&error, self),
+            Err(error) => result.set_from_start(&error, &self.argv),
         }
         result
     }
@@ -105,7 +104,7 @@ impl Invocation {
     ) -> io::Result<JobResult> {
         let (ours, theirs) = io::pipe()?;
         let capture = Capture::start(ours.into(), Some(log), None, None)?;
-        let ended = self.run_aside(&theirs.into(), Limit::default(), signals);
+        let ended = self.run_aside(theirs, Limit::default(), signals);
         match capture.finish(Instant::now() + TRAILING_OUTPUT) {
             Some(error) => Err(error),
             None => Ok(ended),
@@ -128,9 +127,4 @@ pub(super) fn shell_operand(arguments: &[OsString]) -> Option<(usize, bool)> {
             _ => return Some((index, is_script)),
         };
     }
-}
-
-/// The words joined by spaces, and quoted where a shell would otherwise act on them.
-pub(crate) fn command_line(argv: &[OsString]) -> String {
-    Vec::from_iter(argv.iter().map(|word| quoted(&word.to_string_lossy()))).join(" ")
 }

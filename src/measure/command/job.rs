@@ -2,25 +2,28 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::fs::{SeekFrom, seek};
 
 use super::capture::{Capture, TRAILING_OUTPUT};
 use super::child::{Child, Limit};
+use super::extract::Extractor;
 use super::invocation::Invocation;
 use super::job_result::JobResult;
 use super::measurements::{Measurements, Threshold};
+use super::named_log::NamedLog;
 use super::orphan_guard::OrphanGuard;
+use super::placeholders::Placeholders;
 use super::signals::Signals;
-use super::{Extractor, NamedLog};
+use crate::measure::Warning;
 use crate::model::{Outcome, PerfResult};
 use crate::run_dir::LogWriter;
 use crate::session::Test;
-use crate::support::Result;
+use crate::support::{Error, Result};
 
 /// What becomes of the command's output.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +31,15 @@ pub(crate) enum Output {
     SavedAndShown,
     Saved,
     Discarded,
+}
+
+/// Where output is shown. They are files, so that a step can inherit one and a slow reader can be
+/// waited for. Output that has none is dropped.
+#[derive(Clone, Default)]
+pub(crate) struct Writers {
+    pub(crate) output: Option<Arc<File>>,
+    /// Also gets all that the preparation and the cleanup print.
+    pub(crate) errors: Option<Arc<File>>,
 }
 
 #[derive(Clone)]
@@ -46,11 +58,29 @@ pub(crate) struct Job {
     pub(crate) thresholds: Vec<Threshold>,
     pub(crate) logs: Vec<NamedLog>,
     pub(crate) output: Output,
+    pub(crate) writers: Writers,
     /// Whether the command's own times and memory are metrics. Those of a whole suite mean little.
     pub(crate) measures_resources: bool,
 }
 
 impl Job {
+    /// This job for a command, with the placeholders filled in. The steps and the logs move to
+    /// where that command runs.
+    pub(crate) fn with(&self, command: &Invocation, values: &Placeholders) -> Result<Self> {
+        let fill = |step: &Invocation| {
+            values.invocation(&Invocation { argv: step.argv.clone(), place: command.place.clone() })
+        };
+        let mut job = self.clone();
+        job.command = values.invocation(command)?;
+        job.prepare = self.prepare.as_ref().map(fill).transpose()?;
+        job.cleanup = self.cleanup.as_ref().map(fill).transpose()?;
+        let directory = command.place.directory.clone().unwrap_or_default();
+        for log in &mut job.logs {
+            log.path = directory.join(values.path(&log.path));
+        }
+        Ok(job)
+    }
+
     /// Runs until the first failure, and leaves `test`, if any, for the caller to finish.
     pub(crate) fn run(&self, test: Option<&mut Test>, signals: &mut Signals) -> Result<JobResult> {
         self.run_announcing(test, signals, || ())
@@ -64,7 +94,8 @@ impl Job {
         mut announce: impl FnMut(),
     ) -> Result<JobResult> {
         let mut result = JobResult::passed();
-        let mut measured = Measurements::new(self);
+        let mut measured =
+            Measurements::new(&self.extractor, &self.thresholds, self.measures_resources);
         let guard = OrphanGuard::start();
         let input_start = seek(io::stdin(), SeekFrom::Current(0));
         let (warmup, runs) =
@@ -127,21 +158,24 @@ impl Job {
             Some(ended) if ended.outcome == Outcome::Interrupted => {
                 result.end(ended.outcome, ended.exit_code.into(), ended.reason);
             }
-            ended => ended.into_iter().for_each(|ended| result.warn(ended.reason)),
+            Some(ended) => result.warn(Warning::CleanupFailed { reason: ended.reason }),
+            None => {}
         }
     }
 
-    /// Returns how it ended unless it passed. Its output goes to our standard error.
+    /// Returns how it ended unless it passed.
     fn run_step(
         &self,
         option: &str,
         step: Option<&Invocation>,
         signals: &mut Signals,
     ) -> Option<JobResult> {
-        let (step, mut ended) = (step?, JobResult::passed());
-        match io::stderr().as_fd().try_clone_to_owned() {
-            Ok(output) => ended = step.run_aside(&output, self.limit, signals),
-            Err(error) => ended.set_from_start(&error, step),
+        let step = step?;
+        let mut ended = JobResult::passed();
+        let nowhere = || File::options().write(true).open("/dev/null").map(Arc::new);
+        match self.writers.errors.clone().map_or_else(nowhere, Ok) {
+            Ok(output) => ended = step.run_aside(output, self.limit, signals),
+            Err(error) => ended.set_from_start(&error, &step.argv),
         }
         ended.reason = format!("{option}: {}", ended.reason);
         (ended.outcome != Outcome::Passed).then_some(ended)
@@ -160,7 +194,7 @@ impl Job {
         let child = match self.start(test.as_deref(), result) {
             Ok(child) => child,
             Err(error) => {
-                result.set_from_start(&error, &self.command);
+                result.set_from_start(&error, &self.command.argv);
                 return Some(result.exit_code.into());
             }
         };
@@ -171,18 +205,18 @@ impl Job {
         guard.watch(None);
         result.set_from_exit(&exit, self.limit.timeout);
         if result.captures.iter().any(Capture::blocked_the_child) {
-            result.warn("the command had to wait for its output to be read, which adds to its times; use --quiet".to_owned());
+            result.warn(Warning::OutputBlocked);
         }
 
         let deadline = Instant::now() + TRAILING_OUTPUT;
         let log_errors: Vec<_> =
             result.captures.iter().filter_map(|capture| capture.finish(deadline)).collect();
         for error in log_errors {
-            result.warn(format!("the log is cut short, though metrics were still read: {error}"));
+            result.warn(Warning::LogCutShort { cause: error.to_string() });
         }
         for (log, before) in self.logs.iter().zip(logs_before) {
             if let Err(error) = log.scan(before, self.extractor.scanner()) {
-                result.warn(error.to_string());
+                result.warn(Warning::LogNotSearched { cause: error.to_string() });
             }
         }
         let values = self.extractor.values();
@@ -201,17 +235,18 @@ impl Job {
         if self.output == Output::Discarded {
             return self.command.spawn(Stdio::null(), Stdio::null());
         }
-        let mut capture = |log: Option<Result<LogWriter>>, own: BorrowedFd| {
-            let warn = |error| result.warn(format!("{error}. The output is not saved"));
+        let mut capture = |log: Option<Result<LogWriter>>, writer: &Option<Arc<File>>| {
+            let warn =
+                |error: Error| result.warn(Warning::OutputNotSaved { cause: error.to_string() });
             let log = log.and_then(|log| log.map_err(warn).ok());
             let is_shown = self.output == Output::SavedAndShown;
-            let echo = own.try_clone_to_owned().ok().filter(|_| is_shown).map(File::from);
+            let echo = writer.clone().filter(|_| is_shown);
             let (ours, theirs) = io::pipe()?;
             let scanner = self.extractor.scanner();
             result.captures.push(Capture::start(ours.into(), log, Some(scanner), echo)?);
             io::Result::Ok(Stdio::from(theirs))
         };
-        let stdout = capture(test.map(Test::stdout), io::stdout().as_fd())?;
-        self.command.spawn(stdout, capture(test.map(Test::stderr), io::stderr().as_fd())?)
+        let stdout = capture(test.map(Test::stdout), &self.writers.output)?;
+        self.command.spawn(stdout, capture(test.map(Test::stderr), &self.writers.errors)?)
     }
 }

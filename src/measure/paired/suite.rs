@@ -7,16 +7,22 @@ use std::path::PathBuf;
 use indexmap::{IndexMap, IndexSet};
 use tempfile::TempDir;
 
-use super::temporary_folder;
-use crate::cli::process::{Placeholders, mentions};
 use crate::ingest::infer::labels::label_namesakes;
 use crate::ingest::load_with;
 use crate::judge::compare::Gate;
+use crate::measure::Warning;
+use crate::measure::command::{Placeholders, mentions};
+use crate::measure::temporary::temporary_folder;
 use crate::model::{Contents, Metric, PerfResult, Side};
 use crate::run_dir::ReadOptions;
 use crate::support::{Result, some_of};
 
 const PLACEHOLDER: &str = "results";
+
+/// Whether a command has `{results}`.
+pub(crate) fn runs_a_suite(words: &[OsString]) -> bool {
+    words.iter().any(|word| mentions(word, PLACEHOLDER))
+}
 
 /// A path that does not exist yet, so that a harness can make it a file or a directory.
 pub(super) struct Suite(TempDir);
@@ -28,11 +34,7 @@ impl Suite {
 
     /// `None` if the command has no `{results}`.
     pub(super) fn of(words: &[OsString]) -> Result<Option<Self>> {
-        Self::is_in(words).then(Self::new).transpose()
-    }
-
-    pub(super) fn is_in(words: &[OsString]) -> bool {
-        words.iter().any(|word| mentions(word, PLACEHOLDER))
+        runs_a_suite(words).then(Self::new).transpose()
     }
 
     fn path(&self) -> PathBuf {
@@ -44,7 +46,7 @@ impl Suite {
     }
 
     /// Also reads what stands beside the path, such as `{results}.json`. The error is a result's reason.
-    pub(super) fn read(self, warnings: &mut Vec<String>) -> Result<Vec<PerfResult>, String> {
+    pub(super) fn read(self, warnings: &mut Vec<Warning>) -> Result<Vec<PerfResult>, String> {
         let written = Vec::from_iter(self.0.path().read_dir().into_iter().flatten().flatten());
         let root = match &written[..] {
             [] => return Err("it wrote nothing to {results}".to_owned()),
@@ -56,7 +58,7 @@ impl Suite {
         let options = ReadOptions { for_verdicts: true, ..ReadOptions::default() };
         let Contents { mut runs, warnings: damage, errors } =
             load_with(&root, options).map_err(|error| shorten(&error.to_string()))?;
-        warnings.extend(damage.iter().map(|warning| shorten(warning)));
+        warnings.extend(damage.iter().map(|warning| Warning::Forwarded(shorten(warning))));
         if !errors.is_empty() {
             return Err(shorten(&some_of(&errors, 3)));
         }

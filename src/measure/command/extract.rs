@@ -13,9 +13,8 @@ use crate::support::{Error, Result, lock};
 const LONGEST_LINE: usize = 1 << 20;
 
 /// Which value counts when several lines of one run match.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reduce {
-    #[default]
     Max,
     Min,
     First,

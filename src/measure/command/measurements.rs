@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use super::child::Exit;
-use super::extract::{Found, Zero};
-use super::{Extractor, Job};
+use super::extract::{Extractor, Found, Zero};
+use crate::measure::Warning;
 use crate::model::{Better, Metric, Number};
 use crate::session::Test;
-use crate::support::{counted, in_time, quantile};
+use crate::support::quantile;
 
 /// The name and unit of each metric that every run has.
 pub(crate) const RESOURCES: [(&str, &str); 3] =
@@ -41,7 +41,11 @@ pub(super) struct Measurements {
 }
 
 impl Measurements {
-    pub(super) fn new(Job { extractor, thresholds, measures_resources, .. }: &Job) -> Self {
+    pub(super) fn new(
+        extractor: &Extractor,
+        thresholds: &[Threshold],
+        measures_resources: bool,
+    ) -> Self {
         let rules = extractor.rules().len();
         Self {
             extractor: extractor.clone(),
@@ -51,7 +55,7 @@ impl Measurements {
             not_numbers: vec![None; rules],
             excused: vec![false; rules],
             resources: Default::default(),
-            measures_resources: *measures_resources,
+            measures_resources,
             total_time: Duration::ZERO,
             suspended: false,
             last_checkpoint: Instant::now(),
@@ -127,7 +131,7 @@ impl Measurements {
     }
 
     /// Warnings of runs that took far longer than the others. After a warm-up, no run is a cold one.
-    pub(super) fn disturbances(&self, warmed_up: bool) -> Vec<String> {
+    pub(super) fn disturbances(&self, warmed_up: bool) -> Vec<Warning> {
         let [wall, ..] = &self.resources;
         if wall.len() < 3 {
             return Vec::new();
@@ -137,18 +141,15 @@ impl Measurements {
         let spread = quantile(&mut Vec::from_iter(rest.iter().map(|it| (it - median).abs())), 0.5);
         let far = median + (OUTLYING * spread).max(median / 4.0).max(LEAST_OUTLYING_SECONDS);
         let outliers = Vec::from_iter(rest.iter().copied().filter(|time| *time > far));
-        let usual = in_time(median);
-        let slow_start = cold.first().filter(|first| **first > far).map(|first| format!(
-            "the first run was slow: {} against the usual {usual}. Caches were probably cold; give --warmup, or empty them before each run with --prepare",
-            in_time(*first)
-        ));
-        let slowest = outliers.iter().copied().reduce(f64::max).map(|slowest| format!(
-            "{} among {} runs: up to {} against the usual {usual}. Other work may have disturbed the machine; `perfscribe ab` compares commands in spite of that",
-            counted(outliers.len() as u64, "outlier"),
-            wall.len(),
-            in_time(slowest)
-        ));
-        slow_start.into_iter().chain(slowest).collect()
+        let mut warnings = Vec::new();
+        if let Some(time) = cold.first().copied().filter(|time| *time > far) {
+            warnings.push(Warning::SlowFirstRun { time, usual: median });
+        }
+        if let Some(slowest) = outliers.iter().copied().reduce(f64::max) {
+            let count = outliers.len();
+            warnings.push(Warning::Outliers { count, runs: wall.len(), slowest, usual: median });
+        }
+        warnings
     }
 
     /// The median wall time.

@@ -61,7 +61,7 @@ impl Capture {
         pipe: OwnedFd,
         log: Option<LogWriter>,
         scanner: Option<Scanner>,
-        echo: Option<File>,
+        echo: Option<Arc<File>>,
     ) -> io::Result<Self> {
         let _ = rustix::pipe::fcntl_setpipe_size(&pipe, PIPE_BYTES);
         fcntl_setfl(&pipe, OFlags::NONBLOCK)?;
@@ -134,12 +134,12 @@ fn pump(pipe: &File, shared: &Mutex<Reader>, mut echo: Echo) {
     }
 }
 
-/// Our own output. If its reader closes it, the measurement goes on without it.
-struct Echo(Option<File>);
+/// Where the output is passed on to. If its reader closes it, the measurement goes on without it.
+struct Echo(Option<Arc<File>>);
 
 impl Echo {
     fn write(&mut self, mut bytes: &[u8]) {
-        while let Some(target) = self.0.as_mut().filter(|_| !bytes.is_empty()) {
+        while let Some(mut target) = self.0.as_deref().filter(|_| !bytes.is_empty()) {
             match target.write(bytes) {
                 Ok(count @ 1..) => bytes = &bytes[count..],
                 Err(error) if is_transient(&error) => wait_for(target, PollFlags::OUT),

@@ -1,12 +1,13 @@
 //! `perfscribe bisect`.
 
-mod outcome;
-mod search;
-
 use std::ffi::OsString;
 
-use crate::cli::paired::Pairing;
+use crate::cli::paired::{
+    PairingFlags, bisection_as_json, bisection_as_text, bisection_event, exit_code,
+};
 use crate::cli::{NEGATIVE_VERDICT, console};
+use crate::measure::bisect::Bisection;
+use crate::measure::paired::Event;
 use crate::support::Result;
 
 /// Find the commit at which a command got slower
@@ -39,15 +40,28 @@ pub(crate) struct Arguments {
     #[arg(required = true, last = true)]
     command: Vec<OsString>,
     #[command(flatten)]
-    pairing: Pairing,
+    pairing: PairingFlags,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
-    let outcome = match search::bisect(arguments) {
-        Ok(outcome) => outcome,
-        Err(stop) => return stop.exit_code(),
+    let flags = &arguments.pairing;
+    let gate = flags.limits.gate()?;
+    let progress = flags.progress();
+    let show = |event: Event| progress.show(event);
+    let bisection = Bisection {
+        good: &arguments.good,
+        bad: &arguments.bad,
+        build: arguments.build.as_deref(),
+        command: &arguments.command,
+        test: arguments.test.as_deref(),
+        pairing: &flags.pairing(&arguments.command, &gate, &show)?,
+        report: &|event| progress.say(&bisection_event(event)),
     };
-    let json = || serde_json::to_string(&outcome).expect("steps have only text for keys") + "\n";
-    console::print(&if arguments.json { json() } else { outcome.text() })?;
+    let outcome = match bisection.run(gate, &mut flags.catch_signals()?) {
+        Ok(outcome) => outcome,
+        Err(stop) => return exit_code(stop),
+    };
+    let format = if arguments.json { bisection_as_json } else { bisection_as_text };
+    console::print(&format(&outcome))?;
     Ok(if outcome.first_bad.is_some() { 0 } else { NEGATIVE_VERDICT })
 }

@@ -1,4 +1,4 @@
-//! `--set FIELD=VALUE`, for the fields of a result or of its session.
+//! `FIELD=VALUE`, for a field of a result or of its session.
 
 use std::str::FromStr;
 
@@ -7,7 +7,7 @@ use crate::session::SessionBuilder;
 use crate::support::{Error, Result};
 
 #[derive(Debug, Clone)]
-pub(super) struct Assignment {
+pub(crate) struct Assignment {
     of_session: bool,
     key: String,
     value: Value,
@@ -47,7 +47,7 @@ impl FromStr for Assignment {
     }
 }
 
-pub(super) fn apply(
+pub(crate) fn apply(
     assignments: &[Assignment],
     mut session: SessionBuilder,
     result: &mut PerfResult,

@@ -1,13 +1,13 @@
 //! Markdown that fits a GitHub comment, and in which users' text stays text.
 
-use super::console::printable;
+use super::terminal::printable;
 
 /// GitHub cuts a comment off near 64 KB, long before a step summary's 1 MiB.
-pub(super) const MOST_BYTES: usize = 60_000;
+pub(crate) const MOST_BYTES: usize = 60_000;
 const LONGEST_CELL: usize = 300;
 
 /// Text that Markdown shows as it is, and in which GitHub and GitLab find no mention or reference.
-pub(super) fn inert(text: &str) -> String {
+pub(crate) fn inert(text: &str) -> String {
     let mut safe = String::new();
     for (count, letter) in printable(text).chars().enumerate() {
         // GitLab links `!12`, `%milestone`, `&12`, `$12` and `~label`.
@@ -26,6 +26,11 @@ pub(super) fn inert(text: &str) -> String {
         }
     }
     safe
+}
+
+/// A note as a paragraph of its own.
+pub(crate) fn quotation(note: &str) -> String {
+    format!("> {}\n\n", inert(note))
 }
 
 #[cfg(test)]

@@ -31,7 +31,7 @@ impl fmt::Display for Commit {
 
 pub(crate) struct Repository {
     /// The working directory, from the top of the checkout.
-    pub(super) prefix: PathBuf,
+    pub(crate) prefix: PathBuf,
 }
 
 /// Returns what git printed. Hooks are off, since they may change the user's checkout.

@@ -1,0 +1,116 @@
+//! The flags of a paired run, and the options that they stand for.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use super::progress::Progress;
+use crate::cli::commands::compare::Metrics;
+use crate::cli::console;
+use crate::cli::job_options::{Extraction, Running};
+use crate::cli::options::{Files, Sampling, seconds};
+use crate::judge::compare::{FEWEST_ROUNDS, Gate};
+use crate::measure::command::{Invocation, Job, Place, RESOURCES, Signals};
+use crate::measure::paired::{Event, Pairing, RoundLimits, runs_a_suite};
+use crate::measure::{Warning, assignments};
+use crate::model::{Derived, PerfResult};
+use crate::support::{Error, IoContext, Result, some_of};
+
+#[derive(clap::Args)]
+// `--threshold` has `run`'s meaning here.
+#[command(mut_arg("name", |name| name.help("The test's name [default: the commands]")))]
+pub(crate) struct PairingFlags {
+    /// Stop after this many rounds, each of which runs both sides once
+    #[arg(long, value_name = "N", default_value_t = 40, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    max_rounds: u32,
+    /// Go on for this many rounds even if all is settled, to see what happens only now and then
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    min_rounds: u32,
+    /// Begin no round that would end later than this after the first began
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    budget: Option<Duration>,
+    /// Draw the order within the pairs from this number [default: a random one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Show no progress
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    running: Running,
+    #[command(flatten)]
+    pub(crate) limits: Metrics,
+    #[command(flatten)]
+    extraction: Extraction,
+    #[command(flatten)]
+    sampling: Sampling,
+    #[command(flatten)]
+    pub(in crate::cli) files: Files,
+}
+
+impl PairingFlags {
+    pub(crate) fn progress(&self) -> Progress {
+        let others_print = self.running.steps().next().is_some();
+        Progress::new(self.quiet, others_print, self.max_rounds, self.files.quoted_output())
+    }
+
+    /// Finds the faults in the flags before anything is built. `words` are the base's command.
+    pub(crate) fn pairing<'a>(
+        &'a self,
+        words: &[OsString],
+        gate: &Gate,
+        report: &'a dyn Fn(Event),
+    ) -> Result<Pairing<'a>> {
+        let command = Invocation { argv: words.to_vec(), place: Place::default() };
+        let job = self.running.job(command, &self.extraction)?;
+        let derived = self.extraction.derived(runs_a_suite(words))?;
+        if !runs_a_suite(words) {
+            check_that_a_metric_is_judged(&job, &derived, gate)?;
+        }
+        if self.min_rounds > self.max_rounds {
+            return Err(Error::usage("--min-rounds is above --max-rounds; raise that as well"));
+        }
+        if self.max_rounds < FEWEST_ROUNDS {
+            report(Event::Warning(Warning::TooFewRoundsAllowed));
+        }
+        let session = self.sampling.session(&self.files)?;
+        let settings = self.files.settings();
+        let mut description = PerfResult::new("test");
+        let _ = assignments::apply(&self.running.set, session.clone(), &mut description)?;
+        settings.layout.check_result(&description)?;
+        console::warn(self.files.unknown_keys(description.extra.keys()));
+        Ok(Pairing {
+            job,
+            derived,
+            rounds: RoundLimits {
+                least: self.min_rounds,
+                most: self.max_rounds,
+                budget: self.budget,
+            },
+            seed: self.seed,
+            name: self.running.name.clone(),
+            assignments: &self.running.set,
+            session,
+            output: self.files.output.clone(),
+            run_id_prefix: settings.run_id.unwrap_or("ab".to_owned()),
+            report,
+        })
+    }
+
+    pub(crate) fn catch_signals(&self) -> Result<Signals> {
+        Signals::for_a_child().cannot("catch signals to record in", &self.files.output)
+    }
+}
+
+fn check_that_a_metric_is_judged(job: &Job, derived: &[Derived], gate: &Gate) -> Result<()> {
+    let mut metrics: Vec<&str> = Vec::new();
+    metrics.extend(job.extractor.rules().iter().map(|rule| rule.metric.name.as_str()));
+    metrics.extend(derived.iter().chain(&gate.derived).map(|derived| derived.metric.name.as_str()));
+    metrics.extend(RESOURCES.map(|(name, _)| name));
+    if metrics.iter().any(|metric| gate.selects(metric)) {
+        return Ok(());
+    }
+    Err(Error::Usage(format!(
+        "--only and --ignore leave none of the metrics {}; define yours with --metric or --preset, \
+         or put {{results}} into the command",
+        some_of(&metrics, 8)
+    )))
+}

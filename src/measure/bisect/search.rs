@@ -1,0 +1,240 @@
+//! Measures commits against the good end until the first bad one is left.
+
+use std::ffi::{OsStr, OsString};
+
+use super::outcome::{Finding, Note, Outcome, Skip, Step, share_of};
+use crate::judge;
+use crate::judge::compare::{Gate, Row, Rule, Verdict};
+use crate::measure::command::Signals;
+use crate::measure::paired::{Contender, Measured, Pairing, Stop, foremost};
+use crate::measure::revisions::{Commit, Repository, Worktree};
+use crate::model::{Better, Side};
+use crate::support::{Error, Result};
+
+/// A commit is bad if it has this share of the change between the ends. It is below a half, so that
+/// the first of two equal steps is found.
+const SHARE_OF_BAD: f64 = 0.4;
+
+pub(crate) struct Bisection<'a> {
+    pub(crate) good: &'a str,
+    pub(crate) bad: &'a str,
+    /// A shell command that builds each commit.
+    pub(crate) build: Option<&'a OsStr>,
+    pub(crate) command: &'a [OsString],
+    /// A pattern for the tests of a suite that may be followed.
+    pub(crate) test: Option<&'a str>,
+    pub(crate) pairing: &'a Pairing<'a>,
+    pub(crate) report: &'a dyn Fn(Event),
+}
+
+/// What a bisection reports between its paired runs.
+pub(crate) enum Event<'a> {
+    /// With the row of the metric that is followed.
+    EndsDiffer(&'a Row),
+    Narrowed {
+        suspects: usize,
+        good: &'a Commit,
+        bad: &'a Commit,
+    },
+    Stepped(&'a Step),
+}
+
+struct Search<'a> {
+    options: &'a Bisection<'a>,
+    repository: &'a Repository,
+    good_end: &'a Worktree<'a>,
+    gate: Gate,
+    signals: &'a mut Signals,
+}
+
+impl Bisection<'_> {
+    pub(crate) fn run(&self, mut gate: Gate, signals: &mut Signals) -> Result<Outcome, Stop> {
+        let repository = Repository::here()?;
+        let good = repository.commit(self.good)?;
+        let bad = repository.commit(self.bad)?;
+        if good == bad || !repository.is_ancestor(&good, &bad) {
+            let advice = "give the older commit as --good, or their `git merge-base`";
+            return Err(Error::Usage(format!("{good} does not come before {bad}; {advice}")).into());
+        }
+        if let Some(pattern) = self.test {
+            keep_only_test(&mut gate, pattern);
+        }
+        let good_end = self.pairing.check_out(&repository, &good)?;
+        self.pairing.build(Side::Base, &good_end, self.build, signals)?;
+        Search { options: self, repository: &repository, good_end: &good_end, gate, signals }
+            .run(bad)
+    }
+}
+
+fn keep_only_test(gate: &mut Gate, pattern: &str) {
+    let ignore_all = Rule { ignore: Some(true), ..Rule::default() };
+    let keep = Rule { test: Some(pattern.to_owned()), ignore: Some(false), ..Rule::default() };
+    gate.rules.splice(..0, [ignore_all, keep]);
+}
+
+fn regressions(rows: &[Row]) -> impl Iterator<Item = &Row> {
+    rows.iter().filter(|row| row.verdict == Verdict::Regressed)
+}
+
+/// The row that would be followed if all that is still open turned out to be a regression.
+fn contending(rows: &[Row]) -> Option<&Row> {
+    foremost(
+        rows.iter().filter(|row| row.verdict == Verdict::Regressed || row.more_rounds.is_some()),
+    )
+}
+
+/// What the followed metric's row says of a commit. `limit` is the change from which it is bad.
+fn finding(row: &Row, limit: Option<f64>) -> Finding {
+    let at_worst =
+        row.interval.map(|(low, high)| if row.better == Better::Lower { high } else { -low });
+    let is_below_limit = at_worst.zip(limit).is_some_and(|(at_worst, limit)| at_worst < limit);
+    match row.verdict {
+        Verdict::Regressed => Finding::Bad,
+        Verdict::Unchanged | Verdict::Improved => Finding::Good,
+        _ if is_below_limit => Finding::Good,
+        _ => Finding::Skipped(Skip::NotSettled),
+    }
+}
+
+impl Search<'_> {
+    fn run(mut self, bad: Commit) -> Result<Outcome, Stop> {
+        let is_clear =
+            |rows: &[Row]| contending(rows).is_none_or(|row| row.verdict == Verdict::Regressed);
+        let Measured { rows, notes, run_id, .. } =
+            self.measure(&bad, &self.gate.clone(), is_clear)?;
+        let mut outcome = Outcome::default();
+        match foremost(regressions(&rows)) {
+            Some(ends) => {
+                (self.options.report)(Event::EndsDiffer(ends));
+                let others = regressions(&rows).count() - 1;
+                if others > 0 {
+                    outcome.notes.push(Note::OthersRegressed { count: others });
+                }
+                if let Some(preferred) = contending(&rows).filter(|row| row.more_rounds.is_some()) {
+                    let followed = ends.metric.clone();
+                    outcome
+                        .notes
+                        .push(Note::PreferredNotSettled { followed, preferred: preferred.clone() });
+                }
+                outcome.steps.push(Step {
+                    commit: bad.clone(),
+                    finding: Finding::Bad,
+                    row: Some(ends.clone()),
+                    run_id: Some(run_id),
+                });
+                outcome.ends = Some(ends.clone());
+                self.narrow(&mut outcome, ends, bad)?;
+            }
+            None => {
+                let worst = rows[0].clone();
+                outcome.ends = Some(worst.clone());
+                outcome.notes.push(if worst.verdict == Verdict::Inconclusive {
+                    Note::EndsNotSettled(worst)
+                } else {
+                    Note::EndsAlike(worst)
+                });
+            }
+        }
+        for note in notes {
+            use judge::note::Note::{UnusedPattern, UnusedRule};
+            if matches!(note, UnusedRule { .. } | UnusedPattern { .. }) {
+                outcome.notes.push(Note::UnusedSetting(note));
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// Builds a commit and measures it against the good end.
+    fn measure(
+        &mut self,
+        commit: &Commit,
+        gate: &Gate,
+        is_settled: impl Fn(&[Row]) -> bool,
+    ) -> Result<Measured, Stop> {
+        let Bisection { pairing, build, command, .. } = *self.options;
+        let worktree = pairing.check_out(self.repository, commit)?;
+        pairing.build(Side::New, &worktree, build, self.signals)?;
+        let contenders = [self.good_end, &worktree]
+            .map(|worktree| Contender { words: command, worktree: Some(worktree) });
+        pairing.measure(contenders, gate, self.signals, is_settled)
+    }
+
+    /// A gate for the followed metric alone. `limit` lies between the two ends.
+    fn gate_of_steps(&self, ends: &Row, limit: Option<f64>) -> Gate {
+        let mut gate = self.gate.clone();
+        gate.only = vec![ends.metric.clone()];
+        gate.ignore.clear();
+        for rule in &mut gate.rules {
+            rule.ignore = None;
+        }
+        keep_only_test(&mut gate, &ends.name);
+        let absolute = if limit.is_some() {
+            Some(f64::MIN_POSITIVE)
+        } else {
+            // A change from 0 is no share of anything.
+            ends.base.zip(ends.new).map(|(base, new)| SHARE_OF_BAD * (new - base).abs())
+        };
+        gate.rules.push(Rule { limit, absolute, ..Rule::default() });
+        gate
+    }
+
+    /// Judges one commit by the metric that is followed.
+    fn step(&mut self, commit: Commit, ends: &Row) -> Result<Step, Stop> {
+        let limit = ends.change.map(|change| share_of(change, SHARE_OF_BAD).abs());
+        let is_followed =
+            |row: &Row| row.name == ends.name && row.rank == ends.rank && row.metric == ends.metric;
+        let is_decided = |row: &Row| {
+            row.more_rounds.is_none() || !matches!(finding(row, limit), Finding::Skipped(_))
+        };
+        let is_settled =
+            |rows: &[Row]| rows.iter().find(|row| is_followed(row)).is_none_or(is_decided);
+        let measured = match self.measure(&commit, &self.gate_of_steps(ends, limit), is_settled) {
+            Err(Stop::Failed(failure)) if failure.side() == Side::New => {
+                return Ok(Step::skipped(commit, Skip::Failed(failure)));
+            }
+            measured => measured?,
+        };
+        let Some(row) = measured.rows.into_iter().find(is_followed) else {
+            return Ok(Step::skipped(commit, Skip::LacksMetric(ends.metric.clone())));
+        };
+        let finding = finding(&row, limit);
+        Ok(Step { commit, finding, row: Some(row), run_id: Some(measured.run_id) })
+    }
+
+    fn narrow(&mut self, outcome: &mut Outcome, ends: &Row, mut bad: Commit) -> Result<(), Stop> {
+        let report = self.options.report;
+        let mut good = vec![self.good_end.commit.clone()];
+        let mut skips = 0;
+        let suspects = loop {
+            let suspects = self.repository.suspects(&bad, &good)?;
+            let is_untried = |id: &&String| outcome.steps.iter().all(|step| step.commit.id != **id);
+            let untried: Vec<&String> = suspects.iter().filter(is_untried).collect();
+            // Commits that do not build come in stretches, so each skip doubles the step away from them.
+            let Some(next) = untried.get((1 << skips.min(20)) - 1).or(untried.last()) else {
+                break suspects;
+            };
+            report(Event::Narrowed {
+                suspects: suspects.len(),
+                good: &good[good.len() - 1],
+                bad: &bad,
+            });
+            let step = self.step(self.repository.commit(next)?, ends)?;
+            report(Event::Stepped(&step));
+            skips = if matches!(step.finding, Finding::Skipped(_)) { skips + 1 } else { 0 };
+            match step.finding {
+                Finding::Good => good.push(step.commit.clone()),
+                Finding::Bad => bad = step.commit.clone(),
+                Finding::Skipped(_) => {}
+            }
+            outcome.steps.push(step);
+        };
+        outcome.candidates = self.repository.in_order(&suspects, &bad, &good[0])?;
+        if let Some(whole) = ends.change {
+            outcome.note_other_causes(&bad, &good[good.len() - 1], whole);
+        }
+        if suspects.len() == 1 {
+            outcome.first_bad = Some(bad);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,291 @@
+//! Runs and records the rounds, and judges them after each.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Instant;
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::contender::Contender;
+use super::event::Event;
+use super::pairing::Pairing;
+use super::stop::{Failure, Stop};
+use super::suite::{Expected, Suite};
+use crate::judge::compare::{FEWEST_ROUNDS, Gate, Rounds, Row};
+use crate::judge::note::Note;
+use crate::measure::command::{Invocation, Job, JobResult, Placeholders, Signals, command_line};
+use crate::measure::{Warning, assignments};
+use crate::model::{Derived, Outcome, PerfResult, Side, Value};
+use crate::session::{Session, SessionBuilder, Test};
+use crate::support::Result;
+
+const SIDES: [Side; 2] = [Side::Base, Side::New];
+
+pub(crate) struct Measured {
+    pub(crate) rounds: Rounds,
+    /// After the last round, the worst first.
+    pub(crate) rows: Vec<Row>,
+    pub(crate) notes: Vec<Note>,
+    pub(crate) run_id: String,
+    pub(crate) is_journal_only: bool,
+}
+
+/// A paired run under way.
+struct PairedRun<'a> {
+    options: &'a Pairing<'a>,
+    contenders: [Contender<'a>; 2],
+    gate: &'a Gate,
+    derived: Vec<Derived>,
+    expected: Expected,
+    session: &'a Session,
+    description: PerfResult,
+    signals: &'a mut Signals,
+}
+
+impl Pairing<'_> {
+    /// Records one paired run, until `is_settled` accepts the rows or the rounds or the budget are used up.
+    pub(crate) fn measure(
+        &self,
+        contenders: [Contender; 2],
+        gate: &Gate,
+        signals: &mut Signals,
+        is_settled: impl Fn(&[Row]) -> bool,
+    ) -> Result<Measured, Stop> {
+        let [base, new] = contenders.map(Contender::name);
+        let name = if base == new { new } else { format!("{base} vs {new}") };
+        let mut description = PerfResult::new(self.name.clone().unwrap_or(name));
+        let builder = self.session_of(contenders[1], gate);
+        let session = assignments::apply(self.assignments, builder, &mut description)?.open()?;
+        let mut run = PairedRun {
+            options: self,
+            contenders,
+            gate,
+            derived: [&self.derived[..], &gate.derived].concat(),
+            expected: Expected::default(),
+            session: &session,
+            description,
+            signals,
+        };
+        let measured = run.run_rounds(is_settled);
+        (self.report)(Event::RoundsEnded);
+        run.clean_up();
+        let closed = session.close().map(|warnings| self.forward(warnings));
+        let measured = measured?;
+        closed?;
+        Ok(measured)
+    }
+
+    /// The session describes the new side, and not the user's checkout.
+    fn session_of(&self, new: Contender, gate: &Gate) -> SessionBuilder {
+        // No other command may join it, be that a retry or the next step of a bisection.
+        let id = format!("{}-{:08x}", self.run_id_prefix, random_number() as u32);
+        let Invocation { argv, place } = new.invocation();
+        let builder = self.session.clone().run_id(id).set("ab_config", gate.to_config());
+        let builder = builder.workload(|workload| {
+            workload.command = argv;
+            workload.directory = place.directory;
+        });
+        let Some(worktree) = new.worktree else { return builder };
+        builder
+            .set("trt_change_id", worktree.commit.id.as_str())
+            .set("trt_branch", Value::Null)
+            .set("commit_timestamp", Value::Null)
+    }
+
+    fn forward(&self, warnings: Vec<String>) {
+        for warning in warnings {
+            self.warn(Warning::Forwarded(warning));
+        }
+    }
+}
+
+fn random_number() -> u64 {
+    RandomState::new().hash_one(())
+}
+
+impl PairedRun<'_> {
+    fn run_rounds(&mut self, is_settled: impl Fn(&[Row]) -> bool) -> Result<Measured, Stop> {
+        let limits = self.options.rounds;
+        let report = self.options.report;
+        let seed = self.options.seed.unwrap_or_else(random_number);
+        let mut measured = Measured {
+            rounds: Rounds::new(self.session.run_id()),
+            rows: Vec::new(),
+            notes: Vec::new(),
+            run_id: self.session.run_id().to_owned(),
+            is_journal_only: self.session.is_journal_only(),
+        };
+        self.options.forward(self.session.take_warnings());
+        let began = Instant::now();
+        for round in 1..=limits.most {
+            // A fair coin for each pair is what makes the test valid, whatever the machine does.
+            let first = (xxh3_64_with_seed(&round.to_le_bytes(), seed) >> 63) as usize;
+            for side in [SIDES[first], SIDES[1 - first]] {
+                report(Event::SideBegins { round, side });
+                measured.rounds.add(self.run_side(round, side)?)?;
+            }
+            let next_end = began.elapsed().mul_f64(f64::from(round + 1) / f64::from(round));
+            let is_spent = limits.budget.is_some_and(|budget| next_end > budget);
+            // Judging takes ever longer, so it becomes rarer.
+            if round.is_multiple_of(round / 100 + 1) || round == limits.most || is_spent {
+                self.judge(&mut measured)?;
+                let rows = &measured.rows;
+                report(Event::Judged { round, rows });
+                if round >= limits.least.max(FEWEST_ROUNDS) && is_settled(rows) {
+                    break;
+                }
+            }
+            if is_spent {
+                report(Event::BudgetSpent);
+                break;
+            }
+        }
+        Ok(measured)
+    }
+
+    fn judge(&self, measured: &mut Measured) -> Result<(), Stop> {
+        let judgement =
+            self.gate.judge(measured.rounds.sides()?).map_err(Failure::NotComparable)?;
+        measured.rows = judgement.comparison(usize::MAX, false)?.rows;
+        measured.notes = judgement.notes;
+        Ok(())
+    }
+
+    fn job(&self, side: Side, values: &Placeholders) -> Result<Job> {
+        self.options.job.with(&self.contenders[side as usize].invocation(), values)
+    }
+
+    /// Returns the results of the suite, if the command runs one, and then the command's own.
+    fn run_side(&mut self, round: u32, side: Side) -> Result<Vec<PerfResult>, Stop> {
+        let contender = self.contenders[side as usize];
+        let mut job = self.job(side, &Placeholders::default())?;
+        if round > 1 {
+            job.warmup = 0;
+        }
+        let mut description = of_round(self.description.clone(), round, side);
+        if let Some(worktree) = contender.worktree {
+            description.parameters.insert("commit".to_owned(), worktree.commit.id.as_str().into());
+        }
+        description.command_str = Some(command_line(&job.command.argv));
+        let suite = Suite::of(contender.words)?;
+        let mut test = self.session.start(description)?;
+        let mut ended = match &suite {
+            Some(suite) => self.run_suite(side, suite, job.warmup, &mut test)?,
+            None => job.run(Some(&mut test), self.signals)?,
+        };
+        ended.flush_output(self.signals);
+        test.stop_measuring();
+
+        let mut results = Vec::new();
+        if ended.outcome == Outcome::Passed {
+            match suite {
+                Some(suite) => results = self.record_suite(suite, round, side, &mut ended)?,
+                None => _ = test.derive(&self.derived),
+            }
+        }
+        // The command's own result comes last, and so marks the side as whole.
+        let own = test.finish_as(ended.outcome, ended.reason.clone())?;
+        let omissions = results.iter().chain([&own]).flat_map(|result| &result.omissions);
+        for warning in ended.warnings.drain(..).chain(omissions.cloned().map(Warning::Omission)) {
+            self.options.warn(warning);
+        }
+        self.options.forward(self.session.take_warnings());
+        if ended.outcome == Outcome::Interrupted {
+            return Err(Stop::interrupted(&ended));
+        }
+        if let Some(failure) = self.failure(round, side, &own, &results) {
+            return Err(failure.into());
+        }
+        results.push(own);
+        Ok(results)
+    }
+
+    /// Each run needs a fresh path, so the warm-ups are jobs of their own.
+    fn run_suite(
+        &mut self,
+        side: Side,
+        suite: &Suite,
+        warmups: u32,
+        test: &mut Test,
+    ) -> Result<JobResult> {
+        let mut run = |suite: &Suite, test: &mut Test| {
+            let job = self.job(side, &suite.placeholders())?;
+            Job { warmup: 0, measures_resources: false, ..job }.run(Some(test), self.signals)
+        };
+        for _ in 0..warmups {
+            let ended = run(&Suite::new()?, test)?;
+            if ended.outcome != Outcome::Passed {
+                return Ok(ended);
+            }
+            test.restart()?;
+        }
+        run(suite, test)
+    }
+
+    /// If the suite's results cannot be read or lack a metric, its command counts as invalid.
+    fn record_suite(
+        &mut self,
+        suite: Suite,
+        round: u32,
+        side: Side,
+        ended: &mut JobResult,
+    ) -> Result<Vec<PerfResult>> {
+        let mut results = Vec::new();
+        let checked = match suite.read(&mut ended.warnings) {
+            Ok(mut read) => {
+                read.iter_mut().for_each(|result| result.derive(&self.derived));
+                let marked = read.into_iter().map(|result| of_round(result, round, side));
+                results = self.session.record_all(marked)?;
+                self.expected.check(side, &results, self.gate)
+            }
+            Err(reason) => Err(reason),
+        };
+        if let Err(reason) = checked {
+            ended.outcome = Outcome::Invalid;
+            ended.reason = reason;
+        }
+        Ok(results)
+    }
+
+    /// That of the command's `own` result, or else the first of its suite.
+    fn failure(
+        &self,
+        round: u32,
+        side: Side,
+        own: &PerfResult,
+        suite: &[PerfResult],
+    ) -> Option<Failure> {
+        let is_faulty = |result: &PerfResult| result.belongs_in_views() && !result.is_valid();
+        let log = own.log_file.as_ref().map(|log| self.options.output.join(log));
+        if is_faulty(own) {
+            return Some(Failure::Round {
+                side,
+                round,
+                test: None,
+                reason: own.reason.clone(),
+                log,
+            });
+        }
+        let faulty = suite.iter().find(|result| is_faulty(result))?;
+        let state = faulty.state_word().unwrap_or("failed").to_owned();
+        let test = Some((faulty.perf_case_name.clone(), state));
+        Some(Failure::Round { side, round, test, reason: faulty.reason.clone(), log })
+    }
+
+    /// Runs the cleanup once in each directory.
+    fn clean_up(self) {
+        let has_worktrees = self.contenders.iter().any(|contender| contender.worktree.is_some());
+        let sides = if has_worktrees { &SIDES[..] } else { &SIDES[..1] };
+        for side in sides {
+            let Ok(job) = self.job(*side, &Placeholders::default()) else { continue };
+            let mut ended = JobResult::passed();
+            job.clean_up(&mut ended, self.signals);
+            for warning in ended.warnings {
+                self.options.warn(warning);
+            }
+        }
+    }
+}
+
+fn of_round(result: PerfResult, round: u32, side: Side) -> PerfResult {
+    PerfResult { ab_round: Some(round), ab_side: Some(side), ..result }
+}

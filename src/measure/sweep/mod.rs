@@ -1,0 +1,7 @@
+//! Runs a command as one test for each combination of some values.
+
+mod axes;
+mod cases;
+
+pub(crate) use self::axes::{Axis, check_names, combinations, labelled, parameters};
+pub(crate) use self::cases::{Case, Ending, Event, Sweep};
