@@ -58,8 +58,8 @@ mod support;
 pub use formats::rabbit;
 pub use model::{
     Better, ClockLock, Contents, EnergyMethod, Fields, GpuProperties, GpuSample, GpuUsage,
-    HostProperties, HostUsage, Map, Metric, Number, Outcome, PerfResult, RecordedTest, Run,
-    SessionProperties, Side, State, Timestamp, Value,
+    HostProperties, HostUsage, Incomplete, Map, Metric, Number, Outcome, PerfResult, RecordedTest,
+    Run, SessionProperties, Side, Stat, State, Timestamp, Value,
 };
 pub use run_dir::{LogWriter, RepairReport, RunDirectory};
 pub use sensors::gpu::{Clocks, Gpus};

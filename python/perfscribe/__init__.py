@@ -5,7 +5,7 @@ TensorRT-LLM's exporter. `load` gives any results as a pandas table.
 """
 
 from ._client import PerfscribeError
-from ._fixture import Measurement, Perfscribe
+from ._fixture import CompletedRun, Measurement, Perfscribe
 from ._table import load
 
-__all__ = ["Measurement", "Perfscribe", "PerfscribeError", "load"]
+__all__ = ["CompletedRun", "Measurement", "Perfscribe", "PerfscribeError", "load"]

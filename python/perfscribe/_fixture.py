@@ -3,13 +3,14 @@
 import contextlib
 import math
 import os
+import re
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Optional, Protocol, SupportsFloat, Union
+from typing import TYPE_CHECKING, Any, Literal, Optional, Protocol, SupportsFloat, Union
 
 from ._client import PerfscribeError
 from ._command import Environment, Path, run_measured, run_plainly
@@ -17,6 +18,7 @@ from ._fields import encode_fields
 from ._values import Number, as_number
 
 BLOCKS_SAVED_AT_ONCE = 100
+STAT = re.compile(r"mean|p(100|\d\d?(\.\d+)?)")
 POST_PROCESSORS = ("iterlog", "vacc", "otf2", "nvbench")
 
 
@@ -36,6 +38,21 @@ class Measurement:
     joules: Optional[float] = None
 
 
+if TYPE_CHECKING:
+    _CompletedProcess = subprocess.CompletedProcess[str]
+else:
+    _CompletedProcess = subprocess.CompletedProcess
+
+
+class CompletedRun(_CompletedProcess):
+    """What `Perfscribe.run` returns."""
+
+    def __init__(self, args: list[str], returncode: int, metrics: dict[str, float]) -> None:
+        super().__init__(args, returncode)
+        #: The value of each of the command's metrics. It is empty unless the test is recorded.
+        self.metrics = metrics
+
+
 class Perfscribe:
     """The `perfscribe` fixture. Without `--perfscribe` it checks arguments and records nothing."""
 
@@ -47,6 +64,8 @@ class Perfscribe:
         self._has_failed_command = False
         self._has_timed_command = False
         self._series_sent_at = -math.inf
+        self._ending: dict[str, object] = {}
+        self._broken_bounds: dict[str, str] = {}
 
     @property
     def enabled(self) -> bool:
@@ -63,10 +82,16 @@ class Perfscribe:
         threshold: Optional[float] = None,
         absolute_threshold: Optional[float] = None,
         part_of: Optional[str] = None,
+        *,
+        stats: Optional[Sequence[str]] = None,
+        max: Optional[SupportsFloat] = None,
+        min: Optional[SupportsFloat] = None,
     ) -> None:
         """Records a metric in the place of any of that name, by default as its samples' median.
 
         `part_of` names the metric that it is a piece of. A part never fails a gate.
+        `stats` chooses the statistics of the samples that are judged too, such as "p90" or "mean";
+        by default 100 or more keep their p99. A value above `max` or below `min` fails the test.
         """
         if not isinstance(name, str) or not name:
             raise ValueError(f"a metric needs a name, not {name!r}")
@@ -79,26 +104,31 @@ class Perfscribe:
         each = [] if samples is None else [_number(f"a sample of {name}", one) for one in samples]
         if value is None and each:
             value = math.nan if any(map(math.isnan, each)) else statistics.median(each)
-        metric = {"name": name, "value": _number(name, value), "unit": unit, "better": better}
-        limits = {"threshold": threshold, "absolute_threshold": absolute_threshold}
+        metric: dict[str, Any] = {"name": name, "value": _number(name, value), "unit": unit}
+        limits = dict(threshold=threshold, absolute_threshold=absolute_threshold, max=max, min=min)
         metric.update({key: _number(key, to) for key, to in limits.items() if to is not None})
+        metric.update(better=better, stats=_checked_stats(stats))
+        self._broken_bounds.pop(name.lower(), None)
+        if part_of is None and (broken := _broken_bound(metric)):
+            self._broken_bounds[name.lower()] = broken
         self._series.pop(name.lower(), None)
         self._send_metrics([{**metric, "samples": each, "part_of": part_of}])
 
     def set(self, **fields: object) -> None:
         """Sets RABBIT fields, such as `network_name`; columns of your own go in `extra={...}`."""
-        self._send("update", fields=encode_fields(fields))
+        self._send_fields(encode_fields(fields))
 
     @contextlib.contextmanager
-    def measure(self, name: str) -> Iterator[Measurement]:
+    def measure(self, name: str, *, stats: Optional[Sequence[str]] = None) -> Iterator[Measurement]:
         """Times a block as `name` in seconds, and with GPUs as `name_energy` in joules.
 
         Blocks of one name become the samples of one metric. A block that raises is not recorded.
         Energy takes a second to measure, so shorter blocks give one sample, their mean, for each
-        second that they add up to without a pause.
+        second that they add up to without a pause. `stats` is as for `metric`.
         """
         if not isinstance(name, str) or not name:
             raise ValueError(f"a block needs a name, not {name!r}")
+        chosen = _checked_stats(stats)
         self._blocks += 1
         block, found = self._blocks, Measurement()
         _synchronise_cuda()
@@ -112,6 +142,8 @@ class Perfscribe:
             failed = math.isnan(found.seconds)
             found.joules = self._send("end_block", block=block, failed=failed).get("energy__J")
         self._add_sample(name, "s", found.seconds)
+        if chosen is not None:
+            self._series[name.lower()]["stats"] = chosen
         if found.joules is not None:
             self._add_sample(f"{name}_energy", "J", found.joules)
         # Sending every sample after every block would take quadratic time.
@@ -132,27 +164,33 @@ class Perfscribe:
         check: bool = True,
         post: Sequence[str] = (),
         options: Sequence[str] = (),
-    ) -> "subprocess.CompletedProcess[str]":
+        stats: Optional[Sequence[str]] = None,
+    ) -> CompletedRun:
         """Runs a command as `perfscribe run` does, and adds its figures to this test.
 
         `metrics` holds `NAME[:UNIT[:higher|lower]]=REGEX` texts, or maps the left side to the
         right. `post` holds `KIND:PATH` texts for `post`, with paths from `cwd`. `options` are
         further options of `perfscribe run`, such as `--log`. With `check`, a command that fails
-        raises as in `subprocess.run`.
+        raises as in `subprocess.run`. `stats` is as for `metric`.
         """
         if isinstance(argv, (str, bytes)) or not argv:
             raise TypeError("argv must be a list of words, such as ['sh', '-c', 'a | b']")
         words = [os.fspath(word) for word in argv]
+        chosen = _checked_stats(stats)
+        values: dict[str, float] = {}
         if self.enabled:
             if isinstance(metrics, Mapping):
                 metrics = [f"{name}={pattern}" for name, pattern in metrics.items()]
             named = {"preset": preset, "repeat": repeat, "warmup": warmup, "timeout": timeout}
             flags = [f"--{key}={value}" for key, value in named.items() if value is not None]
             flags += [f"--metric={rule}" for rule in _as_list(metrics)]
+            if chosen is not None:
+                flags.append(f"--stats={','.join(chosen)}")
             variables = os.environ if env is None else env
             texts = {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
             self._send("secrets", variables=texts, arguments=[os.fsdecode(word) for word in words])
             result = run_measured(words, [*flags, *options], cwd, env, self._timing)
+            values = {one["name"]: _decoded(one["value"]) for one in result.get("metrics", [])}
             self._take_result(result)
         else:
             result = run_plainly(words, timeout, cwd, env)
@@ -165,7 +203,7 @@ class Perfscribe:
             raise subprocess.TimeoutExpired(words, timeout or 0)
         if check and code:
             raise subprocess.CalledProcessError(code, words)
-        return subprocess.CompletedProcess(words, code)
+        return CompletedRun(words, code, values)
 
     def post(self, kind: str, path: Optional[Path] = None) -> None:
         """Adds the findings of a post-processor to this test: `post("vacc", logs)`.
@@ -206,7 +244,15 @@ class Perfscribe:
         if result["outcome"] != "passed":
             keys += ["state", "reason"]
             self._has_failed_command = True
-        self._send("update", fields={key: result[key] for key in keys if key in result})
+        self._send_fields({key: result[key] for key in keys if key in result})
+
+    def _send_fields(self, fields: dict[str, object]) -> None:
+        self._send("update", fields=fields)
+        self._ending.update({key: fields[key] for key in ("state", "reason") if key in fields})
+
+    def _objections(self) -> list[str]:
+        """Why the test must not pass, although it has raised nothing."""
+        return [*describe_state(self._ending), *self._broken_bounds.values()]
 
     def _add_sample(self, name: str, unit: str, sample: float) -> None:
         series = {"name": name, "unit": unit, "better": "lower", "samples": []}
@@ -223,6 +269,40 @@ class Perfscribe:
 
     def _send(self, op: str, **arguments: object) -> dict[str, Any]:
         return self._channel(op, **arguments) if self._channel else {}
+
+
+def describe_state(ending: Mapping[str, object]) -> list[str]:
+    """A line if a result with this `state` and `reason` is not valid."""
+    state, reason = ending.get("state"), ending.get("reason")
+    if state not in ("failed", "invalid"):
+        return []
+    return [f"the result is {state}: {reason}" if reason else f"the result is {state}"]
+
+
+def _broken_bound(metric: Mapping[str, Any]) -> Optional[str]:
+    """NaN is within no bound."""
+    value, unit = metric["value"], f" {metric['unit']}" if metric["unit"] else ""
+    start = f"{metric['name']} is out of bounds: it is {value}{unit}, and must be"
+    if "max" in metric and not value <= metric["max"]:
+        return f"{start} at most {metric['max']}{unit}"
+    if "min" in metric and not value >= metric["min"]:
+        return f"{start} at least {metric['min']}{unit}"
+    return None
+
+
+def _checked_stats(stats: Optional[Sequence[str]]) -> Optional[list[str]]:
+    if stats is None:
+        return None
+    chosen = list(_as_list(stats))
+    for stat in chosen:
+        if not isinstance(stat, str) or not STAT.fullmatch(stat):
+            raise ValueError(f"stats takes 'mean' and percentiles such as 'p99', not {stat!r}")
+    return chosen
+
+
+def _decoded(value: Any) -> float:
+    """JSON has a number that is not finite as an object with one text."""
+    return float(next(iter(value.values())) if isinstance(value, dict) else value)
 
 
 def _as_list(rules: Sequence[str]) -> Sequence[str]:

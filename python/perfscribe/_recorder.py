@@ -68,7 +68,9 @@ class Recorder:
                 self._client.request("capture", wait=True, relay_to=INHERITED, **paths)
             variables = self._environment.changes()
             self._client.request("secrets", wait=False, variables=variables, arguments=sys.argv)
-            session = self._client.request("open", worker=self._is_worker, python=this_python())
+            session = self._client.request(
+                "open", worker=self._is_worker, python=this_python(), will_close=True
+            )
         except PerfscribeError:
             self._drop()
             raise
@@ -128,12 +130,12 @@ class Recorder:
         self.follows = bool(reply)
         return True
 
-    def close(self) -> None:
+    def close(self, is_interrupted: bool = False) -> None:
         self._end_reports()
         # A new recorder also records the test that a dead one left open.
-        if not self.attempt("the end of the session", "close"):
+        if not self.attempt("the end of the session", "close", interrupted=is_interrupted):
             self.revive()
-            self.attempt("the end of the session", "close")
+            self.attempt("the end of the session", "close", interrupted=is_interrupted)
         self._drop()
 
     def _drop(self) -> None:

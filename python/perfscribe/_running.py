@@ -5,13 +5,16 @@ from typing import Any, Optional, Union
 import pytest
 
 from ._fields import encode_fields
-from ._fixture import Perfscribe
+from ._fixture import Perfscribe, describe_state
 from ._harvest import Harvest, Metric
 from ._parameters import parameters_of
 from ._recorder import Recorder, may_have_captured
 from ._secrets import nested_arguments, shortened
 
 LONGEST_REASON = 300
+STOPPED_CLOCK = "every round took 0 s; does the test stop the clock?"
+# Marks a report that failed only by perfscribe's objection, which leaves the result as it is.
+OBJECTED = "perfscribe_objected"
 
 
 class RunningTest:
@@ -28,6 +31,10 @@ class RunningTest:
         self._is_followed = False
         self._is_paused = False
         self._has_gpus = False
+        self._has_failed_in_pytest = False
+        # Whether the recorder may know better than this process how the test has ended.
+        self._asks_for_state = False
+        self._late_objections: list[str] = []
 
     def start(self, has_own_gpu: bool) -> None:
         """A marker that cannot be used raises, once the test has been started without it."""
@@ -62,11 +69,13 @@ class RunningTest:
             if send(self.item.nodeid, "start", test=self._number, result=result, gpus=gpus):
                 self.is_started = True
                 self._has_gpus = bool(gpus or self._recorder.session["gpus"])
+                self._asks_for_state = self._has_gpus or "state" in fields
                 return
 
     def _request(self, op: str, **arguments: object) -> dict[str, Any]:
         if not self.is_started:
             return {}
+        self._asks_for_state = True
         return self._recorder.request(self.item.nodeid, op, test=self._number, **arguments)
 
     def _attempt(self, op: str, **arguments: object) -> dict[str, Any]:
@@ -102,7 +111,8 @@ class RunningTest:
     def take_report(self, report: pytest.TestReport) -> None:
         # The teardown may remove a variable that the test has set.
         self._recorder.show_secrets()
-        if report.outcome == "failed":
+        self._has_failed_in_pytest |= report.outcome == "failed"
+        if report.outcome == "failed" and not hasattr(report, OBJECTED):
             self._errors.append(f"{report.longreprtext}\n")
             if self._outcome != "failed":
                 self._outcome, self._reason = "failed", f"{report.when}: {_cause(report)}"
@@ -123,6 +133,26 @@ class RunningTest:
                     stdout, stderr = report.capstdout, report.capstderr
                 stderr += f"{report.caplog}\n" if report.caplog else ""
             self.finish(self._outcome, self._reason, stdout, stderr)
+
+    def object_to(self, report: pytest.TestReport) -> None:
+        """Fails a report that passed, if the result is not valid or a value is out of bounds."""
+        if not report.passed or hasattr(report, "wasxfail") or self._has_failed_in_pytest:
+            return
+        objections = []
+        if report.when == "call":
+            objections = self.fixture._objections()
+            if self._has_stopped_clock():
+                objections.append(f"the result is invalid: {STOPPED_CLOCK}")
+        elif report.when == "teardown" and self._outcome == "passed":
+            objections = self._late_objections or self.fixture._objections()
+        if objections:
+            self._has_failed_in_pytest = True
+            report.outcome = "failed"
+            report.longrepr = "\n".join(f"perfscribe: {line}" for line in objections)
+            setattr(report, OBJECTED, True)
+
+    def _has_stopped_clock(self) -> bool:
+        return self._harvested.get("benchmark_max", {}).get("value") == 0
 
     def take_subtest_output(self, report: pytest.TestReport) -> None:
         self._attempt("update", stdout=report.capstdout or None, stderr=report.capstderr or None)
@@ -153,12 +183,12 @@ class RunningTest:
         if not self.is_started:
             return
         metrics = self._harvest()
-        if outcome == "passed" and self._harvested.get("benchmark_max", {}).get("value") == 0:
-            outcome, reason = "invalid", "every round took 0 s; does the test stop the clock?"
+        if outcome == "passed" and self._has_stopped_clock():
+            outcome, reason = "invalid", STOPPED_CLOCK
         # The next test's start waits for this, so pytest need not wait for it here.
-        self._attempt(
+        ending = self._attempt(
             "finish",
-            wait=False,
+            wait=self._asks_for_state,
             outcome=outcome,
             reason=reason,
             metrics=metrics,
@@ -166,6 +196,7 @@ class RunningTest:
             stdout=stdout or None,
             stderr=stderr + "".join(self._errors) or None,
         )
+        self._late_objections = describe_state(ending)
         self.is_started = False
 
 

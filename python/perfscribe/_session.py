@@ -31,7 +31,7 @@ class Recording:
         self._is_in_call = False
         self._uncollected: set[str] = set()
         self._is_worker = hasattr(config, "workerinput")
-        self._gate = None if self._is_worker else _gate.arguments(config, directory)
+        self._gate = None if self._is_worker else _gate.Gate(config, directory)
         self._verdict: Optional[_gate.Verdict] = None
         # The test runs in a child of pytest-forked, and its reports come back to this process.
         self.is_forked = False
@@ -124,6 +124,8 @@ class Recording:
                 test.save_metrics()
             else:
                 test.take_report(report)
+            if not self._is_in_call:
+                test.object_to(report)
             if call.when == "setup" and report.passed:
                 test.begin_call()
         return report
@@ -143,6 +145,16 @@ class Recording:
             self.test.finish("interrupted", reason)
             self.test = None
 
+    def _has_left_out_tests(self, session: pytest.Session) -> bool:
+        codes = pytest.ExitCode
+        return bool(
+            session.exitstatus not in (codes.OK, codes.TESTS_FAILED, codes.NO_TESTS_COLLECTED)
+            or session.shouldfail
+            or session.shouldstop
+            or self._unrecorded
+            or (self._workers is not None and self._workers.has_crashes)
+        )
+
     # Last, so that session fixtures have been torn down.
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -153,9 +165,13 @@ class Recording:
             self._recorder.notes.append(f"{self._unrecorded} tests ran without being recorded")
         if self._workers is not None:
             self._workers.wait_for_crashed(self._directory)
-        self._recorder.close()
-        if self._gate and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-            self._verdict = _gate.judge(self._gate, self._recorder.run_id)
+        has_run = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        gate = self._gate if has_run and not self._config.option.collectonly else None
+        if gate is not None and not gate.is_wanted(self._recorder):
+            gate = None
+        self._recorder.close(is_interrupted=self._has_left_out_tests(session))
+        if gate is not None:
+            self._verdict = gate.judge(self._recorder.run_id)
             if not self._verdict.passed:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if hasattr(self._config, "workeroutput"):

@@ -20,7 +20,7 @@ SHOW_GPU = "import os; os.environ['CUDA_VISIBLE_DEVICES'] = channel.receive()"
 class Workers:
     def __init__(self, config: pytest.Config, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._has_crashes = False
+        self.has_crashes = False
         self._assigns_gpus = _options.value_of(config, _options.GPU_PER_WORKER)
         self._assigned: dict[str, str] = {}
         # A MIG instance is a GPU to CUDA, though not to the recorder.
@@ -49,13 +49,13 @@ class Workers:
 
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         self._assigned.pop(node.gateway.id, None)
-        self._has_crashes |= error is not None
+        self.has_crashes |= error is not None
         self._recorder.notes += getattr(node, "workeroutput", {}).get("perfscribe", [])
 
     def wait_for_crashed(self, directory: Path) -> None:
         """Waits briefly for a crashed worker's recorder to record its last test."""
         deadline = time.monotonic() + TIMEOUT_SECONDS
-        while self._has_crashes and time.monotonic() < deadline:
+        while self.has_crashes and time.monotonic() < deadline:
             command = [find_binary(), "show", "--brief=0", f"--run-id={self._recorder.run_id}"]
             shown = subprocess.run([*command, str(directory)], capture_output=True)
             if b" running" not in shown.stdout.partition(b"\n")[2]:

@@ -10,7 +10,7 @@ use super::process::{
     Extractor, Invocation, Job, Limit, NamedLog, Output, Placeholders, Preset, RESOURCES, Reduce,
     Rule, Threshold, command_line, definition,
 };
-use crate::model::{Derived, Number, nearest};
+use crate::model::{Derived, Number, Stat, nearest};
 use crate::support::{Error, Result};
 
 #[derive(clap::Args)]
@@ -73,6 +73,7 @@ impl Running {
             limit: Limit { timeout: self.timeout, grace: self.kill_after },
             extractor,
             thresholds: extraction.threshold.clone(),
+            stats: extraction.stats.clone().map(|chosen| chosen.0),
             logs,
             output: if self.discard_output { Output::Discarded } else { Output::Saved },
             measures_resources: true,
@@ -103,6 +104,9 @@ pub(super) struct Extraction {
     /// A metric's tolerances, such as latency=0.05,2 [default: 0.1,0]
     #[arg(long, value_name = "NAME=RELATIVE[,ABSOLUTE]", value_parser = threshold)]
     threshold: Vec<Threshold>,
+    /// The statistics of each metric's repeats to judge too, such as p50,p99,mean, or none [default: p99 of 100 or more]
+    #[arg(long, value_name = "LIST", value_parser = stats)]
+    stats: Option<Stats>,
     /// Which value counts when several lines of a run match
     #[arg(long, value_enum, default_value_t)]
     reduce: Reduce,
@@ -112,6 +116,16 @@ pub(super) struct Extraction {
     /// Also search all of this file, such as the log of a server that started earlier
     #[arg(long, value_name = "FILE")]
     whole_log: Vec<PathBuf>,
+}
+
+#[derive(Clone)]
+struct Stats(Box<[Stat]>);
+
+fn stats(text: &str) -> Result<Stats> {
+    if ["", "none"].contains(&text) {
+        return Ok(Stats(Box::default()));
+    }
+    Ok(Stats(text.split(',').map(|word| word.trim().parse()).collect::<Result<_, _>>()?))
 }
 
 fn derived(text: &str) -> Result<Derived> {
@@ -181,6 +195,7 @@ impl Extraction {
                 )));
             }
             names.push(name);
+            derived.metric.stats = self.stats.clone().map(|chosen| chosen.0);
             if let Some(own) =
                 self.threshold.iter().rfind(|it| it.metric.eq_ignore_ascii_case(name))
             {

@@ -42,6 +42,12 @@ pub(super) fn gate(given: Option<&Path>) -> Result<Gate> {
     Ok(gate)
 }
 
+/// Whether the `given` config, or else the project's, sets a bound.
+pub(super) fn has_bounds(given: Option<&Path>) -> Result<bool> {
+    let file = given.map(Path::to_owned).or_else(find);
+    file.map_or(Ok(false), |file| Ok(Gate::from_file(file)?.has_bounds()))
+}
+
 /// The project's `[software]`. A fault elsewhere in the file is for the commands that need that part.
 pub(super) fn more_software() -> Result<MoreSoftware> {
     let Some(file) = find() else { return Ok(MoreSoftware::default()) };

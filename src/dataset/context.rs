@@ -29,6 +29,8 @@ pub(crate) struct Context {
     pub(crate) software: Option<String>,
     /// A JSON object of the host's kernel, governor and the like.
     pub(crate) host_settings: Option<String>,
+    /// Why its run may lack some results.
+    pub(crate) incomplete: Option<crate::model::Incomplete>,
     pub(crate) unstored: Unstored,
 }
 

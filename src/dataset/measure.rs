@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use crate::model::{Better, Metric, Statistic, conversion_factor};
+use crate::model::{Better, Metric, Stat, Statistic, TAIL_SUFFIX, conversion_factor};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Measure {
@@ -20,10 +20,34 @@ pub(crate) struct Measure {
     pub(crate) part_of: Option<String>,
     /// The version of the benchmark's own code. Values of different versions are not comparable.
     pub(crate) version: Option<String>,
+    /// The greatest and the least value that a gate lets pass.
+    pub(crate) max: Option<Exact>,
+    pub(crate) min: Option<Exact>,
+    /// Whether it is the p99 of another metric's samples, which nobody asked for.
+    pub(crate) is_default_tail: bool,
+    /// What it is of another metric's samples. No table has a column for it, or for them.
+    pub(crate) of_samples: Option<OfSamples>,
     /// What another harness's value is of its samples. No table has a column for it.
     pub(crate) statistic: Option<Statistic>,
     /// Whether it was worked out from other metrics as it was read. No table has a column for that.
     pub(crate) is_derived: bool,
+}
+
+/// A [`Stat`] that can be part of a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum OfSamples {
+    Mean,
+    /// From 0 to 1.
+    Quantile(Exact),
+}
+
+impl From<Stat> for OfSamples {
+    fn from(stat: Stat) -> Self {
+        match stat {
+            Stat::Mean => Self::Mean,
+            Stat::Percentile(percent) => Self::Quantile(Exact(percent / 100.0)),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -86,6 +110,15 @@ impl Measure {
         }
         let function = test.split('[').next().unwrap_or(test);
         function.rsplit(['.', ':']).next().unwrap_or(function)
+    }
+
+    /// For a default tail, the name of the metric whose samples it is of.
+    pub(crate) fn tail_of(&self) -> Option<&str> {
+        self.name.strip_suffix(TAIL_SUFFIX).filter(|_| self.is_default_tail)
+    }
+
+    pub(crate) fn has_bounds(&self) -> bool {
+        self.max.or(self.min).is_some()
     }
 
     pub(crate) fn thresholds(&self) -> impl Iterator<Item = Threshold> {

@@ -18,7 +18,7 @@ mod trend;
 
 pub(crate) use self::context::{Context, Round, Unstored, setup_name};
 pub use self::labels::Labels;
-pub(crate) use self::measure::{Exact, Measure, SetBy, Threshold};
+pub(crate) use self::measure::{Exact, Measure, OfSamples, SetBy, Threshold};
 pub(crate) use self::series::{Dataset, Series, TestSeries};
 pub(crate) use self::series_key::Purpose;
 pub(crate) use self::subjects::{Ending, Subject, Subjects, Text, VALID, labelled};

@@ -137,9 +137,14 @@ impl Search {
                 return Err(error);
             }
             self.warnings.push(format!("{} is empty; its writer may have failed", path.display()));
-            return Ok(Some(Imported { path: path.to_owned(), ..Imported::default() }));
+            return Ok(Some(Imported::blank(path)));
         }
         let imported = import::file(path, &mut self.warnings)?;
+        let may_be_begun = imported.is_none() && should_hold_results && self.takes_empty_files;
+        if may_be_begun && import::is_only_begun(path)? {
+            self.warnings.push(format!("{} is cut off before any result", path.display()));
+            return Ok(Some(Imported::blank(path)));
+        }
         let is_left_out = imported.is_none() && (should_hold_results || is_empty);
         self.left_out.extend(is_left_out.then(|| path.to_owned()));
         Ok(imported)

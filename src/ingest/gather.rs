@@ -79,6 +79,8 @@ pub(super) struct Gathered {
     /// What the files that were read turned out to be.
     pub(super) read: Vec<FileKind>,
     pub(super) problems: Problems,
+    /// Whether a file of results that no journal stands behind ends in the middle of a row.
+    pub(super) is_cut_off: bool,
 }
 
 impl Gathered {
@@ -124,6 +126,7 @@ impl Gathered {
                 Err(error) => return Err(error),
             }
         }
+        gathered.is_cut_off &= journals.is_none();
         if gathered.read.is_empty() && journals.is_none() {
             return Err(match (&gathered.problems.errors[..], &gathered.problems.warnings[..]) {
                 ([], []) => Error::unusable(path, "it holds no result; its writer may have failed"),
@@ -173,6 +176,8 @@ impl Gathered {
         let identity = read::read(file, &mut sink, &mut findings)?;
         let Collector { own: mut unseen, mut records, flat, .. } = sink;
         for finding in findings.into_sorted() {
+            self.is_cut_off |=
+                finding.warns_on_load && finding.severity == Severity::Error && !is_of_samples;
             // Whatever of a journal's rows is damaged in a view is loaded from the journal.
             if finding.warns_on_load || (finding.severity == Severity::Error && has_own) {
                 self.problems.warnings.push(finding.without_severity());

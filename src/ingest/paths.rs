@@ -85,7 +85,8 @@ impl Tables {
     #[cfg(feature = "analysis")]
     fn read_table(&mut self, given: &Given, reading: &Reading) -> Result<Option<Vec<Table>>> {
         let Some(kind) = super::table_kind::TableKind::of(&given.path) else { return Ok(None) };
-        kind.read(&given.path, reading.progress, &mut self.warnings, &mut self.errors).map(Some)
+        let (warnings, errors) = (&mut self.warnings, &mut self.errors);
+        kind.read(&given.path, reading.progress, warnings, errors, &mut self.losses).map(Some)
     }
 
     #[cfg(not(feature = "analysis"))]
@@ -105,6 +106,11 @@ impl Tables {
     }
 
     /// A gate must not pass because the row that regressed could not be read.
+    pub(crate) fn without_losses(mut self) -> Result<Self> {
+        self.errors.append(&mut self.losses);
+        self.without_errors()
+    }
+
     pub(crate) fn without_errors(self) -> Result<Self> {
         if self.errors.is_empty() {
             Ok(self)

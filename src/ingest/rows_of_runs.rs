@@ -123,7 +123,16 @@ impl<'a> DescribedTest<'a> {
             let Some(metric) = observation.measurement().filter(|_| keep >= Keep::Samples) else {
                 continue;
             };
-            if metric.samples.len() >= FEWEST_SAMPLES {
+            if let Some(origin) = metric.stat_origin() {
+                // A statistic is judged by the samples that it was worked out from.
+                let row = first + origin.metric as u32;
+                let at = draft.details.partition_point(|(own, _)| *own < row);
+                if let Some(&(own, samples @ DetailKind::Samples(_))) = draft.details.get(at)
+                    && own == row
+                {
+                    draft.details.push((index, samples));
+                }
+            } else if metric.samples.len() >= FEWEST_SAMPLES {
                 draft
                     .details
                     .push((index, DetailKind::Samples(catalog.samples.add(&metric.samples)?)));
@@ -147,6 +156,7 @@ fn measure_of(metric: &Metric, observation: &Observation) -> Measure {
         };
         Some(Threshold { size: Exact(size?.abs()), set_by })
     };
+    let origin = metric.stat_origin();
     Measure {
         name: metric.name.clone(),
         unit: metric.unit.clone(),
@@ -160,6 +170,10 @@ fn measure_of(metric: &Metric, observation: &Observation) -> Measure {
         part_of: metric.part_of.clone(),
         version: metric.extra.get(BENCHMARK_VERSION).and_then(Value::to_label),
         statistic: metric.statistic(),
+        max: metric.max.filter(|bound| !bound.is_nan()).map(Exact),
+        min: metric.min.filter(|bound| !bound.is_nan()).map(Exact),
+        is_default_tail: origin.as_ref().is_some_and(|origin| origin.is_default),
+        of_samples: origin.map(|origin| origin.stat.into()),
         ..Measure::default()
     }
 }

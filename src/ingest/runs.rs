@@ -14,7 +14,8 @@ use crate::formats::import::{self, FORMATS, Imported};
 use crate::formats::rabbit::read::{FileKind, Table};
 use crate::formats::rabbit::{View, ordered_dict};
 use crate::model::{
-    Contents, Found, Kept, Observation, PerfResult, RecordedTest, Run, SessionProperties, Value,
+    Contents, Found, Incomplete, Kept, Observation, PerfResult, RecordedTest, Run,
+    SessionProperties, Value,
 };
 use crate::run_dir::{Keep, ReadOptions, RunDirectory};
 use crate::secrets;
@@ -197,6 +198,7 @@ impl<T> Reader<'_, '_, T> {
                 || (!may_be_copy && holds_nothing_else(&dir, &journaled, rows)?);
             self.runs.extend(journaled.runs);
             self.search.warnings.extend(journaled.warnings);
+            self.search.errors.extend(journaled.errors);
             if is_all {
                 return Ok(());
             }
@@ -204,6 +206,7 @@ impl<T> Reader<'_, '_, T> {
         let mut gathered = Gathered::of(path)?;
         self.search.warnings.append(&mut gathered.problems.warnings);
         self.search.errors.append(&mut gathered.problems.errors);
+        let is_cut_off = gathered.is_cut_off;
         let mut run = gathered.into_run(run_id)?;
         if is_live_copy && self.options.for_verdicts {
             self.continue_last_run(&mut run)?;
@@ -212,13 +215,17 @@ impl<T> Reader<'_, '_, T> {
         {
             return Ok(());
         }
-        let runs = if self.options.for_verdicts { split_at_repeats(run) } else { vec![run] };
+        let mut runs = if self.options.for_verdicts { split_at_repeats(run) } else { vec![run] };
+        if let Some(last) = runs.last_mut().filter(|_| is_cut_off) {
+            last.mark_incomplete(Incomplete::CutOff);
+        }
         runs.into_iter().enumerate().try_for_each(|(index, run)| self.add(first + index, run))
     }
 }
 
 fn as_run(imported: Imported, root: &Path) -> Run {
     let file = Some(harness_file(&imported, root));
+    let found_incomplete = imported.format.is_empty().then_some(Incomplete::Interrupted);
     let Imported { path, session, results, .. } = imported;
     let test = |(result, output): (_, import::CapturedOutput)| {
         let sections: Vec<(Value, Value)> =
@@ -227,7 +234,7 @@ fn as_run(imported: Imported, root: &Path) -> Run {
         RecordedTest::stored(result, Held { raw_result, samples: Vec::new() })
     };
     let (sessions, results) = (Vec::from_iter(session), results.into_iter().map(test).collect());
-    Run { run_id: last_part(&path), sessions, results, file, ..Run::default() }
+    Run { run_id: last_part(&path), sessions, results, file, found_incomplete, ..Run::default() }
 }
 
 /// Divides rows that were appended night after night, wherever a test comes again.

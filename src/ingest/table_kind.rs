@@ -9,6 +9,7 @@ use crate::dataset::files::parquet_in::{MAGIC, ParquetFile};
 use crate::dataset::files::{Builder, Partition, csv_in, partition};
 use crate::dataset::store::Store;
 use crate::dataset::{Table, VALID};
+use crate::formats::json::lenient;
 use crate::formats::text_input::TextFile;
 use crate::support::{Allowance, IoContext, Progress, Result, some_of};
 
@@ -58,19 +59,26 @@ impl TableKind {
         pages.or_else(|| partition::files_in(path).map(Self::Parquet))
     }
 
-    /// What could not be read goes to `errors`, if the rest could.
+    /// What could not be read goes to `errors`, if the rest could. A history's damaged files go to
+    /// `losses` and to `warnings`.
     pub(super) fn read(
         self,
         path: &Path,
         progress: &Progress,
         warnings: &mut Vec<String>,
         errors: &mut Vec<String>,
+        losses: &mut Vec<String>,
     ) -> Result<Vec<Table>> {
         let table = match self {
-            Self::Store => return Store::open(path)?.read(progress, warnings),
+            Self::Store => return Store::open(path)?.read(progress, warnings, losses),
             Self::Asv(files) => return Ok(asv::read(&files, progress, warnings, errors)),
             Self::GithubBenchmark(path) => {
-                github_benchmark::read(&TextFile::open(&path)?, warnings)?
+                let earlier = warnings.len();
+                let table = github_benchmark::read(&TextFile::open(&path)?, warnings)?;
+                if lenient::reports_cut_off(&warnings[earlier..]) {
+                    losses.push(format!("{}: it is cut off; restore it", path.display()));
+                }
+                table
             }
             Self::Csv => {
                 progress.expect_files([&path.to_owned()]);

@@ -1,5 +1,6 @@
 //! Reads run directories, RABBIT files and other harnesses' files into one table.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 use std::path::Path;
@@ -15,7 +16,7 @@ use super::rows_of_runs::{Catalog, DescribedTest, DraftRows, Keep, with_sessions
 use super::source::{Given, Source, SourceKind};
 use super::tables::{Reading, Tables};
 use crate::dataset::{Context, Detail, DetailKind, Ending, Row, Subjects, Table, Text, labelled};
-use crate::model::{Found, HarnessFile, Kept, Outcome, RecordedTest, Run, Timestamp};
+use crate::model::{Found, HarnessFile, Incomplete, Kept, Outcome, RecordedTest, Run, Timestamp};
 use crate::run_dir::ReadOptions;
 use crate::support::{Result, counted, lock, parallel, some_of};
 
@@ -31,6 +32,7 @@ struct ReadPath {
     starts: HashMap<u32, i64>,
     warnings: Vec<String>,
     errors: Vec<String>,
+    losses: Vec<String>,
 }
 
 /// The rows of one source in the table.
@@ -59,6 +61,7 @@ pub(super) fn read(
     for (number, (path, index)) in paths.iter_mut().zip(chosen).enumerate() {
         tables.warnings.append(&mut path.warnings);
         tables.errors.append(&mut path.errors);
+        tables.losses.append(&mut path.losses);
         for (run, own) in std::mem::take(&mut path.runs) {
             sources.push(describe(run, &own, path, &subjects, *index, &given[*index]));
             tests.push((number, own));
@@ -124,6 +127,7 @@ fn read_path(
             }
         }
         let recorded = test.result.metrics.len();
+        test.result.add_stats();
         deriver.add_to(&mut test.result);
         let described = DescribedTest::of(run, &test, recorded);
         let mut catalog = lock(catalog);
@@ -137,12 +141,25 @@ fn read_path(
         }
         Ok(rows)
     };
-    let options = ReadOptions { for_verdicts: true, ..ReadOptions::default() };
+    let options = ReadOptions {
+        for_verdicts: true,
+        for_comparison: reading.keep > Keep::Rows,
+        ..ReadOptions::default()
+    };
     let Found { mut runs, mut warnings, errors } =
         super::runs::read(&given.path, options, &mut take)?;
     runs.iter_mut().for_each(|(_, tests)| tests.retain(|test| !test.test.is_empty()));
     if reading.keep == Keep::Rows {
-        runs.retain(|(_, tests)| !tests.is_empty());
+        // A run without rows has nothing to carry the fact that it is incomplete.
+        for (run, _) in runs.extract_if(.., |(_, tests)| tests.is_empty()) {
+            let lost = run.incomplete().filter(|why| why.has_lost_results());
+            if let Some(why) = lost.filter(|_| !paired.contains(&run.run_id)) {
+                let (path, clause) = (given.path.display(), why.clause(&run.run_id));
+                read.losses
+                    .push(format!("{path}: {clause}, and has no result; restore it, or remove it"));
+            }
+        }
+        warnings.extend(read.losses.iter().cloned());
     }
     if running > 0 {
         warnings.push(format!("{} still running, and left out", counted(running, "test")));
@@ -169,13 +186,19 @@ fn test_key(row: &Row, subjects: &Subjects) -> (Text, Option<u64>) {
 }
 
 fn describe(
-    run: Run,
+    mut run: Run,
     tests: &[Test],
     path: &ReadPath,
     subjects: &Subjects,
     index: usize,
     given: &Given,
 ) -> Source {
+    let is_cut_short = |row: &Row| subjects.ending(row.subject).is_cut_short;
+    if subjects.endings().any(|ending| ending.is_cut_short)
+        && rows_of(tests, &path.draft).any(is_cut_short)
+    {
+        run.mark_incomplete(Incomplete::Interrupted);
+    }
     let recorded_at = tests.first().map_or(0, |test| test.recorded_at);
     let root = &given.path;
     let (kind, own_path, place) = match (&run.file, &run.folder) {
@@ -351,6 +374,7 @@ fn whole_context(of_test: Context, source: &Source, number: usize) -> Context {
     context.run_id =
         if source.is_dated { id.clone() } else { format!("{id}@{:016x}", source.digest) };
     context.time = source.time;
+    context.incomplete = source.run.incomplete();
     context.environment = context.environment.or(source.environment.clone());
     context.batch = context.batch.or(source.batch.clone());
     context.unstored.source = number as u32;
@@ -371,7 +395,11 @@ pub(crate) fn add_run(
     };
     let mut draft = DraftRows::default();
     let kept = |test: &RecordedTest| {
-        let rows = DescribedTest::of(run, test, usize::MAX).add_to(
+        let mut test = Cow::Borrowed(test);
+        if test.result.wants_stats() {
+            test.to_mut().result.add_stats();
+        }
+        let rows = DescribedTest::of(run, &test, usize::MAX).add_to(
             &mut draft,
             &mut catalog,
             Keep::Samples,
@@ -382,8 +410,12 @@ pub(crate) fn add_run(
     (table.subjects, *samples) = (catalog.subjects, catalog.samples);
 
     let given = Given { path: Default::default(), is_base: false, is_new: false };
-    let sessions =
-        Run { run_id: run.run_id.clone(), sessions: run.sessions.clone(), ..Run::default() };
+    let sessions = Run {
+        run_id: run.run_id.clone(),
+        sessions: run.sessions.clone(),
+        found_incomplete: run.found_incomplete,
+        ..Run::default()
+    };
     let source = Source { run: sessions, time, ..Source::new(SourceKind::Journal, 0, &given) };
     let mut assembly = Assembly {
         table: std::mem::take(table),

@@ -36,6 +36,7 @@ impl Context {
             batch: self.batch.clone(),
             shard: self.shard.clone(),
             software: parameters::from_cell(self.software.as_deref()),
+            incomplete: self.incomplete,
             host_properties: (host != HostProperties::default()).then(|| Box::new(host)),
             ..SessionProperties::default()
         };
@@ -77,6 +78,8 @@ fn metric_of(measure: &Measure, value: f64) -> Metric {
             .and_then(Threshold::of_user)
             .map(Number::Float),
         part_of: measure.part_of.clone(),
+        max: measure.max.map(|bound| bound.0),
+        min: measure.min.map(|bound| bound.0),
         ..measure.with_value(value)
     };
     if let Some(version) = &measure.version {
@@ -133,7 +136,8 @@ fn read_whole(
         TableKind::Store => ResultLimit::for_file_of(u64::MAX),
         _ => ResultLimit::for_file_of(path.metadata().map_or(0, |file| file.len())),
     };
-    let mut table = Table::joined(kind.read(path, &Progress::default(), warnings, errors)?);
+    let tables = kind.read(path, &Progress::default(), warnings, errors, &mut Vec::new())?;
+    let mut table = Table::joined(tables);
     table.sort_by_time();
     Ok((table, limit))
 }

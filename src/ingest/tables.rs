@@ -37,6 +37,8 @@ pub(crate) struct Tables {
     pub(crate) warnings: Vec<String>,
     /// What could not be read, and is missing here.
     pub(crate) errors: Vec<String>,
+    /// Files whose rows are lost. The warnings name them too, since only a gate must refuse the rest.
+    pub(crate) losses: Vec<String>,
     /// What the rows' details refer to.
     pub(crate) samples: SampleLists,
     pub(crate) tests: Vec<Deferred>,

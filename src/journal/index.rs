@@ -90,6 +90,10 @@ pub(crate) struct JournalIndex {
     pub(crate) liveness: Liveness,
     /// Whether it is known to be its writer's own file, and so has every line that was written.
     pub(crate) is_original: bool,
+    /// Whether its last line has only a beginning.
+    pub(crate) is_torn: bool,
+    /// Whether it has a session that perfscribe opened, and that has not ended.
+    pub(crate) is_unclosed: bool,
     /// Only [`indexed`](Self::indexed) fills it.
     pub(crate) entries: Vec<EntryPlace>,
     pub(crate) published: usize,
@@ -120,6 +124,8 @@ impl JournalIndex {
             header,
             liveness: Liveness::Alive,
             is_original: false,
+            is_torn: false,
+            is_unclosed: false,
             entries: Vec::new(),
             published: 0,
             open: BTreeMap::new(),
@@ -172,7 +178,10 @@ impl JournalIndex {
                 }
                 Content::Damaged(cause) => journal.drop_line(line.number(), cause),
                 Content::Excess(cause) => journal.stop_at(line.number(), &cause),
-                Content::Unfinished => break,
+                Content::Unfinished => {
+                    self.is_torn = true;
+                    break;
+                }
             }
             self.end = line.end;
         }
@@ -195,7 +204,12 @@ impl JournalIndex {
             Event::Journal(_) | Event::Heartbeat(_) => {}
             Event::Published(count) => self.published = count,
             Event::Overwrite(overwrite) => self.overwrites.push(overwrite),
-            Event::Session(session) => return Ok(Some((place, Entry::Session(session)))),
+            Event::Session(session) => {
+                let properties = &session.properties;
+                self.is_unclosed =
+                    properties.host_properties.is_some() && properties.end_timestamp.is_none();
+                return Ok(Some((place, Entry::Session(session))));
+            }
             Event::Start(start) => {
                 let begins = self.open.get(&start.test).map_or(line.start, |first| first.begins);
                 let open = OpenTest { start, begins, samples_from: line.end, after: Vec::new() };
@@ -204,6 +218,8 @@ impl JournalIndex {
             Event::Metric(added) => self.update(added.test, |own| added.apply(own)),
             Event::Set(set) => self.update(set.test, |own| own.set_or_keep(&set.key, set.value)),
             Event::Finish(finish) => {
+                // What was measured elsewhere comes with a session that need not state its end.
+                self.is_unclosed &= finish.live;
                 let own = self.open.remove(&finish.test);
                 let open = own.as_ref().or_else(|| original?.open.get(&finish.test));
                 let from = open.map_or(*last_finish, |open| open.samples_from);

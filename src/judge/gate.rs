@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, de};
 
+use crate::dataset::Measure;
 use crate::formats::text_input::{LARGEST_TOML, TextFile};
 use crate::model::{Better, Derived, Map, Metric};
 use crate::support::{Error, Result, is_match, line_at};
@@ -63,6 +64,9 @@ pub struct Gate {
     /// The id of the new side's run, in the place of the latest.
     #[serde(skip)]
     pub(crate) new_run: Option<String>,
+    /// Whether only changes count, as when the commit that made one is looked for.
+    #[serde(skip)]
+    pub(crate) ignores_bounds: bool,
     /// Whether `limit` was asked for, although it may be the default.
     #[serde(skip)]
     pub(crate) has_limit: bool,
@@ -91,6 +95,7 @@ impl Default for Gate {
             machine: None,
             environment: None,
             new_run: None,
+            ignores_bounds: false,
             has_limit: false,
             warnings: Vec::new(),
         }
@@ -118,6 +123,12 @@ pub struct Rule {
     pub exact: Option<bool>,
     /// Whether to leave them out.
     pub ignore: Option<bool>,
+    /// The greatest value that passes, in the metric's unit.
+    #[serde(deserialize_with = "some_bound")]
+    pub max: Option<f64>,
+    /// The least value that passes, in the metric's unit.
+    #[serde(deserialize_with = "some_bound")]
+    pub min: Option<f64>,
 }
 
 /// `5%` or `0.05`. A bare `5` is more likely a slip than 500%.
@@ -138,6 +149,11 @@ fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
 
 fn some_share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     share(deserializer).map(Some)
+}
+
+fn some_bound<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    let bound = f64::deserialize(deserializer)?;
+    if bound.is_nan() { Err(de::Error::custom("write a number")) } else { Ok(Some(bound)) }
 }
 
 fn some_direction<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Better>, D::Error> {
@@ -227,13 +243,15 @@ impl Gate {
                 .for_each(|it| it.retain(|_, value| !value.is_null()));
             object
         };
-        let rule = |Rule { name, test, limit, absolute, better, exact, ignore }: &Rule| {
-            let (limit, better) = (limit.map(share), better.map(Better::as_str));
-            without_nulls(json!({
-                "name": name, "test": test, "limit": limit,
-                "absolute": absolute, "better": better, "exact": exact, "ignore": ignore,
-            }))
-        };
+        let rule =
+            |Rule { name, test, limit, absolute, better, exact, ignore, max, min }: &Rule| {
+                let (limit, better) = (limit.map(share), better.map(Better::as_str));
+                without_nulls(json!({
+                    "name": name, "test": test, "limit": limit,
+                    "absolute": absolute, "better": better, "exact": exact, "ignore": ignore,
+                    "max": max, "min": min,
+                }))
+            };
         let config = without_nulls(json!({
             "limit": self.given_limit().map(share),
             "false_discovery_rate": share(self.false_discovery_rate),
@@ -271,6 +289,12 @@ impl Gate {
         Ok((gate, taken))
     }
 
+    /// Whether `ignore` leaves out the metric that a default tail is of.
+    pub(crate) fn ignores_tail(&self, measure: &Measure) -> bool {
+        let is_ignored = |metric| self.ignore.iter().any(|pattern| is_match(pattern, metric));
+        measure.tail_of().is_some_and(is_ignored)
+    }
+
     /// Whether a metric passes `only` and `ignore`.
     pub(crate) fn selects(&self, metric: &str) -> bool {
         let matches =
@@ -286,21 +310,37 @@ impl Gate {
     ) -> bool {
         self.only.is_empty()
             && REDUNDANT.contains(&metric)
+            && !self
+                .rules
+                .iter()
+                .any(|rule| rule.has_bounds() && rule.name.as_deref() == Some(metric))
             && all.any(|other| other == "benchmark_median")
+    }
+
+    /// A default tail follows the rules for its metric wherever it has none, but for the bounds.
+    pub(crate) fn rule_for(&self, test: &str, measure: &Measure) -> Rule {
+        let inherited = match measure.tail_of() {
+            Some(metric) => Rule { max: None, min: None, ..self.rule(test, metric) },
+            None => Rule::default(),
+        };
+        self.add_rules(inherited, test, &measure.name)
     }
 
     /// All rules that match, as one.
     pub(crate) fn rule(&self, test: &str, metric: &str) -> Rule {
-        self.rules.iter().filter(|rule| rule.matches(test, metric)).fold(
-            Rule::default(),
-            |sum, rule| Rule {
-                limit: rule.limit.or(sum.limit),
-                absolute: rule.absolute.or(sum.absolute),
-                better: rule.better.or(sum.better),
-                exact: rule.exact.or(sum.exact),
-                ignore: rule.ignore.or(sum.ignore),
-                ..sum
-            },
-        )
+        self.add_rules(Rule::default(), test, metric)
+    }
+
+    fn add_rules(&self, start: Rule, test: &str, metric: &str) -> Rule {
+        self.rules.iter().filter(|rule| rule.matches(test, metric)).fold(start, |sum, rule| Rule {
+            limit: rule.limit.or(sum.limit),
+            absolute: rule.absolute.or(sum.absolute),
+            better: rule.better.or(sum.better),
+            exact: rule.exact.or(sum.exact),
+            ignore: rule.ignore.or(sum.ignore),
+            max: rule.max.or(sum.max),
+            min: rule.min.or(sum.min),
+            ..sum
+        })
     }
 }

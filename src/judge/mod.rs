@@ -3,6 +3,7 @@
 //! [`compare`] and [`history`] ask different questions of the same series. Both take a series' limit
 //! and direction from [`policy`], its current level from [`level`], and what else changed from [`causes`].
 
+pub(crate) mod bounds;
 mod cause;
 mod causes;
 pub mod compare;

@@ -4,6 +4,7 @@ use super::cause::{Cause, CauseKind};
 use super::remark::date;
 use super::stats::changes::FEWEST_VALUES;
 use crate::ingest::infer::Inference;
+use crate::model::Incomplete;
 use crate::support::{coded_enum, counted, some_of};
 
 /// Tests, metrics or runs that a note is about.
@@ -89,8 +90,16 @@ coded_enum! {
             format!("The verdict leaves out {} that did not end.", counted(*count as u64, "round")),
         ResultsOfNoRound { count: usize } = "results_of_no_round" =>
             format!("The verdict leaves out {} of no round.", counted(*count as u64, "result")),
+        NoBase = "no_base" => "There is no base, so only bounds are checked, and the rest is not judged.",
         ComparedWithItself = "compared_with_itself" =>
             "The base has no other run than the new one, so that is compared with itself.",
+
+        // What no gate passes.
+        Unreadable { problems: Names } = "unreadable_rows" =>
+            format!("Values are missing, since not everything can be read: {problems}."),
+        Incomplete { why: Incomplete, run_id: String } = why.code() =>
+            format!("The latest results are incomplete, since {}; run it again.", why.clause(run_id)),
+        OutOfBounds { series: Names } = "out_of_bounds" => format!("Out of bounds now: {series}."),
 
         // The health of tests.
         Failing { tests: Names } = "failing" => format!("Failing now: {tests}."),

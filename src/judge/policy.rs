@@ -1,5 +1,6 @@
 //! For one series: whether it is judged, by what limit, and which way is good.
 
+use super::bounds::Bounds;
 use super::gate::{Gate, Rule};
 use super::note::Note;
 use crate::dataset::{Measure, Threshold};
@@ -14,6 +15,7 @@ pub(crate) struct Policy {
     pub(crate) absolute_limit: f64,
     pub(crate) better: Better,
     pub(crate) certainty: Certainty,
+    pub(crate) bounds: Bounds,
     /// Whether a rule says that it has no noise.
     pub(crate) is_declared_exact: bool,
     /// Whether it counts as exact if it shows no noise. A time may only have a coarse clock.
@@ -51,12 +53,12 @@ impl Gate {
         measure: &Measure,
         siblings: impl Iterator<Item = &'a str>,
     ) -> Option<Exclusion> {
-        let is_ignored = self.rule(test, &measure.name).ignore;
+        let is_ignored = self.rule_for(test, measure).ignore;
         if measure.part_of.is_some()
             || (is_ignored.is_none() && self.is_redundant(&measure.name, siblings))
         {
             Some(Exclusion::Redundant)
-        } else if !self.selects(&measure.name) {
+        } else if !self.selects(&measure.name) || self.ignores_tail(measure) {
             Some(Exclusion::Pattern)
         } else if is_ignored == Some(true) {
             Some(Exclusion::Rule)
@@ -72,7 +74,8 @@ impl Gate {
         shown: &Measure,
         measures: impl Iterator<Item = &'a Measure> + Clone,
     ) -> Policy {
-        let rule = self.rule(test, &shown.name);
+        let rule = self.rule_for(test, shown);
+        let bounds = Bounds::new(&rule, measures.clone().next().unwrap_or(shown), shown);
         // A limit that was given overrules the metric's own. That counts until two runs have lacked it.
         let given = rule.limit.or(self.given_limit());
         let mut recent = measures.clone().take(if given.is_none() { 2 } else { 0 });
@@ -90,6 +93,7 @@ impl Gate {
                 .unwrap_or(0.0),
             better,
             certainty,
+            bounds,
             is_declared_exact: rule.exact == Some(true),
             may_be_exact: rule.exact.is_none() && !shown.is_time(),
         }

@@ -98,6 +98,18 @@ coded_enum! {
         BuildTimeNeverCounts = "build_time_never_counts" => "BUILD_TIME never counts",
         LenientThresholds = "lenient_thresholds" => "the base's thresholds let this change of 50% or more pass",
 
+        // Bounds and tails.
+        AboveMax { bound: f64, unit: String } = "above_max" => format!("it must be at most {}", quantity(*bound, unit)),
+        BelowMin { bound: f64, unit: String } = "below_min" => format!("it must be at least {}", quantity(*bound, unit)),
+        WithinBounds = "within_bounds" => "within its bounds",
+        TailByChance { beyond: usize, samples: usize } = "tail_by_chance" =>
+            format!("it rests on {beyond} of {samples} samples, which chance explains"),
+        TailTooThin { beyond: usize, samples: usize } = "tail_too_thin" => format!(
+            "it rests on {beyond} of {samples} samples, as a disturbed run's might; three new runs would settle it"
+        ),
+        TailWithoutSamples = "tail_without_samples" =>
+            "a table has no samples to tell this from an outlier; compare the runs themselves, or several a side",
+
         // What would settle a row.
         SamplesScatter = "samples_scatter" =>
             "its samples scatter too widely; more samples, or several runs a side, would settle it",

@@ -1,6 +1,6 @@
 //! One measured quantity of a test.
 
-use super::Number;
+use super::{Number, Stat};
 
 /// The tolerance that a metric has when none is given.
 const DEFAULT_THRESHOLD: f64 = 0.1;
@@ -54,6 +54,12 @@ record! {
         threshold_from_preset: Option<bool> = "threshold_from_preset",
         /// Whether a preset set the absolute threshold. If unset, the user did.
         absolute_threshold_from_preset: Option<bool> = "absolute_threshold_from_preset",
+        /// The greatest value that a gate lets pass.
+        max: Option<f64> = "max",
+        /// The least value that a gate lets pass.
+        min: Option<f64> = "min",
+        /// The statistics of its samples that are judged too, such as `p90` or `mean`. If unset, the p99 of 100 or more.
+        stats: Option<Box<[Stat]>> = "stats",
     }
 }
 
@@ -104,6 +110,26 @@ impl Metric {
     #[must_use]
     pub fn part_of(self, whole: impl Into<String>) -> Self {
         Self { part_of: Some(whole.into()), ..self }
+    }
+
+    /// Sets the greatest value that a gate lets pass, with or without a base.
+    #[must_use]
+    pub fn max(self, bound: impl Into<Number>) -> Self {
+        Self { max: Some(bound.into().as_f64()), ..self }
+    }
+
+    /// Sets the least value that a gate lets pass, with or without a base.
+    #[must_use]
+    pub fn min(self, bound: impl Into<Number>) -> Self {
+        Self { min: Some(bound.into().as_f64()), ..self }
+    }
+
+    /// Chooses the statistics of its samples that are judged too, each as a metric such as `NAME_p90`.
+    ///
+    /// Without a choice, 100 or more samples keep their p99. A percentile outside 0 to 100 is left out.
+    #[must_use]
+    pub fn stats(self, stats: impl IntoIterator<Item = Stat>) -> Self {
+        Self { stats: Some(stats.into_iter().filter(Stat::is_possible).collect()), ..self }
     }
 
     /// The threshold as RABBIT writes it: negative when higher is better.

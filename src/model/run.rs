@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{GpuProperties, GpuSample, GpuUsage, PerfResult, SessionProperties};
+use super::{GpuProperties, GpuSample, GpuUsage, Incomplete, PerfResult, SessionProperties};
 use crate::support::Result;
 
 /// Everything that a run directory or a file holds.
@@ -49,6 +49,9 @@ pub struct Run {
     /// The run directory whose journals hold it.
     #[serde(skip)]
     pub(crate) folder: Option<std::path::PathBuf>,
+    /// Why it may lack some results, where its files show that and its sessions do not say it.
+    #[serde(skip)]
+    pub(crate) found_incomplete: Option<Incomplete>,
 }
 
 /// What tells another harness's file from the others of its run.
@@ -117,6 +120,17 @@ impl Run {
     /// Visits the samples that [`unassigned_gpu_usage`](Self::unassigned_gpu_usage) counts.
     pub fn for_each_unassigned_gpu_sample(&self, visit: impl FnMut(&GpuSample)) -> Result<()> {
         visit_samples(self.unassigned.as_deref(), visit).map(drop)
+    }
+
+    pub(crate) fn mark_incomplete(&mut self, why: Incomplete) {
+        self.found_incomplete = self.found_incomplete.max(Some(why));
+    }
+
+    /// The gravest reason why it may lack some results.
+    #[cfg(feature = "compare")]
+    pub(crate) fn incomplete(&self) -> Option<Incomplete> {
+        let recorded = self.sessions.iter().filter_map(|session| session.incomplete);
+        recorded.chain(self.found_incomplete).max()
     }
 
     /// When the first session that has a time began, in microseconds since 1970.

@@ -1,6 +1,6 @@
 //! The machine and the software that a run used.
 
-use super::{FieldError, HostProperties, Map, Timestamp, Value};
+use super::{FieldError, HostProperties, Incomplete, Map, Timestamp, Value};
 
 record! {
     /// The properties of one session. Whatever is unknown stays unset.
@@ -51,6 +51,8 @@ record! {
         commit_depth: Option<u32> = "commit_depth",
         /// Versions and settings that may explain a change, such as torch's version.
         software: Map = "software",
+        /// Why it may lack some of its results.
+        incomplete: Option<Incomplete> = "incomplete",
     }
 }
 

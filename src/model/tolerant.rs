@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer};
 use super::{FieldType, Value};
 
 /// The enum fields to which a later release may add values.
-pub(crate) const OPEN_ENUMS: [&str; 3] = ["outcome", "energy_method", "clock_lock"];
+pub(crate) const OPEN_ENUMS: [&str; 4] = ["outcome", "energy_method", "clock_lock", "incomplete"];
 
 /// A field that is read by [`FieldType::read`].
 pub(crate) struct Tolerant<T>(pub(crate) T);

@@ -18,6 +18,8 @@ pub(crate) struct Request<'a> {
     pub(crate) test: &'a str,
     pub(crate) machine: &'a str,
     pub(crate) is_log: bool,
+    /// The config's, whose bounds are drawn.
+    pub(crate) rules: &'a [Rule],
     pub(crate) options: PlotOptions,
 }
 
@@ -65,7 +67,12 @@ impl Request<'_> {
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Chosen<'a>>> {
         let all = || history.courses().into_iter().flatten();
-        let rules = vec![Rule { ignore: Some(false), ..Rule::default() }];
+        let bounds_of = |rule: &Rule| {
+            let Rule { name, test, max, min, .. } = rule.clone();
+            Rule { name, test, max, min, ..Rule::default() }
+        };
+        let mut rules: Vec<Rule> = self.rules.iter().map(bounds_of).collect();
+        rules.push(Rule { ignore: Some(false), ..Rule::default() });
         let gate = Gate { only: vec![self.y.to_owned()], rules, ..Gate::default() };
         let chosen = |course: Course<'a>| {
             let (subject, machine) = (course.subject, course.context.setup());
@@ -224,6 +231,7 @@ fn graph(judged: &Judged, course: &Course, dates: &Dates) -> Graph {
         levels: levels
             .map(|it| ([it.values.start, it.values.end - 1].map(x), it.centre, it.noise))
             .collect(),
+        bounds: judged.policy.bounds.finite().collect(),
         failures: course.failures.iter().map(|(place, _)| date(*place)).collect(),
         marks: judged.marks().into_iter().map(|(index, note)| (x(index), note)).collect(),
     }

@@ -9,14 +9,15 @@ use super::overlaps::{GpuUse, overlapping, overlapping_in};
 use super::recovery::{partial_test, recovery_name};
 use super::{RunDirectory, copied};
 use crate::journal::{
-    Entry, EntryPlace, Finish, JournalFile, JournalIndex, SampleLines, SessionEntry, TestEntry,
+    Entry, EntryPlace, Finish, JournalFile, JournalIndex, Liveness, SampleLines, SessionEntry,
+    TestEntry, is_locked, journal_path,
 };
 use crate::model::{
-    Contents, Found, Kept, PerfResult, RecordedTest, Run, RunLabels, SessionProperties, Storage,
-    VisitSample,
+    Contents, Found, Incomplete, Kept, PerfResult, RecordedTest, Run, RunLabels, SessionProperties,
+    Storage, VisitSample,
 };
 use crate::secrets::{self, MaskedNames};
-use crate::support::{Error, Result};
+use crate::support::{Error, Result, open_regular};
 
 /// Reduces a test to what the caller keeps. The run has its sessions so far, and no results.
 pub(crate) type Keep<'a, T> = &'a mut dyn FnMut(&Run, RecordedTest) -> Result<T>;
@@ -32,6 +33,8 @@ pub(crate) struct ReadOptions<'a> {
     /// if the latest journal cannot be read.
     #[cfg(feature = "read")]
     pub(crate) for_verdicts: bool,
+    /// Takes a run that is still going on for incomplete, and any journal without a header for an error.
+    pub(crate) for_comparison: bool,
 }
 
 impl RunDirectory {
@@ -63,15 +66,29 @@ impl RunDirectory {
         if let Some(latest) = names.last().filter(|_| options.for_verdicts) {
             JournalIndex::open(&self.journals(), latest)?;
         }
+        let latest = names.last().cloned();
         for name in names {
-            let Some(journal) = loader.open(&name) else { continue };
+            let Some(journal) = loader.open(&name) else {
+                if options.for_comparison {
+                    loader.refuse_headless(&name, Some(&name) == latest.as_ref());
+                }
+                continue;
+            };
             runs.entry(journal.header.run_id).or_default().push(name);
         }
         runs.retain(|run_id, _| options.run_id.is_none_or(|wanted| wanted == run_id));
         runs.into_iter().try_for_each(|(run_id, names)| loader.read_run(run_id, &names))?;
         loader.mark_shared_gpus();
         let runs = &mut loader.found.runs;
-        runs.retain(|(run, tests)| !tests.is_empty() || !run.sessions.is_empty());
+        // The run before one that has lost all of its lines must not pass for the latest.
+        #[cfg(feature = "read")]
+        let keeps_lost_runs = options.for_verdicts;
+        #[cfg(not(feature = "read"))]
+        let keeps_lost_runs = false;
+        runs.retain(|(run, tests)| {
+            let is_lost = keeps_lost_runs && run.found_incomplete.is_some();
+            !tests.is_empty() || !run.sessions.is_empty() || is_lost
+        });
         runs.iter_mut().for_each(|(_, tests)| tests.sort_by_key(|test| test.recorded_at));
         Ok((loader.found, loader.finished.is_some()))
     }
@@ -99,6 +116,41 @@ impl<T> Loader<'_, '_, T> {
         opened.map_err(|error| self.found.warnings.push(error.to_string())).ok()?
     }
 
+    /// Nothing tells which run such a journal is of. An empty one that is not the latest hides nothing.
+    fn refuse_headless(&mut self, name: &str, is_latest: bool) {
+        let path = journal_path(&self.dir.journals(), name);
+        let Ok(file) = open_regular(&path) else { return };
+        let is_empty = file.metadata().is_ok_and(|file| file.len() == 0);
+        if (is_latest || !is_empty) && !is_locked(&file) {
+            let reason = "its first line cannot be read; restore it, or move it out of journal/";
+            self.found.errors.push(Error::unusable(&path, reason).to_string());
+        }
+    }
+
+    fn mark_incomplete(&mut self, why: Incomplete) {
+        let last = self.found.runs.len() - 1;
+        self.found.runs[last].0.mark_incomplete(why);
+    }
+
+    fn report_damage(&mut self, file: &JournalFile) {
+        let damage = file.take_damage();
+        if !damage.is_empty() {
+            self.mark_incomplete(Incomplete::Damaged);
+        }
+        self.found.warnings.extend(damage);
+    }
+
+    fn check_end(&mut self, journal: &JournalIndex) {
+        if journal.liveness == Liveness::Alive && !self.options.for_comparison {
+            return;
+        }
+        if journal.is_torn {
+            self.mark_incomplete(Incomplete::CutOff);
+        } else if journal.is_unclosed {
+            self.mark_incomplete(Incomplete::Unclosed);
+        }
+    }
+
     /// Reads one run from its journals, whose `names` must be sorted.
     fn read_run(&mut self, run_id: String, names: &[String]) -> Result<()> {
         let folder = Some(self.dir.path().to_owned());
@@ -114,6 +166,7 @@ impl<T> Loader<'_, '_, T> {
                 Err(error) if matches!(&error, Error::Io { path, .. } if **path == *journal.file.path) =>
                 {
                     self.found.warnings.push(error.to_string());
+                    self.mark_incomplete(Incomplete::Damaged);
                     continue;
                 }
                 scanned => drop(scanned?),
@@ -134,7 +187,8 @@ impl<T> Loader<'_, '_, T> {
                 let rest = Rest::Held(finish.raw_result.clone());
                 self.add(finish, Some(open.start.at), samples, rest)?;
             }
-            self.found.warnings.extend(journal.file.take_damage());
+            self.report_damage(&journal.file);
+            self.check_end(&journal);
         }
         Ok(())
     }
@@ -180,7 +234,9 @@ impl<T> Loader<'_, '_, T> {
         })?;
         self.found.warnings.extend(journal.unknown_events());
         // Damage in the original is reported later, once its open tests' samples have been read.
-        self.found.warnings.extend(original.into_iter().flat_map(|_| file.take_damage()));
+        if original.is_some() {
+            self.report_damage(&file);
+        }
         Ok(concluded)
     }
 

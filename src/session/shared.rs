@@ -11,7 +11,8 @@ use super::machine::Machine;
 use super::{Recorder, SessionBuilder, Test};
 use crate::journal::SampleBatch;
 use crate::model::{
-    ClockLock, GpuProperties, GpuSample, PerfResult, SessionProperties, Timestamp, device_subtype,
+    ClockLock, GpuProperties, GpuSample, Incomplete, PerfResult, SessionProperties, Timestamp,
+    device_subtype,
 };
 use crate::sensors::gpu::{Choice, Clocks, GpuSampler, Gpus, Locker, Measured, Selection};
 use crate::sensors::host::first_variable;
@@ -42,6 +43,8 @@ pub(super) struct Shared {
     claims: Option<Claims>,
     records_session: bool,
     ended: AtomicBool,
+    /// Why the session ends before all of its tests have run.
+    incomplete: OnceLock<Incomplete>,
     /// The kinds of warning that have been given, of those that every test might repeat.
     warned_of: Mutex<Vec<&'static str>>,
 }
@@ -109,6 +112,7 @@ impl Session {
             keeps_clocks: builder.keeps_clocks,
             records_session,
             ended: AtomicBool::new(false),
+            incomplete: OnceLock::new(),
             warned_of: Mutex::default(),
             recorder,
             machine,
@@ -195,6 +199,12 @@ impl Session {
         }
         ended.map(|()| self.take_warnings())
     }
+
+    /// Has the session's end say that it came early.
+    #[cfg(feature = "cli")]
+    pub(crate) fn mark_incomplete(&self, why: Incomplete) {
+        self.shared.incomplete.get_or_init(|| why);
+    }
 }
 
 impl Shared {
@@ -278,6 +288,8 @@ impl Shared {
         }
         let mut properties = self.machine.properties.clone();
         properties.end_timestamp.get_or_insert_with(Timestamp::now);
+        let by_panic = std::thread::panicking().then_some(Incomplete::Interrupted);
+        properties.incomplete = self.incomplete.get().copied().or(by_panic);
         let ended = self.recorder.session(properties, self.machine.gpus.clone());
         self.recorder.close().and(ended)
     }

@@ -19,6 +19,12 @@ def regressions(findings: str) -> list[Change]:
     return [change for change in json.loads(findings)["changes"] if change["direction"] == "worse"]
 
 
+def unreadable(findings: str) -> str | None:
+    """The note on the history's files that could not be read, if there are any."""
+    notes = json.loads(findings)["obstacles"]
+    return next((note["text"] for note in notes if note["code"] == "unreadable_rows"), None)
+
+
 def still_open(changes: Iterable[Change]) -> list[Change]:
     return [change for change in changes if change["status"] == "open"]
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 
 from . import _issue_text
-from ._changes import Change, count_confirmed, digest, regressions
+from ._changes import Change, count_confirmed, digest, regressions, unreadable
 from ._history_branch import HistoryBranch
 from ._issues import Issues
 from ._markdown import span
 from ._options import Options
-from ._programs import JobError, has_values, perfscribe
+from ._programs import JobError, has_values, obstacles, perfscribe
 from ._service import Service
 from ._summary import Summary
 
@@ -32,6 +32,7 @@ class MainBranch:
             passes = self._keep()
         elif self._history.update():
             passes = True
+            self._regressions()
             self._summary.add("No results were given, so nothing is added to the history.")
         else:
             self._summary.add("There is no history yet, and no results were given to begin one.")
@@ -54,9 +55,13 @@ class MainBranch:
         return perfscribe(*command, is_gate=True).stdout
 
     def _regressions(self, *arguments: str) -> list[Change]:
+        """Raises if a file cannot be read, since its regressions would pass for fixed."""
         commit = self._history.commit
         if commit not in self._found:
-            self._found[commit] = regressions(self._changes("--json", *arguments))
+            findings = self._changes("--json", *arguments)
+            if problem := unreadable(findings):
+                raise JobError(problem)
+            self._found[commit] = regressions(findings)
         return self._found[commit]
 
     def _add(self) -> None:
@@ -83,10 +88,13 @@ class MainBranch:
         else:
             self._summary.add(f"This run is added to the history on {place}.")
         before = []
-        if after:
+        if after and parent is not None:
             history.switch(parent)
-            before = self._regressions()
+            # Adding the run again may have restored a file that was damaged here.
+            before = regressions(self._changes("--json"))
             history.switch(own)
+        if not self._summary.add_obstacles(obstacles(options.results, options.options)):
+            return False
         if not has_values(options.results, options.options):
             self._summary.add("**It has no value to judge, so the job fails.**")
             return False

@@ -55,6 +55,16 @@ def error_code(*arguments: str) -> str | None:
     return str(json.loads(done.stdout)["error"]["code"]) if done.stdout else "usage"
 
 
+def obstacles(results: Sequence[str], options: Sequence[str]) -> list[str]:
+    """Why the results fail whatever the history says: a file that is cut off, or a broken bound."""
+    command = [find_binary(), "history", "changes", *results, *options, "--json"]
+    done = call(command, codes=(0, 2))
+    answer = json.loads(done.stdout or "{}")
+    if answer.get("error", {}).get("code") == "unreadable_rows":
+        return [answer["error"]["message"]]
+    return [note["text"] for note in answer.get("obstacles", [])]
+
+
 def has_values(results: Sequence[str], options: Sequence[str]) -> bool:
     """Whether any test passed with a value that the options leave to judge."""
     return error_code("history", "changes", *results, "--fail-on=open", *options) is None

@@ -6,7 +6,7 @@ from ._changes import digest
 from ._history_branch import HistoryBranch
 from ._markdown import span
 from ._options import Options
-from ._programs import JobError, error_code, has_values, perfscribe
+from ._programs import JobError, error_code, has_values, obstacles, perfscribe
 from ._service import Service
 from ._summary import Summary
 
@@ -30,7 +30,7 @@ def judge_by_history(options: Options, history: HistoryBranch, summary: Summary)
     begins = f"The first run on {span(options.branch)} begins it."
     if not history.update():
         summary.add(f"There is no history yet, so nothing is judged. {begins}")
-        return True
+        return summary.add_obstacles(obstacles(options.results, options.options))
     # All the results are this job's, even if it ran some tests twice.
     sides = ["--base", str(history.folder), "--new", *options.results, "--new-runs=all"]
     compare = ["compare", *sides, *options.flags("branch", "machine"), *_gate(options)]
@@ -48,7 +48,7 @@ def judge_by_history(options: Options, history: HistoryBranch, summary: Summary)
         if not has_values(options.results, options.options):
             raise
         summary.add(f"**There is no history of {new} yet, so nothing is judged.** {begins}")
-        return True
+        return summary.add_obstacles(obstacles(options.results, options.options))
     summary.add(done.stdout)
     return done.returncode == 0
 

@@ -15,6 +15,13 @@ class Summary:
     def add(self, markdown: str) -> None:
         self.text += markdown.rstrip() + "\n\n"
 
+    def add_obstacles(self, obstacles: list[str]) -> bool:
+        """Returns whether the job can still pass."""
+        if obstacles:
+            self.add("**These results cannot pass, so the job fails.**")
+            self.add(block([text[:LONGEST_CAUSE] for text in obstacles]))
+        return not obstacles
+
     def warn(self, sentence: str, cause: Exception) -> None:
         self.add(f"**{sentence}**")
         self.add(block(str(cause)[-LONGEST_CAUSE:].splitlines()))

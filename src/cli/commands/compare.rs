@@ -11,8 +11,8 @@ use crate::support::{Error, Result};
 
 /// Say whether the new results are slower than the base
 ///
-/// Exits 1 on a regression or when a test that was valid fails, and 2 when the sides have nothing in
-/// common. A directory with several runs gives all of them as base, and its latest as new.
+/// Exits 1 on a regression, a value out of bounds, an incomplete run, or when a test that was valid
+/// fails, and 2 when a file cannot be read or the sides have nothing in common. A directory with several runs gives all of them as base, and its latest as new.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -28,8 +28,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_parser = ["machine"], value_name = "WHAT")]
     #[arg(conflicts_with_all = ["update_baseline", "new_run", "base_runs", "fail_on", "limit", "thresholds"])]
     by: Option<String>,
-    /// A history, run directories, RABBIT files, baselines, or files that `import` reads
-    #[arg(long, required_unless_present = "paired", num_args = 1.., value_name = "PATH")]
+    /// A history, run directories, RABBIT files, baselines, or files that `import` reads; without it, only bounds are checked
+    #[arg(long, num_args = 1.., value_name = "PATH")]
     base: Vec<PathBuf>,
     /// The same, to be judged
     #[arg(long, required_unless_present = "paired", num_args = 1.., value_name = "PATH")]
@@ -130,7 +130,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     }
     let [base, new] =
         [&arguments.base, &arguments.new].map(|paths| [paths, paired.as_slice()].concat());
-    if *update_baseline && base.len() > 1 {
+    if *update_baseline && base.len() != 1 {
         return Err(Error::Usage("--update-baseline takes one CSV file as --base".to_owned()));
     }
     let gate = Gate { new_run: new_run.clone(), ..arguments.limits.gate()? };

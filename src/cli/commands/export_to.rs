@@ -59,8 +59,8 @@ pub(crate) fn run(
             .map(|()| console::tell(&format!("Wrote {}\n", printable(&path.to_string_lossy())))),
         None => console::print(&text),
     };
-    let is_judged =
-        !options.base.is_empty() || sides.used.rounds.is_some() && target == Target::Junit;
+    let needs_no_base = sides.used.rounds.is_some() || sides.may_fail_alone(&gate);
+    let is_judged = !options.base.is_empty() || needs_no_base && target == Target::Junit;
     // A verdict's notes include these.
     let mut warnings =
         if is_judged { Vec::new() } else { sides.notes.iter().map(ToString::to_string).collect() };
@@ -93,7 +93,7 @@ pub(crate) fn run(
         }
         _ => {
             let regressions =
-                if is_judged { regressions(&gate, &sides)? } else { Regressions::new() };
+                if is_judged { regressions(&gate, &sides)? } else { Regressions::default() };
             write(output, junit(&runs, &regressions, !options.no_properties, &mut warnings))?;
         }
     }
@@ -103,19 +103,23 @@ pub(crate) fn run(
 
 /// Also says what the verdict rests on, since the file has no place for that.
 fn regressions(gate: &Gate, sides: &Sides) -> Result<Regressions> {
-    let (judgement, mut regressions) = (gate.judge(sides)?, Regressions::new());
+    let (judgement, mut regressions) = (gate.judge(sides)?, Regressions::default());
     for row in judgement.comparison(judgement.rows_before(Verdict::Inconclusive), false)?.rows {
-        let [_, _, metric, base, new, change, ..] = row.cells();
-        let line = format!("{metric} regressed from {base} to {new} ({change})");
-        regressions.entry((row.name, row.rank, row.machine)).or_default().push((row.metric, line));
+        let [_, _, metric, base, new, change, _, notes] = row.cells();
+        let line = match row.verdict {
+            Verdict::OutOfBounds => format!("{metric} is out of bounds at {new}: {notes}"),
+            _ => format!("{metric} regressed from {base} to {new} ({change})"),
+        };
+        regressions
+            .of_tests
+            .entry((row.name, row.rank, row.machine))
+            .or_default()
+            .push((row.metric, line));
     }
     console::tell(&crate::cli::verdicts::closing_lines(&judgement));
     console::tell(&format!("{}\n", judgement.tally.summary()));
-    let obstacle = judgement.tally.obstacle.iter();
-    console::warn(
-        obstacle
-            .map(|why| format!("`compare` would not pass, which no case of the file shows: {why}")),
-    );
+    regressions.obstacle = judgement.tally.obstacle.as_ref().map(ToString::to_string);
+    console::warn(regressions.obstacle.iter().map(|why| format!("the gate does not pass: {why}")));
     Ok(regressions)
 }
 

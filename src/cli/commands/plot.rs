@@ -43,6 +43,9 @@ pub(crate) struct Arguments {
     /// The branch [default: main, master, trunk or develop, or else the one with most runs]
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
+    /// A TOML file whose bounds are drawn against time
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// The chart: .svg, .png or .html
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -51,7 +54,9 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
-    let Arguments { paths, x, y, series, log, test, machine, branch, output, plotting } = arguments;
+    let Arguments { paths, x, y, series, log, test, machine, branch, config, output, plotting } =
+        arguments;
+    let gate = crate::cli::project::gate(config.as_deref())?;
     charts::check_path(Some(output))?;
     let mut history =
         with_progress(|progress| History::load_with(paths, branch.as_deref(), &[], progress))?;
@@ -63,6 +68,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
         test,
         machine,
         is_log: *log,
+        rules: &gate.rules,
         options: plotting.options(),
     };
     let (chart, warnings) = request.draw(&history)?;

@@ -12,7 +12,7 @@ use crate::cli::process::{
 };
 use crate::cli::sweep::{self, Axis};
 use crate::cli::{NEGATIVE_VERDICT, UNUSABLE, assignments, console, summary};
-use crate::model::{Derived, Outcome, PerfResult, State};
+use crate::model::{Derived, Incomplete, Outcome, PerfResult, State};
 use crate::post::Request;
 use crate::session::{Session, Test};
 use crate::support::{Error, IoContext, Result};
@@ -226,6 +226,9 @@ fn run_case(
     let (is_stopped, mut warnings) =
         (ended.outcome == Outcome::Interrupted, session.take_warnings());
     let exit_code = if is_stopped && !is_last { ended.exit_code } else { exit_code };
+    if is_stopped && !is_last {
+        session.mark_incomplete(Incomplete::Interrupted);
+    }
     if is_last || is_stopped {
         recorded = session.close().map(|last| warnings.extend(last)).and(recorded);
     } else {

@@ -36,7 +36,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let run_id = arguments.run_id.as_deref();
-    let options = ReadOptions { run_id, checks_samples: true, for_verdicts: false };
+    let options = ReadOptions { run_id, checks_samples: true, ..ReadOptions::default() };
     let mut contents = load_with(&arguments.dir, options)?;
     console::warn(std::mem::take(&mut contents.warnings));
     for test in contents.runs.iter_mut().flat_map(|run| &mut run.results) {

@@ -44,6 +44,7 @@ pub(crate) struct Job {
     pub(crate) limit: Limit,
     pub(crate) extractor: Extractor,
     pub(crate) thresholds: Vec<Threshold>,
+    pub(crate) stats: Option<Box<[crate::model::Stat]>>,
     pub(crate) logs: Vec<NamedLog>,
     pub(crate) output: Output,
     /// Whether the command's own times and memory are metrics. Those of a whole suite mean little.

@@ -28,6 +28,7 @@ pub(crate) struct Threshold {
 
 pub(super) struct Measurements {
     thresholds: Vec<Threshold>,
+    stats: Option<Box<[crate::model::Stat]>>,
     extractor: Extractor,
     runs: usize,
     by_rule: Vec<Vec<f64>>,
@@ -41,11 +42,12 @@ pub(super) struct Measurements {
 }
 
 impl Measurements {
-    pub(super) fn new(Job { extractor, thresholds, measures_resources, .. }: &Job) -> Self {
+    pub(super) fn new(Job { extractor, thresholds, stats, measures_resources, .. }: &Job) -> Self {
         let rules = extractor.rules().len();
         Self {
             extractor: extractor.clone(),
             thresholds: thresholds.to_vec(),
+            stats: stats.clone(),
             runs: 0,
             by_rule: vec![Vec::new(); rules],
             not_numbers: vec![None; rules],
@@ -107,6 +109,7 @@ impl Measurements {
             |metric: &Metric| rules.iter().all(|rule| rule.metric.identity() != metric.identity());
         let mut metrics: Vec<Metric> = extracted.chain(resources.filter(is_free)).collect();
         metrics.retain(|metric| !metric.samples.is_empty());
+        metrics.iter_mut().for_each(|metric| metric.stats.clone_from(&self.stats));
         for Threshold { metric: name, relative, absolute } in &self.thresholds {
             if let Some(metric) =
                 metrics.iter_mut().find(|metric| metric.name.eq_ignore_ascii_case(name))

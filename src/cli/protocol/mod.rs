@@ -16,7 +16,7 @@ use self::recording::Recording;
 use self::request::Request;
 use self::tables::Tables;
 use crate::formats::json::JsonLines;
-use crate::model::{Map, Outcome, PerfResult, Value};
+use crate::model::{Map, PerfResult, Value};
 use crate::session::SessionBuilder;
 use crate::support::{BUFFER_BYTES, Error, IoContext, Result};
 
@@ -62,10 +62,7 @@ pub(crate) fn serve(
         answer.insert("id".to_owned(), id);
         reply(answer);
     }
-    match client.was_signalled() {
-        true => recording.close(Outcome::Interrupted, "the recorder was told to stop")?,
-        false => recording.close(Outcome::Crashed, "the process died during the test")?,
-    }
+    recording.abandon(client.was_signalled())?;
     Ok(recording.take_warnings())
 }
 

@@ -10,7 +10,8 @@ use indexmap::IndexMap;
 use super::follow::{Follower, Log, Source};
 use super::relay::Relay;
 use super::request::{Request, reply};
-use crate::model::{FieldType, Fields, Map, Metric, Outcome, PerfResult, Value};
+use crate::cli::project;
+use crate::model::{FieldType, Fields, Incomplete, Map, Metric, Outcome, PerfResult, Value};
 use crate::post;
 use crate::run_dir::{LogWriter, Stream};
 use crate::secrets;
@@ -25,6 +26,8 @@ pub(super) struct Recording {
     /// The fields that every result starts with.
     defaults: PerfResult,
     session: Option<Session>,
+    /// Whether the client has said that it ends the session itself.
+    will_close: bool,
     tests: IndexMap<u64, Test>,
     /// Each with the number of its test.
     blocks: HashMap<u64, (u64, Block)>,
@@ -35,7 +38,16 @@ pub(super) struct Recording {
 impl Recording {
     pub(super) fn new(builder: SessionBuilder, defaults: PerfResult) -> Self {
         let (tests, blocks, sources, warnings) = Default::default();
-        Self { builder, defaults, session: None, tests, blocks, sources, warnings }
+        Self {
+            builder,
+            defaults,
+            session: None,
+            will_close: false,
+            tests,
+            blocks,
+            sources,
+            warnings,
+        }
     }
 
     pub(super) fn take_warnings(&mut self) -> Vec<String> {
@@ -62,7 +74,14 @@ impl Recording {
             "end_block" => return reply([("energy__J", self.end_block(request)?.into())]),
             "post" => self.post(request)?,
             "finish" => return self.finish(request),
+            "has_bounds" => {
+                let config = request.take::<Option<PathBuf>>("config")?;
+                return reply([("has_bounds", project::has_bounds(config.as_deref())?.into())]);
+            }
             "close" => {
+                if request.take::<Option<bool>>("interrupted")? == Some(true) {
+                    self.mark_incomplete(Incomplete::Interrupted);
+                }
                 self.close(Outcome::Interrupted, "the session was closed during the test")?
             }
             _ => {
@@ -76,6 +95,7 @@ impl Recording {
 
     fn open(&mut self, request: &mut Request) -> Result<Map> {
         let is_worker = request.take::<Option<bool>>("worker")? == Some(true);
+        self.will_close = request.take::<Option<bool>>("will_close")? == Some(true);
         let python = request.take::<Option<Map>>("python")?.map(stated_python).transpose()?;
         let builder = self.builder.clone().worker(is_worker).workload(|it| it.python = python);
         let session = match &mut self.session {
@@ -190,8 +210,28 @@ impl Recording {
         reply([("state", result.state.to_value()), ("reason", result.reason.into())])
     }
 
+    fn mark_incomplete(&self, why: Incomplete) {
+        if let Some(session) = &self.session {
+            session.mark_incomplete(why);
+        }
+    }
+
+    /// Ends a session that its client has left open.
+    pub(super) fn abandon(&mut self, was_signalled: bool) -> Result<()> {
+        if was_signalled || self.will_close {
+            self.mark_incomplete(Incomplete::Interrupted);
+        } else {
+            self.mark_incomplete(Incomplete::Unclosed);
+        }
+        if was_signalled {
+            self.close(Outcome::Interrupted, "the recorder was told to stop")
+        } else {
+            self.close(Outcome::Crashed, "the process died during the test")
+        }
+    }
+
     /// Ends the tests that are still running, and the session.
-    pub(super) fn close(&mut self, outcome: Outcome, reason: &str) -> Result<()> {
+    fn close(&mut self, outcome: Outcome, reason: &str) -> Result<()> {
         self.pause();
         self.blocks.clear();
         let mut ended = Ok(());

@@ -10,7 +10,7 @@ use crate::dataset::{
 };
 use crate::formats::csv_reader::LONGEST_RECORD;
 use crate::formats::text_input::bare_time;
-use crate::model::{Better, Timestamp};
+use crate::model::{Better, FieldType, Timestamp};
 use crate::support::Allowance;
 
 #[derive(Default)]
@@ -201,8 +201,15 @@ impl Cells<'_> {
                 .text(Software)
                 .map(|cell| crate::secrets::known().mask(&cell).into_owned()),
             host_settings: self.text(HostSettings),
+            incomplete: self.incomplete()?,
             unstored: Unstored::default(),
         })
+    }
+
+    fn incomplete(&self) -> Result<Option<crate::model::Incomplete>, String> {
+        let advice = "write unclosed, interrupted, cut_off or damaged, or leave it empty";
+        FieldType::from_value(self.word(Column::Incomplete).into())
+            .map_err(|_| self.wrong(Column::Incomplete, advice))
     }
 
     /// A threshold is the user's unless the table says otherwise.
@@ -232,6 +239,9 @@ impl Cells<'_> {
                 .threshold(Column::AbsoluteThreshold, Column::AbsoluteThresholdSetBy)?,
             part_of: self.text(Column::PartOf),
             version: self.text(Column::Version),
+            max: self.number(Column::AllowedMax)?.map(Exact),
+            min: self.number(Column::AllowedMin)?.map(Exact),
+            is_default_tail: self.flag(Column::DefaultTail)? == Some(true),
             ..Measure::new(name)
         }))
     }

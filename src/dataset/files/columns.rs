@@ -56,6 +56,7 @@ columns! {
     Dirty = "dirty": Flag,
     Software = "software": Text,
     HostSettings = "host_settings": Text,
+    Incomplete = "incomplete": Text,
     Name = "name": Text,
     Parameters = "parameters": Text,
     Variant = "variant": Text,
@@ -71,6 +72,9 @@ columns! {
     ThresholdSetBy = "threshold_set_by": Text,
     AbsoluteThreshold = "absolute_threshold": Number,
     AbsoluteThresholdSetBy = "absolute_threshold_set_by": Text,
+    AllowedMax = "allowed_max": Number,
+    AllowedMin = "allowed_min": Number,
+    DefaultTail = "default_tail": Flag,
     Value = "value": Number,
 }
 
@@ -118,6 +122,10 @@ pub(super) const FILE_ORDER: [Column; COLUMNS.len()] = {
         ThresholdSetBy,
         AbsoluteThreshold,
         AbsoluteThresholdSetBy,
+        Incomplete,
+        AllowedMax,
+        AllowedMin,
+        DefaultTail,
     ]
 };
 
@@ -162,6 +170,7 @@ impl Column {
             Self::Dirty => context().dirty.map_or(Cell::Null, Cell::Flag),
             Self::Software => text(context().software.as_deref()),
             Self::HostSettings => text(context().host_settings.as_deref()),
+            Self::Incomplete => text(context().incomplete.map(|why| why.as_str())),
             Self::Name => text(Some(subject().name)),
             Self::Parameters => text(subject().parameters),
             Self::Variant => text(subject().variant),
@@ -185,6 +194,16 @@ impl Column {
             Self::AbsoluteThresholdSetBy => {
                 set_by(measure().and_then(|measure| measure.absolute_threshold))
             }
+            Self::AllowedMax => {
+                number(measure().and_then(|measure| measure.max).map(|bound| bound.0))
+            }
+            Self::AllowedMin => {
+                number(measure().and_then(|measure| measure.min).map(|bound| bound.0))
+            }
+            Self::DefaultTail => match measure() {
+                Some(measure) if measure.is_default_tail => Cell::Flag(true),
+                _ => Cell::Null,
+            },
             Self::Value => number(Some(row.value)),
         }
     }

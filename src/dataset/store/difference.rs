@@ -135,6 +135,10 @@ fn corrected_context(
         corrected.commit_time = corrected.commit_time.or(added.commit_time);
         corrected.commit_depth = corrected.commit_depth.or(added.commit_depth);
     }
+    // A table need not have the column, and a run's own files may have been restored.
+    if !origin.is_table {
+        corrected.incomplete = added.incomplete;
+    }
     (corrected != *stored).then_some(corrected)
 }
 

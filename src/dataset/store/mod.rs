@@ -38,6 +38,7 @@ const JOINED: &str = "joined";
 const BYTES_PER_TABLE: u64 = 4 << 20;
 /// Each table has its own copy of the series' names, so their number must not grow with the history.
 const MOST_TABLES: u64 = 24;
+const LFS_POINTER: &[u8] = b"version https://git-lfs";
 /// How often reading starts again because a compaction removed a file.
 const ATTEMPTS: usize = 10;
 
@@ -153,11 +154,12 @@ impl Store {
         Ok(files)
     }
 
-    /// Every row once. A file that cannot be read is named in a warning, and costs only itself.
+    /// Every row once. A file that cannot be read costs only itself, and is named in both lists.
     pub(crate) fn read(
         &self,
         progress: &Progress,
         warnings: &mut Vec<String>,
+        losses: &mut Vec<String>,
     ) -> Result<Vec<Table>> {
         for _ in 0..ATTEMPTS {
             // The list must not be taken halfway through a compaction's exchange.
@@ -170,9 +172,11 @@ impl Store {
             {
                 // A gate must not pass because it saw nothing, as in a clone that lacks Git LFS.
                 if let Some(first) = own.first().filter(|_| readable.is_empty()) {
-                    let cause = format!("none of its files can be read ({first})");
-                    return Err(Error::unusable(&self.root, cause));
+                    let root = self.root.display();
+                    let message = format!("{root}: none of its files can be read ({first})");
+                    return Err(Error::refusal("unreadable_rows", message));
                 }
+                losses.extend(own.iter().cloned());
                 warnings.extend(own);
                 warnings.extend((repeats > 0).then(|| format!("{}: {repeats} of its rows are there twice, and count once; `perfscribe history compact` removes them", self.root.display())));
                 return Ok(tables);
@@ -250,13 +254,19 @@ fn read_file(path: &Path, builder: &mut Builder) -> Result<()> {
         .cannot("read", path)?;
     let (claimed, own) = (content_hash(path), xxh3_64(&bytes));
     let length = bytes.len() as u64;
-    let file = ParquetFile::open(bytes::Bytes::from(bytes), path)?;
-    if claimed.is_some_and(|claimed| claimed != own) {
-        return Err(Error::unusable(
-            path,
-            "it is damaged, since its content does not match its name; restore it, or remove it",
-        ));
+    if bytes.starts_with(LFS_POINTER) {
+        return Err(Error::unusable(path, "it is a Git LFS pointer; run `git lfs pull`"));
     }
+    let file = ParquetFile::open(bytes::Bytes::from(bytes), path);
+    if claimed.is_some_and(|claimed| claimed != own) {
+        let cause = file.err().map_or("its content does not match its name".to_owned(), |error| {
+            error.to_string().replacen(&format!("{}: ", path.display()), "", 1)
+        });
+        let reason =
+            format!("it is damaged ({cause}); restore it, or remove it and add its runs again");
+        return Err(Error::unusable(path, reason));
+    }
+    let file = file?;
     match claimed {
         // What the store once took, it gives back.
         Some(_) => file.read(&Partition::default(), &Allowance::unlimited(), builder),

@@ -28,7 +28,12 @@ fn ending(
         _ => {
             // Another harness may report other metrics of the same test.
             let own = HashSet::<_>::from_iter(result.figures().map(|metric| metric.identity()));
-            let lines = regressions?.iter().filter(|(name, _)| own.contains(&name.to_lowercase()));
+            // A tail such as `latency_p99` belongs to the result that has `latency`.
+            let is_own = |name: &str| {
+                own.contains(name)
+                    || name.rsplit_once('_').is_some_and(|(start, _)| own.contains(start))
+            };
+            let lines = regressions?.iter().filter(|(name, _)| is_own(&name.to_lowercase()));
             let lines = Vec::from_iter(lines.map(|(_, line)| line.as_str()));
             (!lines.is_empty()).then(|| ("failure", lines.join("\n")))
         }
@@ -64,8 +69,25 @@ fn case(test: &Named, ending: Option<&(&str, String)>, with_properties: bool) ->
     text + "    </testcase>\n"
 }
 
-/// For each test's name, rank and kind of GPU, each metric that regressed and a line about it.
-pub(crate) type Regressions = HashMap<(String, Option<u32>, Option<String>), Vec<(String, String)>>;
+/// A test's name, rank and kind of GPU.
+type TestKey = (String, Option<u32>, Option<String>);
+
+/// What a gate objects to.
+#[derive(Default)]
+pub(crate) struct Regressions {
+    /// For each test, each metric that fails and a line about it.
+    pub(crate) of_tests: HashMap<TestKey, Vec<(String, String)>>,
+    /// What fails the gate and belongs to no test.
+    pub(crate) obstacle: Option<String>,
+}
+
+/// A suite with one case that fails, since a reader of JUnit sees nothing but cases.
+fn suite_of_gate(obstacle: &str) -> String {
+    let start = r#"<testsuite name="perfscribe" tests="1" failures="1" errors="0" skipped="0">"#;
+    let case = r#"<testcase classname="perfscribe" name="gate">"#;
+    let message = attribute("message", obstacle);
+    format!("  {start}\n    {case}\n      <failure{message}/>\n    </testcase>\n  </testsuite>\n")
+}
 
 pub(crate) fn junit(
     runs: &[Run],
@@ -79,7 +101,8 @@ pub(crate) fn junit(
     for cases in all.chunk_by(|left, right| std::ptr::eq(left.run, right.run)) {
         let run = cases[0].run;
         let endings = Vec::from_iter(cases.iter().map(|Named { result, .. }| {
-            let on = |gpu| regressions.get(&(result.perf_case_name.clone(), result.rank, gpu));
+            let on =
+                |gpu| regressions.of_tests.get(&(result.perf_case_name.clone(), result.rank, gpu));
             ending(result, on(result.device_subtype.clone()).or_else(|| on(None)))
         }));
         let count =
@@ -95,5 +118,6 @@ pub(crate) fn junit(
         }
         text += "  </testsuite>\n";
     }
+    text.extend(regressions.obstacle.as_deref().map(suite_of_gate));
     text + "</testsuites>\n"
 }

@@ -28,6 +28,21 @@ const UNITS_PER_SECOND: [(&str, f64); 9] = [
 const COUNTERS: [(&str, &str); 4] =
     [("B/s", "bytes"), ("item/s", "items"), ("char/s", "chars"), ("Hz", "cycles")];
 
+/// Whether the last tree has a branch that leads nowhere. A whole one ends in a leaf, with no line beside it.
+pub(super) fn breaks_off(text: &str) -> bool {
+    let Some(header) = HEADER.find_iter(text).last() else { return false };
+    let mut nodes = text[header.end()..].lines().filter_map(|line| NODE.captures(line));
+    nodes.next_back().is_none_or(|node| {
+        let rest = node[2].split_once("  ").map_or("", |(_, rest)| rest);
+        !node[0].trim_start().starts_with('╰') || is_group(rest)
+    })
+}
+
+/// Takes what follows a node's name.
+fn is_group(rest: &str) -> bool {
+    rest.contains('│') && rest.trim_matches([' ', '│']).is_empty()
+}
+
 pub(super) fn results(text: &str) -> Vec<PerfResult> {
     let (mut results, mut path, mut is_known) = (Vec::new(), Vec::new(), false);
     // After a crash, the next binary's header follows on the line of the benchmark that crashed.
@@ -42,8 +57,7 @@ pub(super) fn results(text: &str) -> Vec<PerfResult> {
             let (name, rest) = node[2].split_once("  ").unwrap_or((&node[2], ""));
             path.truncate(node[1].chars().count() / 3 + 1);
             path.push(name.to_owned());
-            let is_group = rest.contains('│') && rest.trim_matches([' ', '│']).is_empty();
-            if is_group {
+            if is_group(rest) {
                 continue;
             }
             let mut result = started(&path.join("::"), "divan");

@@ -13,6 +13,12 @@ pub(super) static FIGURES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"bench:[ \t]+(\S+)[ \t]+ns/iter[ \t]+\(\+/- [^)\n]*\)(?: = ([0-9,]+) MB/s)?")
 });
 
+/// Whether a binary announced its tests, and never summed them up.
+pub(super) fn breaks_off(text: &str) -> bool {
+    static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^running [0-9]+ tests?$"));
+    START.find_iter(text).last().is_some_and(|start| !text[start.end()..].contains("test result:"))
+}
+
 pub(super) fn results(text: &str) -> Vec<PerfResult> {
     let (mut results, mut is_open) = (Vec::new(), false);
     for mut line in text.lines().map(str::trim) {

@@ -24,7 +24,7 @@ use crate::formats::names::number_repeats;
 use crate::formats::nvbench::is_nvbench;
 use crate::formats::rabbit::read::is_rabbit;
 use crate::formats::text_input::TextFile;
-use crate::model::{Outcome, PerfResult, SessionProperties};
+use crate::model::{Incomplete, Outcome, PerfResult, SessionProperties};
 use crate::support::{Result, line_at, some_of};
 
 pub(crate) const FORMATS: &str = "pytest-benchmark, pytest-codspeed, JUnit XML, criterion, libtest, \
@@ -70,6 +70,25 @@ impl Imported {
         let results = results.into_iter().map(|result| (result, Default::default())).collect();
         let session = Some(session).filter(|session| *session != SessionProperties::default());
         Self { format, session, results, ..Self::default() }
+    }
+
+    /// Stands for a file that was begun, but has nothing that tells its format.
+    pub(crate) fn blank(path: &Path) -> Self {
+        Self { path: path.to_owned(), ..Self::default() }
+    }
+
+    /// Its session keeps the reason, and so do the journal and the history that it goes into.
+    fn incomplete(mut self, why: Option<Incomplete>) -> Self {
+        if why.is_some() {
+            let session = self.session.get_or_insert_default();
+            session.incomplete = session.incomplete.max(why);
+        }
+        self
+    }
+
+    /// `warnings` are those that reading it gave.
+    fn cut_off_by(self, warnings: &[String]) -> Self {
+        self.incomplete(lenient::reports_cut_off(warnings).then_some(Incomplete::CutOff))
     }
 
     /// Takes the program's name from a path, which may be one of Windows.
@@ -136,6 +155,7 @@ fn about(path: &Path, warnings: Vec<String>) -> impl Iterator<Item = String> {
 /// `None` if it is no file of these harnesses.
 pub(crate) fn file(path: &Path, warnings: &mut Vec<String>) -> Result<Option<Imported>> {
     let file = TextFile::open(path)?;
+    let earlier = warnings.len();
     let head = String::from_utf8_lossy(&file.head()?).into_owned();
     let begins_with = |first| head.trim_ascii_start().starts_with(first);
     let json_start = JSON_START.find(&head).map(|found| found.start());
@@ -152,11 +172,29 @@ pub(crate) fn file(path: &Path, warnings: &mut Vec<String>) -> Result<Option<Imp
     } else {
         cargo_bench::read(&file, warnings)?
     };
-    Ok(imported.map(|imported| imported.completed(path, warnings)))
+    Ok(imported.map(|imported| imported.cut_off_by(&warnings[earlier..]).completed(path, warnings)))
+}
+
+/// Whether a file of JSON or XML breaks off before it says what it holds.
+pub(crate) fn is_only_begun(path: &Path) -> Result<bool> {
+    /// A harness has named itself within so many bytes.
+    const LONGEST_BEGINNING: usize = 4096;
+    let head = TextFile::open(path)?.head()?;
+    let text = head.split(|byte| *byte == 0).next().unwrap_or_default();
+    let has = |mark: &[u8]| memchr::memmem::find(text, mark).is_some();
+    Ok(match text.trim_ascii_start() {
+        _ if text.len() > LONGEST_BEGINNING => false,
+        [] => true,
+        [b'{', ..] => {
+            serde_json::from_slice::<serde::de::IgnoredAny>(text).is_err_and(|error| error.is_eof())
+        }
+        [b'<', ..] => !has(b"</") && !has(b"/>"),
+        _ => false,
+    })
 }
 
 fn json_file(file: &TextFile, warnings: &mut Vec<String>) -> Result<Option<Imported>> {
-    let (mut text, mut own) = (file.read_all(warnings)?, Vec::new());
+    let (mut text, mut own) = (lenient::read_before_hole(file, warnings)?, Vec::new());
     // A line of a log may be JSON too, but does not leave a brace open.
     let is_other_output = |before: &str| {
         !before.trim().is_empty()
@@ -206,8 +244,9 @@ fn json_file(file: &TextFile, warnings: &mut Vec<String>) -> Result<Option<Impor
 
 /// The results of criterion below a directory, if there are any.
 pub(crate) fn criterion(dir: &Path, warnings: &mut Vec<String>) -> Option<Imported> {
-    Some(criterion::read(dir, warnings).completed(dir, warnings))
-        .filter(|imported| !imported.results.is_empty())
+    let earlier = warnings.len();
+    let imported = criterion::read(dir, warnings).cut_off_by(&warnings[earlier..]);
+    Some(imported.completed(dir, warnings)).filter(|imported| !imported.results.is_empty())
 }
 
 fn whole_items(list: &Json) -> impl Iterator<Item = &Json> {

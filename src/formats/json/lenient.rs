@@ -15,8 +15,26 @@ const MOST_MILLIONS_OF_VALUES: usize = 20;
 pub(crate) const OTHER_OUTPUT: &str = "other output stands around its JSON, and is passed over; \
     let the harness write a file of its own, as with --benchmark_out";
 
+const CUT_OFF: &str = "it is cut off, as a crash leaves it; its whole entries are used";
+/// What a file system leaves of a block that never reached the disk.
+const HOLE: &str = "\0\0\0\0\0\0\0\0";
+
 pub(crate) fn cut_off_warning(path: &Path) -> String {
-    format!("{}: it is cut off, as a crash leaves it; its whole entries are used", path.display())
+    format!("{}: {CUT_OFF}", path.display())
+}
+
+pub(crate) fn reports_cut_off(warnings: &[String]) -> bool {
+    warnings.iter().any(|warning| warning.ends_with(CUT_OFF))
+}
+
+/// Reads a harness's file up to the first hole that a crash has left in it.
+pub(crate) fn read_before_hole(file: &TextFile, warnings: &mut Vec<String>) -> Result<String> {
+    let mut text = file.read_all(warnings)?;
+    if let Some(hole) = memchr::memmem::find(text.as_bytes(), HOLE.as_bytes()) {
+        text.truncate(hole);
+        warnings.push(cut_off_warning(&file.path));
+    }
+    Ok(text)
 }
 
 /// Parses a whole file. Numbers that are not finite become strings.
@@ -27,7 +45,7 @@ pub(crate) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Json> 
         Some(b'{' | b'[') => {}
         Some(_) => return refuse("it is not JSON"),
     }
-    parse(&file.read_all(warnings)?, &file.path, warnings)
+    parse(&read_before_hole(file, warnings)?, &file.path, warnings)
 }
 
 /// Parses the text of the file at `path`, as [`read`] does.

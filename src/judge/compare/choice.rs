@@ -39,7 +39,7 @@ impl Sides {
             has_several_new_runs: gate.new_runs.is_some(),
             ..Reading::of_rows(&gate.derived, &progress)
         };
-        let read = Tables::read(&given_paths(base, new), &reading)?.without_errors()?;
+        let read = Tables::read(&given_paths(base, new), &reading)?.without_losses()?;
         let Tables { tables, sources, inferences, omissions, mut warnings, samples, tests, .. } =
             read;
         let decisions = Decisions::of(base, &mut warnings)?;

@@ -3,6 +3,7 @@
 use super::paired_test::PairedTest;
 use super::row::{Evidence, Used, Verdict};
 use crate::dataset::Measure;
+use crate::judge::bounds::Bounds;
 use crate::judge::policy::{Certainty, Policy};
 use crate::judge::remark::Remark;
 use crate::judge::stats::inference::Difference;
@@ -99,6 +100,7 @@ impl DraftRow<'_> {
                 absolute_limit: 0.0,
                 better: Better::Lower,
                 certainty: Certainty::Stated,
+                bounds: Bounds::default(),
                 is_declared_exact: false,
                 may_be_exact: false,
             },
@@ -151,6 +153,23 @@ impl DraftRow<'_> {
     pub(super) fn leave_open(&mut self, why: Remark) {
         (self.verdict, self.test, self.doubt) = (Verdict::Inconclusive, None, None);
         self.remarks.insert(0, why);
+    }
+
+    /// A value that breaks a bound fails, whatever the base says.
+    pub(super) fn check_bounds(&mut self) {
+        let bounds = self.policy.bounds;
+        let (Some(value), Some(measure), false) = (self.new, self.measure, bounds.is_empty())
+        else {
+            return;
+        };
+        if let Some(remark) = bounds.broken_by(value, measure) {
+            self.verdict = Verdict::OutOfBounds;
+            self.test = None;
+            self.doubt = None;
+            self.remarks.insert(0, remark);
+        } else if self.verdict == Verdict::New {
+            self.remarks.push(Remark::WithinBounds);
+        }
     }
 
     /// The sign of a change to the worse.

@@ -5,6 +5,7 @@
 
 use super::comparison::Comparison;
 use super::draft::{PreliminaryVerdict, Tested, Topic};
+use super::obstacles::Gaps;
 use super::overall::Gathered;
 use super::row::{Evidence, Row, Verdict};
 use super::rows::{Matched, Removed};
@@ -159,10 +160,21 @@ fn obstacle(
     is_judged: bool,
 ) -> Result<Option<Obstacle>> {
     let Matched { sides, pairs, .. } = matched;
+    if is_judged && !sides.blank_files.is_empty() {
+        return Ok(Some(Obstacle::BlankFiles { names: sides.blank_files.clone() }));
+    }
+    let is_lacking = |row: &HeldRow| {
+        let remark = pairs.remarks.get(&(row.pair as usize));
+        let is_excused =
+            matches!(remark, Some(Remark::TestDidNotRun { state, .. }) if state != "running");
+        row.verdict == Verdict::Missing && !is_excused
+    };
+    let has_new_value = verdicts.iter().any(|row| row.verdict == Verdict::New && row.key.is_some());
+    let gaps = Gaps { in_new: verdicts.iter().any(is_lacking), in_base: has_new_value };
+    if let Some(obstacle) = sides.incomplete_run(gaps).filter(|_| !verdicts.is_empty()) {
+        return Ok(Some(obstacle));
+    }
     if is_judged {
-        if !sides.blank_files.is_empty() {
-            return Ok(Some(Obstacle::BlankFiles { names: sides.blank_files.clone() }));
-        }
         let mixed = gathered.topics.get(&Topic::NotToldApart);
         return Ok(mixed.map(|names| Obstacle::NotToldApart {
             names: names.iter().map(ToString::to_string).collect(),
@@ -174,12 +186,16 @@ fn obstacle(
     if verdicts.iter().any(was_skipped) {
         return Ok(Some(Obstacle::AllSkipped));
     }
-    let has_new_value = verdicts.iter().any(|row| row.verdict == Verdict::New && row.key.is_some());
     let has_both_sides = |row: &HeldRow| {
         row.verdict == Verdict::New && matched.pair(row.pair as usize).has_on_both_sides(row.key)
     };
-    if has_new_value && (pairs.lacks_fit_base || verdicts.iter().any(has_both_sides)) {
+    let lacks_base = !sides.has_base() || pairs.lacks_fit_base;
+    if has_new_value && (lacks_base || verdicts.iter().any(has_both_sides)) {
         return Ok(None);
+    }
+    if !sides.has_base() {
+        let message = "the new side has no value to judge; check --only, --ignore and the config";
+        return Err(Error::refusal("nothing_to_judge", message));
     }
 
     let [base, new] = [Side::Base, Side::New].map(|side| describe(sides, side));

@@ -13,12 +13,14 @@
 mod baseline;
 mod by_pairs;
 mod by_runs;
+mod by_tails;
 mod by_thresholds;
 mod choice;
 mod comparison;
 mod disturbances;
 mod draft;
 mod judgement;
+mod obstacles;
 mod overall;
 mod paired_test;
 mod pairing;
@@ -51,7 +53,7 @@ impl Gate {
     /// Takes whatever [`load`](crate::load()) does: all runs of `base`, and the latest of each of `new`.
     ///
     /// To judge a run of `perfscribe ab` again, give its directory as both.
-    /// It is an error if the two have no test in common.
+    /// With no `base`, only bounds are checked. Otherwise it is an error if the two have no test in common.
     pub fn compare(&self, base: &[PathBuf], new: &[PathBuf]) -> Result<Comparison> {
         self.judge(&Sides::load(base, new, self)?)?.comparison(usize::MAX, false)
     }

@@ -58,6 +58,9 @@ impl Gathered<'_> {
         let Matched { gate, sides, pairs, .. } = matched;
         let causes = disturbances::of_sides(sides, pairs).into_iter().take(MOST_CAUSES);
         let mut notes: Vec<Note> = causes.map(|cause| Note::Cause { cause }).collect();
+        if !sides.has_base() {
+            notes.push(Note::NoBase);
+        }
         if self.thin > 0 {
             notes.push(Note::ThinEvidence { metrics: self.thin });
         }

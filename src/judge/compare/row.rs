@@ -8,9 +8,11 @@ use crate::support::{CodedNote, percent, quantity, with_rank};
 
 /// What became of one metric, the worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Verdict {
+    /// It is above its `max` or below its `min`.
+    OutOfBounds,
     /// It is clearly worse by at least its limit, or its test fails now.
     Regressed,
     /// The evidence allows a regression, but does not show one.
@@ -26,7 +28,8 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub(crate) const ALL: [Self; 6] = [
+    pub(crate) const ALL: [Self; 7] = [
+        Self::OutOfBounds,
         Self::Regressed,
         Self::Inconclusive,
         Self::Missing,
@@ -37,7 +40,8 @@ impl Verdict {
 
     /// Its name in lower case.
     pub fn as_str(self) -> &'static str {
-        ["regressed", "inconclusive", "missing", "improved", "new", "unchanged"][self as usize]
+        ["out_of_bounds", "regressed", "inconclusive", "missing", "improved", "new", "unchanged"]
+            [self as usize]
     }
 }
 
@@ -90,6 +94,12 @@ pub struct Row {
     pub base: Option<f64>,
     /// The same of the new side.
     pub new: Option<f64>,
+    /// The greatest value that passes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<f64>,
+    /// The least value that passes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min: Option<f64>,
     /// The change as a share of the base: 0.1 is 10% more.
     pub change: Option<f64>,
     /// Its 95% interval.
@@ -144,7 +154,8 @@ impl Row {
 
     /// What it adds to its job. A rank that may fail the gate is listed before a slower one.
     pub(crate) fn share(&self) -> Share<'_> {
-        let urgent = [Verdict::Regressed, Verdict::Inconclusive, Verdict::Missing];
+        let urgent =
+            [Verdict::OutOfBounds, Verdict::Regressed, Verdict::Inconclusive, Verdict::Missing];
         let urgency = urgent.iter().position(|it| *it == self.verdict).unwrap_or(urgent.len());
         Share { urgency, value: self.new, unit: self.unit.as_deref(), better: self.better }
     }

@@ -106,6 +106,7 @@ impl<'a> Pair<'a> {
                 measure,
                 all.iter().map(|(_, measure)| measure.name.as_str()),
             ) {
+                None if self.is_lone_tail(*key, measure) => {}
                 None => keys.push(Some(*key)),
                 Some(Exclusion::Pattern) => removed.by_patterns += 1,
                 Some(Exclusion::Rule) => removed.by_rules += 1,
@@ -117,6 +118,14 @@ impl<'a> Pair<'a> {
             keys.push(None);
         }
         keys
+    }
+
+    /// Whether a default tail is on only one side, as when the other has fewer samples or is older.
+    fn is_lone_tail(&self, key: u32, measure: &Measure) -> bool {
+        measure.is_default_tail
+            && self.base.is_some()
+            && !self.has_on_both_sides(Some(key))
+            && !self.matched.gate.rule_for(self.test.subject().name, measure).has_bounds()
     }
 
     /// `keeps_values` also keeps what the verdict used, for a picture.
@@ -139,6 +148,9 @@ impl<'a> Pair<'a> {
             }
             other => draft.remarks.extend(other.cloned()),
         }
+        if !self.matched.gate.ignores_bounds {
+            draft.check_bounds();
+        }
         if let Some(failure) = self.failure {
             self.judge_failure(&mut draft, failure);
         }
@@ -151,6 +163,9 @@ impl<'a> Pair<'a> {
             0,
             Remark::TestFailed { state: failure.state.clone(), reason: failure.reason.clone() },
         );
+        if !self.matched.sides.has_base() {
+            (draft.verdict, draft.evidence) = (Verdict::Regressed, Some(Evidence::Failure));
+        }
         let Some(base) = self.base.filter(|base| base.has_passed()) else { return };
         if matches!(self.matched.sides.base.health(base.series).0, Health::Failing(_)) {
             draft.verdict = Verdict::Unchanged;
@@ -256,7 +271,9 @@ impl<'a> Pair<'a> {
         let was_positive_time = new.measure.is_time() && base.values.iter().all(|time| *time > 0.0);
         let has_repeats =
             !new.repeats.is_empty() || base.repeats.last().is_some_and(|(index, _)| *index == last);
-        let mixes_tests = new.mixes_tests_from(0) || base.mixes_tests_from(last);
+        // The tails of repeats differ widely, and their own metric shows whether they are one test.
+        let mixes_tests = (new.mixes_tests_from(0) || base.mixes_tests_from(last))
+            && !new.measure.is_default_tail;
         draft.keep(|used| used.all_base = base.values.iter().map(|value| value * factor).collect());
         let may_decide =
             (stored.is_baseline() || gate.thresholds) && stored.thresholds().next().is_some();
@@ -281,7 +298,14 @@ impl<'a> Pair<'a> {
                     self.samples(new, 1.0)?,
                 ])
             };
-            draft.by_runs(&judged, factor, new.values.clone(), samples)?;
+            if new.measure.of_samples.is_some() || new.measure.is_default_tail {
+                // The samples' centre says nothing of their tail.
+                let none = || Ok::<_, crate::support::Error>(Default::default());
+                draft.by_runs(&judged, factor, new.values.clone(), none)?;
+                draft.by_tails(new.measure, &samples()?);
+            } else {
+                draft.by_runs(&judged, factor, new.values.clone(), samples)?;
+            }
             self.note_problems_of_base(draft, &judged);
         }
 
@@ -365,6 +389,8 @@ impl<'a> Pair<'a> {
             better: draft.policy.better,
             base: draft.base,
             new: draft.new,
+            max: draft.policy.bounds.max,
+            min: draft.policy.bounds.min,
             change: draft.change,
             interval: draft.interval,
             p_value: draft.test.as_ref().map(|test| test.p_value(draft.worse())),

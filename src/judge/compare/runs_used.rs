@@ -35,6 +35,9 @@ impl RunsUsed {
 
     /// Such as "2 runs (a, b)", of the base and of the new side.
     pub(crate) fn of_sides(&self) -> [String; 2] {
-        [&self.base, &self.new].map(|ids| describe_runs(ids, "run"))
+        let describe = |ids: &Vec<String>| {
+            if ids.is_empty() { "none".to_owned() } else { describe_runs(ids, "run") }
+        };
+        [&self.base, &self.new].map(describe)
     }
 }

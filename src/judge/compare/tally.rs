@@ -1,6 +1,7 @@
 //! How many tests got each verdict, and whether that passes.
 
 use super::row::{Evidence, Verdict};
+use crate::model::Incomplete;
 use crate::support::{coded_enum, counted, some_of};
 
 /// What a gate fails on, besides regressions and failures.
@@ -16,6 +17,9 @@ coded_enum! {
     /// Why nothing can pass, whatever the verdicts.
     enum Obstacle {
         BlankFiles { names: Vec<String> } = "empty_files" => format!("nothing was written to {}", some_of(names, 3)),
+        IncompleteRun { why: Incomplete, run_id: String } = why.code() => why.clause(run_id),
+        IncompleteBase { why: Incomplete, run_id: String } = "base_incomplete" =>
+            format!("some tests have no base, in which {}", why.clause(run_id)),
         AllSkipped = "all_tests_skipped" => "none of the base's tests ran",
         NotToldApart { names: Vec<String> } = "tests_not_told_apart" =>
             format!("nothing tells the tests apart that are named {}", some_of(names, 3)),
@@ -63,6 +67,7 @@ impl Tally {
         match (self.counts[verdict as usize], verdict) {
             (0, _) => None,
             (count, Verdict::Regressed) => Some(counted(count, "regression")),
+            (count, Verdict::OutOfBounds) => Some(format!("{count} out of bounds")),
             (count, _) => Some(format!("{count} {}", verdict.as_str())),
         }
     }
@@ -75,6 +80,7 @@ impl Tally {
     fn objections(&self, fails_on: FailsOn) -> Vec<String> {
         let mut objections: Vec<String> = self.obstacle.iter().map(ToString::to_string).collect();
         objections.extend(self.failures());
+        objections.extend(self.phrase(Verdict::OutOfBounds));
         if !fails_on.accepts_regressions {
             objections.extend(self.phrase(Verdict::Regressed));
         }

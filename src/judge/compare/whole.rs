@@ -36,7 +36,12 @@ impl Sides {
             let context = dataset.context(&row);
             let mut test = test.fetch(&sides.shown_name(&row), context.unstored.shared_gpu)?;
             test.result.device_subtype = sides.shown_machine(context).map(str::to_owned);
+            test.result.add_stats();
             test.result.derive(&gate.derived);
+            // Other tools would judge a noisy tail without its samples.
+            let is_default_tail =
+                |metric: &Metric| metric.stat_origin().is_some_and(|it| it.is_default);
+            test.result.metrics.retain(|metric| !is_default_tail(metric));
             Ok::<_, Error>((dataset.run(&row), test))
         });
 

@@ -9,7 +9,7 @@ use crate::dataset::decisions::Decisions;
 use crate::dataset::{Context, Dataset, Purpose, Row, Series, Table};
 use crate::ingest::infer::batches;
 use crate::ingest::{Reading, Tables};
-use crate::judge::note::Note;
+use crate::judge::note::{Names, Note};
 use crate::model::Derived;
 use crate::support::{Progress, Result, is_match};
 
@@ -68,11 +68,14 @@ impl History {
         branch: Option<&str>,
         is_wanted: &dyn Fn(&Context) -> bool,
     ) -> Result<Self> {
-        let Tables { tables, inferences, mut omissions, mut warnings, .. } = read;
+        let Tables { tables, inferences, mut omissions, mut warnings, losses, .. } = read;
         warnings.append(&mut omissions);
         let decisions = Decisions::of(paths, &mut warnings)?;
         let mut table = Table::joined(tables);
         let mut notes: Vec<Note> = inferences.into_iter().map(Note::from).collect();
+        if !losses.is_empty() {
+            notes.push(Note::Unreadable { problems: Names::new(&losses, 3) });
+        }
         notes.extend(scope::name_series(&mut table, &decisions, |_| true));
 
         let contexts: Vec<&Context> = table.contexts.iter().collect();

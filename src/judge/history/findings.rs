@@ -18,7 +18,7 @@ use crate::judge::policy::Certainty;
 use crate::judge::remark::{Remark, date};
 use crate::judge::stats::changes::{FEWEST_VALUES, centre};
 use crate::model::Better;
-use crate::support::{CodedNote, Progress, parallel, spread, texts_and_codes, with_rank};
+use crate::support::{Coded, CodedNote, Progress, parallel, spread, texts_and_codes, with_rank};
 
 /// How many tests one thread takes at a time.
 const BLOCK: usize = 32;
@@ -35,7 +35,9 @@ pub struct Findings {
     pub notes: Vec<String>,
     /// The same with their codes.
     pub coded_notes: Vec<CodedNote>,
-    /// The same with only the first few names of each list.
+    /// Those of them with which no gate passes, such as a damaged file or a value out of bounds.
+    pub obstacles: Vec<CodedNote>,
+    /// The notes with only the first few names of each list.
     #[serde(skip)]
     pub(crate) short_notes: Vec<String>,
     /// How many series had a value to judge. With none, the lack of changes means nothing.
@@ -151,8 +153,12 @@ impl History {
                 subject.metric().is_some_and(|metric| matches(subject.name, metric))
             })
         });
+        let obstacles = self.obstacles(gate);
+        let unreadable = self.notes.iter().filter(|note| matches!(note, Note::Unreadable { .. }));
+        findings.obstacles = unreadable.chain(&obstacles).map(Coded::coded).collect();
         let notes = |most: usize| {
             let mut notes = self.notes.clone();
+            notes.extend(obstacles.iter().cloned());
             notes.extend(
                 lists
                     .iter()
@@ -270,7 +276,7 @@ fn list_peculiarities(judged: &Judged, test: &str, listed: &mut Vec<(List, Strin
     if trend.has_other_version {
         listed.push((List::OtherVersion, name()));
     }
-    if trend.mixes_tests_from(trend.values.len() - 1) {
+    if trend.mixes_tests_from(trend.values.len() - 1) && !trend.measure.is_default_tail {
         listed.push((List::MixedTests, name()));
     }
     let list = match (policy.certainty, policy.better) {

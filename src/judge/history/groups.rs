@@ -62,6 +62,10 @@ impl Findings {
             .map(|changes| Vec::from_iter(changes.iter().filter(|it| it.is_open_regression())));
         let new = Vec::from_iter(open.iter().copied().filter(|change| change.new));
         let mut text = match (open.is_empty(), new.is_empty()) {
+            (true, _) if !self.obstacles.is_empty() => {
+                let codes = self.obstacles.iter().map(|note| note.code.replace('_', " "));
+                codes.collect::<Vec<_>>().join(", ")
+            }
             (true, _) if !self.has_long_series => "Not judged".to_owned(),
             (true, _) => "No open regression".to_owned(),
             (_, true) => format!("{} with an open regression, none new", test_count(open)),

@@ -22,6 +22,7 @@ mod findings;
 mod groups;
 mod health;
 mod judged;
+mod obstacles;
 pub(super) mod scope;
 pub(crate) mod side_by_side;
 

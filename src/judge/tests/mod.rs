@@ -1,9 +1,12 @@
 //! The rules that hold for every command, as seeded property tests. docs/architecture.md lists them.
 
+mod bounds;
 mod containers;
 mod different_things;
 mod facts;
+mod not_measured;
 mod suite;
+mod tails;
 
 use proptest::test_runner::{Config, RngSeed};
 

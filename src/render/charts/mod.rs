@@ -2,6 +2,7 @@
 //!
 //! Every label is measured before it is placed, so that none is clipped or covers another.
 
+mod bounds;
 mod density;
 mod file;
 mod frame;
@@ -16,6 +17,7 @@ mod text;
 mod timeline;
 mod verdict;
 
+pub(crate) use bounds::bounds_chart;
 pub(crate) use density::{Curve, Panel, Ridge, density_chart};
 pub(crate) use file::{check_path, save};
 pub(crate) use heat_map::Matrix;

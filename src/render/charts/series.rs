@@ -1,5 +1,6 @@
 //! A metric against a parameter or against time, with a line for each series.
 
+use super::bounds::draw_bound;
 use super::frame::Frame;
 use super::scale::Scale;
 use super::svg::{Svg, polyline};
@@ -31,6 +32,8 @@ pub(crate) struct Graph {
     pub(crate) failures: Vec<f64>,
     /// Where its machine changed, and how.
     pub(crate) marks: Vec<(f64, String)>,
+    /// The values that it must stay within.
+    pub(crate) bounds: Vec<f64>,
 }
 
 pub(crate) struct Plot {
@@ -75,7 +78,8 @@ impl Plot {
         let failures = self.graphs.iter().flat_map(|graph| graph.failures.iter().copied());
         let (least, most) = range(self.points().map(|(x, _)| x).chain(failures));
         let is_time = matches!(self.x, Axis::Time(_));
-        let values = self.points().map(|(_, y)| y * factor);
+        let bounds = self.graphs.iter().flat_map(|graph| graph.bounds.iter().copied());
+        let values = self.points().map(|(_, y)| y).chain(bounds).map(|y| y * factor);
         let (x, y) = if is_time {
             // An hour on either side gives a single run an axis too.
             let room = (0.02 * (most - least)).max(if least < most { 1.0 } else { 3.6e9 });
@@ -100,6 +104,7 @@ impl Plot {
             |is_there: fn(&Graph) -> bool, note| self.graphs.iter().any(is_there).then_some(note);
         let notes = [
             has(|graph| !graph.levels.is_empty(), "A level is shaded to two standard deviations."),
+            has(|graph| !graph.bounds.is_empty(), "A red dashed line across is a bound."),
             has(|graph| !graph.failures.is_empty(), "A cross is a failure."),
             has(|graph| !graph.marks.is_empty(), "The driver or a clock changed at a dashed line."),
         ];
@@ -136,6 +141,10 @@ impl Plot {
             let line = polyline([frame.top, frame.bottom].map(|y| (frame.x_of(*x), y)));
             let style = format!(r#"stroke="{GREY}" stroke-dasharray="3 3""#);
             svg.titled(note, |svg| svg.path(&line, style));
+        }
+        for bound in &graph.bounds {
+            let y = frame.y_of(bound * factor);
+            draw_bound(svg, [(frame.left, y), (frame.right, y)], &quantity(*bound, &self.unit));
         }
         for (ends, centre, noise) in &graph.levels {
             let values = [-2.0, 2.0].map(|times| (centre + times * noise * centre.abs()) * factor);

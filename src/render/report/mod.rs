@@ -21,7 +21,7 @@ use crate::ingest::{Reading, TableKind, Tables};
 use crate::ingest::{find, load_with, sort_by_time};
 use crate::judge::compare::{Gate, Sides};
 use crate::judge::history::History;
-use crate::model::{Contents, Run};
+use crate::model::{Contents, Incomplete, Run};
 use crate::run_dir::ReadOptions;
 use crate::support::{Error, Progress, Result, counted, some_of};
 
@@ -69,6 +69,14 @@ fn unreadable(errors: &[String]) -> Option<String> {
     let count = counted(errors.len() as u64, "part");
     (!errors.is_empty())
         .then(|| format!("{count} of the files could not be read: {}", some_of(errors, 2)))
+}
+
+/// A session without an end is no sign, since some harnesses never close theirs.
+fn incomplete(runs: &[Run]) -> Option<String> {
+    runs.iter().find_map(|run| {
+        let why = run.incomplete().filter(|why| *why != Incomplete::Unclosed)?;
+        Some(format!("Results may be missing, since {}.", why.clause(&run.run_id)))
+    })
 }
 
 impl Report<'_> {
@@ -122,8 +130,20 @@ impl Report<'_> {
             };
             return Err(Error::unusable(&self.paths[0], reason));
         }
-        let doubt = doubt.or_else(|| unreadable(&errors));
+        if doubt.is_none() && self.has_bounds(&runs) {
+            match self.against(&[]) {
+                Ok(content) => return Ok(content),
+                Err(error) => doubt = Some(error.to_string()),
+            }
+        }
+        let doubt = doubt.or_else(|| unreadable(&errors)).or_else(|| incomplete(&runs));
         Ok(run::page(&runs, None, doubt, self.commit_url).after([warnings, errors].concat()))
+    }
+
+    fn has_bounds(&self, runs: &[Run]) -> bool {
+        let mut metrics =
+            runs.iter().flat_map(|run| &run.results).flat_map(|test| &test.result.metrics);
+        self.gate.has_bounds() || metrics.any(|metric| metric.max.or(metric.min).is_some())
     }
 
     fn load(&self, paths: Vec<&PathBuf>) -> Result<Contents> {

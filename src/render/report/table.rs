@@ -9,9 +9,10 @@ use crate::judge::jobs::{Jobs, Share};
 use crate::support::percent;
 
 /// Each word that a row may be marked with, and the class that colours it.
-pub(super) const BADGES: [(&str, &str); 30] = [
+pub(super) const BADGES: [(&str, &str); 31] = [
     ("failed", "bad"),
     ("invalid", "bad"),
+    ("out_of_bounds", "bad"),
     ("regressed", "bad"),
     ("open", "bad"),
     ("failing", "bad"),

@@ -157,6 +157,7 @@ pub(crate) fn arranged(
         if let Some(factor) = metric.factor_to(first) {
             graph.points.iter_mut().for_each(|(_, y)| *y *= factor);
             graph.levels.iter_mut().for_each(|(_, centre, _)| *centre *= factor);
+            graph.bounds.iter_mut().for_each(|bound| *bound *= factor);
             graphs.push(graph);
         }
     }

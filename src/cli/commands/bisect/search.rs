@@ -23,6 +23,7 @@ struct Search<'a> {
 pub(super) fn bisect(arguments: &Arguments) -> Result<Outcome, Stop> {
     let Arguments { pairing, build, test, .. } = arguments;
     let (mut gate, repository) = (pairing.limits.gate()?, Repository::here()?);
+    gate.ignores_bounds = true;
     let (good, bad) = (repository.commit(&arguments.good)?, repository.commit(&arguments.bad)?);
     if good == bad || !repository.is_ancestor(&good, &bad) {
         let advice = "give the older commit as --good, or their `git merge-base`";

@@ -50,6 +50,9 @@ enum FailOn {
 pub(super) fn run(arguments: &Arguments) -> Result<u8> {
     let gate = arguments.detection.metrics.gate()?;
     let history = arguments.detection.load(&arguments.paths, &gate)?;
+    if arguments.fail_on.is_some() {
+        history.require_all_rows()?;
+    }
     let findings = with_progress(|progress| history.changes_with(&gate, progress));
     if arguments.fail_on.is_some() && findings.judged == 0 {
         let notes = findings.short_notes.join(" ");
@@ -62,7 +65,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
         change.is_open_regression()
             && arguments.fail_on.is_some_and(|which| which == FailOn::Open || change.new)
     };
-    let cannot_pass = arguments.fail_on.is_some() && findings.mixes_tests;
+    let cannot_pass =
+        arguments.fail_on.is_some() && (findings.mixes_tests || !findings.obstacles.is_empty());
     let passes = !cannot_pass && !findings.changes.iter().any(fails);
     let extent = history.extent();
     let conclusion = format!(

@@ -7,7 +7,7 @@ use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use crate::formats::json::lenient::cut_off_warning;
+use crate::formats::json::lenient::{cut_off_warning, read_before_hole};
 use crate::formats::text_input::TextFile;
 use crate::model::{Outcome, SessionProperties};
 use crate::support::{Error, Result, line_at};
@@ -105,7 +105,7 @@ impl Case {
 
 impl Document {
     pub(super) fn read(file: &TextFile, warnings: &mut Vec<String>) -> Result<Self> {
-        let text = file.read_all(warnings)?;
+        let text = read_before_hole(file, warnings)?;
         let (mut reader, mut document, mut depth) = (Reader::from_str(&text), Self::default(), 0);
         reader.config_mut().expand_empty_elements = true;
         reader.config_mut().allow_dangling_amp = true;

@@ -9,7 +9,9 @@ use super::{host, log, values};
 use crate::judge::compare::{Evidence, Row};
 use crate::judge::stats::Shape;
 use crate::model::{Metric, parameters};
-use crate::render::charts::{Curve, Panel, Ridge, density_chart, timeline_charts, verdict_chart};
+use crate::render::charts::{
+    Curve, Panel, Ridge, bounds_chart, density_chart, timeline_charts, verdict_chart,
+};
 use crate::render::report::banner::{Facts, minute};
 use crate::render::report::gallery::Gallery;
 use crate::render::report::table::{Table, tone};
@@ -142,11 +144,13 @@ impl Details {
         let all = Vec::from_iter(rows.iter().copied().map(Drawn::Verdict).chain(samples));
         let changed = rows.iter().filter(|row| tone(row.verdict.as_str()) != "faint").count();
         let (drawn, undrawn) = all.split_at(self.charts.max(changed).min(all.len()));
+        let bounds =
+            entry.verdicts.iter().filter(|_| is_deciding).filter_map(|row| bounds_chart(row));
         let body = Body {
             attempt,
             cause: log::end(&log, self.log_bytes).filter(|_| attempt.has_failed()),
             values: values::of_attempt(entry, Some(attempt), is_deciding),
-            charts: drawn.iter().filter_map(Drawn::chart).collect(),
+            charts: bounds.chain(drawn.iter().filter_map(Drawn::chart)).collect(),
             undrawn: undrawn.len() as u64,
             facts: facts(attempt),
             usage: result

@@ -41,6 +41,9 @@ pub(super) fn banner(
     let problems = [
         Count::plain(marked("failed"), "failed"),
         Count::plain(marked("invalid"), "invalid"),
+        Count::of(any(Verdict::OutOfBounds), "out_of_bounds", |count| {
+            format!("{count} out of bounds")
+        }),
         Count::of(any(Verdict::Regressed), "regressed", |count| counted(count, "regression")),
         Count::of(missing, "missing", |count| format!("{count} of {all} missing")),
         Count::of(any(Verdict::Missing) - missing, "missing", |it| {
@@ -76,6 +79,9 @@ pub(super) fn banner(
     let sides = match comparison.runs.rounds {
         Some(_) => {
             vec![("Base", format!("the other side of each round. {}", comparison.runs.sentence()))]
+        }
+        None if comparison.runs.base.is_empty() => {
+            vec![("Base", "none, so only bounds are checked".to_owned())]
         }
         None => {
             let [of_base, of_new] = comparison.runs.of_sides();

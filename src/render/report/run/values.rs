@@ -11,9 +11,10 @@ use crate::support::quantity;
 
 const ROWS_AT_FIRST: usize = 50;
 /// Rows come in this order of their worst badge, and the others last.
-const WORST_FIRST: [&str; 9] = [
+const WORST_FIRST: [&str; 10] = [
     "failed",
     "invalid",
+    "out_of_bounds",
     "regressed",
     "lost",
     "hung",

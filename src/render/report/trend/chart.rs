@@ -70,6 +70,7 @@ struct Line {
     /// The run of each in the timeline, and the test's state.
     failures: Vec<(u32, String)>,
     marks: Vec<(usize, String)>,
+    bounds: Vec<f64>,
 }
 
 #[derive(Serialize)]
@@ -164,6 +165,7 @@ impl Line {
             changes: steps.collect(),
             failures,
             marks: judged.marks(),
+            bounds: judged.policy.bounds.finite().map(scaled).collect(),
         }
     }
 }

@@ -48,6 +48,8 @@ pub(super) fn banner(
         )),
     };
 
+    let obstacle = findings.obstacles.first().map(|note| note.text.clone());
+
     let (extent, contexts) = (history.extent(), &history.contexts());
     let machines = Vec::from_iter(history.machines().into_iter().flatten());
     let facts = [
@@ -67,8 +69,8 @@ pub(super) fn banner(
     Banner {
         problems: problems.into_iter().flatten().collect(),
         all_clear: "No open regression".to_owned(),
-        doubt: doubt.or(too_few),
-        fails: false,
+        doubt: doubt.or(obstacle).or(too_few),
+        fails: findings.obstacles.iter().any(|note| note.code == "out_of_bounds"),
         counts: counts.into_iter().flatten().collect(),
         facts: [latest].into_iter().chain(facts.map(Fact::from)).collect(),
         notes: history.note_texts(),

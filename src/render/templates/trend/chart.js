@@ -144,7 +144,8 @@ class TrendChart {
       const values = line.measured.filter((point) => this.isShown(point)).map(({ value }) => value);
       const [sorted, cut] = [values.toSorted((a, b) => a - b), Math.floor(values.length / 40)];
       const levels = line.levels.filter(([first, last]) => this.overlaps(line, first, last));
-      all.push(sorted[0], sorted.at(-1));
+      all.push(sorted[0], sorted.at(-1), ...line.bounds);
+      kept.push(...line.bounds);
       kept.push(sorted[cut], sorted.at(-1 - cut), ...values.slice(-5), ...levels.map(([, , centre]) => centre));
     }
     const [[least, most], [from, to]] = [all, kept].map((values) => extent(values.filter(Number.isFinite)));
@@ -219,11 +220,16 @@ class TrendChart {
     const marks = line.marks.filter(([index]) => this.isShown(line.measured[index]));
     const mark = ([index, note]) =>
       shape("path", { class: "mark", d: `M${x(index)} ${MARGIN.top}V${this.bottom}` }, shape("title", {}, note));
+    const bound = (value) => {
+      const title = shape("title", {}, `bound: ${value} ${this.unit}`.trim());
+      return shape("path", { class: "bound", d: `M${this.left} ${this.y(value)}H${this.width - MARGIN.right}` }, title);
+    };
     const size = Math.min(6, Math.max(2.5, this.width / measured.length));
     return shape(
       "g",
       { class: `line pen${line.pen % PENS}`, style: `--dot: ${size}px` },
       ...marks.map(mark),
+      ...line.bounds.map(bound),
       path("noise", levels.map(band)),
       path("values", measured.map((point, index) => (index ? "L" : "M") + at(point))),
       path("dots", measured.filter((point) => !isOff(point)).map((point) => `M${at(point)}h.01`)),
