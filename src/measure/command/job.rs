@@ -56,6 +56,7 @@ pub(crate) struct Job {
     pub(crate) limit: Limit,
     pub(crate) extractor: Extractor,
     pub(crate) thresholds: Vec<Threshold>,
+    pub(crate) stats: Option<Box<[crate::model::Stat]>>,
     pub(crate) logs: Vec<NamedLog>,
     pub(crate) output: Output,
     pub(crate) writers: Writers,
@@ -94,8 +95,12 @@ impl Job {
         mut announce: impl FnMut(),
     ) -> Result<JobResult> {
         let mut result = JobResult::passed();
-        let mut measured =
-            Measurements::new(&self.extractor, &self.thresholds, self.measures_resources);
+        let mut measured = Measurements::new(
+            &self.extractor,
+            &self.thresholds,
+            self.stats.clone(),
+            self.measures_resources,
+        );
         let guard = OrphanGuard::start();
         let input_start = seek(io::stdin(), SeekFrom::Current(0));
         let (warmup, runs) =
