@@ -62,6 +62,8 @@ pub(crate) struct Acceptance {
     #[serde(default, deserialize_with = "time")]
     pub(crate) date: Option<Timestamp>,
     pub(crate) reason: String,
+    /// The id of the finding that was accepted as a whole, with the series that join it later.
+    pub(crate) finding: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -188,13 +190,7 @@ impl Decisions {
                 }
                 Decision::Accept(one) => self.accepted.push(one),
                 Decision::Exclude(one) => self.excluded.push(one),
-                Decision::Rename(one)
-                    if one.from.matches('*').count() > 1
-                        || one.from.matches('*').count() != one.to.matches('*').count() =>
-                {
-                    return Err(wrong("`from` and `to` may have one * each, or none"));
-                }
-                Decision::Rename(one) => self.renamed.push(one),
+                Decision::Rename(one) => self.renamed.push(Renaming::new(&one.from, &one.to).map_err(wrong)?),
                 Decision::Quarantine(one) => self.quarantined.push(one),
             }
         }
@@ -253,7 +249,15 @@ fn is_cut_off_acceptance(line: &str) -> bool {
 }
 
 impl Renaming {
-    fn apply(&self, name: String) -> String {
+    pub(crate) fn new(from: &str, to: &str) -> Result<Self, &'static str> {
+        let stars = from.matches('*').count();
+        if stars > 1 || stars != to.matches('*').count() {
+            return Err("`from` and `to` may have one * each, or none");
+        }
+        Ok(Self { from: from.to_owned(), to: to.to_owned(), _reason: de::IgnoredAny, _date: de::IgnoredAny })
+    }
+
+    pub(crate) fn apply(&self, name: String) -> String {
         // With `gemm*` to `gemm_fp16*`, the new names fit `from` as well.
         let is_new = self.to.len() > self.from.len() && starred(&self.to, &name).is_some();
         let middle = starred(&self.from, &name).filter(|_| !is_new);
@@ -270,7 +274,7 @@ fn starred<'a>(pattern: &str, name: &'a str) -> Option<&'a str> {
 }
 
 impl Acceptance {
-    pub(super) fn line(&self) -> String {
+    pub(crate) fn line(&self) -> String {
         let date = self.date.map(|date| date.naive().date().to_string());
         let fields = [
             ("test", Some(self.test.clone())),
@@ -281,17 +285,20 @@ impl Acceptance {
             ("on", self.on.map(|time| time.to_string())),
             ("until", self.until.map(|time| time.to_string())),
             ("date", date),
+            ("finding", self.finding.clone()),
             ("reason", Some(self.reason.clone())),
         ];
-        // JSON's strings are TOML's too, but for one character.
-        let field = |(key, text): (&str, Option<String>)| {
-            Some(format!("{key} = {}", serde_json::Value::from(text?)).replace('\u{7f}', "\\u007f"))
-        };
-        format!(
-            "accept = {{ {} }}\n",
-            Vec::from_iter(fields.into_iter().filter_map(field)).join(", ")
-        )
+        line("accept", fields)
     }
+}
+
+/// A decision as its file has it.
+pub(crate) fn line<const N: usize>(kind: &str, fields: [(&str, Option<String>); N]) -> String {
+    // JSON's strings are TOML's too, but for one character.
+    let field = |(key, text): (&str, Option<String>)| {
+        Some(format!("{key} = {}", serde_json::Value::from(text?)).replace('\u{7f}', "\\u007f"))
+    };
+    format!("{kind} = {{ {} }}\n", fields.into_iter().filter_map(field).collect::<Vec<_>>().join(", "))
 }
 
 #[cfg(test)]
@@ -308,6 +315,7 @@ mod tests {
             at: Some("r1".to_owned()),
             on: None,
             until: None,
+            finding: None,
             date: Some(Timestamp::now()),
             reason: "wanted\" }".to_owned(),
         };

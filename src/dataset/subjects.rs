@@ -25,6 +25,8 @@ pub(crate) struct Subject<'a> {
     pub(crate) parameters: Option<&'a str>,
     /// What may tell it from another test of the same name, such as its network.
     pub(crate) variant: Option<&'a str>,
+    /// The command that it ran.
+    pub(crate) command: Option<&'a str>,
     pub(crate) rank: Option<u32>,
     pub(crate) ending: &'a Ending,
     pub(crate) measure: Option<&'a Measure>,
@@ -62,7 +64,7 @@ impl Ending {
 
 impl<'a> Subject<'a> {
     pub(crate) fn new(name: &'a str, ending: &'a Ending, measure: Option<&'a Measure>) -> Self {
-        Self { name, listed_as: None, parameters: None, variant: None, rank: None, ending, measure }
+        Self { name, listed_as: None, parameters: None, variant: None, command: None, rank: None, ending, measure }
     }
 
     pub(crate) fn metric(&self) -> Option<&'a str> {
@@ -82,6 +84,7 @@ pub(crate) struct SubjectParts {
     pub(crate) listed_as: Option<Text>,
     pub(crate) parameters: Option<Text>,
     pub(crate) variant: Option<Text>,
+    command: Option<Text>,
     pub(crate) rank: Option<u32>,
     ending: u32,
     /// One more than the index of its measure, or 0.
@@ -126,6 +129,7 @@ impl Subjects {
             listed_as: subject.listed_as.map(|text| self.texts.get_or_intern(text)),
             parameters: subject.parameters.map(|text| self.texts.get_or_intern(text)),
             variant: subject.variant.map(|text| self.texts.get_or_intern(text)),
+            command: subject.command.map(|text| self.texts.get_or_intern(text)),
             rank: subject.rank,
             ending: number_of(&mut self.endings, subject.ending),
             measure: subject
@@ -150,7 +154,9 @@ impl Subjects {
         let mut name = subject.name.to_owned();
         let mut parameters = subject.parameters.map(str::to_owned);
         crate::secrets::known().mask_test(&mut name, parameters.as_mut());
-        self.add(&Subject { name: &name, parameters: parameters.as_deref(), ..*subject })
+        let mut command = subject.command.map(str::to_owned);
+        command.iter_mut().for_each(|command| crate::secrets::known().mask_name(command));
+        self.add(&Subject { name: &name, parameters: parameters.as_deref(), command: command.as_deref(), ..*subject })
     }
 
     fn add_parts(&mut self, parts: SubjectParts) -> u32 {
@@ -182,6 +188,7 @@ impl Subjects {
             listed_as: parts.listed_as.map(|text| self.text(text)),
             parameters: parts.parameters.map(|text| self.text(text)),
             variant: parts.variant.map(|text| self.text(text)),
+            command: parts.command.map(|text| self.text(text)),
             rank: parts.rank,
             ending: self.ending(number),
             measure: self.measure(number),

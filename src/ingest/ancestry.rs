@@ -43,6 +43,16 @@ pub(super) fn complete(tables: &mut [Table], paths: &[&Path]) {
     }
 }
 
+/// The short id and the subject of each commit after `good` up to `bad`, the latest first, if the
+/// working directory's repository has them.
+pub(crate) fn commits_between(good: &str, bad: &str) -> Option<Vec<String>> {
+    let is_id = |commit: &str| commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let range = (is_id(good) && is_id(bad)).then(|| format!("{good}..{bad}"))?;
+    let arguments = ["log", "--first-parent", "--no-show-signature", "--max-count=1000", "--format=%h %s", &range, "--"];
+    let lines = git(Path::new("."), &arguments, "")?;
+    Some(lines.lines().map(|line| crate::secrets::known().mask(line).into_owned()).collect())
+}
+
 fn repositories(paths: &[&Path]) -> indexmap::IndexSet<PathBuf> {
     let root_of = |path: &&Path| {
         let path = path.canonicalize().ok()?;

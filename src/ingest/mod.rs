@@ -50,6 +50,7 @@ pub use self::runs::{for_each_observation, for_each_result, load};
 pub(crate) use self::runs::{load_with, sort_by_time};
 #[cfg(feature = "compare")]
 pub(crate) use self::{
+    ancestry::commits_between,
     deriver::Deriver,
     paths::given_paths,
     rows_of_runs::Keep,

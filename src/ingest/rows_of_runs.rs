@@ -19,6 +19,8 @@ use crate::support::{Result, lock};
 
 /// The key in a metric's `extra` of the version of the benchmark's own code.
 pub(super) const BENCHMARK_VERSION: &str = "benchmark_version";
+/// A longer command is no use in a line to paste, and each run may have another.
+const LONGEST_COMMAND: usize = 2000;
 /// So many samples a side can show whether one run differs from another.
 const FEWEST_SAMPLES: usize = 3;
 
@@ -66,6 +68,7 @@ pub(super) struct DescribedTest<'a> {
     observations: Vec<(Observation<'a>, Option<Measure>)>,
     parameters: Option<String>,
     variant: Option<String>,
+    command: Option<&'a str>,
     ending: Ending,
     context: Context,
 }
@@ -99,6 +102,7 @@ impl<'a> DescribedTest<'a> {
         Self {
             parameters: parameters::to_cell(&result.parameters),
             variant: first.variant(),
+            command: result.command_str.as_deref().filter(|command| command.len() <= LONGEST_COMMAND),
             ending,
             context: context_of_test(result, run),
             observations,
@@ -122,6 +126,7 @@ impl<'a> DescribedTest<'a> {
                 listed_as: observation.listed_as(),
                 parameters: self.parameters.as_deref(),
                 variant: self.variant.as_deref(),
+                command: self.command,
                 rank: observation.rank(),
                 ending: &self.ending,
                 measure: measure.as_ref(),

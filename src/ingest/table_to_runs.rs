@@ -49,6 +49,7 @@ impl Context {
         let mut result = PerfResult {
             rank: subject.rank,
             parameters: parameters::from_cell(subject.parameters),
+            command_str: subject.command.map(str::to_owned),
             sm_clk,
             mem_clk,
             hostname: self.hostname.clone(),

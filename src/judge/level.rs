@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
-use super::stats::changes::{Detection, LEVEL_RUNS, centre};
+use super::stats::changes::{Detection, LEVEL_RUNS, NEAR, centre, typical};
 use super::stats::inference::{Difference, Scale, drop_outliers};
+use crate::support::range;
 
 /// The chance, for each number of latest runs, that noise is taken for a move of the level.
 const SURE: f64 = 5e-4;
@@ -34,6 +35,10 @@ impl Level {
     pub(crate) fn of(values: &[f64], detection: &Detection, limit: f64) -> Self {
         let start = detection.level.start;
         let mut level = Self { values: start..values.len(), ..Self::default() };
+        if detection.is_exact {
+            level.has_moved = start > 0;
+            return level;
+        }
         if let Some(last) = detection.shifts.last() {
             level.has_moved = last.between.end == start;
             let before_last =
@@ -64,8 +69,14 @@ impl Level {
         level
     }
 
-    pub(crate) fn centre(&self, values: &[f64]) -> f64 {
-        centre(&values[self.values.clone()])
+    /// Where the series stands. That is its centre, unless the latest runs have all been elsewhere.
+    pub(crate) fn now(&self, values: &[f64]) -> f64 {
+        const LATEST_RUNS: usize = 5;
+        let centre = typical(&values[self.values.clone()]);
+        let latest = &values[self.values.start.max(values.len().saturating_sub(LATEST_RUNS))..];
+        let (least, most) = range(latest.iter().copied());
+        let slack = NEAR * centre.abs();
+        if (least - slack..=most + slack).contains(&centre) { centre } else { typical(latest) }
     }
 
     /// The first index of the latest values that most clearly left the others by the limit or more,

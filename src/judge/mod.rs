@@ -14,6 +14,7 @@ mod level;
 pub(crate) mod note;
 mod policy;
 pub(crate) mod remark;
+mod renames;
 pub(crate) mod stats;
 #[cfg(all(test, feature = "analysis"))]
 mod tests;

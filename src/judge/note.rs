@@ -1,11 +1,13 @@
 //! What there is to say of a comparison or a history as a whole.
 
 use super::cause::{Cause, CauseKind};
+use super::policy::Policy;
 use super::remark::date;
 use super::stats::changes::FEWEST_VALUES;
+use crate::dataset::Measure;
 use crate::ingest::infer::Inference;
 use crate::model::Incomplete;
-use crate::support::{coded_enum, counted, some_of};
+use crate::support::{coded_enum, counted, percent, quantity, quoted, some_of};
 
 /// Tests, metrics or runs that a note is about.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,6 +30,30 @@ impl Names {
 impl std::fmt::Display for Names {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str(&self.listed)
+    }
+}
+
+/// A test that has disappeared, beside a similar one that has appeared.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct LikelyRename {
+    pub(super) from: String,
+    to: String,
+    /// Such as "latency went from 100 ms to 500 ms (+400%)".
+    comparison: String,
+    /// The change as a share, positive if it is to the worse.
+    pub(super) worsening: f64,
+}
+
+impl LikelyRename {
+    pub(super) fn new([from, to]: [&str; 2], measure: &Measure, [before, after]: [f64; 2], policy: &Policy) -> Self {
+        let change = (after - before) / before.abs();
+        let [old, new] = [before, after].map(|value| quantity(value, measure.unit.as_deref().unwrap_or_default()));
+        Self {
+            from: from.to_owned(),
+            to: to.to_owned(),
+            comparison: format!("{} went from {old} to {new} ({})", measure.name, percent(change)),
+            worsening: if policy.is_worse(before, after) { change.abs() } else { -change.abs() },
+        }
     }
 }
 
@@ -106,6 +132,19 @@ coded_enum! {
         Stopped { tests: Names } = "stopped" => format!("Stopped running: {tests}."),
         Unmeasured { series: Names } = "no_longer_measured" =>
             format!("No longer measured, although the test passes: {series}."),
+        EarlyStep { series: Names } = "early_step" =>
+            format!("Worse than in their first runs, which are too few to confirm that: {series}."),
+        SlowMachine { machine: String, since: i64, slow: usize, all: usize } = "slow_machine" => format!(
+            "{slow} of the {all} series on {machine} are worse since {}, and no other machine's are, so that is taken to be the machine's.",
+            date(*since)
+        ),
+        LikelyRename { rename: LikelyRename } = "likely_rename" => format!(
+            "{} is gone, and {} may be its new name: {}. If so, run: perfscribe history rename HISTORY {} {}",
+            rename.from, rename.to, rename.comparison, quoted(&rename.from), quoted(&rename.to)
+        ),
+        LeftOutOfSummary { count: usize } = "left_out_of_summary" => format!(
+            "Left out are {count} series that began later, have stopped, or have no direction or ratio."
+        ),
         Flaky { tests: Names } = "flaky" => format!("Flaky, since they fail now and then: {tests}."),
         Noisy { series: Names } = "noisy" =>
             format!("Noisy, so that a change of the limit takes many runs to show: {series}."),

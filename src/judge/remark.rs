@@ -52,6 +52,7 @@ coded_enum! {
         SeenIn { runs: usize } = "seen_in_few_runs" => format!("seen in {}", counted(*runs as u64, "run")),
         Accepted { on: Option<i64>, reason: String } = "accepted" =>
             format!("accepted{}: {reason}", on.map_or(String::new(), |time| format!(" on {}", date(time)))),
+        FailingFor { state: String, runs: usize } = "failing" => format!("{state} in its last {runs} runs"),
         TestStopped = "test_stopped" => "the test has stopped running",
         OnlySomeMoved { moved: Vec<String>, others: Vec<String> } = "only_some_machines_moved" =>
             format!("only {} moved, and not {}", some_of(moved, 3), some_of(others, 3)),

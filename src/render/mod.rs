@@ -2,6 +2,8 @@
 
 pub(crate) mod charts;
 #[cfg(feature = "cli")]
+pub(crate) mod findings;
+#[cfg(feature = "cli")]
 pub(crate) mod markdown;
 #[cfg(feature = "cli")]
 pub(crate) mod plot;

@@ -229,7 +229,7 @@ fn graph(judged: &Judged, course: &Course, dates: &Dates) -> Graph {
         name: String::new(),
         points: trend.values.iter().enumerate().map(|(index, value)| (x(index), *value)).collect(),
         levels: levels
-            .map(|it| ([it.values.start, it.values.end - 1].map(x), it.centre, it.noise))
+            .map(|it| ([it.values.start, it.values.end - 1].map(x), it.centre, it.band))
             .collect(),
         bounds: judged.policy.bounds.finite().collect(),
         failures: course.failures.iter().map(|(place, _)| date(*place)).collect(),

@@ -3,7 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::markdown::{MOST_BYTES, inert};
-use super::terminal::printable;
+use super::terminal::{printable, shortened};
 use crate::support::counted;
 
 /// One long cell does not push the other rows' columns off the screen.
@@ -60,6 +60,17 @@ impl Table {
         self.count += rows;
     }
 
+    /// Shortens the cells of the widest columns of text, until a terminal's line has so many columns.
+    pub(crate) fn fit(&mut self, width: usize) {
+        let mut needed: usize = self.columns.iter().map(|column| column.widest + 2).sum();
+        while needed > width.saturating_add(2) {
+            let of_text = self.columns.iter_mut().filter(|column| column.align == Align::Left);
+            let Some(column) = of_text.max_by_key(|column| column.widest).filter(|column| column.widest > 1) else { break };
+            column.widest -= 1;
+            needed -= 1;
+        }
+    }
+
     /// For a terminal. Leaves out the columns in which no row has anything, and a header without titles.
     pub(crate) fn lines(&self, indent: usize) -> impl Iterator<Item = String> {
         let header = self.terminal_line(self.titles(), indent);
@@ -113,6 +124,7 @@ impl Table {
         for (column, cell) in self.columns.iter().zip(cells).filter(|(column, _)| column.widest > 0)
         {
             let width = column.title.width().max(column.widest.min(WIDEST_PADDING));
+            let cell = &shortened(cell, column.title.width().max(column.widest));
             let padding = std::iter::repeat_n(' ', width.saturating_sub(cell.width()));
             if column.align == Align::Left {
                 line += cell;

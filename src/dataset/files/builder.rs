@@ -283,7 +283,9 @@ impl Cells<'_> {
         let measure = self.measure()?;
         let parameters = self.text(Column::Parameters);
         let variant = self.text(Column::Variant);
+        let command = self.text(Column::Command);
         Ok(subjects.add_masked(&Subject {
+            command: command.as_deref(),
             parameters: parameters.as_deref(),
             variant: variant.as_deref(),
             rank: self.whole_number(Column::Rank)?,

@@ -60,6 +60,7 @@ columns! {
     Name = "name": Text,
     Parameters = "parameters": Text,
     Variant = "variant": Text,
+    Command = "command": Text,
     Rank = "rank": Integer,
     State = "state": Text,
     Metric = "metric": Text,
@@ -126,6 +127,7 @@ pub(super) const FILE_ORDER: [Column; COLUMNS.len()] = {
         AllowedMax,
         AllowedMin,
         DefaultTail,
+        Command,
     ]
 };
 
@@ -174,6 +176,7 @@ impl Column {
             Self::Name => text(Some(subject().name)),
             Self::Parameters => text(subject().parameters),
             Self::Variant => text(subject().variant),
+            Self::Command => text(subject().command),
             Self::Rank => integer(table.subjects.parts(row.subject).rank),
             Self::State => text(Some(&subject().ending.state)),
             Self::Metric => text(subject().metric()),

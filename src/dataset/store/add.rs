@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::difference::{self, Origin};
 use super::entries::{Index, spelled};
-use super::{RUNS, Store, content_hash, read_files};
+use super::{JOINED, RUNS, Store, content_hash, read_files};
 use crate::dataset::files::parquet_out;
 use crate::dataset::same_rows::{KnownRows, whole_rows};
 use crate::dataset::{Context, Labels, Row, Table, ranks};
@@ -88,6 +88,8 @@ struct Pending<'r> {
     to_correct: Vec<&'r [Row]>,
     /// The paths that had runs which the store did not know at all.
     paths_with_new_runs: HashSet<usize>,
+    /// Whether the store had runs before this addition.
+    had_runs: bool,
 }
 
 impl Store {
@@ -113,7 +115,8 @@ impl Store {
             .collect();
 
         progress.expect(8 * table.rows.len() as u64);
-        let mut pending = Pending::default();
+        let had_runs = [RUNS, JOINED].iter().any(|folder| self.values().join(folder).is_dir());
+        let mut pending = Pending { had_runs, ..Pending::default() };
         // A long history is added in portions, between which other writers get their turn.
         let runs_per_portion =
             (ROWS_PER_PORTION * runs.len() / table.rows.len().max(1)).clamp(1, RUNS_PER_PORTION);
@@ -182,6 +185,9 @@ impl Store {
                 pending.paths_with_new_runs.insert(origin.path);
             }
             self.write(&self.values().join(run_file(new.context(), &new.bytes)), &new.bytes)?;
+            if pending.had_runs {
+                self.note_added(new.context().time)?;
+            }
             added.runs += 1;
             added.rows += new.table.rows.len();
         }

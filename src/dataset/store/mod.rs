@@ -3,13 +3,14 @@
 //! `values/runs/` has a file for each run that was added, and `values/joined/` the files that
 //! compacting made of those. docs/history-store.md describes the format.
 
-mod accept;
 mod add;
 mod compact;
 mod correct;
+mod decide;
 mod difference;
 mod entries;
 mod exchange;
+mod gate_notes;
 
 use std::fs::{self, File};
 use std::io::Write;

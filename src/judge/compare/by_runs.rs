@@ -26,6 +26,10 @@ impl DraftRow<'_> {
     ) -> Result<(), E> {
         let level = base.current_level();
         let all: Vec<f64> = base.trend.values.iter().map(|value| value * factor).collect();
+        if base.detection.is_exact && (self.policy.is_declared_exact || new.iter().all(|value| *value == new[0])) {
+            self.by_exact_values(all[all.len() - 1], new, level.values.len());
+            return Ok(());
+        }
         let counted = without_outliers(&all[level.values.clone()]);
         self.runs.0 = level.values.len();
         if level.has_moved {
@@ -49,6 +53,15 @@ impl DraftRow<'_> {
         self.by_statistics(&runs, &earlier, &samples);
         self.allow_for_latest_runs(base, &level, &all);
         Ok(())
+    }
+
+    /// Holds the new value against that of the latest commit, which the base has had for so many runs.
+    fn by_exact_values(&mut self, base: f64, new: Vec<f64>, runs: usize) {
+        let (value, tolerance) = (centre(&new), self.policy.tolerance(base));
+        self.keep(|used| (used.runs, used.tolerance) = ([vec![base; runs], new], tolerance));
+        self.runs.0 = runs;
+        self.evidence = Some(Evidence::Exact);
+        self.conclude(base, value, value != base && (value - base).abs() * (1.0 + 1e-12) >= tolerance);
     }
 
     /// `earlier` has the values of an earlier level, which show only the noise.

@@ -24,6 +24,7 @@ mod obstacles;
 mod overall;
 mod paired_test;
 mod pairing;
+mod renamed;
 mod rounds;
 mod row;
 mod rows;

@@ -61,6 +61,7 @@ impl Gathered<'_> {
         if !sides.has_base() {
             notes.push(Note::NoBase);
         }
+        notes.extend(matched.likely_renames());
         if self.thin > 0 {
             notes.push(Note::ThinEvidence { metrics: self.thin });
         }

@@ -58,6 +58,8 @@ pub enum Evidence {
     Samples,
     /// The size of the change alone, which is thin.
     Size,
+    /// The size of the change in a metric that has no noise.
+    Exact,
     /// The test was valid, and is not now.
     Failure,
     /// The rounds of a paired run.

@@ -7,15 +7,12 @@ use super::row::{Evidence, Row, Verdict};
 use super::sides::{SideOfTest, Sides};
 use crate::dataset::{self, DetailKind, Ending, Measure, Trend};
 use crate::judge::gate::Gate;
-use crate::judge::history::{Change, Health, Judged};
+use crate::judge::history::{Change, Health, Judged, STATE};
 use crate::judge::policy::{Certainty, Exclusion, Policy};
 use crate::judge::remark::Remark;
 use crate::judge::stats::changes::FEWEST_VALUES;
 use crate::model::{Better, Side, Statistic};
 use crate::support::{Result, quantile, texts_and_codes};
-
-/// The metric of the row that a failed test gets if it has no other.
-const STATE: &str = "state";
 
 /// How many rows `--only` and `--ignore` removed, and how many the rules did.
 #[derive(Clone, Copy, Default)]
@@ -351,14 +348,15 @@ impl<'a> Pair<'a> {
         }
         let branch = || self.matched.sides.base.branch.clone().unwrap_or("the base".to_owned());
         let since = |change: &Change| change.since().unix_micros();
-        if let Some(suspect) = judged.suspect() {
+        let changes = judged.changes();
+        if let Some(suspect) = judged.suspect(&changes) {
             let remark = Remark::BaseHasSuspect {
                 branch: branch(),
                 change: suspect.change,
                 since: since(&suspect),
             };
             draft.remark(Topic::BaseHasProblems, remark);
-        } else if let Some(open) = judged.changes().into_iter().rfind(Change::is_open_regression) {
+        } else if let Some(open) = changes.into_iter().rfind(Change::is_open_regression) {
             let remark = Remark::BaseHasRegressed {
                 branch: branch(),
                 change: open.change,

@@ -1,15 +1,20 @@
 //! Finds the tests and the regressions that a user names.
 
-use foldhash::HashMap;
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
 
 use super::branch_runs::History;
-use super::change::{Change, Status};
+use super::change::Change;
+use super::findings::Findings;
 use super::judged::Judged;
-use crate::dataset::decisions::Acceptance;
+use crate::dataset::decisions::{Acceptance, Renaming};
 use crate::dataset::{Context, VALID};
 use crate::judge::gate::Gate;
 use crate::model::Timestamp;
 use crate::support::{Error, Result, is_match, some_of};
+
+const SAME_OPTIONS: &str = "give the --limit or --config with which `history changes` found it";
 
 /// Some series of a history.
 pub(crate) struct Request<'a> {
@@ -51,6 +56,13 @@ fn is_wanted(pattern: Option<&str>, name: Option<&str>) -> bool {
 }
 
 impl History {
+    fn is_requested(request: &Request, change: &Change) -> bool {
+        is_match(request.test, &change.name)
+            && is_wanted(request.metric, Some(&change.metric))
+            && is_wanted(request.machine, change.machine.as_deref())
+            && is_wanted(request.environment, change.environment.as_deref())
+    }
+
     /// The series that match. It is an error if there is none.
     pub(crate) fn find(&self, request: &Request, gate: &Gate) -> Result<Vec<Shown<'_>>> {
         let dataset = &self.dataset;
@@ -81,12 +93,10 @@ impl History {
         if found.is_empty() { Err(self.no_series(request.test)) } else { Ok(found) }
     }
 
-    fn no_series(&self, pattern: &str) -> Error {
-        let name = |test| self.dataset.subject(self.last_row(&self.dataset.series[test])).name;
-        let mut names: Vec<&str> = self.dataset.tests().map(name).collect();
+    pub(crate) fn no_series(&self, pattern: &str) -> Error {
+        let mut names = Vec::from_iter(self.test_names());
         let wanted = pattern.trim_matches('*').to_lowercase();
         names.sort_by_cached_key(|name| (!name.to_lowercase().contains(&wanted), *name));
-        names.dedup();
         let names = some_of(&names, 3);
         let message = format!(
             "no series with a value matches {pattern:?}, in which * is any text; the tests are {names}"
@@ -113,64 +123,82 @@ impl History {
         Ok(runs)
     }
 
-    /// The open regressions and suspects that match, each with the decision that accepts it.
-    pub(crate) fn acceptances(
-        &self,
-        request: &Request,
-        at: Option<&str>,
-        on: Option<Timestamp>,
-        reason: &str,
-        gate: &Gate,
-    ) -> Result<Vec<(Change, Acceptance)>> {
+    /// The open regressions and suspects that match.
+    pub(crate) fn regressions<'f>(&self, findings: &'f Findings, request: &Request, at: Option<&str>, on: Option<Timestamp>) -> Result<Vec<&'f Change>> {
         let runs = at.map(|at| self.runs_named(at)).transpose()?;
+        let all = findings.changes.iter().chain(&findings.suspects);
+        let mut found: Vec<&Change> = all.filter(|change| change.is_open_regression() && Self::is_requested(request, change)).collect();
+        found.retain(|change| on.is_none_or(|on| on.unix_micros() == change.time.unix_micros()));
+        if let Some(runs) = runs {
+            let is_exact = |change: &Change| Some(&*change.run_id) == at;
+            let with_exact: HashSet<usize> = found.iter().filter(|change| is_exact(change)).map(|change| change.series).collect();
+            let is_near = |change: &Change| !with_exact.contains(&change.series) && runs.iter().any(|run| change.around.contains(run));
+            found.retain(|change| is_exact(change) || is_near(change));
+        }
+        if found.is_empty() {
+            self.count_matching(request.test)?;
+            let place = at.map_or(String::new(), |at| format!(" at {at}"));
+            let message = format!("{:?} has no open regression{place}; {SAME_OPTIONS}", request.test);
+            return Err(Error::refusal("nothing_to_accept", message));
+        }
+        found.sort_by_key(|change| (change.series, change.between.start));
+        Ok(found)
+    }
+
+    fn test_names(&self) -> BTreeSet<&str> {
+        let name = |test| self.dataset.subject(self.last_row(&self.dataset.series[test])).name;
+        self.dataset.tests().map(name).collect()
+    }
+
+    /// How many tests a pattern matches. It is an error if there is none.
+    pub(crate) fn count_matching(&self, pattern: &str) -> Result<usize> {
+        match self.test_names().into_iter().filter(|name| is_match(pattern, name)).count() {
+            0 => Err(self.no_series(pattern)),
+            count => Ok(count),
+        }
+    }
+
+    /// How many tests get another name. It is an error if there is none.
+    pub(crate) fn count_renamed(&self, renaming: &Renaming) -> Result<usize> {
+        match self.test_names().into_iter().filter(|name| renaming.apply((*name).to_owned()) != *name).count() {
+            0 => Err(self.no_series(&renaming.from)),
+            count => Ok(count),
+        }
+    }
+
+    /// The decision that accepts each change. `finding` is the id of the one that they make up.
+    pub(crate) fn acceptances(&self, changes: &[&Change], reason: &str, finding: Option<&str>) -> Vec<Acceptance> {
         // For each run id, its one time, or `None` if several runs have it.
         let mut times = HashMap::<&str, Option<i64>>::default();
         for context in self.contexts() {
-            times
-                .entry(&context.run_id)
-                .or_insert(Some(context.time))
-                .take_if(|time| *time != context.time);
+            times.entry(&context.run_id).or_insert(Some(context.time)).take_if(|time| *time != context.time);
         }
-        let mut accepted = Vec::new();
-        for Shown { judged, .. } in self.find(request, gate)? {
-            let mut changes = judged.changes();
-            changes.retain(Change::is_open_regression);
-            changes.extend(judged.suspect().filter(|suspect| suspect.status == Status::Open));
-            changes
-                .retain(|change| on.is_none_or(|on| on.unix_micros() == change.time.unix_micros()));
-            let is_exact = |change: &Change| Some(&*change.run_id) == at;
-            if changes.iter().any(is_exact) {
-                changes.retain(is_exact);
-            } else if let Some(runs) = &runs {
-                changes.retain(|change| {
-                    runs.iter()
-                        .any(|run| change.around.contains(run) || change.begins.1.contains(run))
-                });
-            }
-            let until = judged.trend.context(judged.trend.values.len() - 1).time;
-            for change in changes {
-                let acceptance = Acceptance {
-                    test: change.name.clone(),
-                    metric: Some(change.metric.clone()),
-                    machine: change.machine.clone(),
-                    environment: change.environment.clone(),
-                    at: Some(change.run_id.clone()),
-                    on: times[&*change.run_id].is_none().then_some(change.time),
-                    until: Some(Timestamp::from_unix_micros(until)),
-                    date: Some(Timestamp::now()),
-                    reason: reason.to_owned(),
-                };
-                accepted.push((change, acceptance));
-            }
+        let acceptance = |change: &&Change| Acceptance {
+            test: change.name.clone(),
+            metric: Some(change.metric.clone()),
+            machine: change.machine.clone(),
+            environment: change.environment.clone(),
+            at: Some(change.run_id.clone()),
+            on: times[&*change.run_id].is_none().then_some(change.time),
+            until: Some(Timestamp::from_unix_micros(change.seen_until)),
+            date: Some(Timestamp::now()),
+            reason: reason.to_owned(),
+            finding: finding.map(str::to_owned),
+        };
+        changes.iter().map(acceptance).collect()
+    }
+}
+
+impl Findings {
+    /// The open regressions of the finding with this id.
+    pub(crate) fn regressions_of(&self, id: &str) -> Result<Vec<&Change>> {
+        let Some(finding) = self.findings.iter().find(|finding| finding.id == id) else {
+            return Err(Error::refusal("unknown_finding", format!("the history has no finding {id:?}; {SAME_OPTIONS}")));
+        };
+        let open: Vec<&Change> = finding.changes.iter().map(|index| &self.changes[*index]).filter(|change| change.is_open_regression()).collect();
+        if open.is_empty() {
+            return Err(Error::refusal("nothing_to_accept", format!("the finding {id} is no open regression")));
         }
-        if accepted.is_empty() {
-            let place = at.map_or(String::new(), |at| format!(" at {at}"));
-            let message = format!(
-                "{:?} has no open regression{place}; give the --limit or --config with which `history changes` found it",
-                request.test
-            );
-            return Err(Error::refusal("nothing_to_accept", message));
-        }
-        Ok(accepted)
+        Ok(open)
     }
 }

@@ -25,6 +25,11 @@ pub struct History {
     pub(super) batch_count: u32,
     /// The batch whose last run began last, which alone makes a change new.
     pub(super) latest_batch: u32,
+    /// When the first of its runs began, and when the last.
+    pub(super) latest_batch_began: i64,
+    pub(super) latest_time: i64,
+    /// When each batch began, in the order of time.
+    batch_times: Vec<i64>,
     pub(in crate::judge) decisions: Decisions,
     pub(super) acceptances: AcceptanceIndex,
     pub(crate) branch: Option<String>,
@@ -97,6 +102,12 @@ impl History {
         for (runs, position) in by_time.iter().zip(&positions) {
             runs.iter().for_each(|run| batches[*run as usize] = *position);
         }
+        let runs = batches::run_contexts(&dataset);
+        let time = |run: Option<&u32>| run.map_or(0, |run| runs[*run as usize].time);
+        let mut batch_times: Vec<i64> = by_time.iter().map(|batch| time(batch.first())).collect();
+        let latest_batch_began = batch_times.last().copied().unwrap_or(0);
+        batch_times.sort_unstable();
+        let latest_time = time(by_time.last().and_then(|batch| batch.last()));
         let is_name = |name: &str| dataset.subjects.has_text(name);
         Self {
             acceptances: AcceptanceIndex::new(
@@ -109,6 +120,9 @@ impl History {
             batches,
             batch_count: positions.len() as u32,
             latest_batch: positions.last().copied().unwrap_or(0),
+            latest_batch_began,
+            latest_time,
+            batch_times,
             decisions,
             branch: scope.branch,
             notes: scope.notes,
@@ -146,8 +160,12 @@ impl History {
                 .map(|series| series.key.setup)
                 .collect::<foldhash::HashSet<_>>()
                 .len(),
-            latest: self.contexts().iter().map(|context| context.time).max().unwrap_or(0),
+            latest: self.latest_time,
         }
+    }
+
+    pub(super) fn batches_since(&self, time: i64) -> u32 {
+        (self.batch_times.len() - self.batch_times.partition_point(|began| *began <= time)) as u32
     }
 
     /// Its machines' names.

@@ -4,7 +4,8 @@ use std::ops::{Range, RangeInclusive};
 
 use serde::Serialize;
 
-use crate::dataset::setup_name;
+use crate::dataset::decisions::Acceptance;
+use crate::dataset::{Context, Subject, setup_name};
 use crate::judge::remark::Remark;
 use crate::model::Timestamp;
 use crate::support::{Coded, CodedNote};
@@ -30,6 +31,8 @@ pub enum Status {
     Accepted,
     /// The values have returned. The improvement that brought them back is `Fixed` too.
     Fixed,
+    /// Its tests or machines no longer run. Only a finding has this status.
+    Stopped,
 }
 
 /// Whether a change came at once.
@@ -41,6 +44,8 @@ pub enum Kind {
     Step,
     /// Over many runs.
     Drift,
+    /// The test passed, and now fails run after run. It has no levels, so those are NaN.
+    Failure,
 }
 
 /// A move of one series from one level to another.
@@ -96,18 +101,35 @@ pub struct Change {
     /// The indices of its series' values that lie between the two levels. A step has none.
     #[serde(skip)]
     pub(crate) between: Range<usize>,
-    /// The numbers of the runs around it, by which the changes of other machines are matched.
+    /// The numbers of the runs at or near which it may have begun.
     #[serde(skip)]
     pub(super) around: RangeInclusive<u32>,
-    /// The number of its run, and of those at which it may also have begun.
-    #[serde(skip)]
-    pub(super) begins: (u32, RangeInclusive<u32>),
     /// How much of it later changes have left, as a share of the old level.
     #[serde(skip)]
     pub(crate) remaining: f64,
+    /// The times of the runs at which it may have begun.
+    #[serde(skip)]
+    pub(super) start_times: RangeInclusive<i64>,
+    /// The time of its series' latest run.
+    #[serde(skip)]
+    pub(super) seen_until: i64,
+    /// The time of the run at which the values returned.
+    #[serde(skip)]
+    pub(super) ended: Option<i64>,
+    #[serde(skip)]
+    pub(super) has_stopped: bool,
+    /// Whether it is of a time or a rate.
+    #[serde(skip)]
+    pub(super) is_speed: bool,
+    /// The command that its test ran.
+    #[serde(skip)]
+    pub(super) command: Option<String>,
+    /// What to say of the other changes of its finding, if that was accepted as a whole.
+    #[serde(skip)]
+    pub(super) accepted_as_finding: Option<Remark>,
 }
 
-fn spelled<S: serde::Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn spelled<S: serde::Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(time)
 }
 
@@ -119,6 +141,79 @@ fn spelled_if_known<S: serde::Serializer>(
 }
 
 impl Change {
+    /// An open step without figures, between two contexts of a series.
+    pub(super) fn new(series: usize, subject: &Subject, [before, first, after]: [&Context; 3]) -> Self {
+        let commit = |context: &Context| context.measured_commit().map(str::to_owned);
+        Self {
+            name: subject.name.to_owned(),
+            rank: subject.rank,
+            metric: String::new(),
+            machine: first.machine.clone(),
+            environment: first.environment.clone(),
+            run_id: first.run_id.clone(),
+            time: Timestamp::from_unix_micros(first.time),
+            commit_time: first.believable_commit_time().map(Timestamp::from_unix_micros),
+            commits: (commit(before), commit(after)),
+            before: f64::NAN,
+            after: f64::NAN,
+            unit: None,
+            change: f64::NAN,
+            direction: Direction::Worse,
+            kind: Kind::Step,
+            status: Status::Open,
+            new: false,
+            notes: Vec::new(),
+            coded_notes: Vec::new(),
+            series,
+            between: 0..0,
+            around: 0..=0,
+            remaining: f64::INFINITY,
+            start_times: first.time..=first.time,
+            seen_until: after.time,
+            ended: None,
+            has_stopped: false,
+            is_speed: false,
+            command: subject.command.map(str::to_owned),
+            accepted_as_finding: None,
+        }
+    }
+
+    pub(super) fn note_first(&mut self, remark: &Remark) {
+        self.notes.insert(0, remark.to_string());
+        self.coded_notes.insert(0, remark.coded());
+    }
+
+    pub(super) fn close(&mut self, why: &Remark) {
+        self.note(why);
+        self.status = Status::Fixed;
+    }
+
+    pub(super) fn accept(&mut self, accepted: &Acceptance) {
+        let remark = Remark::Accepted { on: accepted.date.map(Timestamp::unix_micros), reason: accepted.reason.clone() };
+        self.note(&remark);
+        self.status = Status::Accepted;
+        self.accepted_as_finding = accepted.finding.is_some().then_some(remark);
+    }
+
+    /// Notes that its series no longer gets values.
+    pub(super) fn stop(&mut self) {
+        if self.is_open_regression() {
+            self.has_stopped = true;
+            self.note(&Remark::TestStopped);
+        }
+    }
+
+    /// Its status as it counts for its finding.
+    pub(super) fn standing(&self) -> Status {
+        if self.has_stopped && self.status == Status::Open { Status::Stopped } else { self.status }
+    }
+
+    /// The level and the size that later runs have left of it.
+    pub(crate) fn present(&self) -> (f64, f64) {
+        let has_shrunk = self.remaining.abs() < self.change.abs();
+        if has_shrunk { (self.before + self.remaining * self.before.abs(), self.remaining) } else { (self.after, self.change) }
+    }
+
     pub(super) fn note(&mut self, remark: &Remark) {
         self.notes.push(remark.to_string());
         self.coded_notes.push(remark.coded());

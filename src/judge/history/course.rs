@@ -8,8 +8,8 @@ use super::judged::Judged;
 use crate::dataset::{Context, Row, Subject, TestSeries, Trend};
 use crate::judge::causes;
 use crate::judge::gate::Gate;
-use crate::judge::stats::changes::{centre, level_noise};
-use crate::support::DAY;
+use crate::judge::stats::changes::{LEVEL_RUNS, centre, typical};
+use crate::support::{DAY, quantile};
 
 /// Runs that mostly came this long after their commits were filled in afterwards.
 const FILLED_IN_AFTER: i64 = 7 * DAY;
@@ -39,8 +39,8 @@ pub(crate) struct Course<'a> {
 pub(crate) struct Stretch {
     pub(crate) values: Range<usize>,
     pub(crate) centre: f64,
-    /// The standard deviation from run to run, as a share.
-    pub(crate) noise: f64,
+    /// The range that holds nine in ten of its values.
+    pub(crate) band: [f64; 2],
 }
 
 /// Where each context stands on an axis of time, which never goes back.
@@ -173,11 +173,24 @@ impl Judged<'_> {
         let shifts = || self.detection.shifts.iter().map(|shift| &shift.between);
         let starts = [0].into_iter().chain(shifts().map(|between| between.end));
         let ends = shifts().map(|between| between.start).chain([self.detection.level.end]);
+        let all = &self.trend.values;
         let stretch = |values: Range<usize>| {
-            let own = &self.trend.values[values.clone()];
-            Stretch { values, centre: centre(own), noise: level_noise(own) }
+            let mut own = all[values.clone()].to_vec();
+            Stretch { values, centre: typical(&own), band: [0.05, 0.95].map(|share| quantile(&mut own, share)) }
         };
-        let ranges = starts.zip(ends).map(|(start, end)| start..end);
+        // A change is sized by the runs near it. Where a long level has moved, one line would not meet both arrows.
+        let pieces = |values: Range<usize>| {
+            let length = LEVEL_RUNS.min(values.len() / 2);
+            let (first, last) = (values.start..values.start + length, values.end - length..values.end);
+            let level = centre(&all[values.clone()]);
+            let is_off = |end: &Range<usize>| (centre(&all[end.clone()]) - level).abs() > self.policy.tolerance(level) / 2.0;
+            if values.len() > LEVEL_RUNS && (is_off(&first) || is_off(&last)) {
+                vec![first.clone(), first.end..last.start, last]
+            } else {
+                vec![values]
+            }
+        };
+        let ranges = starts.zip(ends).flat_map(|(start, end)| pieces(start..end.max(start)));
         ranges.filter(|values| !values.is_empty()).map(stretch).collect()
     }
 

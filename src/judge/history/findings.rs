@@ -1,32 +1,36 @@
-//! All changes of a history, and what is worth saying of it as a whole.
+//! All that a history shows: the changes of its series, joined into findings.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
-use foldhash::HashMap;
-use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::branch_runs::History;
-use super::change::Change;
+use super::candidates::{Candidate, Setting};
+use super::change::{Change, Direction, Status};
+use super::failures::FAILURES_TO_CONFIRM;
+use super::finding::Finding;
 use super::health::Health;
 use super::judged::Judged;
+use super::listed::{List, Lists, list_peculiarities};
+use super::occasions::Occasions;
 use crate::dataset::TestSeries;
 use crate::judge::gate::Gate;
-use crate::judge::note::{Names, Note};
-use crate::judge::policy::Certainty;
+use crate::judge::note::Note;
 use crate::judge::remark::{Remark, date};
-use crate::judge::stats::changes::{FEWEST_VALUES, centre};
-use crate::model::Better;
-use crate::support::{Coded, CodedNote, Progress, parallel, spread, texts_and_codes, with_rank};
+use crate::judge::stats::together::{self, Step};
+use crate::support::{Coded, CodedNote, Progress, parallel, texts_and_codes, with_rank};
 
 /// How many tests one thread takes at a time.
 const BLOCK: usize = 32;
+/// With fewer series than this, nothing can be said of a machine as a whole.
+const FEWEST_OF_A_MACHINE: usize = 5;
 
 /// All that a history shows.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Findings {
+    /// The changes, joined by their cause. Open regressions come first, and of those the most pressing.
+    pub findings: Vec<Finding>,
     /// The confirmed changes. Open regressions come first, and of those the worst.
     pub changes: Vec<Change>,
     /// Regressions that are too recent to confirm.
@@ -40,6 +44,9 @@ pub struct Findings {
     /// The notes with only the first few names of each list.
     #[serde(skip)]
     pub(crate) short_notes: Vec<String>,
+    /// The suspects, joined as findings are. Their indices are into `suspects`.
+    #[serde(skip)]
+    pub(crate) suspected: Vec<Finding>,
     /// How many series had a value to judge. With none, the lack of changes means nothing.
     #[serde(skip)]
     pub judged: usize,
@@ -51,52 +58,14 @@ pub struct Findings {
     pub(crate) mixes_tests: bool,
 }
 
-/// A list of names in the notes.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum List {
-    MixedTests,
-    Failing,
-    Stopped,
-    Unmeasured,
-    Flaky,
-    Noisy,
-    Quarantined,
-    Short,
-    OtherUnit,
-    OtherVersion,
-    NoDirection,
-    AssumedLower,
-    AssumedHigher,
-}
-
-impl List {
-    fn note(self, names: Names) -> Note {
-        match self {
-            Self::MixedTests => Note::MixedTests { series: names },
-            Self::Failing => Note::Failing { tests: names },
-            Self::Stopped => Note::Stopped { tests: names },
-            Self::Unmeasured => Note::Unmeasured { series: names },
-            Self::Flaky => Note::Flaky { tests: names },
-            Self::Noisy => Note::Noisy { series: names },
-            Self::Quarantined => Note::Quarantined { tests: names },
-            Self::Short => Note::Short { series: names },
-            Self::OtherUnit => Note::OtherUnit { series: names },
-            Self::OtherVersion => Note::OtherVersion { series: names },
-            Self::NoDirection => Note::NoDirection { metrics: names },
-            Self::AssumedLower => Note::AssumedLower { metrics: names },
-            Self::AssumedHigher => Note::AssumedHigher { metrics: names },
-        }
-    }
-}
-
 /// What some tests showed.
 #[derive(Default)]
 struct Found {
-    changes: Vec<Change>,
-    suspects: Vec<Change>,
+    candidates: Vec<Candidate>,
     listed: Vec<(List, String)>,
-    /// Each series that was judged, with the runs in which it could have shown a change.
-    spans: Vec<(usize, Range<u32>)>,
+    judged: usize,
+    /// By the number of a machine, how many of its series still run.
+    running: BTreeMap<u32, usize>,
     has_long_series: bool,
 }
 
@@ -107,183 +76,207 @@ impl History {
     }
 
     pub(crate) fn changes_with(&self, gate: &Gate, progress: &Progress) -> Findings {
-        let tests: Vec<TestSeries> = self.dataset.tests().collect();
-        let shows_setup = self.extent().setups > 1;
-        let size = |tests: &[TestSeries]| {
-            let series = tests.iter().flat_map(|test| &self.dataset.series[test.clone()]);
+        let extent = self.extent();
+        let setting = Setting { history: self, occasions: Occasions::of(self), series_count: extent.series };
+        let tests = self.courses();
+        let size = |tests: &[Vec<TestSeries>]| {
+            let series = tests.iter().flatten().flat_map(|test| &self.dataset.series[test.clone()]);
             series.map(|series| 8 * self.dataset.rows(series).len() as u64).sum()
         };
         progress.expect(size(&tests));
         let blocks = parallel::map(tests.chunks(BLOCK), |tests| {
             let mut found = Found::default();
-            tests
-                .iter()
-                .for_each(|test| self.add_test(test.clone(), gate, shows_setup, &mut found));
+            tests.iter().for_each(|setups| setting.add_test(setups, gate, extent.setups > 1, &mut found));
             progress.advance(size(tests));
             found
         });
 
         let mut findings = Findings::default();
-        let mut lists = BTreeMap::<List, IndexSet<String>>::new();
-        let mut spans = Vec::new();
+        let mut lists = Lists::default();
+        let mut candidates = Vec::new();
+        let mut running = BTreeMap::new();
         for found in blocks {
-            findings.changes.extend(found.changes);
-            findings.suspects.extend(found.suspects);
+            candidates.extend(found.candidates);
+            lists.add(found.listed);
+            findings.judged += found.judged;
             findings.has_long_series |= found.has_long_series;
-            spans.extend(found.spans);
-            for (list, name) in found.listed {
-                lists.entry(list).or_default().insert(name);
-            }
+            found.running.into_iter().for_each(|(machine, count)| *running.entry(machine).or_default() += count);
         }
-        if shows_setup {
-            self.compare_setups(&mut findings, &spans);
-        }
-        for changes in [&mut findings.changes, &mut findings.suspects] {
-            changes.sort_by(|left, right| {
-                let kinds = (left.direction, left.status).cmp(&(right.direction, right.status));
-                kinds.then(right.size().total_cmp(&left.size()))
-            });
-        }
+        let mut steps: Vec<Step> = candidates.iter().map(|candidate| candidate.step.clone()).collect();
+        together::confirm(&mut steps);
+        let mut notes = self.notes.clone();
+        let obstacles = self.obstacles(gate);
+        let unreadable = self.notes.iter().filter(|note| matches!(note, Note::Unreadable { .. }));
+        findings.obstacles = unreadable.chain(&obstacles).map(Coded::coded).collect();
+        notes.extend(obstacles);
+        notes.extend(slow_machines(&mut candidates, &steps, &running));
+        notes.extend(self.likely_renames(gate));
+        setting.join(candidates, &steps, &mut findings);
 
-        let unused = gate.unused(|matches| {
-            let mut latest =
-                self.dataset.series.iter().filter_map(|series| self.rows(series).last());
+        let mut last_notes = gate.unused(|matches| {
+            let mut latest = self.dataset.series.iter().filter_map(|series| self.rows(series).last());
             latest.any(|row| {
                 let subject = self.dataset.subject(row);
                 subject.metric().is_some_and(|metric| matches(subject.name, metric))
             })
         });
-        let obstacles = self.obstacles(gate);
-        let unreadable = self.notes.iter().filter(|note| matches!(note, Note::Unreadable { .. }));
-        findings.obstacles = unreadable.chain(&obstacles).map(Coded::coded).collect();
-        let notes = |most: usize| {
-            let mut notes = self.notes.clone();
-            notes.extend(obstacles.iter().cloned());
-            notes.extend(
-                lists
-                    .iter()
-                    .map(|(list, names)| list.note(Names::new(&Vec::from_iter(names), most))),
-            );
-            notes.extend(unused.iter().cloned());
-            if spans.is_empty() {
-                notes.push(Note::NothingToJudge);
-            }
-            notes
-        };
-        (findings.notes, findings.coded_notes) = texts_and_codes(&notes(usize::MAX));
-        findings.short_notes = notes(5).iter().map(ToString::to_string).collect();
-        findings.judged = spans.len();
-        findings.mixes_tests = lists.contains_key(&List::MixedTests);
+        if findings.judged == 0 {
+            last_notes.push(Note::NothingToJudge);
+        }
+        let all_notes = |most| notes.iter().cloned().chain(lists.notes(most)).chain(last_notes.clone()).collect::<Vec<_>>();
+        (findings.notes, findings.coded_notes) = texts_and_codes(&all_notes(usize::MAX));
+        findings.short_notes = all_notes(5).iter().map(ToString::to_string).collect();
+        findings.mixes_tests = lists.has(List::MixedTests);
         findings
     }
+}
 
-    fn add_test(&self, test: TestSeries, gate: &Gate, shows_setup: bool, found: &mut Found) {
-        let all = &self.dataset.series[test.clone()];
-        let last = self.last_row(all);
-        let subject = self.dataset.subject(last);
-        let mut name = with_rank(subject.name, subject.rank);
-        if shows_setup {
-            name += &format!(" on {}", self.dataset.context(last).setup());
+/// Where most of a machine's series have just become worse and its peers' have not, that is the
+/// machine's. One note then takes the place of those suspects.
+fn slow_machines(candidates: &mut [Candidate], steps: &[Step], running: &BTreeMap<u32, usize>) -> Vec<Note> {
+    let mut suspects = BTreeMap::<_, Vec<&mut Candidate>>::new();
+    for (candidate, step) in candidates.iter_mut().zip(steps) {
+        if step.confirmed.is_none() && candidate.as_suspect.is_some() && candidate.peers.moved.is_empty() {
+            suspects.entry((step.machine, step.run)).or_default().push(candidate);
         }
-        if self.is_quarantined(subject.name) {
-            return found.listed.push((List::Quarantined, name));
+    }
+    let mut notes = Vec::new();
+    for ((machine, _), mut own) in suspects.into_iter().filter(|_| running.len() > 1) {
+        let all = running.get(&machine).copied().unwrap_or(0);
+        if own.len() >= FEWEST_OF_A_MACHINE && 2 * own.len() > all {
+            let first = &own[0].change;
+            notes.push(Note::SlowMachine { machine: first.setup(), since: first.time.unix_micros(), slow: own.len(), all });
+            own.iter_mut().for_each(|candidate| candidate.as_suspect = None);
         }
-        let (health, _) = self.health(all);
-        found.listed.extend(match health {
-            Health::Sound => None,
-            Health::Flaky => Some((List::Flaky, name.clone())),
-            Health::Failing(1) => Some((List::Failing, name.clone())),
-            Health::Failing(runs) => Some((List::Failing, format!("{name} ({runs} runs)"))),
-            Health::Stopped(context) => {
-                let last_day = date(self.dataset.contexts[context as usize].time);
-                Some((List::Stopped, format!("{name} (last on {last_day})")))
-            }
-        });
+    }
+    notes
+}
 
-        let has_stopped = matches!(health, Health::Stopped(_));
-        let last_pass = self.last_pass(all);
-        for judged in test.filter_map(|number| self.judge(number, all, gate)) {
-            let trend = &judged.trend;
-            for mut change in judged.changes() {
-                if has_stopped && change.is_open_regression() {
-                    change.note(&Remark::TestStopped);
-                }
-                found.changes.push(change);
+impl Setting<'_> {
+    /// Takes a test's series on each of its setups.
+    fn add_test(&self, setups: &[TestSeries], gate: &Gate, shows_setup: bool, found: &mut Found) {
+        let history = self.history;
+        // Each series, and whether it has stopped.
+        let mut judged: Vec<(Judged, bool)> = Vec::new();
+        for test in setups {
+            let all = &history.dataset.series[test.clone()];
+            let last = history.last_row(all);
+            let subject = history.dataset.subject(last);
+            let mut name = with_rank(subject.name, subject.rank);
+            if shows_setup {
+                name += &format!(" on {}", history.dataset.context(last).setup());
             }
-            let last_with_room = trend.values.len().saturating_sub(FEWEST_VALUES / 2);
-            found
-                .spans
-                .push((judged.series, trend.run(FEWEST_VALUES / 2)..trend.run(last_with_room) + 1));
-            found.has_long_series |= trend.values.len() >= FEWEST_VALUES;
-            if !has_stopped {
-                if self.is_unmeasured(trend, last_pass) {
-                    found.listed.push((List::Unmeasured, format!("{name} {}", trend.measure.name)));
+            if history.is_quarantined(subject.name) {
+                found.listed.push((List::Quarantined, name));
+                continue;
+            }
+            let (health, _) = history.health(all);
+            found.listed.extend(self.list_health(health, &name));
+            if matches!(health, Health::Failing(runs) if runs >= FAILURES_TO_CONFIRM) {
+                found.candidates.extend(self.failure(test.clone(), gate));
+            }
+            let last_pass = history.last_pass(all);
+            for own in test.clone().filter_map(|number| history.judge(number, all, gate)) {
+                found.judged += 1;
+                found.has_long_series |= own.is_long();
+                let mut has_stopped = matches!(health, Health::Stopped(_));
+                if !has_stopped {
+                    has_stopped = history.is_unmeasured(&own.trend, last_pass);
+                    if has_stopped {
+                        found.listed.push((List::Unmeasured, format!("{name} {}", own.trend.measure.name)));
+                    }
+                    list_peculiarities(&own, &name, &mut found.listed);
+                    *found.running.entry(self.occasions.machines[last.context as usize]).or_default() += 1;
                 }
-                found.suspects.extend(judged.suspect());
-                list_peculiarities(&judged, &name, &mut found.listed);
+                judged.push((own, has_stopped));
+            }
+        }
+
+        let all: Vec<&Judged> = judged.iter().map(|(own, _)| own).filter(|_| setups.len() > 1).collect();
+        for (own, has_stopped) in &judged {
+            for mut candidate in self.candidates(own, &all) {
+                if *has_stopped {
+                    candidate.as_suspect = None;
+                    candidate.change.stop();
+                }
+                found.candidates.push(candidate);
             }
         }
     }
 
-    /// Says where a test moved on some of its setups alone.
-    fn compare_setups(&self, findings: &mut Findings, spans: &[(usize, Range<u32>)]) {
-        let all = &self.dataset.series;
-        let key = |series: usize| (all[series].key.test, all[series].key.metric);
-        let mut siblings = HashMap::<_, Vec<&(usize, Range<u32>)>>::default();
-        spans.iter().for_each(|span| siblings.entry(key(span.0)).or_default().push(span));
-        let mut moves = HashMap::<usize, Vec<_>>::default();
-        for change in findings.changes.iter().chain(&findings.suspects) {
-            moves.entry(change.series).or_default().push(change.around.clone());
-        }
-        let setup = |series: usize| self.dataset.context(&self.rows(&all[series])[0]).setup();
-        for change in &mut findings.changes {
-            let (first, last) = (*change.around.start(), *change.around.end());
-            let has_moved = |series: &usize| {
-                let mut own = moves.get(series).into_iter().flatten();
-                own.any(|around| *around.start() <= last && first <= *around.end())
-            };
-            let was_watching = |(series, span): &&&(usize, Range<u32>)| {
-                *series == change.series || span.contains(&first.midpoint(last))
-            };
-            let watching = siblings[&key(change.series)].iter().filter(was_watching);
-            let (moved, others): (Vec<usize>, Vec<usize>) =
-                watching.map(|(series, _)| *series).partition(has_moved);
-            if !others.is_empty() {
-                let [moved, others] =
-                    [moved, others].map(|series| series.into_iter().map(setup).collect());
-                change.note(&Remark::OnlySomeMoved { moved, others });
+    fn list_health(&self, health: Health, name: &str) -> Option<(List, String)> {
+        match health {
+            Health::Sound => None,
+            Health::Flaky => Some((List::Flaky, name.to_owned())),
+            Health::Failing(1) => Some((List::Failing, name.to_owned())),
+            Health::Failing(runs) => Some((List::Failing, format!("{name} ({runs} runs)"))),
+            Health::Stopped(context) => {
+                let last_day = date(self.history.dataset.contexts[context as usize].time);
+                Some((List::Stopped, format!("{name} (last on {last_day})")))
             }
+        }
+    }
+
+    /// Sorts the candidates into changes and suspects, and joins each kind.
+    fn join(&self, mut candidates: Vec<Candidate>, steps: &[Step], findings: &mut Findings) {
+        for (Candidate { change, as_suspect, .. }, step) in candidates.iter_mut().zip(steps) {
+            change.new = step.confirmed.is_some_and(|time| time >= self.history.latest_batch_began);
+            if let Some(runs) = as_suspect.filter(|_| step.confirmed.is_none()) {
+                change.note_first(&Remark::SeenIn { runs });
+            }
+        }
+        let all = 0..candidates.len();
+        let (confirmed, mut suspects): (Vec<usize>, Vec<usize>) = all.partition(|index| steps[*index].confirmed.is_some());
+        suspects.retain(|index| candidates[*index].as_suspect.is_some());
+        let [of_confirmed, of_suspects] = [&confirmed, &suspects].map(|chosen| together::join(steps, chosen.iter().copied()));
+        for group in &of_confirmed {
+            accept_as_a_whole(&group.steps, &mut candidates);
+        }
+
+        let mut numbers = vec![0; candidates.len()];
+        let mut sorted = |mut chosen: Vec<usize>| {
+            chosen.sort_by(|left, right| {
+                let [left, right] = [left, right].map(|index| &candidates[*index].change);
+                let kinds = (left.direction, left.status).cmp(&(right.direction, right.status));
+                kinds.then(right.size().total_cmp(&left.size()))
+            });
+            chosen.iter().enumerate().for_each(|(number, index)| numbers[*index] = number);
+            chosen
+        };
+        let [confirmed, suspects] = [confirmed, suspects].map(&mut sorted);
+        [findings.findings, findings.suspected] = [of_confirmed, of_suspects].map(|groups| {
+            let mut all: Vec<Finding> = groups.iter().map(|group| self.finding(group, &candidates, steps)).collect();
+            all.iter_mut().flat_map(|finding| &mut finding.changes).for_each(|index| *index = numbers[*index]);
+            rank(&mut all);
+            all
+        });
+        let mut changes: Vec<Option<Change>> = candidates.into_iter().map(|candidate| Some(candidate.change)).collect();
+        [findings.changes, findings.suspects] = [confirmed, suspects].map(|chosen| chosen.iter().filter_map(|index| changes[*index].take()).collect());
+    }
+}
+
+/// The series that join an accepted finding are accepted with it.
+fn accept_as_a_whole(members: &[usize], candidates: &mut [Candidate]) {
+    let Some(remark) = members.iter().find_map(|index| candidates[*index].change.accepted_as_finding.clone()) else { return };
+    for index in members {
+        let change = &mut candidates[*index].change;
+        if change.is_open_regression() {
+            change.note(&remark);
+            change.status = Status::Accepted;
         }
     }
 }
 
-fn list_peculiarities(judged: &Judged, test: &str, listed: &mut Vec<(List, String)>) {
-    let Judged { trend, detection, policy, .. } = judged;
-    let metric = &trend.measure.name;
-    let name = || format!("{test} {metric}");
-    let is_tiny = || {
-        let level = centre(&trend.values[detection.level.clone()]);
-        trend.measure.resolution.is_some_and(|least| detection.noise * level.abs() < least.0)
-    };
-    if trend.values.len() < FEWEST_VALUES {
-        listed.push((List::Short, name()));
-    } else if detection.noise >= policy.limit.max(0.01) && !is_tiny() {
-        listed.push((List::Noisy, format!("{} ({})", name(), spread(detection.noise))));
-    }
-    if trend.has_other_unit {
-        listed.push((List::OtherUnit, name()));
-    }
-    if trend.has_other_version {
-        listed.push((List::OtherVersion, name()));
-    }
-    if trend.mixes_tests_from(trend.values.len() - 1) && !trend.measure.is_default_tail {
-        listed.push((List::MixedTests, name()));
-    }
-    let list = match (policy.certainty, policy.better) {
-        (Certainty::Stated, _) => return,
-        (Certainty::Suggested, Better::Lower) => List::AssumedLower,
-        (Certainty::Suggested, Better::Higher) => List::AssumedHigher,
-        (Certainty::Unknown | Certainty::Contradicted, _) => List::NoDirection,
-    };
-    listed.push((list, trend.measure.name_for_people(trend.subject().name).to_owned()));
+/// Open regressions come first: the new ones, then by weight, and the old ones last. Others go by time.
+pub(super) fn rank(findings: &mut [Finding]) {
+    findings.sort_by(|left, right| {
+        let kind = |finding: &Finding| (finding.direction, finding.status);
+        let by_kind = kind(left).cmp(&kind(right));
+        if kind(left) == (Direction::Worse, Status::Open) {
+            let urgency = |finding: &Finding| (!finding.new, finding.old);
+            by_kind.then(urgency(left).cmp(&urgency(right))).then(right.weight.total_cmp(&left.weight))
+        } else {
+            by_kind.then(right.time.unix_micros().cmp(&left.time.unix_micros()))
+        }
+    });
 }

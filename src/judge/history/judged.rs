@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::branch_runs::History;
-use super::change::{Change, Direction, Kind, Status};
+use super::change::{Change, Direction, Kind};
 use crate::dataset::decisions::Acceptance;
 use crate::dataset::{Context, Series, Trend};
 use crate::judge::causes;
@@ -11,9 +11,9 @@ use crate::judge::gate::Gate;
 use crate::judge::level::Level;
 use crate::judge::policy::Policy;
 use crate::judge::remark::Remark;
-use crate::judge::stats::changes::{Detection, Shift, centre, detect};
+use crate::judge::stats::changes::{Detection, FEWEST_VALUES, LEVEL_RUNS, Shift, centre, detect, detect_exact, shows_no_noise, typical_beyond};
 use crate::model::Timestamp;
-use crate::support::{DAY, short_commit};
+use crate::support::{DAY, range, short_commit};
 
 /// An improvement that is gone within this many runs was luck, and its end is no regression.
 const SHORTEST_IMPROVEMENT: usize = 10;
@@ -21,6 +21,8 @@ const SHORTEST_IMPROVEMENT: usize = 10;
 const LATEST_RUNS: usize = 20;
 /// By how many runs the start of a change may differ from the run that a user names.
 const SLACK: usize = 2;
+/// A step with less than this share left of it is shown at its present size.
+const SHRUNK: f64 = 0.8;
 /// By how many deviations the few runs of a suspect may understate it.
 const NOISE_ALLOWED: f64 = 2.0;
 
@@ -66,13 +68,23 @@ impl History {
         );
         let breaks: Vec<usize> =
             acceptances.iter().filter_map(|accepted| last_seen(accepted, &trend)).collect();
-        let mut detection = detect(&trend.values, policy.limit, &breaks);
+        let mut detection = detect_by(&policy, &trend.values, &breaks);
         let is_large = |shift: &Shift| (shift.after - shift.before).abs() >= policy.absolute_limit;
         detection.shifts.retain(is_large);
         detection.pending.take_if(|pending| !is_large(pending));
         let mut judged = Judged { history: self, trend, detection, policy, series, acceptances };
-        judged.drop_short_lived_improvements();
+        if !judged.detection.is_exact {
+            judged.drop_short_lived_improvements();
+        }
         judged
+    }
+}
+
+fn detect_by(policy: &Policy, values: &[f64], breaks: &[usize]) -> Detection {
+    if policy.is_declared_exact || (policy.may_be_exact && shows_no_noise(values, policy.limit)) {
+        detect_exact(values, policy.limit)
+    } else {
+        detect(values, policy.limit, breaks)
     }
 }
 
@@ -101,9 +113,31 @@ impl Judged<'_> {
         Level::of(&self.trend.values, &self.detection, self.policy.limit)
     }
 
-    /// The centre of the current level.
     pub(crate) fn now(&self) -> f64 {
-        self.current_level().centre(&self.trend.values)
+        self.current_level().now(&self.trend.values)
+    }
+
+    /// Whether it has enough values to confirm a change.
+    pub(crate) fn is_long(&self) -> bool {
+        self.trend.values.len() >= if self.detection.is_exact { 2 } else { FEWEST_VALUES }
+    }
+
+    /// The size of a step to the worse within its first runs, which are too few to confirm one.
+    pub(super) fn unconfirmed_early_step(&self) -> Option<f64> {
+        const MOST_EARLY_RUNS: usize = 4;
+        const DEVIATIONS: f64 = 6.0;
+        let Detection { shifts, noise, .. } = &self.detection;
+        let values = &self.trend.values;
+        let end = shifts.first().map_or(values.len(), |shift| shift.between.start).min(2 * FEWEST_VALUES);
+        // Later it is no longer news.
+        if end < FEWEST_VALUES + 2 || values.len() > LEVEL_RUNS {
+            return None;
+        }
+        let level = centre(&values[MOST_EARLY_RUNS..end]);
+        let least = self.policy.tolerance(level).max(DEVIATIONS * noise * level.abs());
+        let is_far = |value: &&f64| (level - **value).abs() >= least && self.policy.is_worse(**value, level);
+        let first = centre(&values[..values.iter().take(MOST_EARLY_RUNS).take_while(is_far).count()]);
+        Some((level - first) / first.abs()).filter(|size| !size.is_nan())
     }
 
     /// Whether the values at `level` are back within the limit of where they were before a shift,
@@ -126,7 +160,7 @@ impl Judged<'_> {
         self.detection.shifts = kept;
     }
 
-    fn ends_short_lived_improvement(&self, earlier: &[Shift], shift: &Shift) -> bool {
+    pub(super) fn ends_short_lived_improvement(&self, earlier: &[Shift], shift: &Shift) -> bool {
         let Some((last, before_last)) = earlier.split_last() else { return false };
         let is_return = (shift.after - last.before).abs() <= self.policy.limit * last.before.abs();
         let was_fix = before_last.last().is_some_and(|regression| {
@@ -161,7 +195,7 @@ impl Judged<'_> {
             let index =
                 self.trend.contexts.partition_point(|own| dataset.runs[*own as usize] < run);
             let is_near =
-                index.abs_diff(shift.between.start) <= SLACK || shift.may_begin.contains(&index);
+                index.abs_diff(shift.between.start) <= if self.detection.is_exact { 0 } else { SLACK } || shift.may_begin.contains(&index);
             // Later runs may move its start, but not the run that confirmed it.
             let was_known = seen.is_some_and(|seen| (index..=seen).contains(&shift.confirmed_at));
             let has_outgrown = seen.is_some_and(|seen| {
@@ -202,7 +236,7 @@ impl Judged<'_> {
         let seen = self.acceptances.iter().filter_map(|accepted| last_seen(accepted, trend));
         let breaks: Vec<usize> =
             seen.filter_map(|seen| earlier.iter().rposition(|index| *index <= seen)).collect();
-        let known = detect(&values, self.policy.limit, &breaks).shifts;
+        let known = detect_by(&self.policy, &values, &breaks).shifts;
         let end = |shift: &Shift| shift.between.end.max(shift.confirmed_at);
         let is_same = |shift: &Shift, known: &Shift| {
             (shift.after > shift.before) == (known.after > known.before)
@@ -215,6 +249,7 @@ impl Judged<'_> {
     /// Its confirmed changes, oldest first.
     pub(crate) fn changes(&self) -> Vec<Change> {
         let Detection { shifts, level, pending, .. } = &self.detection;
+        let now = std::cell::LazyCell::new(|| self.now());
         let latest = (level.len() >= LATEST_RUNS)
             .then(|| centre(&self.trend.values[level.end - LATEST_RUNS..level.end]));
         let mut undoes_regression = vec![false; shifts.len()];
@@ -238,6 +273,7 @@ impl Judged<'_> {
                 undoes_any[later] = true;
                 undoes_regression[later] |= is_worse;
                 let context = self.trend.context(shifts[later].between.end);
+                change.ended = Some(context.time);
                 change.close(&Remark::Returned {
                     run_id: context.run_id.clone(),
                     time: context.time,
@@ -252,11 +288,14 @@ impl Judged<'_> {
                 && pending.as_ref().is_some_and(|pending| self.is_undone(shift, pending.after))
             {
                 change.note(&Remark::PerhapsBack { runs: self.trend.values.len() - level.end });
-            } else if is_worse && index + 1 < shifts.len() && shift.before != 0.0 {
-                let now = (self.now() - shift.before) / shift.before.abs();
-                change.note(&Remark::SizeNow { change: now });
-                if now.abs() < change.change.abs() {
-                    change.remaining = now;
+            } else if is_worse && change.before != 0.0 {
+                let size = (*now - change.before) / change.before.abs();
+                let has_shrunk = size / change.change < SHRUNK;
+                if has_shrunk || index + 1 < shifts.len() {
+                    change.note(&Remark::SizeNow { change: size });
+                }
+                if has_shrunk && size / change.change > 0.0 {
+                    change.remaining = size;
                 }
             }
             changes.push(change);
@@ -264,13 +303,16 @@ impl Judged<'_> {
         changes
     }
 
-    /// A regression that is too recent to confirm.
-    pub(crate) fn suspect(&self) -> Option<Change> {
+    /// A regression that its series cannot confirm yet. `changes` are those that it has.
+    pub(crate) fn suspect(&self, changes: &[Change]) -> Option<Change> {
         let is_worse = |shift: &&Shift| self.direction(shift) == Direction::Worse;
         let shift = self.detection.pending.as_ref().filter(is_worse)?;
-        let mut change = self.bare_change(shift);
-        change.note(&Remark::SeenIn { runs: self.trend.values.len() - shift.between.start });
-        self.remarks(shift).iter().for_each(|remark| change.note(remark));
+        // Where no direction is known, only the way back is no regression.
+        let mut earlier = self.detection.shifts.iter().zip(changes);
+        if self.policy.is_in_doubt() && earlier.any(|(earlier, change)| change.is_open_regression() && self.is_undone(earlier, shift.after)) {
+            return None;
+        }
+        let mut change = self.change(shift);
         let previous = self.detection.shifts.iter().rfind(is_worse);
         if let Some(accepted) = self.acceptance(shift, previous.map(|shift| shift.confirmed_at)) {
             change.accept(accepted);
@@ -323,53 +365,30 @@ impl Judged<'_> {
 
     fn bare_change(&self, shift: &Shift) -> Change {
         let (trend, between) = (&self.trend, &shift.between);
-        let (subject, first) = (trend.subject(), trend.context(between.start));
-        let commit = |index: usize| trend.context(index).measured_commit().map(str::to_owned);
-        let size = (shift.after - shift.before) / shift.before.abs();
+        let last = trend.values.len() - 1;
+        let contexts = [between.start - 1, between.start, between.end].map(|index| trend.context(index));
+        let side = (shift.after - shift.before).signum();
+        let before = typical_beyond(&trend.values[between.start.saturating_sub(LEVEL_RUNS)..between.start], shift.before, -side);
+        let after = typical_beyond(&trend.values[between.end..=last.min(between.end + LEVEL_RUNS)], shift.after, side);
+        let size = (after - before) / before.abs();
+        let may_begin = shift.may_begin.start.min(between.start)..=(shift.may_begin.end - 1).max(between.end);
+        let (earliest, latest) = range(may_begin.clone().map(|index| trend.context(index).time as f64));
+        let subject = trend.subject();
         Change {
-            name: subject.name.to_owned(),
-            rank: subject.rank,
             metric: trend.measure.name.clone(),
-            machine: first.machine.clone(),
-            environment: first.environment.clone(),
-            run_id: first.run_id.clone(),
-            time: Timestamp::from_unix_micros(first.time),
-            commit_time: first.believable_commit_time().map(Timestamp::from_unix_micros),
-            commits: (commit(between.start - 1), commit(between.end)),
-            before: shift.before,
-            after: shift.after,
+            before,
+            after,
             unit: trend.measure.unit.clone(),
             change: size,
             direction: self.direction(shift),
             kind: if between.is_empty() { Kind::Step } else { Kind::Drift },
-            status: Status::Open,
-            new: false,
-            notes: Vec::new(),
-            coded_notes: Vec::new(),
-            series: self.series,
             between: between.clone(),
-            around: trend.run(between.start.saturating_sub(SLACK + 1))
-                ..=trend.run(between.end + SLACK),
-            begins: (
-                trend.run(between.start),
-                trend.run(shift.may_begin.start)..=trend.run(shift.may_begin.end - 1),
-            ),
+            around: trend.run(between.start.saturating_sub(SLACK + 1).min(*may_begin.start()))..=trend.run((between.end + SLACK).max(*may_begin.end())),
             remaining: size,
+            start_times: earliest as i64..=latest as i64,
+            seen_until: trend.context(last).time,
+            is_speed: trend.measure.is_speed(subject.name) && !self.policy.is_in_doubt(),
+            ..Change::new(self.series, &subject, contexts)
         }
-    }
-}
-
-impl Change {
-    fn close(&mut self, why: &Remark) {
-        self.note(why);
-        self.status = Status::Fixed;
-    }
-
-    fn accept(&mut self, accepted: &Acceptance) {
-        self.note(&Remark::Accepted {
-            on: accepted.date.map(Timestamp::unix_micros),
-            reason: accepted.reason.clone(),
-        });
-        self.status = Status::Accepted;
     }
 }

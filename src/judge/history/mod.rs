@@ -9,22 +9,31 @@
 //! let added = store.add(&["tests/fixtures/journal-v1".into()], &Labels::default())?;
 //! assert!(added.rows > 0);
 //! let findings = History::load(&[dir.path().into()], None)?.changes(&Gate::default());
-//! assert!(!findings.changes.iter().any(|change| change.is_open_regression()));
+//! assert!(!findings.findings.iter().any(|finding| finding.is_open_regression()));
 //! # Ok::<(), perfscribe::Error>(())
 //! ```
 
 mod accept;
 mod acceptances;
+#[cfg(feature = "analysis")]
+mod announcements;
 mod branch_runs;
+mod candidates;
 mod change;
 mod course;
+mod failures;
+mod finding;
 mod findings;
-mod groups;
 mod health;
 mod judged;
+mod listed;
 mod obstacles;
+mod occasions;
+mod renamed;
 pub(super) mod scope;
 pub(crate) mod side_by_side;
+pub(crate) mod summary;
+mod wording;
 
 pub(crate) use self::accept::{Request, Shown};
 pub(crate) use self::branch_runs::Extent;
@@ -32,7 +41,9 @@ pub use self::branch_runs::History;
 pub use self::change::{Change, Direction, Kind, Status};
 pub(crate) use self::course::{Course, Dates};
 pub use self::findings::Findings;
-pub(crate) use self::groups::{Group, Section};
+pub(crate) use self::failures::STATE;
+pub use self::finding::{Finding, Source};
+pub(crate) use self::wording::{Group, Section};
 pub(crate) use self::health::{Health, LATEST_RUNS};
 pub(crate) use self::judged::Judged;
 pub use crate::dataset::Labels;

@@ -20,7 +20,7 @@ const MOST_UNLIKE: f64 = 3.0;
 /// So many tests that step at one run confirm each other after so many runs.
 const TESTS_AND_RUNS: [(usize, usize); 2] = [(4, 4), (3, 5)];
 
-/// Places on the axis of commits. An odd number is the gap between two commits, and an even one a commit.
+/// Some of the gaps between the commits that were measured, by their numbers.
 pub(crate) type Gaps = RangeInclusive<u32>;
 
 /// What this module needs to know of a change or a suspect. Times are those of runs.
@@ -31,7 +31,7 @@ pub(crate) struct Step {
     pub(crate) function: u32,
     pub(crate) metric: u32,
     pub(crate) machine: u32,
-    /// The number of its first run at the new level.
+    /// Equal for the steps that are first seen at one commit in one batch.
     pub(crate) run: u32,
     pub(crate) is_worse: bool,
     pub(crate) is_drift: bool,

@@ -27,7 +27,7 @@ pub(crate) struct Graph {
     /// In rising order of `x`.
     pub(crate) points: Vec<(f64, f64)>,
     /// The two ends of each level, its centre, and its deviation as a share.
-    pub(crate) levels: Vec<([f64; 2], f64, f64)>,
+    pub(crate) levels: Vec<([f64; 2], f64, [f64; 2])>,
     /// Where its test failed.
     pub(crate) failures: Vec<f64>,
     /// Where its machine changed, and how.
@@ -103,7 +103,7 @@ impl Plot {
         let has =
             |is_there: fn(&Graph) -> bool, note| self.graphs.iter().any(is_there).then_some(note);
         let notes = [
-            has(|graph| !graph.levels.is_empty(), "A level is shaded to two standard deviations."),
+            has(|graph| !graph.levels.is_empty(), "A level's shade holds nine in ten of its runs."),
             has(|graph| !graph.bounds.is_empty(), "A red dashed line across is a bound."),
             has(|graph| !graph.failures.is_empty(), "A cross is a failure."),
             has(|graph| !graph.marks.is_empty(), "The driver or a clock changed at a dashed line."),
@@ -146,8 +146,8 @@ impl Plot {
             let y = frame.y_of(bound * factor);
             draw_bound(svg, [(frame.left, y), (frame.right, y)], &quantity(*bound, &self.unit));
         }
-        for (ends, centre, noise) in &graph.levels {
-            let values = [-2.0, 2.0].map(|times| (centre + times * noise * centre.abs()) * factor);
+        for (ends, centre, band) in &graph.levels {
+            let values = band.map(|value| value * factor);
             let band = frame.band(ends.map(|x| frame.x_of(x)), values);
             svg.path(&band, format_args!(r#"fill="{}" fill-opacity=".15""#, pen.colour()));
             svg.path(&polyline(ends.map(|x| place((x, *centre)))), pen.stroke(2.0));

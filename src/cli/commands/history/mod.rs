@@ -1,18 +1,20 @@
 //! `perfscribe history`.
 
 mod changes;
+mod decide;
 mod show;
+mod summary;
 
 use std::path::PathBuf;
 
 use super::compare::Metrics;
-use crate::cli::console::{counted, printable, printable_path};
+use crate::cli::console::{counted, printable_path};
 use crate::cli::post::with_progress;
 use crate::cli::{UNUSABLE, console};
 use crate::ingest::{Reading, Tables};
 use crate::judge::gate::Gate;
 use crate::judge::history::{Added, History, Labels, Request, Store};
-use crate::support::{Error, Result, percent};
+use crate::support::Result;
 
 /// Keep the results of many runs, and find what changed, since when and at which commits
 #[derive(clap::Args)]
@@ -20,7 +22,8 @@ use crate::support::{Error, Result, percent};
 Examples:
   perfscribe history add perf-results
   perfscribe history changes perf-history --fail-on new
-  perfscribe history accept perf-history 'gemm*' --reason 'more accurate'")]
+  perfscribe history accept perf-history --finding 5f3a9c01 --reason 'more accurate'
+  perfscribe history summary perf-history --since 2026-06-01")]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -30,8 +33,11 @@ pub(crate) struct Arguments {
 enum Command {
     Add(Add),
     Changes(changes::Arguments),
-    Accept(Accept),
     Show(show::Arguments),
+    Summary(summary::Arguments),
+    Accept(decide::Accept),
+    Rename(decide::Rename),
+    Quarantine(decide::Quarantine),
     /// Join a history's small files, which saves room and time
     Compact {
         /// The history's folder
@@ -97,9 +103,10 @@ impl Detection {
 #[derive(clap::Args)]
 struct Choice {
     /// The history's folder
+    #[arg(default_value = DEFAULT_FOLDER)]
     history: PathBuf,
     /// The tests' name, where `*` is any text and case is ignored
-    test_pattern: String,
+    test_pattern: Option<String>,
     /// Only this metric
     #[arg(long, value_name = "PATTERN")]
     metric: Option<String>,
@@ -114,7 +121,7 @@ struct Choice {
 impl Choice {
     fn request(&self) -> Request<'_> {
         Request {
-            test: &self.test_pattern,
+            test: self.test_pattern.as_deref().unwrap_or("*"),
             metric: self.metric.as_deref(),
             machine: self.machine.as_deref(),
             environment: self.environment.as_deref(),
@@ -122,31 +129,14 @@ impl Choice {
     }
 }
 
-/// Accept the open regressions and suspects of some tests, so that they fail nothing
-///
-/// Later regressions of the same tests are still reported.
-#[derive(clap::Args)]
-struct Accept {
-    #[command(flatten)]
-    choice: Choice,
-    /// Why it is acceptable
-    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    reason: String,
-    /// Only the change that began at this run or commit
-    #[arg(long, value_name = "RUN")]
-    at: Option<String>,
-    /// Only the change whose first run began at this time, where runs share an id
-    #[arg(long, value_name = "TIME")]
-    on: Option<crate::model::Timestamp>,
-    #[command(flatten)]
-    detection: Detection,
-}
-
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     match &arguments.command {
         Command::Add(arguments) => add(arguments),
         Command::Changes(arguments) => changes::run(arguments),
-        Command::Accept(arguments) => accept(arguments),
+        Command::Accept(arguments) => decide::accept(arguments),
+        Command::Rename(arguments) => decide::rename(arguments),
+        Command::Quarantine(arguments) => decide::quarantine(arguments),
+        Command::Summary(arguments) => summary::run(arguments),
         Command::Show(arguments) => show::run(arguments),
         Command::Compact { history } => {
             let store = Store::open(history)?;
@@ -196,32 +186,4 @@ fn add(arguments: &Add) -> Result<u8> {
     console::print(&(line + "\n"))?;
     errors.iter().for_each(|error| console::error(error));
     Ok(if errors.is_empty() { 0 } else { UNUSABLE })
-}
-
-fn accept(Accept { choice, reason, at, on, detection }: &Accept) -> Result<u8> {
-    let (store, gate) = (Store::open(&choice.history)?, detection.metrics.gate()?);
-    if reason.trim().is_empty() {
-        return Err(Error::usage("--reason is empty; say why the change is acceptable"));
-    }
-    let history = detection.load(std::slice::from_ref(&choice.history), &gate)?;
-    let (changes, decisions): (Vec<_>, Vec<_>) = history
-        .acceptances(&choice.request(), at.as_deref(), *on, reason, &gate)?
-        .into_iter()
-        .unzip();
-    let path = store.accept(&decisions)?;
-    let lines = changes.iter().map(|change| {
-        let has_setup = change.machine.is_some() || change.environment.is_some();
-        let machine = if has_setup { format!(" on {}", change.setup()) } else { String::new() };
-        printable(&format!(
-            "Accepted {} {}{machine}: {} since {}",
-            change.name,
-            change.metric,
-            percent(change.change),
-            change.run_id
-        )) + "\n"
-    });
-    console::print(
-        &(String::from_iter(lines) + &format!("Recorded in {}\n", printable_path(&path))),
-    )
-    .map(|()| 0)
 }

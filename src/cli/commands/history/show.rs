@@ -1,11 +1,13 @@
 //! `perfscribe history show`.
 
+use std::collections::HashMap;
+
 use serde_json::json;
 
 use super::{Choice, Detection};
 use crate::cli::console::{Printer, counted, printable};
 use crate::dataset::Trend;
-use crate::judge::history::{Change, Kind, Shown};
+use crate::judge::history::{Change, Findings, Kind, Shown};
 use crate::model::Timestamp;
 use crate::render::table::Align::{Left, Right};
 use crate::render::table::Table;
@@ -34,6 +36,8 @@ pub(super) fn run(Arguments { choice, detection, all, json }: &Arguments) -> Res
     let gate = detection.metrics.gate()?;
     let history = detection.load(std::slice::from_ref(&choice.history), &gate)?;
     let (found, mut out) = (history.find(&choice.request(), &gate)?, Printer::default());
+    let findings = history.changes(&gate);
+    let events = events_by_series(&findings);
     let shows_machine = history.extent().setups > 1;
     out.add(if *json { r#"{"series":["# } else { "" })?;
     for (index, shown) in found.iter().enumerate() {
@@ -42,12 +46,32 @@ pub(super) fn run(Arguments { choice, detection, all, json }: &Arguments) -> Res
             (_, true) => ",",
             _ => "\n",
         })?;
-        out.add(&if *json { as_json(shown) } else { as_text(shown, *all, shows_machine) })?;
+        let events = events.get(&shown.judged.series).map_or(&[][..], Vec::as_slice);
+        out.add(&if *json { as_json(shown, events) } else { as_text(shown, events, *all, shows_machine) })?;
     }
     out.end(if *json { "]}\n" } else { "" }).map(|()| 0)
 }
 
-fn as_json(shown: &Shown) -> String {
+/// A change, and whether it is only a suspect.
+type Event<'a> = (&'a Change, bool);
+
+/// Series confirm each other, so one series' changes are taken from those of the whole history.
+fn events_by_series(findings: &Findings) -> HashMap<usize, Vec<Event<'_>>> {
+    let changes = findings.changes.iter().map(|change| (change, false));
+    let suspects = findings.suspects.iter().map(|suspect| (suspect, true));
+    let mut all: Vec<Event> = changes.chain(suspects).filter(|(change, _)| change.kind != Kind::Failure).collect();
+    all.sort_by_key(|(change, _)| change.between.start);
+    let mut events = HashMap::<usize, Vec<Event>>::new();
+    for event in all {
+        events.entry(event.0.series).or_default().push(event);
+    }
+    events
+}
+
+fn as_json(shown: &Shown, events: &[Event]) -> String {
+    let [changes, suspects] = [false, true].map(|kind| {
+        events.iter().filter(|(_, is_suspect)| *is_suspect == kind).map(|(change, _)| *change).collect::<Vec<_>>()
+    });
     let (judged, first) = (&shown.judged, shown.judged.trend.context(0));
     let runs = shown.runs().into_iter().map(|(context, value, state)| {
         json!({"run_id": context.run_id, "time": Timestamp::from_unix_micros(context.time).to_string(), "commit": context.commit, "state": state, "value": value})
@@ -56,12 +80,12 @@ fn as_json(shown: &Shown) -> String {
     let series = json!({
         "name": subject.name, "rank": subject.rank, "metric": subject.metric(), "machine": first.machine, "environment": first.environment,
         "unit": judged.trend.measure.unit, "better": judged.policy.better.as_str(), "level": judged.now(), "noise": judged.detection.noise,
-        "changes": judged.changes(), "suspects": Vec::from_iter(judged.suspect()), "runs": Vec::from_iter(runs),
+        "changes": changes, "suspects": suspects, "runs": Vec::from_iter(runs),
     });
     series.to_string()
 }
 
-fn as_text(shown: &Shown, lists_all: bool, shows_machine: bool) -> String {
+fn as_text(shown: &Shown, events: &[Event], lists_all: bool, shows_machine: bool) -> String {
     let (judged, trend) = (&shown.judged, &shown.judged.trend);
     let spelled = |value: f64| quantity(value, trend.measure.unit.as_deref().unwrap_or_default());
     let machine =
@@ -79,9 +103,7 @@ fn as_text(shown: &Shown, lists_all: bool, shows_machine: bool) -> String {
         judged.policy.better,
         counted(trend.values.len() as u64, "run"),
     );
-    let mut events =
-        Vec::from_iter(judged.changes().into_iter().map(|change| (event(&change, false), change)));
-    events.extend(judged.suspect().map(|suspect| (event(&suspect, true), suspect)));
+    let events: Vec<_> = events.iter().map(|(change, is_suspect)| (event(change, *is_suspect), change)).collect();
     let (mut table, runs) = (
         Table::new(&[
             ("time", Left),

@@ -1,6 +1,7 @@
 //! Finds the lasting changes of one series. docs/history.md describes the method.
 
 mod clear_runs;
+mod exact;
 mod robust;
 mod scan;
 mod shape;
@@ -8,7 +9,8 @@ mod shape;
 use std::ops::Range;
 
 pub(crate) use self::clear_runs::{clear_runs, held_until};
-pub(crate) use self::robust::centre;
+pub(crate) use self::exact::{detect_exact, shows_no_noise};
+pub(crate) use self::robust::{NEAR, centre, typical, typical_beyond};
 use self::robust::{noise, separation};
 pub(crate) use self::scan::LEVEL_RUNS;
 use self::scan::{CLEAR, Confirmed, SHORTEST_LEVEL, Scan};
@@ -16,6 +18,8 @@ use self::shape::Fit;
 
 /// The fewest values in which a change can be confirmed.
 pub(crate) const FEWEST_VALUES: usize = 2 * SHORTEST_LEVEL;
+/// The runs before the earliest step that can be confirmed.
+const EARLY_RUNS: usize = 2;
 /// A confirmed change stays while later runs leave it this share of the limit, so that it does not flicker.
 const KEPT_SHARE: f64 = 0.9;
 /// Below this rank sum, levels whose values overlap were one level after all.
@@ -43,6 +47,8 @@ pub(crate) struct Detection {
     pub(crate) level: Range<usize>,
     /// Their standard deviation from run to run, as a share of the level.
     pub(crate) noise: f64,
+    /// Whether the series has no noise at all.
+    pub(crate) is_exact: bool,
 }
 
 /// Values on a scale on which a difference is a share: their logarithms, unless some are negative.
@@ -64,11 +70,6 @@ fn scaled(values: &[f64], limit: f64) -> (Vec<f64>, [f64; 2]) {
     (logarithms.collect(), [-(-limit.min(0.99)).ln_1p(), limit.ln_1p()])
 }
 
-/// The standard deviation of one level's values from run to run, as a share.
-pub(crate) fn level_noise(raw: &[f64]) -> f64 {
-    noise(&scaled(raw, 0.0).0)
-}
-
 /// Takes finite values, oldest first. `limit` is the least change that counts, as a share.
 ///
 /// A drift that goes on past one of `breaks` is a new change from there.
@@ -78,7 +79,15 @@ pub(crate) fn detect(raw: &[f64], limit: f64, breaks: &[usize]) -> Detection {
     }
     let (values, least) = scaled(raw, limit);
     let found = Scan::of(&values, least, breaks).found;
-    let (mut shifts, mut start) = (Vec::new(), 0);
+    let first_level = &values[..found.first().map_or(values.len(), |change| change.between.start)];
+    let mut start = 0;
+    let mut shifts = Vec::new();
+    if has_early_step(first_level, least) {
+        start = EARLY_RUNS;
+        let after = centre(&raw[start..first_level.len().min(start + LEVEL_RUNS)]);
+        let (between, may_begin) = (start..start, start..start + 1);
+        shifts.push(Shift { between, may_begin, confirmed_at: FEWEST_VALUES - 1, before: centre(&raw[..start]), after });
+    }
     for (index, change) in found.iter().enumerate() {
         let end = found.get(index + 1).map_or(values.len(), |next| next.between.start);
         let (between, may_begin) = locate(&values, change, start..end);
@@ -115,7 +124,22 @@ pub(crate) fn detect(raw: &[f64], limit: f64, breaks: &[usize]) -> Detection {
         }
     });
     let level = first..pending.as_ref().map_or(values.len(), |pending| pending.between.start);
-    Detection { shifts, pending, level, noise }
+    Detection { shifts, pending, level, noise, is_exact: false }
+}
+
+/// Whether the first two values agree, and all that follow lie far from them. They are too few to be a level.
+fn has_early_step(values: &[f64], least: [f64; 2]) -> bool {
+    const LARGE: f64 = 0.2;
+    const DEVIATIONS: f64 = 10.0;
+    let Some((first, later)) = values.split_first_chunk::<EARLY_RUNS>().filter(|_| values.len() >= FEWEST_VALUES) else {
+        return false;
+    };
+    let later = &later[..FEWEST_VALUES - EARLY_RUNS];
+    let shift = later[0] - first[1];
+    let needed = LARGE.max(least[usize::from(shift > 0.0)]);
+    shift.abs() >= needed
+        && (first[0] - first[1]).abs() <= shift.abs() / DEVIATIONS
+        && later.iter().all(|value| (value - later[0]).abs() <= shift.abs() / DEVIATIONS)
 }
 
 /// Places a change with the help of the runs since it was confirmed. It stays inside `within`.
@@ -182,7 +206,10 @@ mod tests {
 
     #[test]
     fn steps_are_confirmed_by_as_many_runs_as_their_size_needs() {
-        let table: [(&[_], &[_]); 9] = [
+        let table: [(&[_], &[_]); 12] = [
+            (&[(100.0, 2), (300.0, 25)], &[(2, 5)]),
+            (&[(100.0, 1), (300.0, 25)], &[]),
+            (&[(110.0, 12), (103.0, 14), (97.0, 30), (1000.0, 4), (85.0, 30)], &[(12, 19), (26, 33), (56, 58), (60, 62)]),
             (&[(100.0, 30), (130.0, 20)], &[(30, 32)]),
             (&[(100.0, 30), (118.0, 20)], &[(30, 34)]),
             (&[(100.0, 30), (110.0, 20)], &[(30, 36)]),

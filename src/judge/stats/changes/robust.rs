@@ -27,6 +27,28 @@ pub(crate) fn centre(values: &[f64]) -> f64 {
     first + middle.iter().map(|value| value - first).sum::<f64>() / middle.len() as f64
 }
 
+/// A figure stands for some values if one of them lies within this share of it.
+pub(crate) const NEAR: f64 = 0.02;
+
+/// Their centre, or their median where no value comes near that, as between two modes.
+pub(crate) fn typical(values: &[f64]) -> f64 {
+    let centre = centre(values);
+    if values.is_empty() || has_one_near(values, centre) { centre } else { sorted(values.iter().copied())[values.len() / 2] }
+}
+
+/// The same with the nearest value on one side of the centre, so that a change keeps its direction.
+pub(crate) fn typical_beyond(values: &[f64], centre: f64, side: f64) -> f64 {
+    if has_one_near(values, centre) {
+        return centre;
+    }
+    let beyond = values.iter().copied().filter(|value| (value - centre) * side > 0.0);
+    beyond.min_by(|left, right| (left * side).total_cmp(&(right * side))).unwrap_or(centre)
+}
+
+fn has_one_near(values: &[f64], figure: f64) -> bool {
+    values.iter().any(|value| (value - figure).abs() <= NEAR * figure.abs())
+}
+
 /// Whether their centre can lie this far above or below a level. It takes no sorting.
 pub(super) fn may_be_centred_beyond(values: &[f64], level: f64, [down, up]: [f64; 2]) -> bool {
     const ROUNDING: f64 = 1e-6;

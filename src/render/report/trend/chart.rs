@@ -64,8 +64,8 @@ struct Line {
     /// How many runs of the timeline each value lies after the one before it, which compresses well.
     steps: Vec<u32>,
     values: Vec<f64>,
-    /// The first and the last value of each, its centre, and its deviation as a share.
-    levels: Vec<(usize, usize, f64, f64)>,
+    /// The first and the last value of each, its centre, and the two edges of its shade.
+    levels: Vec<(usize, usize, f64, [f64; 2])>,
     changes: Vec<Step>,
     /// The run of each in the timeline, and the test's state.
     failures: Vec<(u32, String)>,
@@ -159,7 +159,7 @@ impl Line {
             values: judged.trend.values.iter().copied().map(scaled).collect(),
             levels: levels
                 .map(|it| {
-                    (it.values.start, it.values.end - 1, scaled(it.centre), rounded(it.noise))
+                    (it.values.start, it.values.end - 1, scaled(it.centre), it.band.map(scaled))
                 })
                 .collect(),
             changes: steps.collect(),

@@ -6,11 +6,11 @@ use askama::Template;
 
 use super::Changes;
 use super::series::{Test, chart_address};
-use crate::judge::history::{Change, Direction, Extent, Group, Section};
+use crate::judge::history::{Change, Direction, Extent, Group, Kind, Section};
 use crate::render::report::address::{CommitUrl, address};
 use crate::render::report::banner::day;
 use crate::render::report::table::{Cell, Role, Table};
-use crate::support::{quantity, with_rank};
+use crate::support::with_rank;
 
 const ROWS_AT_FIRST: usize = 6;
 
@@ -59,8 +59,7 @@ impl<'a> Listing<'a> {
         Self { sparklines, extent, commit_url }
     }
 
-    fn commits(&self, change: &Change) -> Option<String> {
-        let (from, to) = &change.commits;
+    fn commits(&self, (from, to): &(Option<String>, Option<String>)) -> Option<String> {
         Some(self.commit_url?.of(from.as_deref(), to.as_deref()?))
     }
 
@@ -73,11 +72,13 @@ impl<'a> Listing<'a> {
 
     /// Its machine, the two levels, and its size.
     fn cells(&self, change: &Change) -> [Cell; 4] {
-        let [before, after] = [change.before, change.after].map(|value| {
-            Cell::Number(quantity(value, change.unit.as_deref().unwrap_or_default()), value)
-        });
-        let place = if self.extent.setups > 1 { change.setup().into() } else { Cell::Empty };
-        [place, before, after, Cell::Change(change.change, change.direction == Direction::Worse)]
+        let setup = if self.extent.setups > 1 { change.setup().into() } else { Cell::Empty };
+        let [before, after, _] = change.figures();
+        if change.kind == Kind::Failure {
+            return [setup, before.into(), after.into(), Cell::Empty];
+        }
+        let (level, size) = change.present();
+        [setup, Cell::Number(before, change.before), Cell::Number(after, level), Cell::Change(size, change.direction == Direction::Worse)]
     }
 
     pub(super) fn of_section(&self, section: &Section) -> Listed {
@@ -90,8 +91,6 @@ impl<'a> Listing<'a> {
         let shared = group.shared_notes();
         let row = |change: &&Change| {
             let [place, before, after, size] = self.cells(change);
-            let notes =
-                change.notes.iter().filter(|note| !shared.contains(note)).map(String::as_str);
             [
                 Cell::view(with_rank(&change.name, change.rank), &Self::address(change)),
                 change.metric.clone().into(),
@@ -105,7 +104,7 @@ impl<'a> Listing<'a> {
                         .into_iter()
                         .chain((change.new && change.is_open_regression()).then_some("new")),
                 ),
-                Vec::from_iter(notes).join("; ").into(),
+                group.own_notes(change, &shared).into(),
             ]
         };
         let columns = [
@@ -120,11 +119,11 @@ impl<'a> Listing<'a> {
             ("notes", Role::Notes),
         ];
         ListedGroup {
-            headline: group.headline(self.extent),
-            commits: self.commits(group.first),
+            headline: format!("{}, {}", group.heading(), group.circumstances(self.extent)),
+            commits: self.commits(&group.finding.commits),
             table: Table::new(columns, group.changes.iter().map(row), ROWS_AT_FIRST),
             notes: shared.into_iter().cloned().collect(),
-            command: group.bisect_command(),
+            command: group.finding.bisect.clone(),
         }
     }
 
@@ -140,7 +139,7 @@ impl<'a> Listing<'a> {
                 Cell::view(&change.metric, &Self::address(change)),
                 place,
                 Cell::Number(day(time), time as f64),
-                self.commits(change)
+                self.commits(&change.commits)
                     .map_or(change.origin().into(), |url| Cell::Link(change.origin(), url)),
                 before,
                 after,

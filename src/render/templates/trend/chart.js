@@ -211,8 +211,8 @@ class TrendChart {
     const path = (kind, parts) => shape("path", { class: kind, d: parts.join("") });
     const x = (index) => this.x(Math.min(Math.max(line.measured[index].run, this.runs[this.first]), this.runs[this.last]));
     const levels = line.levels.filter(([first, last]) => this.overlaps(line, first, last));
-    const band = ([first, last, centre, noise]) => {
-      const [low, high] = [-2, 2].map((times) => this.y(centre + times * noise * Math.abs(centre)));
+    const band = ([first, last, , edges]) => {
+      const [low, high] = edges.map((edge) => this.y(edge));
       return `M${x(first) - 2} ${low}H${x(last) + 2}V${high}H${x(first) - 2}z`;
     };
     const isOff = ({ value }) => this.share(value) < 0 || this.share(value) > 1;

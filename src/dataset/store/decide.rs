@@ -1,16 +1,16 @@
-//! Writes acceptances into the store's decisions.
+//! Adds lines to the store's decisions.
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use super::Store;
-use crate::dataset::decisions::{Acceptance, FILE, INTRODUCTION};
+use crate::dataset::decisions::{FILE, INTRODUCTION};
 use crate::formats::text_input::TextFile;
 use crate::support::{Error, IoContext, Result, replace_synced};
 
 impl Store {
-    /// Adds all of these to the decisions, or none, and returns their file.
-    pub(crate) fn accept(&self, acceptances: &[Acceptance]) -> Result<PathBuf> {
+    /// Adds all of these lines to the decisions, or none, and returns their file.
+    pub(crate) fn decide(&self, lines: &str) -> Result<PathBuf> {
         let (path, _held) = (self.root.join(FILE), self.lock());
         self.write_once(&path, INTRODUCTION.as_bytes())?;
         if TextFile::found(&path)?.bom == Some("UTF-16") {
@@ -23,9 +23,7 @@ impl Store {
         if !text.is_empty() && !text.ends_with(b"\n") {
             text.push(b'\n');
         }
-        for acceptance in acceptances {
-            text.extend(acceptance.line().into_bytes());
-        }
+        text.extend(lines.as_bytes());
         // The decisions may be a link to a file that is reviewed elsewhere.
         let target = path.canonicalize().cannot("read", &path)?;
         replace_synced(&target, |mut file| {
