@@ -111,7 +111,6 @@ class RunningTest:
     def take_report(self, report: pytest.TestReport) -> None:
         # The teardown may remove a variable that the test has set.
         self._recorder.show_secrets()
-        self._has_failed_in_pytest |= report.outcome == "failed"
         if report.outcome == "failed" and not hasattr(report, OBJECTED):
             self._errors.append(f"{report.longreprtext}\n")
             if self._outcome != "failed":
@@ -136,6 +135,7 @@ class RunningTest:
 
     def object_to(self, report: pytest.TestReport) -> None:
         """Fails a report that passed, if the result is not valid or a value is out of bounds."""
+        self._has_failed_in_pytest |= report.failed
         if not report.passed or hasattr(report, "wasxfail") or self._has_failed_in_pytest:
             return
         objections = []

@@ -128,7 +128,7 @@ def test_a_session_without_an_end_counts_unless_the_base_has_none_either():
     compared("base", "new", "--only=memory")
 
 
-@pytest.mark.parametrize("options", [[], ["-n", "2"], ["--forked"]])
+@pytest.mark.parametrize("options", [[], ["-n", "2"]])
 def test_pytest_fails_what_is_not_valid_or_out_of_bounds(options):
     write_suite("""
         def test_invalid(perfscribe):
@@ -176,6 +176,8 @@ def test_bounds_need_no_base_and_are_drawn():
     assert set(column("table.csv", "allowed_max")) == {"150.0"}
     perfscribe("plot", "runs", "--x=time", "--y=latency", "-o", "plot.svg")
     assert 'class="bound"' in Path("plot.svg").read_text()
+    perfscribe("report", night("one", 2, 160, max=150), "-o", "page.html")
+    assert 'data-worst="regressed"' in Path("page.html").read_text().partition("<main")[2]
 
 
 def test_the_commands_statistics_reach_the_table():

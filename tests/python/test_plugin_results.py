@@ -109,7 +109,7 @@ def test_a_benchmark_with_a_stopped_clock_is_invalid(out: Path) -> None:
         @pytest.mark.benchmark(timer=lambda: 5.0)
         def test_a(benchmark): benchmark.pedantic(sum, ([1, 2],), rounds=3)
     """)
-    run_pytest("--perfscribe", out, "--benchmark-quiet")
+    run_pytest("--perfscribe", out, "--benchmark-quiet", code=1)
     assert column(out / RESULTS, "state") == ["invalid"]
 
 

@@ -171,7 +171,7 @@ fn obstacle(
     };
     let has_new_value = verdicts.iter().any(|row| row.verdict == Verdict::New && row.key.is_some());
     let gaps = Gaps { in_new: verdicts.iter().any(is_lacking), in_base: has_new_value };
-    if let Some(obstacle) = sides.incomplete_run(gaps).filter(|_| !verdicts.is_empty()) {
+    if let Some(obstacle) = sides.incomplete_run(gaps).filter(|_| is_judged || has_new_value) {
         return Ok(Some(obstacle));
     }
     if is_judged {
