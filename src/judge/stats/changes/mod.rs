@@ -1,11 +1,13 @@
 //! Finds the lasting changes of one series. docs/history.md describes the method.
 
+mod clear_runs;
 mod robust;
 mod scan;
 mod shape;
 
 use std::ops::Range;
 
+pub(crate) use self::clear_runs::{clear_runs, held_until};
 pub(crate) use self::robust::centre;
 use self::robust::{noise, separation};
 pub(crate) use self::scan::LEVEL_RUNS;
@@ -71,6 +73,9 @@ pub(crate) fn level_noise(raw: &[f64]) -> f64 {
 ///
 /// A drift that goes on past one of `breaks` is a new change from there.
 pub(crate) fn detect(raw: &[f64], limit: f64, breaks: &[usize]) -> Detection {
+    if raw.len() == 1 {
+        return Detection { level: 0..1, noise: noise(raw), ..Detection::default() };
+    }
     let (values, least) = scaled(raw, limit);
     let found = Scan::of(&values, least, breaks).found;
     let (mut shifts, mut start) = (Vec::new(), 0);
