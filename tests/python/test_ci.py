@@ -373,3 +373,23 @@ def test_a_night_without_a_value_or_with_broken_settings_is_kept_and_fails(githu
     (folder / "perfscribe.toml").write_text('limt = "3%"')
     assert "limt" in github.job(night(4, FAST), folder=folder, code=2)
     assert github.kept_runs() == [f"H100-{day}" for day in range(5)]
+
+
+def test_a_damaged_history_fails_the_job_and_closes_no_issue(github):
+    github.keep(*nights((FAST, 10), (SLOW, 4)))
+    github.job(night(14, SLOW))
+    folder = github.history()
+    for file in sorted(folder.glob("values/runs/*"))[1:]:
+        file.write_text("version https://git-lfs.github.com/spec/v1\n")
+    git("-C", folder, "commit", "-qam", "Track with LFS")
+    git("-C", folder, "push", "-q")
+    assert "git lfs pull" in github.job(night(15, SLOW), code=2)
+    assert "git lfs pull" in github.job(results="", code=2)
+    assert [is_open for _, is_open, _ in github.issues()] == [True]
+
+
+def test_a_broken_bound_fails_before_there_is_a_history(github):
+    too_slow = [{**row, "allowed_max": 1} for row in night(0, FAST)]
+    assert "Out of bounds" in github.job(too_slow, event="fork", code=1)
+    assert "Out of bounds" in github.job(too_slow, code=1)
+    assert github.kept_runs() == ["H100-0"]

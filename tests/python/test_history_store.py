@@ -231,6 +231,8 @@ def test_a_damaged_joined_file_passes_no_gate_and_refuses_no_run():
     done = perfscribe("history", "changes", "history", "--fail-on", "open", code=2)
     assert "none of its files can be read" in done.stderr and joined.name in done.stderr
     assert "Added 30 runs" in add("table.csv").stdout
+    found("history", "--fail-on", "open", code=2)
+    joined.unlink()
     found("history", "--fail-on", "open", code=1)
 
 

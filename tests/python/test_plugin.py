@@ -159,7 +159,7 @@ FIXTURE = r"""
 
 def test_the_fixture_and_the_marker(out, sim):
     write_suite(FIXTURE)
-    run_pytest("--perfscribe", out, "--strict-markers", "-W", "error", env=sim)
+    run_pytest("--perfscribe", out, "--strict-markers", "-W", "error", env=sim, code=1)
     tests = by_function(out)
     test, metrics = tests["test_all"], metrics_of(tests["test_all"])
     assert (test["network_name"], test["gpu_idx"], test["engine_build_time"]) == ("llama", "1", 1.5)

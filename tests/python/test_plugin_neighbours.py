@@ -87,7 +87,7 @@ def test_later_figures_and_first_failures_count(out):
         def test_b(perfscribe):
             perfscribe.run(["false"], check=False); perfscribe.run(["true"])
     """)
-    run_pytest("--perfscribe", out)
+    run_pytest("--perfscribe", out, code=1)
     first, second = by_function(out).values()
     assert values(first)["given"] == 42
     assert (second["state"], second["return_code"], second["command_str"]) == ("failed", 1, "false")

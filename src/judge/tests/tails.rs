@@ -48,7 +48,7 @@ fn verdict(gate: &Gate, base: Vec<Metric>, new: Metric, metric: &str) -> Option<
 
 #[test]
 fn occasional_outliers_raise_no_alarm_and_stalls_do() {
-    const TRIALS: usize = 200;
+    const TRIALS: usize = 400;
     let (mut random, gate) = (Random(27), Gate::default());
     for (samples, base_runs) in [(100, 1), (100, 5), (1000, 1), (1000, 5)] {
         let (mut alarms, mut doubts, mut caught) = (0, 0, 0);
