@@ -46,16 +46,19 @@ pub(super) fn text(warning: Warning) -> String {
         }
 
         Warning::TooFewRoundsAllowed => format!(
-            "it takes {FEWEST_ROUNDS} rounds to settle anything, so --max-rounds leaves all inconclusive"
+            "it takes {FEWEST_ROUNDS} rounds to settle anything, so with this --max-rounds the run cannot pass"
         ),
         Warning::SharedWholeLog => {
             "both sides search all of --whole-log, so each may find the other's values; \
              empty it with --prepare, or give --log"
                 .to_owned()
         }
-        Warning::SameCommit => "both sides are the same commit and command".to_owned(),
+        Warning::FileOfCheckout { path } => format!(
+            "both sides get your checkout's {}; if it is code that is measured, give a relative path",
+            path.display()
+        ),
         Warning::UncommittedChangesLeftOut => {
-            "the checkout's uncommitted changes are no part of the new side; commit them first"
+            "the checkout's uncommitted changes are no part of the new side; leave out --new-rev to measure them"
                 .to_owned()
         }
         Warning::WorktreeNotRemoved { path, cause } => {

@@ -113,10 +113,16 @@ coded_enum! {
         FewerPairs { pairs: usize, rounds: usize } = "fewer_pairs" =>
             format!("only {pairs} of {rounds} rounds have it on both sides"),
         SomeSpikes { spikes: usize, rounds: usize } = "some_spikes" => format!(
-            "the new side was far worse in {spikes} of {rounds} rounds; --min-rounds 40 tells whether that is chance"
+            "the new side was far worse in {spikes} of {rounds} rounds; more rounds tell whether that is chance"
         ),
         ManySpikes { spikes: usize, rounds: usize } = "many_spikes" =>
             format!("the new side was far worse in {spikes} of {rounds} rounds, which is too often for chance"),
+        LeansWorse = "leans_worse" => "not settled, but clearly worse, so it fails",
+        FloorDecides { floor: f64, unit: String } = "floor_decides" => format!(
+            "a change below {} does not count, since it is measured no finer; `absolute` in the config overrules that",
+            quantity(*floor, unit)
+        ),
+        NotExact = "not_exact" => "it is declared exact, but differs from round to round",
         MoreRounds { rounds: u64 } = "more_rounds" => format!("about {} would settle it", counted(*rounds, "more round")),
         TooManyRounds { rounds: u64 } = "too_many_rounds" =>
             format!("it would take {rounds} more rounds or beyond; use a quieter machine or another limit"),

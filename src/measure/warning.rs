@@ -53,7 +53,10 @@ pub(crate) enum Warning {
     TooFewRoundsAllowed,
     /// Both sides search all of one log, so each may find the other's values.
     SharedWholeLog,
-    SameCommit,
+    /// The command names a file of the checkout, although each worktree has its own.
+    FileOfCheckout {
+        path: PathBuf,
+    },
     UncommittedChangesLeftOut,
     WorktreeNotRemoved {
         path: PathBuf,

@@ -19,6 +19,7 @@ from paired import (
     verdicts,
 )
 from support import agreed_names, is_running, perfscribe, results, start, wait_for
+from verdicts import codes
 
 
 def calls():
@@ -64,23 +65,51 @@ def test_a_retry_with_the_same_run_id_is_another_run():
 
 def test_more_rounds_show_a_rare_slowdown():
     rare = "echo >> own; awk 'END { print \"took\", (NR > 7 && NR % 4 == 0 ? 999 : 100) }' own"
-    done = ab(
-        "echo took 100", rare, *METRIC, "--min-rounds", 40, "--fail-on", "inconclusive", code=1
+    judged = json.loads(
+        ab("echo took 100", rare, *METRIC, "--min-rounds", 40, "--json", code=1).stdout
     )
-    assert "far worse in 9 of 40 rounds" in done.stdout
+    assert judged["obstacle"]["code"] == "leans_worse"
+    assert codes(judged["rows"][0]) == ["leans_worse", "many_spikes"]
+    perfscribe("compare", "out", code=1)
+    assert perfscribe("export", "out", "--to", "junit").stdout.count("<failure") == 1
+
+
+def test_a_row_that_is_only_wide_passes_as_not_settled():
+    wide = "echo >> own; awk 'END { print \"took\", NR % 2 ? 80 : 125 }' own"
+    done = ab("echo took 100", wide, *METRIC, "--max-rounds", 10)
+    assert "not settled" in done.stdout.splitlines()[-1]
+    perfscribe("compare", "out", "--fail-on", "inconclusive", code=1)
+
+
+@pytest.mark.parametrize("new, verdict, code", [(100, "unchanged", 0), (106, "regressed", 1)])
+def test_an_exact_metric_takes_one_round(new, verdict, code):
+    Path("c").write_text('[[metric]]\nname = "latency"\nexact = true')
+    sides = ["echo took 100", f"echo took {new}", "--config", "c", "--json"]
+    for done in [ab(*sides, *METRIC, code=code), perfscribe("compare", "out", "--json", code=code)]:
+        assert verdicts(done) == {"latency": verdict}
+        assert json.loads(done.stdout)["runs"]["rounds"] == 1
+    beside_others = ab(*sides, *METRIC[:2], "--max-rounds", 2, code=1)
+    assert json.loads(beside_others.stdout)["obstacle"]["code"] == "too_few_rounds"
+
+
+def test_a_rule_that_matches_nothing_is_named():
+    Path("c").write_text('[[metric]]\nname = "latncy"\nlimit = "1%"')
+    live = ab("echo took 100", "echo took 103", *METRIC, "--config", "c", "--json")
+    for done in [live, perfscribe("compare", "out", "--json")]:
+        assert "rule_matches_nothing" in codes(json.loads(done.stdout))
 
 
 def test_options_that_would_hide_a_regression_draw_a_warning():
-    done = ab("true", "true", "--max-rounds", 5, "--whole-log", "/dev/null")
+    done = ab("true", "true", "--max-rounds", 5, "--whole-log", "/dev/null", code=1)
     assert "it takes 7 rounds" in done.stderr and "the other's values" in done.stderr
 
 
 def test_a_build_cannot_reach_the_checkout_through_gits_variables():
-    *_, head = repository([100, 100])
+    *_, head = repository([100, 101])
     place = in_repository()
     place["env"]["GIT_DIR"] = str(Path("repository/.git").resolve())
     options = ["--build", "touch new; git add -A", "--max-rounds", 1, "--gpus", "none"]
-    perfscribe("ab", "--base-rev", "HEAD~1", *options, "--", "true", **place)
+    perfscribe("ab", "--base-rev", "HEAD~1", *options, "--", "true", code=1, **place)
     assert_untouched(head)
     assert git("status", "--porcelain") == ""
 
@@ -102,17 +131,18 @@ def test_each_round_runs_both_sides_in_an_order_that_the_seed_decides():
     assert order(1) == first != order(2)
 
 
-def test_too_few_rounds_are_inconclusive_and_say_how_many_more_would_do():
+def test_too_few_rounds_do_not_pass_and_say_how_many_more_would_do():
     few = [timed(100), timed(150), *METRIC, "--max-rounds", 3]
-    (row,) = json.loads(ab(*few, "--json").stdout)["rows"]
+    judged = json.loads(ab(*few, "--json", code=1).stdout)
+    (row,) = judged["rows"]
     assert row["verdict"] == "inconclusive" and 3 <= row["more_rounds"] <= 8
-    done = ab(*few, "--fail-on", "inconclusive", code=1)
-    assert re.search(r"about \d more rounds would settle it", done.stdout)
-    ab(*few[:-1], 3 + row["more_rounds"], code=1)
+    assert judged["obstacle"]["code"] == "too_few_rounds" and "more_rounds" in codes(row)
+    enough = ab(*few[:-1], 3 + row["more_rounds"], "--json", code=1)
+    assert verdicts(enough) == {"latency": "regressed"}
 
 
 def test_the_budget_ends_the_rounds():
-    done = ab("sleep 0.2", "sleep 0.2", "--budget", 1, "--json")
+    done = ab("sleep 0.2", "sleep 0.2", "--budget", 1, "--json", code=1)
     assert json.loads(done.stdout)["runs"]["rounds"] <= 2 and "budget" in done.stderr
     assert set(verdicts(done).values()) == {"inconclusive"}
 
@@ -129,7 +159,7 @@ def test_a_machine_that_slows_down_fails_nothing():
 
 def test_a_side_that_is_often_far_slower_does_not_pass_for_unchanged():
     every_third = "echo >> own; awk 'END { print \"took\", NR % 3 ? 100 : 300 }' own"
-    done = ab("echo took 100", every_third, *METRIC, "--json", code=None)
+    done = ab("echo took 100", every_third, *METRIC, "--json", code=1)
     assert verdicts(done)["latency"] in ["inconclusive", "regressed"]
 
 
@@ -144,7 +174,8 @@ def test_a_side_that_is_often_far_slower_does_not_pass_for_unchanged():
 )
 def test_a_side_that_fails_gives_the_cause_and_the_log_and_no_verdict(new, options, cause):
     done = ab(timed(100), new, *METRIC, *options, "--json", code=2)
-    assert done.stdout == "" and "the new side failed" in done.stderr and cause in done.stderr
+    assert json.loads(done.stdout)["error"]["code"] == "side_failed"
+    assert "the new side failed" in done.stderr and cause in done.stderr
     assert "broken" in Path(done.stderr.split("its output is in ")[1].strip()).read_text()
     assert "no verdict" in perfscribe("compare", "out", code=2).stderr
     assert "no verdict" in perfscribe("report", "out").stderr
@@ -158,21 +189,23 @@ def test_the_rounds_before_a_kill_are_judged(sent):
     wait_for(Path("ready").exists)
     process.send_signal(sent)
     assert process.wait(20) in [-sent, 128 + sent]
-    judged = json.loads(perfscribe("compare", "out", *METRIC[2:], "--json").stdout)
-    assert judged["runs"]["rounds"] == 5 and "1 round that did not end" in str(judged["notes"])
+    judged = json.loads(perfscribe("compare", "out", *METRIC[2:], "--json", code=1).stdout)
+    assert judged["runs"]["rounds"] == 5 and "rounds_left_out" in codes(judged)
     assert judged["rows"][0]["change"] == pytest.approx(0.5, abs=0.03)
 
 
 def test_warm_ups_and_steps_are_not_measured():
     steps = ["--warmup", 2, "--prepare", "echo prepare >> log", "--cleanup", "echo cleanup >> log"]
     cold = "echo run >> log; test $(grep -c run log) -gt 2 && echo took 100 || echo took 900"
-    ab(cold, cold, *METRIC, *steps, "--max-rounds", 2)
+    ab(cold, cold, *METRIC, *steps, "--max-rounds", 2, code=1)
     assert Path("log").read_text().split() == ["prepare", "run"] * 8 + ["cleanup"]
     assert {one["metrics"][0]["value"] for one in results("out")} == {100}
 
 
 def test_each_side_gets_its_gpu_samples(sim):
-    perfscribe("ab", "--base", "true", "--new", "true", "-o", "out", "--max-rounds", 1, env=sim)
+    perfscribe(
+        "ab", "--base", "true", "--new", "true", "-o", "out", "--max-rounds", 1, code=1, env=sim
+    )
     assert [one["device_subtype"] for one in results("out")] == ["H100_80GB_HBM3"] * 2
 
 
@@ -204,7 +237,9 @@ def test_revisions_are_built_once_each_away_from_the_checkout():
     hook = Path("repository/.git/hooks/post-checkout")
     hook.write_text(f"#!/bin/sh\ntouch {Path.cwd()}/hooked\n")
     hook.chmod(0o755)
-    done = perfscribe("ab", "--base-rev", "HEAD~1", "--json", *BUILT, code=1, **in_repository())
+    done = perfscribe(
+        "ab", "--base-rev=HEAD~1", "--new-rev=HEAD", "--json", *BUILT, code=1, **in_repository()
+    )
     assert verdicts(done) == {"latency": "regressed"} and "uncommitted changes" in done.stderr
     assert_untouched(new)
     assert git("status", "--porcelain") == "M timed.sh" and not Path("hooked").exists()
@@ -233,7 +268,7 @@ def test_a_revision_that_cannot_be_built_is_an_error(revision, message):
 @pytest.mark.parametrize("during", ["build", "round"])
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_removes_the_worktrees(during, sent):
-    *_, head = repository([100, 100])
+    *_, head = repository([100, 101])
     # Without exec, the shell can lose a SIGINT that comes while it forks.
     hangs = f"echo $$ > {Path.cwd()}/pid; touch {Path.cwd()}/ready; exec sleep 30"
     build, command = (hangs, "true") if during == "build" else ("true", hangs)

@@ -56,7 +56,7 @@ def bench_binary(name):
 )
 def test_cargo_benches(harness, bench, only, test):
     command = documented(harness).replace("cargo bench", f"{bench_binary(bench)} --bench {only}")
-    rows = by_test(ab(command, command, "--max-rounds", 2, "--json"))
+    rows = by_test(ab(command, command, "--max-rounds", 2, "--json", code=1))
     (row,) = (
         row for (name, metric), row in rows.items() if name.endswith(test) and metric == "time"
     )

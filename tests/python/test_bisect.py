@@ -8,6 +8,7 @@ import pytest
 from histories import levels, series, table
 from paired import BUILT, assert_untouched, commit, git, in_repository, repository
 from support import perfscribe
+from verdicts import codes
 
 
 def bisect(ids, *options, code=0):
@@ -34,7 +35,20 @@ def test_the_first_bad_commit_is_found(first_bad):
 
 def test_ends_that_do_not_differ_blame_nobody():
     found = bisect(repository([100, 150, 102]), "--json", code=1)
-    assert (found["first_bad"], found["steps"]) == (None, []) and "not worse" in found["notes"][0]
+    assert (found["first_bad"], found["steps"]) == (None, []) and codes(found) == ["ends_alike"]
+
+
+def test_an_exact_metric_takes_one_round_a_commit_and_an_unused_rule_is_named():
+    ids = repository([100, 100, 120, 120])
+    rules = '[[metric]]\nname = "latency"\nexact = true\n[[metric]]\nname = "latncy"\nlimit = "1%"'
+    Path("c").write_text(rules)
+    options = ["--good", ids[0], "--bad", ids[-1], "--config=../c", "--json", *BUILT[:-1]]
+    done = perfscribe(
+        "bisect", *options, "echo >> $CALLS; echo took $(cat built)", **in_repository()
+    )
+    found = json.loads(done.stdout)
+    assert (found["first_bad"], codes(found)) == (ids[2], ["rule_matches_nothing"])
+    assert len(Path("calls").read_text()) == 2 * len(found["steps"])
 
 
 def test_commits_that_do_not_build_are_stepped_over():

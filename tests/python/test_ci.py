@@ -224,6 +224,18 @@ def test_a_pull_request_in_pairs(service, depth):
     assert not Path("checkout/ran").exists() and project.branches() == ["topic"]
 
 
+def test_a_pull_request_with_the_files_of_its_base_is_not_run_in_pairs(github):
+    git("init", "-q", "checkout")
+    for _ in range(2):
+        git("-C", "checkout", "commit", "-qm", "Nothing", "--allow-empty")
+    git("-C", "checkout", "push", "-q", github.bare, "HEAD:refs/heads/topic")
+    commit = git("-C", "checkout", "rev-parse", "HEAD")
+    folder = Path("checkout").absolute()
+    assert "not judged" in github.job(
+        event="pull_request", commit=commit, folder=folder, ab="-- false"
+    )
+
+
 def test_failing_tests_fail_the_job_but_their_results_are_kept(github):
     crash = "perfscribe run --name crash -- sh -c 'kill -9 $PPID'"
     script = recording(FAST) + f"env > variables\n{crash}\ntouch not-reached"

@@ -59,7 +59,7 @@ RECORDERS = {
     "run": ["run", *LIVE, "FLAGS", "--", "true"],
     "monitor": ["monitor", *LIVE, "--duration=0.01", "FLAGS"],
     "serve": ["serve", *LIVE, "FLAGS"],
-    "ab": ["ab", *LIVE, "--max-rounds=1", "--base=true", "--new=true", "FLAGS"],
+    "ab": ["ab", *LIVE, "--only=peak_memory", "--base=true", "--new=true", "FLAGS"],
     "record": ["record", "-o", "out", "with.jsonl", "FLAGS"],
     "record without a session": ["record", "-o", "out", "without.jsonl", "FLAGS"],
     "import": ["import", "-o", "out", BENCHMARK, "FLAGS"],
@@ -161,10 +161,10 @@ def test_the_checkout_says_nothing_of_another_commit():
 
 @pytest.mark.parametrize(("revision", "depth"), [("HEAD", 3), ("HEAD~1", 2)])
 def test_a_paired_run_describes_its_worktree(revision, depth, out):
-    commits = repository([10, 10, 10])
+    commits = repository([10, 11, 12])
     Path("repository/build.sh").write_text("changed")
     sides = ["--base-rev=HEAD~2", f"--new-rev={revision}", "--max-rounds=1"]
-    perfscribe("ab", "-o", out, *sides, *BUILT, **in_repository())
+    perfscribe("ab", "-o", out, *sides, *BUILT, code=1, **in_repository())
     assert session(out)["trt_change_id"] == commits[depth - 1]
     assert checkout_facts(session(out)) == (depth, False)
 

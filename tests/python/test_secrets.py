@@ -135,8 +135,10 @@ def test_a_foreign_file_with_a_session_files_name_is_kept(name):
 def test_a_build_log_is_masked(out):
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     subprocess.run([*git, "init", "-q"], check=True)
-    for _ in range(2):
-        subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "Change"], check=True)
+    for name in ["one", "two"]:
+        Path(name).touch()
+        subprocess.run([*git, "add", name], check=True)
+        subprocess.run([*git, "commit", "-q", "-m", "Change"], check=True)
     sides = ["--base-rev=HEAD~1", "--new-rev=HEAD", "--build", 'echo "got $HF_TOKEN"; exit 3']
     perfscribe("ab", "-o", out, *sides, "--", "true", env={"HF_TOKEN": TOKEN}, code=2)
     assert [log.read_text() for log in (out / "builds").iterdir()] == ["got REDACTED\n"]

@@ -6,7 +6,7 @@ from ._changes import digest
 from ._history_branch import HistoryBranch
 from ._markdown import span
 from ._options import Options
-from ._programs import JobError, error_code, has_values, perfscribe
+from ._programs import JobError, call, error_code, has_values, perfscribe
 from ._service import Service
 from ._summary import Summary
 
@@ -17,6 +17,10 @@ def _gate(options: Options) -> list[str]:
 
 def judge_in_pairs(service: Service, options: Options, summary: Summary) -> bool:
     base, new = service.revisions()
+    trees = call(["git", "rev-parse", f"{base}^{{tree}}", f"{new}^{{tree}}"]).stdout.split()
+    if trees[0] == trees[1]:
+        summary.add("The pull request has the same files as its base, so it is not judged.")
+        return True
     revisions = [f"--base-rev={base}", f"--new-rev={new}"]
     done = perfscribe("ab", *revisions, "--markdown", *_gate(options), *options.ab, is_gate=True)
     summary.add(done.stdout)

@@ -13,7 +13,7 @@ use crate::support::{Error, Result};
 ///
 /// Runs the two in pairs, in random order, until each metric is regressed, improved or unchanged.
 /// {results} in a command is a fresh path, from which a whole suite's results are read. Exits 1 on a
-/// regression, and 2 if a side fails.
+/// regression or too few rounds, and 2 if a side fails or both would run the same code.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
     /// Run the base in a worktree of this commit
     #[arg(long, value_name = "REV")]
     base_rev: Option<String>,
-    /// Run the new side in a worktree of this commit [default with --base-rev: HEAD]
+    /// Run the new side in a worktree of this commit [default: HEAD with your uncommitted changes]
     #[arg(long, value_name = "REV", requires = "base_rev")]
     new_rev: Option<String>,
     /// A shell command that builds each worktree, once

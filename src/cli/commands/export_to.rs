@@ -6,7 +6,7 @@ use super::compare::Limits;
 use crate::cli::console;
 use crate::cli::console::printable;
 use crate::formats::export::{Regressions, bencher, github_benchmark, junit, valid_metrics};
-use crate::judge::compare::{Gate, Sides, Verdict};
+use crate::judge::compare::{Gate, Obstacle, Sides, Verdict};
 use crate::model::Better;
 use crate::support::{Error, IoContext, OwnFile, Result, publish_bytes};
 
@@ -104,14 +104,22 @@ pub(crate) fn run(
 /// Also says what the verdict rests on, since the file has no place for that.
 fn regressions(gate: &Gate, sides: &Sides) -> Result<Regressions> {
     let (judgement, mut regressions) = (gate.judge(sides)?, Regressions::new());
-    for row in judgement.comparison(judgement.rows_before(Verdict::Inconclusive), false)?.rows {
+    let rows = judgement.comparison(judgement.rows_before(Verdict::Missing), false)?.rows;
+    for row in
+        rows.into_iter().filter(|row| row.verdict < Verdict::Inconclusive || row.leans_worse())
+    {
         let [_, _, metric, base, new, change, ..] = row.cells();
-        let line = format!("{metric} regressed from {base} to {new} ({change})");
+        let line = if row.leans_worse() {
+            format!("{metric} is {}", row.notes.join("; "))
+        } else {
+            format!("{metric} regressed from {base} to {new} ({change})")
+        };
         regressions.entry((row.name, row.rank, row.machine)).or_default().push((row.metric, line));
     }
     console::tell(&crate::cli::verdicts::closing_lines(&judgement));
     console::tell(&format!("{}\n", judgement.tally.summary()));
-    let obstacle = judgement.tally.obstacle.iter();
+    let obstacle =
+        judgement.tally.obstacle.iter().filter(|why| !matches!(why, Obstacle::LeansWorse { .. }));
     console::warn(
         obstacle
             .map(|why| format!("`compare` would not pass, which no case of the file shows: {why}")),

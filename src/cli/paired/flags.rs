@@ -68,7 +68,8 @@ impl PairingFlags {
         if self.min_rounds > self.max_rounds {
             return Err(Error::usage("--min-rounds is above --max-rounds; raise that as well"));
         }
-        if self.max_rounds < FEWEST_ROUNDS {
+        let may_be_exact = gate.rules.iter().any(|rule| rule.exact == Some(true));
+        if self.max_rounds < FEWEST_ROUNDS && !may_be_exact {
             report(Event::Warning(Warning::TooFewRoundsAllowed));
         }
         let session = self.sampling.session(&self.files)?;

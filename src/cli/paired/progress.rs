@@ -42,8 +42,12 @@ impl Progress {
     pub(crate) fn show(&self, event: Event) {
         match event {
             Event::Warning(warning) => self.warn(warning),
-            Event::RevisionsFound { base, new } => {
-                self.say(&format!("The base is {base}, and the new side {new}"));
+            Event::RevisionsFound { base, new, changed_files } => {
+                let mut line = format!("The base is {base}, and the new side {new}");
+                if changed_files > 0 {
+                    line += &format!(" with {}", counted(changed_files as u64, "uncommitted file"));
+                }
+                self.say(&line);
             }
             Event::Building(commit) => self.say(&format!("Building {commit}")),
             Event::SideBegins { round, side } => self.rewrite_line(round, side),

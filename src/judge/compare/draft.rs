@@ -87,6 +87,8 @@ pub(super) struct Tested {
     pub(super) p_values: [f64; 2],
     pub(super) is_better: bool,
     pub(super) if_significant: Verdict,
+    /// The p-value by which a row of a paired run fails although it is not settled.
+    pub(super) leaning: f64,
 }
 
 impl DraftRow<'_> {
@@ -173,6 +175,10 @@ impl DraftRow<'_> {
             p_values: [self.worse(), -self.worse()].map(|sign| test.p_value(sign)),
             is_better: self.verdict == Verdict::Improved,
             if_significant: self.final_verdict(true, rate),
+            leaning: match test {
+                Test::Groups(_) => 1.0,
+                Test::Pairs(test) => test.leaning(self.verdict),
+            },
         });
         PreliminaryVerdict {
             verdict: self.final_verdict(false, rate),
@@ -224,9 +230,14 @@ impl DraftRow<'_> {
                 Some(self.what_would_settle(*test, level))
             }
             (_, Some(Test::Pairs(test))) if verdict == Verdict::Inconclusive => {
-                let (rounds, remark) = test.advice(self.verdict, self.runs.0, level);
+                let (rounds, remark) = test.advice(self.verdict, level);
                 more_rounds = Some(rounds);
-                Some(remark)
+                if test.leaning(self.verdict) <= level {
+                    self.remarks.insert(0, remark);
+                    Some(Remark::LeansWorse)
+                } else {
+                    Some(remark)
+                }
             }
             _ => (verdict != self.verdict).then_some(Remark::PerhapsBetter),
         };

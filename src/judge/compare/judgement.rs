@@ -6,6 +6,7 @@
 use super::comparison::Comparison;
 use super::draft::{PreliminaryVerdict, Tested, Topic};
 use super::overall::Gathered;
+use super::paired_test::FEWEST_ROUNDS;
 use super::row::{Evidence, Row, Verdict};
 use super::rows::{Matched, Removed};
 use super::sides::Sides;
@@ -69,6 +70,10 @@ impl Gate {
         let rate = gate.false_discovery_rate / if sides.is_paired() { 2.0 } else { 1.0 };
         let (mut verdicts, tested, gathered) = preliminary_verdicts(&matched, rate)?;
         correct_for_false_discoveries(&mut verdicts, &tested, rate);
+        let unsettled = sides
+            .used
+            .rounds
+            .and_then(|rounds| obstacle_of_rounds(rounds, &verdicts, &tested, rate));
         verdicts.sort_unstable_by(|left, right| {
             let sign = if left.verdict == Verdict::Improved { -1.0 } else { 1.0 };
             let urgency = (sign * right.worsening).total_cmp(&(sign * left.worsening));
@@ -77,7 +82,8 @@ impl Gate {
 
         let rows = verdicts.iter().map(|row| (row.pair as usize, row.verdict, row.evidence));
         let mut tally = Tally::new(rows, matched.pairs.tests.len());
-        tally.obstacle = obstacle(&matched, &gathered, &verdicts, tally.is_judged)?;
+        tally.obstacle = obstacle(&matched, &gathered, &verdicts, tally.is_judged)?.or(unsettled);
+        tally.is_paired = sides.is_paired();
         tally.is_judged &= !sides.is_own_base;
         let notes = gathered.notes(&matched);
         Ok(Judgement { matched, sides, verdicts, tested: tested.len(), rate, notes, tally })
@@ -148,6 +154,27 @@ fn correct_for_false_discoveries(verdicts: &mut [HeldRow], tested: &[(usize, Tes
         if row.is_significant {
             row.verdict = test.if_significant;
         }
+    }
+}
+
+/// Why a paired run of so many rounds cannot pass with the rows that it left unsettled.
+fn obstacle_of_rounds(
+    rounds: usize,
+    verdicts: &[HeldRow],
+    tested: &[(usize, Tested)],
+    rate: f64,
+) -> Option<Obstacle> {
+    let is_open = |row: &HeldRow| row.verdict == Verdict::Inconclusive;
+    // An exact metric needs no statistical test, and so no more rounds than one.
+    if rounds < FEWEST_ROUNDS as usize && (!tested.is_empty() || verdicts.iter().any(is_open)) {
+        return Some(Obstacle::TooFewRounds { rounds });
+    }
+    let level = rate / tested.len() as f64;
+    let leaning =
+        tested.iter().filter(|(row, test)| is_open(&verdicts[*row]) && test.leaning <= level);
+    match leaning.count() {
+        0 => None,
+        metrics => Some(Obstacle::LeansWorse { metrics }),
     }
 }
 

@@ -42,7 +42,7 @@ pub(crate) use self::row::Used;
 pub use self::row::{Evidence, Row, Verdict};
 pub use self::runs_used::RunsUsed;
 pub(crate) use self::sides::Sides;
-pub(crate) use self::tally::FailsOn;
+pub(crate) use self::tally::{FailsOn, Obstacle};
 pub use super::gate::{Gate, Rule};
 use crate::model::Run;
 pub use crate::support::CodedNote;

@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use crate::judge::jobs::Share;
+use crate::judge::remark::Remark;
 use crate::model::Better;
-use crate::support::{CodedNote, percent, quantity, with_rank};
+use crate::support::{Coded, CodedNote, percent, quantity, with_rank};
 
 /// What became of one metric, the worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -114,6 +115,9 @@ pub struct Row {
     /// What the base calls the test, its device subtype, and the metric in lower case.
     #[serde(skip)]
     pub(super) in_base: Option<(String, Option<String>, String)>,
+    /// Whether a rule says that its metric has no noise.
+    #[serde(skip)]
+    pub(crate) is_declared_exact: bool,
     /// What its verdict rests on, if a picture is to be drawn.
     #[serde(skip)]
     pub(crate) used: Option<Box<Used>>,
@@ -147,6 +151,11 @@ impl Row {
         let urgent = [Verdict::Regressed, Verdict::Inconclusive, Verdict::Missing];
         let urgency = urgent.iter().position(|it| *it == self.verdict).unwrap_or(urgent.len());
         Share { urgency, value: self.new, unit: self.unit.as_deref(), better: self.better }
+    }
+
+    /// Whether it fails the gate although it is not settled.
+    pub(crate) fn leans_worse(&self) -> bool {
+        self.coded_notes.iter().any(|note| note.code == Remark::LeansWorse.code())
     }
 
     /// As tables show it, under [`TITLES`](Self::TITLES).

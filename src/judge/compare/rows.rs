@@ -263,7 +263,8 @@ impl<'a> Pair<'a> {
         let has_bad_threshold =
             may_decide && stored.thresholds().any(|threshold| threshold.size.0.is_nan());
         if sides.is_paired() {
-            draft.by_pairs(&base, new, factor);
+            let rule = gate.rule(self.test.subject().name, &new.measure.name);
+            draft.by_pairs(&base, new, factor, rule.absolute.is_some());
         } else if may_decide && !has_bad_threshold {
             let latest = base.values[last] * factor;
             draft.keep(|used| used.runs = [vec![latest], new.values.clone()]);
@@ -375,6 +376,7 @@ impl<'a> Pair<'a> {
             coded_notes,
             shows_machine: self.matched.pairs.has_several_machines,
             in_base,
+            is_declared_exact: draft.policy.is_declared_exact,
             used: draft.used,
         }
     }

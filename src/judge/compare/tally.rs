@@ -1,5 +1,6 @@
 //! How many tests got each verdict, and whether that passes.
 
+use super::paired_test::FEWEST_ROUNDS;
 use super::row::{Evidence, Verdict};
 use crate::support::{coded_enum, counted, some_of};
 
@@ -16,6 +17,10 @@ coded_enum! {
     /// Why nothing can pass, whatever the verdicts.
     enum Obstacle {
         BlankFiles { names: Vec<String> } = "empty_files" => format!("nothing was written to {}", some_of(names, 3)),
+        TooFewRounds { rounds: usize } = "too_few_rounds" =>
+            format!("it ended after {}, and a verdict takes {FEWEST_ROUNDS}", counted(*rounds as u64, "round")),
+        LeansWorse { metrics: usize } = "leans_worse" =>
+            format!("{} not settled but clearly worse", counted(*metrics as u64, "metric")),
         AllSkipped = "all_tests_skipped" => "none of the base's tests ran",
         NotToldApart { names: Vec<String> } = "tests_not_told_apart" =>
             format!("nothing tells the tests apart that are named {}", some_of(names, 3)),
@@ -32,6 +37,7 @@ pub(crate) struct Tally {
     has_inconclusive: bool,
     /// Whether any value was held against one of another run.
     pub(crate) is_judged: bool,
+    pub(super) is_paired: bool,
     pub(crate) obstacle: Option<Obstacle>,
 }
 
@@ -104,6 +110,8 @@ impl Tally {
             format!("{regressions} accepted into the baseline")
         } else if !self.is_judged {
             "Passes, but is not judged".to_owned()
+        } else if self.has_inconclusive && self.is_paired {
+            "Passes, but is not settled".to_owned()
         } else if self.has_inconclusive {
             "No clear regression".to_owned()
         } else {

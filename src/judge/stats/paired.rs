@@ -4,7 +4,10 @@
 //! below it. The test bets on each difference's side of a supposed change. Where that change is
 //! true, the stake is ever multiplied by `1 / p` with a probability of at most `p` (Ville's inequality).
 
-use crate::support::{mean, quantile};
+use statrs::distribution::{Binomial, DiscreteCDF};
+
+use super::inference::Difference;
+use crate::support::{mean, mean_and_deviation, quantile};
 
 /// The shares of the stake that are bet, and the weight of each. Bold bets settle clear cases
 /// early, and cautious ones survive spikes.
@@ -14,6 +17,75 @@ const NOISE_WINDOW: usize = 32;
 const MAD_PER_DEVIATION: f64 = 0.6745;
 /// The p-value at either end of the 95% interval.
 pub(crate) const TAIL: f64 = 0.025;
+
+/// The values of both sides, pair by pair.
+pub(crate) struct Pairs {
+    pub(crate) base: Vec<f64>,
+    pub(crate) new: Vec<f64>,
+    /// Noise in times is relative, so the differences are those of logarithms wherever they exist.
+    pub(crate) is_logarithmic: bool,
+    pub(crate) differences: Differences,
+}
+
+impl Pairs {
+    /// Takes at least one pair of finite values, in the order of time.
+    pub(crate) fn new(base: Vec<f64>, new: Vec<f64>) -> Self {
+        let is_logarithmic = base.iter().chain(&new).all(|value| *value > 0.0);
+        let difference =
+            |(base, new): (&f64, &f64)| if is_logarithmic { (new / base).ln() } else { new - base };
+        let differences = Differences::new(base.iter().zip(&new).map(difference).collect());
+        Self { base, new, is_logarithmic, differences }
+    }
+
+    /// Whether each side has one value throughout.
+    pub(crate) fn are_constant(&self) -> bool {
+        [&self.base, &self.new].iter().all(|side| side.iter().all(|value| *value == side[0]))
+    }
+
+    /// Each side's mean over the pairs that the estimate rests on, so that the two give that estimate.
+    pub(crate) fn typical_values(&self) -> [f64; 2] {
+        let middle = self.differences.middle_half();
+        [&self.base, &self.new].map(|side| {
+            // Measuring from one of the values keeps a constant free of rounding.
+            let first = side[middle[0]];
+            let values = middle.iter().map(|index| side[*index]);
+            if self.is_logarithmic {
+                first * mean(&values.map(|value| (value / first).ln()).collect::<Vec<_>>()).exp()
+            } else {
+                first + mean(&values.map(|value| value - first).collect::<Vec<_>>())
+            }
+        })
+    }
+
+    /// The differences that a rise and a fall by `change` make, from a value of this `size`.
+    pub(crate) fn bounds(&self, change: f64, size: f64) -> [f64; 2] {
+        let bounds = [change, -change];
+        if self.is_logarithmic { bounds.map(|it| (it / size).max(-0.99).ln_1p()) } else { bounds }
+    }
+
+    /// The change towards `sign` over all pairs, on the scale of the differences. A pair that is ten
+    /// times worse counts ten times, as it would for the total time.
+    pub(crate) fn mean_change(&self, sign: f64) -> f64 {
+        let changes = self.differences.values.iter().map(|difference| sign * difference);
+        if self.is_logarithmic {
+            mean(&changes.map(f64::exp).collect::<Vec<_>>()).ln()
+        } else {
+            mean(&changes.collect::<Vec<_>>())
+        }
+    }
+}
+
+/// The differences that lie far from the others, in one direction.
+#[derive(Clone, Copy)]
+pub(crate) struct Spikes {
+    pub(crate) count: usize,
+    /// How many lie as far out in the other direction.
+    pub(crate) opposite: usize,
+    /// How many have no opposite one that is at least as large.
+    pub(crate) surplus: usize,
+    /// The chance of so many, or of so many of the largest, if both directions were as likely.
+    pub(crate) p_value: f64,
+}
 
 pub(crate) struct Differences {
     values: Vec<f64>,
@@ -27,9 +99,15 @@ fn robust_deviation(values: &[f64]) -> f64 {
     quantile(&mut distances, 0.5) / MAD_PER_DEVIATION
 }
 
+/// The chance of so many heads or more in these tosses of a coin.
+fn chance_of_at_least(heads: usize, tosses: usize) -> f64 {
+    let coin = Binomial::new(0.5, tosses as u64).ok().filter(|_| heads > 0);
+    coin.map_or(1.0, |coin| coin.sf(heads as u64 - 1))
+}
+
 impl Differences {
     /// Takes at least one finite value, in the order of time.
-    pub(crate) fn new(values: Vec<f64>) -> Self {
+    fn new(values: Vec<f64>) -> Self {
         let noise_before = |index: usize| match index {
             0 | 1 => 0.0,
             _ => robust_deviation(&values[index.saturating_sub(NOISE_WINDOW)..index]),
@@ -37,11 +115,23 @@ impl Differences {
         Self { noise: (0..values.len()).map(noise_before).collect(), values }
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The indices of the values that are neither in the lowest quarter nor in the highest.
+    fn middle_half(&self) -> Vec<usize> {
+        let mut indices: Vec<usize> = (0..self.len()).collect();
+        indices.sort_by(|left, right| self.values[*left].total_cmp(&self.values[*right]));
+        let cut = (self.len() + 1) / 4;
+        indices[cut..self.len() - cut].to_vec()
+    }
+
     /// The mean of the middle half.
     pub(crate) fn estimate(&self) -> f64 {
-        let (mut sorted, cut) = (self.values.clone(), (self.values.len() + 1) / 4);
-        sorted.sort_unstable_by(f64::total_cmp);
-        mean(&sorted[cut..sorted.len() - cut])
+        let middle: Vec<f64> =
+            self.middle_half().into_iter().map(|index| self.values[index]).collect();
+        mean(&middle)
     }
 
     pub(crate) fn deviation(&self) -> f64 {
@@ -58,6 +148,17 @@ impl Differences {
             }
         }
         stakes.iter().map(|stake| stake.exp()).sum::<f64>().recip().min(1.0)
+    }
+
+    /// The p-value of Student's test for a mean of this sign. It holds for one look only.
+    pub(crate) fn p_value_of_mean(&self, sign: f64) -> f64 {
+        if self.len() < 2 {
+            return 1.0;
+        }
+        let count = self.len() as f64;
+        let (estimate, deviation) = mean_and_deviation(&self.values);
+        Difference { estimate, standard_error: deviation / count.sqrt(), freedom: count - 1.0 }
+            .p_value(sign)
     }
 
     /// The 95% interval, which holds after every pair at once. It takes seven pairs.
@@ -90,11 +191,28 @@ impl Differences {
         (gap > 0.0).then(|| (in_all - count).max(from_here).max(1.0).ceil() as u64)
     }
 
-    /// How many values are far above the others, and how many far below. Far is at least `least`.
-    pub(crate) fn spikes(&self, least: f64) -> [usize; 2] {
+    /// The values that lie far from the others towards `sign`. Far is at least `least`.
+    pub(crate) fn spikes(&self, least: f64, sign: f64) -> Spikes {
         let median = quantile(&mut self.values.clone(), 0.5);
         let far = least.max(3.0 * self.deviation());
-        [1.0, -1.0].map(|sign| self.values.iter().filter(|it| sign * (*it - median) > far).count())
+        let distances = self.values.iter().map(|value| sign * (value - median));
+        let mut largest_first: Vec<f64> =
+            distances.filter(|distance| distance.abs() > far).collect();
+        largest_first.sort_by(|left, right| right.abs().total_cmp(&left.abs()));
+
+        let mut spikes = Spikes { count: 0, opposite: 0, surplus: 0, p_value: 1.0 };
+        for distance in &largest_first {
+            if *distance > 0.0 {
+                spikes.count += 1;
+            } else {
+                spikes.opposite += 1;
+            }
+            spikes.surplus = spikes.surplus.max(spikes.count.saturating_sub(spikes.opposite));
+        }
+        let leading = largest_first.iter().take_while(|distance| **distance > 0.0).count();
+        let by_number = chance_of_at_least(spikes.count, largest_first.len());
+        spikes.p_value = by_number.min(chance_of_at_least(leading, leading));
+        spikes
     }
 }
 

@@ -3,6 +3,7 @@
 mod containers;
 mod different_things;
 mod facts;
+mod pairs;
 mod suite;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -10,12 +10,13 @@ use super::stop::Stop;
 use crate::judge::compare::{Gate, Row};
 use crate::measure::Warning;
 use crate::measure::command::Signals;
-use crate::measure::revisions::{Repository, Worktree};
+use crate::measure::revisions::{Changes, Commit, Repository, Worktree};
 use crate::model::Side;
+use crate::support::Error;
 
 pub(crate) struct Revisions<'a> {
     pub(crate) base: &'a str,
-    /// `HEAD` if it is not given.
+    /// If it is not given, `HEAD` with the checkout's uncommitted changes.
     pub(crate) new: Option<&'a str>,
     /// A shell command that builds each worktree.
     pub(crate) build: Option<&'a OsStr>,
@@ -64,15 +65,35 @@ impl Pairing<'_> {
     ) -> Result<[Worktree<'a>; 2], Stop> {
         let base = repository.commit(revisions.base)?;
         let new = repository.commit(revisions.new.unwrap_or("HEAD"))?;
-        (self.report)(Event::RevisionsFound { base: &base, new: &new });
-        if base == new && has_one_command {
-            self.warn(Warning::SameCommit);
+        let mut changes = Changes::default();
+        if repository.commit("HEAD").is_ok_and(|head| head == new) {
+            changes = Changes::of(repository, &self.output)?;
         }
-        let is_at_head = repository.commit("HEAD").is_ok_and(|head| head == new);
-        if is_at_head && repository.has_uncommitted_changes() {
-            self.warn(Warning::UncommittedChangesLeftOut);
+        if revisions.new.is_some() {
+            if changes.has_tracked {
+                self.warn(Warning::UncommittedChangesLeftOut);
+            }
+            changes = Changes::default();
         }
-        Ok([self.check_out(repository, &base)?, self.check_out(repository, &new)?])
+        (self.report)(Event::RevisionsFound {
+            base: &base,
+            new: &new,
+            changed_files: changes.count(),
+        });
+
+        // Untracked files alone are more likely leftovers than the change that is to be measured.
+        let has_the_same_code = if changes.has_tracked {
+            repository.checkout_equals(&base)?
+        } else {
+            repository.have_the_same_files(&base, &new)?
+        };
+        if has_the_same_code && has_one_command {
+            return Err(refusal_of_same_code(&base).into());
+        }
+        let base = self.check_out(repository, &base)?;
+        let mut new = self.check_out(repository, &new)?;
+        new.apply(&changes)?;
+        Ok([base, new])
     }
 
     fn settle_all(
@@ -88,4 +109,12 @@ impl Pairing<'_> {
         }
         measured
     }
+}
+
+fn refusal_of_same_code(base: &Commit) -> Error {
+    let message = format!(
+        "the new side has the same tracked files and command as the base, {base}, so there is \
+         nothing to judge; give another revision, or `git add` the files that are new"
+    );
+    Error::refusal("same_code", message)
 }

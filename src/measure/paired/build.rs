@@ -43,7 +43,8 @@ impl Pairing<'_> {
         let Some(script) = script else { return Ok(()) };
 
         (self.report)(Event::Building(&commit));
-        let path = self.output.join("builds").join(format!("{}.log", commit.short()));
+        let suffix = if worktree.is_dirty { "-dirty" } else { "" };
+        let path = self.output.join("builds").join(format!("{}{suffix}.log", commit.short()));
         if_present(fs::remove_file(&path)).cannot("replace", &path)?;
         let log = LogOpener::new(path.clone(), String::new());
         let build = Invocation::shell(script, &worktree.place());

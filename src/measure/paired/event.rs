@@ -11,6 +11,8 @@ pub(crate) enum Event<'a> {
     RevisionsFound {
         base: &'a Commit,
         new: &'a Commit,
+        /// How many uncommitted files the new side has on top of its commit.
+        changed_files: usize,
     },
     Building(&'a Commit),
     SideBegins {

@@ -4,6 +4,7 @@ mod ab;
 mod build;
 mod contender;
 mod event;
+mod own_code;
 mod pairing;
 mod rounds;
 mod stop;

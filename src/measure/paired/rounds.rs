@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::contender::Contender;
 use super::event::Event;
+use super::own_code::check_own_code;
 use super::pairing::Pairing;
 use super::stop::{Failure, Stop};
 use super::suite::{Expected, Suite};
@@ -50,6 +51,12 @@ impl Pairing<'_> {
         signals: &mut Signals,
         is_settled: impl Fn(&[Row]) -> bool,
     ) -> Result<Measured, Stop> {
+        for (side, other) in [(contenders[0], contenders[1]), (contenders[1], contenders[0])] {
+            let Some(other) = other.worktree else { continue };
+            for warning in check_own_code(side, other)? {
+                self.warn(warning);
+            }
+        }
         let [base, new] = contenders.map(Contender::name);
         let name = if base == new { new } else { format!("{base} vs {new}") };
         let mut description = PerfResult::new(self.name.clone().unwrap_or(name));
@@ -130,7 +137,9 @@ impl PairedRun<'_> {
                 self.judge(&mut measured)?;
                 let rows = &measured.rows;
                 report(Event::Judged { round, rows });
-                if round >= limits.least.max(FEWEST_ROUNDS) && is_settled(rows) {
+                let has_enough =
+                    round >= FEWEST_ROUNDS || rows.iter().all(|row| row.is_declared_exact);
+                if has_enough && round >= limits.least && is_settled(rows) {
                     break;
                 }
             }

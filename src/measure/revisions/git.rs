@@ -2,12 +2,15 @@
 
 use std::ffi::OsStr;
 use std::fmt;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde::Serialize;
 
+use super::paths::resolved;
+use crate::sensors::host::GIT_VARIABLES;
 use crate::support::{Error, IoContext, Result};
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -32,27 +35,49 @@ impl fmt::Display for Commit {
 pub(crate) struct Repository {
     /// The working directory, from the top of the checkout.
     pub(crate) prefix: PathBuf,
+    /// The top of the checkout, which a bare repository lacks.
+    pub(super) top: Option<PathBuf>,
 }
 
-/// Returns what git printed. Hooks are off, since they may change the user's checkout.
-pub(super) fn git(arguments: &[&dyn AsRef<OsStr>]) -> Result<String> {
+/// Hooks are off, since they may change the user's checkout.
+fn git_command() -> Command {
     let mut command = Command::new("git");
-    command
-        .args(["-c", "core.hooksPath=/dev/null", "-c", "log.showSignature=false"])
-        .args(arguments);
+    command.args(["-c", "core.hooksPath=/dev/null", "-c", "log.showSignature=false"]);
     // In a group of its own, Ctrl-C cannot leave a worktree half made or half removed.
     command.env_remove("GIT_INDEX_FILE").stdin(Stdio::null()).process_group(0);
-    let output = command.output().cannot("run", Path::new("git"))?;
-    let [printed, complaint] =
-        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    match output.status.success() {
-        true => Ok(printed.trim_end_matches('\n').to_owned()),
-        false => Err(Error::Usage(format!(
-            "git {} failed: {}",
-            arguments[0].as_ref().display(),
-            complaint.lines().last().unwrap_or("it gave no cause")
-        ))),
+    command
+}
+
+fn output_of(mut command: Command, arguments: &[&dyn AsRef<OsStr>]) -> Result<Vec<u8>> {
+    let output = command.args(arguments).output().cannot("run", Path::new("git"))?;
+    if output.status.success() {
+        return Ok(output.stdout);
     }
+    let mut words = arguments.iter().map(|word| word.as_ref().to_string_lossy());
+    let name = words.find(|word| !word.starts_with('-')).unwrap_or_default();
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    let cause = complaint.lines().last().unwrap_or("it gave no cause");
+    Err(Error::Usage(format!("git {name} failed: {cause}")))
+}
+
+/// Returns what git printed.
+pub(super) fn git_output(arguments: &[&dyn AsRef<OsStr>]) -> Result<Vec<u8>> {
+    output_of(git_command(), arguments)
+}
+
+/// Returns what git printed, as text without the last line's end.
+pub(super) fn git(arguments: &[&dyn AsRef<OsStr>]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&git_output(arguments)?).trim_end_matches('\n').to_owned())
+}
+
+/// Runs git in a worktree, whatever this process's variables point to.
+pub(super) fn git_in(worktree: &Path, arguments: &[&dyn AsRef<OsStr>]) -> Result<()> {
+    let mut command = git_command();
+    command.current_dir(worktree);
+    for name in GIT_VARIABLES {
+        command.env_remove(name);
+    }
+    output_of(command, arguments).map(drop)
 }
 
 impl Repository {
@@ -63,7 +88,9 @@ impl Repository {
                 "revisions need a git checkout around the working directory ({error})"
             ))
         };
-        Ok(Self { prefix: prefix.map_err(explain)?.into() })
+        let top = git_output(&[&"rev-parse", &"--show-toplevel"]).ok();
+        let top = top.map(|line| resolved(OsStr::from_bytes(line.trim_ascii_end()).as_ref()));
+        Ok(Self { prefix: prefix.map_err(explain)?.into(), top })
     }
 
     pub(crate) fn commit(&self, revision: &str) -> Result<Commit> {
@@ -79,10 +106,23 @@ impl Repository {
         Ok(Commit { subject: git(&[&"log", &"-1", &"--format=%s", &id, &"--"])?, id })
     }
 
-    pub(crate) fn has_uncommitted_changes(&self) -> bool {
-        let status =
-            git(&[&"--no-optional-locks", &"status", &"--porcelain", &"--untracked-files=no"]);
-        status.is_ok_and(|changes| !changes.is_empty())
+    pub(crate) fn have_the_same_files(&self, one: &Commit, other: &Commit) -> Result<bool> {
+        let tree = |commit: &Commit| git(&[&"rev-parse", &format!("{}^{{tree}}", commit.id)]);
+        Ok(tree(one)? == tree(other)?)
+    }
+
+    /// Whether the checkout's tracked files, with their changes, are those of a commit.
+    pub(crate) fn checkout_equals(&self, commit: &Commit) -> Result<bool> {
+        let differing = git(&[
+            &"--no-optional-locks",
+            &"diff",
+            &"--name-only",
+            &"--ignore-submodules=untracked",
+            &"--no-relative",
+            &commit.id,
+            &"--",
+        ])?;
+        Ok(differing.is_empty())
     }
 
     pub(crate) fn is_ancestor(&self, older: &Commit, newer: &Commit) -> bool {

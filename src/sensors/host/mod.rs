@@ -23,6 +23,8 @@ pub(crate) use git::GIT_VARIABLES;
 pub(crate) use labels::*;
 pub(crate) use rank::{Launch, Rank, rank};
 pub(crate) use sampler::{HostSampler, Watch};
+#[cfg(feature = "cli")]
+pub(crate) use software::{LocalInstall, is_site, local_installs};
 pub(crate) use software::{MoreSoftware, Python};
 
 use std::env;

@@ -1,6 +1,8 @@
 //! The versions and settings that may explain a change. It starts no program and loads no package.
 
 mod container;
+#[cfg(feature = "cli")]
+mod installs;
 mod interpreter;
 mod packages;
 mod python;
@@ -16,6 +18,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::installs::{LocalInstall, is_site, local_installs};
 pub(crate) use self::python::Python;
 use super::Workload;
 use crate::model::Map;
@@ -33,11 +37,14 @@ pub(crate) struct MoreSoftware {
 }
 
 pub(super) fn of(workload: &Workload) -> Map {
+    collect(workload, &current_variables(), Path::new("/"))
+}
+
+fn current_variables() -> Variables {
     let as_text = |(name, value): (OsString, OsString)| {
         Some((name.into_string().ok()?, value.into_string().ok()?))
     };
-    let variables = env::vars_os().filter_map(as_text).filter(|(_, value)| !value.is_empty());
-    collect(workload, &variables.collect(), Path::new("/"))
+    env::vars_os().filter_map(as_text).filter(|(_, value)| !value.is_empty()).collect()
 }
 
 fn collect(workload: &Workload, variables: &Variables, root: &Path) -> Map {
