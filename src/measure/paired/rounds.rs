@@ -188,7 +188,7 @@ impl PairedRun<'_> {
         if ended.outcome == Outcome::Passed {
             match suite {
                 Some(suite) => results = self.record_suite(suite, round, side, &mut ended)?,
-                None => _ = test.derive(&self.derived),
+                None => test.derive(&self.derived),
             }
         }
         // The command's own result comes last, and so marks the side as whole.
