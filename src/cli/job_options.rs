@@ -13,7 +13,7 @@ use crate::measure::command::{
     Extractor, Invocation, Job, Limit, NamedLog, Output, Preset, RESOURCES, Reduce, Rule,
     Threshold, definition,
 };
-use crate::model::{Derived, Number, nearest};
+use crate::model::{Derived, Number, Stat, nearest};
 use crate::support::{Error, Result};
 
 const PRESETS: &[(&str, Preset)] =
@@ -76,6 +76,7 @@ impl Running {
             limit: Limit { timeout: self.timeout, grace: self.kill_after },
             extractor,
             thresholds: extraction.threshold.clone(),
+            stats: extraction.stats.clone().map(|chosen| chosen.0),
             logs,
             output: if self.discard_output { Output::Discarded } else { Output::Saved },
             writers: console::writers(),
@@ -107,6 +108,9 @@ pub(super) struct Extraction {
     /// A metric's tolerances, such as latency=0.05,2 [default: 0.1,0]
     #[arg(long, value_name = "NAME=RELATIVE[,ABSOLUTE]", value_parser = threshold)]
     threshold: Vec<Threshold>,
+    /// The statistics of each metric's repeats to judge too, such as p50,p99,mean, or none [default: p99 of 100 or more]
+    #[arg(long, value_name = "LIST", value_parser = stats)]
+    stats: Option<Stats>,
     /// Which value counts when several lines of a run match
     #[arg(long, default_value = "max", value_parser = one_of(REDUCTIONS))]
     reduce: Reduce,
@@ -126,6 +130,16 @@ fn one_of<T: Copy + Send + Sync>(
         let found = choices.iter().find(|(name, _)| *name == given);
         found.expect("the parser takes only these names").1
     })
+}
+
+#[derive(Clone)]
+struct Stats(Box<[Stat]>);
+
+fn stats(text: &str) -> Result<Stats> {
+    if ["", "none"].contains(&text) {
+        return Ok(Stats(Box::default()));
+    }
+    Ok(Stats(text.split(',').map(|word| word.trim().parse()).collect::<Result<_, _>>()?))
 }
 
 fn derived(text: &str) -> Result<Derived> {
@@ -195,6 +209,7 @@ impl Extraction {
                 )));
             }
             names.push(name);
+            derived.metric.stats = self.stats.clone().map(|chosen| chosen.0);
             if let Some(own) =
                 self.threshold.iter().rfind(|it| it.metric.eq_ignore_ascii_case(name))
             {

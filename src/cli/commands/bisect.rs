@@ -45,7 +45,8 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let flags = &arguments.pairing;
-    let gate = flags.limits.gate()?;
+    let mut gate = flags.limits.gate()?;
+    gate.ignores_bounds = true;
     let progress = flags.progress();
     let show = |event: Event| progress.show(event);
     let bisection = Bisection {

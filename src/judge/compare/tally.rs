@@ -2,6 +2,7 @@
 
 use super::paired_test::FEWEST_ROUNDS;
 use super::row::{Evidence, Verdict};
+use crate::model::Incomplete;
 use crate::support::{coded_enum, counted, some_of};
 
 /// What a gate fails on, besides regressions and failures.
@@ -21,6 +22,9 @@ coded_enum! {
             format!("it ended after {}, and a verdict takes {FEWEST_ROUNDS}", counted(*rounds as u64, "round")),
         LeansWorse { metrics: usize } = "leans_worse" =>
             format!("{} not settled but clearly worse", counted(*metrics as u64, "metric")),
+        IncompleteRun { why: Incomplete, run_id: String } = why.code() => why.clause(run_id),
+        IncompleteBase { why: Incomplete, run_id: String } = "base_incomplete" =>
+            format!("some tests have no base, in which {}", why.clause(run_id)),
         AllSkipped = "all_tests_skipped" => "none of the base's tests ran",
         NotToldApart { names: Vec<String> } = "tests_not_told_apart" =>
             format!("nothing tells the tests apart that are named {}", some_of(names, 3)),
@@ -69,6 +73,7 @@ impl Tally {
         match (self.counts[verdict as usize], verdict) {
             (0, _) => None,
             (count, Verdict::Regressed) => Some(counted(count, "regression")),
+            (count, Verdict::OutOfBounds) => Some(format!("{count} out of bounds")),
             (count, _) => Some(format!("{count} {}", verdict.as_str())),
         }
     }
@@ -81,6 +86,7 @@ impl Tally {
     fn objections(&self, fails_on: FailsOn) -> Vec<String> {
         let mut objections: Vec<String> = self.obstacle.iter().map(ToString::to_string).collect();
         objections.extend(self.failures());
+        objections.extend(self.phrase(Verdict::OutOfBounds));
         if !fails_on.accepts_regressions {
             objections.extend(self.phrase(Verdict::Regressed));
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::child::Exit;
 use super::extract::{Extractor, Found, Zero};
 use crate::measure::Warning;
-use crate::model::{Better, Metric, Number};
+use crate::model::{Better, Metric, Number, Stat};
 use crate::session::Test;
 use crate::support::quantile;
 
@@ -28,6 +28,7 @@ pub(crate) struct Threshold {
 
 pub(super) struct Measurements {
     thresholds: Vec<Threshold>,
+    stats: Option<Box<[Stat]>>,
     extractor: Extractor,
     runs: usize,
     by_rule: Vec<Vec<f64>>,
@@ -44,12 +45,14 @@ impl Measurements {
     pub(super) fn new(
         extractor: &Extractor,
         thresholds: &[Threshold],
+        stats: Option<Box<[Stat]>>,
         measures_resources: bool,
     ) -> Self {
         let rules = extractor.rules().len();
         Self {
             extractor: extractor.clone(),
             thresholds: thresholds.to_vec(),
+            stats,
             runs: 0,
             by_rule: vec![Vec::new(); rules],
             not_numbers: vec![None; rules],
@@ -111,6 +114,7 @@ impl Measurements {
             |metric: &Metric| rules.iter().all(|rule| rule.metric.identity() != metric.identity());
         let mut metrics: Vec<Metric> = extracted.chain(resources.filter(is_free)).collect();
         metrics.retain(|metric| !metric.samples.is_empty());
+        metrics.iter_mut().for_each(|metric| metric.stats.clone_from(&self.stats));
         for Threshold { metric: name, relative, absolute } in &self.thresholds {
             if let Some(metric) =
                 metrics.iter_mut().find(|metric| metric.name.eq_ignore_ascii_case(name))

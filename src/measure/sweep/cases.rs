@@ -2,7 +2,7 @@
 
 use crate::measure::Warning;
 use crate::measure::command::{Job, JobResult, Placeholders, Signals, TimingPipe};
-use crate::model::{Derived, Outcome, PerfResult};
+use crate::model::{Derived, Incomplete, Outcome, PerfResult};
 use crate::post::Request;
 use crate::session::{Session, Test};
 use crate::support::Result;
@@ -121,6 +121,7 @@ impl Sweep<'_> {
         let is_interrupted = ended.outcome == Outcome::Interrupted;
         if is_interrupted && !is_last {
             exit_code = ended.exit_code;
+            session.mark_incomplete(Incomplete::Interrupted);
         }
         let mut of_session = session.take_warnings();
         if is_last || is_interrupted {
