@@ -126,6 +126,9 @@ pub struct Row {
     /// What the base calls the test, its device subtype, and the metric in lower case.
     #[serde(skip)]
     pub(super) in_base: Option<(String, Option<String>, String)>,
+    /// Whether a rule says that its metric has no noise.
+    #[serde(skip)]
+    pub(crate) is_declared_exact: bool,
     /// What its verdict rests on, if a picture is to be drawn.
     #[serde(skip)]
     pub(crate) used: Option<Box<Used>>,

@@ -5,6 +5,7 @@ mod containers;
 mod different_things;
 mod facts;
 mod not_measured;
+mod pairs;
 mod suite;
 mod tails;
 
