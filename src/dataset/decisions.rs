@@ -190,7 +190,9 @@ impl Decisions {
                 }
                 Decision::Accept(one) => self.accepted.push(one),
                 Decision::Exclude(one) => self.excluded.push(one),
-                Decision::Rename(one) => self.renamed.push(Renaming::new(&one.from, &one.to).map_err(wrong)?),
+                Decision::Rename(one) => {
+                    self.renamed.push(Renaming::new(&one.from, &one.to).map_err(wrong)?)
+                }
                 Decision::Quarantine(one) => self.quarantined.push(one),
             }
         }
@@ -254,7 +256,12 @@ impl Renaming {
         if stars > 1 || stars != to.matches('*').count() {
             return Err("`from` and `to` may have one * each, or none");
         }
-        Ok(Self { from: from.to_owned(), to: to.to_owned(), _reason: de::IgnoredAny, _date: de::IgnoredAny })
+        Ok(Self {
+            from: from.to_owned(),
+            to: to.to_owned(),
+            _reason: de::IgnoredAny,
+            _date: de::IgnoredAny,
+        })
     }
 
     pub(crate) fn apply(&self, name: String) -> String {
@@ -298,7 +305,10 @@ pub(crate) fn line<const N: usize>(kind: &str, fields: [(&str, Option<String>); 
     let field = |(key, text): (&str, Option<String>)| {
         Some(format!("{key} = {}", serde_json::Value::from(text?)).replace('\u{7f}', "\\u007f"))
     };
-    format!("{kind} = {{ {} }}\n", fields.into_iter().filter_map(field).collect::<Vec<_>>().join(", "))
+    format!(
+        "{kind} = {{ {} }}\n",
+        fields.into_iter().filter_map(field).collect::<Vec<_>>().join(", ")
+    )
 }
 
 #[cfg(test)]

@@ -171,16 +171,28 @@ impl Measure {
     /// Whether it is a time, or has no unit and is called one.
     pub(crate) fn may_be_time(&self, test: &str) -> bool {
         let name = self.name_for_people(test).as_bytes();
-        let is_called = |word: &&str| name.windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()));
-        if self.unit.is_some() { self.is_time() } else { ["time", "latency", "duration"].iter().any(is_called) }
+        let is_called = |word: &&str| {
+            name.windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
+        };
+        if self.unit.is_some() {
+            self.is_time()
+        } else {
+            ["time", "latency", "duration"].iter().any(is_called)
+        }
     }
 
     /// Whether it is a time or a rate, so that worse is slower.
     pub(crate) fn is_speed(&self, test: &str) -> bool {
         let per_second = self.unit.as_deref().and_then(|unit| unit.split('/').nth(1));
         let is_rate = per_second.is_some() && conversion_factor(per_second, Some("s")).is_some();
-        let is_time_each = self.unit.as_deref().is_some_and(|unit| conversion_factor(unit.split('/').next(), Some("s")).is_some());
-        is_rate || is_time_each || self.may_be_time(test) || self.name.to_lowercase().contains("throughput")
+        let is_time_each = self
+            .unit
+            .as_deref()
+            .is_some_and(|unit| conversion_factor(unit.split('/').next(), Some("s")).is_some());
+        is_rate
+            || is_time_each
+            || self.may_be_time(test)
+            || self.name.to_lowercase().contains("throughput")
     }
 
     /// A metric with this value, and with the name, unit and direction of the measure.

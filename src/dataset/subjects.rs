@@ -64,7 +64,16 @@ impl Ending {
 
 impl<'a> Subject<'a> {
     pub(crate) fn new(name: &'a str, ending: &'a Ending, measure: Option<&'a Measure>) -> Self {
-        Self { name, listed_as: None, parameters: None, variant: None, command: None, rank: None, ending, measure }
+        Self {
+            name,
+            listed_as: None,
+            parameters: None,
+            variant: None,
+            command: None,
+            rank: None,
+            ending,
+            measure,
+        }
     }
 
     pub(crate) fn metric(&self) -> Option<&'a str> {
@@ -156,7 +165,12 @@ impl Subjects {
         crate::secrets::known().mask_test(&mut name, parameters.as_mut());
         let mut command = subject.command.map(str::to_owned);
         command.iter_mut().for_each(|command| crate::secrets::known().mask_name(command));
-        self.add(&Subject { name: &name, parameters: parameters.as_deref(), command: command.as_deref(), ..*subject })
+        self.add(&Subject {
+            name: &name,
+            parameters: parameters.as_deref(),
+            command: command.as_deref(),
+            ..*subject
+        })
     }
 
     fn add_parts(&mut self, parts: SubjectParts) -> u32 {

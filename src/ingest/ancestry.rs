@@ -48,7 +48,15 @@ pub(super) fn complete(tables: &mut [Table], paths: &[&Path]) {
 pub(crate) fn commits_between(good: &str, bad: &str) -> Option<Vec<String>> {
     let is_id = |commit: &str| commit.bytes().all(|byte| byte.is_ascii_hexdigit());
     let range = (is_id(good) && is_id(bad)).then(|| format!("{good}..{bad}"))?;
-    let arguments = ["log", "--first-parent", "--no-show-signature", "--max-count=1000", "--format=%h %s", &range, "--"];
+    let arguments = [
+        "log",
+        "--first-parent",
+        "--no-show-signature",
+        "--max-count=1000",
+        "--format=%h %s",
+        &range,
+        "--",
+    ];
     let lines = git(Path::new("."), &arguments, "")?;
     Some(lines.lines().map(|line| crate::secrets::known().mask(line).into_owned()).collect())
 }

@@ -102,7 +102,10 @@ impl<'a> DescribedTest<'a> {
         Self {
             parameters: parameters::to_cell(&result.parameters),
             variant: first.variant(),
-            command: result.command_str.as_deref().filter(|command| command.len() <= LONGEST_COMMAND),
+            command: result
+                .command_str
+                .as_deref()
+                .filter(|command| command.len() <= LONGEST_COMMAND),
             ending,
             context: context_of_test(result, run),
             observations,

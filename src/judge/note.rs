@@ -45,9 +45,15 @@ pub(crate) struct LikelyRename {
 }
 
 impl LikelyRename {
-    pub(super) fn new([from, to]: [&str; 2], measure: &Measure, [before, after]: [f64; 2], policy: &Policy) -> Self {
+    pub(super) fn new(
+        [from, to]: [&str; 2],
+        measure: &Measure,
+        [before, after]: [f64; 2],
+        policy: &Policy,
+    ) -> Self {
         let change = (after - before) / before.abs();
-        let [old, new] = [before, after].map(|value| quantity(value, measure.unit.as_deref().unwrap_or_default()));
+        let [old, new] = [before, after]
+            .map(|value| quantity(value, measure.unit.as_deref().unwrap_or_default()));
         Self {
             from: from.to_owned(),
             to: to.to_owned(),

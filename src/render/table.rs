@@ -65,7 +65,11 @@ impl Table {
         let mut needed: usize = self.columns.iter().map(|column| column.widest + 2).sum();
         while needed > width.saturating_add(2) {
             let of_text = self.columns.iter_mut().filter(|column| column.align == Align::Left);
-            let Some(column) = of_text.max_by_key(|column| column.widest).filter(|column| column.widest > 1) else { break };
+            let Some(column) =
+                of_text.max_by_key(|column| column.widest).filter(|column| column.widest > 1)
+            else {
+                break;
+            };
             column.widest -= 1;
             needed -= 1;
         }

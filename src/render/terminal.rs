@@ -23,7 +23,9 @@ pub(crate) fn shortened(text: &str, width: usize) -> String {
         return text.to_owned();
     }
     let fitting = |letters: &mut dyn Iterator<Item = char>, mut room: usize| {
-        let fits = |letter: &char| room.checked_sub(letter.width().unwrap_or(0)).inspect(|left| room = *left).is_some();
+        let fits = |letter: &char| {
+            room.checked_sub(letter.width().unwrap_or(0)).inspect(|left| room = *left).is_some()
+        };
         letters.take_while(fits).map(char::len_utf8).sum::<usize>()
     };
     let room = width.saturating_sub(1);
@@ -38,8 +40,11 @@ pub(crate) fn wrapped(text: &str, width: usize, most_lines: usize) -> Vec<String
     if text.width() <= width {
         return vec![text.to_owned()];
     }
-    let options = textwrap::Options::new(width).subsequent_indent(INDENT).word_splitter(textwrap::WordSplitter::NoHyphenation);
-    let mut lines: Vec<String> = textwrap::wrap(text, options).into_iter().map(String::from).collect();
+    let options = textwrap::Options::new(width)
+        .subsequent_indent(INDENT)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let mut lines: Vec<String> =
+        textwrap::wrap(text, options).into_iter().map(String::from).collect();
     if lines.len() > most_lines {
         let rest = lines.split_off(most_lines - 1);
         let rest: Vec<&str> = rest.iter().map(|line| line.trim_start()).collect();

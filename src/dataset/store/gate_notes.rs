@@ -30,7 +30,10 @@ impl Store {
 
     /// `update` takes what earlier gates have noted, and the time from which on runs were added
     /// here. It returns the notes for the next gate. No other gate comes between.
-    pub(crate) fn update_gate_notes(&self, update: impl FnOnce(Option<&str>, Option<i64>) -> String) -> Result<()> {
+    pub(crate) fn update_gate_notes(
+        &self,
+        update: impl FnOnce(Option<&str>, Option<i64>) -> String,
+    ) -> Result<()> {
         let _held = self.lock();
         let earlier = self.gate_note(SEEN)?;
         let text = update(earlier.as_deref(), self.first_added()?);

@@ -26,7 +26,9 @@ impl DraftRow<'_> {
     ) -> Result<(), E> {
         let level = base.current_level();
         let all: Vec<f64> = base.trend.values.iter().map(|value| value * factor).collect();
-        if base.detection.is_exact && (self.policy.is_declared_exact || new.iter().all(|value| *value == new[0])) {
+        if base.detection.is_exact
+            && (self.policy.is_declared_exact || new.iter().all(|value| *value == new[0]))
+        {
             self.by_exact_values(all[all.len() - 1], new, level.values.len());
             return Ok(());
         }
@@ -61,7 +63,11 @@ impl DraftRow<'_> {
         self.keep(|used| (used.runs, used.tolerance) = ([vec![base; runs], new], tolerance));
         self.runs.0 = runs;
         self.evidence = Some(Evidence::Exact);
-        self.conclude(base, value, value != base && (value - base).abs() * (1.0 + 1e-12) >= tolerance);
+        self.conclude(
+            base,
+            value,
+            value != base && (value - base).abs() * (1.0 + 1e-12) >= tolerance,
+        );
     }
 
     /// `earlier` has the values of an earlier level, which show only the noise.

@@ -17,13 +17,21 @@ impl Matched<'_> {
         let only_on = |side: Side| -> Vec<SideOfTest> {
             let own = usize::from(side == Side::New);
             let alone = self.pairs.tests.iter().filter(|pair| pair[1 - own].is_empty());
-            alone.filter_map(|pair| self.sides.test(series_of(&pair[own]), side)).take(MOST_TESTS).collect()
+            alone
+                .filter_map(|pair| self.sides.test(series_of(&pair[own]), side))
+                .take(MOST_TESTS)
+                .collect()
         };
         let (gone, new) = (only_on(Side::Base), only_on(Side::New));
-        let [gone_names, new_names] = [&gone, &new].map(|tests| tests.iter().map(|test| test.subject().name).collect::<Vec<_>>());
-        let fits = |from: usize, to: usize| gone[from].rank() == new[to].rank() && gone[from].metrics().any(|(key, _)| new[to].metric(key).is_some());
+        let [gone_names, new_names] = [&gone, &new]
+            .map(|tests| tests.iter().map(|test| test.subject().name).collect::<Vec<_>>());
+        let fits = |from: usize, to: usize| {
+            gone[from].rank() == new[to].rank()
+                && gone[from].metrics().any(|(key, _)| new[to].metric(key).is_some())
+        };
         let pairs = renames::pairs(&gone_names, &new_names, fits).into_iter();
-        let mut found: Vec<LikelyRename> = pairs.filter_map(|(from, to)| self.worst_metric(gone[from], new[to])).collect();
+        let mut found: Vec<LikelyRename> =
+            pairs.filter_map(|(from, to)| self.worst_metric(gone[from], new[to])).collect();
         found.sort_by(|left, right| right.worsening.total_cmp(&left.worsening));
         found.into_iter().take(MOST_SUGGESTED).map(|rename| Note::LikelyRename { rename }).collect()
     }
@@ -33,8 +41,11 @@ impl Matched<'_> {
         let names = [old, new].map(|test| test.subject().name);
         let compared = new.metrics().filter_map(|(key, rows)| {
             let (series, old_rows) = old.metric(key)?;
-            let [base, own] = [old_rows, rows].map(|rows| Trend::new(dataset, rows).filter(|trend| !trend.values.is_empty()));
-            let (base, own) = base.zip(own).filter(|(_, own)| self.gate.exclusion(names[1], own.measure, std::iter::empty()).is_none())?;
+            let [base, own] = [old_rows, rows]
+                .map(|rows| Trend::new(dataset, rows).filter(|trend| !trend.values.is_empty()));
+            let (base, own) = base.zip(own).filter(|(_, own)| {
+                self.gate.exclusion(names[1], own.measure, std::iter::empty()).is_none()
+            })?;
             let policy = self.gate.policy(names[1], own.measure, own.measures());
             let factor = base.measure.factor_to(own.measure)?;
             let before = self.sides.base.judge_trend(series, base, policy).now() * factor;

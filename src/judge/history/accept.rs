@@ -124,21 +124,37 @@ impl History {
     }
 
     /// The open regressions and suspects that match.
-    pub(crate) fn regressions<'f>(&self, findings: &'f Findings, request: &Request, at: Option<&str>, on: Option<Timestamp>) -> Result<Vec<&'f Change>> {
+    pub(crate) fn regressions<'f>(
+        &self,
+        findings: &'f Findings,
+        request: &Request,
+        at: Option<&str>,
+        on: Option<Timestamp>,
+    ) -> Result<Vec<&'f Change>> {
         let runs = at.map(|at| self.runs_named(at)).transpose()?;
         let all = findings.changes.iter().chain(&findings.suspects);
-        let mut found: Vec<&Change> = all.filter(|change| change.is_open_regression() && Self::is_requested(request, change)).collect();
+        let mut found: Vec<&Change> = all
+            .filter(|change| change.is_open_regression() && Self::is_requested(request, change))
+            .collect();
         found.retain(|change| on.is_none_or(|on| on.unix_micros() == change.time.unix_micros()));
         if let Some(runs) = runs {
             let is_exact = |change: &Change| Some(&*change.run_id) == at;
-            let with_exact: HashSet<usize> = found.iter().filter(|change| is_exact(change)).map(|change| change.series).collect();
-            let is_near = |change: &Change| !with_exact.contains(&change.series) && runs.iter().any(|run| change.around.contains(run));
+            let with_exact: HashSet<usize> = found
+                .iter()
+                .filter(|change| is_exact(change))
+                .map(|change| change.series)
+                .collect();
+            let is_near = |change: &Change| {
+                !with_exact.contains(&change.series)
+                    && runs.iter().any(|run| change.around.contains(run))
+            };
             found.retain(|change| is_exact(change) || is_near(change));
         }
         if found.is_empty() {
             self.count_matching(request.test)?;
             let place = at.map_or(String::new(), |at| format!(" at {at}"));
-            let message = format!("{:?} has no open regression{place}; {SAME_OPTIONS}", request.test);
+            let message =
+                format!("{:?} has no open regression{place}; {SAME_OPTIONS}", request.test);
             return Err(Error::refusal("nothing_to_accept", message));
         }
         found.sort_by_key(|change| (change.series, change.between.start));
@@ -160,18 +176,31 @@ impl History {
 
     /// How many tests get another name. It is an error if there is none.
     pub(crate) fn count_renamed(&self, renaming: &Renaming) -> Result<usize> {
-        match self.test_names().into_iter().filter(|name| renaming.apply((*name).to_owned()) != *name).count() {
+        match self
+            .test_names()
+            .into_iter()
+            .filter(|name| renaming.apply((*name).to_owned()) != *name)
+            .count()
+        {
             0 => Err(self.no_series(&renaming.from)),
             count => Ok(count),
         }
     }
 
     /// The decision that accepts each change. `finding` is the id of the one that they make up.
-    pub(crate) fn acceptances(&self, changes: &[&Change], reason: &str, finding: Option<&str>) -> Vec<Acceptance> {
+    pub(crate) fn acceptances(
+        &self,
+        changes: &[&Change],
+        reason: &str,
+        finding: Option<&str>,
+    ) -> Vec<Acceptance> {
         // For each run id, its one time, or `None` if several runs have it.
         let mut times = HashMap::<&str, Option<i64>>::default();
         for context in self.contexts() {
-            times.entry(&context.run_id).or_insert(Some(context.time)).take_if(|time| *time != context.time);
+            times
+                .entry(&context.run_id)
+                .or_insert(Some(context.time))
+                .take_if(|time| *time != context.time);
         }
         let acceptance = |change: &&Change| Acceptance {
             test: change.name.clone(),
@@ -193,11 +222,22 @@ impl Findings {
     /// The open regressions of the finding with this id.
     pub(crate) fn regressions_of(&self, id: &str) -> Result<Vec<&Change>> {
         let Some(finding) = self.findings.iter().find(|finding| finding.id == id) else {
-            return Err(Error::refusal("unknown_finding", format!("the history has no finding {id:?}; {SAME_OPTIONS}")));
+            return Err(Error::refusal(
+                "unknown_finding",
+                format!("the history has no finding {id:?}; {SAME_OPTIONS}"),
+            ));
         };
-        let open: Vec<&Change> = finding.changes.iter().map(|index| &self.changes[*index]).filter(|change| change.is_open_regression()).collect();
+        let open: Vec<&Change> = finding
+            .changes
+            .iter()
+            .map(|index| &self.changes[*index])
+            .filter(|change| change.is_open_regression())
+            .collect();
         if open.is_empty() {
-            return Err(Error::refusal("nothing_to_accept", format!("the finding {id} is no open regression")));
+            return Err(Error::refusal(
+                "nothing_to_accept",
+                format!("the finding {id} is no open regression"),
+            ));
         }
         Ok(open)
     }

@@ -54,22 +54,35 @@ impl History {
     pub(crate) fn announce(&self, findings: &mut Findings, store: &Store) -> Result<()> {
         store.update_gate_notes(|notes, first_unjudged| {
             let mut known = HashMap::<String, Vec<Seen>>::new();
-            for seen in notes.iter().flat_map(|text| text.lines()).filter_map(|line| serde_json::from_str::<Seen>(line).ok()) {
+            for seen in notes
+                .iter()
+                .flat_map(|text| text.lines())
+                .filter_map(|line| serde_json::from_str::<Seen>(line).ok())
+            {
                 known.entry(self.decisions.current_name(&seen.test)).or_default().push(seen);
             }
             let mut text = notes.unwrap_or_default().to_owned();
             let Findings { findings, changes, .. } = findings;
             for finding in findings.iter_mut().filter(|finding| finding.is_open_regression()) {
-                let open = finding.changes.iter().map(|index| &changes[*index]).filter(|change| change.standing() == Status::Open);
-                let is_known = |own: &Seen| known.get(&own.test).is_some_and(|all| all.iter().any(|seen| seen.is(own)));
-                let (old, new): (Vec<Seen>, Vec<Seen>) = open.map(|change| Seen::of(change, &self.branch)).partition(is_known);
+                let open = finding
+                    .changes
+                    .iter()
+                    .map(|index| &changes[*index])
+                    .filter(|change| change.standing() == Status::Open);
+                let is_known = |own: &Seen| {
+                    known.get(&own.test).is_some_and(|all| all.iter().any(|seen| seen.is(own)))
+                };
+                let (old, new): (Vec<Seen>, Vec<Seen>) =
+                    open.map(|change| Seen::of(change, &self.branch)).partition(is_known);
                 if notes.is_some() {
                     finding.new = old.is_empty();
                 } else if let Some(time) = first_unjudged {
                     finding.new |= finding.confirmed >= time;
                 }
                 finding.old &= !finding.new;
-                text.extend(new.iter().map(|seen| serde_json::to_string(seen).expect("it has only text for keys") + "\n"));
+                text.extend(new.iter().map(|seen| {
+                    serde_json::to_string(seen).expect("it has only text for keys") + "\n"
+                }));
             }
             rank(findings);
             text

@@ -66,7 +66,14 @@ impl Setting<'_> {
         found
     }
 
-    fn candidate(&self, judged: &Judged, all: &[&Judged], shift: &Shift, level_start: usize, mut change: Change) -> Candidate {
+    fn candidate(
+        &self,
+        judged: &Judged,
+        all: &[&Judged],
+        shift: &Shift,
+        level_start: usize,
+        mut change: Change,
+    ) -> Candidate {
         let Judged { trend, policy, .. } = judged;
         let start = shift.between.start;
         let peers = self.peers(judged, all, shift);
@@ -75,16 +82,22 @@ impl Setting<'_> {
             change.note(&Remark::OnlySomeMoved { moved, others: peers.stayed.clone() });
         }
         let last = trend.values.len() - 1;
-        let gaps = |before: usize, after: usize| self.occasions.gaps(trend.contexts[before], trend.contexts[after.min(last)]);
-        let mut step = self.step(&change, trend.contexts[start], gaps(start - 1, shift.between.end));
+        let gaps = |before: usize, after: usize| {
+            self.occasions.gaps(trend.contexts[before], trend.contexts[after.min(last)])
+        };
+        let mut step =
+            self.step(&change, trend.contexts[start], gaps(start - 1, shift.between.end));
         let possible = gaps(shift.may_begin.start - 1, shift.may_begin.end - 1);
-        step.possible_gaps = *possible.start().min(step.gaps.start())..=*possible.end().max(step.gaps.end());
+        step.possible_gaps =
+            *possible.start().min(step.gaps.start())..=*possible.end().max(step.gaps.end());
         step.is_alone = peers.is_alone;
         if change.kind == Kind::Step && change.direction == Direction::Worse {
             let (count, size) = clear_runs(&trend.values, level_start, start, policy.limit);
             step.size = size;
-            step.clear_runs = (start..start + count).map(|index| trend.context(index).time).collect();
-            step.has_lasted = (start + RUNS_TO_FOLLOW - 1 <= last).then(|| trend.context(start + RUNS_TO_FOLLOW - 1).time);
+            step.clear_runs =
+                (start..start + count).map(|index| trend.context(index).time).collect();
+            step.has_lasted = (start + RUNS_TO_FOLLOW - 1 <= last)
+                .then(|| trend.context(start + RUNS_TO_FOLLOW - 1).time);
         }
         let runs = trend.values.len() - start;
         let is_recent = runs <= LONGEST_SUSPICION && change.direction == Direction::Worse;
@@ -114,7 +127,12 @@ impl Setting<'_> {
     }
 
     /// The time of the run with which a series confirmed a shift by itself.
-    fn own_confirmation(&self, judged: &Judged, shift: &Shift, candidate: &Candidate) -> Option<i64> {
+    fn own_confirmation(
+        &self,
+        judged: &Judged,
+        shift: &Shift,
+        candidate: &Candidate,
+    ) -> Option<i64> {
         let Judged { trend, policy, detection, .. } = judged;
         let mut index = shift.confirmed_at;
         // The stricter rule is for what would raise an alarm.
@@ -137,7 +155,9 @@ impl Setting<'_> {
         let machine = |judged: &Judged| self.occasions.machines[judged.trend.contexts[0] as usize];
         let mut peers = Peers::default();
         let (mut has_moved_elsewhere, mut has_stayed_elsewhere) = (false, false);
-        for other in all.iter().filter(|other| other.series != judged.series && key(other).metric == key(judged).metric) {
+        for other in all.iter().filter(|other| {
+            other.series != judged.series && key(other).metric == key(judged).metric
+        }) {
             let Some((has_moved, runs)) = self.peer_at(judged, shift, other) else { continue };
             let is_elsewhere = machine(other) != machine(judged);
             has_moved_elsewhere |= is_elsewhere && has_moved;
@@ -155,17 +175,29 @@ impl Setting<'_> {
     /// Whether another series moved at about the same commits, and how many runs it has since.
     fn peer_at(&self, judged: &Judged, shift: &Shift, other: &Judged) -> Option<(bool, usize)> {
         let own = &judged.trend.contexts;
-        let gaps = self.occasions.gaps(own[shift.between.start - 1], own[shift.between.end.min(own.len() - 1)]);
-        let [end_before, start_after] = [gaps.start(), gaps.end()]
-            .map(|gap| other.trend.contexts.partition_point(|context| self.occasions.of_context(*context) < *gap));
+        let gaps = self
+            .occasions
+            .gaps(own[shift.between.start - 1], own[shift.between.end.min(own.len() - 1)]);
+        let [end_before, start_after] = [gaps.start(), gaps.end()].map(|gap| {
+            other
+                .trend
+                .contexts
+                .partition_point(|context| self.occasions.of_context(*context) < *gap)
+        });
         let values = &other.trend.values;
         if end_before < 3 || start_after == values.len() {
             return None;
         }
-        let around = end_before.saturating_sub(PEER_RUNS)..values.len().min(start_after + PEER_RUNS);
-        let (before, after) = (centre(&values[around.start..end_before]), centre(&values[start_after..around.end]));
-        let share = (after - before) / before.abs() / ((shift.after - shift.before) / shift.before.abs());
-        let is_near = |own: &Shift| (own.after > own.before) == (shift.after > shift.before) && around.contains(&own.between.start);
+        let around =
+            end_before.saturating_sub(PEER_RUNS)..values.len().min(start_after + PEER_RUNS);
+        let (before, after) =
+            (centre(&values[around.start..end_before]), centre(&values[start_after..around.end]));
+        let share =
+            (after - before) / before.abs() / ((shift.after - shift.before) / shift.before.abs());
+        let is_near = |own: &Shift| {
+            (own.after > own.before) == (shift.after > shift.before)
+                && around.contains(&own.between.start)
+        };
         let has_shift = other.detection.shifts.iter().chain(&other.detection.pending).any(is_near);
         Some((share > PEER_SHARE || has_shift, values.len() - start_after))
     }

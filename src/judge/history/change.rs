@@ -129,7 +129,10 @@ pub struct Change {
     pub(super) accepted_as_finding: Option<Remark>,
 }
 
-pub(super) fn spelled<S: serde::Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn spelled<S: serde::Serializer>(
+    time: &Timestamp,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.collect_str(time)
 }
 
@@ -142,7 +145,11 @@ fn spelled_if_known<S: serde::Serializer>(
 
 impl Change {
     /// An open step without figures, between two contexts of a series.
-    pub(super) fn new(series: usize, subject: &Subject, [before, first, after]: [&Context; 3]) -> Self {
+    pub(super) fn new(
+        series: usize,
+        subject: &Subject,
+        [before, first, after]: [&Context; 3],
+    ) -> Self {
         let commit = |context: &Context| context.measured_commit().map(str::to_owned);
         Self {
             name: subject.name.to_owned(),
@@ -189,7 +196,10 @@ impl Change {
     }
 
     pub(super) fn accept(&mut self, accepted: &Acceptance) {
-        let remark = Remark::Accepted { on: accepted.date.map(Timestamp::unix_micros), reason: accepted.reason.clone() };
+        let remark = Remark::Accepted {
+            on: accepted.date.map(Timestamp::unix_micros),
+            reason: accepted.reason.clone(),
+        };
         self.note(&remark);
         self.status = Status::Accepted;
         self.accepted_as_finding = accepted.finding.is_some().then_some(remark);
@@ -211,7 +221,11 @@ impl Change {
     /// The level and the size that later runs have left of it.
     pub(crate) fn present(&self) -> (f64, f64) {
         let has_shrunk = self.remaining.abs() < self.change.abs();
-        if has_shrunk { (self.before + self.remaining * self.before.abs(), self.remaining) } else { (self.after, self.change) }
+        if has_shrunk {
+            (self.before + self.remaining * self.before.abs(), self.remaining)
+        } else {
+            (self.after, self.change)
+        }
     }
 
     pub(super) fn note(&mut self, remark: &Remark) {

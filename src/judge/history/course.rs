@@ -176,14 +176,21 @@ impl Judged<'_> {
         let all = &self.trend.values;
         let stretch = |values: Range<usize>| {
             let mut own = all[values.clone()].to_vec();
-            Stretch { values, centre: typical(&own), band: [0.05, 0.95].map(|share| quantile(&mut own, share)) }
+            Stretch {
+                values,
+                centre: typical(&own),
+                band: [0.05, 0.95].map(|share| quantile(&mut own, share)),
+            }
         };
         // A change is sized by the runs near it. Where a long level has moved, one line would not meet both arrows.
         let pieces = |values: Range<usize>| {
             let length = LEVEL_RUNS.min(values.len() / 2);
-            let (first, last) = (values.start..values.start + length, values.end - length..values.end);
+            let (first, last) =
+                (values.start..values.start + length, values.end - length..values.end);
             let level = centre(&all[values.clone()]);
-            let is_off = |end: &Range<usize>| (centre(&all[end.clone()]) - level).abs() > self.policy.tolerance(level) / 2.0;
+            let is_off = |end: &Range<usize>| {
+                (centre(&all[end.clone()]) - level).abs() > self.policy.tolerance(level) / 2.0
+            };
             if values.len() > LEVEL_RUNS && (is_off(&first) || is_off(&last)) {
                 vec![first.clone(), first.end..last.start, last]
             } else {

@@ -91,34 +91,66 @@ impl Finding {
 
 fn id_of(change: &Change) -> String {
     let Change { name, rank, metric, machine, environment, run_id, time, .. } = change;
-    let identity = serde_json::json!([name, rank, metric, machine, environment, run_id, time.unix_micros()]);
+    let identity =
+        serde_json::json!([name, rank, metric, machine, environment, run_id, time.unix_micros()]);
     format!("{:016x}", xxh3_64(identity.to_string().as_bytes()))[..8].to_owned()
 }
 
 impl Setting<'_> {
     /// The group's indices are those of `candidates` and `steps`.
-    pub(super) fn finding(&self, group: &Group, candidates: &[Candidate], steps: &[Step]) -> Finding {
+    pub(super) fn finding(
+        &self,
+        group: &Group,
+        candidates: &[Candidate],
+        steps: &[Step],
+    ) -> Finding {
         let change = |index: &usize| &candidates[*index].change;
         let mut members = group.steps.clone();
-        members.sort_by(|left, right| change(left).standing().cmp(&change(right).standing()).then(change(right).size().total_cmp(&change(left).size())));
+        members.sort_by(|left, right| {
+            change(left)
+                .standing()
+                .cmp(&change(right).standing())
+                .then(change(right).size().total_cmp(&change(left).size()))
+        });
         let status = change(&members[0]).standing();
-        let current: Vec<&Candidate> = members.iter().map(|index| &candidates[*index]).filter(|own| own.change.standing() == status).collect();
-        let confirmed = members[..current.len()].iter().filter_map(|index| steps[*index].confirmed).min().unwrap_or(i64::MAX);
-        let anchor = group.steps.iter().min_by_key(|index| (steps[**index].confirmed, **index)).unwrap_or(&members[0]);
+        let current: Vec<&Candidate> = members
+            .iter()
+            .map(|index| &candidates[*index])
+            .filter(|own| own.change.standing() == status)
+            .collect();
+        let confirmed = members[..current.len()]
+            .iter()
+            .filter_map(|index| steps[*index].confirmed)
+            .min()
+            .unwrap_or(i64::MAX);
+        let anchor = group
+            .steps
+            .iter()
+            .min_by_key(|index| (steps[**index].confirmed, **index))
+            .unwrap_or(&members[0]);
 
-        let commits = |gaps| self.occasions.around(gaps).map(|context| context.measured_commit().map(str::to_owned)).into();
+        let commits = |gaps| {
+            self.occasions
+                .around(gaps)
+                .map(|context| context.measured_commit().map(str::to_owned))
+                .into()
+        };
         let [_, first] = self.occasions.around(&group.gaps);
         let age = self.history.latest_time.saturating_sub(confirmed).max(0);
         let mut finding = Finding {
             id: id_of(change(anchor)),
-            title: super::wording::title(&current.iter().map(|own| &own.change).collect::<Vec<_>>()),
+            title: super::wording::title(
+                &current.iter().map(|own| &own.change).collect::<Vec<_>>(),
+            ),
             direction: current[0].change.direction,
             status,
             commits: commits(&group.gaps),
             possible_commits: commits(&group.possible_gaps),
             time: Timestamp::from_unix_micros(first.believable_commit_time().unwrap_or(first.time)),
             new: confirmed >= self.history.latest_batch_began && confirmed != i64::MAX,
-            old: status == Status::Open && age > OLD.0 && self.history.batches_since(confirmed) > OLD.1,
+            old: status == Status::Open
+                && age > OLD.0
+                && self.history.batches_since(confirmed) > OLD.1,
             cause: Source::Unknown,
             changes: members,
             bisect: None,
@@ -130,7 +162,8 @@ impl Setting<'_> {
         explain(&mut finding, &current);
         finding.weight = weight(&finding, &current, age);
         if finding.is_open_regression() {
-            finding.bisect = super::wording::bisect_command(&finding.possible_commits, &current[0].change);
+            finding.bisect =
+                super::wording::bisect_command(&finding.possible_commits, &current[0].change);
         }
         finding
     }
@@ -141,23 +174,43 @@ fn explain(finding: &mut Finding, members: &[&Candidate]) {
     let setups: BTreeSet<String> = members.iter().map(|own| own.change.setup()).collect();
     // What changed on one setup alone does not explain the others.
     let mut holds_everywhere = |codes: &[&str]| {
-        let notes = |own: &&'_ Candidate| own.change.coded_notes.iter().filter(|note| codes.contains(&note.code)).cloned().collect::<Vec<_>>();
-        let explained: BTreeSet<String> = members.iter().filter(|own| !notes(own).is_empty()).map(|own| own.change.setup()).collect();
+        let notes = |own: &&'_ Candidate| {
+            own.change
+                .coded_notes
+                .iter()
+                .filter(|note| codes.contains(&note.code))
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        let explained: BTreeSet<String> = members
+            .iter()
+            .filter(|own| !notes(own).is_empty())
+            .map(|own| own.change.setup())
+            .collect();
         if explained == setups {
             members.iter().flat_map(notes).take(32).for_each(|note| finding.note(note));
         }
         explained == setups
     };
-    let (is_software, is_hardware) = (holds_everywhere(&OF_SOFTWARE), holds_everywhere(&OF_HARDWARE));
+    let (is_software, is_hardware) =
+        (holds_everywhere(&OF_SOFTWARE), holds_everywhere(&OF_HARDWARE));
 
-    let moved: BTreeSet<&String> = members.iter().flat_map(|own| &own.peers.moved).chain(&setups).collect();
-    let stayed: BTreeSet<&String> = members.iter().flat_map(|own| &own.peers.stayed).filter(|setup| !moved.contains(setup)).collect();
+    let moved: BTreeSet<&String> =
+        members.iter().flat_map(|own| &own.peers.moved).chain(&setups).collect();
+    let stayed: BTreeSet<&String> = members
+        .iter()
+        .flat_map(|own| &own.peers.stayed)
+        .filter(|setup| !moved.contains(setup))
+        .collect();
     if !stayed.is_empty() {
-        let [moved, others] = [&moved, &stayed].map(|setups| setups.iter().map(ToString::to_string).collect());
+        let [moved, others] =
+            [&moved, &stayed].map(|setups| setups.iter().map(ToString::to_string).collect());
         finding.note(Remark::OnlySomeMoved { moved, others }.coded());
     }
     let machines: BTreeSet<_> = members.iter().map(|own| &own.change.machine).collect();
-    let is_alone = machines.len() == 1 && !stayed.is_empty() && 2 * members.iter().filter(|own| own.peers.is_alone).count() > members.len();
+    let is_alone = machines.len() == 1
+        && !stayed.is_empty()
+        && 2 * members.iter().filter(|own| own.peers.is_alone).count() > members.len();
 
     let (good, bad) = &finding.possible_commits;
     let is_same_commit = good.is_some() && good == bad;
@@ -180,11 +233,21 @@ fn weight(finding: &Finding, members: &[&Candidate], age: i64) -> f64 {
     /// A test that fails weighs as much as one that takes twice as long.
     const OF_FAILURE: f64 = std::f64::consts::LN_2;
     const GREATEST_SIZE: f64 = 3.0;
-    let size = |own: &&Candidate| if own.change.kind == Kind::Failure { OF_FAILURE } else { own.change.size().min(GREATEST_SIZE) };
+    let size = |own: &&Candidate| {
+        if own.change.kind == Kind::Failure {
+            OF_FAILURE
+        } else {
+            own.change.size().min(GREATEST_SIZE)
+        }
+    };
     let size = members.iter().map(size).fold(0.0, f64::max);
     let tests: BTreeSet<_> = members.iter().map(|own| &own.change.name).collect();
     let machines: BTreeSet<_> = members.iter().map(|own| &own.change.machine).collect();
     let breadth = 1.0 + ((tests.len() * machines.len()) as f64).log2() / 4.0;
-    let certainty = if finding.cause == Source::Machine || members[0].change.kind == Kind::Drift { 0.6 } else { 1.0 };
+    let certainty = if finding.cause == Source::Machine || members[0].change.kind == Kind::Drift {
+        0.6
+    } else {
+        1.0
+    };
     size * breadth * certainty / (1.0 + age as f64 / (30 * DAY) as f64).sqrt()
 }

@@ -77,7 +77,8 @@ impl History {
 
     pub(crate) fn changes_with(&self, gate: &Gate, progress: &Progress) -> Findings {
         let extent = self.extent();
-        let setting = Setting { history: self, occasions: Occasions::of(self), series_count: extent.series };
+        let setting =
+            Setting { history: self, occasions: Occasions::of(self), series_count: extent.series };
         let tests = self.courses();
         let size = |tests: &[Vec<TestSeries>]| {
             let series = tests.iter().flatten().flat_map(|test| &self.dataset.series[test.clone()]);
@@ -86,7 +87,9 @@ impl History {
         progress.expect(size(&tests));
         let blocks = parallel::map(tests.chunks(BLOCK), |tests| {
             let mut found = Found::default();
-            tests.iter().for_each(|setups| setting.add_test(setups, gate, extent.setups > 1, &mut found));
+            tests
+                .iter()
+                .for_each(|setups| setting.add_test(setups, gate, extent.setups > 1, &mut found));
             progress.advance(size(tests));
             found
         });
@@ -100,9 +103,13 @@ impl History {
             lists.add(found.listed);
             findings.judged += found.judged;
             findings.has_long_series |= found.has_long_series;
-            found.running.into_iter().for_each(|(machine, count)| *running.entry(machine).or_default() += count);
+            found
+                .running
+                .into_iter()
+                .for_each(|(machine, count)| *running.entry(machine).or_default() += count);
         }
-        let mut steps: Vec<Step> = candidates.iter().map(|candidate| candidate.step.clone()).collect();
+        let mut steps: Vec<Step> =
+            candidates.iter().map(|candidate| candidate.step.clone()).collect();
         together::confirm(&mut steps);
         let mut notes = self.notes.clone();
         let obstacles = self.obstacles(gate);
@@ -114,7 +121,8 @@ impl History {
         setting.join(candidates, &steps, &mut findings);
 
         let mut last_notes = gate.unused(|matches| {
-            let mut latest = self.dataset.series.iter().filter_map(|series| self.rows(series).last());
+            let mut latest =
+                self.dataset.series.iter().filter_map(|series| self.rows(series).last());
             latest.any(|row| {
                 let subject = self.dataset.subject(row);
                 subject.metric().is_some_and(|metric| matches(subject.name, metric))
@@ -123,7 +131,14 @@ impl History {
         if findings.judged == 0 {
             last_notes.push(Note::NothingToJudge);
         }
-        let all_notes = |most| notes.iter().cloned().chain(lists.notes(most)).chain(last_notes.clone()).collect::<Vec<_>>();
+        let all_notes = |most| {
+            notes
+                .iter()
+                .cloned()
+                .chain(lists.notes(most))
+                .chain(last_notes.clone())
+                .collect::<Vec<_>>()
+        };
         (findings.notes, findings.coded_notes) = texts_and_codes(&all_notes(usize::MAX));
         findings.short_notes = all_notes(5).iter().map(ToString::to_string).collect();
         findings.mixes_tests = lists.has(List::MixedTests);
@@ -133,10 +148,17 @@ impl History {
 
 /// Where most of a machine's series have just become worse and its peers' have not, that is the
 /// machine's. One note then takes the place of those suspects.
-fn slow_machines(candidates: &mut [Candidate], steps: &[Step], running: &BTreeMap<u32, usize>) -> Vec<Note> {
+fn slow_machines(
+    candidates: &mut [Candidate],
+    steps: &[Step],
+    running: &BTreeMap<u32, usize>,
+) -> Vec<Note> {
     let mut suspects = BTreeMap::<_, Vec<&mut Candidate>>::new();
     for (candidate, step) in candidates.iter_mut().zip(steps) {
-        if step.confirmed.is_none() && candidate.as_suspect.is_some() && candidate.peers.moved.is_empty() {
+        if step.confirmed.is_none()
+            && candidate.as_suspect.is_some()
+            && candidate.peers.moved.is_empty()
+        {
             suspects.entry((step.machine, step.run)).or_default().push(candidate);
         }
     }
@@ -145,7 +167,12 @@ fn slow_machines(candidates: &mut [Candidate], steps: &[Step], running: &BTreeMa
         let all = running.get(&machine).copied().unwrap_or(0);
         if own.len() >= FEWEST_OF_A_MACHINE && 2 * own.len() > all {
             let first = &own[0].change;
-            notes.push(Note::SlowMachine { machine: first.setup(), since: first.time.unix_micros(), slow: own.len(), all });
+            notes.push(Note::SlowMachine {
+                machine: first.setup(),
+                since: first.time.unix_micros(),
+                slow: own.len(),
+                all,
+            });
             own.iter_mut().for_each(|candidate| candidate.as_suspect = None);
         }
     }
@@ -183,16 +210,22 @@ impl Setting<'_> {
                 if !has_stopped {
                     has_stopped = history.is_unmeasured(&own.trend, last_pass);
                     if has_stopped {
-                        found.listed.push((List::Unmeasured, format!("{name} {}", own.trend.measure.name)));
+                        found
+                            .listed
+                            .push((List::Unmeasured, format!("{name} {}", own.trend.measure.name)));
                     }
                     list_peculiarities(&own, &name, &mut found.listed);
-                    *found.running.entry(self.occasions.machines[last.context as usize]).or_default() += 1;
+                    *found
+                        .running
+                        .entry(self.occasions.machines[last.context as usize])
+                        .or_default() += 1;
                 }
                 judged.push((own, has_stopped));
             }
         }
 
-        let all: Vec<&Judged> = judged.iter().map(|(own, _)| own).filter(|_| setups.len() > 1).collect();
+        let all: Vec<&Judged> =
+            judged.iter().map(|(own, _)| own).filter(|_| setups.len() > 1).collect();
         for (own, has_stopped) in &judged {
             for mut candidate in self.candidates(own, &all) {
                 if *has_stopped {
@@ -226,9 +259,11 @@ impl Setting<'_> {
             }
         }
         let all = 0..candidates.len();
-        let (confirmed, mut suspects): (Vec<usize>, Vec<usize>) = all.partition(|index| steps[*index].confirmed.is_some());
+        let (confirmed, mut suspects): (Vec<usize>, Vec<usize>) =
+            all.partition(|index| steps[*index].confirmed.is_some());
         suspects.retain(|index| candidates[*index].as_suspect.is_some());
-        let [of_confirmed, of_suspects] = [&confirmed, &suspects].map(|chosen| together::join(steps, chosen.iter().copied()));
+        let [of_confirmed, of_suspects] =
+            [&confirmed, &suspects].map(|chosen| together::join(steps, chosen.iter().copied()));
         for group in &of_confirmed {
             accept_as_a_whole(&group.steps, &mut candidates);
         }
@@ -245,19 +280,28 @@ impl Setting<'_> {
         };
         let [confirmed, suspects] = [confirmed, suspects].map(&mut sorted);
         [findings.findings, findings.suspected] = [of_confirmed, of_suspects].map(|groups| {
-            let mut all: Vec<Finding> = groups.iter().map(|group| self.finding(group, &candidates, steps)).collect();
-            all.iter_mut().flat_map(|finding| &mut finding.changes).for_each(|index| *index = numbers[*index]);
+            let mut all: Vec<Finding> =
+                groups.iter().map(|group| self.finding(group, &candidates, steps)).collect();
+            all.iter_mut()
+                .flat_map(|finding| &mut finding.changes)
+                .for_each(|index| *index = numbers[*index]);
             rank(&mut all);
             all
         });
-        let mut changes: Vec<Option<Change>> = candidates.into_iter().map(|candidate| Some(candidate.change)).collect();
-        [findings.changes, findings.suspects] = [confirmed, suspects].map(|chosen| chosen.iter().filter_map(|index| changes[*index].take()).collect());
+        let mut changes: Vec<Option<Change>> =
+            candidates.into_iter().map(|candidate| Some(candidate.change)).collect();
+        [findings.changes, findings.suspects] = [confirmed, suspects]
+            .map(|chosen| chosen.iter().filter_map(|index| changes[*index].take()).collect());
     }
 }
 
 /// The series that join an accepted finding are accepted with it.
 fn accept_as_a_whole(members: &[usize], candidates: &mut [Candidate]) {
-    let Some(remark) = members.iter().find_map(|index| candidates[*index].change.accepted_as_finding.clone()) else { return };
+    let Some(remark) =
+        members.iter().find_map(|index| candidates[*index].change.accepted_as_finding.clone())
+    else {
+        return;
+    };
     for index in members {
         let change = &mut candidates[*index].change;
         if change.is_open_regression() {
@@ -274,7 +318,9 @@ pub(super) fn rank(findings: &mut [Finding]) {
         let by_kind = kind(left).cmp(&kind(right));
         if kind(left) == (Direction::Worse, Status::Open) {
             let urgency = |finding: &Finding| (!finding.new, finding.old);
-            by_kind.then(urgency(left).cmp(&urgency(right))).then(right.weight.total_cmp(&left.weight))
+            by_kind
+                .then(urgency(left).cmp(&urgency(right)))
+                .then(right.weight.total_cmp(&left.weight))
         } else {
             by_kind.then(right.time.unix_micros().cmp(&left.time.unix_micros()))
         }

@@ -11,7 +11,10 @@ use crate::judge::gate::Gate;
 use crate::judge::level::Level;
 use crate::judge::policy::Policy;
 use crate::judge::remark::Remark;
-use crate::judge::stats::changes::{Detection, FEWEST_VALUES, LEVEL_RUNS, Shift, centre, detect, detect_exact, shows_no_noise, typical_beyond};
+use crate::judge::stats::changes::{
+    Detection, FEWEST_VALUES, LEVEL_RUNS, Shift, centre, detect, detect_exact, shows_no_noise,
+    typical_beyond,
+};
 use crate::model::Timestamp;
 use crate::support::{DAY, range, short_commit};
 
@@ -128,15 +131,18 @@ impl Judged<'_> {
         const DEVIATIONS: f64 = 6.0;
         let Detection { shifts, noise, .. } = &self.detection;
         let values = &self.trend.values;
-        let end = shifts.first().map_or(values.len(), |shift| shift.between.start).min(2 * FEWEST_VALUES);
+        let end =
+            shifts.first().map_or(values.len(), |shift| shift.between.start).min(2 * FEWEST_VALUES);
         // Later it is no longer news.
         if end < FEWEST_VALUES + 2 || values.len() > LEVEL_RUNS {
             return None;
         }
         let level = centre(&values[MOST_EARLY_RUNS..end]);
         let least = self.policy.tolerance(level).max(DEVIATIONS * noise * level.abs());
-        let is_far = |value: &&f64| (level - **value).abs() >= least && self.policy.is_worse(**value, level);
-        let first = centre(&values[..values.iter().take(MOST_EARLY_RUNS).take_while(is_far).count()]);
+        let is_far =
+            |value: &&f64| (level - **value).abs() >= least && self.policy.is_worse(**value, level);
+        let first =
+            centre(&values[..values.iter().take(MOST_EARLY_RUNS).take_while(is_far).count()]);
         Some((level - first) / first.abs()).filter(|size| !size.is_nan())
     }
 
@@ -194,8 +200,9 @@ impl Judged<'_> {
             let run = dataset.runs[*named as usize];
             let index =
                 self.trend.contexts.partition_point(|own| dataset.runs[*own as usize] < run);
-            let is_near =
-                index.abs_diff(shift.between.start) <= if self.detection.is_exact { 0 } else { SLACK } || shift.may_begin.contains(&index);
+            let is_near = index.abs_diff(shift.between.start)
+                <= if self.detection.is_exact { 0 } else { SLACK }
+                || shift.may_begin.contains(&index);
             // Later runs may move its start, but not the run that confirmed it.
             let was_known = seen.is_some_and(|seen| (index..=seen).contains(&shift.confirmed_at));
             let has_outgrown = seen.is_some_and(|seen| {
@@ -309,7 +316,11 @@ impl Judged<'_> {
         let shift = self.detection.pending.as_ref().filter(is_worse)?;
         // Where no direction is known, only the way back is no regression.
         let mut earlier = self.detection.shifts.iter().zip(changes);
-        if self.policy.is_in_doubt() && earlier.any(|(earlier, change)| change.is_open_regression() && self.is_undone(earlier, shift.after)) {
+        if self.policy.is_in_doubt()
+            && earlier.any(|(earlier, change)| {
+                change.is_open_regression() && self.is_undone(earlier, shift.after)
+            })
+        {
             return None;
         }
         let mut change = self.change(shift);
@@ -366,13 +377,24 @@ impl Judged<'_> {
     fn bare_change(&self, shift: &Shift) -> Change {
         let (trend, between) = (&self.trend, &shift.between);
         let last = trend.values.len() - 1;
-        let contexts = [between.start - 1, between.start, between.end].map(|index| trend.context(index));
+        let contexts =
+            [between.start - 1, between.start, between.end].map(|index| trend.context(index));
         let side = (shift.after - shift.before).signum();
-        let before = typical_beyond(&trend.values[between.start.saturating_sub(LEVEL_RUNS)..between.start], shift.before, -side);
-        let after = typical_beyond(&trend.values[between.end..=last.min(between.end + LEVEL_RUNS)], shift.after, side);
+        let before = typical_beyond(
+            &trend.values[between.start.saturating_sub(LEVEL_RUNS)..between.start],
+            shift.before,
+            -side,
+        );
+        let after = typical_beyond(
+            &trend.values[between.end..=last.min(between.end + LEVEL_RUNS)],
+            shift.after,
+            side,
+        );
         let size = (after - before) / before.abs();
-        let may_begin = shift.may_begin.start.min(between.start)..=(shift.may_begin.end - 1).max(between.end);
-        let (earliest, latest) = range(may_begin.clone().map(|index| trend.context(index).time as f64));
+        let may_begin =
+            shift.may_begin.start.min(between.start)..=(shift.may_begin.end - 1).max(between.end);
+        let (earliest, latest) =
+            range(may_begin.clone().map(|index| trend.context(index).time as f64));
         let subject = trend.subject();
         Change {
             metric: trend.measure.name.clone(),
@@ -383,7 +405,8 @@ impl Judged<'_> {
             direction: self.direction(shift),
             kind: if between.is_empty() { Kind::Step } else { Kind::Drift },
             between: between.clone(),
-            around: trend.run(between.start.saturating_sub(SLACK + 1).min(*may_begin.start()))..=trend.run((between.end + SLACK).max(*may_begin.end())),
+            around: trend.run(between.start.saturating_sub(SLACK + 1).min(*may_begin.start()))
+                ..=trend.run((between.end + SLACK).max(*may_begin.end())),
             remaining: size,
             start_times: earliest as i64..=latest as i64,
             seen_until: trend.context(last).time,

@@ -40,12 +40,12 @@ pub(crate) use self::branch_runs::Extent;
 pub use self::branch_runs::History;
 pub use self::change::{Change, Direction, Kind, Status};
 pub(crate) use self::course::{Course, Dates};
-pub use self::findings::Findings;
 pub(crate) use self::failures::STATE;
 pub use self::finding::{Finding, Source};
-pub(crate) use self::wording::{Group, Section};
+pub use self::findings::Findings;
 pub(crate) use self::health::{Health, LATEST_RUNS};
 pub(crate) use self::judged::Judged;
+pub(crate) use self::wording::{Group, Section};
 pub use crate::dataset::Labels;
 #[cfg(feature = "analysis")]
 pub use crate::dataset::store::{Added, Compacted, Store};

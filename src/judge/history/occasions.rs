@@ -22,7 +22,9 @@ pub(super) struct Occasions<'a> {
 impl<'a> Occasions<'a> {
     pub(super) fn of(history: &'a History) -> Self {
         let contexts = history.contexts();
-        let key = |index: usize| (&contexts[index].commit, history.batches[history.dataset.runs[index] as usize]);
+        let key = |index: usize| {
+            (&contexts[index].commit, history.batches[history.dataset.runs[index] as usize])
+        };
         let mut first_contexts = Vec::new();
         let mut of_contexts = Vec::with_capacity(contexts.len());
         for index in 0..contexts.len() {
@@ -33,12 +35,16 @@ impl<'a> Occasions<'a> {
         }
         let commit = |context: &u32| &contexts[*context as usize].commit;
         let mut of_same_commit = Vec::new();
-        for own in first_contexts.chunk_by(|left, right| commit(left).is_some() && commit(left) == commit(right)) {
+        for own in first_contexts
+            .chunk_by(|left, right| commit(left).is_some() && commit(left) == commit(right))
+        {
             let first = of_same_commit.len() as u32;
-            of_same_commit.extend(std::iter::repeat_n(first..=first + own.len() as u32 - 1, own.len()));
+            of_same_commit
+                .extend(std::iter::repeat_n(first..=first + own.len() as u32 - 1, own.len()));
         }
         let mut names = indexmap::IndexSet::new();
-        let machines = contexts.iter().map(|context| names.insert_full(&context.machine).0 as u32).collect();
+        let machines =
+            contexts.iter().map(|context| names.insert_full(&context.machine).0 as u32).collect();
         Self { contexts, of_contexts, first_contexts, of_same_commit, machines }
     }
 
@@ -49,8 +55,13 @@ impl<'a> Occasions<'a> {
     /// Where a change lies that came between two contexts. Between two commits, it lies in the code.
     pub(super) fn gaps(&self, before: u32, after: u32) -> Gaps {
         let [before, after] = [before, after].map(|context| self.of_context(context));
-        let [of_before, of_after] = [before, after].map(|occasion| &self.of_same_commit[occasion as usize]);
-        if of_before == of_after { (before + 1).min(after)..=after } else { of_before.end() + 1..=*of_after.start() }
+        let [of_before, of_after] =
+            [before, after].map(|occasion| &self.of_same_commit[occasion as usize]);
+        if of_before == of_after {
+            (before + 1).min(after)..=after
+        } else {
+            of_before.end() + 1..=*of_after.start()
+        }
     }
 
     /// A context of the last occasion before some gaps, and one of the first after them.

@@ -50,9 +50,16 @@ type Ratio = (f64, bool);
 
 impl Movement {
     fn of(ratios: &[Ratio]) -> Self {
-        let count = |sign: f64| ratios.iter().filter(|(ratio, is_large)| *is_large && ratio * sign > 0.0).count();
+        let count = |sign: f64| {
+            ratios.iter().filter(|(ratio, is_large)| *is_large && ratio * sign > 0.0).count()
+        };
         let mean = ratios.iter().map(|(ratio, _)| ratio).sum::<f64>() / ratios.len() as f64;
-        Self { change: mean.exp_m1(), slower: count(1.0), faster: count(-1.0), series: ratios.len() }
+        Self {
+            change: mean.exp_m1(),
+            slower: count(1.0),
+            faster: count(-1.0),
+            series: ratios.len(),
+        }
     }
 }
 
@@ -63,9 +70,12 @@ impl History {
         let ratios = parallel::map(self.dataset.tests().collect::<Vec<_>>(), |test| {
             let all = &self.dataset.series[test.clone()];
             let last = self.last_row(all);
-            let counts = !self.is_quarantined(self.dataset.subject(last).name) && !matches!(self.health(all).0, Health::Stopped(_));
+            let counts = !self.is_quarantined(self.dataset.subject(last).name)
+                && !matches!(self.health(all).0, Health::Stopped(_));
             let judged = test.filter_map(|number| self.judge(number, all, gate));
-            let ratios: Vec<Option<Ratio>> = judged.map(|judged| ratio_since(&judged, last_context).filter(|_| counts)).collect();
+            let ratios: Vec<Option<Ratio>> = judged
+                .map(|judged| ratio_since(&judged, last_context).filter(|_| counts))
+                .collect();
             (self.dataset.context(last), ratios)
         });
         let mut by_setup = BTreeMap::<_, Vec<Ratio>>::new();
@@ -77,7 +87,9 @@ impl History {
             }
         }
         if by_setup.is_empty() {
-            let message = format!("no series with a known direction ran at {since} and still runs; give a later --since");
+            let message = format!(
+                "no series with a known direction ran at {since} and still runs; give a later --since"
+            );
             return Err(Error::refusal("nothing_to_judge", message));
         }
         let mut notes = self.notes.clone();
@@ -85,30 +97,50 @@ impl History {
             notes.push(Note::LeftOutOfSummary { count: left_out });
         }
         let (notes, coded_notes) = texts_and_codes(&notes);
-        let of_machine = |((machine, environment), ratios): (&(&Option<String>, &Option<String>), &Vec<Ratio>)| OfMachine {
+        let of_machine = |((machine, environment), ratios): (
+            &(&Option<String>, &Option<String>),
+            &Vec<Ratio>,
+        )| OfMachine {
             machine: (*machine).clone(),
             environment: (*environment).clone(),
             movement: Movement::of(ratios),
         };
         let machines = by_setup.iter().map(of_machine).collect();
-        Ok(Summary { movement: Movement::of(&by_setup.into_values().flatten().collect::<Vec<_>>()), machines, notes, coded_notes })
+        Ok(Summary {
+            movement: Movement::of(&by_setup.into_values().flatten().collect::<Vec<_>>()),
+            machines,
+            notes,
+            coded_notes,
+        })
     }
 
     /// The index of the last context of a commit, or of a day. A day before all runs gives the first run's.
     fn last_context_up_to(&self, since: &str) -> Result<u32> {
         let contexts = self.contexts();
-        let is_commit = |context: &Context| context.commit.as_ref().is_some_and(|commit| commit == since || (since.len() >= 4 && commit.starts_with(since)));
+        let is_commit = |context: &Context| {
+            context.commit.as_ref().is_some_and(|commit| {
+                commit == since || (since.len() >= 4 && commit.starts_with(since))
+            })
+        };
         if let Some(index) = contexts.iter().rposition(is_commit) {
             return Ok(index as u32);
         }
         let Ok(time) = since.parse::<Timestamp>() else {
-            let message = format!("{since:?} is no commit that the history has measured, and no date such as 2026-06-01");
+            let message = format!(
+                "{since:?} is no commit that the history has measured, and no date such as 2026-06-01"
+            );
             return Err(Error::refusal("unknown_run", message));
         };
         let is_day = time.naive().time() == chrono::NaiveTime::MIN;
         let end = time.unix_micros() + if is_day { DAY - 1 } else { 0 };
         let dates = self.dates().of_contexts;
-        let first_batch = self.dataset.runs.iter().take(contexts.len()).take_while(|run| self.batches[**run as usize] == 0).count();
+        let first_batch = self
+            .dataset
+            .runs
+            .iter()
+            .take(contexts.len())
+            .take_while(|run| self.batches[**run as usize] == 0)
+            .count();
         Ok(dates.partition_point(|date| *date <= end).max(first_batch).max(1) as u32 - 1)
     }
 }
@@ -121,7 +153,11 @@ fn ratio_since(judged: &Judged, last_context: u32) -> Option<Ratio> {
         return None;
     }
     let changes = detection.shifts.iter().map(|shift| shift.between.start);
-    let start = changes.filter(|start| *start < end).max().unwrap_or(0).max(end.saturating_sub(RUNS_OF_A_POINT));
+    let start = changes
+        .filter(|start| *start < end)
+        .max()
+        .unwrap_or(0)
+        .max(end.saturating_sub(RUNS_OF_A_POINT));
     let (then, now) = (quantile(&mut trend.values[start..end].to_vec(), 0.5), judged.now());
     let ratio = (now / then).ln() * if policy.better == Better::Lower { 1.0 } else { -1.0 };
     ratio.is_finite().then(|| (ratio, now != then && (now - then).abs() >= policy.tolerance(then)))

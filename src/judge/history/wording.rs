@@ -9,7 +9,9 @@ use super::change::{Change, Direction, Kind, Status};
 use super::finding::{Finding, Source};
 use super::findings::Findings;
 use crate::model::Timestamp;
-use crate::support::{CodedNote, DAY, counted, figure, percent, quantity, quoted, short_commit, some_of};
+use crate::support::{
+    CodedNote, DAY, counted, figure, percent, quantity, quoted, short_commit, some_of,
+};
 
 /// The metrics that every command has. Any other needs the rule that reads it from the output.
 const OF_EVERY_COMMAND: [&str; 3] = ["wall_time", "cpu_time", "peak_memory"];
@@ -41,32 +43,55 @@ impl Findings {
             ("Improvements", false, Better, Status::Open),
         ];
         let section = |(title, is_suspect, direction, status)| {
-            let (findings, changes) = if is_suspect { (&self.suspected, &self.suspects) } else { (&self.findings, &self.changes) };
-            let own = findings.iter().filter(|finding| (finding.direction, finding.status) == (direction, status));
-            let groups = own.map(|finding| Group { finding, changes: finding.changes.iter().map(|index| &changes[*index]).collect() });
-            Section { title, groups: groups.collect(), is_past: (direction, status) != (Worse, Status::Open), is_suspect }
+            let (findings, changes) = if is_suspect {
+                (&self.suspected, &self.suspects)
+            } else {
+                (&self.findings, &self.changes)
+            };
+            let own = findings
+                .iter()
+                .filter(|finding| (finding.direction, finding.status) == (direction, status));
+            let groups = own.map(|finding| Group {
+                finding,
+                changes: finding.changes.iter().map(|index| &changes[*index]).collect(),
+            });
+            Section {
+                title,
+                groups: groups.collect(),
+                is_past: (direction, status) != (Worse, Status::Open),
+                is_suspect,
+            }
         };
         kinds.into_iter().map(section).filter(|section| !section.groups.is_empty()).collect()
     }
 
     /// Such as "3 open regressions in 12 tests, 1 new; 1 test with a suspect".
     pub(crate) fn conclusion(&self) -> String {
-        let open: Vec<&Finding> = self.findings.iter().filter(|finding| finding.is_open_regression()).collect();
-        let changes = open.iter().flat_map(|finding| &finding.changes).map(|index| &self.changes[*index]);
+        let open: Vec<&Finding> =
+            self.findings.iter().filter(|finding| finding.is_open_regression()).collect();
+        let changes =
+            open.iter().flat_map(|finding| &finding.changes).map(|index| &self.changes[*index]);
         let mut text = if !open.is_empty() {
             let new = open.iter().filter(|finding| finding.new).count();
             let new = if new == 0 { "none".to_owned() } else { new.to_string() };
             let tests = test_count(changes.filter(|change| change.standing() == Status::Open));
             format!("{} in {tests}, {new} new", counted(open.len() as u64, "open regression"))
         } else if !self.obstacles.is_empty() {
-            self.obstacles.iter().map(|note| note.code.replace('_', " ")).collect::<Vec<_>>().join(", ")
+            self.obstacles
+                .iter()
+                .map(|note| note.code.replace('_', " "))
+                .collect::<Vec<_>>()
+                .join(", ")
         } else if self.has_long_series {
             "No open regression".to_owned()
         } else {
             "Not judged".to_owned()
         };
         if self.suspects.iter().any(Change::is_open_regression) {
-            text += &format!("; {} with a suspect", test_count(self.suspects.iter().filter(|suspect| suspect.is_open_regression())));
+            text += &format!(
+                "; {} with a suspect",
+                test_count(self.suspects.iter().filter(|suspect| suspect.is_open_regression()))
+            );
         }
         text
     }
@@ -80,10 +105,23 @@ fn test_count<'a>(changes: impl Iterator<Item = &'a Change>) -> String {
 /// Names the worst test and its size in words. The changes come worst first.
 pub(super) fn title(changes: &[&Change]) -> String {
     let worst = changes[0];
-    let names: BTreeSet<&String> = changes.iter().filter(|change| (change.kind == Kind::Failure) == (worst.kind == Kind::Failure)).map(|change| &change.name).collect();
+    let names: BTreeSet<&String> = changes
+        .iter()
+        .filter(|change| (change.kind == Kind::Failure) == (worst.kind == Kind::Failure))
+        .map(|change| &change.name)
+        .collect();
     let is_one = names.len() == 1;
-    let name = worst.name.rsplit("::").next().filter(|_| !worst.name.split('[').skip(1).any(|part| part.contains("::"))).unwrap_or(&worst.name);
-    let subject = if is_one { name.to_owned() } else { format!("{name} and {}", counted(names.len() as u64 - 1, "other")) };
+    let name = worst
+        .name
+        .rsplit("::")
+        .next()
+        .filter(|_| !worst.name.split('[').skip(1).any(|part| part.contains("::")))
+        .unwrap_or(&worst.name);
+    let subject = if is_one {
+        name.to_owned()
+    } else {
+        format!("{name} and {}", counted(names.len() as u64 - 1, "other"))
+    };
     let is_past = worst.status == Status::Fixed;
     let verb = match (is_one, is_past) {
         (true, false) => "is",
@@ -113,27 +151,42 @@ pub(super) fn title(changes: &[&Change]) -> String {
     } else {
         format!("{:.0}%", (100.0 * share.abs()).max(1.0))
     };
-    format!("{subject} {verb} {}{size} {word}{metric}", if changes.len() > 1 { "up to " } else { "" })
+    format!(
+        "{subject} {verb} {}{size} {word}{metric}",
+        if changes.len() > 1 { "up to " } else { "" }
+    )
 }
 
 /// The command that would find the commit of a regression, if its range is known.
-pub(super) fn bisect_command(commits: &(Option<String>, Option<String>), worst: &Change) -> Option<String> {
-    let (good, bad) = commits.0.as_ref().zip(commits.1.as_ref()).filter(|(good, bad)| good != bad)?;
+pub(super) fn bisect_command(
+    commits: &(Option<String>, Option<String>),
+    worst: &Change,
+) -> Option<String> {
+    let (good, bad) =
+        commits.0.as_ref().zip(commits.1.as_ref()).filter(|(good, bad)| good != bad)?;
     let [good, bad] = [good, bad].map(|commit| quoted(&short_commit(commit, 12)));
     let (metric, only) = (&worst.metric, quoted(&worst.metric));
     let rest = match &worst.command {
-        _ if worst.name.contains(".py::") => format!("-- pytest {} '--perfscribe={{results}}'", quoted(&worst.name)),
-        Some(command) if OF_EVERY_COMMAND.contains(&metric.as_str()) => format!("-- {}", as_words(command)),
-        Some(command) => format!("--metric {} -- {}", quoted(&format!("{metric}=REGEX")), as_words(command)),
+        _ if worst.name.contains(".py::") => {
+            format!("-- pytest {} '--perfscribe={{results}}'", quoted(&worst.name))
+        }
+        Some(command) if OF_EVERY_COMMAND.contains(&metric.as_str()) => {
+            format!("-- {}", as_words(command))
+        }
+        Some(command) => {
+            format!("--metric {} -- {}", quoted(&format!("{metric}=REGEX")), as_words(command))
+        }
         None => "--build BUILD -- COMMAND".to_owned(),
     };
     // A side that fails has no verdict, so this is for `git bisect`.
-    (worst.kind != Kind::Failure).then(|| format!("perfscribe bisect --good {good} --bad {bad} --only {only} {rest}"))
+    (worst.kind != Kind::Failure)
+        .then(|| format!("perfscribe bisect --good {good} --bad {bad} --only {only} {rest}"))
 }
 
 /// A recorded command is its words, each quoted. Any other text must not reach the reader's shell as it is.
 fn as_words(command: &str) -> String {
-    let is_plain = |outside: &str| outside.split(' ').all(|word| word.is_empty() || quoted(word) == word);
+    let is_plain =
+        |outside: &str| outside.split(' ').all(|word| word.is_empty() || quoted(word) == word);
     let parts: Vec<&str> = command.split('\'').collect();
     if parts.len() % 2 == 1 && parts.iter().step_by(2).all(|outside| is_plain(outside)) {
         command.to_owned()
@@ -173,7 +226,8 @@ impl Change {
             return ["passed", "fails", ""].map(str::to_owned);
         }
         let (after, size) = self.present();
-        let [before, after] = [self.before, after].map(|value| quantity(value, self.unit.as_deref().unwrap_or_default()));
+        let [before, after] = [self.before, after]
+            .map(|value| quantity(value, self.unit.as_deref().unwrap_or_default()));
         [before, after, percent(size)]
     }
 }
@@ -183,19 +237,28 @@ impl<'a> Group<'a> {
     pub(crate) fn circumstances(&self, history: &Extent) -> String {
         let Self { finding, changes } = self;
         let began = finding.time.naive();
-        let is_this_year = began.year() == Timestamp::from_unix_micros(history.latest).naive().year();
+        let is_this_year =
+            began.year() == Timestamp::from_unix_micros(history.latest).naive().year();
         let day = began.format(if is_this_year { "%-d %b" } else { "%-d %b %Y" });
         let mut parts = Vec::new();
         if finding.status == Status::Fixed && finding.direction == Direction::Worse {
             let ended = changes.iter().filter_map(|change| change.ended).max();
             let began = changes.iter().map(|change| change.time.unix_micros()).min().unwrap_or(0);
             let days = ended.map(|ended| ((ended - began) as f64 / DAY as f64).round().max(1.0));
-            parts.push(days.map_or(format!("from {day}"), |days| format!("from {day} for {}", counted(days as u64, "day"))));
+            parts.push(days.map_or(format!("from {day}"), |days| {
+                format!("from {day} for {}", counted(days as u64, "day"))
+            }));
         } else {
-            parts.push(format!("{}since {day}", if changes[0].kind == Kind::Drift { "drifting " } else { "" }));
+            parts.push(format!(
+                "{}since {day}",
+                if changes[0].kind == Kind::Drift { "drifting " } else { "" }
+            ));
         }
-        parts.push(range_of(&finding.commits).unwrap_or_else(|| format!("run {}", changes[0].run_id)));
-        let setups = Vec::from_iter(changes.iter().map(|change| change.setup()).collect::<BTreeSet<_>>());
+        parts.push(
+            range_of(&finding.commits).unwrap_or_else(|| format!("run {}", changes[0].run_id)),
+        );
+        let setups =
+            Vec::from_iter(changes.iter().map(|change| change.setup()).collect::<BTreeSet<_>>());
         parts.extend(match (setups.len(), history.setups) {
             (_, 1) => None,
             (2, 2) => Some("both machines".to_owned()),
@@ -220,16 +283,32 @@ impl<'a> Group<'a> {
 
     /// The finding's own notes, and those that all its changes have if it has several.
     pub(crate) fn shared_notes(&self) -> Vec<&'a String> {
-        let is_shared = |note: &&String| self.changes.len() > 1 && self.changes.iter().all(|change| change.notes.contains(note));
+        let is_shared = |note: &&String| {
+            self.changes.len() > 1 && self.changes.iter().all(|change| change.notes.contains(note))
+        };
         let mut notes: Vec<&String> = self.finding.notes.iter().collect();
-        notes.extend(self.changes[0].notes.iter().filter(is_shared).filter(|note| !self.finding.notes.contains(note)));
+        notes.extend(
+            self.changes[0]
+                .notes
+                .iter()
+                .filter(is_shared)
+                .filter(|note| !self.finding.notes.contains(note)),
+        );
         notes
     }
 
     /// What a row has to say beyond those. Which machines moved is said once, for the whole finding.
     pub(crate) fn own_notes(&self, change: &Change, shared: &[&String]) -> String {
-        let is_own = |note: &&CodedNote| note.code != "only_some_machines_moved" && !shared.contains(&&note.text);
-        change.coded_notes.iter().filter(is_own).map(|note| note.text.as_str()).collect::<Vec<_>>().join("; ")
+        let is_own = |note: &&CodedNote| {
+            note.code != "only_some_machines_moved" && !shared.contains(&&note.text)
+        };
+        change
+            .coded_notes
+            .iter()
+            .filter(is_own)
+            .map(|note| note.text.as_str())
+            .collect::<Vec<_>>()
+            .join("; ")
     }
 }
 

@@ -21,7 +21,9 @@ impl Page<'_> {
             for group in &section.groups {
                 let part = self.markdown_of(group, &section, &room);
                 if text.len() + part.len() + notes.len() > MOST_BYTES {
-                    return text + "… and more, which `perfscribe history changes` lists.\n\n" + &notes;
+                    return text
+                        + "… and more, which `perfscribe history changes` lists.\n\n"
+                        + &notes;
                 }
                 text += &part;
             }
@@ -33,7 +35,8 @@ impl Page<'_> {
     }
 
     fn markdown_of(&self, group: &Group, section: &Section, room: &Room) -> String {
-        let id = if section.is_suspect { String::new() } else { format!(" `{}`", group.finding.id) };
+        let id =
+            if section.is_suspect { String::new() } else { format!(" `{}`", group.finding.id) };
         let circumstances = inert(&group.circumstances(&self.extent));
         let mut text = format!("**{}**{id}, {circumstances}\n\n", inert(&group.heading()));
         let shared = group.shared_notes();

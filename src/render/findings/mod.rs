@@ -102,5 +102,9 @@ impl<'a> Page<'a> {
 
 /// The first items, and how many are left out. One more is listed rather than counted.
 fn first_of<T>(items: &[T], most: usize) -> (&[T], usize) {
-    if items.len() <= most.saturating_add(1) { (items, 0) } else { (&items[..most], items.len() - most) }
+    if items.len() <= most.saturating_add(1) {
+        (items, 0)
+    } else {
+        (&items[..most], items.len() - most)
+    }
 }

@@ -17,10 +17,23 @@ const LINES_OF_ONE_TEXT: usize = 3;
 /// From the most generous to the poorest, which always fits.
 fn rooms() -> impl Iterator<Item = Room> {
     let generous = Room { past_findings: 5, rows: 8, commits: 5, ..Room::each(MOST_LINES) };
-    let tighter = Room { suspects: 3, past_findings: 1, rows: 3, commits: 3, notes_of_finding: 2, notes: 8, ..generous };
-    let tight = Room { suspects: 2, past_findings: 0, rows: 1, notes_of_finding: 1, notes: 4, ..tighter };
+    let tighter = Room {
+        suspects: 3,
+        past_findings: 1,
+        rows: 3,
+        commits: 3,
+        notes_of_finding: 2,
+        notes: 8,
+        ..generous
+    };
+    let tight =
+        Room { suspects: 2, past_findings: 0, rows: 1, notes_of_finding: 1, notes: 4, ..tighter };
     let fewer = (1..=12).rev().map(move |open_findings| Room { open_findings, ..tight });
-    [generous, tighter].into_iter().chain(fewer).chain([Room { open_findings: 1, notes: 3, ..Room::each(0) }])
+    [generous, tighter].into_iter().chain(fewer).chain([Room {
+        open_findings: 1,
+        notes: 3,
+        ..Room::each(0)
+    }])
 }
 
 struct Screen {
@@ -53,7 +66,9 @@ impl Screen {
         let mut lines: Vec<String> = Vec::new();
         for word in words {
             match lines.last_mut() {
-                Some(line) if line.width() + 1 + word.width() <= room => *line += &format!(" {word}"),
+                Some(line) if line.width() + 1 + word.width() <= room => {
+                    *line += &format!(" {word}")
+                }
                 Some(_) => lines.push(format!("  {word}")),
                 None => lines.push(word.to_owned()),
             }
@@ -97,7 +112,9 @@ impl Page<'_> {
         }
         let counts: Vec<String> = only_counted
             .iter()
-            .filter_map(|listed| Some(format!("{}: {}.", listed.section.title, listed.rest.as_ref()?)))
+            .filter_map(|listed| {
+                Some(format!("{}: {}.", listed.section.title, listed.rest.as_ref()?))
+            })
             .collect();
         if !counts.is_empty() {
             screen.say(0, &format!("{} --all lists them.", counts.join(" ")));
@@ -114,7 +131,8 @@ impl Page<'_> {
     }
 
     fn show(&self, group: &Group, section: &Section, room: &Room, screen: &mut Screen) {
-        let id = if section.is_suspect { String::new() } else { format!("  [{}]", group.finding.id) };
+        let id =
+            if section.is_suspect { String::new() } else { format!("  [{}]", group.finding.id) };
         let heading = shortened(&printable(&group.heading()), screen.width - 2 - id.len());
         screen.put(2, &(heading + &id));
         screen.say(4, &group.circumstances(&self.extent));
@@ -137,11 +155,20 @@ impl Page<'_> {
 
     fn show_rows(&self, group: &Group, shared: &[&String], room: &Room, screen: &mut Screen) {
         let (changes, more) = first_of(&group.changes, room.rows);
-        let mut table = Table::new(&[Left, Left, Left, Right, Left, Right, Right].map(|align| ("", align)));
+        let mut table =
+            Table::new(&[Left, Left, Left, Right, Left, Right, Right].map(|align| ("", align)));
         for change in changes {
             let [before, after, size] = change.figures();
             let name = with_rank(&change.name, change.rank);
-            table.add([name, change.metric.clone(), self.setup_of(change), before, "→".to_owned(), after, size]);
+            table.add([
+                name,
+                change.metric.clone(),
+                self.setup_of(change),
+                before,
+                "→".to_owned(),
+                after,
+                size,
+            ]);
         }
         table.fit(screen.width - 4);
         for (line, change) in table.lines(0).zip(changes) {

@@ -65,7 +65,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
     }
     let passes = arguments.fail_on.is_none_or(|which| passes(&findings, which));
     if arguments.json {
-        console::print(&(serde_json::to_string(&findings).expect("it has only text for keys") + "\n"))?;
+        console::print(
+            &(serde_json::to_string(&findings).expect("it has only text for keys") + "\n"),
+        )?;
     } else {
         let extent = history.extent();
         let conclusion = format!(
@@ -75,7 +77,13 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
             extent.series,
             counted(extent.runs, "run")
         );
-        let page = Page { findings: &findings, lists_all: arguments.all, extent, conclusion, commits: commits(&findings) };
+        let page = Page {
+            findings: &findings,
+            lists_all: arguments.all,
+            extent,
+            conclusion,
+            commits: commits(&findings),
+        };
         console::print(&if arguments.markdown { page.markdown() } else { page.for_terminal() })?;
     }
     // The rows are left to the system, since freeing millions takes a while.
@@ -84,7 +92,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
 }
 
 fn passes(findings: &Findings, which: FailOn) -> bool {
-    let fails = |finding: &Finding| finding.is_open_regression() && (which == FailOn::Open || finding.new);
+    let fails =
+        |finding: &Finding| finding.is_open_regression() && (which == FailOn::Open || finding.new);
     !findings.mixes_tests && findings.obstacles.is_empty() && !findings.findings.iter().any(fails)
 }
 

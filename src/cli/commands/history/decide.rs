@@ -84,7 +84,8 @@ pub(super) fn accept(arguments: &Accept) -> Result<u8> {
 fn accepted(change: &Change) -> String {
     let has_setup = change.machine.is_some() || change.environment.is_some();
     let setup = if has_setup { format!(" on {}", change.setup()) } else { String::new() };
-    let size = if change.kind == Kind::Failure { "failing".to_owned() } else { percent(change.change) };
+    let size =
+        if change.kind == Kind::Failure { "failing".to_owned() } else { percent(change.change) };
     format!("Accepted {} {}{setup}: {size} since {}", change.name, change.metric, change.run_id)
 }
 
@@ -92,7 +93,12 @@ pub(super) fn rename(Rename { history, from, to, reason }: &Rename) -> Result<u8
     let store = Store::open(history)?;
     let renaming = Renaming::new(from, to).map_err(Error::usage)?;
     let count = load(history)?.count_renamed(&renaming)?;
-    let fields = [("from", Some(from.clone())), ("to", Some(to.clone())), today(), ("reason", reason.clone())];
+    let fields = [
+        ("from", Some(from.clone())),
+        ("to", Some(to.clone())),
+        today(),
+        ("reason", reason.clone()),
+    ];
     let done = format!("Renamed {}: {from} continues as {to}", counted(count as u64, "test"));
     record(&store, &decisions::line("rename", fields), [done])
 }
@@ -101,7 +107,8 @@ pub(super) fn quarantine(Quarantine { history, test_pattern, reason }: &Quaranti
     let store = Store::open(history)?;
     let count = load(history)?.count_matching(test_pattern)?;
     let fields = [("test", Some(test_pattern.clone())), today(), ("reason", reason.clone())];
-    let done = format!("Quarantined {}; remove the line to end that", counted(count as u64, "test"));
+    let done =
+        format!("Quarantined {}; remove the line to end that", counted(count as u64, "test"));
     record(&store, &decisions::line("quarantine", fields), [done])
 }
 

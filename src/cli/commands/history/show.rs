@@ -47,7 +47,11 @@ pub(super) fn run(Arguments { choice, detection, all, json }: &Arguments) -> Res
             _ => "\n",
         })?;
         let events = events.get(&shown.judged.series).map_or(&[][..], Vec::as_slice);
-        out.add(&if *json { as_json(shown, events) } else { as_text(shown, events, *all, shows_machine) })?;
+        out.add(&if *json {
+            as_json(shown, events)
+        } else {
+            as_text(shown, events, *all, shows_machine)
+        })?;
     }
     out.end(if *json { "]}\n" } else { "" }).map(|()| 0)
 }
@@ -59,7 +63,8 @@ type Event<'a> = (&'a Change, bool);
 fn events_by_series(findings: &Findings) -> HashMap<usize, Vec<Event<'_>>> {
     let changes = findings.changes.iter().map(|change| (change, false));
     let suspects = findings.suspects.iter().map(|suspect| (suspect, true));
-    let mut all: Vec<Event> = changes.chain(suspects).filter(|(change, _)| change.kind != Kind::Failure).collect();
+    let mut all: Vec<Event> =
+        changes.chain(suspects).filter(|(change, _)| change.kind != Kind::Failure).collect();
     all.sort_by_key(|(change, _)| change.between.start);
     let mut events = HashMap::<usize, Vec<Event>>::new();
     for event in all {
@@ -70,7 +75,11 @@ fn events_by_series(findings: &Findings) -> HashMap<usize, Vec<Event<'_>>> {
 
 fn as_json(shown: &Shown, events: &[Event]) -> String {
     let [changes, suspects] = [false, true].map(|kind| {
-        events.iter().filter(|(_, is_suspect)| *is_suspect == kind).map(|(change, _)| *change).collect::<Vec<_>>()
+        events
+            .iter()
+            .filter(|(_, is_suspect)| *is_suspect == kind)
+            .map(|(change, _)| *change)
+            .collect::<Vec<_>>()
     });
     let (judged, first) = (&shown.judged, shown.judged.trend.context(0));
     let runs = shown.runs().into_iter().map(|(context, value, state)| {
@@ -103,7 +112,8 @@ fn as_text(shown: &Shown, events: &[Event], lists_all: bool, shows_machine: bool
         judged.policy.better,
         counted(trend.values.len() as u64, "run"),
     );
-    let events: Vec<_> = events.iter().map(|(change, is_suspect)| (event(change, *is_suspect), change)).collect();
+    let events: Vec<_> =
+        events.iter().map(|(change, is_suspect)| (event(change, *is_suspect), change)).collect();
     let (mut table, runs) = (
         Table::new(&[
             ("time", Left),

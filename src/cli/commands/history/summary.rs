@@ -48,12 +48,24 @@ fn as_text(summary: &Summary, since: &str) -> String {
         "Since {since}: {overall}, as the geometric mean of {series} series; {slower} slower, {faster} faster"
     )) + "\n";
     if summary.machines.len() > 1 {
-        let columns = [("machine", Left), ("change", Right), ("slower", Right), ("faster", Right), ("series", Right)];
+        let columns = [
+            ("machine", Left),
+            ("change", Right),
+            ("slower", Right),
+            ("faster", Right),
+            ("series", Right),
+        ];
         let mut table = Table::new(&columns);
         for own in &summary.machines {
             let Movement { change, slower, faster, series } = own.movement;
             let name = setup_name(own.machine.as_deref(), own.environment.as_deref());
-            table.add([name, percent(change), slower.to_string(), faster.to_string(), series.to_string()]);
+            table.add([
+                name,
+                percent(change),
+                slower.to_string(),
+                faster.to_string(),
+                series.to_string(),
+            ]);
         }
         text += &table.render(2);
     }

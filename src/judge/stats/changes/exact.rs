@@ -14,7 +14,9 @@ pub(crate) fn shows_no_noise(values: &[f64], limit: f64) -> bool {
     }
     let repeats = values.array_windows().filter(|[earlier, later]| earlier == later).count();
     // A commit that is reverted at once does that too, so a single time is allowed.
-    let flickers = values.array_windows().filter(|[before, odd, after]| before == after && is_large(*before, *odd, limit));
+    let flickers = values
+        .array_windows()
+        .filter(|[before, odd, after]| before == after && is_large(*before, *odd, limit));
     repeats >= FEWEST_REPEATS && flickers.count() <= 1
 }
 
@@ -40,11 +42,18 @@ pub(crate) fn detect_exact(values: &[f64], limit: f64) -> Detection {
             continue;
         };
         let (between, may_begin) = (first..index, first..first + 1);
-        shifts.push(Shift { between, may_begin, confirmed_at: index, before: values[first - 1], after: value });
+        shifts.push(Shift {
+            between,
+            may_begin,
+            confirmed_at: index,
+            before: values[first - 1],
+            after: value,
+        });
         origin = index;
     }
     let last = values.len() - 1;
-    let start = values.iter().rposition(|value| *value != values[last]).map_or(0, |other| other + 1);
+    let start =
+        values.iter().rposition(|value| *value != values[last]).map_or(0, |other| other + 1);
     Detection { shifts, pending: None, level: start..values.len(), noise: 0.0, is_exact: true }
 }
 
@@ -68,7 +77,11 @@ mod tests {
     #[test]
     fn neighbouring_steps_stay_apart_and_small_ones_add_up() {
         let found = detect_exact(&[100.0, 100.0, 107.0, 115.0, 115.0, 118.0, 121.0, 121.0], 0.05);
-        let shifts: Vec<_> = found.shifts.iter().map(|shift| (shift.between.clone(), shift.before, shift.after)).collect();
+        let shifts: Vec<_> = found
+            .shifts
+            .iter()
+            .map(|shift| (shift.between.clone(), shift.before, shift.after))
+            .collect();
         assert_eq!(shifts, [(2..2, 100.0, 107.0), (3..3, 107.0, 115.0), (5..6, 115.0, 121.0)]);
         assert_eq!(found.level, 6..8);
     }

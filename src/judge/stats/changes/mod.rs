@@ -86,7 +86,13 @@ pub(crate) fn detect(raw: &[f64], limit: f64, breaks: &[usize]) -> Detection {
         start = EARLY_RUNS;
         let after = centre(&raw[start..first_level.len().min(start + LEVEL_RUNS)]);
         let (between, may_begin) = (start..start, start..start + 1);
-        shifts.push(Shift { between, may_begin, confirmed_at: FEWEST_VALUES - 1, before: centre(&raw[..start]), after });
+        shifts.push(Shift {
+            between,
+            may_begin,
+            confirmed_at: FEWEST_VALUES - 1,
+            before: centre(&raw[..start]),
+            after,
+        });
     }
     for (index, change) in found.iter().enumerate() {
         let end = found.get(index + 1).map_or(values.len(), |next| next.between.start);
@@ -131,7 +137,9 @@ pub(crate) fn detect(raw: &[f64], limit: f64, breaks: &[usize]) -> Detection {
 fn has_early_step(values: &[f64], least: [f64; 2]) -> bool {
     const LARGE: f64 = 0.2;
     const DEVIATIONS: f64 = 10.0;
-    let Some((first, later)) = values.split_first_chunk::<EARLY_RUNS>().filter(|_| values.len() >= FEWEST_VALUES) else {
+    let Some((first, later)) =
+        values.split_first_chunk::<EARLY_RUNS>().filter(|_| values.len() >= FEWEST_VALUES)
+    else {
         return false;
     };
     let later = &later[..FEWEST_VALUES - EARLY_RUNS];
@@ -209,7 +217,10 @@ mod tests {
         let table: [(&[_], &[_]); 12] = [
             (&[(100.0, 2), (300.0, 25)], &[(2, 5)]),
             (&[(100.0, 1), (300.0, 25)], &[]),
-            (&[(110.0, 12), (103.0, 14), (97.0, 30), (1000.0, 4), (85.0, 30)], &[(12, 19), (26, 33), (56, 58), (60, 62)]),
+            (
+                &[(110.0, 12), (103.0, 14), (97.0, 30), (1000.0, 4), (85.0, 30)],
+                &[(12, 19), (26, 33), (56, 58), (60, 62)],
+            ),
             (&[(100.0, 30), (130.0, 20)], &[(30, 32)]),
             (&[(100.0, 30), (118.0, 20)], &[(30, 34)]),
             (&[(100.0, 30), (110.0, 20)], &[(30, 36)]),

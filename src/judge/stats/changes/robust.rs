@@ -33,7 +33,11 @@ pub(crate) const NEAR: f64 = 0.02;
 /// Their centre, or their median where no value comes near that, as between two modes.
 pub(crate) fn typical(values: &[f64]) -> f64 {
     let centre = centre(values);
-    if values.is_empty() || has_one_near(values, centre) { centre } else { sorted(values.iter().copied())[values.len() / 2] }
+    if values.is_empty() || has_one_near(values, centre) {
+        centre
+    } else {
+        sorted(values.iter().copied())[values.len() / 2]
+    }
 }
 
 /// The same with the nearest value on one side of the centre, so that a change keeps its direction.

@@ -78,7 +78,12 @@ impl<'a> Listing<'a> {
             return [setup, before.into(), after.into(), Cell::Empty];
         }
         let (level, size) = change.present();
-        [setup, Cell::Number(before, change.before), Cell::Number(after, level), Cell::Change(size, change.direction == Direction::Worse)]
+        [
+            setup,
+            Cell::Number(before, change.before),
+            Cell::Number(after, level),
+            Cell::Change(size, change.direction == Direction::Worse),
+        ]
     }
 
     pub(super) fn of_section(&self, section: &Section) -> Listed {
