@@ -42,6 +42,8 @@ pub struct Gate {
     /// A project's run directory and its history, which only the command line uses.
     pub(crate) output: Option<PathBuf>,
     pub(crate) history: Option<PathBuf>,
+    /// The title of its pages.
+    pub title: Option<String>,
     /// More names whose values are secret, which only the command line uses.
     pub(crate) secret_names: Vec<String>,
     /// More software to record, which only the command line reads.
@@ -87,6 +89,7 @@ impl Default for Gate {
             derived: Vec::new(),
             output: None,
             history: None,
+            title: None,
             secret_names: Vec::new(),
             software: de::IgnoredAny,
             new_runs: None,
@@ -129,6 +132,8 @@ pub struct Rule {
     /// The least value that passes, in the metric's unit.
     #[serde(deserialize_with = "some_bound")]
     pub min: Option<f64>,
+    /// Whether the page of trends opens with their charts.
+    pub headline: Option<bool>,
 }
 
 /// `5%` or `0.05`. A bare `5` is more likely a slip than 500%.
@@ -244,7 +249,7 @@ impl Gate {
             object
         };
         let rule =
-            |Rule { name, test, limit, absolute, better, exact, ignore, max, min }: &Rule| {
+            |Rule { name, test, limit, absolute, better, exact, ignore, max, min, .. }: &Rule| {
                 let (limit, better) = (limit.map(share), better.map(Better::as_str));
                 without_nulls(json!({
                     "name": name, "test": test, "limit": limit,
@@ -340,6 +345,7 @@ impl Gate {
             ignore: rule.ignore.or(sum.ignore),
             max: rule.max.or(sum.max),
             min: rule.min.or(sum.min),
+            headline: rule.headline.or(sum.headline),
             ..sum
         })
     }

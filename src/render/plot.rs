@@ -42,10 +42,10 @@ impl Request<'_> {
     /// The chart as SVG, and a warning for what it leaves out.
     pub(crate) fn draw(&self, history: &History) -> Result<(String, Vec<String>)> {
         let mut warnings = Vec::new();
-        let tests = self.choose(history, &mut warnings)?;
+        let (tests, failed) = self.choose(history, &mut warnings)?;
         let mut plots = match self.x {
             "time" => self.against_time(&tests, &history.dates())?,
-            _ => self.against_parameter(&tests, &mut warnings)?,
+            _ => self.against_parameter(&tests, &failed, &mut warnings)?,
         };
         if plots.len() > MOST_PLOTS {
             let (all, shown) = (plots.len(), MOST_PLOTS);
@@ -61,11 +61,12 @@ impl Request<'_> {
         Ok((series_chart(&plots, self.is_log, Some(&self.options)), warnings))
     }
 
+    /// The tests that have the metric, and those that have just failed and never had it.
     fn choose<'a>(
         &self,
         history: &'a History,
         warnings: &mut Vec<String>,
-    ) -> Result<Vec<Chosen<'a>>> {
+    ) -> Result<(Vec<Chosen<'a>>, Vec<Chosen<'a>>)> {
         let all = || history.courses().into_iter().flatten();
         let bounds_of = |rule: &Rule| {
             let Rule { name, test, max, min, .. } = rule.clone();
@@ -85,7 +86,7 @@ impl Request<'_> {
             let what = format!("no valid result has the metric {:?}", self.y);
             return Err(none_such(what, "the metrics are", history.metrics()));
         }
-        let failed = Vec::from_iter(tests.extract_if(.., |test| test.course.series.is_empty()));
+        let mut failed = Vec::from_iter(tests.extract_if(.., |test| test.course.series.is_empty()));
         let is_on_machine = |test: &Chosen| is_match(self.machine, &test.machine);
         if !tests.iter().any(is_on_machine) {
             let what = format!("no machine matches {:?}, in which * is any text", self.machine);
@@ -99,18 +100,16 @@ impl Request<'_> {
             return Err(none_such(what, "the tests are", tests.iter().map(|it| &*it.name)));
         }
         tests.retain(is_named);
-        let failed = failed
-            .iter()
-            .filter(|it| it.course.has_just_failed && is_on_machine(it) && is_named(it));
+        failed.retain(|it| it.course.has_just_failed && is_on_machine(it) && is_named(it));
         let name = |it: &Chosen| match &it.course.context.machine {
             Some(_) => format!("{} on {}", it.name, it.machine),
             None => it.name.clone(),
         };
-        let failed = Vec::from_iter(failed.map(name));
-        warnings.extend((!failed.is_empty()).then(|| {
-            format!("left out, since they failed and have no {}: {}", self.y, some_of(&failed, 3))
-        }));
-        Ok(tests)
+        if !failed.is_empty() {
+            let names = some_of(&Vec::from_iter(failed.iter().map(name)), 3);
+            warnings.push(format!("left out, since they failed and have no {}: {names}", self.y));
+        }
+        Ok((tests, failed))
     }
 
     fn check_series<'a>(&self, known: impl Iterator<Item = &'a str> + Clone) -> Result<()> {
@@ -156,7 +155,12 @@ impl Request<'_> {
         Ok(scaling::arranged(&title, &Axis::Time(dates.title), graphs, self.series))
     }
 
-    fn against_parameter(&self, tests: &[Chosen], warnings: &mut Vec<String>) -> Result<Vec<Plot>> {
+    fn against_parameter(
+        &self,
+        tests: &[Chosen],
+        failed: &[Chosen],
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Plot>> {
         let coordinates = || tests.iter().flat_map(|test| &test.position.coordinates);
         if !coordinates().any(|it| it.name == self.x && it.number.is_some()) {
             let numeric = coordinates().filter(|it| it.number.is_some()).map(|it| it.name.as_str());
@@ -165,20 +169,18 @@ impl Request<'_> {
         }
         self.check_series(coordinates().map(|it| it.name.as_str()))?;
         let (mut points, mut stale) = (Vec::new(), IndexSet::new());
-        for Chosen { name, machine, position, course } in tests {
+        for Chosen { name, machine, position, course } in tests.iter().chain(failed) {
+            let rank = course.subject.rank;
+            let point = |metric| Point { test: name, position, rank, machine, metric };
+            if course.has_just_failed && !course.has_stopped() {
+                points.push(point(None));
+            }
             for Judged { trend, .. } in &course.series {
                 let Some(value) = course.current(trend) else {
                     stale.insert(name);
                     continue;
                 };
-                let metric = trend.measure.with_value(value);
-                points.push(Point {
-                    test: name,
-                    position,
-                    rank: course.subject.rank,
-                    machine,
-                    metric,
-                });
+                points.push(point(Some(trend.measure.with_value(value))));
             }
         }
         let mut left_out = |tests: Vec<&str>, why: &str| {
@@ -188,7 +190,8 @@ impl Request<'_> {
             )
         };
         left_out(stale.into_iter().map(String::as_str).collect(), "the latest run gave no value");
-        let lacking = points.iter().filter(|point| point.position.number(self.x).is_none());
+        let valued = points.iter().filter(|point| point.metric.is_some());
+        let lacking = valued.filter(|point| point.position.number(self.x).is_none());
         let lacking = IndexSet::<&str>::from_iter(lacking.map(|point| point.test));
         left_out(lacking.into_iter().collect(), &format!("they have no number for {}", self.x));
         let (mut all, mut titles) = (Vec::new(), Vec::new());

@@ -11,7 +11,7 @@ use crate::support::Result;
 
 /// Write an HTML page of a run or of the trends over many, which works offline
 ///
-/// A history, or several runs of the same tests, give their open regressions and a chart for each
+/// A history, or several runs of the same tests, give their findings and a chart for each
 /// test. One run gives its results, and with --base the verdict on them.
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -33,20 +33,25 @@ pub(crate) struct Arguments {
     /// Link commits: the address of a GitHub or GitLab repository, or a pattern with {from} and {to}
     #[arg(long, value_name = "URL")]
     commit_url: Option<CommitUrl>,
+    /// The page's title [default: that of the settings, or else the names of the paths]
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
     /// The page, or a folder for a site [default: report.html]
     #[arg(short, long, value_name = "FILE|DIR")]
     output: Option<PathBuf>,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
-    let Arguments { paths, base, run_id, limits, commit_url, output } = arguments;
+    let Arguments { paths, base, run_id, limits, commit_url, title, output } = arguments;
     let usual = Path::new("report.html");
     if output.is_none() && !usual.is_dir() {
         PAGE_FILE.check_replaceable(usual)?;
     }
     let output = output.as_deref().unwrap_or(usual);
-    let (gate, commit_url) =
-        (&Gate { new_run: run_id.clone(), ..limits.gate()? }, commit_url.as_ref());
+    let settings = limits.gate()?;
+    let title = title.clone().or(settings.title.clone());
+    let gate = &Gate { new_run: run_id.clone(), title, ..settings };
+    let commit_url = commit_url.as_ref();
     let (written, warnings) =
         with_progress(|progress| Report { paths, base, gate, commit_url, progress }.write(output))?;
     console::warn(warnings);

@@ -25,6 +25,8 @@ mod failures;
 mod finding;
 mod findings;
 mod health;
+#[cfg(feature = "analysis")]
+pub(crate) mod index;
 mod judged;
 mod listed;
 mod obstacles;

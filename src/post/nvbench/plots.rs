@@ -111,7 +111,7 @@ impl Nvbench {
                 position,
                 rank: None,
                 machine: &sources[&it.state.file],
-                metric,
+                metric: Some(metric),
             })
         });
         let (mut plots, mut axes) = (Vec::new(), IndexSet::new());

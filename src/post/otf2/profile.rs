@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{CounterProfile, WaitKind, WaitState};
 use crate::formats::rabbit::spreadsheet;
 use crate::model::{Better, Metric};
+use crate::render::report::caption_row;
 
 const MOST_FUNCTIONS_SHOWN: usize = 25;
 
@@ -137,6 +138,8 @@ impl Profile {
                 let _ =
                     writeln!(table, ",{},{waited:?},rank {causing_rank},{caused:?}", kind.as_str());
             }
+            let what = "Times are summed over all ranks.";
+            table.extend(caption_row(MOST_FUNCTIONS_SHOWN, waits.len(), what).bytes());
             ("waits", table)
         });
         waits.into_iter().chain([("functions", self.top_functions())]).collect()
@@ -152,6 +155,9 @@ impl Profile {
             spreadsheet::write_cell(name.as_bytes(), &mut table);
             table.extend(format!(",{calls},{inclusive:?},{exclusive:?},{share:?}\n").bytes());
         }
+        let what =
+            "Times are summed over all ranks and threads, and may exceed the time of the run.";
+        table.extend(caption_row(MOST_FUNCTIONS_SHOWN, self.functions.len(), what).bytes());
         table
     }
 

@@ -6,6 +6,9 @@ use super::text;
 use crate::model::Timestamp;
 use crate::support::{figure, range};
 
+/// An axis of measured values spans at least this share of them.
+const LEAST_SPAN: f64 = 0.1;
+
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Scale {
     pub(super) min: f64,
@@ -41,6 +44,14 @@ impl Scale {
         }
         let room = 0.06 * (max - min);
         Self::linear(min - room, max + room)
+    }
+
+    /// Like `around`, but so wide that a difference of a hundredth looks small.
+    pub(super) fn in_proportion(values: impl Iterator<Item = f64>, wants_log: bool) -> Self {
+        let (min, max) = range(values.filter(|value| value.is_finite()));
+        let middle = min.midpoint(max);
+        let reach = LEAST_SPAN / 2.0 * middle.abs();
+        Self::around([min, max, middle - reach, middle + reach].into_iter(), wants_log)
     }
 
     /// 0 at `min`, and 1 at `max`.

@@ -2,6 +2,7 @@
 
 use super::bounds::draw_bound;
 use super::frame::Frame;
+use super::key::{CROSS_KEY, LEVEL_KEY, bounds_key, marks_key};
 use super::scale::Scale;
 use super::svg::{Svg, polyline};
 use super::{ALARM, GREY, LEFT, Pen, PlotOptions};
@@ -26,7 +27,7 @@ pub(crate) struct Graph {
     pub(crate) name: String,
     /// In rising order of `x`.
     pub(crate) points: Vec<(f64, f64)>,
-    /// The two ends of each level, its centre, and its deviation as a share.
+    /// The two ends of each level, its centre, and the two edges of its shade.
     pub(crate) levels: Vec<([f64; 2], f64, [f64; 2])>,
     /// Where its test failed.
     pub(crate) failures: Vec<f64>,
@@ -72,11 +73,16 @@ impl Plot {
         self.graphs.iter().flat_map(|graph| graph.points.iter().copied())
     }
 
+    /// The `x` of every point and of every failure.
+    fn places(&self) -> impl Iterator<Item = f64> {
+        let failures = self.graphs.iter().flat_map(|graph| graph.failures.iter().copied());
+        self.points().map(|(x, _)| x).chain(failures)
+    }
+
     fn draw(&self, svg: &mut Svg, is_log: bool, height: f64) {
         let typical = quantile(&mut Vec::from_iter(self.points().map(|(_, y)| y.abs())), 0.5);
         let (unit, factor) = scaled_unit(typical, &self.unit);
-        let failures = self.graphs.iter().flat_map(|graph| graph.failures.iter().copied());
-        let (least, most) = range(self.points().map(|(x, _)| x).chain(failures));
+        let (least, most) = range(self.places());
         let is_time = matches!(self.x, Axis::Time(_));
         let bounds = self.graphs.iter().flat_map(|graph| graph.bounds.iter().copied());
         let values = self.points().map(|(_, y)| y).chain(bounds).map(|y| y * factor);
@@ -85,33 +91,43 @@ impl Plot {
             let room = (0.02 * (most - least)).max(if least < most { 1.0 } else { 3.6e9 });
             (
                 Scale { min: least - room, max: most + room, is_log: false },
-                Scale::around(values, is_log),
+                Scale::in_proportion(values, is_log),
             )
         } else {
             let x =
                 Scale::around([least, most].into_iter(), is_log || most >= WIDEST_LINEAR * least);
-            (x, if is_log { Scale::around(values, true) } else { Scale::from_zero(values) })
+            (x, if is_log { Scale::in_proportion(values, true) } else { Scale::from_zero(values) })
         };
         let title = titled(&self.metric, [&unit, log_note(y)]);
         let frame = Frame::with_y_axis(svg, &title, LEFT, height, x, y);
         self.x_axis(svg, &frame);
         for (pen, graph) in (0..).map(Pen).zip(&self.graphs) {
-            self.draw_graph(svg, &frame, graph, pen, factor);
+            svg.pickable(pen, |svg| {
+                self.draw_graph(svg, &frame, graph, pen, factor);
+                self.draw_failures(svg, &frame, graph, pen);
+            });
         }
         let named = (0..).map(Pen).zip(&self.graphs).filter(|(_, graph)| !graph.name.is_empty());
         svg.legend(named.map(|(pen, graph)| (pen, &*graph.name)));
-        let has =
-            |is_there: fn(&Graph) -> bool, note| self.graphs.iter().any(is_there).then_some(note);
-        let notes = [
-            has(|graph| !graph.levels.is_empty(), "A level's shade holds nine in ten of its runs."),
-            has(|graph| !graph.bounds.is_empty(), "A red dashed line across is a bound."),
-            has(|graph| !graph.failures.is_empty(), "A cross is a failure."),
-            has(|graph| !graph.marks.is_empty(), "The driver or a clock changed at a dashed line."),
-        ];
-        let notes = Vec::from_iter(notes.into_iter().flatten());
-        if !notes.is_empty() {
-            svg.paragraph(&notes.join(" "));
+        for sentence in self.key() {
+            svg.paragraph(&sentence);
         }
+    }
+
+    /// Explains the signs that it has, and no others.
+    fn key(&self) -> Vec<String> {
+        let mut sentences = Vec::new();
+        if self.graphs.iter().any(|graph| !graph.levels.is_empty()) {
+            sentences.push(LEVEL_KEY.to_owned());
+        }
+        if self.graphs.iter().any(|graph| !graph.failures.is_empty()) {
+            sentences.push(CROSS_KEY.to_owned());
+        }
+        let bounds = self.graphs.iter().flat_map(|graph| &graph.bounds);
+        sentences.extend(bounds_key(bounds.map(|bound| quantity(*bound, &self.unit))));
+        let marks = self.graphs.iter().flat_map(|graph| &graph.marks);
+        sentences.extend(marks_key(marks.map(|(_, note)| note.as_str())));
+        sentences
     }
 
     /// A parameter's own values are its ticks, or every few of them.
@@ -123,7 +139,7 @@ impl Plot {
             }
             Axis::Parameter(name) => name,
         };
-        let mut values = Vec::from_iter(self.points().map(|(x, _)| x));
+        let mut values = Vec::from_iter(self.places());
         values.sort_by(f64::total_cmp);
         values.dedup();
         let every = |step| {
@@ -160,10 +176,17 @@ impl Plot {
         };
         let covers = self.graphs[..pen.0]
             .iter()
+            .filter(|other| !other.points.is_empty())
             .any(|other| graph.points.iter().zip(&other.points).all(is_near));
         let (width, radius) = if covers { (0.8, 2.0) } else { (2.4, 4.0) };
         let stroke = pen.stroke(if is_trend { 0.6 } else { width });
-        svg.path(&polyline(places.clone()), format_args!(r#"fill="none" {stroke}"#));
+        // Between two parameters, a line would show a value where the test failed.
+        let is_joined = |left: &(f64, f64), right: &(f64, f64)| {
+            is_trend || !graph.failures.iter().any(|x| left.0 < *x && *x < right.0)
+        };
+        let stretches = graph.points.chunk_by(is_joined);
+        let path: String = stretches.map(|own| polyline(own.iter().copied().map(place))).collect();
+        svg.path(&path, format_args!(r#"fill="none" {stroke}"#));
         match &self.x {
             Axis::Parameter(parameter) if graph.points.len() <= MOST_TITLED => {
                 for &(x, y) in &graph.points {
@@ -174,11 +197,30 @@ impl Plot {
             }
             _ => svg.dots(places, 1.8, pen.colour()),
         }
-        let cross =
-            |x: &f64| format!("M{:.1} {}l6 6m0-6l-6 6", frame.x_of(*x) - 3.0, frame.bottom - 9.0);
-        if !graph.failures.is_empty() {
-            let crosses = String::from_iter(graph.failures.iter().map(cross));
-            svg.path(&crosses, format_args!(r#"stroke="{ALARM}" stroke-width="1.5""#));
+    }
+
+    /// Against a parameter, a cross has its line's colour, and stands above those of earlier lines.
+    fn draw_failures(&self, svg: &mut Svg, frame: &Frame, graph: &Graph, pen: Pen) {
+        let cross = |x: f64, row: usize| {
+            let top = frame.bottom - 11.0 - 10.0 * row as f64;
+            format!("M{:.1} {top}l6 8m0-8l-6 8", frame.x_of(x) - 3.0)
+        };
+        let style = |colour| format!(r#"class="failure" stroke="{colour}" stroke-width="2""#);
+        match &self.x {
+            Axis::Parameter(parameter) => {
+                for &x in &graph.failures {
+                    let earlier = self.graphs[..pen.0].iter();
+                    let row = earlier.filter(|other| other.failures.contains(&x)).count();
+                    let title = format!("{} {parameter}={}: failed", graph.name, figure(x));
+                    let path = cross(x, row);
+                    svg.titled(title.trim_start(), |svg| svg.path(&path, style(pen.colour())));
+                }
+            }
+            Axis::Time(_) if graph.failures.is_empty() => {}
+            Axis::Time(_) => {
+                let crosses: String = graph.failures.iter().map(|x| cross(*x, 0)).collect();
+                svg.path(&crosses, style(ALARM));
+            }
         }
     }
 }

@@ -80,6 +80,13 @@ impl Svg {
         self.add("</g>\n");
     }
 
+    /// Marks whatever `draw` adds as the line of a pen, which a page lets its reader pick out.
+    pub(super) fn pickable(&mut self, pen: Pen, draw: impl FnOnce(&mut Self)) {
+        self.add(format_args!(r#"<g class="graph" data-pen="{}">"#, pen.0));
+        draw(self);
+        self.add("</g>");
+    }
+
     pub(super) fn path(&mut self, path: &str, attributes: impl Display) {
         self.add(format_args!(r#"<path d="{path}" {attributes}/>"#));
     }
@@ -164,11 +171,13 @@ impl Svg {
             for (index, (pen, label)) in row.iter().enumerate() {
                 let (x, y) = (MARGIN + index as f64 * column, self.bottom + LINE / 2.0);
                 let swatch = polyline([(x, y), (x + SWATCH - 6.0, y)]);
+                let _ = write!(self.labels, r#"<g class="entry" data-pen="{}">"#, pen.0);
                 let _ = write!(self.labels, r#"<path d="{swatch}" {}/>"#, pen.stroke(3.0));
                 for (number, line) in text::wrap(label, column - SWATCH).into_iter().enumerate() {
                     self.text((x + SWATCH, y + number as f64 * LINE), Anchor::Start, line);
                     height = height.max((number + 1) as f64 * LINE);
                 }
+                self.labels += "</g>";
             }
             self.bottom += height + 2.0;
         }

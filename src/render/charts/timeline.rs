@@ -7,7 +7,7 @@ use super::scale::Scale;
 use super::svg::Svg;
 use super::text::LINE;
 use super::{ALARM, LEFT, Pen};
-use crate::support::{figure, range};
+use crate::support::{figure, quantity, range};
 
 const HEIGHT: f64 = 56.0;
 /// A line is drawn to this share of a phone's pixel, since a wider page stretches it.
@@ -114,8 +114,14 @@ impl Timeline {
             reading.trace.lines.iter().for_each(|line| draw_line(&mut svg, &frame, line));
             last = Some(frame);
         }
-        let note = if self.throttled.is_empty() { "" } else { "; shaded while throttled" };
-        last?.x_axis(&mut svg, &format!("seconds{note}"));
+        last?.x_axis(&mut svg, "seconds");
+        if let Some((began, _)) = self.throttled.first() {
+            let lasted: f64 = self.throttled.iter().map(|(start, end)| end - start).sum();
+            let [began, lasted] = [*began, lasted].map(|seconds| quantity(seconds, "s"));
+            svg.paragraph(&format!(
+                "Throttling began at {began} and lasted {lasted} in all. It is shaded."
+            ));
+        }
         Some(svg.finish(&format!("The readings of {} over time", self.name)))
     }
 
@@ -151,7 +157,7 @@ impl Reading {
             };
             return Frame::with_y_axis(svg, &title, LEFT, HEIGHT, time, Scale::from_zero(all));
         }
-        let y = Scale::around(all, false);
+        let y = Scale::in_proportion(all, false);
         let mut ticks = vec![(least, figure(least)), (most, figure(most))];
         let ends =
             if least < most { format!("{} to {}", ticks[0].1, ticks[1].1) } else { figure(most) };

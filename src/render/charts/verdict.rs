@@ -5,7 +5,7 @@ use super::scale::Scale;
 use super::svg::{Svg, polyline};
 use super::{GREY, LEFT, Pen};
 use crate::judge::compare::{Evidence, Row, Used};
-use crate::support::{counted, quantity, range, scaled_unit};
+use crate::support::{counted, quantity, range, scaled_unit, spread};
 
 const PENS: [Pen; 2] = [Pen(0), Pen(1)];
 
@@ -70,9 +70,15 @@ pub(crate) fn verdict_chart(row: &Row, used: &Used) -> Option<String> {
     ticks.retain(|(value, _)| value.fract() == 0.0);
     ticks.iter_mut().for_each(|(value, label)| *label = value.to_string());
     let noun = if is_paired { "round" } else { "run" };
-    frame.x_axis_with(&mut svg, &format!("{noun}; shaded within the limit"), ticks);
+    frame.x_axis_with(&mut svg, noun, ticks);
 
     let spelled = |value: f64| quantity(value, row.unit.as_deref().unwrap_or_default());
+    let share = used.tolerance / centres[0].abs();
+    let share = if share.is_finite() { format!(" of {}", spread(share)) } else { String::new() };
+    let [least, most] = [-used.tolerance, used.tolerance].map(|step| spelled(centres[0] + step));
+    svg.paragraph(&format!(
+        "The shade is the limit{share} around the base: from {least} to {most}, no change counts."
+    ));
     let label = |side: usize| {
         let (values, name) = (&used.runs[side], ["base", "new"][side]);
         let (least, most) = range(values.iter().copied());

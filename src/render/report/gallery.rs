@@ -6,7 +6,7 @@ use askama::Template;
 
 use super::address::address;
 use super::page::View;
-use super::table::{Cell, Role, Table};
+use super::table::{Cell, Role, Table, row_list};
 use crate::render::charts::series_chart;
 use crate::render::scaling::{Point, families};
 use crate::support::{natural, parallel};
@@ -32,11 +32,20 @@ impl Exhibit {
     }
 }
 
-#[derive(Template)]
-#[template(path = "gallery.html")]
 pub(super) struct Gallery {
     pub(super) title: &'static str,
     pub(super) exhibits: Vec<Exhibit>,
+}
+
+/// A gallery's part of the overview.
+#[derive(Template)]
+#[template(path = "gallery.html")]
+pub(super) struct Section<'a> {
+    title: &'static str,
+    /// Each exhibit with one figure, and with the rows of its tests.
+    previews: Vec<(&'a Exhibit, &'a String, Vec<usize>)>,
+    /// Lists the exhibits, unless the previews show them whole.
+    table: Option<Table>,
 }
 
 impl Gallery {
@@ -95,15 +104,30 @@ impl Gallery {
         chosen.into_iter().map(figure).collect()
     }
 
-    /// Lists the exhibits, unless the previews show them whole.
-    fn table(&self) -> Option<Table> {
+    /// `results` is the page's table of all tests. `None` if there is nothing to show.
+    pub(super) fn section(&self, results: &Table) -> Option<Section<'_>> {
+        if self.exhibits.is_empty() {
+            return None;
+        }
+        let by_name = results.rows_by_name();
+        let rows_of = |exhibit: &Exhibit| -> Vec<usize> {
+            let rows = exhibit.tests.iter().filter_map(|test| by_name.get(test.as_str()));
+            rows.flatten().copied().collect()
+        };
+        let previews = self.previews().into_iter();
+        let previews: Vec<_> = previews.map(|(it, figure)| (it, figure, rows_of(it))).collect();
+
         let count = |count: usize| Cell::Number(count.to_string(), count as f64);
         let row = |it: &Exhibit| {
             [Cell::view(&it.title, &it.address), count(it.tests.len()), count(it.figures.len())]
         };
         let columns = [("name", Role::Name), ("tests", Role::Titled), ("charts", Role::Titled)];
         let figures: usize = self.exhibits.iter().map(|it| it.figures.len()).sum();
-        (figures > self.previews().len())
-            .then(|| Table::new(columns, self.exhibits.iter().map(row), 10))
+        let table = (figures > previews.len()).then(|| {
+            let mut table = Table::new(columns, self.exhibits.iter().map(row), 10);
+            table.related = self.exhibits.iter().map(rows_of).collect();
+            table
+        });
+        Some(Section { title: self.title, previews, table })
     }
 }

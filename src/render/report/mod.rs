@@ -27,6 +27,18 @@ use crate::support::{Error, Progress, Result, counted, some_of};
 
 /// The folder, among a result's attachments, of the tables that a page shows.
 pub(crate) const TABLES_FOLDER: &str = "tables";
+/// Such a table may end in a row of one cell that begins so, and says what its figures are.
+const CAPTION_START: &str = "# ";
+
+/// The last row of a table that has the first `shown` of `all` rows, whose figures are `what`.
+pub(crate) fn caption_row(shown: usize, all: usize, what: &str) -> String {
+    let cut = if shown < all {
+        format!("These are the first {shown} of {all} rows. ")
+    } else {
+        String::new()
+    };
+    format!("\"{CAPTION_START}{cut}{what}\"\n")
+}
 
 /// Writes an HTML page of the results at `path`, and returns the warnings.
 ///
@@ -85,7 +97,11 @@ impl Report<'_> {
         let mut content =
             if self.base.is_empty() { self.alone()? } else { self.against(self.base)? };
         let mut warnings = std::mem::take(&mut content.warnings);
-        let written = content.write(&names(self.paths), output, &mut warnings)?;
+        let title = match &self.gate.title {
+            Some(title) => crate::secrets::known().mask(title).into_owned(),
+            None => names(self.paths),
+        };
+        let written = content.write(&title, output, &mut warnings)?;
         // A damaged line of samples may lie within several tests.
         Ok((written, Vec::from_iter(IndexSet::<String>::from_iter(warnings))))
     }

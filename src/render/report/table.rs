@@ -1,5 +1,6 @@
 //! A table that the page's script sorts, filters and shows a part at a time.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::hash::Hash;
 
@@ -9,7 +10,7 @@ use crate::judge::jobs::{Jobs, Share};
 use crate::support::percent;
 
 /// Each word that a row may be marked with, and the class that colours it.
-pub(super) const BADGES: [(&str, &str); 31] = [
+pub(super) const BADGES: [(&str, &str); 32] = [
     ("failed", "bad"),
     ("invalid", "bad"),
     ("out_of_bounds", "bad"),
@@ -38,6 +39,7 @@ pub(super) const BADGES: [(&str, &str); 31] = [
     ("expected_failure", "faint"),
     ("repeated", "faint"),
     ("accepted", "faint"),
+    ("undone", "faint"),
     ("quarantined", "faint"),
     ("worse", "faint"),
     ("better", "faint"),
@@ -136,6 +138,13 @@ pub(super) struct Table {
     at_first: usize,
     /// For each row of a parallel job's rank: the job's number, and whether another row stands for it.
     jobs: Vec<Option<(usize, bool)>>,
+    /// For each row, the rows of the page's main table that it concerns. The filter finds them together.
+    pub(super) related: Vec<Vec<usize>>,
+}
+
+/// The numbers of some rows, as the page's script reads them.
+pub(super) fn row_list(rows: &[usize]) -> String {
+    rows.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
 }
 
 /// What one row has of its job, which the key tells from others.
@@ -186,6 +195,24 @@ impl Table {
                 .collect()
         }
         let rows = rows.into_iter().map(|row| used(row, is_used)).collect();
-        Self { id: None, columns: used(columns, is_used), rows, at_first, jobs: Vec::new() }
+        Self {
+            id: None,
+            columns: used(columns, is_used),
+            rows,
+            at_first,
+            jobs: Vec::new(),
+            related: Vec::new(),
+        }
+    }
+
+    /// For each name that begins a row, the numbers of its rows.
+    pub(super) fn rows_by_name(&self) -> HashMap<&str, Vec<usize>> {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for (number, row) in self.rows.iter().enumerate() {
+            if let Some(Cell::Link(name, _)) = row.first() {
+                by_name.entry(name.as_str()).or_default().push(number);
+            }
+        }
+        by_name
     }
 }

@@ -2,7 +2,7 @@
 
 mod coordinates;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 pub(crate) use self::coordinates::Position;
 use self::coordinates::woven;
@@ -14,14 +14,15 @@ pub(crate) const MOST_GRAPHS: usize = 12;
 /// More tests than this that differ in one number are numbered, and not scaled.
 const MOST_STEPS: usize = 200;
 
-/// One value of one test.
+/// One value of one test, or its failure.
 pub(crate) struct Point<'a> {
     /// With its rank.
     pub(crate) test: &'a str,
     pub(crate) position: &'a Position,
     pub(crate) rank: Option<u32>,
     pub(crate) machine: &'a str,
-    pub(crate) metric: Metric,
+    /// `None` if it failed.
+    pub(crate) metric: Option<Metric>,
 }
 
 /// Tests of one stem.
@@ -36,7 +37,8 @@ type Settings = Vec<(String, String)>;
 
 pub(crate) fn families<'a>(points: impl IntoIterator<Item = Point<'a>>) -> Vec<Family<'a>> {
     let mut by_stem = IndexMap::<_, Vec<Point>>::new();
-    for point in points.into_iter().filter(|point| point.metric.value.as_f64().is_finite()) {
+    let is_finite = |metric: &Metric| metric.value.as_f64().is_finite();
+    for point in points.into_iter().filter(|point| point.metric.as_ref().is_none_or(is_finite)) {
         by_stem.entry(&point.position.stem).or_default().push(point);
     }
     let family = |(stem, points): (&Vec<String>, Vec<Point<'a>>)| {
@@ -57,6 +59,33 @@ pub(crate) struct Line {
     pub(crate) metric: Metric,
     /// In rising order of the parameter.
     pub(crate) points: Vec<(f64, f64)>,
+    /// The parameter of each test that failed.
+    failures: Vec<f64>,
+}
+
+impl Line {
+    fn new(settings: &Settings, metric: &Metric) -> Self {
+        let (settings, metric) = (settings.clone(), metric.clone());
+        Self { settings, metric, points: Vec::new(), failures: Vec::new() }
+    }
+}
+
+/// Gives a failure to each line with its settings. Where every test failed, it makes the lines.
+fn add_failures(lines: &mut Vec<Line>, failures: IndexMap<Settings, Vec<f64>>) {
+    let metrics: IndexMap<_, _> =
+        lines.iter().map(|line| (line.metric.identity(), line.metric.clone())).collect();
+    let mut unplaced: IndexSet<&Settings> = failures.keys().collect();
+    for line in lines.iter_mut() {
+        if let Some(own) = failures.get(&line.settings) {
+            line.failures.clone_from(own);
+            unplaced.swap_remove(&line.settings);
+        }
+    }
+    for settings in unplaced {
+        let line =
+            |metric| Line { failures: failures[settings].clone(), ..Line::new(settings, metric) };
+        lines.extend(metrics.values().map(line));
+    }
 }
 
 impl Family<'_> {
@@ -69,19 +98,24 @@ impl Family<'_> {
     /// Also returns how many lines are left out because two of their tests have the same number.
     pub(crate) fn lines(&self, parameter: &str) -> (Vec<Line>, usize) {
         let mut lines = IndexMap::<_, Line>::new();
+        let mut failures = IndexMap::<Settings, Vec<f64>>::new();
         for point in &self.points {
             let Some(x) = point.position.number(parameter) else { continue };
-            let (metric, mut settings) =
-                (&point.metric, point.position.settings(point.rank, parameter));
+            let mut settings = point.position.settings(point.rank, parameter);
             settings.push(("machine".to_owned(), point.machine.to_owned()));
+            let Some(metric) = &point.metric else {
+                failures.entry(settings).or_default().push(x);
+                continue;
+            };
             let unit = metric.unit.as_ref().filter(|_| metric.units_per_second().is_none());
             let line = lines
                 .entry((metric.identity(), unit, settings.clone()))
-                .or_insert_with(|| Line { settings, metric: metric.clone(), points: Vec::new() });
+                .or_insert_with(|| Line::new(&settings, metric));
             let factor = metric.factor_to(&line.metric);
             line.points.extend(factor.map(|factor| (x, metric.value.as_f64() * factor)));
         }
         let mut lines = Vec::from_iter(lines.into_values());
+        add_failures(&mut lines, failures);
         lines
             .iter_mut()
             .for_each(|line| line.points.sort_by(|left, right| left.0.total_cmp(&right.0)));
@@ -101,9 +135,10 @@ impl Family<'_> {
             // Two tests named `fp16` and `fp32` are no series of sizes.
             let steps = if is_setting { 2 } else { 3 }..=MOST_STEPS;
             let (mut lines, _) = self.lines(parameter);
-            lines.retain(|line| steps.contains(&line.points.len()));
+            lines.retain(|line| steps.contains(&(line.points.len() + line.failures.len())));
             plots.extend(as_plots(&self.title, parameter, lines, None));
         }
+        plots.retain(|plot| plot.graphs.iter().any(|graph| !graph.points.is_empty()));
         plots
     }
 }
@@ -125,8 +160,8 @@ pub(crate) fn as_plots(
     lines: Vec<Line>,
     series: Option<&str>,
 ) -> Vec<Plot> {
-    let graph = |line: Line| {
-        (line.settings, line.metric, Graph { points: line.points, ..Graph::default() })
+    let graph = |Line { settings, metric, points, failures }| {
+        (settings, metric, Graph { points, failures, ..Graph::default() })
     };
     arranged(
         title,

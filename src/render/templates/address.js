@@ -45,3 +45,5 @@ function element(name, properties = {}, ...children) {
 }
 
 const button = (text, onclick) => element("button", { type: "button", onclick }, text);
+
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,23 +1,3 @@
-const BADGES = new Set(document.querySelector("main").dataset.badges.trim().split(" "));
-
-// Turns a filter into a test of a row's text and badges.
-function matcher(filter) {
-  const terms = [...filter.toLowerCase().matchAll(/(-?)(?:"([^"]*)"?|(\S+))/g)].map(([, minus, quoted, word]) => {
-    const text = quoted ?? word;
-    // A number is matched whole, so that bs:1 is not bs:16.
-    const pattern = new RegExp(
-      (/^\d/.test(text) ? "(?<!\\d|\\d\\.)" : "") +
-        text.replace(/[.+?^${}()|[\]\\]/g, "\\$&").replace(/\*+/g, ".*") +
-        (/\d$/.test(text) ? "(?!\\.?\\d)" : ""),
-    );
-    const matches = BADGES.has(word)
-      ? (row) => row.badges.includes(word)
-      : (row) => pattern.test(row.text) || (word !== undefined && row.badges.some((badge) => badge.startsWith(word)));
-    return text === "" || word === "-" ? () => true : (row) => matches(row) !== (minus === "-");
-  });
-  return (row) => terms.every((term) => term(row));
-}
-
 // Shows the first of some items, and more on demand. Only those are in the document, which keeps it quick.
 class Pager {
   constructor(container, holder, noun) {
@@ -45,20 +25,33 @@ class Pager {
     const rest = items.length - count;
     this.bar.hidden = rest <= 0;
     this.buttons[0].hidden = rest <= 4 * this.atFirst;
-    this.status.textContent = `${rest} more ${this.noun}s`;
+    this.status.textContent = counted(rest, `more ${this.noun}`);
   }
 }
 
+// The numbers of the rows of the main table that something concerns.
+const relatedRows = ({ dataset }) => dataset.rows?.match(/\d+/g)?.map(Number) ?? [];
+
 class Row {
-  constructor(node, heading) {
-    Object.assign(this, { node, heading });
+  constructor(node) {
+    this.node = node;
   }
 
-  // They are read when first needed, so that a large page opens sooner. Figures are not searched.
+  textOf(isWanted) {
+    return [...this.node.cells].filter(isWanted).map((cell) => cell.textContent).join("\n").toLowerCase();
+  }
+
+  // These are read when first needed, so that a large page opens sooner.
   get text() {
-    const isText = (cell) => !cell.classList.contains("n") && cell.firstChild?.nodeName !== "B";
-    const texts = () => [...this.node.cells].filter(isText).map((cell) => cell.textContent);
-    return (this.knownText ??= [...texts(), this.heading].join("\n").toLowerCase());
+    return (this.knownText ??= this.textOf((cell) => !cell.classList.contains("n") && cell.firstChild?.nodeName !== "B"));
+  }
+
+  get figures() {
+    return (this.knownFigures ??= this.textOf((cell) => cell.classList.contains("n")));
+  }
+
+  get related() {
+    return (this.knownRelated ??= relatedRows(this.node));
   }
 
   get badges() {
@@ -72,8 +65,7 @@ class Table {
     this.node = table;
     this.hasJobs = table.querySelector("[data-folded]") !== null;
     this.headers = [...table.tHead.rows[0].cells];
-    const commits = table.closest(".group")?.querySelector("summary").textContent.match(/\w+\.\.\w+/)?.[0] ?? "";
-    this.sorted = this.rows = [...table.tBodies[0].rows].map((row) => new Row(row, commits));
+    this.sorted = this.rows = [...table.tBodies[0].rows].map((row) => new Row(row));
     this.pager = new Pager(table.tBodies[0], table, "row");
     for (const [index, header] of this.headers.entries()) {
       const title = header.textContent;
@@ -107,7 +99,7 @@ class Table {
   // Returns how many rows match.
   show(matches = () => true, order = "", hasEveryRank = false) {
     this.sort(order);
-    let nodes = this.sorted.filter(matches).map((row) => row.node);
+    let nodes = this.sorted.filter((row) => matches(row)).map((row) => row.node);
     if (!hasEveryRank && this.hasJobs) {
       // If a job's worst rank does not match, the first that does stands for it.
       const shown = new Set(nodes.filter(({ dataset }) => !("folded" in dataset)).map(({ dataset }) => dataset.job));

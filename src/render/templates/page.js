@@ -1,56 +1,5 @@
-const [overview, view, filter] = ["overview", "view", "filter"].map(byId);
+const view = byId("view");
 const pageTitle = document.title;
-
-// The overview
-
-const tables = new Map([...overview.querySelectorAll("table.rows")].map((table) => [table, new Table(table, sortBy)]));
-const sections = [...overview.querySelectorAll(".groups")].map((holder) => ({
-  section: holder.parentNode,
-  groups: [...holder.children].map((node) => ({ node, isOpen: node.open })),
-  pager: new Pager(holder, holder, "group"),
-}));
-const pagers = [...tables.values(), ...sections].map(({ pager }) => pager);
-let listed = null;
-
-function sortBy(sort) {
-  Address.update({ sort });
-  showLists();
-}
-
-function showLists(limits) {
-  const { filter: text = "", sort = "", ranks } = Address.read();
-  const wanted = JSON.stringify([text, sort, ranks, limits ?? pagers.map(({ limit }) => limit)]);
-  if (wanted === listed) return;
-  const isOtherFilter = text !== JSON.parse(listed)?.[0];
-  pagers.forEach((pager, at) => (pager.limit = limits?.[at] ?? (isOtherFilter ? pager.atFirst : pager.limit)));
-  listed = JSON.stringify([text, sort, ranks, pagers.map(({ limit }) => limit)]);
-  if (filter.value !== text) filter.value = text;
-  byId("ranks").checked = ranks === "all";
-  const matches = matcher(text);
-  const counts = new Map([...tables].map(([node, table]) => [node, table.show(matches, sort, ranks === "all")]));
-  for (const { section, groups, pager } of sections) {
-    const found = groups.filter(({ node }) => counts.get(node.querySelector("table")) > 0);
-    if (isOtherFilter) for (const { node, isOpen } of found) node.open = isOpen || text !== "";
-    pager.show(found.map(({ node }) => node));
-    section.hidden = found.length === 0;
-  }
-  for (const link of overview.querySelectorAll(".previews a")) {
-    link.parentNode.hidden = !matches({ text: link.dataset.name.toLowerCase(), badges: [] });
-  }
-  const [count, all] = [counts.get(byId("results")) ?? 0, tables.get(byId("results"))?.rows.length ?? 0];
-  byId("count").textContent = `${count < all ? `${count} of ` : ""}${all} row${all === 1 ? "" : "s"}`;
-}
-
-filter.oninput = () => {
-  Address.update({ filter: filter.value });
-  showLists();
-};
-
-byId("ranks").parentNode.hidden = ![...tables.values()].some(({ hasJobs }) => hasJobs);
-byId("ranks").onchange = ({ target }) => {
-  Address.update({ ranks: target.checked && "all" });
-  showLists();
-};
 
 // The views
 
@@ -89,6 +38,7 @@ async function showView(kind, name) {
   if (html === undefined) view.replaceChildren(element("h2", {}, name), element("p", { className: "warn" }, problem));
   else view.innerHTML = html;
   for (const table of view.querySelectorAll("table.rows")) new Table(table, (order, it) => it.show(undefined, order)).show();
+  makeLinesPickable(view);
   shownKey = html === undefined ? null : key;
   return true;
 }
@@ -112,7 +62,7 @@ async function show(isFirst) {
   view.hidden = byId("back").hidden = !kind;
   document.title = kind ? `${parts[kind]} – ${pageTitle}` : pageTitle;
   if (!kind) showLists(left?.limits);
-  const chart = kind && view.querySelector(".trend") && showTrends(view);
+  const chart = byId("picture") && showTrends(kind ? view : overview);
   const section = !kind && byId(`section=${parts.section}`);
   if (left) {
     const link = linksTo(left.href)[left.index];
@@ -126,7 +76,9 @@ async function show(isFirst) {
   } else if (section) {
     focusOn(section, true);
   } else if (!isFirst) {
-    filter.focus();
+    filter.focus({ preventScroll: true });
+    // A count in the banner has set the filter, and what that finds may lie below the screen.
+    if (parts.filter) scrollBy(0, lists.getBoundingClientRect().top);
   }
 }
 
@@ -160,6 +112,8 @@ for (const fact of overview.querySelectorAll("[data-time]")) {
 
 history.scrollRestoration = "manual";
 byId("tools").hidden = byId("theme").hidden = false;
+byId("picture")?.removeAttribute("hidden");
+makeLinesPickable(overview);
 window.onpopstate = () => {
   Address.pending = null;
   show();

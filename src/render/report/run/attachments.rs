@@ -13,9 +13,9 @@ use crate::formats::rabbit::spreadsheet;
 use crate::formats::text_input::TextFile;
 use crate::model::RecordedTest;
 use crate::render::charts::themed;
-use crate::render::report::TABLES_FOLDER;
 use crate::render::report::address::address;
 use crate::render::report::gallery::{Exhibit, Gallery};
+use crate::render::report::{CAPTION_START, TABLES_FOLDER};
 use crate::run_dir::shown_path;
 use crate::support::{IoContext, Result, figure};
 
@@ -34,6 +34,8 @@ enum Shown {
     Table {
         rows: Vec<Vec<(String, bool)>>,
         has_more: bool,
+        /// What the post-processor says of it.
+        caption: Option<String>,
     },
 }
 
@@ -94,13 +96,18 @@ fn read(path: &Path, room: &mut u64) -> Result<Shown> {
         }
     };
     let records = reader.byte_records().map_while(|record| record.ok()).take(MOST_ROWS + 2);
-    let mut rows = Vec::from_iter(records.map(|record| record.iter().map(cell).collect()));
+    let mut rows: Vec<Vec<_>> = records.map(|record| record.iter().map(cell).collect()).collect();
     let read = reader.position().byte();
     // The last row may be one too many, or cut short.
     let has_more = rows.len() > MOST_ROWS + 1 || read >= TABLE_BYTES;
     rows.truncate(rows.len().saturating_sub(has_more.into()));
     *room = room.saturating_sub(read);
-    Ok(Shown::Table { rows, has_more })
+    let caption = match rows.last().map(Vec::as_slice) {
+        Some([(text, _)]) => text.strip_prefix(CAPTION_START).map(str::to_owned),
+        _ => None,
+    };
+    rows.pop_if(|_| caption.is_some());
+    Ok(Shown::Table { rows, has_more, caption })
 }
 
 impl Attachments {

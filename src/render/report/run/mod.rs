@@ -84,22 +84,27 @@ pub(super) fn page(
 }
 
 fn scaling(entries: &[Entry]) -> Gallery {
-    let valid = Vec::from_iter(entries.iter().filter_map(|entry| {
-        Some((entry, &entry.attempts.first().filter(|it| it.test.result.is_valid())?.test.result))
-    }));
-    let positions =
-        parallel::map(&valid, |(_, it)| Position::of(&it.perf_case_name, &it.parameters));
-    let points = valid.iter().zip(&positions).flat_map(|((entry, result), position)| {
-        result.figures().map(move |metric| Point {
-            test: &entry.name,
-            position,
-            rank: result.rank,
-            machine: entry.machine.unwrap_or_default(),
-            metric: Metric {
-                unit: metric.unit.clone(),
-                ..Metric::new(&metric.name, entry.value(&metric))
-            },
-        })
+    let ended = entries.iter().filter_map(|entry| {
+        let attempt = entry.attempts.first()?;
+        let result = &attempt.test.result;
+        (result.is_valid() || attempt.has_failed()).then_some((entry, result))
     });
-    Gallery::of_scaling(points.collect())
+    let ended: Vec<_> = ended.collect();
+    let positions =
+        parallel::map(&ended, |(_, it)| Position::of(&it.perf_case_name, &it.parameters));
+    let mut points = Vec::new();
+    for ((entry, result), position) in ended.iter().zip(&positions) {
+        let machine = entry.machine.unwrap_or_default();
+        let point =
+            |metric| Point { test: &entry.name, position, rank: result.rank, machine, metric };
+        if !result.is_valid() {
+            points.push(point(None));
+            continue;
+        }
+        for metric in result.figures() {
+            let judged = Metric::new(&metric.name, entry.value(&metric));
+            points.push(point(Some(Metric { unit: metric.unit.clone(), ..judged })));
+        }
+    }
+    Gallery::of_scaling(points)
 }

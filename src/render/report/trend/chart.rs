@@ -3,11 +3,14 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::Changes;
+use super::changes::{Changes, Marked, RETURNED};
+use crate::judge::history::index::Index;
+use crate::judge::history::summary::Movement;
 use crate::judge::history::{Course, History, Judged};
 use crate::model::Metric;
+use crate::render::charts::{CROSS_KEY, LEVEL_KEY, bounds_key, marks_key};
 use crate::render::report::address::CommitUrl;
-use crate::support::{percent, quantile, scaled_unit};
+use crate::support::{figure, percent, quantile, scaled_unit};
 
 /// What all charts share.
 #[derive(Serialize)]
@@ -45,22 +48,37 @@ impl<'a> Timeline<'a> {
     pub(super) fn json(&self) -> String {
         serde_json::to_string(self).expect("it has only text for keys")
     }
+
+    /// How many runs each of these contexts lies after the one before it.
+    fn steps(&self, contexts: impl Iterator<Item = u32>) -> Vec<u32> {
+        let runs = contexts.map(|context| self.of_contexts[context as usize]);
+        runs.scan(0, |last, run| Some(run - std::mem::replace(last, run))).collect()
+    }
+}
+
+/// A chart as the page holds it.
+pub(super) struct Figure {
+    pub(super) metric: String,
+    pub(super) caption: String,
+    pub(super) json: String,
+    pub(super) is_headline: bool,
 }
 
 #[derive(Serialize)]
 pub(super) struct Chart {
     pub(super) metric: String,
-    pub(super) unit: String,
-    pub(super) better: &'static str,
+    unit: String,
+    better: &'static str,
     lines: Vec<Line>,
 }
 
 /// One series. Its parts refer to its values by their index.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Line {
     /// Empty if the history has one machine.
     name: String,
-    pen: usize,
+    /// `None` for the line of all machines.
+    pen: Option<usize>,
     /// How many runs of the timeline each value lies after the one before it, which compresses well.
     steps: Vec<u32>,
     values: Vec<f64>,
@@ -71,6 +89,9 @@ struct Line {
     failures: Vec<(u32, String)>,
     marks: Vec<(usize, String)>,
     bounds: Vec<f64>,
+    /// For each value of an index, how many series are slower since, how many faster, and how many count.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    counts: Vec<[usize; 3]>,
 }
 
 #[derive(Serialize)]
@@ -78,8 +99,11 @@ struct Step {
     at: usize,
     before: f64,
     after: f64,
-    size: String,
+    /// What stands above its arrow.
+    label: String,
     word: &'static str,
+    /// Its size, and what has become of it.
+    text: String,
     notes: String,
 }
 
@@ -122,6 +146,52 @@ impl Chart {
         metrics.into_values().map(chart).collect()
     }
 
+    /// The index of all tests, and that of each machine if there are several. `None` without two points.
+    pub(super) fn of_index(index: &Index, timeline: &Timeline) -> Option<Self> {
+        let overall = index.overall();
+        if overall.len() < 2 {
+            return None;
+        }
+        let mut lines = Vec::new();
+        for (setup, movements) in index.by_setup() {
+            lines.push(Line::of_index(&movements, timeline).on(setup.to_owned(), timeline));
+        }
+        if lines.len() > 1 {
+            lines.insert(
+                0,
+                Line { name: "all machines".to_owned(), ..Line::of_index(&overall, timeline) },
+            );
+        }
+        Some(Self { metric: "index".to_owned(), unit: String::new(), better: "lower", lines })
+    }
+
+    pub(super) fn figure(&self, is_headline: bool) -> Figure {
+        let Self { metric, unit, better, .. } = self;
+        let unit = if unit.is_empty() { String::new() } else { format!("{unit}, ") };
+        let caption = format!("{metric} ({unit}{better} is better)");
+        Figure { metric: metric.clone(), caption, json: self.json(), is_headline }
+    }
+
+    /// Explains the signs that these charts have, and no others.
+    pub(super) fn key(charts: &[Self]) -> String {
+        let lines = || charts.iter().flat_map(|chart| &chart.lines);
+        let mut sentences = vec![LEVEL_KEY.to_owned()];
+        if lines().any(|line| !line.changes.is_empty()) {
+            sentences.push("An arrow is a change.".to_owned());
+        }
+        if lines().any(|line| !line.failures.is_empty()) {
+            sentences.push(CROSS_KEY.to_owned());
+        }
+        let mut bounds = Vec::new();
+        for Self { unit, lines, .. } in charts {
+            let own = lines.iter().flat_map(|line| &line.bounds);
+            bounds.extend(own.map(|it| format!("{} {unit}", figure(*it)).trim_end().to_owned()));
+        }
+        sentences.extend(bounds_key(bounds));
+        sentences.extend(marks_key(lines().flat_map(|line| &line.marks).map(|(_, note)| &**note)));
+        sentences.join(" ")
+    }
+
     pub(super) fn json(&self) -> String {
         serde_json::to_string(self).expect("it has only text for keys")
     }
@@ -135,37 +205,67 @@ impl Line {
         changes: &Changes,
         timeline: &Timeline,
     ) -> Self {
-        let (place, scaled) = (course.context.setup(), |value: f64| rounded(value * factor));
-        let run = |place: u32| timeline.of_contexts[place as usize];
-        let step =
-            |last: &mut u32, place: &u32| Some(run(*place) - std::mem::replace(last, run(*place)));
-        let levels = judged.levels().into_iter();
-        let steps = changes.get(&judged.series).into_iter().flatten().map(|(change, word)| Step {
-            at: change.between.start,
-            before: scaled(change.before),
-            after: scaled(change.after),
-            size: percent(change.change),
-            word,
-            notes: change.notes.join("; "),
-        });
-        let mut failures = Vec::from_iter(
-            course.failures.iter().map(|(place, state)| (run(*place), (*state).to_owned())),
-        );
+        let scaled = |value: f64| rounded(value * factor);
+        let step = |marked: &Marked| {
+            let Marked { change, word, .. } = *marked;
+            let size = percent(change.change);
+            let (_, present) = change.present();
+            let mut text = format!("{size}, {word}");
+            if let Some(duration) = changes.duration(change, &judged.trend) {
+                text += &format!(" after {duration}");
+            } else if present != change.change {
+                text += &format!(", now {}", percent(present));
+            }
+            Step {
+                at: change.between.start,
+                before: scaled(change.before),
+                after: scaled(change.after),
+                label: if word == RETURNED { "fixed".to_owned() } else { size },
+                word,
+                text,
+                notes: change.notes.join("; "),
+            }
+        };
+        let failure = |(context, state): &(u32, &str)| {
+            (timeline.of_contexts[*context as usize], (*state).to_owned())
+        };
+        let mut failures: Vec<_> = course.failures.iter().map(failure).collect();
         failures.dedup();
-        Self {
-            pen: timeline.places.get_index_of(&place).unwrap_or(0),
-            name: if timeline.places.len() > 1 { place } else { String::new() },
-            steps: judged.trend.contexts.iter().scan(0, step).collect(),
+        let levels = judged.levels().into_iter();
+        let line = Self {
+            steps: timeline.steps(judged.trend.contexts.iter().copied()),
             values: judged.trend.values.iter().copied().map(scaled).collect(),
             levels: levels
                 .map(|it| {
                     (it.values.start, it.values.end - 1, scaled(it.centre), it.band.map(scaled))
                 })
                 .collect(),
-            changes: steps.collect(),
+            changes: changes.of_series(judged.series).iter().map(step).collect(),
             failures,
             marks: judged.marks(),
             bounds: judged.policy.bounds.finite().map(scaled).collect(),
+            ..Self::default()
+        };
+        line.on(course.context.setup(), timeline)
+    }
+
+    /// The present is 100, and a point at which the tests were better lies below it.
+    fn of_index(movements: &[(u32, Movement)], timeline: &Timeline) -> Self {
+        let since = || movements.iter().map(|(_, movement)| movement);
+        Self {
+            steps: timeline.steps(movements.iter().map(|(context, _)| *context)),
+            values: since().map(|it| rounded(100.0 / (1.0 + it.change))).collect(),
+            counts: since().map(|it| [it.slower, it.faster, it.series]).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Gives it the name and the colour of a setup.
+    fn on(self, setup: String, timeline: &Timeline) -> Self {
+        Self {
+            pen: Some(timeline.places.get_index_of(&setup).unwrap_or(0)),
+            name: if timeline.places.len() > 1 { setup } else { String::new() },
+            ..self
         }
     }
 }

@@ -1,23 +1,20 @@
-//! Tables of changes: those of a range of commits, and those of one test.
+//! The findings, each with the table of its changes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use askama::Template;
 
-use super::Changes;
+use super::changes::Marked;
 use super::series::{Test, chart_address};
-use crate::judge::history::{Change, Direction, Extent, Group, Kind, Section};
+use crate::judge::history::{Change, Extent, Group, Kind, Section};
 use crate::render::report::address::{CommitUrl, address};
 use crate::render::report::banner::day;
 use crate::render::report::table::{Cell, Role, Table};
 use crate::support::with_rank;
 
-const ROWS_AT_FIRST: usize = 6;
-
-/// The badge of a change. In a table, "better" says which way it went.
-pub(super) fn word(change: &Change, is_suspect: bool) -> &'static str {
-    if change.direction == Direction::Better { "improved" } else { change.word(is_suspect) }
-}
+const ROWS_AT_FIRST: usize = 4;
+/// So many findings of a section show their changes at first, besides the new ones.
+const UNFOLDED: usize = 3;
 
 #[derive(Template)]
 #[template(path = "trend/section.html")]
@@ -28,15 +25,21 @@ pub(super) struct Listed {
 }
 
 impl Listed {
-    /// How many groups the section shows before "Show more".
+    /// How many findings the section shows before "Show more".
     fn at_first(&self) -> usize {
-        if self.is_past { 3 } else { 8 }
+        if self.is_past { 3 } else { 10 }
     }
 }
 
 struct ListedGroup {
-    headline: String,
-    commits: Option<String>,
+    heading: String,
+    circumstances: String,
+    is_unfolded: bool,
+    /// By which `history accept` knows it, if it is open.
+    id: Option<String>,
+    /// The ends of its ranges in full, for the filter.
+    commits: String,
+    link: Option<String>,
     notes: Vec<String>,
     table: Table,
     command: Option<String>,
@@ -44,6 +47,8 @@ struct ListedGroup {
 
 pub(super) struct Listing<'a> {
     sparklines: HashMap<usize, &'a Cell>,
+    /// The number of each series' row in the table of all series.
+    series_rows: HashMap<usize, usize>,
     extent: &'a Extent,
     commit_url: Option<&'a CommitUrl>,
 }
@@ -51,15 +56,16 @@ pub(super) struct Listing<'a> {
 impl<'a> Listing<'a> {
     pub(super) fn new(
         tests: &'a [Test],
+        series_rows: HashMap<usize, usize>,
         extent: &'a Extent,
         commit_url: Option<&'a CommitUrl>,
     ) -> Self {
         let rows = tests.iter().flat_map(|test| &test.rows);
         let sparklines = rows.filter_map(|row| Some((row.series?, &row.sparkline))).collect();
-        Self { sparklines, extent, commit_url }
+        Self { sparklines, series_rows, extent, commit_url }
     }
 
-    fn commits(&self, (from, to): &(Option<String>, Option<String>)) -> Option<String> {
+    fn link(&self, (from, to): &(Option<String>, Option<String>)) -> Option<String> {
         Some(self.commit_url?.of(from.as_deref(), to.as_deref()?))
     }
 
@@ -70,45 +76,41 @@ impl<'a> Listing<'a> {
         format!("{chart}&{run}&time={}&{machine}", change.time.unix_micros() / 1000)
     }
 
-    /// Its machine, the two levels, and its size.
-    fn cells(&self, change: &Change) -> [Cell; 4] {
+    /// Its machine, and the two levels.
+    fn cells(&self, change: &Change) -> [Cell; 3] {
         let setup = if self.extent.setups > 1 { change.setup().into() } else { Cell::Empty };
         let [before, after, _] = change.figures();
         if change.kind == Kind::Failure {
-            return [setup, before.into(), after.into(), Cell::Empty];
+            return [setup, before.into(), after.into()];
         }
-        let (level, size) = change.present();
-        [
-            setup,
-            Cell::Number(before, change.before),
-            Cell::Number(after, level),
-            Cell::Change(size, change.direction == Direction::Worse),
-        ]
+        let (level, _) = change.present();
+        [setup, Cell::Number(before, change.before), Cell::Number(after, level)]
     }
 
     pub(super) fn of_section(&self, section: &Section) -> Listed {
-        let groups =
-            section.groups.iter().map(|group| self.of_group(group, section.is_suspect)).collect();
+        let listed = |(at, group): (usize, &Group)| {
+            let is_pressing = group.finding.new || (at < UNFOLDED && !group.finding.old);
+            self.of_group(group, section.is_suspect, is_pressing && !section.is_past)
+        };
+        let groups = section.groups.iter().enumerate().map(listed).collect();
         Listed { title: section.title, is_past: section.is_past, groups }
     }
 
-    fn of_group(&self, group: &Group, is_suspect: bool) -> ListedGroup {
+    fn of_group(&self, group: &Group, is_suspect: bool, is_unfolded: bool) -> ListedGroup {
+        let Group { finding, changes } = group;
         let shared = group.shared_notes();
         let row = |change: &&Change| {
-            let [place, before, after, size] = self.cells(change);
+            let marked = Marked::new(change, finding, is_suspect);
+            let [setup, before, after] = self.cells(change);
             [
                 Cell::view(with_rank(&change.name, change.rank), &Self::address(change)),
                 change.metric.clone().into(),
-                place,
+                setup,
                 self.sparklines.get(&change.series).map_or(Cell::Empty, |cell| (*cell).clone()),
                 before,
                 after,
-                size,
-                Cell::badges(
-                    [word(change, is_suspect)]
-                        .into_iter()
-                        .chain((change.new && change.is_open_regression()).then_some("new")),
-                ),
+                marked.size(),
+                marked.badges(),
                 group.own_notes(change, &shared).into(),
             ]
         };
@@ -123,33 +125,46 @@ impl<'a> Listing<'a> {
             ("status", Role::Text),
             ("notes", Role::Notes),
         ];
+        let mut table = Table::new(columns, changes.iter().map(row), ROWS_AT_FIRST);
+        let series_row = |change: &&Change| self.series_rows.get(&change.series).copied();
+        table.related = changes.iter().map(|change| Vec::from_iter(series_row(change))).collect();
+
+        let ranges = changes.iter().map(|change| &change.commits);
+        let ranges = ranges.chain([&finding.commits, &finding.possible_commits]);
+        let ends = ranges.flat_map(|(from, to)| [from, to]).flatten();
+        let commits: BTreeSet<&str> = ends.map(String::as_str).collect();
         ListedGroup {
-            headline: format!("{}, {}", group.heading(), group.circumstances(self.extent)),
-            commits: self.commits(&group.finding.commits),
-            table: Table::new(columns, group.changes.iter().map(row), ROWS_AT_FIRST),
+            heading: group.heading(),
+            circumstances: group.circumstances(self.extent),
+            is_unfolded,
+            id: (finding.is_open_regression() && !is_suspect).then(|| finding.id.clone()),
+            commits: Vec::from_iter(commits).join(" "),
+            link: self.link(&finding.commits),
+            table,
             notes: shared.into_iter().cloned().collect(),
-            command: group.finding.bisect.clone(),
+            command: finding.bisect.clone(),
         }
     }
 
-    /// Open regressions first, and then the latest.
-    pub(super) fn of_test(&self, test: &Test, changes: &Changes) -> Table {
-        let own = test.rows.iter().filter_map(|row| changes.get(&row.series?));
-        let mut own = Vec::from_iter(own.flatten());
-        own.sort_by_key(|(change, _)| (!change.is_open_regression(), -change.time.unix_micros()));
-        let row = |(change, word): &(&Change, &'static str)| {
-            let [place, before, after, size] = self.cells(change);
-            let time = change.time.unix_micros();
+    /// The changes of one test: the open regressions, and then the latest.
+    pub(super) fn of_test(&self, test: &Test) -> Table {
+        let mut own = Vec::from_iter(&test.changes);
+        own.sort_by_key(|(marked, _)| (marked.word != "open", -marked.change.time.unix_micros()));
+        let row = |(marked, duration): &(Marked, Option<String>)| {
+            let change = marked.change;
+            let [setup, before, after] = self.cells(change);
+            let since = change.since().unix_micros();
             [
                 Cell::view(&change.metric, &Self::address(change)),
-                place,
-                Cell::Number(day(time), time as f64),
-                self.commits(&change.commits)
+                setup,
+                Cell::Number(day(since), since as f64),
+                duration.clone().unwrap_or_default().into(),
+                self.link(&change.commits)
                     .map_or(change.origin().into(), |url| Cell::Link(change.origin(), url)),
                 before,
                 after,
-                size,
-                Cell::badges([*word]),
+                marked.size(),
+                marked.badges(),
                 change.notes.join("; ").into(),
             ]
         };
@@ -157,6 +172,7 @@ impl<'a> Listing<'a> {
             ("metric", Role::Name),
             ("machine", Role::Text),
             ("since", Role::Titled),
+            ("lasted", Role::Titled),
             ("commits", Role::Text),
             ("before", Role::Titled),
             ("after", Role::Titled),

@@ -1,7 +1,9 @@
 //! The page of trends: what is open, what changed when, and each test over the runs.
 
+mod changes;
 mod chart;
 mod groups;
+mod picture;
 mod series;
 mod summary;
 
@@ -9,8 +11,10 @@ use std::collections::HashMap;
 
 use askama::Template;
 
+use self::changes::Changes;
 use self::chart::Timeline;
 use self::groups::{Listed, Listing};
+use self::picture::Picture;
 use self::series::{Test, series_table};
 use super::address::address;
 use super::banner::Banner;
@@ -20,17 +24,20 @@ use super::run::{Details, Entry};
 use super::table::Table;
 use super::{Report, is_paired};
 use crate::ingest::sort_by_time;
-use crate::judge::history::{Change, History};
+use crate::judge::gate::Gate;
+use crate::judge::history::History;
+use crate::judge::history::index::Index;
 use crate::model::Run;
 use crate::support::{counted, parallel};
 
-/// Each change of each series, with the word for what it is now.
-type Changes<'a> = HashMap<usize, Vec<(&'a Change, &'static str)>>;
+/// How many tests one thread takes at a time.
+const BLOCK: usize = 32;
 
 #[derive(Template)]
 #[template(path = "trend/overview.html")]
 struct Overview<'a> {
     banner: Banner,
+    picture: Picture<'a>,
     sections: Vec<Listed>,
     series: Table,
     notes: &'a [String],
@@ -40,11 +47,39 @@ struct Overview<'a> {
 #[derive(Template)]
 #[template(path = "trend/test.html")]
 struct TestView<'a> {
-    test: &'a Test,
+    test: &'a Test<'a>,
     changes: Table,
     related: &'a [(&'static str, &'a Exhibit)],
     /// The HTML of its latest run on each machine, where that has more than values.
     latest: Vec<String>,
+}
+
+/// All tests, and their index at these points. Each series is judged once for both.
+fn tests_and_index<'a>(
+    history: &History,
+    gate: &Gate,
+    changes: &Changes<'a>,
+    timeline: &Timeline,
+    points: &'a [u32],
+) -> (Vec<Test<'a>>, Index<'a>) {
+    let blocks = parallel::map(history.courses().chunks(BLOCK), |block| {
+        let mut tests = Vec::new();
+        let mut index = Index::new(points);
+        for setups in block {
+            let courses: Vec<_> =
+                setups.iter().map(|series| history.course(series.clone(), gate)).collect();
+            courses.iter().for_each(|course| index.add(course));
+            tests.push(Test::of(setups, &courses, changes, timeline, gate));
+        }
+        (tests, index)
+    });
+    let mut all_tests = Vec::new();
+    let mut whole_index = Index::new(points);
+    for (tests, index) in blocks {
+        all_tests.extend(tests);
+        whole_index.merge(index);
+    }
+    (all_tests, whole_index)
 }
 
 /// `runs` may have the logs and samples of the history's runs. `doubt` says why it may be incomplete.
@@ -55,19 +90,11 @@ pub(super) fn page(
     report: &Report,
 ) -> Content {
     let findings = history.changes_with(report.gate, report.progress);
-    let mut changes = Changes::new();
-    for (all, is_suspect) in [(&findings.changes, false), (&findings.suspects, true)] {
-        all.iter().for_each(|it| {
-            changes.entry(it.series).or_default().push((it, groups::word(it, is_suspect)))
-        });
-    }
-    changes.values_mut().for_each(|own| own.sort_by_key(|(change, _)| change.between.start));
-    let (extent, timeline) = (history.extent(), Timeline::of(history, report.commit_url));
-    let mut tests = parallel::map(history.courses(), |machines| {
-        let courses =
-            Vec::from_iter(machines.into_iter().map(|series| history.course(series, report.gate)));
-        Test::of(&courses, &changes, &timeline)
-    });
+    let changes = Changes::of(&findings);
+    let extent = history.extent();
+    let timeline = Timeline::of(history, report.commit_url);
+    let points = history.index_points();
+    let (mut tests, index) = tests_and_index(history, report.gate, &changes, &timeline, &points);
 
     let mut content = Content::default();
     let is_on_branch = |run: &&Run| {
@@ -92,7 +119,8 @@ pub(super) fn page(
     let galleries =
         [&details.shared(), &Gallery::of_scaling(tests.iter().flat_map(Test::points).collect())];
     let related = Gallery::by_test(&galleries);
-    let listing = Listing::new(&tests, &extent, report.commit_url);
+    let (series, series_rows) = series_table(&tests, extent.setups > 1);
+    let listing = Listing::new(&tests, series_rows, &extent, report.commit_url);
     let views = parallel::map(&tests, |test| {
         let (own, mut warnings) =
             (entries.get(&test.name).copied().unwrap_or_default(), Vec::new());
@@ -101,7 +129,7 @@ pub(super) fn page(
         };
         let view = TestView {
             test,
-            changes: listing.of_test(test, &changes),
+            changes: listing.of_test(test),
             related: related.get(&*test.name).map_or(&[], Vec::as_slice),
             latest: own
                 .iter()
@@ -116,10 +144,13 @@ pub(super) fn page(
         content.warnings.extend(warnings);
     }
     content.views.extend(galleries.iter().flat_map(|gallery| gallery.views()));
+    let picture = Picture::new(&index, &tests, &timeline);
+    content.warnings.extend(picture.warning.clone());
     let overview = Overview {
         banner: summary::banner(history, &findings, &tests, doubt),
+        picture,
         sections: findings.sections().iter().map(|section| listing.of_section(section)).collect(),
-        series: series_table(&tests, extent.setups > 1),
+        series,
         notes: &findings.short_notes[history.notes.len()..],
         galleries,
     };

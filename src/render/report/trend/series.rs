@@ -1,8 +1,12 @@
 //! What the page keeps of each test of a history, and the table of all series.
 
-use super::Changes;
-use super::chart::{Chart, Timeline};
-use crate::judge::history::{Change, Course, Direction, Health, Judged, LATEST_RUNS};
+use std::collections::HashMap;
+
+use super::changes::{Changes, Marked, RETURNED};
+use super::chart::{Chart, Figure, Timeline};
+use crate::dataset::TestSeries;
+use crate::judge::gate::Gate;
+use crate::judge::history::{Course, Health, Judged, Kind, LATEST_RUNS};
 use crate::judge::jobs::Share;
 use crate::judge::stats::changes::FEWEST_VALUES;
 use crate::model::{Metric, parameters};
@@ -19,11 +23,14 @@ const SPARKLINE_POINTS: usize = 25;
 const WORST_FIRST: [&str; 8] =
     ["open", "failing", "lost", "hung", "suspect", "missing", "unmeasured", "flaky"];
 
-pub(super) struct Test {
+pub(super) struct Test<'a> {
     /// With its rank.
     pub(super) name: String,
-    /// The heading and the JSON of each.
-    pub(super) charts: Vec<(String, String)>,
+    pub(super) figures: Vec<Figure>,
+    /// What the signs in its charts mean.
+    pub(super) key: String,
+    /// Each with how long it lasted, if it is a regression that has ended.
+    pub(super) changes: Vec<(Marked<'a>, Option<String>)>,
     /// On how it runs, each with the badge that it explains.
     pub(super) remarks: Vec<(&'static str, String)>,
     pub(super) rows: Vec<Row>,
@@ -31,6 +38,8 @@ pub(super) struct Test {
     pub(super) job: String,
     position: Position,
     rank: Option<u32>,
+    /// The setups on which its latest run failed.
+    failed_on: Vec<String>,
 }
 
 /// One series, or a test on one machine that has none.
@@ -51,6 +60,9 @@ pub(super) struct Row {
     /// Of the change that matters most.
     change: Cell,
     since: Cell,
+    note: Cell,
+    /// The series under which the failures of its test are kept.
+    failures: usize,
 }
 
 fn remarks(course: &Course) -> impl Iterator<Item = (&'static str, String)> {
@@ -78,16 +90,41 @@ fn remarks(course: &Course) -> impl Iterator<Item = (&'static str, String)> {
     )
 }
 
-impl Test {
-    /// Takes its course on each machine.
-    pub(super) fn of(courses: &[Course], changes: &Changes, timeline: &Timeline) -> Self {
+/// A test's changes on one setup. A regression's row tells of its fix, so that has none.
+fn changes_of<'a>(
+    numbers: &TestSeries,
+    course: &Course,
+    changes: &Changes<'a>,
+) -> Vec<(Marked<'a>, Option<String>)> {
+    let failures = changes.of_series(numbers.start).iter();
+    let failures = failures.filter(|marked| marked.change.kind == Kind::Failure);
+    let mut all: Vec<_> = failures.map(|marked| (*marked, None)).collect();
+    for Judged { series, trend, .. } in &course.series {
+        let own = changes.of_series(*series).iter().filter(|marked| marked.word != RETURNED);
+        all.extend(own.map(|marked| (*marked, changes.duration(marked.change, trend))));
+    }
+    all
+}
+
+impl<'a> Test<'a> {
+    /// Takes its series and its course on each setup.
+    pub(super) fn of(
+        setups: &[TestSeries],
+        courses: &[Course],
+        changes: &Changes<'a>,
+        timeline: &Timeline,
+        gate: &Gate,
+    ) -> Self {
         let (subject, mut rows, mut all_remarks) = (courses[0].subject, Vec::new(), Vec::new());
-        for course in courses {
+        let mut own_changes = Vec::new();
+        for (numbers, course) in setups.iter().zip(courses) {
+            own_changes.extend(changes_of(numbers, course, changes));
             let place = course.context.setup();
             let blank = || Row {
                 place: place.clone(),
                 machine: course.context.machine.clone(),
                 badges: remarks(course).map(|it| it.0).collect(),
+                failures: numbers.start,
                 ..Row::default()
             };
             rows.extend(course.series.iter().map(|judged| blank().with(course, judged, changes)));
@@ -98,15 +135,18 @@ impl Test {
             all_remarks
                 .extend(remarks(course).map(|(word, sentence)| (word, start.clone() + &sentence)));
         }
-        let titled = |chart: &Chart| {
-            let unit =
-                if chart.unit.is_empty() { String::new() } else { format!("{}, ", chart.unit) };
-            (format!("{} ({unit}{} is better)", chart.metric, chart.better), chart.json())
+        let charts = Chart::all(courses, changes, timeline);
+        let figure = |chart: &Chart| {
+            chart.figure(gate.rule(subject.name, &chart.metric).headline == Some(true))
         };
+        let failed =
+            courses.iter().filter(|course| course.has_just_failed && !course.has_stopped());
         Self {
             name: with_rank(&subject.name, subject.rank),
             job: subject.name.to_owned(),
-            charts: Chart::all(courses, changes, timeline).iter().map(titled).collect(),
+            figures: charts.iter().map(figure).collect(),
+            key: Chart::key(&charts),
+            changes: own_changes,
             remarks: all_remarks,
             rows,
             position: Position::of(
@@ -114,21 +154,17 @@ impl Test {
                 &parameters::from_cell(subject.parameters.as_deref()),
             ),
             rank: subject.rank,
+            failed_on: failed.map(|course| course.context.setup()).collect(),
         }
     }
 
-    /// Its current values, for scaling charts.
-    pub(super) fn points(&self) -> impl Iterator<Item = Point<'_>> {
+    /// Its current values and failures, for scaling charts.
+    pub(super) fn points(&self) -> Vec<Point<'_>> {
         let Self { name: test, position, rank, .. } = self;
-        self.rows.iter().filter(|row| row.is_current).filter_map(move |row| {
-            Some(Point {
-                test,
-                position,
-                rank: *rank,
-                machine: &row.place,
-                metric: row.metric.clone()?,
-            })
-        })
+        let point = |machine, metric| Point { test, position, rank: *rank, machine, metric };
+        let current = self.rows.iter().filter(|row| row.is_current);
+        let values = current.map(|row| point(&row.place, row.metric.clone()));
+        values.chain(self.failed_on.iter().map(|setup| point(setup, None))).collect()
     }
 
     /// Adds what only the run itself tells of the latest attempt on a machine.
@@ -151,26 +187,29 @@ impl Test {
 
 impl Row {
     fn with(mut self, course: &Course, judged: &Judged, changes: &Changes) -> Self {
-        let (trend, own) =
-            (&judged.trend, changes.get(&judged.series).map_or(&[][..], Vec::as_slice));
+        let trend = &judged.trend;
+        let own = changes.of_series(judged.series);
         let largest = |word: &str| {
-            let marked = own.iter().filter(|(_, own)| *own == word);
-            marked.max_by(|left, right| left.0.size().total_cmp(&right.0.size()))
+            let marked = own.iter().filter(|marked| marked.word == word);
+            marked.max_by(|left, right| left.change.size().total_cmp(&right.change.size()))
         };
-        let shown = largest("open").or(own.last());
-        self.badges.splice(..0, shown.map(|(_, word)| *word));
+        let shown = largest("open").or(own.iter().rfind(|marked| marked.is_telling()));
+        if let Some(Marked { word, .. }) = shown.filter(|it| !self.badges.contains(&it.word)) {
+            self.badges.insert(0, word);
+        }
         let more = [
             largest("suspect").map(|_| "suspect"),
             // A metric that is gone passes any gate.
             course.lacks(trend).then_some("unmeasured"),
             (course.is_unmeasured(trend) && !course.is_quarantined).then_some("stopped"),
-            own.iter().any(|(it, _)| it.new && it.is_open_regression()).then_some("new"),
+            own.iter().any(|marked| marked.is_new).then_some("new"),
         ];
         let more =
             Vec::from_iter(more.into_iter().flatten().filter(|word| !self.badges.contains(word)));
         self.badges.extend(more);
         let (is_long, noise) = (trend.values.len() >= FEWEST_VALUES, judged.detection.noise);
-        let time = |change: &Change| change.time.unix_micros();
+        let since = shown.map(|marked| marked.change.since().unix_micros());
+        let duration = shown.and_then(|marked| changes.duration(marked.change, trend));
         Self {
             series: Some(judged.series),
             sparkline: Cell::sparkline(&trend.outline(SPARKLINE_POINTS)),
@@ -181,11 +220,9 @@ impl Row {
             }),
             is_current: course.current(trend).is_some(),
             noise: if is_long { Cell::Number(spread(noise), noise) } else { Cell::Empty },
-            change: shown.map_or(Cell::Empty, |(it, _)| {
-                Cell::Change(it.change, it.direction == Direction::Worse)
-            }),
-            since: shown
-                .map_or(Cell::Empty, |(it, _)| Cell::Number(day(time(it)), time(it) as f64)),
+            change: shown.map_or(Cell::Empty, Marked::size),
+            since: since.map_or(Cell::Empty, |time| Cell::Number(day(time), time as f64)),
+            note: duration.map_or(Cell::Empty, |duration| format!("lasted {duration}").into()),
             ..self
         }
     }
@@ -196,12 +233,18 @@ pub(super) fn chart_address(test: &str, metric: &str) -> String {
     format!("{}&{}", address("test", test), address("metric", metric))
 }
 
-pub(super) fn series_table(tests: &[Test], shows_machine: bool) -> Table {
+/// Also returns the number of each series' row.
+pub(super) fn series_table(tests: &[Test], shows_machine: bool) -> (Table, HashMap<usize, usize>) {
     let mut rows =
         Vec::from_iter(tests.iter().flat_map(|test| test.rows.iter().map(move |row| (test, row))));
     let urgency =
         |row: &Row| WORST_FIRST.iter().position(|it| row.badges.contains(it)).unwrap_or(usize::MAX);
     rows.sort_by_cached_key(|(test, row)| (urgency(row), crate::support::natural(&test.name)));
+    let mut numbers = HashMap::new();
+    for (number, (_, row)) in rows.iter().enumerate() {
+        numbers.entry(row.failures).or_insert(number);
+        numbers.extend(row.series.map(|series| (series, number)));
+    }
     let cells = |(test, row): (&Test, &Row)| {
         let latest = |metric: &Metric| {
             let (value, unit) = (metric.value.as_f64(), metric.unit.as_deref().unwrap_or_default());
@@ -212,7 +255,7 @@ pub(super) fn series_table(tests: &[Test], shows_machine: bool) -> Table {
         } else {
             String::new()
         };
-        let address = match row.metric.as_ref().filter(|_| test.charts.len() > 1) {
+        let address = match row.metric.as_ref().filter(|_| test.figures.len() > 1) {
             Some(metric) => chart_address(&test.name, &metric.name),
             None => address("test", &test.name),
         };
@@ -226,7 +269,7 @@ pub(super) fn series_table(tests: &[Test], shows_machine: bool) -> Table {
             row.change.clone(),
             row.since.clone(),
             Cell::badges(row.badges.iter().copied()),
-            Cell::Empty,
+            row.note.clone(),
         ]
     };
     let columns = [
@@ -250,5 +293,5 @@ pub(super) fn series_table(tests: &[Test], shows_machine: bool) -> Table {
     });
     let mut table = Table::of_jobs(columns, rows, ROWS_AT_FIRST);
     table.id = Some("results");
-    table
+    (table, numbers)
 }

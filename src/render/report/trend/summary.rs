@@ -19,8 +19,7 @@ pub(super) fn banner(
         IndexSet::<_>::from_iter(tests.iter().filter(is_wanted).map(|it| &it.job)).len()
     };
     let marked = |word: &str| jobs(&|test| test.has(word));
-    let new = findings.changes.iter().filter(|change| change.new && change.is_open_regression());
-    let new = IndexSet::<_>::from_iter(new.map(|change| &change.name)).len();
+    let new = jobs(&|test| test.has("new"));
     let new = if new > 0 { format!(" ({new} new)") } else { String::new() };
     let all = counted(jobs(&|_| true) as u64, "test");
     let with_gpu = |word| Count::with_gpu(marked(word), word);
