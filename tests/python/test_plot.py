@@ -50,12 +50,22 @@ def test_against_time_with_a_line_for_each_machine():
     assert any("Jan" in label for label in labels)
 
 
-def test_a_number_in_the_name_is_a_parameter_and_a_failed_test_is_left_out():
+def test_a_dashed_line_is_called_what_it_marks():
+    software = {"software": lambda day: f'{{"torch": "2.{12 + (day >= 10)}"}}'}
+    plot(table(series("t", levels((5, 20)), **software)), "time", "latency")
+    drawn = Path("plot.svg").read_text()
+    assert "besides the code: torch changed from 2.12 to 2.13." in drawn
+    assert "driver" not in drawn
+
+
+def test_a_number_in_the_name_is_a_parameter_and_a_failed_test_is_a_cross():
     tests = {"t[bs:1]": [1, 1], "t[bs:2]": [2, 2], "t[bs:4]": [4, "failed"], "t[bs:8]": ["failed"]}
     done = plot(table(*(series(*test) for test in tests.items())), "bs", "latency")
     never, lately = warnings_in(done)
     assert never.endswith("they failed and have no latency: t[bs:8]")
     assert lately.endswith("the latest run gave no value: t[bs:4]")
+    drawn = Path("plot.svg").read_text()
+    assert "bs=4: failed" in drawn and "bs=8: failed" in drawn
 
 
 @pytest.mark.parametrize(

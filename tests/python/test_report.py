@@ -146,13 +146,14 @@ def test_the_filter_and_the_sort(out):
 
 
 def test_a_picture_shows_the_runs_that_the_verdict_used(out):
-    nights("base", *({"t": value} for value in [100, 101, 99, 100, 102, 98, 100, 100, 130]))
+    nights("base", *({"t": value} for value in [100, 101, 99, 100, 100, 102, 98, 100, 100]))
     nights(out, {"t": 130})
     report(out, "--base", "base")
     with opened("report.html", width=PHONE) as page:
         assert headline(page) == "1 regression"
-        legend = labels(open_test(page, "t"))[-2:]
-        assert legend == ["base: 103, 9 runs from 98 to 130", "new: 130, 1 run"]
+        texts = labels(open_test(page, "t"))
+        assert texts[-2:] == ["base: 100, 9 runs from 98 to 102", "new: 130, 1 run"]
+        assert "the limit of ±5.0% around the base: from 95 to 105," in " ".join(texts)
         assert_fits(page)
 
 
@@ -187,7 +188,10 @@ def test_a_crash_has_its_cause_first_and_a_retry_has_the_verdict(out):
 
 
 def test_throttled_and_lost_gpus_can_be_found(out, sim):
-    record(out, [line("hot", 5, gpus=2), metric_line("cool", 5)])
+    uneven = line("uneven", 5, samples=10, gpus=2)
+    for sample in uneven["gpu_samples"][1::2]:
+        sample["gpu_clock__MHz"] = 1960
+    record(out, [line("hot", 5, gpus=2), uneven])
     lose = {**sim, "NVML_SIM_LOST_AFTER_MS": "500"}
     run = ["run", "-o", out, "--gpus", "0", "--name", "gone"]
     perfscribe(*run, "--", "sleep", "1", env=lose)
@@ -200,6 +204,16 @@ def test_throttled_and_lost_gpus_can_be_found(out, sim):
         assert names(page) == ["hot"]
         texts = labels(open_test(page, "hot"))
         assert {"GPU 0", "GPU 1", "1890"} < set(texts)
+        assert "Throttling began at 2 s and lasted 900 ms in all." in " ".join(texts)
+
+        page.go_back()
+        filtered(page, "")
+        charts = open_test(page, "uneven").locator(".fluid", has_text="SM clock")
+        first, second = (
+            chart.get_by_text(clock, exact=True).get_attribute("y")
+            for chart, clock in zip(charts.all(), ["1980", "1960"])
+        )
+        assert 0 < float(second) - float(first) < 8, "a panel is 56 pixels high"
 
 
 def test_a_busy_machine_can_be_found(out):
@@ -235,14 +249,54 @@ def test_light_and_dark_and_a_post_processors_plot(out, browser):
         page.wait_for_function("document.querySelector('#view img')?.naturalWidth === 1000")
 
 
-def test_a_traced_test_names_its_regions(out):
+def test_a_traced_test_shows_its_regions_with_their_times_on_a_phone(out):
+    solve = "<b>solve" + "_with_a_long_name" * 5
+    short = " ".join(f"{100 + 2 * n}+f{n} {101 + 2 * n}-f{n}" for n in range(30))
     with writing("t", 2) as trace:
         for rank in range(2):
-            trace.calls(rank, steps("0+main 10+<b>solve 80-<b>solve 100-main"))
+            trace.calls(rank, steps(f"0+main 10+{solve} 90-{solve} {short} 170-main"))
     perfscribe("run", "-o", out, "--name", "t", "--post", "otf2:t", "--", "true")
     report(out)
-    with opened("report.html", color_scheme="dark") as page:
-        assert "<b>solve" in open_test(page, "t").locator("figure td").all_text_contents()
+    with opened("report.html", width=PHONE, color_scheme="dark") as page:
+        figure = open_test(page, "t").locator("figure", has_text="functions.csv")
+        cells = figure.locator("tbody tr").first.locator("td")
+        assert cells.first.text_content() == solve and cells.count() == 5
+        for cell in cells.all():
+            box = cell.bounding_box()
+            assert box["x"] >= 0 and box["x"] + box["width"] <= PHONE
+        assert figure.locator("tbody tr").count() == 25
+        caption = figure.locator(".note").inner_text()
+        assert "first 25 of 32 rows" in caption and "summed over all ranks and threads" in caption
+
+
+def test_scaling_follows_the_filter_marks_a_failure_and_lets_a_line_be_picked(out):
+    def result(model, size):
+        name, parameters = f"serve[{model}-{size}]", {"model": model, "bs": size}
+        if (model, size) == ("llama", 4) or model == "broken":
+            return failed(name, parameters=parameters)
+        return metric_line(name, size * len(model), parameters=parameters)
+
+    sweep = [result(model, size) for model in ["llama", "qwen", "broken"] for size in [1, 2, 4, 8]]
+    record(out, [*sweep, *(metric_line(f"copy/{size}", size) for size in [1, 2])])
+    report(out)
+    with opened("report.html", width=PHONE) as page:
+        previews = page.locator(".previews > div:visible")
+        assert previews.count() == 2
+        filtered(page, "llama")
+        assert previews.count() == 1
+        crosses = previews.locator("g:has(> .failure) > title").all_text_contents()
+        assert len(crosses) == 5 and "model=llama bs=4: failed" in crosses
+        llama = previews.locator(".graph", has_text="model=llama")
+        assert llama.locator("path").first.get_attribute("d").count("M") == 2
+        assert_fits(page)
+
+        entry = previews.get_by_role("button", name="model=llama")
+        entry.click()
+        page.mouse.move(0, 0)
+        opacity = "graphs => graphs.map(graph => getComputedStyle(graph).opacity < 0.5)"
+        assert previews.locator(".graph").evaluate_all(opacity) == [True, False, True]
+        entry.press("Enter")
+        assert previews.locator(".dimmed").count() == 0
 
 
 def test_only_plots_within_the_run_directory_are_embedded(out):

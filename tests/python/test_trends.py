@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from string import ascii_lowercase
 
 import pandas
 import pytest
@@ -34,10 +35,12 @@ def sections(page):
 def test_it_opens_on_what_needs_attention():
     history = stored(
         *(series(f"slow{n}", STEP) for n in range(2)),
+        series("slow_rate", levels((100, 30), (90, 15)), metric="rate", unit="tok/s"),
         series("late", levels((100, 44), (150, 1))),
-        series("mended", levels((100, 15), (120, 15), (100, 15))),
-        series("known", levels((100, 20), (130, 25))),
-        series("broken", [*levels((1, 42)), *["failed"] * 3]),
+        series("mended", levels((100, 10), (120, 12), (100, 23))),
+        series("known", levels((100, 16), (130, 29))),
+        series("broken", [*levels((1, 39)), *["failed"] * 6]),
+        series("retired", levels((100, 6), (150, 12))),
         series("absent", levels((1, 43))),
         series("calm", levels((1, 45))),
     )
@@ -45,19 +48,167 @@ def test_it_opens_on_what_needs_attention():
     perfscribe("report", history, "--commit-url", URL)
     with opened("report.html") as page:
         assert headline(page) == (
-            "2 tests with an open regression, 1 failing, 1 suspect, 1 of 8 tests missing"
+            "3 tests with an open regression, 1 failing, 1 suspect, 1 of 10 tests missing"
         )
-        groups = page.locator(".group")
-        assert [names(groups.nth(at), "table") for at in range(4)] == [
-            ["slow0", "slow1"],
-            ["late"],
-            ["mended"],
-            ["known"],
-        ]
-        link = groups.first.get_by_role("link", name="See the commits")
+        listed = {
+            section.locator("h2").inner_text(): names(section, "table")
+            for section in page.locator(".changes").all()
+        }
+        assert listed == {
+            "Open regressions": ["broken", "slow0", "slow1", "slow_rate"],
+            "Suspects, too recent to confirm": ["late"],
+            "Accepted": ["known"],
+            "Fixed": ["mended"],
+            "In tests that have stopped": ["retired"],
+        }
+        slow = page.locator(".group", has_text="slow0")
+        assert slow.locator("summary b").inner_text() == "slow0 and 2 others are up to 20% slower"
+        link = slow.get_by_role("link", name="See the commits")
         assert link.get_attribute("href") == f"{URL}/compare/c29...c30"
-        assert page.locator("#results .spark").count() == 8
-        assert filtered(page, "known") == ["known"] and len(sections(page)) == 1
+        assert page.locator("#results .spark").count() == 10
+        assert filtered(page, "known") == ["known"] and sections(page) == ["Accepted"]
+
+        assert filtered(page, "stopped") == ["retired"]
+        assert page.locator(".group:visible td b.warn").all_inner_texts() == ["stopped"]
+        assert filtered(page, "improved") == []
+        assert filtered(page, "fixed") == ["mended"]
+        assert "for 12 days" in page.locator(".group:visible summary").inner_text()
+        assert "lasted 12 days" in page.locator("#results").inner_text()
+        view = open_test(page, "mended")
+        [change] = view.locator("tbody tr").all_inner_texts()
+        assert "12 days" in change and "worse" in change
+        assert "fixed" in labels(view) and view.locator(".improved").count() == 0
+
+        page.go_back()
+        filtered(page, "broken")
+        page.locator(".group:visible a").first.click()
+        assert view.locator(".readout").inner_text().startswith("failed · 9 Feb 2026")
+        assert view.locator("tbody td b").all_inner_texts() == ["open", "failing"]
+        assert "NaN" not in view.inner_html()
+
+
+def test_the_index_is_the_summary_at_every_point_and_headlines_stand_beside_it():
+    faster = levels((50, 10), (40, 35))
+    history = stored(
+        series("decode", STEP, machine="A100"),
+        series("decode", levels((80, 25), (160, 15)), first=5, machine="H100"),
+        series("prefill", faster, machine="A100", metric="rate", unit="tok/s"),
+        series("retired", levels((1, 10), (9, 10)), machine="A100"),
+    )
+    rule = '[[metric]]\nname = "latency"\ntest = "dec*"\nheadline = true\nmax = 200\n'
+    Path("perfscribe.toml").write_text(f'title = "Serving"\n{rule}')
+    perfscribe("report", history, "-o", "set.html")
+    assert "<h1>Serving</h1>" in Path("set.html").read_text()
+    perfscribe("report", history, "--title", HOSTILE)
+    with opened("report.html") as page:
+        assert page.locator("h1").inner_text() == HOSTILE and page.title().startswith(HOSTILE)
+        index, decode = page.locator("#picture figure").all()
+        lines = json.loads(index.get_attribute("data-chart"))["lines"]
+        assert [line["name"] for line in lines] == ["all machines", "A100", "H100"]
+        for day in [7, 20, 31, 44]:
+            done = perfscribe("history", "summary", history, "--since", f"c{day}", "--json")
+            summary = json.loads(done.stdout)
+            for line, own in zip(lines, [summary, *summary["machines"]]):
+                assert line["values"][day - 45] == pytest.approx(100 / (1 + own["change"]), 1e-5)
+                assert line["counts"][day - 45] == [own["slower"], own["faster"], own["series"]]
+        readout = index.locator(".readout").inner_text()
+        assert "15 Jan 2026" in readout and "worse: 2 slower and 0 faster, of 3 series" in readout
+
+        finding = page.locator(".group summary").first.bounding_box()
+        assert decode.bounding_box()["y"] < finding["y"] < 700
+        assert decode.locator(".bound").first.bounding_box()["width"] > 400
+        assert_fits(page)
+        decode.get_by_role("link", name="decode").click()
+        assert "is a bound: 200 ms." in page.locator(".signs").inner_text()
+
+
+def test_the_filter_finds_what_the_page_says():
+    def commit(day):
+        return f"{day * 7919:06x}" + "f" * 34
+
+    driver = {"driver": lambda day: "550" if day < 20 else "560"}
+    rows = table(
+        series("opencv[bs:16]", STEP, commit=commit),
+        series("attention", levels((100, 20), (130, 25)), commit=commit, **driver),
+        series("broken", [*levels((1, 44)), "failed"], commit=commit),
+        series("driver_start", levels((1, 45)), commit=commit),
+        *(series(f"calm{letter}", levels((1, 45)), commit=commit) for letter in ascii_lowercase),
+    )
+    perfscribe("report", rows)
+    with opened("report.html") as page:
+        page.get_by_role("link", name="All series").click()
+        page.mouse.wheel(0, 400)
+        page.wait_for_function("document.querySelector('.group').getBoundingClientRect().top < 0")
+        page.get_by_label("Filter").evaluate("input => input.focus({preventScroll: true})")
+        page.keyboard.type("a")
+        tools = page.locator("#tools").bounding_box()
+        first = page.locator(".group").first.bounding_box()
+        assert tools["y"] + tools["height"] <= first["y"] < 200
+
+        regressed = {"attention", "opencv[bs:16]"}
+        for text, expected in {
+            "regression": ["attention", "opencv[bs:16]"],
+            "failed": ["broken"],
+            "driver": ["attention", "driver_start"],
+            "open -560": ["opencv[bs:16]"],
+            commit(30): ["opencv[bs:16]"],
+            "opencv[bs:16]": ["opencv[bs:16]"],
+        }.items():
+            assert filtered(page, text) == expected
+            assert page.locator("#outcome").is_hidden()
+            assert page.locator(".group:visible").count() == len(set(expected) & regressed)
+        for word in ["regression", "failed", "opencv[bs:16]", commit(30)[:9]]:
+            for length in range(1, len(word)):
+                assert filtered(page, word[:length]), word[:length]
+        assert filtered(page, "bs:1") == ["opencv[bs:16]"]
+        assert page.locator("#outcome").inner_text().startswith("No exact match for “bs:1”")
+        assert filtered(page, "nowhere") == []
+        assert page.locator("#outcome").inner_text() == "Nothing matches “nowhere”."
+
+
+@pytest.mark.parametrize("width", [DESKTOP, PHONE])
+def test_the_charts_of_a_test_move_together_and_nothing_moves_under_the_pointer(width):
+    software = {"software": lambda day: f'{{"torch": "2.{12 + (day >= 22)}"}}'}
+    rows = table(
+        *(series("t", levels((9, 45)), metric=f"{step}_time", **software) for step in "abc"),
+        series("t", STEP[10:], first=10, **software),
+    )
+    perfscribe("report", rows, "--commit-url", URL)
+    with opened("report.html", width=width) as page:
+        page.locator(".group a").first.click()
+        figure = page.locator(".trend:has(svg:focus)")
+        assert figure.locator("figcaption").inner_text().startswith("latency")
+        name = page.locator("#view > h2").first.bounding_box()
+        assert page.evaluate("scrollY") > 0 and 0 <= name["y"] < 100
+        key = page.locator(".signs").inner_text()
+        assert "torch changed from 2.12 to 2.13" in key and "driver" not in key
+
+        def runs():
+            return {text.split(" · ")[1] for text in page.locator(".readout").all_inner_texts()}
+
+        assert runs() == {"31 Jan 2026, 02:00 UTC"}
+        figure = page.locator("#view .trend", has_text="latency")
+        box, link = figure.locator("svg").bounding_box(), figure.locator(".readout a")
+        page.mouse.click(box["x"] + box["width"] * 0.9, box["y"] + 100)
+        [chosen], target = runs(), link.get_attribute("href")
+        assert "Feb" in chosen
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 200, steps=3)
+        assert "Jan" in figure.locator(".tip").inner_text()
+        assert link.get_attribute("href") == target
+        link.hover()
+        assert link.get_attribute("href") == target and runs() == {chosen}
+
+        button = figure.get_by_role("button", name="Zoom in").bounding_box()
+        counts = []
+        for _ in range(2):
+            page.mouse.click(button["x"] + 10, button["y"] + 10)
+            counts.append({it.get_attribute("d").count("M") for it in page.locator(".dots").all()})
+        assert counts == [{23}, {12}]
+
+        figure.get_by_role("button", name="Show all runs").click()
+        page.locator("#view .trend svg").first.press("Home")
+        assert runs() == {"1 Jan 2026, 02:00 UTC"}
+        assert figure.locator(".readout").inner_text().startswith("no value")
 
 
 def test_the_banner_is_not_green_when_something_is_wrong(out):
@@ -177,7 +328,10 @@ def test_a_real_suite_has_the_regressions_that_the_command_finds(suite):
     rows.assign(name=rows.series, metric="time", run_id=run_ids).to_csv("table.csv")
     changes = found("table.csv")["changes"]
     regressed = {
-        one["name"] for one in changes if (one["direction"], one["status"]) == ("worse", "open")
+        one["name"]
+        for one in changes
+        if (one["direction"], one["status"]) == ("worse", "open")
+        and "the test has stopped running" not in one["notes"]
     }
     perfscribe("report", "table.csv")
     with opened("report.html", width=PHONE) as page:
@@ -188,5 +342,8 @@ def test_a_real_suite_has_the_regressions_that_the_command_finds(suite):
             # The chart chooses a handy unit.
             factors = line["values"] / rows.value[rows.series == name]
             assert factors.max() == pytest.approx(factors.min(), rel=1e-4)
+            for first, last, _, (low, high) in line["levels"]:
+                own = line["values"][first : last + 1]
+                assert sum(not low <= value <= high for value in own) <= len(own) / 10 + 2
             assert_fits(page)
             page.go_back()

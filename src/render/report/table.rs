@@ -138,6 +138,8 @@ pub(super) struct Table {
     at_first: usize,
     /// For each row of a parallel job's rank: the job's number, and whether another row stands for it.
     jobs: Vec<Option<(usize, bool)>>,
+    /// Whether the notes in its last column stand below the other cells.
+    has_notes_below: bool,
     /// For each row, the rows of the page's main table that it concerns. The filter finds them together.
     pub(super) related: Vec<Vec<usize>>,
 }
@@ -201,8 +203,15 @@ impl Table {
             rows,
             at_first,
             jobs: Vec::new(),
+            has_notes_below: false,
             related: Vec::new(),
         }
+    }
+
+    /// For notes that are too long for a column.
+    pub(super) fn with_notes_below(self) -> Self {
+        let has_notes_below = self.columns.last().is_some_and(|(_, role)| *role == Role::Notes);
+        Self { has_notes_below, ..self }
     }
 
     /// For each name that begins a row, the numbers of its rows.

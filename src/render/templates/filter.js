@@ -45,12 +45,11 @@ class Word {
 
   // Returns a test of whether a row has this word. `results` are the rows of the main table.
   finder(results, changes) {
-    // A finding names other tests and machines than a row's own, so a name counts only in the row itself.
+    // A finding's heading names other tests and machines than a row's own, so a name does not count there.
     const isName = results.some((row) => this.isIn(row.text));
-    const findings = [...new Set(changes.map((row) => row.finding))];
-    const named = new Set(
-      findings.filter(({ text, commits }) => commits.some((it) => this.namesCommit(it)) || (!isName && this.isIn(text))),
-    );
+    const isAbout = ({ text, causes, commits }) =>
+      commits.some((commit) => this.namesCommit(commit)) || (isName ? !this.isExcluded && this.isIn(causes) : this.isIn(text));
+    const named = new Set([...new Set(changes.map((row) => row.finding))].filter(isAbout));
     const explaining = changes.filter((row) => named.has(row.finding) || (!isName && this.isIn(row.text)));
     const explained = new Set(explaining.flatMap((row) => row.related.map((at) => results[at])));
     const mayBeBadge = !this.isQuoted && (this.isBadge || !isName);

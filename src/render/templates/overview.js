@@ -7,12 +7,13 @@ const resultRows = results?.rows ?? [];
 // Its text is all that is said of it outside its table, but for the command.
 function readFinding(node) {
   const title = node.closest("section").querySelector("h2");
-  const texts = [title, ...node.querySelectorAll(":scope > summary, :scope > .note, .id")].map((part) => part.textContent);
+  const textOf = (...parts) => parts.map((part) => part.textContent).join("\n").toLowerCase();
   const finding = {
     node,
     isOpen: node.open,
     table: tables.get(node.querySelector("table")),
-    text: texts.join("\n").toLowerCase(),
+    text: textOf(title, ...node.querySelectorAll(":scope > summary, :scope > .note, .id")),
+    causes: textOf(...node.querySelectorAll(".cause-note")),
     commits: node.dataset.commits.toLowerCase().split(" "),
   };
   for (const row of finding.table.rows) row.finding = finding;
@@ -49,6 +50,7 @@ function showMatches(matches, sort, hasEveryRank, unfold) {
     found.forEach(unfold);
     pager.show(found.map(({ node }) => node));
     section.hidden = found.length === 0;
+    section.querySelector("h2").dataset.count = found.length;
     counts.findings += found.length;
   }
   for (const { section, title, previews, table } of galleries) {

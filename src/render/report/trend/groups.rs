@@ -40,7 +40,8 @@ struct ListedGroup {
     /// The ends of its ranges in full, for the filter.
     commits: String,
     link: Option<String>,
-    notes: Vec<String>,
+    /// Each with whether it says what else changed, and not merely which machines moved.
+    notes: Vec<(String, bool)>,
     table: Table,
     command: Option<String>,
 }
@@ -125,7 +126,8 @@ impl<'a> Listing<'a> {
             ("status", Role::Text),
             ("notes", Role::Notes),
         ];
-        let mut table = Table::new(columns, changes.iter().map(row), ROWS_AT_FIRST);
+        let mut table =
+            Table::new(columns, changes.iter().map(row), ROWS_AT_FIRST).with_notes_below();
         let series_row = |change: &&Change| self.series_rows.get(&change.series).copied();
         table.related = changes.iter().map(|change| Vec::from_iter(series_row(change))).collect();
 
@@ -133,6 +135,9 @@ impl<'a> Listing<'a> {
         let ranges = ranges.chain([&finding.commits, &finding.possible_commits]);
         let ends = ranges.flat_map(|(from, to)| [from, to]).flatten();
         let commits: BTreeSet<&str> = ends.map(String::as_str).collect();
+        let mut coded_notes = finding.coded_notes.iter();
+        let peers = coded_notes.find(|note| note.code == "only_some_machines_moved");
+        let is_cause = |note: &String| peers.is_none_or(|peers| peers.text != *note);
         ListedGroup {
             heading: group.heading(),
             circumstances: group.circumstances(self.extent),
@@ -141,7 +146,7 @@ impl<'a> Listing<'a> {
             commits: Vec::from_iter(commits).join(" "),
             link: self.link(&finding.commits),
             table,
-            notes: shared.into_iter().cloned().collect(),
+            notes: shared.into_iter().map(|note| (note.clone(), is_cause(note))).collect(),
             command: finding.bisect.clone(),
         }
     }
@@ -180,6 +185,6 @@ impl<'a> Listing<'a> {
             ("status", Role::Text),
             ("notes", Role::Notes),
         ];
-        Table::new(columns, own.into_iter().map(row), 3)
+        Table::new(columns, own.into_iter().map(row), 3).with_notes_below()
     }
 }

@@ -36,8 +36,16 @@ pub(super) fn banner(
         with_gpu("lost"),
         with_gpu("hung"),
     ];
-    let counts = ["flaky", "throttled", "stopped", "quarantined"]
-        .map(|word| Count::plain(marked(word), word));
+    // A test has not stopped because one of its machines or metrics has.
+    let stopped = jobs(&|test| {
+        test.has("stopped") && test.rows.iter().all(|row| row.badges.contains(&"stopped"))
+    });
+    let counts = [
+        Count::plain(marked("flaky"), "flaky"),
+        Count::plain(marked("throttled"), "throttled"),
+        Count::plain(stopped, "stopped"),
+        Count::plain(marked("quarantined"), "quarantined"),
+    ];
     let rows = || tests.iter().flat_map(|test| &test.rows);
     let too_few = match () {
         () if findings.judged == 0 => Some("No series has a value to judge.".to_owned()),

@@ -71,7 +71,7 @@ class TrendChart {
     const evenly = (at) => origin + room * (last > first ? (at - first) / (last - first) : 0.5);
     const byDate = (date) => origin + (room * (date - start)) / (end - start);
     this.x = (run) => (isEven ? evenly(order.get(run)) : byDate(RUNS[run].date));
-    const most = Math.max(1, Math.floor(room / 90));
+    const most = Math.max(1, Math.floor(room / 72));
     if (!isEven) return dateTicks(start, end, most).map(([date, label]) => [byDate(date), label]);
     const step = Math.ceil((last - first + 1) / most);
     const places = [...dates.keys()].filter((at) => at >= first && at <= last && (at - first) % step === 0);
@@ -147,7 +147,8 @@ class TrendChart {
       ...values.map(([value, label]) => text(this.left - 6, this.y(value) + 4, "end", label)),
       ...dates.filter(fits).map(([x, label]) => text(x, this.bottom + 18, "middle", label)),
       text((this.left + right) / 2, this.bottom + 37, "middle", axis),
-      ...this.shownLines.map((line) => this.drawLine(line)),
+      // The line of all machines lies above theirs.
+      ...this.shownLines.toSorted((a, b) => (a.pen === null) - (b.pen === null)).map((line) => this.drawLine(line)),
       ...this.shownLines.flatMap((line) => this.drawChanges(line)),
       this.cursor,
       this.pointer,

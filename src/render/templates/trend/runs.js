@@ -1,3 +1,11 @@
+// The latest point. An index tells what has happened since a point, so it takes the one of a month ago.
+function usualPoint(points) {
+  if (!points[0]?.line.counts) return points.reduce((last, point) => (point.run > last.run ? point : last), points[0]);
+  const own = points.filter(({ line }) => line === points[0].line);
+  const monthAgo = RUNS[own.at(-1).run].date - 30 * DAY;
+  return own.findLast(({ run }) => RUNS[run].date <= monthAgo) ?? own[0];
+}
+
 // The runs that some charts have in common: which are in sight, and which is chosen. The address keeps both.
 class SharedRuns {
   constructor(figures, height) {
@@ -27,7 +35,7 @@ class SharedRuns {
     return run >= this.runs[this.first] && run <= this.runs[this.last];
   }
 
-  // Takes the run in the address if that is in sight, and otherwise the latest.
+  // Takes the run in the address if that is in sight.
   choose() {
     const { at, time, machine } = Address.read();
     const inSight = (lines) => lines.flatMap(({ points }) => points.filter(({ run }) => this.isInSight(run)));
@@ -40,8 +48,7 @@ class SharedRuns {
     const named = ofTime.length ? ofTime : ofId;
     if (named.includes(this.chosen)) return;
     const changed = named.find(({ line, index }) => line.changes.some((change) => change.at === index));
-    const latest = points.reduce((last, point) => (point.run > last.run ? point : last), points[0]);
-    this.chosen = changed ?? named.at(-1) ?? latest ?? { run: this.runs[this.last] };
+    this.chosen = changed ?? named.at(-1) ?? usualPoint(points) ?? { run: this.runs[this.last] };
   }
 
   pin(point, chart) {
@@ -95,7 +102,7 @@ function showTrends(root) {
   if (figures[0] !== shown.figures[0]) {
     for (const chart of shown.groups.flatMap(({ charts }) => charts)) chart.remove();
     const isOneTest = root.id === "view" && figures.length > 0;
-    const groups = isOneTest ? [new SharedRuns(figures, 280)] : figures.map((figure) => new SharedRuns([figure], 170));
+    const groups = isOneTest ? [new SharedRuns(figures, 280)] : figures.map((figure) => new SharedRuns([figure], 180));
     shown = { figures, groups };
   }
   const { machine, metric } = Address.read();
