@@ -6,6 +6,7 @@ import tempfile
 
 import beside_divan
 import card
+import fleets
 import harnesses
 import history
 import logs
@@ -29,6 +30,7 @@ MODULES = [
     verdicts,
     pairs,
     history,
+    fleets,
     pages,
     card,
 ]

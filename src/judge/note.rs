@@ -145,8 +145,8 @@ coded_enum! {
             date(*since)
         ),
         LikelyRename { rename: LikelyRename } = "likely_rename" => format!(
-            "{} is gone, and {} may be its new name: {}. If so, run: perfscribe history rename HISTORY {} {}",
-            rename.from, rename.to, rename.comparison, quoted(&rename.from), quoted(&rename.to)
+            "A test may have been renamed, and its {}. If so, run: perfscribe history rename HISTORY {} {}",
+            rename.comparison, quoted(&rename.from), quoted(&rename.to)
         ),
         LeftOutOfSummary { count: usize } = "left_out_of_summary" => format!(
             "Left out are {count} series that began later, have stopped, or have no direction or ratio."

@@ -91,6 +91,12 @@ fn is_per_second(text: &str) -> bool {
     text.split('/').skip(1).any(|part| matches!(part.trim(), "s" | "sec" | "second"))
 }
 
+/// As in `ms/step`. In `s/s` the first time may be the work, as in a simulation's speed.
+fn is_time_for_each(unit: &str) -> bool {
+    let is_time = |part: &str| Metric::new("", 0).unit(part.trim()).units_per_second().is_some();
+    unit.split_once('/').is_some_and(|(cost, each)| is_time(cost) && !is_time(each))
+}
+
 impl Metric {
     /// `better`, unless that was a guess, or else what a negative threshold says.
     pub(crate) fn stated_direction(&self) -> Option<Better> {
@@ -109,6 +115,9 @@ impl Metric {
             return Some(Better::Lower);
         }
         let (name, unit) = (self.identity(), self.unit.as_deref().unwrap_or("").to_lowercase());
+        if is_time_for_each(&unit) {
+            return Some(Better::Lower);
+        }
         // `latency_at_peak_throughput` is a latency.
         let mut words = words(&self.name);
         let subject = words.iter().skip(1).position(|word| word == "at").map(|index| index + 1);
@@ -184,7 +193,9 @@ mod tests {
             ("throughput_at_p99_latency", "", Some(Higher)),
             ("page_faults_per_sec", "", Some(Lower)),
             ("throughput_stddev", "", Some(Lower)),
-            ("step", "s/it", None),
+            ("step", "s/it", Some(Lower)),
+            ("value", "ms/world-step", Some(Lower)),
+            ("realtime", "s/s", Some(Higher)),
             ("generate", "", None),
             ("nodes", "", None),
         ] {

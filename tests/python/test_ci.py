@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from support import ROOT, jsonl, load_yaml
 
 FAST, SLOW = {"gemm": 100, "copy": 5}, {"gemm": 150, "copy": 5}
-TITLE = "Performance regression in 0909090..1010101"
+TITLE = "Performance regression: gemm is 50% slower"
 
 
 @pytest.fixture(params=["github", "gitlab"])
@@ -80,7 +80,7 @@ def test_a_regression_fails_once_and_its_issue_closes_with_the_fix(github):
     assert (title, is_open) == (TITLE, True)
     assert "| open | `gemm` | `latency` | `H100` | `100.0" in body and "| +50.0% |" in body
     assert f"/team/project/compare/{commit_of(9)}...{commit_of(10)})" in body
-    assert "1 test with an open regression" in github.job(night(13, SLOW))
+    assert "1 open regression in 1 test, none new" in github.job(night(13, SLOW))
     github.keep(*(night(day, FAST) for day in range(14, 24)))
     assert "No open regression" in github.job(night(24, FAST))
     ((title, is_open, body),) = github.issues()
@@ -108,8 +108,8 @@ def test_an_issue_follows_its_regression_and_respects_people(github):
     assert github.state["writes"] == 1
     github.keep(decision='exclude = { run = "H100-10", reason = "the fan had failed" }')
     github.job(results="")
-    moved = "Performance regression in 0909090..1111111"
-    assert [issue[:2] for issue in github.issues()] == [(moved, True)]
+    ((_, is_open, body),) = github.issues()
+    assert is_open and f"{commit_of(9)}...{commit_of(11)}" in body
     github.set_state(issues=[github.state["issues"][0] | {"state": "closed", "title": "Known"}])
     github.job(night(14, {**SLOW, "gemm": 152}))
     assert [issue[:2] for issue in github.issues()] == [("Known", False)]
@@ -120,11 +120,11 @@ def test_an_issue_follows_its_regression_and_respects_people(github):
     assert not is_open and "no longer shows" in body
 
 
-def test_many_ranges_get_their_issues_ten_at_a_time(github):
+def test_many_findings_get_their_issues_ten_at_a_time(github):
     days = range(25)
     values = [{f"t{n}": 150 if day >= 10 + n else 100 for n in range(12)} for day in days]
     github.keep(*map(night, days, values))
-    assert "the issues of 2 more ranges" in github.job(results="")
+    assert "the issues of 2 more findings" in github.job(results="")
     github.job(results="")
     assert len({title for title, _, _ in github.issues()}) == len(github.issues()) == 12
 
@@ -140,23 +140,25 @@ def test_jobs_that_push_at_once_lose_nothing(github):
     assert sorted("begins it" in summary_of(job) for job in jobs) == [False, False, True]
     assert github.kept_runs() == ["A100-0", "B200-0", "H100-0"]
 
-    github.keep(*(one for machine in machines for one in nearly_confirmed(machine)[1:]))
+    github.keep(*(one for machine in machines for one in nights((FAST, 12), machine=machine)[1:]))
     (github.bare / "pushes").unlink()
     jobs = [github.start(night(12, SLOW, machine)) for machine in machines]
-    assert all("in 1 series" in summary_of(job, code=1) for job in jobs)
+    # One cause fails one job. The others join its finding.
+    outputs = [job.communicate() for job in jobs]
+    assert sorted(job.returncode for job in jobs) == [0, 0, 1], outputs
     assert len(github.kept_runs()) == 39
     (body,) = [body for _, is_open, body in github.issues() if is_open]
     assert all(f"| open | `gemm` | `latency` | `{machine}` |" in body for machine in machines)
 
 
 def test_only_the_job_that_confirms_fails_and_duplicates_are_closed(github):
-    github.keep(*nearly_confirmed(), *nights((FAST, 12), machine="A100"))
+    github.keep(*nearly_confirmed(), *nights((FAST, 11), machine="A100"))
     github.job(night(12, SLOW), code=1)
     (issue,) = github.state["issues"]
     github.set_state(issues=[issue, issue | {"number": 2}])
-    assert "It confirms no regression" in github.job(night(12, FAST, "A100"))
+    assert "It confirms no regression" in github.job(night(11, FAST, "A100"))
     first, second = github.issues()
-    assert first[1] and "only H100 moved" in first[2]
+    assert first[1]
     assert second == (TITLE, False, "Duplicate of #1")
 
 
@@ -286,7 +288,7 @@ def test_names_stay_text(github):
     slower = night(13, dict.fromkeys(names, 300), machine)
     github.job(slower, event="pull_request", branch=branch + "2", **inputs)
     ((title, _, body),) = github.issues()
-    assert title == TITLE
+    assert re.fullmatch(r"Performance regression: [\w .,\[\]=-]* are up to 50% slower", title)
     accept_as_the_issue_says(github, body)
     assert Path("perf-history/decisions.txt").read_text().count("\naccept = ") == len(names)
     assert not list(Path().glob("**/ran"))

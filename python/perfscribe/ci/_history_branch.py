@@ -44,9 +44,10 @@ class HistoryBranch:
         lines = self._git("ls-remote", self._remote, self._ref).splitlines()
         return {ref: commit for commit, ref in map(str.split, lines)}.get(self._ref)
 
-    def switch(self, commit: str | None) -> None:
+    def switch(self, commit: str | None, keep: str | None = None) -> None:
+        """Removes every file that the commit lacks, but for the folder `keep`."""
         self._git("read-tree", "--reset", "-u", commit or self._git("mktree"))
-        self._git("clean", "-dfxq")
+        self._git("clean", "-dfxq", *([f"--exclude=/{keep}"] if keep else []))
         self.commit = commit
 
     def update(self) -> str | None:

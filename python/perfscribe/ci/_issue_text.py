@@ -1,4 +1,4 @@
-"""The title and text of a commit range's issue."""
+"""The title and text of a finding's issue."""
 
 from __future__ import annotations
 
@@ -6,61 +6,75 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from ._changes import Change, commits_of, still_open
+from ._findings import Change, Finding
 from ._markdown import block, row, span
 
 # With the longest cells, this stays below the 65,536 characters that GitHub takes.
 MOST_ROWS = 25
+MOST_NOTES = 5
+LONGEST_TITLE = 200
+LONGEST_COMMAND = 4000
 COLUMNS = ("status", "test", "metric", "machine", "before", "after", "change", "notes")
 
 
-def _word(text: str) -> str:
-    """A title has no markup that would keep a mention from being one."""
-    return re.sub(r"[^\w.-]", "_", text)
+def title(finding: Finding) -> str:
+    # A title has no markup that would keep a mention from being one.
+    words = re.sub(r"[^\w .,%=\[\]-]", "_", finding.facts["title"])
+    if len(words) > LONGEST_TITLE:
+        words = f"{words[: LONGEST_TITLE // 2]}…{words[-LONGEST_TITLE // 2 :]}"
+    return f"Performance regression: {words}"
 
 
-def title(changes: Sequence[Change]) -> str:
-    commits = commits_of(changes[0])
-    if commits:
-        return "Performance regression in " + "..".join(_word(commit[:7]) for commit in commits)
-    return f"Performance regression since run {_word(changes[0]['run_id'][:60])}"
+def _figures(change: Change) -> list[str]:
+    if change["kind"] == "failure":
+        return ["passed", "fails", ""]
+    levels = (f"{change[key]:.6g} {change.get('unit') or ''}" for key in ("before", "after"))
+    size = "from 0" if change["change"] is None else f"{change['change']:+.1%}"
+    return [*(span(level.strip()) for level in levels), size]
 
 
 def _row(change: Change) -> str:
     name = change["name"] + ("" if change.get("rank") is None else f" (rank {change['rank']})")
     machine = " ".join(filter(None, map(change.get, ("machine", "environment"))))
-    levels = (f"{change[key]:.6g} {change.get('unit') or ''}" for key in ("before", "after"))
-    size = "from 0" if change["change"] is None else f"{change['change']:+.1%}"
-    texts = (name, change["metric"], machine, *map(str.strip, levels))
-    return row([change["status"], *map(span, texts), size, span("; ".join(change["notes"]))])
+    names = map(span, (name, change["metric"], machine))
+    return row([change["status"], *names, *_figures(change), span("; ".join(change["notes"]))])
 
 
-def body(changes: Sequence[Change], url: str, history_branch: str, options: Sequence[str]) -> str:
-    """`options` are those with which the changes were found, and which accepting them takes."""
-    unsettled, shown = still_open(changes), changes[:MOST_ROWS]
-    since = min(change["time"] for change in changes)[:10]
-    parts = [
-        f"{len(unsettled)} of {len(changes)} series are still worse, since {since}."
-        if unsettled
-        else "Every regression of this range is fixed or accepted.",
-        "\n".join([row(COLUMNS), row(["---"] * 4 + ["--:"] * 3 + ["---"]), *map(_row, shown)]),
-    ]
-    if len(changes) > len(shown):
-        parts.append(f"`perfscribe history changes --all` lists {len(changes) - len(shown)} more.")
-    if not unsettled:
+def _state(finding: Finding) -> str:
+    if finding.is_open:
+        counts = f"{len(finding.open_changes)} of {len(finding.changes)} series"
+        return f"{counts} are still worse, since {finding.facts['time'][:10]}."
+    if finding.facts["status"] == "stopped":
+        return "The tests or machines that showed this regression no longer run."
+    return "This regression is fixed or accepted."
+
+
+def _finding_the_commit(finding: Finding, url: str) -> list[str]:
+    parts = []
+    good, bad = finding.facts["commits"]
+    if good != bad and all(re.fullmatch("[0-9a-f]{7,64}", commit or "") for commit in (good, bad)):
+        parts.append(f"It began with one of [these commits]({url}/compare/{good}...{bad}).")
+    command = finding.facts.get("bisect")
+    if command and len(command) <= LONGEST_COMMAND:
+        parts += ["To find the commit:", block([command])]
+    return parts
+
+
+def body(finding: Finding, url: str, history_branch: str, options: Sequence[str]) -> str:
+    """`options` are those with which it was found, and which accepting it takes."""
+    shown = finding.changes[:MOST_ROWS]
+    parts = [_state(finding), *map(span, finding.facts["notes"][:MOST_NOTES])]
+    header = [row(COLUMNS), row(["---"] * 4 + ["--:"] * 3 + ["---"])]
+    parts.append("\n".join([*header, *map(_row, shown)]))
+    if more := len(finding.changes) - len(shown):
+        parts.append(f"`perfscribe history changes --all` lists {more} more.")
+    if not finding.is_open:
         return "\n\n".join(parts)
-    commits = commits_of(changes[0])
-    if commits and all(re.fullmatch("[0-9a-f]{7,64}", commit) for commit in commits):
-        good, bad = commits
-        bisect = ["perfscribe", "bisect", "--good", good, "--bad", bad]
-        bisect += [f"--only={unsettled[0]['metric']}", "--build", "BUILD", "--", "COMMAND"]
-        parts.append(f"To find the commit among [these]({url}/compare/{good}...{bad}):")
-        parts.append(block([shlex.join(bisect)]))
-    accept = ["perfscribe", "history", "accept", "perf-history", "*", *options]
-    runs = dict.fromkeys((change["run_id"], change["time"]) for change in unsettled[:MOST_ROWS])
+    parts += _finding_the_commit(finding, url)
+    accept = ["perfscribe", "history", "accept", "perf-history", "--finding", finding.id]
     commands = [
         ["git", "clone", f"--branch={history_branch}", f"{url}.git", "perf-history"],
-        *([*accept, f"--at={run}", f"--on={time}", "--reason", "REASON"] for run, time in runs),
+        [*accept, *options, "--reason", "REASON"],
         ["git", "-C", "perf-history", "commit", "-am", "Accept a regression"],
         ["git", "-C", "perf-history", "push"],
     ]

@@ -1,4 +1,4 @@
-"""One issue for each range of commits that has a regression.
+"""One issue for each finding that is a regression.
 
 The issues are the only state: the first line of each says what it was last told.
 """
@@ -6,11 +6,11 @@ The issues are the only state: the first line of each says what it was last told
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from . import _issue_text
-from ._changes import Change, by_range, series_of, still_open
+from ._findings import Finding, series_of
 from ._service import Issue, Service
 
 MOST_NEW_ISSUES = 10
@@ -18,27 +18,25 @@ MOST_MARKED_SERIES = 20
 MARK = re.compile(r"<!-- perfscribe (\w+) range=(\w+) (open|settled) series=([\w,]*) -->")
 GONE = (
     "The history no longer shows this regression. Later runs or another limit made it too small, "
-    "it has moved to a range that has its own issue, or a decision leaves it out."
+    "it has joined a finding that has its own issue, or a decision leaves it out."
 )
 
 
 @dataclass(frozen=True)
 class _Marked:
     issue: Issue
-    range: str
+    finding: str
     was_open: bool
     series: list[str]
 
 
 class Issues:
-    def __init__(
-        self, service: Service, scope: str, describe: Callable[[Sequence[Change]], str]
-    ) -> None:
+    def __init__(self, service: Service, scope: str, describe: Callable[[Finding], str]) -> None:
         """`scope` keeps the issues of two histories in one repository apart."""
         self._service, self._scope, self._describe = service, scope, describe
         self._opened: dict[int, Issue] = {}
         self._marked: list[_Marked] = []
-        #: How many ranges must wait for a later job.
+        #: How many findings must wait for a later job.
         self.postponed = 0
 
     def read(self) -> None:
@@ -51,59 +49,60 @@ class Issues:
             if mark and mark[1] == self._scope
         ]
 
-    def write(self, changes: Sequence[Change]) -> bool:
+    def write(self, findings: Sequence[Finding]) -> bool:
         """Returns whether it opened an issue, which another job may have done at the same time."""
-        ranges, count = by_range(changes), len(self._opened)
+        count = len(self._opened)
         owners: dict[str, _Marked] = {}
         for marked in self._marked:
-            first = owners.setdefault(marked.range, marked)
+            first = owners.setdefault(marked.finding, marked)
             if first is not marked:
                 body = f"Duplicate of #{first.issue.number}"
                 self._update(Issue(marked.issue.number, body, is_open=False))
-        strays = [marked for key, marked in owners.items() if key not in ranges and marked.was_open]
+        ids = {finding.id for finding in findings}
+        strays = [marked for key, marked in owners.items() if key not in ids and marked.was_open]
         self.postponed = 0
-        for key, own in ranges.items():
-            owner = owners.get(key) or self._take_moved(strays, own)
+        for finding in findings:
+            owner = owners.get(finding.id) or self._take_moved(strays, finding)
             if owner:
-                self._tell(owner, key, own)
-            elif still_open(own):
-                self._open(key, own)
+                self._tell(owner, finding)
+            elif finding.is_open and not finding.facts["old"]:
+                self._open(finding)
         for stray in strays:
-            body = f"{self._mark(stray.range, [])}\n\n{GONE}"
+            body = f"{self._mark(stray.finding, 'settled', [])}\n\n{GONE}"
             self._update(Issue(stray.issue.number, body, is_open=False))
         return len(self._opened) > count
 
     @staticmethod
-    def _take_moved(strays: list[_Marked], changes: Sequence[Change]) -> _Marked | None:
-        """Later runs may move a change to other commits, and its discussion should follow."""
-        series = set(map(series_of, still_open(changes)))
+    def _take_moved(strays: list[_Marked], finding: Finding) -> _Marked | None:
+        """A decision may move a change to another run, and its discussion should follow."""
+        series = set(map(series_of, finding.open_changes))
         for stray in strays:
             if series.intersection(stray.series):
                 strays.remove(stray)
                 return stray
         return None
 
-    def _mark(self, key: str, changes: Sequence[Change]) -> str:
-        state = "open" if still_open(changes) else "settled"
-        series = ",".join(map(series_of, changes[:MOST_MARKED_SERIES]))
-        return f"<!-- perfscribe {self._scope} range={key} {state} series={series} -->"
+    def _mark(self, key: str, state: str, series: Iterable[str]) -> str:
+        return f"<!-- perfscribe {self._scope} range={key} {state} series={','.join(series)} -->"
 
-    def _body(self, key: str, changes: Sequence[Change]) -> str:
-        return f"{self._mark(key, changes)}\n\n{self._describe(changes)}"
+    def _body(self, finding: Finding) -> str:
+        series = map(series_of, finding.changes[:MOST_MARKED_SERIES])
+        mark = self._mark(finding.id, "open" if finding.is_open else "settled", series)
+        return f"{mark}\n\n{self._describe(finding)}"
 
-    def _open(self, key: str, changes: Sequence[Change]) -> None:
+    def _open(self, finding: Finding) -> None:
         if len(self._opened) == MOST_NEW_ISSUES:
             self.postponed += 1
             return
-        body = self._body(key, changes)
-        number = self._service.open_issue(_issue_text.title(changes), body)
+        body = self._body(finding)
+        number = self._service.open_issue(_issue_text.title(finding), body)
         self._opened[number] = Issue(number, body, is_open=True)
 
-    def _tell(self, marked: _Marked, key: str, changes: Sequence[Change]) -> None:
-        issue, body, is_open = marked.issue, self._body(key, changes), bool(still_open(changes))
+    def _tell(self, marked: _Marked, finding: Finding) -> None:
+        issue, body = marked.issue, self._body(finding)
         # Whoever closed, reopened or renamed it is overruled only by news.
-        state = issue.is_open if is_open == marked.was_open else is_open
-        title = None if key == marked.range else _issue_text.title(changes)
+        state = issue.is_open if finding.is_open == marked.was_open else finding.is_open
+        title = None if finding.id == marked.finding else _issue_text.title(finding)
         if body.split() != issue.body.split():
             self._update(Issue(issue.number, body, state), title)
 

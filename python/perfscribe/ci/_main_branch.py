@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 
 from . import _issue_text
-from ._changes import Change, count_confirmed, digest, regressions, unreadable
+from ._findings import Finding, digest, regressions, unreadable
 from ._history_branch import HistoryBranch
 from ._issues import Issues
 from ._markdown import span
 from ._options import Options
-from ._programs import JobError, has_values, obstacles, perfscribe
+from ._programs import JobError, error_code, has_values, obstacles, perfscribe
 from ._service import Service
 from ._summary import Summary
 
 MOST_ROUNDS = 10
+GATE_NOTES = ".perfscribe-gate"
 
 
 class MainBranch:
@@ -24,7 +25,7 @@ class MainBranch:
         self._service, self._options = service, options
         self._history, self._summary = history, summary
         self._judging = [*options.flags("branch"), *options.options]
-        self._found: dict[str | None, list[Change]] = {None: []}
+        self._found: dict[str | None, list[Finding]] = {None: []}
 
     def run(self) -> bool:
         """Returns whether it passes."""
@@ -54,14 +55,14 @@ class MainBranch:
         command = ["history", "changes", str(self._history.folder), *arguments, *self._judging]
         return perfscribe(*command, is_gate=True).stdout
 
-    def _regressions(self, *arguments: str) -> list[Change]:
+    def _regressions(self, *arguments: str) -> list[Finding]:
         """Raises if a file cannot be read, since its regressions would pass for fixed."""
         commit = self._history.commit
         if commit not in self._found:
-            findings = self._changes("--json", *arguments)
-            if problem := unreadable(findings):
+            answer = self._changes("--json", *arguments)
+            if problem := unreadable(answer):
                 raise JobError(problem)
-            self._found[commit] = regressions(findings)
+            self._found[commit] = regressions(answer)
         return self._found[commit]
 
     def _add(self) -> None:
@@ -79,26 +80,24 @@ class MainBranch:
         history, options = self._history, self._options
         parent = history.push(self._add, f"Add a run of {self._service.commit} [skip ci]")
         own, place = history.commit, span(history.name)
-        # --fail-on makes it an error that there is nothing to judge.
-        after = self._regressions("--fail-on=open")
+        if parent is not None:
+            # The gate notes what it sees, so that only what this job's run confirms is new.
+            history.switch(parent)
+            error_code("history", "changes", str(history.folder), "--fail-on=new", *self._judging)
+            history.switch(own, keep=GATE_NOTES)
+        found = self._regressions("--fail-on=new")
         if parent is None:
             self._summary.add(f"There was no history yet. This run begins it, on {place}.")
         elif parent == own:
             self._summary.add(f"The history on {place} has this run already.")
         else:
             self._summary.add(f"This run is added to the history on {place}.")
-        before = []
-        if after and parent is not None:
-            history.switch(parent)
-            # Adding the run again may have restored a file that was damaged here.
-            before = regressions(self._changes("--json"))
-            history.switch(own)
         if not self._summary.add_obstacles(obstacles(options.results, options.options)):
             return False
         if not has_values(options.results, options.options):
             self._summary.add("**It has no value to judge, so the job fails.**")
             return False
-        count = count_confirmed(before, after)
+        count = sum(len(finding.open_changes) for finding in found if finding.facts["new"])
         self._summary.add(
             f"**It confirms a regression in {count} series, so the job fails.**"
             if count
@@ -113,7 +112,7 @@ class MainBranch:
         issues = Issues(
             service,
             digest(history.name, self._options.branch),
-            lambda changes: _issue_text.body(changes, service.url, history.name, self._judging),
+            lambda finding: _issue_text.body(finding, service.url, history.name, self._judging),
         )
         # Other jobs do the same meanwhile. The history is read after the issues, so it is no older
         # than what they say, and a job that wrote from an old one sees that and writes again.
@@ -123,4 +122,5 @@ class MainBranch:
             if not issues.write(self._regressions()) and history.tip() == history.commit:
                 break
         if issues.postponed:
-            self._summary.add(f"Later jobs will open the issues of {issues.postponed} more ranges.")
+            count = issues.postponed
+            self._summary.add(f"Later jobs will open the issues of {count} more findings.")

@@ -117,7 +117,10 @@ impl History {
         findings.obstacles = unreadable.chain(&obstacles).map(Coded::coded).collect();
         notes.extend(obstacles);
         notes.extend(slow_machines(&mut candidates, &steps, &running));
-        notes.extend(self.likely_renames(gate));
+        let hides_regression = |note: &Note| matches!(note, Note::LikelyRename { rename } if rename.worsening >= gate.limit);
+        let (worse_renames, other_renames): (Vec<_>, Vec<_>) =
+            self.likely_renames(gate).into_iter().partition(hides_regression);
+        notes.extend(worse_renames);
         setting.join(candidates, &steps, &mut findings);
 
         let mut last_notes = gate.unused(|matches| {
@@ -128,6 +131,7 @@ impl History {
                 subject.metric().is_some_and(|metric| matches(subject.name, metric))
             })
         });
+        last_notes.extend(other_renames);
         if findings.judged == 0 {
             last_notes.push(Note::NothingToJudge);
         }

@@ -2,11 +2,15 @@
 
 mod bounds;
 mod containers;
+mod current_base;
 mod different_things;
 mod facts;
+mod figures;
 mod not_measured;
+mod one_cause;
 mod pairs;
 mod suite;
+mod tables;
 mod tails;
 
 use proptest::test_runner::{Config, RngSeed};
