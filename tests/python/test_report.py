@@ -152,7 +152,7 @@ def test_a_picture_shows_the_runs_that_the_verdict_used(out):
     with opened("report.html", width=PHONE) as page:
         assert headline(page) == "1 regression"
         texts = labels(open_test(page, "t"))
-        assert texts[-2:] == ["base: 100, 9 runs from 98 to 102", "new: 130, 1 run"]
+        assert texts[-2:] == ["base: 99.99, 9 runs from 98 to 102", "new: 130, 1 run"]
         assert "the limit of ±5.0% around the base: from 95 to 105," in " ".join(texts)
         assert_fits(page)
 

@@ -224,6 +224,8 @@ def test_the_banner_is_not_green_when_something_is_wrong(out):
     ]:
         rows = table(series("calm", calm, **fields), series("t", other, **fields))
         perfscribe("report", rows, "-o", f"{name}.html")
+    Path("bound.toml").write_text("[[metric]]\nmax = 0.5\n")
+    perfscribe("report", table(series("calm", calm)), "--config", "bound.toml", "-o", "over.html")
     nights(out, *[{"t": 1}] * 10)
     shutil.copytree(out, "lost")
     record(out, [{"session": {"hostname": "node"}}])
@@ -235,6 +237,7 @@ def test_the_banner_is_not_green_when_something_is_wrong(out):
         "gone": "No open regression",
         "nan": "1 test lacking a value",
         "flaky": "1 failing",
+        "over": "Out of bounds",
         "out": "No verdict",
         "lost": "1 test with a lost GPU",
     }

@@ -199,10 +199,10 @@ impl Plot {
         }
     }
 
-    /// Against a parameter, a cross has its line's colour, and stands above those of earlier lines.
+    /// A cross stands on the axis. Against a parameter, it has its line's colour, and stands above those of earlier lines.
     fn draw_failures(&self, svg: &mut Svg, frame: &Frame, graph: &Graph, pen: Pen) {
         let cross = |x: f64, row: usize| {
-            let top = frame.bottom - 11.0 - 10.0 * row as f64;
+            let top = frame.bottom - 4.0 - 9.0 * row as f64;
             format!("M{:.1} {top}l6 8m0-8l-6 8", frame.x_of(x) - 3.0)
         };
         let style = |colour| format!(r#"class="failure" stroke="{colour}" stroke-width="2""#);

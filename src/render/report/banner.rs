@@ -44,6 +44,8 @@ pub(super) struct Banner {
     pub(super) doubt: Option<String>,
     /// Whether a gate fails on these results, whatever the problems.
     pub(super) fails: bool,
+    /// Whether a value breaks a bound, which is a verdict even if no problem counts it.
+    pub(super) is_out_of_bounds: bool,
     pub(super) counts: Vec<Count>,
     pub(super) facts: Facts,
     pub(super) notes: Vec<String>,
@@ -54,7 +56,7 @@ impl Banner {
     fn worst(&self) -> &'static str {
         match self.problems.iter().map(|problem| tone(problem.filter)).min_by_key(|it| *it != "bad")
         {
-            _ if self.fails => "regressed",
+            _ if self.fails || self.is_out_of_bounds => "regressed",
             Some("bad") => "regressed",
             None if self.doubt.is_none() => "unchanged",
             _ => "inconclusive",

@@ -55,7 +55,8 @@ pub(super) fn banner(
         )),
     };
 
-    let obstacle = findings.obstacles.first().map(|note| note.text.clone());
+    let obstacles: Vec<&str> = findings.obstacles.iter().map(|note| &*note.text).collect();
+    let obstacle = (!obstacles.is_empty()).then(|| obstacles.join(" "));
 
     let (extent, contexts) = (history.extent(), &history.contexts());
     let machines = Vec::from_iter(history.machines().into_iter().flatten());
@@ -77,7 +78,8 @@ pub(super) fn banner(
         problems: problems.into_iter().flatten().collect(),
         all_clear: "No open regression".to_owned(),
         doubt: doubt.or(obstacle).or(too_few),
-        fails: findings.obstacles.iter().any(|note| note.code == "out_of_bounds"),
+        fails: false,
+        is_out_of_bounds: findings.obstacles.iter().any(|note| note.code == "out_of_bounds"),
         counts: counts.into_iter().flatten().collect(),
         facts: [latest].into_iter().chain(facts.map(Fact::from)).collect(),
         notes: history.note_texts(),
