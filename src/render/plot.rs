@@ -77,9 +77,9 @@ impl Request<'_> {
         let gate = Gate { only: vec![self.y.to_owned()], rules, ..Gate::default() };
         let chosen = |course: Course<'a>| {
             let (subject, machine) = (course.subject, course.context.setup());
-            let parameters = parameters::from_cell(subject.parameters.as_deref());
-            let position = Position::of(&subject.name, &parameters);
-            Chosen { name: with_rank(&subject.name, subject.rank), machine, position, course }
+            let parameters = parameters::from_cell(subject.parameters);
+            let position = Position::of(subject.name, &parameters);
+            Chosen { name: with_rank(subject.name, subject.rank), machine, position, course }
         };
         let mut tests = Vec::from_iter(all().map(|series| chosen(history.course(series, &gate))));
         if tests.iter().all(|test| test.course.series.is_empty()) {
@@ -93,7 +93,7 @@ impl Request<'_> {
             return Err(none_such(what, "the machines are", tests.iter().map(|it| &*it.machine)));
         }
         tests.retain(is_on_machine);
-        let is_named = |test: &Chosen| is_match(self.test, &test.course.subject.name);
+        let is_named = |test: &Chosen| is_match(self.test, test.course.subject.name);
         if !tests.iter().any(is_named) {
             let what =
                 format!("no test with {} matches {:?}, in which * is any text", self.y, self.test);

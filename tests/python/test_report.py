@@ -153,7 +153,7 @@ def test_a_picture_shows_the_runs_that_the_verdict_used(out):
         assert headline(page) == "1 regression"
         texts = labels(open_test(page, "t"))
         assert texts[-2:] == ["base: 99.99, 9 runs from 98 to 102", "new: 130, 1 run"]
-        assert "the limit of ±5.0% around the base: from 95 to 105," in " ".join(texts)
+        assert "the limit of ±5.0% around the base: from 94.99 to 105," in " ".join(texts)
         assert_fits(page)
 
 

@@ -142,17 +142,14 @@ impl<'a> Test<'a> {
         let failed =
             courses.iter().filter(|course| course.has_just_failed && !course.has_stopped());
         Self {
-            name: with_rank(&subject.name, subject.rank),
+            name: with_rank(subject.name, subject.rank),
             job: subject.name.to_owned(),
             figures: charts.iter().map(figure).collect(),
             key: Chart::key(&charts),
             changes: own_changes,
             remarks: all_remarks,
             rows,
-            position: Position::of(
-                &subject.name,
-                &parameters::from_cell(subject.parameters.as_deref()),
-            ),
+            position: Position::of(subject.name, &parameters::from_cell(subject.parameters)),
             rank: subject.rank,
             failed_on: failed.map(|course| course.context.setup()).collect(),
         }
