@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from typing import Any, Optional
 
 import numpy
+
 from measure import BINARY, ROOT, Command, Figure, fresh, medians, seconds, usage
 
 WORK = [sys.executable, str(ROOT / "benches/card_work.py")]

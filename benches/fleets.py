@@ -9,6 +9,7 @@ from typing import Any
 import numpy
 import pandas
 from history import SHARED, as_table, public
+
 from measure import BINARY, Figure, seconds
 
 # A step lasts if the medians of so many runs on its two sides differ.
@@ -164,7 +165,14 @@ def base_level() -> Iterator[Figure]:
             own = names == test
             as_table("t", numbers[own], values[own]).to_parquet("main.parquet")
             as_table("t", numpy.array([runs]), new[test]).to_parquet("new.parquet")
-            command: list[Any] = [BINARY, "compare", "--base", "main.parquet", "--new", "new.parquet"]
+            command: list[Any] = [
+                BINARY,
+                "compare",
+                "--base",
+                "main.parquet",
+                "--new",
+                "new.parquet",
+            ]
             regressed += subprocess.run(command, capture_output=True).returncode == 1
         rates.append(regressed / tests)
     measured = f"{rates[0]:.1%} false alarms, {1 - rates[1]:.1%} of 40% slowdowns missed"

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy
 import pandas
-from measure import BINARY, SCALE, Figure, median_usage, over_floor, seconds, usage
 from verdicts import record, suite
+
+from measure import BINARY, SCALE, Figure, median_usage, over_floor, seconds, usage
 
 SHARED = Path(os.environ.get("PERFSCRIBE_CONFORMANCE", "")).resolve()
 START = pandas.Timestamp("2020-01-01", tz="UTC")

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy
 import pandas
 from history import as_table
-from measure import BINARY, SCALE, Figure, medians, usage
 from playwright.sync_api import Browser, Page, sync_playwright
+
+from measure import BINARY, SCALE, Figure, medians, usage
 
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 TYPING = f"""async text => {{

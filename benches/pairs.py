@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy
+
 from measure import BINARY, Figure, seconds
 
 TRIALS, ROUNDS = 500, 40

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import BINARY, ROOT, SCALE, Figure, median_usage, medians, over_floor, seconds, usage
 from recording import samples_json, write_results
+
+from measure import BINARY, ROOT, SCALE, Figure, median_usage, medians, over_floor, seconds, usage
 
 PEER_ROWS = 50_000
 # Only the loop is timed. The cells stay text, which spares Python the checks of ranges.

@@ -17,6 +17,7 @@ import recording
 import samples
 import traces
 import verdicts
+
 from measure import ROOT
 
 MODULES = [

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy
+
 from measure import BINARY, SCALE, Figure, against_script, over_floor, usage
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy
+
 from measure import BINARY, SCALE, Figure, median_usage, medians, over_floor, seconds
 
 TESTS, SUITES = 200, 400

@@ -114,21 +114,19 @@ pub(super) fn is_rounding_of(short: f64, long: f64) -> bool {
 /// The ways to find a row again.
 #[derive(Clone, Copy)]
 enum Lookup {
-    ByValue,
-    ByAttempt,
-    ByValueOnAnySetup,
+    Value,
+    Attempt,
+    ValueOnAnySetup,
 }
 
 impl Lookup {
-    const ALL: [Self; 3] = [Self::ByValue, Self::ByAttempt, Self::ByValueOnAnySetup];
+    const ALL: [Self; 3] = [Self::Value, Self::Attempt, Self::ValueOnAnySetup];
 
     fn key(self, row: &WholeRow) -> u64 {
         match self {
-            Self::ByValue => hash((0, row.setup_key(), row.outcome())),
-            Self::ByAttempt => hash((1, row.setup_key(), row.attempt)),
-            Self::ByValueOnAnySetup => {
-                hash((2, row.name_key, &row.context.hostname, row.outcome()))
-            }
+            Self::Value => hash((0, row.setup_key(), row.outcome())),
+            Self::Attempt => hash((1, row.setup_key(), row.attempt)),
+            Self::ValueOnAnySetup => hash((2, row.name_key, &row.context.hostname, row.outcome())),
         }
     }
 }
@@ -183,16 +181,16 @@ impl<'a> KnownRows<'a> {
     /// The rows that say what a known one says, as those of a copy or a resaved table do.
     pub(super) fn find_repeats(&mut self, rows: &[WholeRow]) -> Partners {
         let mut partners = vec![None; rows.len()];
-        self.pair(rows, &mut partners, (Lookup::ByValue, 0), |known, row| {
+        self.pair(rows, &mut partners, (Lookup::Value, 0), |known, row| {
             // A run that is added again with another `--commit` keeps its time.
             let is_same_time = known.context.time == row.context.time
                 && !known.context.is_of_other_shard(row.context);
             is_same_time || !known.context.is_of_other_commit_or_shard(row.context)
         });
-        self.pair(rows, &mut partners, (Lookup::ByValue, SAME_RUN - 1), |known, row| {
+        self.pair(rows, &mut partners, (Lookup::Value, SAME_RUN - 1), |known, row| {
             !known.context.is_of_other_commit_or_shard(row.context)
         });
-        self.pair(rows, &mut partners, (Lookup::ByAttempt, DAY), |known, row| {
+        self.pair(rows, &mut partners, (Lookup::Attempt, DAY), |known, row| {
             let [left, right] = [known.context, row.context];
             (left.has_shortened_time_of(right) || right.has_shortened_time_of(left))
                 && !left.is_of_other_commit_or_shard(right)
@@ -206,13 +204,13 @@ impl<'a> KnownRows<'a> {
     pub(super) fn find_relabelled(&mut self, rows: &[WholeRow], partners: &mut Partners) {
         let is_recorded = |row: &WholeRow| row.context.identifying_time() % SECOND != 0;
         if rows.iter().any(is_recorded) {
-            self.pair(rows, partners, (Lookup::ByValueOnAnySetup, 0), |_, row| is_recorded(row));
+            self.pair(rows, partners, (Lookup::ValueOnAnySetup, 0), |_, row| is_recorded(row));
         }
     }
 
     /// The rows that are known with another value.
     pub(super) fn find_corrections(&mut self, rows: &[WholeRow], partners: &mut Partners) {
-        self.pair(rows, partners, (Lookup::ByAttempt, 0), |known, row| {
+        self.pair(rows, partners, (Lookup::Attempt, 0), |known, row| {
             !known.context.is_of_other_commit_or_shard(row.context)
         });
     }

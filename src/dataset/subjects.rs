@@ -32,7 +32,7 @@ pub(crate) struct Subject<'a> {
     pub(crate) measure: Option<&'a Measure>,
 }
 
-/// How a test ended. Only its state is stored.
+/// How a test ended. Only its state and `lacking` are stored.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Ending {
     pub(crate) state: String,
@@ -42,11 +42,19 @@ pub(crate) struct Ending {
     pub(crate) is_cut_short: bool,
     /// Whether it failed, and then passed in the same run.
     pub(crate) passed_later: bool,
+    /// What a row without a metric says of its value all the same, such as a unit.
+    pub(crate) lacking: Option<Box<Measure>>,
 }
 
 impl Ending {
     pub(crate) fn new(state: &str) -> Self {
-        Self { state: state.to_owned(), reason: None, is_cut_short: false, passed_later: false }
+        Self {
+            state: state.to_owned(),
+            reason: None,
+            is_cut_short: false,
+            passed_later: false,
+            lacking: None,
+        }
     }
 
     pub(crate) fn is_valid(&self) -> bool {

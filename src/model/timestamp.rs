@@ -43,7 +43,7 @@ impl Timestamp {
     }
 
     /// The time in UTC, with that offset. One that no calendar has becomes the start of 1970.
-    #[cfg(feature = "analysis")]
+    #[cfg(feature = "compare")]
     pub(crate) fn from_unix_micros(micros: i64) -> Self {
         let time = DateTime::from_timestamp_micros(micros)
             .filter(|time| (1..10_000).contains(&time.year()));

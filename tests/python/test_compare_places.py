@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from simulated import metric_line, nights
 from support import perfscribe, record
-from verdicts import codes, compared, printed, verdicts
+from verdicts import codes, compared, verdicts
 
 DAYS = [f"2026-03-0{day}" for day in range(1, 5)]
 

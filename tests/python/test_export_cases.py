@@ -108,4 +108,4 @@ def test_github_benchmark_names_the_direction_that_it_assumes(out):
 def test_junit_warns_when_the_gate_fails_for_no_test_of_the_file():
     case = FIXTURES / "cases" / "junit-disabled-is-valid"
     done = perfscribe("export", case / "new.xml", "--to", "junit", "--base", case / "base.xml")
-    assert "would not pass" in done.stderr and "none of the base's tests ran" in done.stderr
+    assert "does not pass" in done.stderr and "none of the base's tests ran" in done.stderr

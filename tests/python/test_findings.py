@@ -92,7 +92,9 @@ def test_accepting_a_finding_accepts_its_later_series_and_nothing_else():
     perfscribe("history", "accept", "history", "--finding", ids["gemm"], "--reason", "wanted")
     later = [("gemm", levels((150, 26))), ("copy", other[24:]), ("late", levels((109, 26)))]
     stored(*(series(name, values, first=24) for name, values in later))
-    statuses = {one["id"]: (one["status"], len(one["changes"])) for one in found("history")["findings"]}
+    statuses = {
+        one["id"]: (one["status"], len(one["changes"])) for one in found("history")["findings"]
+    }
     assert statuses == {ids["gemm"]: ("accepted", 2), ids["copy"]: ("open", 1)}
     unknown = perfscribe("history", "accept", "history", "--finding", "x", "--reason", "y", code=2)
     assert "no finding" in unknown.stderr
@@ -171,12 +173,16 @@ def test_a_slowdown_does_not_hide_behind_a_new_name():
     (note,) = [note["text"] for note in answer["coded_notes"] if note["code"] == "likely_rename"]
     assert "to 50" in note or "to 49" in note
     subprocess.run(note.split("run: ")[1].replace("HISTORY", "history"), shell=True, check=True)
-    assert [one["title"] for one in open_findings("history")] == ["test_generate[8] is 5.0 times slower"]
+    assert [one["title"] for one in open_findings("history")] == [
+        "test_generate[8] is 5.0 times slower"
+    ]
     perfscribe("history", "quarantine", "history", "*generate*", "--reason", "it needs the network")
     assert open_findings("history") == []
 
 
-@pytest.mark.parametrize("words", [["rename", "typo", "b"], ["rename", "a*", "b"], ["quarantine", "typo"]])
+@pytest.mark.parametrize(
+    "words", [["rename", "typo", "b"], ["rename", "a*", "b"], ["quarantine", "typo"]]
+)
 def test_a_decision_that_would_do_nothing_is_refused(words):
     stored(series("a", levels((100, 3))))
     before = Path("history/decisions.txt").read_text()
@@ -192,7 +198,9 @@ def test_the_summary_is_a_geometric_mean_that_is_positive_if_worse(since):
         on("H100", "gemm", levels((100, 30))),
         series("later", levels((1, 5), (9, 10)), first=15),
     )
-    summary = json.loads(perfscribe("history", "summary", "history", "--since", since, "--json").stdout)
+    summary = json.loads(
+        perfscribe("history", "summary", "history", "--since", since, "--json").stdout
+    )
     assert (summary["slower"], summary["faster"]) == (1, 1)
     assert summary["change"] == pytest.approx(2 ** (1 / 3) - 1, abs=0.01)
     changes = {one["machine"]: one["change"] for one in summary["machines"]}

@@ -75,7 +75,8 @@ def test_nothing_that_passes_fools_it():
     failed = series(
         "failed", [*quiet[:100], *[900] * 20], state=lambda day: "failed" * (day >= 100)
     )
-    assert outline(table(failed, *(series(*case) for case in cases.items()))) == []
+    changes = found(table(failed, *(series(*case) for case in cases.items())))["changes"]
+    assert [(change["name"], change["kind"]) for change in changes] == [("failed", "failure")]
 
 
 def test_steps_are_found_in_awkward_series():
@@ -189,9 +190,9 @@ def test_changes_are_grouped_and_their_causes_named():
     moved = series("u", levels((1, 20), (2, 25)), machine="H100", hostname=str, **facts)
     path = table(*both, moved, series("u", levels((1, 45)), machine="A100"))
     lines = perfscribe("history", "changes", path, "--fail-on", "open", code=1).stdout.splitlines()
-    assert "since 21 Jan, c19..c20, on H100" in lines[1]
-    assert "  3 tests, +12.0% to +14.0%, since 31 Jan, c29..c30, both machines" in lines
-    assert lines[-1].startswith("Does not pass: 4 tests with an open regression, none new")
+    assert "since 21 Jan, c19..c20, on H100, likely the software" in lines[2]
+    assert "    since 31 Jan, c29..c30, both machines, likely the code" in lines
+    assert lines[-1].startswith("Does not pass: 2 open regressions in 4 tests, none new")
     assert found(path)["changes"][0]["notes"] == [
         "the driver changed from 550 to 570",
         "the CUDA version changed from 12.4 to 12.8",
@@ -207,7 +208,8 @@ def test_a_night_of_several_runs_is_new_once():
         for machine, late in [("A100", 0), ("H100", 3)] if day < 33 else [("H100", 3)]:
             time = (hour + timedelta(hours=late)).isoformat()
             value = 150 if day >= 30 and machine == "A100" else 100
-            rows += series("t", [value], day, machine=machine, time=time, run_id=f"{machine}-{day}")
+            own = {"machine": machine, "time": time, "run_id": f"{machine}-{day}"}
+            rows += series(f"on {machine}", [value], day, **own)
         return rows
 
     stored(*map(night, range(31)))
@@ -359,7 +361,7 @@ def test_show_lists_values_failures_and_changes():
 
 def test_markdown_keeps_names_text():
     text = perfscribe("history", "changes", table(series("<b>|@x", STEP)), "--markdown").stdout
-    assert "| &lt;b>\\|@\u200bx | latency |" in text and text.startswith("### 1 test with")
+    assert "| &lt;b>\\|@\u200bx | latency |" in text and text.startswith("### 1 open regression")
 
 
 def test_plain_run_directories_need_no_store():

@@ -130,7 +130,7 @@ def test_equal_values_of_other_commits_are_kept():
 
     for minute, count in enumerate([1, 1, 1, 1, 1, 2, 2, 2]):
         assert "Added 1 run" in add_count(minute, count, f"commit{minute}")
-    assert "Added 0 runs" in add_count(7, 2, "corrected") and "0 runs" in add_count(9, 2, "commit7")
+    assert "0 runs" in add_count(9, 2, "commit7") and "corrected 1 row" in add_count(7, 2, "other")
     assert perfscribe("history", "compact", "history").stderr == "" and len(raw()) == 8
     (change,) = found("history", "--fail-on", "new", code=1)["changes"]
     assert change["commits"] == ["commit4", "commit5"]

@@ -138,7 +138,7 @@ def test_an_unknown_outcome_keeps_its_state_and_without_one_is_no_pass(out):
     assert [result["outcome"] for result in results(out)] == ["preempted"] * 2
     assert column(out / RESULTS, "perf_case_name") == ["stated"]
     gate = ["compare", "--base", "base", "--new", out, "--fail-on", "missing"]
-    assert re.search("missing +bare", perfscribe(*gate, code=1).stdout)
+    assert re.search("regressed +bare", perfscribe(*gate, code=1).stdout)
 
 
 DAMAGES = {

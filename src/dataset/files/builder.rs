@@ -248,15 +248,14 @@ impl Cells<'_> {
         Ok(self.number(size)?.map(|size| Threshold { size: Exact(size.abs()), set_by }))
     }
 
-    fn measure(&self) -> Result<Option<Measure>, String> {
+    fn measure(&self) -> Result<Measure, String> {
         let better = match self.word(Column::Better).as_deref() {
             None => None,
             Some("lower") => Some(Better::Lower),
             Some("higher") => Some(Better::Higher),
             Some(_) => return Err(self.wrong(Column::Better, "write lower or higher")),
         };
-        let Some(name) = self.text(Column::Metric) else { return Ok(None) };
-        Ok(Some(Measure {
+        Ok(Measure {
             unit: self.text(Column::Unit),
             better,
             resolution: self.number(Column::Resolution)?.map(Exact),
@@ -268,8 +267,8 @@ impl Cells<'_> {
             max: self.number(Column::AllowedMax)?.map(Exact),
             min: self.number(Column::AllowedMin)?.map(Exact),
             is_default_tail: self.flag(Column::DefaultTail)? == Some(true),
-            ..Measure::new(name)
-        }))
+            ..Measure::new(self.text(Column::Metric).unwrap_or_default())
+        })
     }
 
     /// Returns the subject's number.
@@ -279,8 +278,10 @@ impl Cells<'_> {
         let state = self
             .word(Column::State)
             .filter(|state| !["passed", "pass", "ok", "success"].contains(&state.as_str()));
-        let ending = Ending::new(state.as_deref().unwrap_or(VALID));
-        let measure = self.measure()?;
+        let mut ending = Ending::new(state.as_deref().unwrap_or(VALID));
+        let mut measure = Some(self.measure()?);
+        let unnamed = measure.take_if(|measure| measure.name.is_empty());
+        ending.lacking = unnamed.filter(|measure| *measure != Measure::new("")).map(Box::new);
         let parameters = self.text(Column::Parameters);
         let variant = self.text(Column::Variant);
         let command = self.text(Column::Command);

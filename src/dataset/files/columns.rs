@@ -147,7 +147,8 @@ impl Column {
     pub(super) fn cell<'a>(self, table: &'a Table, row: &Row) -> Cell<'a> {
         let context = || table.context(row);
         let subject = || table.subject(row);
-        let measure = || table.subjects.measure(row.subject);
+        let lacking = || table.subjects.ending(row.subject).lacking.as_deref();
+        let measure = || table.subjects.measure(row.subject).or_else(lacking);
         let of_measure = |field: fn(&Measure) -> &Option<String>| {
             text(measure().and_then(|own| field(own).as_deref()))
         };

@@ -217,7 +217,7 @@ impl ColumnCells {
 
 /// One column as the numbers of its cells.
 pub(super) enum ColumnNumbers {
-    OfCells(ColumnCells),
+    OfCells(Box<ColumnCells>),
     OfDictionary {
         indices: Box<ColumnReaderImpl<Int32Type>>,
         /// The number of each of the dictionary's entries.

@@ -248,7 +248,7 @@ impl Reading<'_> {
         position: usize,
         meaning: Meaning,
     ) -> Result<ColumnNumbers, Fault> {
-        let of_cells = |reader| ColumnNumbers::OfCells(ColumnCells::new(reader, meaning));
+        let of_cells = |reader| ColumnNumbers::OfCells(Box::new(ColumnCells::new(reader, meaning)));
         let Some(Dictionary { entries, entry_count, indices }) = Dictionary::of(group, position)?
         else {
             return Ok(of_cells(group.get_column_reader(position)?));

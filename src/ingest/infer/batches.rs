@@ -3,11 +3,14 @@
 //! Going forward in time, a batch ends where the commit changes or a test comes again. At a known
 //! commit, a repeat of half of its tests or fewer is a retry. Then neighbours that share no test
 //! are joined, as are the runs of two machines that each took the commit of their own hour. Runs
-//! that fit both of two batches belong to the nearer.
+//! that fit both of two batches belong to the earlier, unless a long pause lies before them.
 
 use foldhash::HashMap;
 
 use crate::dataset::{Context, Dataset};
+
+/// A shorter pause may be a build or a slow test within a batch.
+const LONG_PAUSE: i64 = 10 * 60 * 1_000_000;
 
 /// A run, with where its tests ran before.
 #[derive(Clone, Default)]
@@ -194,7 +197,8 @@ impl Divider<'_> {
             context(*earlier.get(*index).unwrap_or(&later[0])).time
                 - context(earlier[index - 1]).time
         };
-        (first..=earlier.len()).max_by_key(pause_before).unwrap_or(earlier.len())
+        let longest = (first..=earlier.len()).max_by_key(pause_before);
+        longest.filter(|index| pause_before(index) >= LONG_PAUSE).unwrap_or(earlier.len())
     }
 
     /// How many of a run's series ran last in one of these successive runs.

@@ -313,7 +313,7 @@ impl<'a> Pairer<'a> {
                 .filter_map(|context| context.hostname.as_ref())
                 .collect();
             let on_own_host = run.iter().filter(|context| {
-                context.hostname.as_ref().is_some_and(|host| hosts.contains(host))
+                context.hostname.as_ref().map_or(self.setups.is_named, |host| hosts.contains(host))
             });
             together.extend(on_own_host.map(setup_of));
         }

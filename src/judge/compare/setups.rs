@@ -41,7 +41,7 @@ pub(super) struct Setups<'a> {
     machine: Option<&'a str>,
     environment: Option<&'a str>,
     /// Whether the base is runs of one commit that the user named, and no history of a branch.
-    is_named: bool,
+    pub(super) is_named: bool,
 }
 
 impl<'a> Setups<'a> {

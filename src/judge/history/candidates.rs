@@ -7,7 +7,7 @@ use super::occasions::Occasions;
 use crate::dataset::Series;
 use crate::judge::remark::Remark;
 use crate::judge::stats::changes::{Shift, centre, clear_runs, held_until};
-use crate::judge::stats::together::{Gaps, RUNS_TO_FOLLOW, Step, runs_by_itself};
+use crate::judge::stats::together::{Gaps, RUNS_TO_FOLLOW, SMALL, Step, runs_by_itself};
 
 /// So many runs on either side of a change show whether a peer took it too.
 const PEER_RUNS: usize = 5;
@@ -91,6 +91,7 @@ impl Setting<'_> {
         step.possible_gaps =
             *possible.start().min(step.gaps.start())..=*possible.end().max(step.gaps.end());
         step.is_alone = peers.is_alone;
+        step.is_small = change.change.abs() < SMALL * policy.limit;
         if change.kind == Kind::Step && change.direction == Direction::Worse {
             let (count, size) = clear_runs(&trend.values, level_start, start, policy.limit);
             step.size = size;
@@ -117,6 +118,7 @@ impl Setting<'_> {
             is_worse: change.direction == Direction::Worse,
             is_drift: change.kind == Kind::Drift,
             size: 0.0,
+            is_small: false,
             possible_gaps: gaps.clone(),
             gaps,
             clear_runs: Vec::new(),
@@ -137,8 +139,11 @@ impl Setting<'_> {
         let mut index = shift.confirmed_at;
         // The stricter rule is for what would raise an alarm.
         if candidate.change.is_open_regression() && !detection.is_exact {
-            let size = candidate.change.change.abs() / policy.limit;
-            let runs = runs_by_itself(size, candidate.peers.is_alone, self.series_count);
+            let runs = runs_by_itself(
+                candidate.step.is_small,
+                candidate.peers.is_alone,
+                self.series_count,
+            );
             index = held_until(&trend.values, shift, runs, policy.limit)?;
         }
         let time = trend.context(index).time;

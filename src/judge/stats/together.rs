@@ -9,7 +9,9 @@ use std::ops::RangeInclusive;
 
 /// A step of this size, as a logarithm, needs only one run on each of two machines.
 const LARGE: f64 = 0.2;
-/// The runs that a smaller one needs on all its machines together.
+/// A step of fewer limits than these is near what a machine drifts by.
+pub(crate) const SMALL: f64 = 1.6;
+/// The runs that a step below [`LARGE`] needs on all its machines together.
 const RUNS_ON_MACHINES: usize = 4;
 /// The runs that a step needs which the other machines did not take.
 const RUNS_ON_ONE_MACHINE: usize = 8;
@@ -37,6 +39,8 @@ pub(crate) struct Step {
     pub(crate) is_drift: bool,
     /// The logarithm of the ratio of its levels.
     pub(crate) size: f64,
+    /// Whether it is below [`SMALL`].
+    pub(crate) is_small: bool,
     /// Where it most likely lies, and where it may lie given the noise.
     pub(crate) gaps: Gaps,
     pub(crate) possible_gaps: Gaps,
@@ -64,12 +68,11 @@ fn grouped<K: Ord>(steps: &[Step], key: impl Fn(&Step) -> K) -> impl Iterator<It
     groups.into_values().filter(|group| group.len() > 1)
 }
 
-/// How many runs a step needs to confirm itself, at least. `size` is in limits.
+/// How many runs a step needs to confirm itself, at least.
 ///
 /// The more series there are, the longer one of them stays a little off by chance.
-pub(crate) fn runs_by_itself(size: f64, is_alone: bool, series_count: usize) -> usize {
-    const SMALL: f64 = 1.6;
-    let among_many = if size < SMALL { (1.2 * (series_count as f64).log2()) as usize } else { 0 };
+pub(crate) fn runs_by_itself(is_small: bool, is_alone: bool, series_count: usize) -> usize {
+    let among_many = if is_small { (1.2 * (series_count as f64).log2()) as usize } else { 0 };
     among_many.max(if is_alone { RUNS_ON_ONE_MACHINE } else { 0 })
 }
 
@@ -87,7 +90,8 @@ pub(crate) fn confirm(steps: &mut [Step]) {
         group.retain(|index| !steps[*index].is_alone);
         for (tests, runs) in TESTS_AND_RUNS {
             let lasting = || group.iter().filter(|index| steps[**index].clear_runs.len() >= runs);
-            if lasting().map(|index| steps[*index].test).collect::<BTreeSet<_>>().len() >= tests {
+            let witnesses = lasting().map(|index| &steps[*index]).filter(|step| !step.is_small);
+            if witnesses.map(|step| step.test).collect::<BTreeSet<_>>().len() >= tests {
                 sooner.extend(lasting().map(|index| (*index, steps[*index].clear_runs[runs - 1])));
             }
         }
