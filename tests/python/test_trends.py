@@ -41,6 +41,7 @@ def test_it_opens_on_what_needs_attention():
         series("known", levels((100, 16), (130, 29))),
         series("broken", [*levels((1, 39)), *["failed"] * 6]),
         series("retired", levels((100, 6), (150, 12))),
+        series("tuned", levels((100, 22), (70, 23))),
         series("absent", levels((1, 43))),
         series("calm", levels((1, 45))),
     )
@@ -48,7 +49,7 @@ def test_it_opens_on_what_needs_attention():
     perfscribe("report", history, "--commit-url", URL)
     with opened("report.html") as page:
         assert headline(page) == (
-            "3 tests with an open regression, 1 failing, 1 suspect, 1 of 10 tests missing"
+            "3 tests with an open regression, 1 failing, 1 suspect, 1 of 11 tests missing"
         )
         listed = {
             section.locator("h2").inner_text(): names(section, "table")
@@ -60,17 +61,18 @@ def test_it_opens_on_what_needs_attention():
             "Accepted": ["known"],
             "Fixed": ["mended"],
             "In tests that have stopped": ["retired"],
+            "Improvements": ["tuned"],
         }
         slow = page.locator(".group", has_text="slow0")
         assert slow.locator("summary b").inner_text() == "slow0 and 2 others are up to 20% slower"
         link = slow.get_by_role("link", name="See the commits")
         assert link.get_attribute("href") == f"{URL}/compare/c29...c30"
-        assert page.locator("#results .spark").count() == 10
+        assert page.locator("#results .spark").count() == 11
         assert filtered(page, "known") == ["known"] and sections(page) == ["Accepted"]
 
         assert filtered(page, "stopped") == ["retired"]
         assert page.locator(".group:visible td b.warn").all_inner_texts() == ["stopped"]
-        assert filtered(page, "improved") == []
+        assert filtered(page, "improved") == ["tuned"]
         assert filtered(page, "fixed") == ["mended"]
         assert "for 12 days" in page.locator(".group:visible summary").inner_text()
         assert "lasted 12 days" in page.locator("#results").inner_text()

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use askama::Template;
 
-use super::changes::Marked;
+use super::changes::{Marked, RETURNED};
 use super::series::{Test, chart_address};
 use crate::judge::history::{Change, Extent, Group, Kind, Section};
 use crate::render::report::address::{CommitUrl, address};
@@ -98,7 +98,10 @@ impl<'a> Listing<'a> {
     }
 
     fn of_group(&self, group: &Group, is_suspect: bool, is_unfolded: bool) -> ListedGroup {
-        let Group { finding, changes } = group;
+        let finding = group.finding;
+        // The commit that made some tests faster may only have fixed others.
+        let mut changes = group.changes.clone();
+        changes.retain(|change| Marked::new(change, finding, is_suspect).word != RETURNED);
         let shared = group.shared_notes();
         let row = |change: &&Change| {
             let marked = Marked::new(change, finding, is_suspect);
