@@ -207,3 +207,13 @@ def test_the_summary_is_a_geometric_mean_that_is_positive_if_worse(since):
     assert changes == pytest.approx({"A100": 2**0.5 - 1, "H100": 0}, abs=0.01)
     assert "worse" in perfscribe("history", "summary", "history", "--since", since).stdout
     perfscribe("history", "summary", "history", "--since", "June", code=2)
+
+
+def test_a_machine_that_takes_its_commits_in_bursts_has_not_stopped():
+    def burst(machine, phase, values):
+        own = [value if day // 10 % 2 == phase else None for day, value in enumerate(values)]
+        return on(machine, "gemm", own)
+
+    slow = burst("A100", 0, levels((100, 40), (150, 20)))
+    (finding,) = open_findings(table(slow, burst("H100", 1, levels((100, 60)))))
+    assert finding["title"] == "gemm is 50% slower"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._changes import digest
+from ._findings import digest
 from ._history_branch import HistoryBranch
 from ._markdown import span
 from ._options import Options

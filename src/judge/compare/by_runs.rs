@@ -13,6 +13,8 @@ use crate::support::mean_and_deviation;
 const USUAL_VISITS: usize = 3;
 /// Two runs of the same code lie within so many deviations of each other.
 const AGREEMENT: f64 = 4.0;
+/// A young level was picked out because its few runs agree, so they understate its error.
+const DOUBT_OF_YOUNG_LEVEL: f64 = 1.25;
 
 impl DraftRow<'_> {
     /// `factor` turns the base's values into the new side's unit. `samples` gives those of each side's
@@ -88,11 +90,15 @@ impl DraftRow<'_> {
         };
         let test = if base.len() + new.len() > 2 || earlier.len() > 1 {
             self.evidence = Some(Evidence::Runs);
-            Some(Difference::with_noise_of(
+            let mut test = Difference::with_noise_of(
                 &scale.apply(base),
                 &scale.apply(new),
                 &scale.apply(earlier),
-            ))
+            );
+            if !earlier.is_empty() {
+                test.standard_error *= DOUBT_OF_YOUNG_LEVEL;
+            }
+            Some(test)
         } else if samples.iter().all(|samples| samples.len() >= 3) {
             self.evidence = Some(Evidence::Samples);
             Some(Difference::trimmed(&scale.apply(&samples[0]), &scale.apply(&samples[1])))

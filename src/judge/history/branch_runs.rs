@@ -23,6 +23,8 @@ pub struct History {
     /// For each run, the number of its batch in the order of the commits.
     pub(super) batches: Vec<u32>,
     pub(super) batch_count: u32,
+    /// For each context, the last batch in which its machine and environment ran.
+    pub(super) last_batches_of_setups: Vec<u32>,
     /// The batch whose last run began last, which alone makes a change new.
     pub(super) latest_batch: u32,
     /// When the first of its runs began, and when the last.
@@ -108,6 +110,16 @@ impl History {
         let latest_batch_began = batch_times.last().copied().unwrap_or(0);
         batch_times.sort_unstable();
         let latest_time = time(by_time.last().and_then(|batch| batch.last()));
+        let own = &dataset.contexts[..context_count];
+        let mut last_batches = foldhash::HashMap::<_, u32>::default();
+        for (context, run) in own.iter().zip(&dataset.runs) {
+            let last = last_batches.entry((&context.machine, &context.environment)).or_default();
+            *last = batches[*run as usize].max(*last);
+        }
+        let last_batches_of_setups = own
+            .iter()
+            .map(|context| last_batches[&(&context.machine, &context.environment)])
+            .collect();
         let is_name = |name: &str| dataset.subjects.has_text(name);
         Self {
             acceptances: AcceptanceIndex::new(
@@ -118,6 +130,7 @@ impl History {
             dataset,
             context_count: context_count as u32,
             batches,
+            last_batches_of_setups,
             batch_count: positions.len() as u32,
             latest_batch: positions.last().copied().unwrap_or(0),
             latest_batch_began,

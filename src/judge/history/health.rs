@@ -29,6 +29,19 @@ struct Attempts {
     context: u32,
 }
 
+/// How often something runs, in batches. A weekly test's turn comes in every seventh nightly one.
+struct Turns {
+    last_batch: Option<u32>,
+    usual_gap: u32,
+    longest_gap: u32,
+}
+
+impl Turns {
+    fn missed(&self, until: u32) -> u32 {
+        self.last_batch.map_or(0, |last| until.saturating_sub(last) / self.usual_gap)
+    }
+}
+
 impl History {
     /// Takes the series of one test on one setup. Also returns how many of its turns it has missed.
     pub(in crate::judge) fn health(&self, all: &[Series]) -> (Health, u32) {
@@ -46,7 +59,12 @@ impl History {
             runs.into_iter().rev().take(LATEST_RUNS).unzip();
         let Some(last) = latest.first() else { return (Health::Sound, 0) };
 
-        let missed = self.missed_turns(runs.into_iter(), self.batch_count - 1);
+        let turns = self.turns(runs.into_iter());
+        // A machine that takes several commits at a time pauses while the others take theirs.
+        let last_of_setup = self.last_batches_of_setups[last.context as usize];
+        let is_usual_pause = self.batch_count - 1 - last_of_setup < turns.longest_gap;
+        let missed =
+            turns.missed(if is_usual_pause { last_of_setup } else { self.batch_count - 1 });
         let failing = latest.iter().take_while(|attempts| !attempts.passed).count();
         let across_runs =
             latest.array_windows().filter(|[later, earlier]| later.passed && !earlier.passed);
@@ -68,9 +86,8 @@ impl History {
         self.batch_count > MISSED_TURNS
     }
 
-    /// How many turns something has missed up to a batch, given its latest runs. A weekly test's
-    /// turn comes in every seventh nightly batch.
-    fn missed_turns(&self, runs: impl Iterator<Item = u32>, until: u32) -> u32 {
+    /// Takes the latest runs of a test or a metric.
+    fn turns(&self, runs: impl Iterator<Item = u32>) -> Turns {
         let mut batches: Vec<u32> =
             runs.take(LATEST_RUNS).map(|run| self.batches[run as usize]).collect();
         batches.sort_unstable();
@@ -78,8 +95,11 @@ impl History {
         let mut gaps: Vec<u32> =
             batches.array_windows().map(|[earlier, later]| later - earlier).collect();
         gaps.sort_unstable();
-        let usual_gap = gaps.get(gaps.len() * 3 / 4).copied().unwrap_or(1);
-        batches.last().map_or(0, |last| until.saturating_sub(*last) / usual_gap)
+        Turns {
+            last_batch: batches.last().copied(),
+            usual_gap: gaps.get(gaps.len() * 3 / 4).copied().unwrap_or(1),
+            longest_gap: gaps.last().copied().unwrap_or(1),
+        }
     }
 
     /// The latest run in which a test passed.
@@ -93,7 +113,7 @@ impl History {
     /// In how many of its turns a metric had no finite value, although its test passed in `last_pass`.
     pub(super) fn turns_without_value(&self, trend: &Trend, last_pass: u32) -> u32 {
         let runs = (0..trend.values.len()).rev().map(|index| trend.run(index));
-        self.missed_turns(runs, self.batches[last_pass as usize])
+        self.turns(runs).missed(self.batches[last_pass as usize])
     }
 
     pub(super) fn is_unmeasured(&self, trend: &Trend, last_pass: u32) -> bool {

@@ -4,15 +4,11 @@ use std::collections::BTreeMap;
 
 use super::branch_runs::History;
 use super::course::Course;
-use super::judged::Judged;
-use super::summary::Movement;
-use crate::model::Better;
-use crate::support::{DAY, quantile};
+use super::summary::{Movement, Total, level_at};
+use crate::support::DAY;
 
 /// A chart has no room for more.
 const MOST_POINTS: usize = 200;
-/// The level at a point is the median of so many runs up to it.
-const RUNS_OF_A_POINT: usize = 5;
 
 /// At each point, what `history summary --since` says of it.
 pub(crate) struct Index<'a> {
@@ -20,16 +16,6 @@ pub(crate) struct Index<'a> {
     points: &'a [u32],
     /// For each setup, a total at each point.
     setups: BTreeMap<String, Vec<Total>>,
-}
-
-/// What some series have done since a point.
-#[derive(Clone, Copy, Default)]
-struct Total {
-    /// The sum of the logarithms of their ratios, which is positive if they are worse.
-    logarithms: f64,
-    slower: usize,
-    faster: usize,
-    series: usize,
 }
 
 impl History {
@@ -102,46 +88,5 @@ impl<'a> Index<'a> {
     fn movements(&self, totals: &[Total]) -> Vec<(u32, Movement)> {
         let measured = self.points.iter().zip(totals).filter(|(_, total)| total.series > 0);
         measured.map(|(point, total)| (*point, total.movement())).collect()
-    }
-}
-
-/// The median of the last few runs up to a context, since the last change. NaN before the first run.
-fn level_at(judged: &Judged, last_context: u32) -> f64 {
-    let end = judged.trend.contexts.partition_point(|context| *context <= last_context);
-    let changes = judged.detection.shifts.iter().map(|shift| shift.between.start);
-    let last_change = changes.filter(|start| *start < end).max().unwrap_or(0);
-    let values = &judged.trend.values[last_change.max(end.saturating_sub(RUNS_OF_A_POINT))..end];
-    let mut copy = [0.0; RUNS_OF_A_POINT];
-    copy[..values.len()].copy_from_slice(values);
-    quantile(&mut copy[..values.len()], 0.5)
-}
-
-impl Total {
-    /// It is empty if the two levels have no ratio.
-    fn of_move(judged: &Judged, then: f64, now: f64) -> Self {
-        let sign = if judged.policy.better == Better::Lower { 1.0 } else { -1.0 };
-        let logarithm = sign * (now / then).ln();
-        if !logarithm.is_finite() {
-            return Self::default();
-        }
-        let is_large = (now - then).abs() >= judged.policy.tolerance(then);
-        Self {
-            logarithms: logarithm,
-            slower: usize::from(is_large && logarithm > 0.0),
-            faster: usize::from(is_large && logarithm < 0.0),
-            series: 1,
-        }
-    }
-
-    fn add(&mut self, other: Self) {
-        self.logarithms += other.logarithms;
-        self.slower += other.slower;
-        self.faster += other.faster;
-        self.series += other.series;
-    }
-
-    fn movement(self) -> Movement {
-        let Self { logarithms, slower, faster, series } = self;
-        Movement { change: (logarithms / series as f64).exp_m1(), slower, faster, series }
     }
 }

@@ -45,45 +45,47 @@ pub(crate) struct Summary {
     pub(crate) coded_notes: Vec<CodedNote>,
 }
 
-/// The logarithm of a series' ratio, positive if it is worse, and whether that reaches its limit.
-type Ratio = (f64, bool);
-
-impl Movement {
-    fn of(ratios: &[Ratio]) -> Self {
-        let count = |sign: f64| {
-            ratios.iter().filter(|(ratio, is_large)| *is_large && ratio * sign > 0.0).count()
-        };
-        let mean = ratios.iter().map(|(ratio, _)| ratio).sum::<f64>() / ratios.len() as f64;
-        Self {
-            change: mean.exp_m1(),
-            slower: count(1.0),
-            faster: count(-1.0),
-            series: ratios.len(),
-        }
-    }
+/// What some series have done since a point.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Total {
+    /// The sum of the logarithms of their ratios, which is positive if they are worse.
+    logarithms: f64,
+    slower: usize,
+    faster: usize,
+    pub(super) series: usize,
 }
 
 impl History {
     /// `since` is a date or a commit. It takes the series that ran then, and still do.
     pub(crate) fn summary(&self, since: &str, gate: &Gate) -> Result<Summary> {
         let last_context = self.last_context_up_to(since)?;
-        let ratios = parallel::map(self.dataset.tests().collect::<Vec<_>>(), |test| {
+        let of_tests = parallel::map(self.dataset.tests().collect::<Vec<_>>(), |test| {
             let all = &self.dataset.series[test.clone()];
             let last = self.last_row(all);
             let counts = !self.is_quarantined(self.dataset.subject(last).name)
                 && !matches!(self.health(all).0, Health::Stopped(_));
-            let judged = test.filter_map(|number| self.judge(number, all, gate));
-            let ratios: Vec<Option<Ratio>> = judged
-                .map(|judged| ratio_since(&judged, last_context).filter(|_| counts))
-                .collect();
-            (self.dataset.context(last), ratios)
+            let mut total = Total::default();
+            let mut judged_count = 0;
+            for judged in test.filter_map(|number| self.judge(number, all, gate)) {
+                judged_count += 1;
+                if counts && !judged.policy.is_in_doubt() {
+                    total.add(Total::of_move(
+                        &judged,
+                        level_at(&judged, last_context),
+                        judged.now(),
+                    ));
+                }
+            }
+            (self.dataset.context(last), total, judged_count)
         });
-        let mut by_setup = BTreeMap::<_, Vec<Ratio>>::new();
+        let mut by_setup = BTreeMap::<_, Total>::new();
+        let mut overall = Total::default();
         let mut left_out = 0;
-        for (context, ratios) in ratios {
-            left_out += ratios.iter().filter(|ratio| ratio.is_none()).count();
-            for ratio in ratios.into_iter().flatten() {
-                by_setup.entry((&context.machine, &context.environment)).or_default().push(ratio);
+        for (context, total, judged_count) in of_tests {
+            left_out += judged_count - total.series;
+            overall.add(total);
+            if total.series > 0 {
+                by_setup.entry((&context.machine, &context.environment)).or_default().add(total);
             }
         }
         if by_setup.is_empty() {
@@ -97,18 +99,14 @@ impl History {
             notes.push(Note::LeftOutOfSummary { count: left_out });
         }
         let (notes, coded_notes) = texts_and_codes(&notes);
-        let of_machine = |((machine, environment), ratios): (
-            &(&Option<String>, &Option<String>),
-            &Vec<Ratio>,
-        )| OfMachine {
-            machine: (*machine).clone(),
-            environment: (*environment).clone(),
-            movement: Movement::of(ratios),
-        };
-        let machines = by_setup.iter().map(of_machine).collect();
+        let machines = by_setup.into_iter().map(|((machine, environment), total)| OfMachine {
+            machine: machine.clone(),
+            environment: environment.clone(),
+            movement: total.movement(),
+        });
         Ok(Summary {
-            movement: Movement::of(&by_setup.into_values().flatten().collect::<Vec<_>>()),
-            machines,
+            movement: overall.movement(),
+            machines: machines.collect(),
             notes,
             coded_notes,
         })
@@ -145,20 +143,43 @@ impl History {
     }
 }
 
-/// `None` for a series without a direction, a value at that point, or a ratio.
-fn ratio_since(judged: &Judged, last_context: u32) -> Option<Ratio> {
-    let Judged { trend, policy, detection, .. } = judged;
-    let end = trend.contexts.partition_point(|context| *context <= last_context);
-    if end == 0 || policy.is_in_doubt() {
-        return None;
+/// The median of the last few runs up to a context, since the last change. NaN before the first run.
+pub(super) fn level_at(judged: &Judged, last_context: u32) -> f64 {
+    let end = judged.trend.contexts.partition_point(|context| *context <= last_context);
+    let changes = judged.detection.shifts.iter().map(|shift| shift.between.start);
+    let last_change = changes.filter(|start| *start < end).max().unwrap_or(0);
+    let values = &judged.trend.values[last_change.max(end.saturating_sub(RUNS_OF_A_POINT))..end];
+    let mut copy = [0.0; RUNS_OF_A_POINT];
+    copy[..values.len()].copy_from_slice(values);
+    quantile(&mut copy[..values.len()], 0.5)
+}
+
+impl Total {
+    /// It is empty if the two levels have no ratio.
+    pub(super) fn of_move(judged: &Judged, then: f64, now: f64) -> Self {
+        let sign = if judged.policy.better == Better::Lower { 1.0 } else { -1.0 };
+        let logarithm = sign * (now / then).ln();
+        if !logarithm.is_finite() {
+            return Self::default();
+        }
+        let is_large = (now - then).abs() >= judged.policy.tolerance(then);
+        Self {
+            logarithms: logarithm,
+            slower: usize::from(is_large && logarithm > 0.0),
+            faster: usize::from(is_large && logarithm < 0.0),
+            series: 1,
+        }
     }
-    let changes = detection.shifts.iter().map(|shift| shift.between.start);
-    let start = changes
-        .filter(|start| *start < end)
-        .max()
-        .unwrap_or(0)
-        .max(end.saturating_sub(RUNS_OF_A_POINT));
-    let (then, now) = (quantile(&mut trend.values[start..end].to_vec(), 0.5), judged.now());
-    let ratio = (now / then).ln() * if policy.better == Better::Lower { 1.0 } else { -1.0 };
-    ratio.is_finite().then(|| (ratio, now != then && (now - then).abs() >= policy.tolerance(then)))
+
+    pub(super) fn add(&mut self, other: Self) {
+        self.logarithms += other.logarithms;
+        self.slower += other.slower;
+        self.faster += other.faster;
+        self.series += other.series;
+    }
+
+    pub(super) fn movement(self) -> Movement {
+        let Self { logarithms, slower, faster, series } = self;
+        Movement { change: (logarithms / series as f64).exp_m1(), slower, faster, series }
+    }
 }

@@ -203,10 +203,20 @@ fn range_of((before, after): &(Option<String>, Option<String>)) -> Option<String
     })
 }
 
+fn in_days(microseconds: i64) -> String {
+    counted((microseconds as f64 / DAY as f64).round().max(1.0) as u64, "day")
+}
+
 impl Change {
     /// Such as "a6e6f2a..148a740", or else the commit or the run at which it began.
     pub(crate) fn origin(&self) -> String {
         range_of(&self.commits).unwrap_or_else(|| format!("run {}", self.run_id))
+    }
+
+    /// How long a regression lasted, such as "12 days", if a later change has ended it.
+    pub(crate) fn duration(&self) -> Option<String> {
+        let ended = self.ended.filter(|_| self.direction == Direction::Worse)?;
+        Some(in_days(ended - self.time.unix_micros()))
     }
 
     /// What it is now, in one word.
@@ -244,10 +254,10 @@ impl<'a> Group<'a> {
         if finding.status == Status::Fixed && finding.direction == Direction::Worse {
             let ended = changes.iter().filter_map(|change| change.ended).max();
             let began = changes.iter().map(|change| change.time.unix_micros()).min().unwrap_or(0);
-            let days = ended.map(|ended| ((ended - began) as f64 / DAY as f64).round().max(1.0));
-            parts.push(days.map_or(format!("from {day}"), |days| {
-                format!("from {day} for {}", counted(days as u64, "day"))
-            }));
+            parts.push(match ended {
+                Some(ended) => format!("from {day} for {}", in_days(ended - began)),
+                None => format!("from {day}"),
+            });
         } else {
             parts.push(format!(
                 "{}since {day}",
@@ -299,8 +309,11 @@ impl<'a> Group<'a> {
 
     /// What a row has to say beyond those. Which machines moved is said once, for the whole finding.
     pub(crate) fn own_notes(&self, change: &Change, shared: &[&String]) -> String {
+        let shows_size_now = change.present().1 != change.change;
         let is_own = |note: &&CodedNote| {
-            note.code != "only_some_machines_moved" && !shared.contains(&&note.text)
+            let is_said_elsewhere = note.code == "only_some_machines_moved"
+                || (note.code == "size_now" && shows_size_now);
+            !is_said_elsewhere && !shared.contains(&&note.text)
         };
         change
             .coded_notes

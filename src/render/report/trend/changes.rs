@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use crate::dataset::Trend;
 use crate::judge::history::{Change, Direction, Finding, Findings, Kind, Status};
 use crate::judge::remark::Remark;
 use crate::render::report::table::Cell;
-use crate::support::{Coded, DAY, counted};
+use crate::support::Coded;
 
 /// The word for the values' return from a regression, which is no gain.
 pub(super) const RETURNED: &str = "returned";
@@ -49,21 +48,6 @@ impl<'a> Changes<'a> {
 
     pub(super) fn of_series(&self, series: usize) -> &[Marked<'a>] {
         self.0.get(&series).map_or(&[], Vec::as_slice)
-    }
-
-    /// How long a regression lasted, such as "12 days", if a later change has ended it.
-    pub(super) fn duration(&self, change: &Change, trend: &Trend) -> Option<String> {
-        if change.direction == Direction::Better {
-            return None;
-        }
-        let all = self.of_series(change.series).iter();
-        let mut ends = all.map(|other| trend.context(other.change.between.end));
-        let end = ends.find(|end| {
-            let returned = Remark::Returned { run_id: end.run_id.clone(), time: end.time };
-            change.coded_notes.contains(&returned.coded())
-        })?;
-        let days = (end.time - change.time.unix_micros()) as f64 / DAY as f64;
-        Some(counted(days.round().max(1.0) as u64, "day"))
     }
 }
 

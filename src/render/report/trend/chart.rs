@@ -211,7 +211,7 @@ impl Line {
             let size = percent(change.change);
             let (_, present) = change.present();
             let mut text = format!("{size}, {word}");
-            if let Some(duration) = changes.duration(change, &judged.trend) {
+            if let Some(duration) = change.duration() {
                 text += &format!(" after {duration}");
             } else if present != change.change {
                 text += &format!(", now {}", percent(present));

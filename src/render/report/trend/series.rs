@@ -99,9 +99,9 @@ fn changes_of<'a>(
     let failures = changes.of_series(numbers.start).iter();
     let failures = failures.filter(|marked| marked.change.kind == Kind::Failure);
     let mut all: Vec<_> = failures.map(|marked| (*marked, None)).collect();
-    for Judged { series, trend, .. } in &course.series {
+    for Judged { series, .. } in &course.series {
         let own = changes.of_series(*series).iter().filter(|marked| marked.word != RETURNED);
-        all.extend(own.map(|marked| (*marked, changes.duration(marked.change, trend))));
+        all.extend(own.map(|marked| (*marked, marked.change.duration())));
     }
     all
 }
@@ -206,7 +206,7 @@ impl Row {
         self.badges.extend(more);
         let (is_long, noise) = (trend.values.len() >= FEWEST_VALUES, judged.detection.noise);
         let since = shown.map(|marked| marked.change.since().unix_micros());
-        let duration = shown.and_then(|marked| changes.duration(marked.change, trend));
+        let duration = shown.and_then(|marked| marked.change.duration());
         Self {
             series: Some(judged.series),
             sparkline: Cell::sparkline(&trend.outline(SPARKLINE_POINTS)),
