@@ -140,7 +140,7 @@ impl Policy {
 fn direction<'a>(
     test: &str,
     shown: &Measure,
-    mut measures: impl Iterator<Item = &'a Measure>,
+    mut measures: impl Iterator<Item = &'a Measure> + Clone,
     rule: &Rule,
 ) -> (Better, Certainty) {
     if let Some(better) = rule.better {
@@ -148,6 +148,11 @@ fn direction<'a>(
     }
     let Some(latest) = measures.next() else { return (Better::Lower, Certainty::Unknown) };
     let suggested = || shown.suggested_direction(test);
+    let says_lower = |measure: &Measure| {
+        !measure.is_baseline()
+            && measure.better.or_else(|| measure.suggested_direction(test)) == Some(Better::Lower)
+    };
+    let previous = measures.clone().next();
     let earlier = measures.find(|measure| measure.better.is_some());
 
     // A baseline's sign is positive by default, so a name that suggests a rate counts against it.
@@ -162,7 +167,11 @@ fn direction<'a>(
     }
     match latest.better.or(earlier.and_then(|measure| measure.better)) {
         // Two lists of rows may both have the default sign for a rate.
-        Some(Better::Lower) if latest.is_baseline() && suggested() == Some(Better::Higher) => {
+        Some(Better::Lower)
+            if latest.is_baseline()
+                && suggested() == Some(Better::Higher)
+                && !previous.is_some_and(says_lower) =>
+        {
             (Better::Higher, Certainty::Contradicted)
         }
         Some(better) => (better, Certainty::Stated),

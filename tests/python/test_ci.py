@@ -152,13 +152,14 @@ def test_jobs_that_push_at_once_lose_nothing(github):
 
 
 def test_only_the_job_that_confirms_fails_and_duplicates_are_closed(github):
-    github.keep(*nearly_confirmed(), *nights((FAST, 11), machine="A100"))
+    github.keep(*nearly_confirmed(), *nights((FAST, 10), machine="A100"))
     github.job(night(12, SLOW), code=1)
     (issue,) = github.state["issues"]
     github.set_state(issues=[issue, issue | {"number": 2}])
-    assert "It confirms no regression" in github.job(night(11, FAST, "A100"))
+    github.keep(night(13, FAST, "A100"), night(14, FAST, "A100"))
+    assert "It confirms no regression" in github.job(night(15, FAST, "A100"))
     first, second = github.issues()
-    assert first[1]
+    assert first[1] and "only H100 moved" in first[2]
     assert second == (TITLE, False, "Duplicate of #1")
 
 

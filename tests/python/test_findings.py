@@ -216,4 +216,4 @@ def test_a_machine_that_takes_its_commits_in_bursts_has_not_stopped():
 
     slow = burst("A100", 0, levels((100, 40), (150, 20)))
     (finding,) = open_findings(table(slow, burst("H100", 1, levels((100, 60)))))
-    assert finding["title"] == "gemm is 50% slower"
+    assert finding["commits"] == ["c29", "c40"]

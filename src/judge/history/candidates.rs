@@ -7,7 +7,7 @@ use super::occasions::Occasions;
 use crate::dataset::Series;
 use crate::judge::remark::Remark;
 use crate::judge::stats::changes::{Shift, centre, clear_runs, held_until};
-use crate::judge::stats::together::{Gaps, RUNS_TO_FOLLOW, SMALL, Step, runs_by_itself};
+use crate::judge::stats::together::{Gaps, SMALL, Step, runs_by_itself};
 
 /// So many runs on either side of a change show whether a peer took it too.
 const PEER_RUNS: usize = 5;
@@ -29,8 +29,8 @@ pub(super) struct Candidate {
 pub(super) struct Peers {
     pub(super) moved: Vec<String>,
     pub(super) stayed: Vec<String>,
-    /// Whether another machine has stayed, and none has moved.
-    pub(super) is_alone: bool,
+    /// When another machine had stayed for two runs, if none has moved.
+    pub(super) alone_since: Option<i64>,
 }
 
 /// What every candidate of one history needs.
@@ -90,15 +90,15 @@ impl Setting<'_> {
         let possible = gaps(shift.may_begin.start - 1, shift.may_begin.end - 1);
         step.possible_gaps =
             *possible.start().min(step.gaps.start())..=*possible.end().max(step.gaps.end());
-        step.is_alone = peers.is_alone;
+        step.alone_since = peers.alone_since;
         step.is_small = change.change.abs() < SMALL * policy.limit;
         if change.kind == Kind::Step && change.direction == Direction::Worse {
             let (count, size) = clear_runs(&trend.values, level_start, start, policy.limit);
             step.size = size;
             step.clear_runs =
                 (start..start + count).map(|index| trend.context(index).time).collect();
-            step.has_lasted = (start + RUNS_TO_FOLLOW - 1 <= last)
-                .then(|| trend.context(start + RUNS_TO_FOLLOW - 1).time);
+            let end = start + step.runs_to_follow() - 1;
+            step.has_lasted = (end <= last).then(|| trend.context(end).time);
         }
         let runs = trend.values.len() - start;
         let is_recent = runs <= LONGEST_SUSPICION && change.direction == Direction::Worse;
@@ -123,7 +123,7 @@ impl Setting<'_> {
             gaps,
             clear_runs: Vec::new(),
             has_lasted: None,
-            is_alone: false,
+            alone_since: None,
             confirmed: None,
         }
     }
@@ -141,7 +141,7 @@ impl Setting<'_> {
         if candidate.change.is_open_regression() && !detection.is_exact {
             let runs = runs_by_itself(
                 candidate.step.is_small,
-                candidate.peers.is_alone,
+                candidate.step.is_alone_at(trend.context(index).time),
                 self.series_count,
             );
             index = held_until(&trend.values, shift, runs, policy.limit)?;
@@ -159,21 +159,24 @@ impl Setting<'_> {
         let key = |judged: &Judged| self.history.dataset.series[judged.series].key;
         let machine = |judged: &Judged| self.occasions.machines[judged.trend.contexts[0] as usize];
         let mut peers = Peers::default();
-        let (mut has_moved_elsewhere, mut has_stayed_elsewhere) = (false, false);
+        let mut has_moved_elsewhere = false;
         for other in all.iter().filter(|other| {
             other.series != judged.series && key(other).metric == key(judged).metric
         }) {
             let Some((has_moved, runs)) = self.peer_at(judged, shift, other) else { continue };
             let is_elsewhere = machine(other) != machine(judged);
             has_moved_elsewhere |= is_elsewhere && has_moved;
-            has_stayed_elsewhere |= is_elsewhere && !has_moved && runs >= 2;
+            if is_elsewhere && !has_moved && runs >= 2 {
+                let time = other.trend.context(other.trend.values.len() - runs + 1).time;
+                peers.alone_since = Some(peers.alone_since.map_or(time, |since| since.min(time)));
+            }
             if has_moved {
                 peers.moved.push(other.trend.context(0).setup());
             } else if runs >= 3 {
                 peers.stayed.push(other.trend.context(0).setup());
             }
         }
-        peers.is_alone = has_stayed_elsewhere && !has_moved_elsewhere;
+        peers.alone_since.take_if(|_| has_moved_elsewhere);
         peers
     }
 

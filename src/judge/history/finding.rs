@@ -210,7 +210,7 @@ fn explain(finding: &mut Finding, members: &[&Candidate]) {
     let machines: BTreeSet<_> = members.iter().map(|own| &own.change.machine).collect();
     let is_alone = machines.len() == 1
         && !stayed.is_empty()
-        && 2 * members.iter().filter(|own| own.peers.is_alone).count() > members.len();
+        && 2 * members.iter().filter(|own| own.peers.alone_since.is_some()).count() > members.len();
 
     let (good, bad) = &finding.possible_commits;
     let is_same_commit = good.is_some() && good == bad;

@@ -62,7 +62,8 @@ impl History {
         let turns = self.turns(runs.into_iter());
         // A machine that takes several commits at a time pauses while the others take theirs.
         let last_of_setup = self.last_batches_of_setups[last.context as usize];
-        let is_usual_pause = self.batch_count - 1 - last_of_setup < turns.longest_gap;
+        let pause = self.batch_count - 1 - last_of_setup;
+        let is_usual_pause = pause + turns.usual_gap < 2 * turns.longest_gap;
         let missed =
             turns.missed(if is_usual_pause { last_of_setup } else { self.batch_count - 1 });
         let failing = latest.iter().take_while(|attempts| !attempts.passed).count();

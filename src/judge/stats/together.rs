@@ -16,7 +16,8 @@ const RUNS_ON_MACHINES: usize = 4;
 /// The runs that a step needs which the other machines did not take.
 const RUNS_ON_ONE_MACHINE: usize = 8;
 /// After so many runs, a step counts that began where another test's is confirmed.
-pub(crate) const RUNS_TO_FOLLOW: usize = 6;
+const RUNS_TO_FOLLOW: usize = 6;
+const RUNS_TO_FOLLOW_IF_SMALL: usize = 10;
 /// One cause may hit two machines differently, but not by more than this factor.
 const MOST_UNLIKE: f64 = 3.0;
 /// So many tests that step at one run confirm each other after so many runs.
@@ -46,10 +47,10 @@ pub(crate) struct Step {
     pub(crate) possible_gaps: Gaps,
     /// When each of its first runs took place, as far as each by itself is clearly at the new level.
     pub(crate) clear_runs: Vec<i64>,
-    /// When it had lasted [`RUNS_TO_FOLLOW`] runs, however clear each was.
+    /// When it had lasted [its runs to follow](Self::runs_to_follow), however clear each was.
     pub(crate) has_lasted: Option<i64>,
-    /// Whether the same series on other machines ran on and stayed, and none moved.
-    pub(crate) is_alone: bool,
+    /// When the same series on another machine had run on and stayed, if it has moved on none.
+    pub(crate) alone_since: Option<i64>,
     /// When its own series confirmed it, until [`confirm`] has looked at the others.
     pub(crate) confirmed: Option<i64>,
 }
@@ -85,11 +86,13 @@ pub(crate) fn confirm(steps: &mut [Step]) {
             sooner.extend(confirmed_by_machines(&steps[*index], others).map(|time| (*index, time)));
         }
     }
-    for mut group in grouped(steps, Step::start) {
-        // Whatever hits many tests on one machine and spares its peers is that machine's.
-        group.retain(|index| !steps[*index].is_alone);
+    for group in grouped(steps, Step::start) {
         for (tests, runs) in TESTS_AND_RUNS {
-            let lasting = || group.iter().filter(|index| steps[**index].clear_runs.len() >= runs);
+            // Whatever hits many tests on one machine and spares its peers is that machine's.
+            let has_lasted = |step: &Step| {
+                step.clear_runs.get(runs - 1).is_some_and(|time| !step.is_alone_at(*time))
+            };
+            let lasting = || group.iter().filter(|index| has_lasted(&steps[**index]));
             let witnesses = lasting().map(|index| &steps[*index]).filter(|step| !step.is_small);
             if witnesses.map(|step| step.test).collect::<BTreeSet<_>>().len() >= tests {
                 sooner.extend(lasting().map(|index| (*index, steps[*index].clear_runs[runs - 1])));
@@ -107,14 +110,25 @@ pub(crate) fn confirm(steps: &mut [Step]) {
             *first = time.min(*first);
         }
     }
-    for step in steps.iter_mut().filter(|step| !step.is_alone) {
-        if let Some((first, own)) = first_confirmed.get(&step.start()).zip(step.has_lasted) {
+    for step in steps {
+        if let Some((first, own)) = first_confirmed.get(&step.start()).zip(step.has_lasted)
+            && !step.is_alone_at(own)
+        {
             step.confirm_by(own.max(*first));
         }
     }
 }
 
 impl Step {
+    /// What other machines show later takes no confirmation back.
+    pub(crate) fn is_alone_at(&self, time: i64) -> bool {
+        self.alone_since.is_some_and(|since| since <= time)
+    }
+
+    pub(crate) fn runs_to_follow(&self) -> usize {
+        if self.is_small { RUNS_TO_FOLLOW_IF_SMALL } else { RUNS_TO_FOLLOW }
+    }
+
     /// Equal for the steps that begin together on one machine.
     fn start(&self) -> (u32, u32, bool) {
         (self.run, self.machine, self.is_worse)
