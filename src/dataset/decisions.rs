@@ -13,6 +13,8 @@ use crate::secrets;
 use crate::support::{Error, Result, is_match};
 
 pub(super) const FILE: &str = "decisions.txt";
+/// What the gates on one copy of a history have seen.
+pub(super) const SEEN: &str = ".perfscribe-gate/seen.jsonl";
 pub(super) const INTRODUCTION: &str = r#"# Decisions about this history. Each line is one, in TOML. In a test or metric, * is any text.
 #
 # accept = { test = "t.py::gemm[*]", metric = "latency", at = "RUN_ID", date = "2026-03-01", reason = "more accurate" }
@@ -132,6 +134,8 @@ pub(crate) struct Decisions {
     pub(crate) excluded: Vec<Exclusion>,
     pub(crate) renamed: Vec<Renaming>,
     pub(crate) quarantined: Vec<Quarantine>,
+    /// They decide no verdict, but findings keep the ids that they have there.
+    pub(crate) gate_notes: String,
 }
 
 impl Decisions {
@@ -142,6 +146,7 @@ impl Decisions {
             paths.iter().filter(|path| path.join(FILE).exists() && !path.join("journal").is_dir())
         {
             decisions.read(path, warnings)?;
+            decisions.gate_notes += &std::fs::read_to_string(path.join(SEEN)).unwrap_or_default();
         }
         Ok(decisions)
     }

@@ -95,7 +95,9 @@ impl Gate {
             certainty,
             bounds,
             is_declared_exact: rule.exact == Some(true),
-            may_be_exact: rule.exact.is_none() && !shown.may_be_time(test),
+            may_be_exact: rule.exact.is_none()
+                && shown.resolution.is_none()
+                && !shown.may_be_time(test),
         }
     }
 

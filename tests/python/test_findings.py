@@ -1,6 +1,7 @@
 """`history changes` joins changes into findings; `accept --finding`, `rename`, `summary`."""
 
 import json
+import random
 import shlex
 import subprocess
 from pathlib import Path
@@ -18,7 +19,8 @@ def on(machine, name, values, **fields):
 
 
 def open_findings(path, *options):
-    return [one for one in found(path, *options)["findings"] if one["status"] == "open"]
+    findings = found(path, *options)["findings"]
+    return [one for one in findings if (one["direction"], one["status"]) == ("worse", "open")]
 
 
 def codes(one):
@@ -217,3 +219,84 @@ def test_a_machine_that_takes_its_commits_in_bursts_has_not_stopped():
     slow = burst("A100", 0, levels((100, 40), (150, 20)))
     (finding,) = open_findings(table(slow, burst("H100", 1, levels((100, 60)))))
     assert finding["commits"] == ["c29", "c40"]
+
+
+def test_a_large_step_with_a_wide_range_is_not_explained_by_a_small_one():
+    weekly = [value if day % 7 == 0 else None for day, value in enumerate(levels((1, 73), (5, 30)))]
+    findings = open_findings(
+        table(series("gemm", levels((100, 72), (110, 31))), series("e2e", weekly))
+    )
+    assert [one["commits"] for one in findings] == [["c70", "c77"], ["c71", "c72"]]
+
+
+def test_an_upgrade_that_reaches_the_machines_on_different_days_is_one_finding():
+    def upgraded(machine, day):
+        values = levels((100, day), (150, 45 - day))
+        return on(machine, "gemm", values, driver=lambda own: "570" if own >= day else "550")
+
+    answer = found(table(upgraded("A100", 20), upgraded("H100", 30)))
+    (finding,) = answer["findings"]
+    assert all(codes(one) == ["driver_changed"] for one in [finding, *answer["changes"]])
+
+
+def test_two_machines_do_not_confirm_what_is_usual_or_has_no_cause():
+    chance = random.Random(3)
+
+    def spiky(name, last):
+        values = [value * chance.choice([1] * 30 + [1.5]) for value in levels((100, 40))]
+        return [on(machine, name, [*chance.sample(values, 40), 100, last]) for machine in "AB"]
+
+    others = [one for n in range(40) for one in spiky(f"t{n}", 100)]
+    path = table(*others, *(on(machine, "t", levels((100, 41), (150, 1))) for machine in "AB"))
+    assert open_findings(path) == []
+    again = {"commit": lambda day: f"c{min(day, 19)}"}
+    path = table(*(on(machine, "t", levels((100, 20), (200, 1)), **again) for machine in "AB"))
+    assert open_findings(path) == []
+
+
+def test_measuring_the_commits_of_a_range_changes_neither_id_nor_news_nor_acceptance():
+    order = {"commit": lambda day: f"c{10 * day}", "commit_depth": lambda day: 10 * day}
+    stored(series("gemm", levels(*STEP), **order))
+    gate(0)
+    (before,) = open_findings("history")
+    for day, depth in enumerate(range(199, 192, -1), 30):
+        stored(series("gemm", [150], first=day, commit=f"c{depth}", commit_depth=depth))
+        gate(0)
+        if depth == 198:
+            perfscribe("history", "accept", "history", "--finding", before["id"], "--reason", "x")
+    (after,) = found("history")["findings"]
+    assert (after["id"], after["status"], after["commits"]) == (
+        before["id"],
+        "accepted",
+        ["c190", "c193"],
+    )
+
+
+def test_an_acceptance_means_one_of_two_neighbouring_steps():
+    values = levels((100, 20), (130, 3), (400, 1))
+    stored(*(on(machine, "gemm", values) for machine in "AB"))
+    second, first = open_findings("history")
+    perfscribe("history", "accept", "history", "--finding", second["id"], "--reason", "wanted")
+    stored(*(on(machine, "gemm", [400], first=24) for machine in "AB"))
+    assert [(one["id"], one["title"]) for one in open_findings("history")] == [
+        (first["id"], first["title"])
+    ]
+
+
+def test_a_failure_that_has_ended_is_fixed_and_an_infinite_time_is_open():
+    path = table(
+        series("crash", [*levels((100, 5)), *["failed"] * 4, *levels((100, 11))]),
+        series("hang", [*levels((100, 15)), *[float("inf")] * 5]),
+    )
+    findings = [(one["title"], one["status"]) for one in found(path)["findings"]]
+    assert findings == [("hang is failing", "open"), ("crash was failing", "fixed")]
+
+
+def test_the_summary_leaves_out_what_no_longer_gets_values():
+    path = table(
+        series("gemm", levels((100, 40), noise=0)),
+        series("gemm", levels((1, 10), (9, 10)), metric="dropped_time"),
+        series("crash", [*levels((100, 10), (50, 10)), *["failed"] * 20]),
+    )
+    summary = json.loads(perfscribe("history", "summary", path, "--since", "c5", "--json").stdout)
+    assert (summary["series"], summary["change"]) == (1, 0)

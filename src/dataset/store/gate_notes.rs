@@ -3,16 +3,15 @@
 use std::fs;
 
 use super::Store;
+use crate::dataset::decisions::SEEN;
 use crate::support::{IoContext, Result, if_present};
 
-const FOLDER: &str = ".perfscribe-gate";
-const SEEN: &str = "seen.jsonl";
 /// The time of the earliest run that was added to a history which had runs already.
-const FIRST_ADDED: &str = "first-added";
+const FIRST_ADDED: &str = ".perfscribe-gate/first-added";
 
 impl Store {
     fn gate_note(&self, name: &str) -> Result<Option<String>> {
-        let path = self.root.join(FOLDER).join(name);
+        let path = self.root.join(name);
         if_present(fs::read_to_string(&path)).cannot("read", &path)
     }
 
@@ -25,7 +24,7 @@ impl Store {
         if self.first_added()?.is_some_and(|first| first <= time) {
             return Ok(());
         }
-        self.write(&self.root.join(FOLDER).join(FIRST_ADDED), time.to_string().as_bytes())
+        self.write(&self.root.join(FIRST_ADDED), time.to_string().as_bytes())
     }
 
     /// `update` takes what earlier gates have noted, and the time from which on runs were added
@@ -40,6 +39,6 @@ impl Store {
         if earlier.as_ref() == Some(&text) {
             return Ok(());
         }
-        self.write(&self.root.join(FOLDER).join(SEEN), text.as_bytes())
+        self.write(&self.root.join(SEEN), text.as_bytes())
     }
 }

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::branch_runs::History;
 use super::change::Change;
+use super::finding::Finding;
 use super::findings::Findings;
 use super::judged::Judged;
 use crate::dataset::decisions::{Acceptance, Renaming};
@@ -221,7 +222,11 @@ impl History {
 impl Findings {
     /// The open regressions of the finding with this id.
     pub(crate) fn regressions_of(&self, id: &str) -> Result<Vec<&Change>> {
-        let Some(finding) = self.findings.iter().find(|finding| finding.id == id) else {
+        // Another copy of the history may call it after another of its changes.
+        let has_change =
+            |finding: &&Finding| finding.changes.iter().any(|index| self.changes[*index].id == id);
+        let named = self.findings.iter().find(|finding| finding.id == id);
+        let Some(finding) = named.or_else(|| self.findings.iter().find(has_change)) else {
             return Err(Error::refusal(
                 "unknown_finding",
                 format!("the history has no finding {id:?}; {SAME_OPTIONS}"),

@@ -2,10 +2,10 @@
 
 use super::branch_runs::History;
 use super::change::{Change, Direction, Kind};
+use super::finding::OF_SOFTWARE;
 use super::judged::Judged;
 use super::occasions::Occasions;
 use crate::dataset::Series;
-use crate::judge::remark::Remark;
 use crate::judge::stats::changes::{Shift, centre, clear_runs, held_until};
 use crate::judge::stats::together::{Gaps, SMALL, Step, runs_by_itself};
 
@@ -63,6 +63,7 @@ impl Setting<'_> {
             }
             found.push(candidate);
         }
+        super::ids::number(found.iter_mut().map(|candidate| &mut candidate.change));
         found
     }
 
@@ -72,15 +73,11 @@ impl Setting<'_> {
         all: &[&Judged],
         shift: &Shift,
         level_start: usize,
-        mut change: Change,
+        change: Change,
     ) -> Candidate {
         let Judged { trend, policy, .. } = judged;
         let start = shift.between.start;
         let peers = self.peers(judged, all, shift);
-        if !peers.stayed.is_empty() {
-            let moved = [change.setup()].into_iter().chain(peers.moved.clone()).collect();
-            change.note(&Remark::OnlySomeMoved { moved, others: peers.stayed.clone() });
-        }
         let last = trend.values.len() - 1;
         let gaps = |before: usize, after: usize| {
             self.occasions.gaps(trend.contexts[before], trend.contexts[after.min(last)])
@@ -109,7 +106,13 @@ impl Setting<'_> {
     pub(super) fn step(&self, change: &Change, first_context: u32, gaps: Gaps) -> Step {
         let Series { key, .. } = &self.history.dataset.series[change.series];
         let function = change.name.split('[').next().unwrap_or_default();
+        let software = change.coded_notes.iter().filter(|note| OF_SOFTWARE.contains(&note.code));
+        let software: String = software.map(|note| note.text.as_str()).collect();
         Step {
+            software: (!software.is_empty())
+                .then(|| xxhash_rust::xxh3::xxh3_64(software.as_bytes())),
+            is_within_commit: change.commits.0.is_some() && change.commits.0 == change.commits.1,
+            magnitude: change.first_size(),
             test: key.test,
             function: xxhash_rust::xxh3::xxh3_64(function.as_bytes()) as u32,
             metric: key.metric.unwrap_or(u32::MAX),
@@ -138,13 +141,20 @@ impl Setting<'_> {
         let Judged { trend, policy, detection, .. } = judged;
         let mut index = shift.confirmed_at;
         // The stricter rule is for what would raise an alarm.
-        if candidate.change.is_open_regression() && !detection.is_exact {
+        let change = &candidate.change;
+        if change.direction == Direction::Worse && !detection.is_exact {
             let runs = runs_by_itself(
                 candidate.step.is_small,
                 candidate.step.is_alone_at(trend.context(index).time),
                 self.series_count,
             );
-            index = held_until(&trend.values, shift, runs, policy.limit)?;
+            match held_until(&trend.values, shift, runs, policy.limit) {
+                Some(held) => index = held,
+                None if change.is_open_regression() => return None,
+                // It becomes known only as it ends, and so renames no finding that it joins.
+                None if change.ended.is_some() => return change.ended,
+                None => {}
+            }
         }
         let time = trend.context(index).time;
         // An older commit may have run late, and then the run that confirms is not the last to have come.

@@ -95,6 +95,9 @@ pub struct Change {
     /// The same with their codes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub coded_notes: Vec<CodedNote>,
+    /// What its finding is called, if it was confirmed first.
+    #[serde(skip)]
+    pub(super) id: String,
     /// The number of its series.
     #[serde(skip)]
     pub(crate) series: usize,
@@ -124,9 +127,9 @@ pub struct Change {
     /// The command that its test ran.
     #[serde(skip)]
     pub(super) command: Option<String>,
-    /// What to say of the other changes of its finding, if that was accepted as a whole.
+    /// If its finding was accepted as a whole: the id of that, and what to say of its other changes.
     #[serde(skip)]
-    pub(super) accepted_as_finding: Option<Remark>,
+    pub(super) accepted_as_finding: Option<(String, Remark)>,
 }
 
 pub(super) fn spelled<S: serde::Serializer>(
@@ -171,6 +174,7 @@ impl Change {
             new: false,
             notes: Vec::new(),
             coded_notes: Vec::new(),
+            id: String::new(),
             series,
             between: 0..0,
             around: 0..=0,
@@ -202,7 +206,7 @@ impl Change {
         };
         self.note(&remark);
         self.status = Status::Accepted;
-        self.accepted_as_finding = accepted.finding.is_some().then_some(remark);
+        self.accepted_as_finding = accepted.finding.clone().map(|id| (id, remark));
     }
 
     /// Notes that its series no longer gets values.
@@ -211,6 +215,11 @@ impl Change {
             self.has_stopped = true;
             self.note(&Remark::TestStopped);
         }
+    }
+
+    /// Its size when it came, alike for a doubling and a halving. That of a failure is NaN.
+    pub(super) fn first_size(&self) -> f64 {
+        if self.change < -1.0 { f64::INFINITY } else { self.change.ln_1p().abs() }
     }
 
     /// Its status as it counts for its finding.

@@ -18,7 +18,8 @@ const LONGEST_MISSING: (u32, i64) = (14, 7 * DAY);
 
 /// One test on one setup.
 pub(crate) struct Course<'a> {
-    history: &'a History,
+    pub(super) history: &'a History,
+    pub(super) last_run: u32,
     /// Its latest row's.
     pub(crate) subject: Subject<'a>,
     pub(crate) context: &'a Context,
@@ -77,6 +78,7 @@ impl History {
         let (health, missed_turns) = self.health(all);
         Course {
             history: self,
+            last_run: dataset.run(last),
             has_just_failed: endings.clone().any(|ending| ending.has_failed())
                 && !endings.any(|ending| ending.is_valid()),
             subject: dataset.subject(last),

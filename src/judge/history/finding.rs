@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::candidates::{Candidate, Setting};
-use super::change::{Change, Direction, Kind, Status, spelled};
+use super::change::{Direction, Kind, Status, spelled};
 use crate::judge::remark::Remark;
 use crate::judge::stats::together::{Group, Step};
 use crate::model::Timestamp;
@@ -15,7 +14,8 @@ use crate::support::{Coded, CodedNote, DAY};
 /// A finding is old if it was confirmed so long ago, and so many batches.
 const OLD: (i64, u32) = (90 * DAY, 30);
 /// The codes of the notes that name something besides the code.
-const OF_SOFTWARE: [&str; 3] = ["software_changed", "driver_changed", "host_setting_changed"];
+pub(super) const OF_SOFTWARE: [&str; 3] =
+    ["software_changed", "driver_changed", "host_setting_changed"];
 const OF_HARDWARE: [&str; 3] = ["hardware_changed", "clock_changed", "busy_machine"];
 
 /// Where to look for the reason of a finding.
@@ -89,13 +89,6 @@ impl Finding {
     }
 }
 
-fn id_of(change: &Change) -> String {
-    let Change { name, rank, metric, machine, environment, run_id, time, .. } = change;
-    let identity =
-        serde_json::json!([name, rank, metric, machine, environment, run_id, time.unix_micros()]);
-    format!("{:016x}", xxh3_64(identity.to_string().as_bytes()))[..8].to_owned()
-}
-
 impl Setting<'_> {
     /// The group's indices are those of `candidates` and `steps`.
     pub(super) fn finding(
@@ -138,7 +131,7 @@ impl Setting<'_> {
         let [_, first] = self.occasions.around(&group.gaps);
         let age = self.history.latest_time.saturating_sub(confirmed).max(0);
         let mut finding = Finding {
-            id: id_of(change(anchor)),
+            id: change(anchor).id.clone(),
             title: super::wording::title(
                 &current.iter().map(|own| &own.change).collect::<Vec<_>>(),
             ),

@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use super::branch_runs::History;
 use super::candidates::{Candidate, Setting};
-use super::change::{Change, Direction, Status};
-use super::failures::FAILURES_TO_CONFIRM;
+use super::change::Change;
 use super::finding::Finding;
 use super::health::Health;
 use super::judged::Judged;
@@ -16,7 +15,8 @@ use super::occasions::Occasions;
 use crate::dataset::TestSeries;
 use crate::judge::gate::Gate;
 use crate::judge::note::Note;
-use crate::judge::remark::{Remark, date};
+use crate::judge::remark::date;
+use crate::judge::stats::spikes::Spikes;
 use crate::judge::stats::together::{self, Step};
 use crate::support::{Coded, CodedNote, Progress, parallel, texts_and_codes, with_rank};
 
@@ -66,6 +66,7 @@ struct Found {
     judged: usize,
     /// By the number of a machine, how many of its series still run.
     running: BTreeMap<u32, usize>,
+    spikes: Spikes,
     has_long_series: bool,
 }
 
@@ -98,7 +99,9 @@ impl History {
         let mut lists = Lists::default();
         let mut candidates = Vec::new();
         let mut running = BTreeMap::new();
+        let mut spikes = Spikes::default();
         for found in blocks {
+            spikes.add(found.spikes);
             candidates.extend(found.candidates);
             lists.add(found.listed);
             findings.judged += found.judged;
@@ -110,7 +113,7 @@ impl History {
         }
         let mut steps: Vec<Step> =
             candidates.iter().map(|candidate| candidate.step.clone()).collect();
-        together::confirm(&mut steps);
+        together::confirm(&mut steps, spikes.safe_size());
         let mut notes = self.notes.clone();
         let obstacles = self.obstacles(gate);
         let unreadable = self.notes.iter().filter(|note| matches!(note, Note::Unreadable { .. }));
@@ -122,6 +125,7 @@ impl History {
             self.likely_renames(gate).into_iter().partition(hides_regression);
         notes.extend(worse_renames);
         setting.join(candidates, &steps, &mut findings);
+        self.recall_ids(&mut findings);
 
         let mut last_notes = gate.unused(|matches| {
             let mut latest =
@@ -201,11 +205,9 @@ impl Setting<'_> {
                 found.listed.push((List::Quarantined, name));
                 continue;
             }
-            let (health, _) = history.health(all);
+            let health = history.lasting_health(all);
             found.listed.extend(self.list_health(health, &name));
-            if matches!(health, Health::Failing(runs) if runs >= FAILURES_TO_CONFIRM) {
-                found.candidates.extend(self.failure(test.clone(), gate));
-            }
+            let mut failures = self.failures(test.clone(), gate);
             let last_pass = history.last_pass(all);
             for own in test.clone().filter_map(|number| history.judge(number, all, gate)) {
                 found.judged += 1;
@@ -224,8 +226,16 @@ impl Setting<'_> {
                         .entry(self.occasions.machines[last.context as usize])
                         .or_default() += 1;
                 }
+                if setups.len() > 1 {
+                    found.spikes.count(&own.trend.values, setups.len() - 1);
+                }
+                failures.extend(self.infinities(&own));
                 judged.push((own, has_stopped));
             }
+            if matches!(health, Health::Stopped(_)) {
+                failures.iter_mut().for_each(|failure| failure.change.stop());
+            }
+            found.candidates.append(&mut failures);
         }
 
         let all: Vec<&Judged> =
@@ -253,80 +263,4 @@ impl Setting<'_> {
             }
         }
     }
-
-    /// Sorts the candidates into changes and suspects, and joins each kind.
-    fn join(&self, mut candidates: Vec<Candidate>, steps: &[Step], findings: &mut Findings) {
-        for (Candidate { change, as_suspect, .. }, step) in candidates.iter_mut().zip(steps) {
-            change.new = step.confirmed.is_some_and(|time| time >= self.history.latest_batch_began);
-            if let Some(runs) = as_suspect.filter(|_| step.confirmed.is_none()) {
-                change.note_first(&Remark::SeenIn { runs });
-            }
-        }
-        let all = 0..candidates.len();
-        let (confirmed, mut suspects): (Vec<usize>, Vec<usize>) =
-            all.partition(|index| steps[*index].confirmed.is_some());
-        suspects.retain(|index| candidates[*index].as_suspect.is_some());
-        let [of_confirmed, of_suspects] =
-            [&confirmed, &suspects].map(|chosen| together::join(steps, chosen.iter().copied()));
-        for group in &of_confirmed {
-            accept_as_a_whole(&group.steps, &mut candidates);
-        }
-
-        let mut numbers = vec![0; candidates.len()];
-        let mut sorted = |mut chosen: Vec<usize>| {
-            chosen.sort_by(|left, right| {
-                let [left, right] = [left, right].map(|index| &candidates[*index].change);
-                let kinds = (left.direction, left.status).cmp(&(right.direction, right.status));
-                kinds.then(right.size().total_cmp(&left.size()))
-            });
-            chosen.iter().enumerate().for_each(|(number, index)| numbers[*index] = number);
-            chosen
-        };
-        let [confirmed, suspects] = [confirmed, suspects].map(&mut sorted);
-        [findings.findings, findings.suspected] = [of_confirmed, of_suspects].map(|groups| {
-            let mut all: Vec<Finding> =
-                groups.iter().map(|group| self.finding(group, &candidates, steps)).collect();
-            all.iter_mut()
-                .flat_map(|finding| &mut finding.changes)
-                .for_each(|index| *index = numbers[*index]);
-            rank(&mut all);
-            all
-        });
-        let mut changes: Vec<Option<Change>> =
-            candidates.into_iter().map(|candidate| Some(candidate.change)).collect();
-        [findings.changes, findings.suspects] = [confirmed, suspects]
-            .map(|chosen| chosen.iter().filter_map(|index| changes[*index].take()).collect());
-    }
-}
-
-/// The series that join an accepted finding are accepted with it.
-fn accept_as_a_whole(members: &[usize], candidates: &mut [Candidate]) {
-    let Some(remark) =
-        members.iter().find_map(|index| candidates[*index].change.accepted_as_finding.clone())
-    else {
-        return;
-    };
-    for index in members {
-        let change = &mut candidates[*index].change;
-        if change.is_open_regression() {
-            change.note(&remark);
-            change.status = Status::Accepted;
-        }
-    }
-}
-
-/// Open regressions come first: the new ones, then by weight, and the old ones last. Others go by time.
-pub(super) fn rank(findings: &mut [Finding]) {
-    findings.sort_by(|left, right| {
-        let kind = |finding: &Finding| (finding.direction, finding.status);
-        let by_kind = kind(left).cmp(&kind(right));
-        if kind(left) == (Direction::Worse, Status::Open) {
-            let urgency = |finding: &Finding| (!finding.new, finding.old);
-            by_kind
-                .then(urgency(left).cmp(&urgency(right)))
-                .then(right.weight.total_cmp(&left.weight))
-        } else {
-            by_kind.then(right.time.unix_micros().cmp(&left.time.unix_micros()))
-        }
-    });
 }

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use super::branch_runs::History;
 use crate::dataset::{Series, Trend};
+use crate::support::DAY;
 
 /// How many of a test's latest runs show whether it is flaky.
 pub(crate) const LATEST_RUNS: usize = 30;
 /// How many of its usual turns a test or a metric misses before it counts as gone.
 const MISSED_TURNS: u32 = 3;
+const LONGEST_PAUSE: i64 = 2 * DAY;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Health {
@@ -80,6 +82,20 @@ impl History {
             Health::Sound
         };
         (health, missed)
+    }
+
+    /// The same, but a machine has not stopped after a day or two, however many batches others ran.
+    pub(super) fn lasting_health(&self, all: &[Series]) -> Health {
+        let (health, _) = self.health(all);
+        let Health::Stopped(context) = health else { return health };
+        let last = &self.contexts()[context as usize];
+        let batch = self.batches[self.dataset.runs[context as usize] as usize];
+        let has_run_since = self.last_batches_of_setups[context as usize] > batch;
+        if has_run_since || self.latest_time - last.time > LONGEST_PAUSE {
+            health
+        } else {
+            Health::Sound
+        }
     }
 
     /// Without this, no test can have stopped.

@@ -53,7 +53,11 @@ impl<'a> Index<'a> {
             return;
         }
         let points = self.points;
-        for judged in course.series.iter().filter(|judged| !judged.policy.is_in_doubt()) {
+        for judged in course
+            .series
+            .iter()
+            .filter(|judged| judged.counts_in_summary(course.history, course.last_run))
+        {
             let now = judged.now();
             for (total, point) in self.totals(course.context.setup()).iter_mut().zip(points) {
                 total.add(Total::of_move(judged, level_at(judged, *point), now));

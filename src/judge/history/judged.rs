@@ -178,40 +178,57 @@ impl Judged<'_> {
             && !was_fix
     }
 
-    /// The acceptance of a shift. `previous` is where the regression before it was confirmed.
-    fn acceptance(&self, shift: &Shift, previous: Option<usize>) -> Option<&Acceptance> {
-        self.acceptances.iter().copied().rfind(|accepted| self.accepts(accepted, shift, previous))
+    /// The acceptance of a regression, which is one of its shifts or its suspect.
+    fn acceptance(&self, shift: &Shift) -> Option<&Acceptance> {
+        self.acceptances.iter().copied().rfind(|accepted| match &accepted.at {
+            Some(run_id) => self.named_values(accepted, run_id).any(|index| {
+                self.meant_by(accepted, index).is_some_and(|meant| std::ptr::eq(meant, shift))
+            }),
+            None => {
+                last_seen(accepted, &self.trend).is_some_and(|seen| shift.between.start <= seen)
+            }
+        })
     }
 
-    fn accepts(&self, accepted: &Acceptance, shift: &Shift, previous: Option<usize>) -> bool {
-        let seen = last_seen(accepted, &self.trend);
-        let Some(run_id) = &accepted.at else {
-            return seen.is_some_and(|seen| shift.between.start <= seen);
-        };
-        let seen = seen.filter(|_| accepted.until.is_some());
-        // The named run may be another machine's, or one in which this test failed.
+    /// The index of the first value from the named run on. That run may be another machine's, or
+    /// one in which this test failed.
+    fn named_values(&self, accepted: &Acceptance, run_id: &str) -> impl Iterator<Item = usize> {
         let dataset = self.trend.dataset;
         let context = |index: &&u32| &dataset.contexts[**index as usize];
         let named = self.history.acceptances.contexts_of_run(run_id).iter();
-        let named = named.filter(|index| context(index).is_named(run_id, accepted.on));
+        let named = named.filter(move |index| context(index).is_named(run_id, accepted.on));
         // An id that comes again every night must not accept what came after the decision.
         let last = named.clone().map(|index| context(&index).time).min().max(decided(accepted));
-        named.filter(|index| Some(context(index).time) <= last).any(|named| {
+        named.filter(move |index| Some(context(index).time) <= last).map(|named| {
             let run = dataset.runs[*named as usize];
-            let index =
-                self.trend.contexts.partition_point(|own| dataset.runs[*own as usize] < run);
-            let is_near = index.abs_diff(shift.between.start)
-                <= if self.detection.is_exact { 0 } else { SLACK }
-                || shift.may_begin.contains(&index);
+            self.trend.contexts.partition_point(|own| dataset.runs[*own as usize] < run)
+        })
+    }
+
+    /// The one regression that an acceptance means which names the value at `index`.
+    fn meant_by(&self, accepted: &Acceptance, index: usize) -> Option<&Shift> {
+        let seen = last_seen(accepted, &self.trend).filter(|_| accepted.until.is_some());
+        let slack = if self.detection.is_exact { 0 } else { SLACK };
+        let fits = |shift: &&Shift| {
+            let start = shift.between.start;
+            // The commits of its range may have been measured since.
+            let was_there = |at: &usize| {
+                decided(accepted).is_none_or(|time| self.trend.context(*at).time <= time)
+            };
+            let distance = (start..index).filter(was_there).take(slack + 1).count()
+                + start.saturating_sub(index);
             // Later runs may move its start, but not the run that confirmed it.
             let was_known = seen.is_some_and(|seen| (index..=seen).contains(&shift.confirmed_at));
-            let has_outgrown = seen.is_some_and(|seen| {
-                seen < shift.confirmed_at && self.outgrows(shift, index..seen + 1)
-            });
-            (is_near || was_known)
-                && !has_outgrown
-                && previous.is_none_or(|previous| previous < index)
-        })
+            distance <= slack || shift.may_begin.contains(&index) || was_known
+        };
+        let all = self.detection.shifts.iter().chain(&self.detection.pending);
+        let regressions = all.filter(|shift| self.direction(shift) == Direction::Worse);
+        let nearest =
+            regressions.filter(fits).min_by_key(|shift| shift.between.start.abs_diff(index))?;
+        let has_outgrown = seen.is_some_and(|seen| {
+            seen < nearest.confirmed_at && self.outgrows(nearest, index..seen + 1)
+        });
+        if has_outgrown { None } else { Some(nearest) }
     }
 
     /// Whether a regression is more than the suspect that these values were, or began after it.
@@ -262,7 +279,6 @@ impl Judged<'_> {
         let mut undoes_regression = vec![false; shifts.len()];
         let mut undoes_any = vec![false; shifts.len()];
         let mut changes = Vec::new();
-        let mut previous = None;
         for (index, (shift, new)) in shifts.iter().zip(self.are_new()).enumerate() {
             let mut change = Change { new, ..self.change(shift) };
             // Where no direction is known, only the way back is no regression.
@@ -270,10 +286,7 @@ impl Judged<'_> {
                 change.direction = Direction::Better;
             }
             let is_worse = change.direction == Direction::Worse;
-            let mut accepted = None;
-            if is_worse {
-                accepted = self.acceptance(shift, previous.replace(shift.confirmed_at));
-            }
+            let accepted = if is_worse { self.acceptance(shift) } else { None };
             let undone_by =
                 (index + 1..shifts.len()).find(|later| self.is_undone(shift, shifts[*later].after));
             if let Some(later) = undone_by {
@@ -324,8 +337,7 @@ impl Judged<'_> {
             return None;
         }
         let mut change = self.change(shift);
-        let previous = self.detection.shifts.iter().rfind(is_worse);
-        if let Some(accepted) = self.acceptance(shift, previous.map(|shift| shift.confirmed_at)) {
+        if let Some(accepted) = self.acceptance(shift) {
             change.accept(accepted);
         }
         Some(change)
@@ -385,11 +397,19 @@ impl Judged<'_> {
             shift.before,
             -side,
         );
-        let after = typical_beyond(
-            &trend.values[between.end..=last.min(between.end + LEVEL_RUNS)],
-            shift.after,
-            side,
-        );
+        let mut later = &trend.values[between.end..=last.min(between.end + LEVEL_RUNS)];
+        let mut after = shift.after;
+        // The runs of a further step that is still a suspect are no part of this level.
+        let next = self.detection.pending.as_ref().map(|pending| pending.between.start);
+        if let Some(next) =
+            next.filter(|next| (between.end + 1..between.end + later.len()).contains(next))
+        {
+            later = &later[..next - between.end];
+            if (centre(later) - shift.before) * side > 0.0 {
+                after = centre(later);
+            }
+        }
+        let after = typical_beyond(later, after, side);
         let size = (after - before) / before.abs();
         let may_begin =
             shift.may_begin.start.min(between.start)..=(shift.may_begin.end - 1).max(between.end);

@@ -15,7 +15,6 @@
 
 mod accept;
 mod acceptances;
-#[cfg(feature = "analysis")]
 mod announcements;
 mod branch_runs;
 mod candidates;
@@ -25,8 +24,10 @@ mod failures;
 mod finding;
 mod findings;
 mod health;
+mod ids;
 #[cfg(feature = "analysis")]
 pub(crate) mod index;
+mod joining;
 mod judged;
 mod listed;
 mod obstacles;

@@ -68,7 +68,7 @@ impl History {
             let mut judged_count = 0;
             for judged in test.filter_map(|number| self.judge(number, all, gate)) {
                 judged_count += 1;
-                if counts && !judged.policy.is_in_doubt() {
+                if counts && judged.counts_in_summary(self, self.dataset.run(last)) {
                     total.add(Total::of_move(
                         &judged,
                         level_at(&judged, last_context),
@@ -140,6 +140,13 @@ impl History {
             .take_while(|run| self.batches[**run as usize] == 0)
             .count();
         Ok(dates.partition_point(|date| *date <= end).max(first_batch).max(1) as u32 - 1)
+    }
+}
+
+impl Judged<'_> {
+    /// Whether it has a direction, and still gets values when its test runs.
+    pub(super) fn counts_in_summary(&self, history: &History, last_run_of_test: u32) -> bool {
+        !self.policy.is_in_doubt() && !history.is_unmeasured(&self.trend, last_run_of_test)
     }
 }
 

@@ -7,6 +7,7 @@ mod kde;
 pub(crate) mod paired;
 #[cfg(feature = "analysis")]
 mod shape;
+pub(crate) mod spikes;
 pub(crate) mod together;
 
 #[cfg(feature = "analysis")]

@@ -7,7 +7,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
-/// A step of this size, as a logarithm, needs only one run on each of two machines.
+/// A step of this size, as a logarithm, needs only three runs on two machines or more. One run on
+/// each of two is enough where such spikes are rare.
 const LARGE: f64 = 0.2;
 /// A step of fewer limits than these is near what a machine drifts by.
 pub(crate) const SMALL: f64 = 1.6;
@@ -19,7 +20,7 @@ const RUNS_ON_ONE_MACHINE: usize = 8;
 const RUNS_TO_FOLLOW: usize = 6;
 const RUNS_TO_FOLLOW_IF_SMALL: usize = 10;
 /// One cause may hit two machines differently, but not by more than this factor.
-const MOST_UNLIKE: f64 = 3.0;
+pub(crate) const MOST_UNLIKE: f64 = 3.0;
 /// So many tests that step at one run confirm each other after so many runs.
 const TESTS_AND_RUNS: [(usize, usize); 2] = [(4, 4), (3, 5)];
 
@@ -38,7 +39,13 @@ pub(crate) struct Step {
     pub(crate) run: u32,
     pub(crate) is_worse: bool,
     pub(crate) is_drift: bool,
-    /// The logarithm of the ratio of its levels.
+    /// Whether it lies between two runs of one commit.
+    pub(crate) is_within_commit: bool,
+    /// Equal for the steps at which the same software changed.
+    pub(crate) software: Option<u64>,
+    /// The logarithm of the ratio of its levels, without a sign.
+    pub(crate) magnitude: f64,
+    /// The same of its clear runs, with a sign.
     pub(crate) size: f64,
     /// Whether it is below [`SMALL`].
     pub(crate) is_small: bool,
@@ -78,12 +85,16 @@ pub(crate) fn runs_by_itself(is_small: bool, is_alone: bool, series_count: usize
 }
 
 /// Confirms steps sooner that other machines or other tests took too.
-pub(crate) fn confirm(steps: &mut [Step]) {
+///
+/// Spikes of more than `safe_size` hardly ever hit two machines at once.
+pub(crate) fn confirm(steps: &mut [Step], safe_size: f64) {
     let mut sooner = Vec::new();
     for group in grouped(steps, |step| (step.test, step.metric, step.size > 0.0)) {
         for index in &group {
             let others = group.iter().map(|other| &steps[*other]);
-            sooner.extend(confirmed_by_machines(&steps[*index], others).map(|time| (*index, time)));
+            sooner.extend(
+                confirmed_by_machines(&steps[*index], others, safe_size).map(|time| (*index, time)),
+            );
         }
     }
     for group in grouped(steps, Step::start) {
@@ -140,21 +151,36 @@ impl Step {
 }
 
 /// When a step and the same on other machines had enough runs together.
-fn confirmed_by_machines<'a>(step: &Step, all: impl Iterator<Item = &'a Step>) -> Option<i64> {
+fn confirmed_by_machines<'a>(
+    step: &Step,
+    all: impl Iterator<Item = &'a Step>,
+    safe_size: f64,
+) -> Option<i64> {
     let is_alike = |other: &&Step| {
         let ratio = other.size / step.size;
         other.machine != step.machine
             && (1.0 / MOST_UNLIKE..=MOST_UNLIKE).contains(&ratio)
             && intersection(&other.gaps, &step.gaps).is_some()
     };
-    let with = |other: &Step| {
-        let needed =
-            if step.size.abs().min(other.size.abs()) >= LARGE { 2 } else { RUNS_ON_MACHINES };
-        let mut times = [&step.clear_runs[..], &other.clear_runs].concat();
+    // If nothing has changed, what hits several machines is rather a bad night that they share.
+    if step.is_within_commit && step.software.is_none() {
+        return None;
+    }
+    let others: Vec<&Step> = all.filter(is_alike).collect();
+    let is_large = |other: &&&Step| step.size.abs().min(other.size.abs()) >= LARGE;
+    let enough = |witnesses: &[&Step], needed: usize| {
+        let mut times = step.clear_runs.clone();
+        times.extend(witnesses.iter().flat_map(|other| &other.clear_runs));
         times.sort_unstable();
-        Some(*times.get(needed - 1)?.max(&step.clear_runs[0]).max(&other.clear_runs[0]))
+        let first_elsewhere = witnesses.iter().map(|other| other.clear_runs[0]).min()?;
+        Some(first_elsewhere.max(*times.get(needed - 1)?).max(step.clear_runs[0]))
     };
-    all.filter(is_alike).filter_map(with).min()
+    let large: Vec<&Step> = others.iter().filter(is_large).copied().collect();
+    let in_pairs = others.iter().filter_map(|other| {
+        let is_safe = step.size.abs().min(other.size.abs()) >= LARGE.max(safe_size);
+        enough(&[other], if is_safe { 2 } else { RUNS_ON_MACHINES })
+    });
+    in_pairs.chain(enough(&large, 3)).min()
 }
 
 /// Steps that one range of commits explains.
@@ -167,6 +193,8 @@ pub(crate) struct Group {
     /// The range that the noise leaves open.
     pub(crate) possible_gaps: Gaps,
     functions: BTreeSet<u32>,
+    /// That of its largest step.
+    magnitude: f64,
 }
 
 /// Joins the steps with these indices. Their order decides between those that were confirmed at once.
@@ -178,12 +206,34 @@ pub(crate) fn join(steps: &[Step], chosen: impl Iterator<Item = usize>) -> Vec<G
     for index in chosen {
         let step = &steps[index];
         let (gaps, possible_gaps) = (step.gaps.clone(), step.possible_gaps.clone());
-        let group =
-            Group { steps: vec![index], gaps, possible_gaps, functions: [step.function].into() };
+        let group = Group {
+            steps: vec![index],
+            gaps,
+            possible_gaps,
+            functions: [step.function].into(),
+            magnitude: step.magnitude,
+        };
         by_series.entry((step.test, step.metric)).or_default().push(group);
     }
     let of_series = by_series.into_values().flat_map(|groups| join_groups(steps, groups));
-    join_groups(steps, of_series.collect())
+    join_by_software(steps, join_groups(steps, of_series.collect()))
+}
+
+/// An upgrade reaches each machine on its own day, and so at commits that have nothing in common.
+fn join_by_software(steps: &[Step], parts: Vec<Group>) -> Vec<Group> {
+    let mut groups: Vec<Group> = Vec::new();
+    let mut by_software = BTreeMap::new();
+    for mut part in parts {
+        let first = &steps[part.steps[0]];
+        let is_shared =
+            |_: &u64| part.steps.iter().all(|index| steps[*index].software == first.software);
+        let key = first.software.filter(is_shared).map(|software| (software, first.is_worse));
+        match key.map(|key| *by_software.entry(key).or_insert(groups.len())) {
+            Some(number) if number < groups.len() => groups[number].steps.append(&mut part.steps),
+            _ => groups.push(part),
+        }
+    }
+    groups
 }
 
 fn join_groups(steps: &[Step], mut parts: Vec<Group>) -> Vec<Group> {
@@ -218,14 +268,24 @@ fn join_groups(steps: &[Step], mut parts: Vec<Group>) -> Vec<Group> {
 impl Group {
     /// How well another fits, if it does at all. The greatest is the best.
     fn fit(&self, other: &Self) -> Option<(bool, bool, usize)> {
-        intersection(&self.possible_gaps, &other.possible_gaps)?;
+        let common = intersection(&self.possible_gaps, &other.possible_gaps)?;
+        let is_related = !self.functions.is_disjoint(&other.functions);
+        // A wide range meets many narrow ones by chance. It is not explained by a far smaller step.
+        let is_explained = |wide: &Self, narrow: &Self| {
+            2 * common.clone().count() >= wide.gaps.clone().count()
+                || wide.magnitude <= MOST_UNLIKE * narrow.magnitude
+        };
+        if !is_related && !(is_explained(self, other) && is_explained(other, self)) {
+            return None;
+        }
         let is_likely = intersection(&self.gaps, &other.gaps).is_some();
-        Some((is_likely, !self.functions.is_disjoint(&other.functions), self.steps.len()))
+        Some((is_likely, is_related, self.steps.len()))
     }
 
     fn add(&mut self, mut other: Self) {
         self.steps.append(&mut other.steps);
         self.functions.extend(other.functions);
+        self.magnitude = self.magnitude.max(other.magnitude);
         if let Some(possible) = intersection(&self.possible_gaps, &other.possible_gaps) {
             self.possible_gaps = possible;
         }

@@ -13,7 +13,7 @@ use crate::render::findings::Page;
 use crate::support::{Error, Result};
 
 /// git is asked for the commits of so many findings.
-const MOST_WITH_COMMITS: usize = 100;
+const MOST_WITH_COMMITS: usize = 30;
 
 /// Say what changed, since when, at which commits, and whether it is still so
 ///
@@ -87,7 +87,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
         console::print(&if arguments.markdown { page.markdown() } else { page.for_terminal() })?;
     }
     // The rows are left to the system, since freeing millions takes a while.
-    std::mem::forget(history);
+    std::mem::forget((history, findings));
     Ok(if passes { 0 } else { NEGATIVE_VERDICT })
 }
 
@@ -111,7 +111,9 @@ fn commits(findings: &Findings) -> HashMap<&str, Vec<String>> {
     let mut commits = HashMap::new();
     for finding in open.take(MOST_WITH_COMMITS) {
         if let (Some(good), Some(bad)) = &finding.commits {
-            commits.insert(finding.id.as_str(), commits_between(good, bad).unwrap_or_default());
+            // Without the project's repository, every further question would be in vain too.
+            let Some(range) = commits_between(good, bad) else { break };
+            commits.insert(finding.id.as_str(), range);
         }
     }
     commits

@@ -13,11 +13,13 @@ pub(crate) fn shows_no_noise(values: &[f64], limit: f64) -> bool {
         return false;
     }
     let repeats = values.array_windows().filter(|[earlier, later]| earlier == later).count();
-    // A commit that is reverted at once does that too, so a single time is allowed.
-    let flickers = values
-        .array_windows()
-        .filter(|[before, odd, after]| before == after && is_large(*before, *odd, limit));
-    repeats >= FEWEST_REPEATS && flickers.count() <= 1
+    // A commit that is reverted at once does that too, so a single time is allowed. If it then
+    // lands again, the revert is no further time.
+    let is_odd =
+        |[before, odd, after]: &[f64; 3]| before == after && is_large(*before, *odd, limit);
+    let mut flickers = values.array_windows().enumerate().filter(|(_, three)| is_odd(three));
+    let first = flickers.next().map_or(0, |(index, _)| index);
+    repeats >= FEWEST_REPEATS && flickers.all(|(index, _)| index == first + 1)
 }
 
 fn is_large(from: f64, to: f64, limit: f64) -> bool {
@@ -66,6 +68,7 @@ mod tests {
         for (values, expected) in [
             (&[5.0, 5.0, 5.0, 5.0, 9.0][..], true),
             (&[5.0, 5.0, 5.0, 9.0, 5.0, 5.0, 5.0], true),
+            (&[&[5.0; 9][..], &[9.0, 5.0, 9.0]].concat(), true),
             (&[5.0, 5.0, 9.0], false),
             (&[5.0, 5.1, 5.0, 5.0, 5.1, 5.1, 5.0, 5.0], false),
             (&[&[5.0; 9][..], &[9.0], &[5.0; 9], &[9.0], &[5.0; 9]].concat(), false),
