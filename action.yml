@@ -12,12 +12,14 @@ inputs:
     default: perf-results
   machine:
     description: The machine's name in the history, instead of its GPU model.
+  environment:
+    description: A setup that is kept apart from others on the same machine, such as a compiler.
   options:
     description: --config, --limit, --only and --ignore, for every verdict.
   fail-on:
     description: Also fail a pull request on "missing" or "inconclusive" tests.
   ab:
-    description: Judge a pull request by `perfscribe ab` with these arguments, and not by the history.
+    description: Judge a pull request by `perfscribe ab` with these arguments. With "off", always by the history.
   site:
     description: The folder for the trend pages, which are written on the main branch.
   branch:
@@ -26,11 +28,13 @@ inputs:
     description: The branch that holds the history.
     default: perf-history
   issues:
-    description: Whether to keep an issue for each range of commits that has a regression.
+    description: Whether to keep an issue for each regression.
     default: "true"
   name:
-    description: What tells this job's comment from those of other jobs.
-    default: ${{ github.workflow }} / ${{ github.job }} ${{ join(matrix.*, ' ') }}
+    description: What tells this job from the others, instead of its id and its matrix values.
+  matrix:
+    description: The job's matrix values, as JSON.
+    default: ${{ toJSON(matrix) }}
   token:
     description: A token that may write contents, issues and pull requests.
     default: ${{ github.token }}
@@ -66,6 +70,10 @@ runs:
         PERFSCRIBE_FOLDER: ${{ steps.build.outputs.folder }}
       run: |
         cd "$GITHUB_ACTION_PATH"
+        if ! command -v cc > /dev/null; then
+          echo "::error::Building perfscribe needs a C compiler. Install gcc or clang on the runner."
+          exit 2
+        fi
         if command -v rustup > /dev/null; then
           RUSTUP_TOOLCHAIN=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
           export RUSTUP_TOOLCHAIN
@@ -90,6 +98,8 @@ runs:
         INPUT_RUN: ${{ inputs.run }}
         INPUT_RESULTS: ${{ inputs.results }}
         INPUT_MACHINE: ${{ inputs.machine }}
+        INPUT_ENVIRONMENT: ${{ inputs.environment }}
+        INPUT_MATRIX: ${{ inputs.matrix }}
         INPUT_OPTIONS: ${{ inputs.options }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_AB: ${{ inputs.ab }}
@@ -106,4 +116,5 @@ runs:
         python3 -m perfscribe.ci --run="$INPUT_RUN" --results="$INPUT_RESULTS" \
           --machine="$INPUT_MACHINE" --options="$INPUT_OPTIONS" --fail-on="$INPUT_FAIL_ON" \
           --ab="$INPUT_AB" --site="$INPUT_SITE" --branch="$INPUT_BRANCH" \
-          --history-branch="$INPUT_HISTORY_BRANCH" --issues="$INPUT_ISSUES" --name="$INPUT_NAME"
+          --history-branch="$INPUT_HISTORY_BRANCH" --issues="$INPUT_ISSUES" --name="$INPUT_NAME" \
+          --environment="$INPUT_ENVIRONMENT" --matrix="$INPUT_MATRIX"

@@ -18,7 +18,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The labels of your runners, such as one for each GPU model.
+        # The labels of your runners. Each GPU or CPU model is a machine of its own.
         runner: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.runner }}
     permissions:
@@ -36,9 +36,12 @@ jobs:
       - uses: OWNER/perfscribe@REF
         with:
           run: pytest --perfscribe=perf-results
-          machine: ${{ matrix.runner }}
-          # To run both sides of a pull request in pairs, which suits a noisy runner:
-          # ab: -- pytest --perfscribe={results}
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v6
+        with:
+          name: perf-results-${{ matrix.runner }}
+          path: perf-results
+          if-no-files-found: ignore
 
   pages:
     needs: measure
@@ -67,4 +70,4 @@ jobs:
         with:
           path: site
       - id: pages
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

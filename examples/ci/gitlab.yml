@@ -1,6 +1,7 @@
 # For .gitlab-ci.yml. Replace HOST, OWNER and COMMIT by the repository and the full commit id of
-# perfscribe that you use; pip then caches its build. Put a project access token with the role
-# Developer and the scopes api and write_repository into the masked variable PERFSCRIBE_TOKEN.
+# perfscribe that you use; pip then caches its build. Put an access token with the scopes api and
+# write_repository into the masked variable PERFSCRIBE_TOKEN. GitLab.com's free tier has no project
+# access tokens, so take a personal one there, best of an account that is only in this project.
 .perfscribe:
   image: rust:1.95-trixie
   variables:

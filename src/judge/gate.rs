@@ -63,6 +63,9 @@ pub struct Gate {
     /// The environment of the new side's runs. If unset, the one that they state.
     #[serde(skip)]
     pub environment: Option<String>,
+    /// The job that the new side's runs are of. If unset, the one that they state.
+    #[serde(skip)]
+    pub shard: Option<String>,
     /// The id of the new side's run, in the place of the latest.
     #[serde(skip)]
     pub(crate) new_run: Option<String>,
@@ -97,6 +100,7 @@ impl Default for Gate {
             branch: None,
             machine: None,
             environment: None,
+            shard: None,
             new_run: None,
             ignores_bounds: false,
             has_limit: false,

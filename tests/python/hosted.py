@@ -43,11 +43,13 @@ def write_program(path, text):
 
 
 class Project:
-    def __init__(self, service, main="main"):
+    def __init__(self, service, main="main", hashes="sha1"):
         self.service, self.main, self.root = service, main, Path.cwd()
         self.server, self.bare = self.root.as_uri(), self.root / "team/project.git"
         self.jobs = 0
-        git("init", "-q", "--bare", self.bare)
+        #: For every later job.
+        self.variables, self.target = {}, main
+        git("init", "-q", "--bare", f"--object-format={hashes}", self.bare)
         tools = self.root / "tools/bin"
         tools.mkdir(parents=True)
         (tools / "perfscribe").symlink_to(BINARY)
@@ -109,6 +111,7 @@ class Project:
         self.jobs += 1
         folder = folder or self.root / f"job-{self.jobs}"
         folder.mkdir(exist_ok=True)
+        (folder / "perf-summary.md").unlink(missing_ok=True)
         if rows:
             inputs = {"results": table(rows, path=folder / "rows.csv").name, **inputs}
         commit = commit or (rows[0]["commit"] if rows else commit_of(99))
@@ -116,6 +119,7 @@ class Project:
         describe = self._github if self.service == "github" else self._gitlab
         command, variables = describe(folder, event, branch or self.main, commit, inputs)
         variables |= {"PATH": self.path, "SERVICE_STATE": self.state_file, "no_proxy": "*"}
+        variables |= self.variables
         job = subprocess.Popen(
             command,
             cwd=folder,
@@ -134,7 +138,7 @@ class Project:
         """The last step of action.yml, as a runner would start it."""
         assert set(inputs) <= set(ACTION["inputs"])
         values = {name: one.get("default", "") for name, one in ACTION["inputs"].items()}
-        values |= {"name": "measure", "token": TOKEN, **inputs}
+        values |= {"matrix": "null", "token": TOKEN, **inputs}
         values = {f"inputs.{name}": value for name, value in values.items()}
         values["steps.build.outputs.folder"] = self.root / "tools"
         step = ACTION["runs"]["steps"][-1]
@@ -143,7 +147,10 @@ class Project:
         if is_pull_request:
             source = {"full_name": "stranger/project" if event == "fork" else "team/project"}
             head = {"sha": commit, "ref": branch, "repo": source}
-            payload["pull_request"] = {"number": 5, "head": head}
+            payload["pull_request"] = {"number": 5, "head": head, "base": {"ref": self.target}}
+        if event == "merge_group":
+            base = git("-C", self.bare, "rev-parse", f"{commit}^")
+            payload["merge_group"] = {"base_sha": base, "base_ref": f"refs/heads/{self.target}"}
         (folder / "event.json").write_text(json.dumps(payload))
         return ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]], {
             **{
@@ -157,6 +164,7 @@ class Project:
             "GITHUB_EVENT_PATH": folder / "event.json",
             "GITHUB_REF": "refs/pull/5/merge" if is_pull_request else f"refs/heads/{branch}",
             "GITHUB_SHA": commit,
+            "GITHUB_JOB": "measure",
             "GITHUB_STEP_SUMMARY": folder / "perf-summary.md",
             "GITHUB_PATH": folder / "path",
             "GITHUB_ENV": folder / "env",
@@ -182,6 +190,7 @@ class Project:
             variables["CI_MERGE_REQUEST_IID"] = 5
             variables["CI_MERGE_REQUEST_PROJECT_URL"] = url
             variables["CI_MERGE_REQUEST_PROJECT_ID"] = 7
+            variables["CI_MERGE_REQUEST_TARGET_BRANCH_NAME"] = self.target
             variables["CI_MERGE_REQUEST_SOURCE_BRANCH_NAME"] = branch
             if "ab" in inputs:
                 base = git("-C", self.bare, "rev-parse", f"{commit}^")

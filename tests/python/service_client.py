@@ -70,6 +70,8 @@ def main():
         state = json.load(file)
         if state["refuses"]:
             refuse("forbidden (HTTP 403)")
+        if os.environ.get("CLICOLOR_FORCE", "0") != "0" or os.environ.get("GH_FORCE_TTY"):
+            print("\x1b[1m", end="")
         print(json.dumps(answer(state, method, path, query, fields)))
         state["writes"] += method != "GET"
         file.seek(0)

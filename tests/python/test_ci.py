@@ -163,7 +163,7 @@ def test_only_the_job_that_confirms_fails_and_duplicates_are_closed(github):
     assert second == (TITLE, False, "Duplicate of #1")
 
 
-def test_a_pull_request_has_one_comment_for_each_job(project):
+def test_a_pull_request_has_one_comment(project):
     project.keep(*nights((FAST, 10)))
     tip = git("-C", project.bare, "rev-parse", "perf-history")
     summary = project.job(night(10, SLOW), event="pull_request", code=1)
@@ -181,7 +181,7 @@ def test_a_pull_request_has_one_comment_for_each_job(project):
     assert "no history of `B200` yet" in project.job(
         night(11, SLOW), event="pull_request", machine="B200"
     )
-    assert len(project.comments()) == 122
+    assert len(project.comments()) == 121 and "B200" in project.comments()[1]
     assert git("-C", project.bare, "rev-parse", "perf-history") == tip
 
 
@@ -244,7 +244,7 @@ def test_failing_tests_fail_the_job_but_their_results_are_kept(github):
     script = recording(FAST) + f"env > variables\n{crash}\ntouch not-reached"
     job = github.start(run=script, machine="H100")
     summary = summary_of(job, code=1)
-    assert "The tests exited with 137" in summary and "Failing now: crash" in summary
+    assert "The tests exited with 137 (SIGKILL)" in summary and "Failing now: crash" in summary
     assert len(github.kept_runs()) == 1
     assert "the-token" not in (job.folder / "variables").read_text()
     assert not (job.folder / "not-reached").exists()
@@ -287,6 +287,7 @@ def test_names_stay_text(github):
     inputs = {"machine": machine, "history_branch": history, "name": names[1] + names[3], "code": 1}
     texts = [github.job(night(12, slow, machine), **inputs)]
     slower = night(13, dict.fromkeys(names, 300), machine)
+    github.target = branch
     github.job(slower, event="pull_request", branch=branch + "2", **inputs)
     ((title, _, body),) = github.issues()
     assert re.fullmatch(r"Performance regression: [\w .,\[\]=-]* are up to 50% slower", title)

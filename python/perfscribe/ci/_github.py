@@ -30,11 +30,18 @@ class GitHub(Service):
             self.branch if kind == "schedule" else event["repository"]["default_branch"]
         )
         self.pull_request, self.commit, self.may_write = None, variable("GITHUB_SHA"), bool(token)
+        self.target = ""
+        self._group = event["merge_group"] if kind == "merge_group" else None
+        if self._group:
+            self.target = self._group["base_ref"].removeprefix("refs/heads/")
         if kind == "pull_request":
+            self.target = event["pull_request"].get("base", {}).get("ref", self.default_branch)
             head = event["pull_request"]["head"]
             self.pull_request, self.commit = event["pull_request"]["number"], head["sha"]
             self.may_write &= (head["repo"] or {}).get("full_name") == repository
         self.job_name = os.environ.get("GITHUB_JOB", "")
+        self.batch = f"github/{repository}/{os.environ.get('GITHUB_RUN_ID')}"
+        self.is_hosted = os.environ.get("RUNNER_ENVIRONMENT") == "github-hosted"
         self.credentials = token and f"x-access-token:{token}"
         self.client_variables = {
             "GH_HOST": urlsplit(server).netloc,
@@ -47,7 +54,7 @@ class GitHub(Service):
         self.fetch(merge)
         # A shallow checkout hides a commit's parents from all but cat-file.
         lines = call(["git", "cat-file", "commit", merge]).stdout.splitlines()
-        base = lines[1].removeprefix("parent ")
+        base = self._group["base_sha"] if self._group else lines[1].removeprefix("parent ")
         self.fetch(base)
         return base, merge
 

@@ -18,6 +18,10 @@ class GitLab(Service):
         self.branch = "" if number else os.environ.get("CI_COMMIT_BRANCH", "")
         self.default_branch = variable("CI_DEFAULT_BRANCH")
         self.pull_request = int(number) if number else None
+        target = os.environ.get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME") or self.default_branch
+        self.target = target if number else ""
+        pipeline = map(os.environ.get, ("CI_PROJECT_PATH", "CI_PIPELINE_ID"))
+        self.batch = "gitlab/{}/{}".format(*pipeline)
         self.commit = os.environ.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or variable(
             "CI_COMMIT_SHA"
         )

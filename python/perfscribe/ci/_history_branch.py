@@ -7,12 +7,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ._programs import JobError, call
-from ._service import Service
+from ._programs import JobError, call, retried
+from ._service import Service, is_shallow
 
 # Each lost race is another job's push, and a matrix has at most 256 jobs.
 MOST_RACES = 256
 MOST_REFUSALS = 3
+SHA256_DIGITS = 64
 # The runner's own hooks and ignored names are not for this clone, and no work may outlast it.
 SETTINGS = [
     *("-c", "core.hooksPath=/dev/null"),
@@ -26,14 +27,33 @@ class HistoryBranch:
         self.name, self.folder = name, folder
         #: The commit that the folder holds, or None if it is empty.
         self.commit: str | None = None
-        self._remote, self._ref = f"{service.url}.git", f"refs/heads/{name}"
+        self._remote, self._ref = service.remote, f"refs/heads/{name}"
+        self._service = service
+        #: In a rehearsal, the commit that would have been pushed.
+        self._unpushed: str | None = None
         self._variables = service.git_variables()
         for role in ("AUTHOR", "COMMITTER"):
             self._variables[f"GIT_{role}_NAME"] = "perfscribe"
             self._variables[f"GIT_{role}_EMAIL"] = "perfscribe@ci.invalid"
         if call(["git", "check-ref-format", self._ref], codes=(0, 1)).returncode:
             raise JobError(f"{name!r} is not a name that a branch can have")
-        self._git("init", "--quiet")
+        folder.mkdir()
+        self._init(folder)
+
+    def _init(self, folder: Path) -> None:
+        hashes = "sha256" if len(self._service.commit) == SHA256_DIGITS else "sha1"
+        self._git("init", "--quiet", f"--object-format={hashes}", str(folder))
+
+    def ancestry(self) -> dict[str, str]:
+        """The variables with which git knows the commit's place, which a shallow checkout hides."""
+        if not is_shallow():
+            return {}
+        folder = self.folder.with_name("commits")
+        self._init(folder)
+        fetch = ["fetch", "--quiet", "--no-tags", "--filter=tree:0", "origin", self._service.commit]
+        self._git("-C", str(folder), "remote", "add", "origin", self._remote)
+        retried(lambda: self._git("-C", str(folder), *fetch))
+        return {"GIT_DIR": str(folder / ".git")}
 
     def _git(self, *arguments: str) -> str:
         command = ["git", "-C", str(self.folder), *SETTINGS, *arguments]
@@ -41,7 +61,9 @@ class HistoryBranch:
 
     def tip(self) -> str | None:
         """None only if the server says that it has no such branch."""
-        lines = self._git("ls-remote", self._remote, self._ref).splitlines()
+        if self._unpushed:
+            return self._unpushed
+        lines = retried(lambda: self._git("ls-remote", self._remote, self._ref)).splitlines()
         return {ref: commit for commit, ref in map(str.split, lines)}.get(self._ref)
 
     def switch(self, commit: str | None, keep: str | None = None) -> None:
@@ -54,7 +76,8 @@ class HistoryBranch:
         """Makes the folder what the branch is now."""
         tip = self.tip()
         if tip and tip != self.commit:
-            self._git("fetch", "--quiet", "--no-tags", "--depth=1", self._remote, self._ref)
+            fetch = ["fetch", "--quiet", "--no-tags", "--depth=1", self._remote, self._ref]
+            retried(lambda: self._git(*fetch))
             tip = self._git("rev-parse", "FETCH_HEAD")
         self.switch(tip)
         if tip and not (self.folder / "values").is_dir():
@@ -78,6 +101,9 @@ class HistoryBranch:
                 return parent
             parents = ["-p", parent] if parent else []
             own = self._git("commit-tree", "--no-gpg-sign", *parents, "-m", message, tree)
+            if self._service.is_rehearsal:
+                self.commit = self._unpushed = own
+                return parent
             try:
                 self._git("push", "--quiet", self._remote, f"{own}:{self._ref}")
             except JobError as error:

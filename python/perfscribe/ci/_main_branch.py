@@ -26,6 +26,7 @@ class MainBranch:
         self._history, self._summary = history, summary
         self._judging = [*options.flags("branch"), *options.options]
         self._found: dict[str | None, list[Finding]] = {None: []}
+        self._unreadable: JobError | None = None
 
     def run(self) -> bool:
         """Returns whether it passes."""
@@ -65,20 +66,41 @@ class MainBranch:
             self._found[commit] = regressions(answer)
         return self._found[commit]
 
-    def _add(self) -> None:
+    def _add(self, variables: dict[str, str]) -> None:
+        """Keeps whatever can be read, whatever is wrong with the settings or with other results."""
         options = self._options
-        add = ["history", "add", *options.results, f"--output={self._history.folder}"]
+        add = ["history", "add", f"--output={self._history.folder}"]
         # A detached checkout names no branch, and another harness's file no commit.
-        add += [f"--commit={self._service.commit}", *options.flags("branch", "machine")]
-        try:
-            perfscribe(*add, *options.config)
-        except JobError:
-            # The run is kept whatever is wrong with the settings. Judging it will say what is.
-            perfscribe(*add, f"--config={os.devnull}")
+        add += [f"--commit={self._service.commit}"]
+        add += options.flags("branch", "machine", "environment", "shard")
+
+        def error_of(paths: list[str], config: list[str]) -> JobError | None:
+            try:
+                perfscribe(*add, *paths, *config, env=variables)
+            except JobError as error:
+                return error
+            return None
+
+        # Judging the run will say what is wrong with the settings.
+        no_config = [f"--config={os.devnull}"]
+        if error_of(options.results, options.config) and error_of(options.results, no_config):
+            errors = [error_of([path], no_config) for path in options.results]
+            self._unreadable = next(filter(None, errors), None)
+            if self._unreadable and not any(self._history.folder.glob("values/*/*")):
+                raise self._unreadable
 
     def _keep(self) -> bool:
         history, options = self._history, self._options
-        parent = history.push(self._add, f"Add a run of {self._service.commit} [skip ci]")
+        try:
+            variables = history.ancestry()
+        except JobError as error:
+            self._summary.warn("The order of the commits is taken from their dates.", error)
+            variables = {}
+        message = f"Add a run of {self._service.commit} [skip ci]"
+        parent = history.push(lambda: self._add(variables), message)
+        if self._unreadable:
+            self._summary.add("What can be read of this run is added to the history.")
+            raise self._unreadable
         own, place = history.commit, span(history.name)
         if parent is not None:
             # The gate notes what it sees, so that only what this job's run confirms is new.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ class Options:
     run: str
     results: list[str]
     machine: str
+    environment: str
     options: list[str]
     fail_on: list[str]
     ab: list[str]
@@ -22,6 +24,10 @@ class Options:
     name: str
     issues: str
     summary: str
+    #: The values of the job's matrix.
+    matrix: list[str]
+    dry_run: bool
+    shard: str = ""
 
     @property
     def config(self) -> list[str]:
@@ -52,6 +58,23 @@ def _lines(text: str) -> list[str]:
     return [f"./{path}" if path.startswith("-") else path for path in paths]
 
 
+def _leaves(value: object) -> list[str]:
+    if isinstance(value, dict):
+        return _leaves(list(value.values()))
+    if isinstance(value, list):
+        return [leaf for item in value for leaf in _leaves(item)]
+    if value is None:
+        return []
+    return [value if isinstance(value, str) else json.dumps(value)]
+
+
+def _matrix(text: str) -> list[str]:
+    try:
+        return _leaves(json.loads(text))
+    except ValueError:
+        return []
+
+
 def parse() -> Options:
     parser = argparse.ArgumentParser(
         prog="python -m perfscribe.ci",
@@ -63,13 +86,20 @@ def parse() -> Options:
         ("run", str, "", "a bash script that runs and records the tests"),
         ("results", _lines, "perf-results", "the results, one path a line; empty for none"),
         ("machine", str, "", "the machine's name in the history (default: its GPU model)"),
+        ("environment", str, "", "a setup that is kept apart from others on the machine"),
         ("options", _words, "", "--config, --limit, --only and --ignore, for every verdict"),
         ("fail-on", _list, "", "also fail a pull request on: missing, inconclusive"),
-        ("ab", _words, "", "judge a pull request by `perfscribe ab` with these arguments"),
+        (
+            "ab",
+            _words,
+            "",
+            "judge a pull request by `perfscribe ab` with these arguments, or `off`",
+        ),
         ("site", str, "", "the folder for the trend pages, written on the main branch"),
         ("branch", str, "", "the branch whose runs are kept (default: the repository's default)"),
         ("history-branch", str, "perf-history", "the branch that holds the history"),
-        ("name", str, "", "what tells this job's comment from others' (default: the job's name)"),
+        ("name", str, "", "what tells this job from others (default: its name and matrix values)"),
+        ("matrix", _matrix, "", "the job's matrix values, as JSON"),
         ("summary", str, "", "a file to append the verdict to (default: GitHub's step summary)"),
     ]
     for name, kind, default, text in options:
@@ -77,5 +107,10 @@ def parse() -> Options:
         parser.add_argument(f"--{name}", type=kind, default=default, help=text)
     parser.add_argument(
         "--issues", choices=["true", "false"], default="true", help="whether to keep issues"
+    )
+    parser.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="rehearse in any checkout: push nothing, and print the comment or the issues",
     )
     return Options(**vars(parser.parse_args()))

@@ -6,9 +6,15 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Collection, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TypeVar
 
 from .._binary import find_binary
+
+T = TypeVar("T")
+#: In seconds, before each further try.
+PAUSES = (0.2, 1, 3)
 
 
 class JobError(Exception):
@@ -19,14 +25,16 @@ def call(
     command: Sequence[str],
     *,
     codes: Collection[int] = (0,),
-    env: Mapping[str, str] | None = None,
+    env: Mapping[str, str | None] | None = None,
     stdin: str = "",
 ) -> subprocess.CompletedProcess[str]:
+    """A variable that is None in `env` is removed."""
+    variables = {**os.environ, **(env or {})}
     try:
         done = subprocess.run(
             command,
             input=stdin,
-            env={**os.environ, **(env or {})},
+            env={name: value for name, value in variables.items() if value is not None},
             capture_output=True,
             encoding="utf-8",
             errors="replace",
@@ -39,9 +47,21 @@ def call(
     return done
 
 
-def perfscribe(*arguments: str, is_gate: bool = False) -> subprocess.CompletedProcess[str]:
+def retried(read: Callable[[], T]) -> T:
+    """For what only reads from a server, which fails now and then."""
+    for pause in PAUSES:
+        try:
+            return read()
+        except JobError:
+            time.sleep(pause)
+    return read()
+
+
+def perfscribe(
+    *arguments: str, is_gate: bool = False, env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     """A gate may also exit 1."""
-    done = call([find_binary(), *arguments], codes=(0, 1) if is_gate else (0,))
+    done = call([find_binary(), *arguments], codes=(0, 1) if is_gate else (0,), env=env)
     sys.stderr.write(done.stderr)
     return done
 

@@ -79,6 +79,9 @@ pub(crate) struct Limits {
     /// The environment of the new side, such as a compiler [default: as recorded]
     #[arg(long, value_name = "NAME")]
     environment: Option<String>,
+    /// The job that the new side is, which answers only for that job's tests [default: as recorded]
+    #[arg(long, value_name = "NAME")]
+    shard: Option<String>,
     /// Take this many of the latest runs of each new path [default: 1]
     #[arg(long, value_name = "all|N", value_parser = run_count)]
     new_runs: Option<usize>,
@@ -115,6 +118,7 @@ impl Limits {
             branch: self.branch.clone(),
             machine: self.machine.clone(),
             environment: self.environment.clone(),
+            shard: self.shard.clone(),
             ..gate
         })
     }

@@ -9,7 +9,7 @@ use super::rounds;
 use super::runs_used::RunsUsed;
 use super::sides::Sides;
 use crate::dataset::decisions::Decisions;
-use crate::dataset::{Context, Dataset, Purpose, Table};
+use crate::dataset::{Context, Dataset, Labels, Purpose, Table};
 use crate::ingest::infer::batches::{self, Batch};
 use crate::ingest::infer::{Inference, times};
 use crate::ingest::{Keep, Reading, SampleLists, Source, SourceKind, Tables, add_run, given_paths};
@@ -34,8 +34,10 @@ impl Sides {
         keep: Keep,
     ) -> Result<(Self, Vec<Deferred>)> {
         let progress = Progress::default();
+        let labels = Labels { shard: gate.shard.clone(), ..Labels::NONE };
         let reading = Reading {
             keep,
+            labels: &labels,
             has_several_new_runs: gate.new_runs.is_some(),
             ..Reading::of_rows(&gate.derived, &progress)
         };
