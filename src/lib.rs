@@ -68,8 +68,6 @@ pub use sensors::gpu::{Clocks, Gpus};
 pub use session::{Session, SessionBuilder, Test, bench};
 pub use support::{Error, FieldError, Result};
 
-#[cfg(feature = "compare")]
-pub use judge::compare;
 #[cfg(feature = "analysis")]
 pub use {formats::otf2, judge::history, render::report::report};
 #[cfg(feature = "read")]
@@ -79,4 +77,10 @@ pub use {
     ingest::{Conversion, convert, for_each_observation, for_each_result, load},
     model::Observation,
     support::{Finding, Severity},
+};
+#[cfg(feature = "compare")]
+pub use {
+    judge::compare,
+    judge::explain::{PartChange, Reason},
+    model::{Part, PartId, PartKind, Profile},
 };

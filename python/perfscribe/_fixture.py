@@ -7,6 +7,7 @@ import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,11 +16,12 @@ from typing import TYPE_CHECKING, Any, Literal, Optional, Protocol, SupportsFloa
 from ._client import PerfscribeError
 from ._command import Environment, Path, run_measured, run_plainly
 from ._fields import encode_fields
+from ._profiler import torch_profile
 from ._values import Number, as_number
 
 BLOCKS_SAVED_AT_ONCE = 100
 STAT = re.compile(r"mean|p(100|\d\d?(\.\d+)?)")
-POST_PROCESSORS = ("iterlog", "vacc", "otf2", "nvbench")
+POST_PROCESSORS = ("iterlog", "vacc", "otf2", "nvbench", "profile")
 
 
 class Channel(Protocol):
@@ -64,6 +66,8 @@ class Perfscribe:
         self._has_failed_command = False
         self._has_timed_command = False
         self._series_sent_at = -math.inf
+        self._profiles = 0
+        self._is_profiling = False
         self._ending: dict[str, object] = {}
         self._broken_bounds: dict[str, str] = {}
 
@@ -122,13 +126,15 @@ class Perfscribe:
     def measure(self, name: str, *, stats: Optional[Sequence[str]] = None) -> Iterator[Measurement]:
         """Times a block as `name` in seconds, and with GPUs as `name_energy` in joules.
 
-        Blocks of one name become the samples of one metric. A block that raises is not recorded.
+        Blocks of one name become the samples of one metric. A block that raises is not recorded,
+        and nor is one that overlaps `profile`.
         Energy takes a second to measure, so shorter blocks give one sample, their mean, for each
         second that they add up to without a pause. `stats` is as for `metric`.
         """
         if not isinstance(name, str) or not name:
             raise ValueError(f"a block needs a name, not {name!r}")
         chosen = _checked_stats(stats)
+        profiles_before = self._profiles - self._is_profiling
         self._blocks += 1
         block, found = self._blocks, Measurement()
         _synchronise_cuda()
@@ -139,8 +145,10 @@ class Perfscribe:
             _synchronise_cuda()
             found.seconds = time.perf_counter() - began
         finally:
-            failed = math.isnan(found.seconds)
-            found.joules = self._send("end_block", block=block, failed=failed).get("energy__J")
+            is_void = math.isnan(found.seconds) or self._profiles > profiles_before
+            found.joules = self._send("end_block", block=block, failed=is_void).get("energy__J")
+        if is_void:
+            return
         self._add_sample(name, "s", found.seconds)
         if chosen is not None:
             self._series[name.lower()]["stats"] = chosen
@@ -215,6 +223,32 @@ class Perfscribe:
         if kind not in POST_PROCESSORS or not path:
             raise ValueError(f"give one of {', '.join(POST_PROCESSORS)}, and a path")
         self._send("post", input=f"{kind}:{os.path.abspath(path)}")
+
+    def attach(self, path: Path) -> None:
+        """Keeps a copy of any file with this test's result, with its secrets masked."""
+        if not os.path.isfile(path):
+            raise FileNotFoundError(f"there is no file {os.fspath(path)!r} to attach")
+        self._send("attach", path=os.path.abspath(path))
+
+    @contextlib.contextmanager
+    def profile(self, **options: Any) -> Iterator[Any]:
+        """Profiles a block with `torch.profiler.profile(**options)`, and gives that profiler.
+
+        The largest parts become metrics that are never judged, and the trace is attached. To mark
+        a step, call the profiler's `step()`. A block that raises is not recorded.
+        """
+        self._profiles += 1
+        self._is_profiling = True
+        try:
+            with tempfile.TemporaryDirectory(prefix="perfscribe-") as folder:
+                with torch_profile(folder if self.enabled else None, options) as profiler:
+                    yield profiler
+                    _synchronise_cuda()
+                # The parts are of the first time that the test has measured.
+                self._send_series()
+                self.post("profile", folder)
+        finally:
+            self._is_profiling = False
 
     @contextlib.contextmanager
     def _timing(self) -> Iterator[None]:

@@ -57,7 +57,7 @@ pub(super) fn in_full(ranks: &[&RecordedTest]) -> String {
 fn across_ranks(ranks: &[&RecordedTest]) -> String {
     let mut jobs = Jobs::new();
     for result in ranks.iter().map(|test| &test.result) {
-        for metric in result.figures() {
+        for metric in result.figures().filter(|metric| !metric.is_of_profile()) {
             let key = (metric.name.clone(), metric.unit.clone());
             jobs.add(key, &Share::of(0, Some(&metric)), || (result.rank, metric.value.as_f64()));
         }

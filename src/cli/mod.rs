@@ -58,10 +58,12 @@ enum Command {
     Vacc(vacc::Arguments),
     Otf2(otf2::Arguments),
     Nvbench(nvbench::Arguments),
+    Profile(profile::Arguments),
     Import(import::Arguments),
     Compare(compare::Arguments),
     Ab(Box<ab::Arguments>),
     Bisect(Box<bisect::Arguments>),
+    Explain(explain::Arguments),
     History(history::Arguments),
     Report(report::Arguments),
     Plot(plot::Arguments),
@@ -100,7 +102,7 @@ pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 /// Whether a command that judges was given `--json`.
 fn wants_json(matches: &clap::ArgMatches) -> bool {
     let own = match matches.subcommand() {
-        Some(("compare" | "ab" | "bisect", own)) => Some(own),
+        Some(("compare" | "ab" | "bisect" | "profile" | "explain", own)) => Some(own),
         Some(("history", history)) => history.subcommand().map(|(_, own)| own),
         _ => None,
     };
@@ -120,6 +122,8 @@ fn dispatch(command: Command) -> crate::support::Result<u8> {
         Command::Vacc(arguments) => vacc::run(arguments),
         Command::Otf2(arguments) => otf2::run(arguments),
         Command::Nvbench(arguments) => nvbench::run(arguments),
+        Command::Profile(arguments) => profile::run(&arguments),
+        Command::Explain(arguments) => explain::run(&arguments),
         Command::Import(arguments) => import::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Ab(arguments) => ab::run(&arguments),

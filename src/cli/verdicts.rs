@@ -1,10 +1,13 @@
 //! Prints a comparison, and gives its exit code.
 
+use std::slice::from_ref;
+
 use super::console::{Printer, printable};
 use super::{NEGATIVE_VERDICT, console};
 use crate::judge::compare::{FailsOn, Judgement, Row, Verdict};
 use crate::judge::jobs::{Job, Jobs, Share};
 use crate::render::markdown::{inert, quotation};
+use crate::render::parts;
 use crate::render::table::Align::{Left, Right};
 use crate::render::table::{Align, Table};
 use crate::support::{Coded, Result, quantity, texts_and_codes};
@@ -155,7 +158,10 @@ fn print_json(judgement: &Judgement, fails_on: FailsOn) -> Result<()> {
         ("runs", json(&judgement.sides.used)),
     ];
     let rest: String = rest.iter().map(|(key, value)| format!(r#","{key}":{value}"#)).collect();
-    out.end(&format!("]{rest}}}\n"))
+    let profiled = judgement.profiled.map(|profiled| {
+        format!(r#","explanation":{}"#, parts::Listing::default().as_json(from_ref(profiled), &[]))
+    });
+    out.end(&format!("]{rest}{}}}\n", profiled.unwrap_or_default()))
 }
 
 fn print_table(listed: Listed, fails_on: FailsOn) -> Result<()> {
@@ -165,6 +171,9 @@ fn print_table(listed: Listed, fails_on: FailsOn) -> Result<()> {
     table.lines(0).try_for_each(|line| out.add(&line))?;
     out.add(if count == 0 { "" } else { "\n" })?;
     listed.note().map_or(Ok(()), |note| out.add(&format!("{note}\n")))?;
+    if let Some(profiled) = judgement.profiled {
+        out.add(&(parts::Listing::default().as_text(from_ref(profiled), &[]) + "\n"))?;
+    }
     out.end(&(closing_lines(judgement) + &printable(&judgement.tally.conclusion(fails_on)) + "\n"))
 }
 
@@ -188,5 +197,11 @@ fn markdown(listed: Listed, fails_on: FailsOn) -> Result<String> {
     }
     text.extend(listed.note().map(quotation));
     text += &listed.table(Table::MOST_MARKDOWN_ROWS)?.markdown(text.len());
+    if let Some(profiled) = judgement.profiled {
+        text += &format!(
+            "\n{}",
+            parts::Listing::default().as_markdown(from_ref(profiled), &[], text.len())
+        );
+    }
     Ok(text)
 }

@@ -40,6 +40,7 @@ pub(super) fn text(warning: Warning) -> String {
         }
         Warning::LogNotSearched { cause } => cause,
 
+        Warning::NotProfiled { cause } => format!("--profile gave nothing, and the verdict stands: {cause}"),
         Warning::PostProcessorFailed { input, cause } => format!("--post {}: {cause}", input.display()),
         Warning::PostProcessorInterrupted { input } => {
             format!("--post {}: interrupted; the result is recorded without it", input.display())

@@ -179,7 +179,7 @@ fn is_hidden(entry: &DirEntry) -> bool {
         && !HARNESS_FOLDERS.iter().any(|name| entry.file_name() == *name)
 }
 
-pub(super) fn holds_runs(dir: &Path) -> bool {
+pub(crate) fn holds_runs(dir: &Path) -> bool {
     dir.join("journal").is_dir() || by_name(dir).is_ok_and(|files| !files.is_empty())
 }
 

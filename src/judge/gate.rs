@@ -129,6 +129,8 @@ pub struct Rule {
     /// The least value that passes, in the metric's unit.
     #[serde(deserialize_with = "some_bound")]
     pub min: Option<f64>,
+    /// The metric that they are pieces of. They then explain its changes, and are not judged.
+    pub part_of: Option<String>,
 }
 
 /// `5%` or `0.05`. A bare `5` is more likely a slip than 500%.
@@ -243,15 +245,25 @@ impl Gate {
                 .for_each(|it| it.retain(|_, value| !value.is_null()));
             object
         };
-        let rule =
-            |Rule { name, test, limit, absolute, better, exact, ignore, max, min }: &Rule| {
-                let (limit, better) = (limit.map(share), better.map(Better::as_str));
-                without_nulls(json!({
-                    "name": name, "test": test, "limit": limit,
-                    "absolute": absolute, "better": better, "exact": exact, "ignore": ignore,
-                    "max": max, "min": min,
-                }))
-            };
+        let rule = |Rule {
+                        name,
+                        test,
+                        limit,
+                        absolute,
+                        better,
+                        exact,
+                        ignore,
+                        max,
+                        min,
+                        part_of,
+                    }: &Rule| {
+            let (limit, better) = (limit.map(share), better.map(Better::as_str));
+            without_nulls(json!({
+                "name": name, "test": test, "limit": limit,
+                "absolute": absolute, "better": better, "exact": exact, "ignore": ignore,
+                "max": max, "min": min, "part_of": part_of,
+            }))
+        };
         let config = without_nulls(json!({
             "limit": self.given_limit().map(share),
             "false_discovery_rate": share(self.false_discovery_rate),
@@ -326,6 +338,14 @@ impl Gate {
         self.add_rules(inherited, test, &measure.name)
     }
 
+    /// The metric that a part is a piece of, by a rule or as it was recorded. None is its own part.
+    pub(crate) fn whole_of(&self, test: &str, measure: &Measure) -> Option<String> {
+        let by_rule = self.rule_for(test, measure).part_of;
+        by_rule
+            .filter(|whole| !whole.eq_ignore_ascii_case(&measure.name))
+            .or_else(|| measure.part_of.clone())
+    }
+
     /// All rules that match, as one.
     pub(crate) fn rule(&self, test: &str, metric: &str) -> Rule {
         self.add_rules(Rule::default(), test, metric)
@@ -340,6 +360,7 @@ impl Gate {
             ignore: rule.ignore.or(sum.ignore),
             max: rule.max.or(sum.max),
             min: rule.min.or(sum.min),
+            part_of: rule.part_of.clone().or(sum.part_of),
             ..sum
         })
     }

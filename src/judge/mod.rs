@@ -7,6 +7,7 @@ pub(crate) mod bounds;
 mod cause;
 mod causes;
 pub mod compare;
+pub(crate) mod explain;
 pub(crate) mod gate;
 pub mod history;
 pub(crate) mod jobs;

@@ -54,7 +54,7 @@ impl Gate {
         siblings: impl Iterator<Item = &'a str>,
     ) -> Option<Exclusion> {
         let is_ignored = self.rule_for(test, measure).ignore;
-        if measure.part_of.is_some()
+        if self.whole_of(test, measure).is_some()
             || (is_ignored.is_none() && self.is_redundant(&measure.name, siblings))
         {
             Some(Exclusion::Redundant)

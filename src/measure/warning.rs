@@ -41,6 +41,9 @@ pub(crate) enum Warning {
         cause: String,
     },
 
+    NotProfiled {
+        cause: String,
+    },
     PostProcessorFailed {
         input: PathBuf,
         cause: String,

@@ -18,6 +18,10 @@ mod metric;
 #[cfg(feature = "read")]
 mod observation;
 pub(crate) mod parameters;
+#[cfg(feature = "compare")]
+mod part_metrics;
+#[cfg(feature = "compare")]
+mod profile;
 mod result;
 mod run;
 mod session;
@@ -44,6 +48,8 @@ pub(crate) use labels::RunLabels;
 pub use metric::{Better, Metric};
 #[cfg(feature = "read")]
 pub use observation::Observation;
+#[cfg(feature = "compare")]
+pub use profile::{Part, PartId, PartKind, Profile};
 pub use result::{Outcome, PerfResult, Side, State};
 pub use run::{Contents, RecordedTest, Run};
 pub(crate) use run::{Found, Kept, Storage, VisitSample};
@@ -63,4 +69,9 @@ pub(crate) use {derived::Derived, metric::Statistic, run::Deferred, unit::conver
 pub(crate) use {
     fields::{MAX_DEPTH, nearest},
     run::HarnessFile,
+};
+#[cfg(feature = "compare")]
+pub(crate) use {
+    part_metrics::PartFigure,
+    profile::{StackFrame, is_standard_library, name_within},
 };

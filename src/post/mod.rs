@@ -16,9 +16,11 @@ mod iterlog;
 mod lines;
 pub(crate) mod nvbench;
 mod otf2;
+pub(crate) mod profile;
 #[cfg(feature = "cli")]
 mod request;
 mod scan;
+mod sorter;
 pub(crate) mod vacc;
 mod walk;
 
@@ -26,12 +28,15 @@ use std::path::PathBuf;
 
 pub use iterlog::{Clock, Iterlog, SteadyState};
 pub use nvbench::Nvbench;
-pub use otf2::{CounterProfile, FunctionProfile, Otf2, Profile, RankProfile, WaitKind, WaitState};
+pub use otf2::{
+    CounterProfile, FunctionProfile, Otf2, Otf2Summary, RankProfile, WaitKind, WaitState,
+};
+pub use profile::Profiles;
 #[cfg(feature = "cli")]
 pub(crate) use request::Request;
 pub use vacc::Vacc;
 
-use crate::model::{Metric, Outcome, PerfResult};
+use crate::model::{Metric, Outcome, PerfResult, Profile};
 pub use crate::render::charts::PlotOptions;
 pub use crate::support::Progress;
 use crate::support::{Error, Result, some_of};
@@ -59,6 +64,10 @@ pub struct Processed {
     pub results: Vec<PerfResult>,
     /// What it skipped or found suspect, each with its place and cause.
     pub warnings: Vec<String>,
+    /// Where the time went, if its input tells.
+    pub profile: Option<Profile>,
+    /// The files that the profile was read from, if they are to stay with its result.
+    originals: Vec<PathBuf>,
     /// Short tables for a report to show, each with its name, as CSV.
     tables: Vec<(&'static str, Vec<u8>)>,
 }

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use super::{Iterlog, Nvbench, Otf2, PostProcessor, Processed, Vacc};
+use super::{Iterlog, Nvbench, Otf2, PostProcessor, Processed, Profiles, Vacc};
 use crate::session::Test;
 use crate::support::{Error, Result};
 
 /// A post-processor that writes all that it can into a folder.
 type Make = fn(PathBuf) -> Box<dyn PostProcessor>;
 
-const KINDS: [(&str, Make); 4] = [
+const KINDS: [(&str, Make); 5] = [
     ("iterlog", |folder| {
         let plot = Some(folder.join("iterlog.svg"));
         Box::new(Iterlog { plot, output: Some(folder), ..Iterlog::default() })
@@ -25,6 +25,7 @@ const KINDS: [(&str, Make); 4] = [
     ("nvbench", |folder| {
         Box::new(Nvbench { plot: Some(folder.join("nvbench.svg")), ..Nvbench::default() })
     }),
+    ("profile", |_| Box::new(Profiles::default())),
 ];
 
 /// `KIND:PATH`, as `--post` takes it.

@@ -2,9 +2,15 @@
 
 pub(crate) mod charts;
 #[cfg(feature = "cli")]
+mod explanation;
+#[cfg(feature = "cli")]
 pub(crate) mod findings;
 #[cfg(feature = "cli")]
+mod flame;
+#[cfg(feature = "cli")]
 pub(crate) mod markdown;
+#[cfg(feature = "cli")]
+pub(crate) mod parts;
 #[cfg(feature = "cli")]
 pub(crate) mod plot;
 pub(crate) mod report;

@@ -5,6 +5,8 @@
 //! append begins and which entries it carries, and afterwards how long each view is. Whenever it
 //! disagrees with the files, one repair puts everything right from the journals.
 
+#[cfg(feature = "analysis")]
+mod attached;
 mod copied;
 mod damage;
 mod diff;
@@ -30,6 +32,8 @@ mod session_views;
 mod snapshot;
 mod views;
 
+#[cfg(feature = "analysis")]
+pub(crate) use attached::copy_without_secrets;
 pub use directory::RunDirectory;
 pub(crate) use log_writer::LogOpener;
 pub use log_writer::LogWriter;

@@ -362,7 +362,20 @@ impl Test {
     }
 
     #[cfg(feature = "analysis")]
-    pub(crate) fn attach(&mut self, paths: &[std::path::PathBuf]) {
+    pub(crate) fn remove_metrics(&mut self, is_removed: impl Fn(&Metric) -> bool) {
+        self.result.metrics.retain(|metric| !is_removed(metric));
+    }
+
+    /// Keeps a copy of a file with the result, such as a trace. Secrets in it are masked.
+    #[cfg(feature = "analysis")]
+    pub fn attach(&mut self, file: impl AsRef<std::path::Path>) -> Result<&mut Self> {
+        let folder = self.attachments_folder().join("files");
+        self.list_attachments(&[crate::run_dir::copy_without_secrets(file.as_ref(), &folder)?]);
+        Ok(self)
+    }
+
+    #[cfg(feature = "analysis")]
+    pub(crate) fn list_attachments(&mut self, paths: &[std::path::PathBuf]) {
         let named = paths.iter().map(|path| self.shared.recorder.attachment(path));
         self.result.attachments.extend(named);
     }

@@ -84,5 +84,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
         Err(stop) => return exit_code(stop),
     };
     console::tell(&flags.files.closing_line(measured.is_journal_only));
-    arguments.listing.print(&gate.judge(measured.rounds.sides()?)?, false)
+    let mut judgement = gate.judge(measured.rounds.sides()?)?;
+    judgement.profiled = measured.explanation.as_ref();
+    arguments.listing.print(&judgement, false)
 }

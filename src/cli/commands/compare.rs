@@ -70,6 +70,13 @@ pub(crate) struct Limits {
     /// Let stored thresholds decide against runs too, by TensorRT-LLM's formula
     #[arg(long)]
     thresholds: bool,
+    #[command(flatten)]
+    runs: ChosenRuns,
+}
+
+/// Which runs are the two sides.
+#[derive(clap::Args)]
+pub(crate) struct ChosenRuns {
     /// The branch of a history [default: its main one]
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
@@ -108,15 +115,20 @@ impl Metrics {
 impl Limits {
     pub(crate) fn gate(&self) -> Result<Gate> {
         let gate = self.metrics.gate()?;
-        Ok(Gate {
-            thresholds: gate.thresholds || self.thresholds,
+        Ok(self.runs.apply_to(Gate { thresholds: gate.thresholds || self.thresholds, ..gate }))
+    }
+}
+
+impl ChosenRuns {
+    pub(crate) fn apply_to(&self, gate: Gate) -> Gate {
+        Gate {
             new_runs: self.new_runs,
             base_runs: self.base_runs,
             branch: self.branch.clone(),
             machine: self.machine.clone(),
             environment: self.environment.clone(),
             ..gate
-        })
+        }
     }
 }
 

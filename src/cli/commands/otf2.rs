@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use crate::cli::console::{counted, printable};
 use crate::cli::post::{Plotting, Recording, with_progress};
 use crate::formats::otf2::Archive;
-use crate::post::{FunctionProfile, Otf2, Profile};
+use crate::post::{FunctionProfile, Otf2, Otf2Summary};
 use crate::render::table::Align::{Left, Right};
 use crate::render::table::Table;
 use crate::support::{Result, figure, in_bytes, in_time};
@@ -116,7 +116,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
     let mut parts = match &otf2.calls {
         _ if json => vec![as_json(&profile, &processed.warnings)],
         None => {
-            let [host, accelerator] = by_kind(&profile);
+            let [host, accelerator] = profile.functions_by_place();
             vec![
                 functions(
                     &host,
@@ -137,12 +137,12 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
     arguments.recording.conclude(processed, &parts.join("\n"))
 }
 
-fn as_json(profile: &Profile, warnings: &[String]) -> String {
+fn as_json(profile: &Otf2Summary, warnings: &[String]) -> String {
     #[derive(serde::Serialize)]
     struct Findings<'a> {
         metrics: IndexMap<String, f64>,
         #[serde(flatten)]
-        profile: &'a Profile,
+        profile: &'a Otf2Summary,
         warnings: &'a [String],
     }
     let metrics = profile.metrics().into_iter().map(|it| (it.name, it.value.as_f64())).collect();
@@ -150,28 +150,12 @@ fn as_json(profile: &Profile, warnings: &[String]) -> String {
     json.expect("its keys are text") + "\n"
 }
 
-/// The functions on the host, and those on accelerators.
-fn by_kind(
-    Profile { functions, accelerator_functions, .. }: &Profile,
-) -> [Vec<FunctionProfile>; 2] {
-    let mut host = IndexMap::<_, _>::from_iter(functions.iter().map(|it| (&it.name, it.clone())));
-    for function in accelerator_functions {
-        let own = &mut host[&function.name];
-        own.calls -= function.calls;
-        own.inclusive -= function.inclusive;
-        own.exclusive -= function.exclusive;
-    }
-    let mut host = Vec::from_iter(host.into_values().filter(|function| function.calls > 0));
-    host.sort_by(|left, right| right.exclusive.total_cmp(&left.exclusive));
-    [host, accelerator_functions.clone()]
-}
-
-fn worst_waits(profile: &Profile) -> String {
+fn worst_waits(profile: &Otf2Summary) -> String {
     let worst = profile.waits.iter().flatten().take(WAITS_NAMED);
     worst.map(|wait| printable(&wait.to_string()) + "\n").collect()
 }
 
-fn each_counter(Profile { counters, .. }: &Profile, top: usize) -> String {
+fn each_counter(Otf2Summary { counters, .. }: &Otf2Summary, top: usize) -> String {
     if counters.is_empty() {
         return String::new();
     }
@@ -219,7 +203,7 @@ fn functions(functions: &[FunctionProfile], title: &'static str, top: usize) -> 
 }
 
 /// With more than `top` ranks, lists only those with the least and the most time in MPI.
-fn each_rank(profile: &Profile, top: usize) -> String {
+fn each_rank(profile: &Otf2Summary, top: usize) -> String {
     let mut ranks = Vec::from_iter(&profile.ranks);
     if ranks.len() > top {
         ranks.sort_by(|left, right| left.mpi_time.total_cmp(&right.mpi_time));
@@ -259,7 +243,7 @@ fn each_rank(profile: &Profile, top: usize) -> String {
         + &rest(profile.ranks.len(), top, "rank").replace(';', " between these in MPI time;")
 }
 
-fn overall(profile: &Profile) -> String {
+fn overall(profile: &Otf2Summary) -> String {
     let titles = [
         "ranks",
         "MPI calls",

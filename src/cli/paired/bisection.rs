@@ -1,12 +1,17 @@
 //! A bisection's progress and outcome, in words and as JSON.
 
+use std::slice::from_ref;
+
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::failures;
 use crate::cli::console::{counted, printable};
 use crate::judge::compare::Row;
+use crate::judge::explain::{Explanation, PartChange};
 use crate::measure::bisect::{Event, Finding, Note, Outcome, Skip, Step};
 use crate::measure::revisions::Commit;
+use crate::render::parts::Listing;
 use crate::support::{Coded, CodedNote, percent};
 
 /// So many commits of a range are listed.
@@ -46,7 +51,11 @@ pub(crate) fn bisection_as_text(outcome: &Outcome) -> String {
             }
         }
     }
-    lines.iter().map(|line| printable(line) + "\n").collect()
+    let mut text: String = lines.iter().map(|line| printable(line) + "\n").collect();
+    if let Some(explanation) = &outcome.explanation {
+        text += &format!("\n{}", Listing::default().as_text(from_ref(explanation), &[]));
+    }
+    text
 }
 
 #[derive(Serialize)]
@@ -57,6 +66,10 @@ struct OutcomeJson<'a> {
     steps: Vec<StepJson<'a>>,
     notes: Vec<&'a str>,
     coded_notes: &'a [CodedNote],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parts: Option<Vec<PartChange>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explanation: Option<Box<RawValue>>,
 }
 
 #[derive(Serialize)]
@@ -87,6 +100,10 @@ pub(crate) fn bisection_as_json(outcome: &Outcome) -> String {
         steps: steps.collect(),
         notes: coded_notes.iter().map(|note| note.text.as_str()).collect(),
         coded_notes: &coded_notes,
+        parts: outcome.explanation.as_ref().map(Explanation::top_causes),
+        explanation: outcome.explanation.as_ref().and_then(|explanation| {
+            RawValue::from_string(Listing::default().as_json(from_ref(explanation), &[])).ok()
+        }),
     };
     serde_json::to_string(&json).expect("steps have only text for keys") + "\n"
 }

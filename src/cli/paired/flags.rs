@@ -10,7 +10,7 @@ use crate::cli::job_options::{Extraction, Running};
 use crate::cli::options::{Files, Sampling, seconds};
 use crate::judge::compare::{FEWEST_ROUNDS, Gate};
 use crate::measure::command::{Invocation, Job, Place, RESOURCES, Signals};
-use crate::measure::paired::{Event, Pairing, RoundLimits, runs_a_suite};
+use crate::measure::paired::{Event, Pairing, Profiler, Profiling, RoundLimits, runs_a_suite};
 use crate::measure::{Warning, assignments};
 use crate::model::{Derived, PerfResult};
 use crate::support::{Error, IoContext, Result, some_of};
@@ -31,6 +31,12 @@ pub(crate) struct PairingFlags {
     /// Draw the order within the pairs from this number [default: a random one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Then profile both sides and say why: with perf, py-spy, or a command that writes to {profile}
+    #[arg(long, value_name = "PROFILER")]
+    profile: Option<Profiler>,
+    /// How many profiles each side gets
+    #[arg(long, value_name = "N", default_value_t = 5, requires = "profile", value_parser = clap::value_parser!(u32).range(1..=100))]
+    profile_runs: u32,
     /// Show no progress
     #[arg(short, long)]
     quiet: bool,
@@ -72,6 +78,7 @@ impl PairingFlags {
         if self.max_rounds < FEWEST_ROUNDS && !may_be_exact {
             report(Event::Warning(Warning::TooFewRoundsAllowed));
         }
+        self.profile.iter().try_for_each(Profiler::check)?;
         let session = self.sampling.session(&self.files)?;
         let settings = self.files.settings();
         let mut description = PerfResult::new("test");
@@ -87,6 +94,10 @@ impl PairingFlags {
                 budget: self.budget,
             },
             seed: self.seed,
+            profiling: self
+                .profile
+                .clone()
+                .map(|profiler| Profiling { profiler, runs: self.profile_runs }),
             name: self.running.name.clone(),
             assignments: &self.running.set,
             session,

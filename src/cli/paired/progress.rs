@@ -62,6 +62,9 @@ impl Progress {
                 self.standing.take();
                 self.erase_line();
             }
+            Event::Profiling { round, of } => {
+                self.say(&format!("Profiling both sides, {round} of {of}"))
+            }
             Event::RoundsInterrupted => {
                 self.say(&format!("`perfscribe compare {}` judges the rounds so far", self.output));
             }

@@ -73,6 +73,10 @@ impl Recording {
             "begin_block" => self.begin_block(request)?,
             "end_block" => return reply([("energy__J", self.end_block(request)?.into())]),
             "post" => self.post(request)?,
+            "attach" => {
+                let file: PathBuf = request.take("path")?;
+                self.test(request)?.attach(file)?;
+            }
             "finish" => return self.finish(request),
             "has_bounds" => {
                 let config = request.take::<Option<PathBuf>>("config")?;

@@ -65,7 +65,7 @@ fn named<'a>(
     all
 }
 
-/// The finite values of each valid test.
+/// The finite values of each valid test. Parts are left out, since the other tool would judge them.
 pub(crate) fn valid_metrics(
     runs: &[Run],
     warnings: &mut Vec<String>,
@@ -77,7 +77,10 @@ pub(crate) fn valid_metrics(
             left_out.extend(result.belongs_in_views().then_some(name));
             continue;
         }
-        let figures = result.figures().map(|metric| metric.into_owned());
+        let figures = result
+            .figures()
+            .filter(|metric| metric.part_of.is_none())
+            .map(|metric| metric.into_owned());
         let (finite, others): (Vec<_>, _) = figures.partition(|it| it.value.as_f64().is_finite());
         left_out.extend(others.iter().map(|metric| format!("{name} {}", metric.name)));
         tests.extend((!finite.is_empty()).then_some((name, finite)));

@@ -79,12 +79,13 @@ impl View {
         let by_metric = matches!(self, Self::MetricsCsv | Self::MetricsYaml);
         layout.formats.contains(&self.format())
             && result.belongs_in_views()
-            && !(by_metric && shown_metrics(result).is_empty())
+            && !(by_metric && shown_metrics(result).next().is_none())
     }
 }
 
-fn shown_metrics(result: &PerfResult) -> &[Metric] {
-    if result.is_valid() { &result.metrics } else { &[] }
+/// A row cannot say that it is a part, so whatever reads these files would judge it.
+fn shown_metrics(result: &PerfResult) -> impl Iterator<Item = &Metric> {
+    result.metrics.iter().filter(|metric| result.is_valid() && metric.part_of.is_none())
 }
 
 /// One of a test's GPUs. Without an index it stands for all of the test's samples.
@@ -161,7 +162,7 @@ impl TestView<'_> {
     }
 
     fn metric_rows(&self) -> impl Iterator<Item = (String, Row<'static>)> {
-        shown_metrics(self.result).iter().map(|metric| metric_row(self.result, metric, self.layout))
+        shown_metrics(self.result).map(|metric| metric_row(self.result, metric, self.layout))
     }
 
     pub(crate) fn write_yaml(&self, view: View, claim: ClaimKey, out: &mut Output) -> Result<()> {

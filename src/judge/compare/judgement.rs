@@ -12,6 +12,7 @@ use super::row::{Evidence, Row, Verdict};
 use super::rows::{Matched, Removed};
 use super::sides::Sides;
 use super::tally::{Obstacle, Tally};
+use crate::judge::explain::Explanation;
 use crate::judge::gate::Gate;
 use crate::judge::note::Note;
 use crate::judge::remark::Remark;
@@ -33,6 +34,8 @@ pub(crate) struct Judgement<'a> {
     rate: f64,
     pub(crate) notes: Vec<Note>,
     pub(crate) tally: Tally,
+    /// What the profiles of a paired run showed after its verdict.
+    pub(crate) profiled: Option<&'a Explanation>,
 }
 
 /// What is held of a row.
@@ -87,7 +90,16 @@ impl Gate {
         tally.is_paired = sides.is_paired();
         tally.is_judged &= !sides.is_own_base;
         let notes = gathered.notes(&matched);
-        Ok(Judgement { matched, sides, verdicts, tested: tested.len(), rate, notes, tally })
+        Ok(Judgement {
+            matched,
+            sides,
+            verdicts,
+            tested: tested.len(),
+            rate,
+            notes,
+            tally,
+            profiled: None,
+        })
     }
 }
 
@@ -269,7 +281,18 @@ impl Judgement<'_> {
         let pair = self.matched.pair(pair as usize);
         let mut draft = pair.draft(key, keeps_values)?;
         let more_rounds = draft.settle(is_significant, self.rate, self.rate / self.tested as f64);
-        Ok(pair.row(draft, q_value, more_rounds))
+        let mut row = pair.row(draft, q_value, more_rounds);
+        if matches!(row.verdict, Verdict::Regressed | Verdict::OutOfBounds) && row.change.is_some()
+        {
+            row.parts = pair.top_parts(key, &row.metric, row.runs.0);
+            if let Some(profiled) = self
+                .profiled
+                .filter(|own| row.parts.is_empty() && own.is_about(&row.name, &row.metric))
+            {
+                row.parts = profiled.top_causes();
+            }
+        }
+        Ok(row)
     }
 
     /// The first `count` rows. `keeps_values` also keeps what each verdict used, for pictures.

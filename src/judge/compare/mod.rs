@@ -24,6 +24,7 @@ mod obstacles;
 mod overall;
 mod paired_test;
 mod pairing;
+mod parts;
 mod renamed;
 mod rounds;
 mod row;

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::judge::explain::PartChange;
 use crate::judge::jobs::Share;
 use crate::model::Better;
 use crate::support::{CodedNote, percent, quantity, with_rank};
@@ -115,6 +116,9 @@ pub struct Row {
     /// For an inconclusive row of a paired run, about how many more rounds would settle it, up to 1,000.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub more_rounds: Option<u64>,
+    /// For a regression, the parts that added most to it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<PartChange>,
     /// Why, what would settle it, and what may have disturbed it.
     pub notes: Vec<String>,
     /// The same with their codes.
@@ -178,6 +182,8 @@ impl Row {
         }
         let [base, new, change, interval] =
             [base, new, self.change.map(percent), interval].map(Option::unwrap_or_default);
+        let parts = PartChange::line(&self.parts, 2);
+        let notes: Vec<&str> = parts.iter().chain(&self.notes).map(String::as_str).collect();
         [
             self.verdict.as_str().to_owned(),
             name,
@@ -186,7 +192,7 @@ impl Row {
             new,
             change,
             interval,
-            self.notes.join("; "),
+            notes.join("; "),
         ]
     }
 }

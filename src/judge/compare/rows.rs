@@ -59,9 +59,9 @@ impl<'a> Matched<'a> {
 }
 
 pub(super) struct Pair<'a> {
-    matched: &'a Matched<'a>,
-    base: Option<SideOfTest<'a>>,
-    new: Option<SideOfTest<'a>>,
+    pub(super) matched: &'a Matched<'a>,
+    pub(super) base: Option<SideOfTest<'a>>,
+    pub(super) new: Option<SideOfTest<'a>>,
     /// The new test, or else the base's.
     pub(super) test: SideOfTest<'a>,
     /// Why it has only one test.
@@ -396,6 +396,7 @@ impl<'a> Pair<'a> {
             q_value: draft.test.as_ref().map(|_| q_value),
             runs: draft.runs,
             more_rounds,
+            parts: Vec::new(),
             notes,
             coded_notes,
             shows_machine: self.matched.pairs.has_several_machines,

@@ -2,6 +2,7 @@
 
 use crate::judge;
 use crate::judge::compare::Row;
+use crate::judge::explain::Explanation;
 use crate::measure::paired::Failure;
 use crate::measure::revisions::Commit;
 
@@ -68,6 +69,8 @@ pub(crate) struct Outcome {
     pub(crate) ends: Option<Row>,
     pub(crate) steps: Vec<Step>,
     pub(crate) notes: Vec<Note>,
+    /// What profiles of the first bad commit and of its parent showed.
+    pub(crate) explanation: Option<Explanation>,
 }
 
 impl Step {

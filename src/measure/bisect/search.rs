@@ -5,8 +5,10 @@ use std::ffi::{OsStr, OsString};
 use super::outcome::{Finding, Note, Outcome, Skip, Step, share_of};
 use crate::judge;
 use crate::judge::compare::{Gate, Row, Rule, Verdict};
+use crate::judge::explain::Explanation;
+use crate::measure::Warning;
 use crate::measure::command::Signals;
-use crate::measure::paired::{Contender, Measured, Pairing, Stop, foremost};
+use crate::measure::paired::{self, Contender, Measured, Pairing, Stop, foremost};
 use crate::measure::revisions::{Commit, Repository, Worktree};
 use crate::model::{Better, Side};
 use crate::support::{Error, Result};
@@ -233,8 +235,48 @@ impl Search<'_> {
             outcome.note_other_causes(&bad, &good[good.len() - 1], whole);
         }
         if suspects.len() == 1 {
+            if self.options.pairing.profiling.is_some() {
+                match self.explain(outcome, &bad) {
+                    Err(Stop::Failed(_)) => {
+                        let cause =
+                            "the first bad commit or its parent did not build again".to_owned();
+                        (self.options.pairing.report)(paired::Event::Warning(
+                            Warning::NotProfiled { cause },
+                        ));
+                    }
+                    explained => outcome.explanation = explained?,
+                }
+            }
             outcome.first_bad = Some(bad);
         }
         Ok(())
+    }
+
+    /// Profiles the first bad commit against its first parent.
+    fn explain(&mut self, outcome: &Outcome, bad: &Commit) -> Result<Option<Explanation>, Stop> {
+        let Bisection { pairing, build, command, .. } = *self.options;
+        let parent = self.repository.commit(&format!("{}^", bad.id))?;
+        let step_at = |commit: &Commit| outcome.steps.iter().find(|step| step.commit == *commit);
+        let Some(Step { row: Some(row), run_id: Some(run_id), .. }) = step_at(bad) else {
+            return Ok(None);
+        };
+        // Each step was measured against the good end.
+        let parent_change = step_at(&parent).and_then(Step::change).unwrap_or(0.0);
+        let mut row = row.clone();
+        row.base = row.base.map(|base| base + parent_change * base.abs());
+
+        let mut built = Vec::new();
+        for (side, commit) in [(Side::Base, &parent), (Side::New, bad)] {
+            if *commit != self.good_end.commit {
+                let worktree = pairing.check_out(self.repository, commit)?;
+                pairing.build(side, &worktree, build, self.signals)?;
+                built.push(worktree);
+            }
+        }
+        let contenders = [&parent, bad].map(|commit| {
+            let worktree = built.iter().find(|worktree| worktree.commit == *commit);
+            Contender { words: command, worktree: worktree.or(Some(self.good_end)) }
+        });
+        pairing.explain(contenders, run_id, &[row], self.signals)
     }
 }

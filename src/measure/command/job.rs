@@ -117,7 +117,7 @@ impl Job {
             if result.outcome != Outcome::Passed {
                 break;
             }
-            if let Some(failed) = self.run_step("--prepare", self.prepare.as_ref(), signals) {
+            if let Some(failed) = self.prepare(signals) {
                 result.end(failed.outcome, failed.exit_code.into(), failed.reason);
             } else {
                 let is_first = run == warmup && (warmup > 0 || self.prepare.is_some());
@@ -155,6 +155,11 @@ impl Job {
             result.end(Outcome::Invalid, 0, reason);
         }
         Ok(result)
+    }
+
+    /// Runs the preparation, and returns how it ended unless it passed.
+    pub(crate) fn prepare(&self, signals: &mut Signals) -> Option<JobResult> {
+        self.run_step("--prepare", self.prepare.as_ref(), signals)
     }
 
     /// Runs the cleanup, whatever became of the job. Call it once the test's measurement has ended.

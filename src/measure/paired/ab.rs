@@ -107,7 +107,10 @@ impl Pairing<'_> {
         if matches!(measured, Err(Stop::Interrupted(_))) {
             (self.report)(Event::RoundsInterrupted);
         }
-        measured
+        let mut measured = measured?;
+        measured.explanation =
+            self.explain(contenders, &measured.run_id, &measured.rows, signals)?;
+        Ok(measured)
     }
 }
 

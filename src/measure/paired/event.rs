@@ -28,6 +28,10 @@ pub(crate) enum Event<'a> {
     BudgetSpent,
     /// No more rounds come, for whatever reason.
     RoundsEnded,
+    Profiling {
+        round: u32,
+        of: u32,
+    },
     /// A signal ended the rounds. Those before it are recorded.
     RoundsInterrupted,
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::event::Event;
+use super::profiling::Profiling;
 use crate::judge::compare::Row;
 use crate::measure::Warning;
 use crate::measure::assignments::Assignment;
@@ -26,6 +27,8 @@ pub(crate) struct Pairing<'a> {
     pub(crate) rounds: RoundLimits,
     /// Decides the order within the pairs. Without it, each run draws its own.
     pub(crate) seed: Option<u64>,
+    /// How the sides are profiled after their verdict, if at all.
+    pub(crate) profiling: Option<Profiling>,
     /// The test's name, if that is not to be the commands.
     pub(crate) name: Option<String>,
     pub(crate) assignments: &'a [Assignment],

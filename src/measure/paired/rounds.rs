@@ -12,6 +12,7 @@ use super::pairing::Pairing;
 use super::stop::{Failure, Stop};
 use super::suite::{Expected, Suite};
 use crate::judge::compare::{FEWEST_ROUNDS, Gate, Rounds, Row};
+use crate::judge::explain::Explanation;
 use crate::judge::note::Note;
 use crate::measure::command::{Invocation, Job, JobResult, Placeholders, Signals, command_line};
 use crate::measure::{Warning, assignments};
@@ -28,6 +29,7 @@ pub(crate) struct Measured {
     pub(crate) notes: Vec<Note>,
     pub(crate) run_id: String,
     pub(crate) is_journal_only: bool,
+    pub(crate) explanation: Option<Explanation>,
 }
 
 /// A paired run under way.
@@ -74,7 +76,7 @@ impl Pairing<'_> {
         };
         let measured = run.run_rounds(is_settled);
         (self.report)(Event::RoundsEnded);
-        run.clean_up();
+        self.clean_up(contenders, run.signals);
         let closed = session.close().map(|warnings| self.forward(warnings));
         let measured = measured?;
         closed?;
@@ -96,6 +98,21 @@ impl Pairing<'_> {
             .set("trt_change_id", worktree.commit.id.as_str())
             .set("trt_branch", Value::Null)
             .set("commit_timestamp", Value::Null)
+    }
+
+    /// Runs the cleanup once in each directory.
+    pub(super) fn clean_up(&self, contenders: [Contender; 2], signals: &mut Signals) {
+        let has_worktrees = contenders.iter().any(|contender| contender.worktree.is_some());
+        for contender in if has_worktrees { &contenders[..] } else { &contenders[..1] } {
+            let Ok(job) = self.job.with(&contender.invocation(), &Placeholders::default()) else {
+                continue;
+            };
+            let mut ended = JobResult::passed();
+            job.clean_up(&mut ended, signals);
+            for warning in ended.warnings {
+                self.warn(warning);
+            }
+        }
     }
 
     fn forward(&self, warnings: Vec<String>) {
@@ -120,6 +137,7 @@ impl PairedRun<'_> {
             notes: Vec::new(),
             run_id: self.session.run_id().to_owned(),
             is_journal_only: self.session.is_journal_only(),
+            explanation: None,
         };
         self.options.forward(self.session.take_warnings());
         let began = Instant::now();
@@ -278,20 +296,6 @@ impl PairedRun<'_> {
         let state = faulty.state_word().unwrap_or("failed").to_owned();
         let test = Some((faulty.perf_case_name.clone(), state));
         Some(Failure::Round { side, round, test, reason: faulty.reason.clone(), log })
-    }
-
-    /// Runs the cleanup once in each directory.
-    fn clean_up(self) {
-        let has_worktrees = self.contenders.iter().any(|contender| contender.worktree.is_some());
-        let sides = if has_worktrees { &SIDES[..] } else { &SIDES[..1] };
-        for side in sides {
-            let Ok(job) = self.job(*side, &Placeholders::default()) else { continue };
-            let mut ended = JobResult::passed();
-            job.clean_up(&mut ended, self.signals);
-            for warning in ended.warnings {
-                self.options.warn(warning);
-            }
-        }
     }
 }
 

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::sorter::{Keyed, RUN, Sorter};
 use super::trace::{Trace, scratch_folder};
+use crate::post::sorter::{Keyed, RUN, Sorter};
 use crate::support::{IoContext, Result, parallel};
 
 const CALLS_PER_WRITE: usize = 4096;

@@ -4,10 +4,9 @@ mod calls;
 mod chrome;
 mod counters;
 mod outputs;
-mod profile;
 mod rank;
-mod sorter;
 mod steps;
+mod summary;
 mod timeline;
 mod totals;
 mod trace;
@@ -17,7 +16,7 @@ use std::ops::{Range, RangeInclusive};
 use std::path::PathBuf;
 
 pub use counters::CounterProfile;
-pub use profile::{FunctionProfile, Profile, RankProfile};
+pub use summary::{FunctionProfile, Otf2Summary, RankProfile};
 pub use waits::{WaitKind, WaitState};
 
 use self::outputs::Outputs;
@@ -99,7 +98,11 @@ impl PostProcessor for Otf2 {
 
 impl Otf2 {
     /// Like [`process_with`](PostProcessor::process_with), and also returns the profile.
-    pub fn analyse(&self, archive: &Archive, progress: &Progress) -> Result<(Processed, Profile)> {
+    pub fn analyse(
+        &self,
+        archive: &Archive,
+        progress: &Progress,
+    ) -> Result<(Processed, Otf2Summary)> {
         [&self.heat_map, &self.timeline]
             .iter()
             .try_for_each(|it| charts::check_path(it.as_deref()))?;
@@ -138,7 +141,15 @@ impl Otf2 {
         }
         let outputs = outputs.finish(waits.as_ref(), clocks, &mut profile)?;
         let results = vec![result("otf2".to_owned(), profile.metrics(), profile.problem.clone())];
-        Ok((Processed { outputs, results, warnings, tables: profile.tables() }, profile))
+        let processed = Processed {
+            outputs,
+            results,
+            warnings,
+            tables: profile.tables(),
+            profile: Some(profile.parts()),
+            ..Processed::default()
+        };
+        Ok((processed, profile))
     }
 
     fn is_chosen(&self, rank: u32) -> bool {

@@ -8,7 +8,7 @@ use super::rank::{Findings, Rank, Spent};
 use super::timeline::{self, MainThread};
 use super::trace::Trace;
 use super::waits::{Clocks, Waits};
-use super::{Otf2, Profile, chrome};
+use super::{Otf2, Otf2Summary, chrome};
 use crate::formats::otf2::LocationKind;
 use crate::formats::rabbit::{spreadsheet, write_float};
 use crate::render::charts;
@@ -125,7 +125,7 @@ impl<'a> Outputs<'a> {
         self,
         waits: Option<&Waits>,
         clocks: &Clocks,
-        profile: &mut Profile,
+        profile: &mut Otf2Summary,
     ) -> Result<Vec<PathBuf>> {
         let (trace, Otf2 { heat_map, timeline, plot_options, function, .. }) =
             (self.trace, self.trace.options);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::rank::{Counts, Rank, Unmatched};
 use super::trace::Trace;
-use super::{CounterProfile, FunctionProfile, Profile, RankProfile};
+use super::{CounterProfile, FunctionProfile, Otf2Summary, RankProfile};
 use crate::formats::otf2::LocationKind;
 use crate::support::counted;
 
@@ -12,7 +12,7 @@ const MOST_LOSSES_NAMED: usize = 10;
 
 pub(super) struct Totals<'a> {
     trace: &'a Trace<'a>,
-    profile: Profile,
+    profile: Otf2Summary,
     all: Counts,
     counters: BTreeMap<u32, CounterProfile>,
     /// The processes without a rank that called MPI.
@@ -22,8 +22,11 @@ pub(super) struct Totals<'a> {
 impl<'a> Totals<'a> {
     pub(super) fn new(trace: &'a Trace) -> Self {
         let functions = vec![FunctionProfile::default(); trace.functions.len()];
-        let profile =
-            Profile { accelerator_functions: functions.clone(), functions, ..Profile::default() };
+        let profile = Otf2Summary {
+            accelerator_functions: functions.clone(),
+            functions,
+            ..Otf2Summary::default()
+        };
         Self {
             trace,
             profile,
@@ -51,7 +54,7 @@ impl<'a> Totals<'a> {
         for found in &rank.locations {
             let is_accelerator = found.location.kind == LocationKind::Accelerator;
             for (function, spent) in &found.functions {
-                let Profile { functions, accelerator_functions, .. } = &mut self.profile;
+                let Otf2Summary { functions, accelerator_functions, .. } = &mut self.profile;
                 let exclusive = trace.seconds(spent.exclusive);
                 for totals in
                     [functions].into_iter().chain(is_accelerator.then_some(accelerator_functions))
@@ -85,7 +88,7 @@ impl<'a> Totals<'a> {
     }
 
     /// The profile, and the warnings.
-    pub(super) fn finish(self) -> (Profile, Vec<String>) {
+    pub(super) fn finish(self) -> (Otf2Summary, Vec<String>) {
         let Self { trace, mut profile, all, counters, extras } = self;
         for totals in [&mut profile.functions, &mut profile.accelerator_functions] {
             let called =

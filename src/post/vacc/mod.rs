@@ -106,6 +106,7 @@ impl Vacc {
         processed.outputs = traces.into_iter().map(|(path, _)| path).collect();
         let all = std::mem::take(&mut *lock(&all));
         processed.warnings.extend(all.warning());
+        processed.profile = Some(all.parts());
         let summary = all.summary(|place| processes[place].name.clone(), self.top);
         processed.results = vec![result("vacc".to_owned(), summary.metrics(), None)];
         Ok((processed, summary))

@@ -5,7 +5,8 @@ use foldhash::HashMap;
 use super::THREADS;
 use super::events::{Events, Key, Phase};
 use super::nesting::Nesting;
-use crate::model::{Better, Metric};
+use crate::model::{Better, Metric, PartKind, Profile};
+use crate::post::profile::Tally;
 use crate::post::{name_part, tell_apart};
 use crate::support::natural;
 
@@ -161,6 +162,14 @@ impl Totals {
         self.processes.push((process, all));
         self.threads.absorb(slices.threads, process, MOST_THREADS);
         self.names.absorb(slices.names, process, MOST_NAMES);
+    }
+
+    pub(super) fn parts(&self) -> Profile {
+        let mut tally = Tally::default();
+        for (total, name) in self.names.totals.values() {
+            tally.add_named(PartKind::Operator, name, total.count, total.own.max(0) as f64);
+        }
+        tally.finish(1e9)
     }
 
     pub(super) fn warning(&self) -> Option<String> {

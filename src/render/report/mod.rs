@@ -2,6 +2,8 @@
 
 mod address;
 mod banner;
+#[cfg(feature = "cli")]
+mod explanation;
 mod gallery;
 mod page;
 mod run;
@@ -13,6 +15,8 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 
 pub(crate) use self::address::CommitUrl;
+#[cfg(feature = "cli")]
+pub(crate) use self::explanation::{MOST_FLAME_GRAPHS, write_explanations};
 use self::page::Content;
 #[cfg(feature = "cli")]
 pub(crate) use self::page::PAGE_FILE;

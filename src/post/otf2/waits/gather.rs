@@ -6,8 +6,8 @@ use bytemuck::{Pod, Zeroable};
 use foldhash::HashMap;
 
 use crate::formats::otf2::{Collective, EventKind, Exchange, Location, Message};
-use crate::post::otf2::sorter::{Keyed, Sorted, Sorter};
 use crate::post::otf2::trace::{Process, Trace};
+use crate::post::sorter::{Keyed, Sorted, Sorter};
 use crate::support::{Result, parallel};
 
 const RECORDS_PER_APPEND: usize = 4096;

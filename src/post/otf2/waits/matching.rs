@@ -1,8 +1,8 @@
 //! Brings the sides of each message, and of each collective, together.
 
 use super::gather::{End, Gathered, Part};
-use crate::post::otf2::sorter::Merge;
 use crate::post::otf2::trace::Trace;
+use crate::post::sorter::Merge;
 use crate::support::Result;
 
 /// Who depends on whom in a collective.

@@ -12,8 +12,8 @@ pub(super) use self::clocks::{Clocks, Shift};
 use self::gather::Gathered;
 use self::replay::{Replayed, Wait, replay};
 pub use self::totals::WaitState;
-use super::sorter::Sorted;
 use super::trace::Trace;
+use crate::post::sorter::Sorted;
 use crate::support::{Result, counted, in_time};
 
 /// Shares of the time in exchanges.

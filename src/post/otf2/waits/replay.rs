@@ -8,8 +8,8 @@ use super::WaitKind;
 use super::clocks::{Clocks, Evidence};
 use super::gather::{Call, End, Gathered, Part};
 use super::matching::{Instance, Pattern};
-use crate::post::otf2::sorter::{Keyed, RUN, Sorted, Sorter};
 use crate::post::otf2::trace::Trace;
+use crate::post::sorter::{Keyed, RUN, Sorted, Sorter};
 use crate::support::Result;
 
 /// A partner that seems to come this share of a call's length after its end still counts, since clocks are not exact.

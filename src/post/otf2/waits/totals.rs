@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{WaitKind, Waits};
 use crate::formats::rabbit::{spreadsheet, write_float};
-use crate::post::otf2::Profile;
+use crate::post::otf2::Otf2Summary;
 use crate::post::otf2::trace::Trace;
 use crate::support::{Pending, Result, in_time};
 
@@ -67,7 +67,7 @@ impl Waits {
     pub(in crate::post::otf2) fn sum_up(
         &self,
         trace: &Trace,
-        profile: &mut Profile,
+        profile: &mut Otf2Summary,
         out: Option<&Pending>,
     ) -> Result<()> {
         let (mut all, mut own, mut rank) = (Sums::default(), Sums::default(), 0);

@@ -2,18 +2,20 @@
 
 use std::io::Write;
 
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{CounterProfile, WaitKind, WaitState};
 use crate::formats::rabbit::spreadsheet;
-use crate::model::{Better, Metric};
+use crate::model::{Better, Metric, PartKind, Profile};
+use crate::post::profile::Tally;
 
-const MOST_FUNCTIONS_SHOWN: usize = 25;
+const MOST_WAITS_SHOWN: usize = 25;
 
 /// Where a trace's time went. Times are in seconds.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
-pub struct Profile {
+pub struct Otf2Summary {
     /// Each function that was called, summed over the ranks, by falling exclusive time.
     pub functions: Vec<FunctionProfile>,
     /// Each rank.
@@ -86,7 +88,7 @@ impl RankProfile {
     }
 }
 
-impl Profile {
+impl Otf2Summary {
     /// The time in MPI, summed over the ranks.
     pub fn mpi_time(&self) -> f64 {
         self.sum(|rank| rank.mpi_time)
@@ -131,7 +133,7 @@ impl Profile {
         let waits = self.waits.as_deref().filter(|waits| !waits.is_empty()).map(|waits| {
             let mut table = b"function,kind,waited__sec,main_cause,caused__sec\n".to_vec();
             for WaitState { function, kind, waited, causing_rank, caused, .. } in
-                waits.iter().take(MOST_FUNCTIONS_SHOWN)
+                waits.iter().take(MOST_WAITS_SHOWN)
             {
                 spreadsheet::write_cell(function.as_bytes(), &mut table);
                 let _ =
@@ -139,20 +141,34 @@ impl Profile {
             }
             ("waits", table)
         });
-        waits.into_iter().chain([("functions", self.top_functions())]).collect()
+        waits.into_iter().collect()
     }
 
-    /// The functions with most time, as CSV.
-    fn top_functions(&self) -> Vec<u8> {
-        let all: f64 = self.functions.iter().map(|function| function.exclusive).sum();
-        let mut table = b"function,calls,inclusive__sec,exclusive__sec,share__pct\n".to_vec();
-        for function in self.functions.iter().take(MOST_FUNCTIONS_SHOWN) {
-            let FunctionProfile { name, calls, inclusive, exclusive } = function;
-            let share = if all > 0.0 { 100.0 * exclusive / all } else { 0.0 };
-            spreadsheet::write_cell(name.as_bytes(), &mut table);
-            table.extend(format!(",{calls},{inclusive:?},{exclusive:?},{share:?}\n").bytes());
+    /// The functions on the host, and those on accelerators.
+    pub(crate) fn functions_by_place(&self) -> [Vec<FunctionProfile>; 2] {
+        let mut host: IndexMap<_, _> =
+            self.functions.iter().map(|it| (&it.name, it.clone())).collect();
+        for function in &self.accelerator_functions {
+            let own = &mut host[&function.name];
+            own.calls -= function.calls;
+            own.inclusive -= function.inclusive;
+            own.exclusive -= function.exclusive;
         }
-        table
+        let mut host = Vec::from_iter(host.into_values().filter(|function| function.calls > 0));
+        host.sort_by(|left, right| right.exclusive.total_cmp(&left.exclusive));
+        [host, self.accelerator_functions.clone()]
+    }
+
+    pub(super) fn parts(&self) -> Profile {
+        let mut tally = Tally::default();
+        for (kind, functions) in
+            [PartKind::Function, PartKind::Kernel].into_iter().zip(self.functions_by_place())
+        {
+            for function in functions {
+                tally.add_named(kind, &function.name, function.calls, function.exclusive.max(0.0));
+            }
+        }
+        tally.finish(1.0)
     }
 
     pub(crate) fn metrics(&self) -> Vec<Metric> {

@@ -74,6 +74,31 @@ impl<T: Keyed> Sorter<T> {
     }
 }
 
+/// A sorter that one thread fills record by record. Its scratch file is in the temporary folder.
+pub(super) struct Queue<T> {
+    sorter: Sorter<T>,
+    recent: Vec<T>,
+}
+
+impl<T: Keyed> Default for Queue<T> {
+    fn default() -> Self {
+        Self { sorter: Sorter::new(&std::env::temp_dir()), recent: Vec::new() }
+    }
+}
+
+impl<T: Keyed> Queue<T> {
+    #[inline]
+    pub(super) fn push(&mut self, record: T) -> Result<()> {
+        self.recent.push(record);
+        if self.recent.len() < RUN { Ok(()) } else { self.sorter.append(&mut self.recent) }
+    }
+
+    pub(super) fn finish(mut self) -> Result<Sorted<T>> {
+        self.sorter.append(&mut self.recent)?;
+        Ok(self.sorter.finish())
+    }
+}
+
 pub(super) struct Sorted<T> {
     folder: PathBuf,
     last: Vec<T>,
