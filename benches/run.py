@@ -11,6 +11,7 @@ import history
 import logs
 import pages
 import pairs
+import profiles
 import reading
 import recording
 import samples
@@ -25,6 +26,7 @@ MODULES = [
     reading,
     logs,
     traces,
+    profiles,
     samples,
     verdicts,
     pairs,
