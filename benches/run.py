@@ -6,6 +6,7 @@ import tempfile
 
 import beside_divan
 import card
+import fleets
 import harnesses
 import history
 import logs
@@ -17,6 +18,7 @@ import recording
 import samples
 import traces
 import verdicts
+
 from measure import ROOT
 
 MODULES = [
@@ -31,6 +33,7 @@ MODULES = [
     verdicts,
     pairs,
     history,
+    fleets,
     pages,
     card,
 ]
