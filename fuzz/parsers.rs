@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use perfscribe::compare::Gate;
 use perfscribe::history::History;
-use perfscribe::post::{Iterlog, Nvbench, Otf2, PostProcessor, SteadyState, Vacc};
+use perfscribe::post::{Iterlog, Nvbench, Otf2, PostProcessor, Profiles, SteadyState, Vacc};
 use perfscribe::rabbit::{Format, Writer, get_log};
 use perfscribe::{RunDirectory, convert, load, report, validate};
 
@@ -148,6 +148,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         "iterlog" => iterlog(dir, data),
         "vacc" => vacc(dir, data),
         "nvbench" => nvbench(dir, data),
+        "profile" => drop(Profiles::default().read(write(dir, "input", data))),
         "turtle" => drop(get_log(write(dir, "t.log", data))),
         "literals" => literals(dir, data),
         "importers" => drop(load(write(dir, "input", data))),

@@ -91,6 +91,14 @@ DIRECTORIES = [torn_directory(), *(b"NEXTFILE".join([one, *VIEWS]) for one in JO
 DECISIONS = files("history-v1/decisions.txt")[0]
 HISTORIES = [data + b"NEXTFILE" + DECISIONS for data in files("history-v1/values/*/*.parquet")]
 RECORDS = (FIXTURES / "exporter/input.jsonl").read_bytes().replace(b"log_file", b"reason")
+PROFILES = [
+    b'{"traceEvents": [{"ph": "X", "cat": "cuda_runtime", "name": "launch", "ts": 1, "dur": 2,'
+    b' "args": {"correlation": 1}}, {"ph": "X", "cat": "kernel", "name": "_Z1kIfEvPT_", "ts": 4.5,'
+    b' "dur": 2, "args": {"correlation": 1}}]}',
+    b"app 7 1.000000: 1000 cpu-clock:\n\t10 <A<T> as B>::f+0x1 (inlined)\n\t10 main+0x1 (/app)\n",
+    b"main (a.py:1);void ns::f<int>(int) 3\n",
+    b"events: Ir\nfn=(1) main\n1 10\ncfn=(2) work\ncalls=3 5\n+2 90\ntotals: 10\n",
+]
 # Each target's inputs, and the source that it runs.
 TARGETS = {
     "otf2": (
@@ -100,6 +108,7 @@ TARGETS = {
     "iterlog": (["".join(map(ITERATION.format, range(3))).encode()], ["post/iterlog/*"]),
     "vacc": (["".join(map(EVENT.format, "BXE")).encode()], ["post/vacc/*"]),
     "nvbench": ([nvbench()], ["formats/nvbench.rs"]),
+    "profile": (PROFILES, ["post/profile/**/*.rs"]),
     "turtle": (files("exporter/*.log", "journal-v1/logs/*"), ["formats/rabbit/turtle.rs"]),
     "literals": ([text.encode() for text in LITERALS], ["formats/rabbit/read/literal.rs"]),
     "importers": (IMPORTS, ["formats/import/**/*.rs", "formats/json/lenient.rs"]),

@@ -63,7 +63,7 @@ fn row(ranks: &[&RecordedTest]) -> [String; 6] {
     };
     // Often only rank 0 prints a metric.
     let mut all = IndexMap::new();
-    for metric in ranks.iter().flat_map(|it| &it.result.metrics) {
+    for metric in ranks.iter().flat_map(|it| &it.result.metrics).filter(|it| !it.is_of_profile()) {
         all.entry(&metric.name).or_insert(metric);
     }
     let mut metrics = Vec::from_iter(all.values().copied().take(METRICS_IN_A_ROW).map(spell));

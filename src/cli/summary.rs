@@ -6,6 +6,8 @@ use crate::render::table::Align::{Left, Right};
 use crate::render::table::Table;
 use crate::support::{figure, mean_and_deviation, scaled_unit};
 
+const PARTS_SHOWN: usize = 3;
+
 /// Notes on where a test ran: its rank and host, and whether it shared a GPU.
 pub(super) fn notes(test: &RecordedTest) -> Vec<String> {
     let host = test.result.hostname.as_ref().map_or(String::new(), |host| format!(" on {host}"));
@@ -58,7 +60,12 @@ fn metrics(result: &PerfResult) -> String {
     fields.extend(result.perf_time.map(|time| Metric::new("perf_time", time).unit("ms")));
     fields.extend(result.throughput.map(|rate| Metric::new("throughput", rate).unit("qps")));
     fields.extend(result.total_time.map(|time| Metric::new("total_time", time).unit("s")));
-    for metric in if result.metrics.is_empty() { &fields } else { &result.metrics } {
+    let (parts, own): (Vec<&Metric>, Vec<&Metric>) =
+        result.metrics.iter().partition(|it| it.is_of_profile());
+    // A profile's parts come largest first, and its calls have no unit.
+    let largest_parts = parts.into_iter().filter(|part| part.unit.is_some()).take(PARTS_SHOWN);
+    let own = if own.is_empty() { fields.iter().collect() } else { own };
+    for metric in own.into_iter().chain(largest_parts) {
         let (unit, factor) =
             scaled_unit(metric.value.as_f64(), metric.unit.as_deref().unwrap_or_default());
         let figure = |value: f64| figure(value * factor);

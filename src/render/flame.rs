@@ -4,6 +4,7 @@ use crate::judge::explain::{Stacks, amount, signed};
 
 /// Narrower frames could not be seen.
 const NARROWEST: f64 = 0.002;
+const NEGLIGIBLE: f64 = 0.005;
 const DEEPEST: usize = 80;
 const MOST_TILES: usize = 3000;
 
@@ -37,7 +38,17 @@ pub(super) fn tiles(stacks: &Stacks, unit: Option<&str>) -> Vec<Tile> {
     let largest_change = changes.fold(f64::MIN_POSITIVE, f64::max);
 
     let mut tiles = Vec::new();
-    let mut pending = std::collections::VecDeque::from([(frames.len(), 0, 0.0)]);
+    // The callers that all the time has in common, such as those of pytest, would fill the screen.
+    let holds_all = |callees: &[usize]| {
+        callees.iter().copied().find(|index| widths[*index] > (1.0 - NEGLIGIBLE) * whole)
+    };
+    let mut top = frames.len();
+    while let Some(only) =
+        holds_all(&callees[top]).filter(|only| holds_all(&callees[*only]).is_some())
+    {
+        top = only;
+    }
+    let mut pending = std::collections::VecDeque::from([(top, 0, 0.0)]);
     while let Some((caller, depth, mut left)) = pending.pop_front() {
         callees[caller].sort_by_key(|index| &frames[*index].name);
         for index in callees[caller].iter().copied() {

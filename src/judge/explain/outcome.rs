@@ -227,6 +227,9 @@ impl Explanation {
     /// The few parts that a finding or a row shows.
     pub(crate) fn top_causes(&self) -> Vec<PartChange> {
         const MOST: usize = 3;
-        self.parts.iter().filter(|part| part.is_cause()).take(MOST).cloned().collect()
+        const LEAST_SHARE_OF_FIRST: f64 = 0.1;
+        let mut causes = self.parts.iter().filter(|part| part.is_cause()).peekable();
+        let least = causes.peek().map_or(0.0, |first| LEAST_SHARE_OF_FIRST * first.added);
+        causes.filter(|part| part.added >= least).take(MOST).cloned().collect()
     }
 }

@@ -109,6 +109,12 @@ impl Question {
             && size >= SAMPLING_DEVIATIONS * of_sampling
     }
 
+    /// Whether a side lacks the part, and may have had a notable amount of it among its other parts.
+    fn may_have_been_unlisted(&self, pair: &Pair) -> bool {
+        (pair.is_only_on(BASE) || pair.is_only_on(NEW))
+            && self.most_unlisted() > LEAST_SHARE_OF_ITSELF * pair.added().abs()
+    }
+
     fn reason(&self, pair: &Pair) -> Reason {
         let [base, new] = &pair.sides;
         let added = pair.added();
@@ -116,7 +122,7 @@ impl Question {
             && !base.full_names.is_empty()
             && !new.full_names.is_empty()
             && new.full_names.iter().all(|name| !base.full_names.contains(name));
-        let may_have_been_unlisted = self.most_unlisted() > SHARE_OF_A_REASON * added.abs();
+        let may_have_been_unlisted = self.may_have_been_unlisted(pair);
         if !pair.replaces.is_empty() || is_other_variant {
             return Reason::Swapped;
         } else if pair.is_only_on(NEW) && !may_have_been_unlisted {
@@ -142,7 +148,7 @@ impl Question {
     }
 
     fn change(&self, pair: Pair, reason: Reason, test: Option<Difference>) -> PartChange {
-        let calls = pair.calls();
+        let calls = pair.calls().filter(|_| !self.may_have_been_unlisted(&pair));
         let [base, new] = pair.sides;
         PartChange {
             test: None,
@@ -212,13 +218,16 @@ impl Question {
 /// `None` with one capture a side.
 fn test_of(pair: &Pair) -> Option<Difference> {
     let [base, new] = pair.sides.each_ref().map(|side| &side.values[..]);
-    if base.len().min(new.len()) >= FEWEST_TO_TRIM {
-        Some(Difference::trimmed(base, new))
-    } else if base.len() + new.len() > 2 {
-        Some(Difference::with_noise_of(base, new, &[]))
-    } else {
-        None
+    if base.len() + new.len() <= 2 {
+        return None;
     }
+    let of_all = Difference::with_noise_of(base, new, &[]);
+    if base.len().min(new.len()) < FEWEST_TO_TRIM {
+        return Some(of_all);
+    }
+    // Trimming costs certainty, so it pays only where a profile was disturbed.
+    let trimmed = Difference::trimmed(base, new);
+    Some(if 2.0 * trimmed.standard_error < of_all.standard_error { trimmed } else { of_all })
 }
 
 /// For each part, whether its noise does not explain its change. One whose noise is not known passes.

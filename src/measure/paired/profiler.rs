@@ -15,6 +15,7 @@ const PERF_RECORD: &str = "perf record --quiet --no-buildid --no-buildid-cache -
 const PERF_SCRIPT: &str =
     r#"exec perf script --inline --show-switch-events --show-task-events -i "$1" > "$2""#;
 const PY_SPY: &str = "py-spy record --format raw --idle --subprocesses -o";
+pub(super) const PY_SPY_FILE: &str = "py-spy.txt";
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Profiler {
@@ -97,7 +98,7 @@ impl Profiler {
                 ]);
                 vec![around_side(PERF_RECORD, &data), convert]
             }
-            Self::PySpy => vec![around_side(PY_SPY, &folder.join("py-spy.txt"))],
+            Self::PySpy => vec![around_side(PY_SPY, &folder.join(PY_SPY_FILE))],
             Self::Command(line) => {
                 // Without a worktree, only the side's command tells the sides apart.
                 let takes_side = !has_own_tree || line.trim_end().ends_with(" --");

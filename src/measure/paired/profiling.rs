@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::contender::Contender;
 use super::event::Event;
 use super::pairing::{Pairing, foremost};
-use super::profiler::Profiler;
+use super::profiler::{PY_SPY_FILE, Profiler};
 use super::stop::Stop;
 use super::suite::Suite;
 use crate::judge::compare::{Row, Verdict};
@@ -154,7 +154,11 @@ impl Pairing<'_> {
             let log = LogOpener::new(log_path.to_owned(), String::new());
             let ended = log.describe(command.run_into_log(log.open()?, signals))?;
             log.end()?;
-            check(ended)?;
+            // py-spy may fail to reap the program after it has written a whole profile.
+            let has_written = *profiler == Profiler::PySpy && folder.join(PY_SPY_FILE).exists();
+            if !(has_written && ended.outcome == Outcome::Failed) {
+                check(ended)?;
+            }
         }
         Ok(())
     }

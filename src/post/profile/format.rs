@@ -28,7 +28,7 @@ impl Format {
     pub(super) fn of(file: &TextFile) -> Result<Option<Self>> {
         let head = file.head()?;
         let has_extension = |wanted: &str| file.path.extension().is_some_and(|own| own == wanted);
-        let text = String::from_utf8_lossy(&head);
+        let text = String::from_utf8_lossy(&head).replace('\r', "\n");
         let is_list_of_objects = text
             .trim_start()
             .strip_prefix('[')
@@ -84,6 +84,9 @@ pub(super) fn refusal(path: &Path, format: Option<Format>) -> Error {
         Some(Format::PerfData) => {
             let output = shell_word(&path.with_added_extension("txt"));
             format!("only perf reads its data; convert it with `perf script -i {input} > {output}`")
+        }
+        _ if path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0) => {
+            "it is empty; see whether the profiler failed".to_owned()
         }
         _ => "it is no PyTorch or Chrome trace, Nsight Systems database, text of `perf script`, \
               folded stacks, cachegrind file, OTF2 trace or vacc log"

@@ -143,6 +143,10 @@ impl Lane {
     #[inline]
     pub(super) fn enter(&mut self, open: Open) {
         self.spans += 1;
+        if matches!(open.kind, PartKind::Region | PartKind::Phase) {
+            // The last step has ended within the function that begins this one, and lies beneath it.
+            self.open.retain(|outer| outer.end > self.now);
+        }
         if open.kind == PartKind::Phase {
             // One step may be marked twice, by the profiler and by the program.
             if !self.open.iter().any(|outer| outer.kind == PartKind::Phase) {

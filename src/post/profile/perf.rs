@@ -25,7 +25,7 @@ const MOST_OTHER_EVENTS: usize = 16;
 const DEEPEST: usize = 1024;
 
 pub(super) fn recognise(head: &str) -> bool {
-    let lines = head.lines().filter(|line| !is_blank_or_comment(line));
+    let lines = head.lines().map(str::trim_end).filter(|line| !is_blank_or_comment(line));
     let mut lines = lines.take(50).peekable();
     while let Some(line) = lines.next() {
         let Some(header) = Header::parse(line) else { continue };
@@ -76,6 +76,8 @@ struct Parser {
     /// The threads that run, or would if they had a core.
     running: HashSet<i64>,
     all_waiting_since: Option<f64>,
+    /// Until then, only their samples show the threads that ran when the recording began.
+    has_thread_stopped: bool,
 }
 
 pub(super) fn read(reader: impl Read, path: &Path) -> Result<Profile> {
@@ -116,6 +118,9 @@ impl Parser {
         let event = header.event_name();
         if event.starts_with("PERF_RECORD_") {
             return self.follow_threads(header);
+        }
+        if !self.has_thread_stopped {
+            self.mark_running(header.thread);
         }
         let amount = if SWITCHES.contains(&event) {
             None
@@ -190,6 +195,13 @@ impl Parser {
         }
     }
 
+    fn mark_running(&mut self, thread: i64) {
+        self.all_waiting_since = None;
+        if self.running.len() < MOST_THREADS {
+            self.running.insert(thread);
+        }
+    }
+
     /// A wait counts only while all threads wait, and for the thread that ends it. Otherwise a
     /// shell or a thread pool would mirror every change of the thread that it waits for.
     fn follow_threads(&mut self, header: &Header) {
@@ -201,14 +213,11 @@ impl Parser {
             if let Some((since, now)) = self.all_waiting_since.take().zip(header.time) {
                 *self.samples.waits.entry(stack).or_default() += (now - since).max(0.0);
             }
-            if self.running.len() < MOST_THREADS {
-                self.running.insert(header.thread);
-            }
+            self.mark_running(header.thread);
         } else if is_switch && details.1 == Some("preempt") {
-            if self.running.len() < MOST_THREADS {
-                self.running.insert(header.thread);
-            }
+            self.mark_running(header.thread);
         } else if is_switch || header.event.starts_with("PERF_RECORD_EXIT") {
+            self.has_thread_stopped = true;
             self.running.remove(&header.thread);
             if self.running.is_empty() {
                 self.all_waiting_since = header.time;

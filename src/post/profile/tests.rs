@@ -134,6 +134,27 @@ fn a_waiting_thread_and_an_empty_last_step_do_not_count() {
 }
 
 #[test]
+fn steps_may_end_and_begin_within_a_function() {
+    let step = |number: u64| {
+        let start = 100 * number;
+        [
+            event("python_function", "profiler.py(1): step", 1, (start, start + 10), ""),
+            event(
+                "user_annotation",
+                &format!("ProfilerStep#{number}"),
+                1,
+                (start + 6, start + 104),
+                "",
+            ),
+            event("cpu_op", "aten::add", 1, (start + 20, start + 70), ""),
+        ]
+    };
+    let profile = read(trace(&(0..1500).flat_map(step).collect::<Vec<_>>())).unwrap();
+    assert_eq!(profile.steps, Some(1500));
+    assert!(listed(&profile, 1e-3).contains(&"operator aten::add x1500 75".to_owned()));
+}
+
+#[test]
 fn a_trace_that_is_cut_anywhere_gives_its_whole_events() {
     let events: Vec<String> =
         (0..4).map(|at| event("cpu_op", "a\\\"}", 1, (10 * at, 10 * at + 5), "")).collect();
@@ -245,7 +266,12 @@ sh 70 [001] 10.061000: PERF_RECORD_SWITCH IN
 
 #[test]
 fn perf_gives_inlined_functions_and_the_waits_of_all_threads_at_once() {
-    for text in [PERF.to_owned(), PERF.replace('\n', "\r\n"), PERF.replace('\t', "        ")] {
+    for text in [
+        PERF.to_owned(),
+        PERF.replace('\n', " \r\n"),
+        PERF.replace('\n', "\r"),
+        PERF.replace('\t', "        "),
+    ] {
         let mut parts = listed(&read(text).unwrap(), 1e-3);
         parts.retain(|line| !line.ends_with(" 0"));
         assert_eq!(
@@ -309,7 +335,7 @@ fn a_tools_own_file_gets_the_command_that_converts_it() {
         ("PERFILE2h\0\0\0", "`perf script -i "),
         ("NVIDIA Tegra Profiler Report 2024", "`nsys export --type sqlite"),
         ("{\"results\": []}", "it is no PyTorch or Chrome trace"),
-        ("", "it is no PyTorch or Chrome trace"),
+        ("", "it is empty"),
         ("SQLite format 3\0 and no more", "run `nsys export` again"),
     ] {
         let error = read(content).unwrap_err().to_string();

@@ -15,12 +15,14 @@ pub(super) fn each_line(
     mut take: impl FnMut(&str) -> bool,
 ) -> Result<Vec<Note>> {
     let mut reader = BufReader::with_capacity(BUFFER_BYTES, reader);
+    let start = reader.fill_buf().unwrap_or_default();
+    let line_end = if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
     let mut line = Vec::new();
     let mut damage = Damage::default();
     let mut is_cut_off = false;
     for number in 1.. {
         line.clear();
-        match (&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut line) {
+        match (&mut reader).take(LONGEST_LINE).read_until(line_end, &mut line) {
             Ok(0) => break,
             Ok(length) if length as u64 == LONGEST_LINE => {
                 let reason = format!("line {number} has 8 MiB or more, so it is no profile");
@@ -36,7 +38,7 @@ pub(super) fn each_line(
             Err(error) => return Err(error).cannot("read", path),
         }
         if !take(String::from_utf8_lossy(&line).trim_end()) {
-            if line.ends_with(b"\n") {
+            if line.ends_with(&[line_end]) {
                 damage.add(|| number);
             } else {
                 is_cut_off = true;
