@@ -1,4 +1,4 @@
-"""`profile` beside Python's json, and `explain` on regressions that are planted for the real tools."""
+"""`profile` beside Python's json, and `explain` on regressions planted for the real tools."""
 
 import gzip
 import json
@@ -90,7 +90,9 @@ def built(language: str, planted: str) -> str:
     if language == "Python":
         return f"{sys.executable} {PLANTED / 'app.py'} {planted}"
     if language == "C":
-        seconds(["cc", "-O2", "-g", f"-DPLANTED={planted.upper()}", "-o", program, PLANTED / "app.c"])
+        seconds(
+            ["cc", "-O2", "-g", f"-DPLANTED={planted.upper()}", "-o", program, PLANTED / "app.c"]
+        )
     else:
         seconds(["rustc", "-O", "-g", "--cfg", planted, "-o", program, PLANTED / "app.rs"])
     return program
@@ -145,7 +147,9 @@ def planted() -> Iterator[Figure]:
     assert not missing, f"install {', '.join(missing)}"
     trials = [*trials_of_pytorch(), *trials_of_programs()]
     for name, _, found, of_equal in trials:
-        print(f"{name}: {found or 'no cause'}; equal sides: {of_equal or 'no cause'}", file=sys.stderr)
+        print(
+            f"{name}: {found or 'no cause'}; equal sides: {of_equal or 'no cause'}", file=sys.stderr
+        )
     missed = [name for name, cause, found, _ in trials if cause not in found]
     alarms = [name for name, _, _, of_equal in trials if of_equal]
     yield Figure(

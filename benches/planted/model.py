@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -26,16 +25,12 @@ class Rows:
         return self.rows[index]
 
 
-def batches(planted: str) -> Iterator[Any]:
-    rows: Any = Rows(planted)
-    return iter(DataLoader(rows, batch_size=BATCH))
-
-
 def train(planted: str, path: str) -> None:
     layers = [torch.nn.Linear(WIDTH, WIDTH) for _ in range(3)]
     optimizer = torch.optim.SGD([one for layer in layers for one in layer.parameters()], lr=0.01)
     cache = torch.zeros(8, BATCH, WIDTH)
-    loader = batches(planted)
+    rows: Any = Rows(planted)
+    loader = iter(DataLoader(rows, batch_size=BATCH))
     with profile(
         schedule=schedule(wait=0, warmup=2, active=STEPS - 2, repeat=1),
         with_stack=planted.endswith("with_stack"),

@@ -18,7 +18,7 @@ class _Unrecorded:
 
 @contextlib.contextmanager
 def torch_profile(folder: Optional[str], options: Mapping[str, Any]) -> Iterator[Any]:
-    """Leaves a trace in `folder` for each cycle of the profiler. Without a folder it does nothing."""
+    """Leaves a trace in `folder` for each cycle of the profiler. Without one it does nothing."""
     if folder is None:
         yield _Unrecorded()
         return

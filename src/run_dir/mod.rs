@@ -19,6 +19,8 @@ mod load;
 mod log_writer;
 mod logs;
 mod masked_copy;
+#[cfg(feature = "analysis")]
+mod masked_database;
 mod merge;
 mod names;
 mod overlaps;
@@ -32,8 +34,6 @@ mod session_views;
 mod snapshot;
 mod views;
 
-#[cfg(feature = "analysis")]
-pub(crate) use attached::copy_without_secrets;
 pub use directory::RunDirectory;
 pub(crate) use log_writer::LogOpener;
 pub use log_writer::LogWriter;
@@ -43,6 +43,8 @@ pub(crate) use logs::{Stream, TestLog, log_stem};
 pub(crate) use publisher::Publisher;
 pub use repair::RepairReport;
 pub(crate) use session_views::foreign_file;
+#[cfg(feature = "analysis")]
+pub(crate) use {attached::copy_without_secrets, masked_database::SQLITE_MAGIC};
 #[cfg(feature = "read")]
 pub(crate) use {
     diff::Multiset,

@@ -27,6 +27,7 @@ def test_run_attaches_the_findings_to_its_test(out, tmp_path):
     files = [tmp_path / "merged" / path for path in result["attachments"]]
     assert [path.name for path in files if path.exists()] == [
         "trace_7.json",
+        "parts.csv",
         "gen_only.csv",
         "iterlog.csv",
         "iterlog.svg",

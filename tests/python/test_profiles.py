@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from logs import event, tagged, write
 from paired import BUILT, METRIC, ab, assert_untouched, in_repository, repository, timed
 from suites import by_function, run_pytest, write_suite
-from support import METRICS, SHARED, column, metrics_of, needs_shared, perfscribe, results
+from support import FIXTURES, METRICS, SHARED, column, metrics_of, needs_shared, perfscribe, results
 
 SECRET = "hf_" + "a1B2c3D4e5" * 3 + "f6G7"
 FAKE_TORCH = """
@@ -47,7 +48,9 @@ def as_json(*arguments: object, code: int = 0) -> Any:
 def record(out: str, copies: int, *options: str) -> None:
     command = ["--", "echo", "took", str(40 + copies / 5)]
     post = ["--post", f"profile:{trace('trace.json.gz', copies)}"]
-    perfscribe("run", "-o", out, "--name=decode", "--gpus=none", *METRIC[:2], *post, *options, *command)
+    perfscribe(
+        "run", "-o", out, "--name=decode", "--gpus=none", *METRIC[:2], *post, *options, *command
+    )
 
 
 def test_explain_names_the_operator_and_its_calls() -> None:
@@ -107,8 +110,10 @@ def test_a_secret_is_in_no_part_and_no_attached_profile(out: Path) -> None:
         CREATE TABLE StringIds (id, value); INSERT INTO StringIds VALUES (1, 'HF_TOKEN={SECRET} ');
         CREATE TABLE NVTX_EVENTS (start, end, text); INSERT INTO NVTX_EVENTS VALUES (1, 2, 'a');
     """)
-    assert "is not attached" in perfscribe("profile", "report.sqlite", "--record", out).stderr
-    (copy,) = out.glob("post/*/profile/*")
+    perfscribe("profile", "report.sqlite", "--record", out)
+    (masked_database,) = out.glob("post/*/profile/*.sqlite")
+    assert as_json("profile", masked_database)["parts"][0]["name"] == "a"
+    (copy,) = out.glob("post/*/profile/*.gz")
     assert as_json("profile", copy)["parts"][1]["name"] == "get REDACTED"
     for path in filter(Path.is_file, out.rglob("*")):
         content = gzip.decompress(path.read_bytes()) if path == copy else path.read_bytes()
@@ -117,6 +122,7 @@ def test_a_secret_is_in_no_part_and_no_attached_profile(out: Path) -> None:
 
 def test_the_fixture_profiles_attaches_and_judges_no_profiled_time(out: Path) -> None:
     trace("trace.json", 10)
+    Path("core").write_text(f"\0 HF_TOKEN={SECRET} \0")
     Path("torch").mkdir()
     write_suite("", "torch/__init__.py")
     write_suite(FAKE_TORCH, "torch/profiler.py")
@@ -130,6 +136,7 @@ def test_the_fixture_profiles_attaches_and_judges_no_profiled_time(out: Path) ->
             perfscribe.post("profile", "trace.json")
             perfscribe.post("profile", "trace.json")
             perfscribe.attach(__file__)
+            with pytest.raises(Exception, match="holds a secret"): perfscribe.attach("core")
     """)
     run_pytest()
     run_pytest("--perfscribe", out)
@@ -197,3 +204,15 @@ def test_real_traces_show_a_slow_loader_and_no_gain_from_less_work() -> None:
     less = explain("nsys-before.sqlite", "nsys-after.sqlite")
     assert less["coded_notes"][0]["code"] == "work_differs"
     assert not any(part["added"] < 0 or "flash" in part["name"] for part in less["parts"])
+
+
+def test_otf2_traces_and_vacc_logs_are_profiles_too() -> None:
+    anchor = min(FIXTURES.glob("otf2/*/*.otf2"))
+    first = as_json("otf2", anchor)["functions"][0]
+    part = as_json("profile", anchor.parent)["parts"][0]
+    assert (part["name"], part["calls"]) == (first["name"], first["calls"])
+    assert part["seconds"] == pytest.approx(first["exclusive"])
+    write("base/vacc_7.log", [tagged(event(number)) for number in range(3)])
+    write("new/vacc_7.log", [tagged(event(number)) for number in range(4)])
+    (part,) = as_json("explain", "--base", "base", "--new", "new")["parts"]
+    assert (part["name"], part["reason"]) == ("op0", "more_calls")

@@ -78,7 +78,11 @@ def test_names_without_a_numeric_pid_and_merging():
 
 
 def values(out):
-    return {name: one["value"] for name, one in metrics_of(*results(out)).items()}
+    return {
+        name: one["value"]
+        for name, one in metrics_of(*results(out)).items()
+        if "part_of" not in one
+    }
 
 
 @pytest.mark.parametrize("order", ["start", "end"])
@@ -108,6 +112,7 @@ def test_metrics_by_thread_and_operation(out):
     ]
     write("logs/vacc_7.log", map(tagged, [pair[0], *map(event, range(7)), pair[1]]))
     perfscribe("vacc", "logs", "--record", out, "--top", "2")
+    assert metrics_of(*results(out))["calls:operator:op1"]["value"] == 2
     assert {name: it for name, it in values(out).items() if "self_time" not in name} == {
         **{"thread.megatron.count": 1, "thread.megatron.total_time": 2.0},
         **{"thread.vacc-dlc.count": 7, "thread.vacc-dlc.total_time": 0.0315},

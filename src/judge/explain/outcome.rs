@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::stacks::Stacks;
-use crate::model::{PartId, PartKind};
+use crate::model::{PartId, PartKind, conversion_factor, name_within};
 use crate::support::{CodedNote, figure, quantity, some_of};
 
 /// How a part's time came to change.
@@ -85,7 +85,7 @@ pub(crate) fn signed(value: f64, unit: Option<&str>) -> String {
 /// A time in the unit that suits it, or a count such as `1.5 M instructions`.
 pub(crate) fn amount(value: f64, unit: Option<&str>) -> String {
     let unit = unit.unwrap_or_default();
-    if value.abs() >= 1e6 && crate::model::conversion_factor(Some(unit), Some("s")).is_none() {
+    if value.abs() >= 1e6 && conversion_factor(Some(unit), Some("s")).is_none() {
         return format!("{} {unit}", quantity(value, "")).trim_end().to_owned();
     }
     quantity(value, unit)
@@ -98,9 +98,11 @@ impl PartChange {
 
     /// Its name, as the subject of a sentence.
     pub(crate) fn subject(&self) -> String {
-        match self.id.kind {
-            PartKind::Idle => format!("GPU idle time in {}", self.id),
-            _ => self.id.to_string(),
+        const LONGEST_NAME: usize = 80;
+        let id = PartId { name: name_within(&self.id.name, LONGEST_NAME), ..self.id.clone() };
+        match id.kind {
+            PartKind::Idle => format!("GPU idle time in {id}"),
+            _ => id.to_string(),
         }
     }
 

@@ -23,6 +23,7 @@ const P_VALUE_IF_GROSS: f64 = 0.025;
 /// From so many profiles a side, one that was disturbed is trimmed away.
 const FEWEST_TO_TRIM: usize = 5;
 /// The calls, or the time of each, are a reason if they make this share of the change.
+/// Calls that grew by this share are one too.
 const SHARE_OF_A_REASON: f64 = 0.25;
 /// Parts are of the same work as the measured metric if their sum is within this factor of it.
 const SAME_WORK: f64 = 2.0;
@@ -65,8 +66,9 @@ impl Question {
             right.added().total_cmp(&left.added()).then_with(|| left.id.cmp(&right.id))
         });
 
-        let tests: Vec<Option<Difference>> = pairs.iter().map(test_of).collect();
-        let stands_out = beyond_noise(&pairs, &tests, least, totals[BASE]);
+        let tests: Vec<Option<Difference>> =
+            pairs.iter().map(|pair| test_of(pair, |value| value)).collect();
+        let stands_out = beyond_noise(&pairs, least, totals[BASE]);
         let mut parts = Vec::new();
         let mut within_noise = 0;
         for ((pair, test), stands_out) in pairs.into_iter().zip(&tests).zip(stands_out) {
@@ -138,7 +140,9 @@ impl Question {
         let share_of_calls = (new_calls - base_calls) * base.value() / base_calls / added;
         if added < 0.0 {
             if share_of_calls >= 0.5 { Reason::FewerCalls } else { Reason::FasterCalls }
-        } else if share_of_calls < SHARE_OF_A_REASON {
+        } else if share_of_calls < SHARE_OF_A_REASON
+            && new_calls < (1.0 + SHARE_OF_A_REASON) * base_calls
+        {
             Reason::SlowerCalls
         } else if share_of_calls > 1.0 - SHARE_OF_A_REASON {
             Reason::MoreCalls
@@ -216,8 +220,11 @@ impl Question {
 }
 
 /// `None` with one capture a side.
-fn test_of(pair: &Pair) -> Option<Difference> {
-    let [base, new] = pair.sides.each_ref().map(|side| &side.values[..]);
+fn test_of(pair: &Pair, scale: fn(f64) -> f64) -> Option<Difference> {
+    let [base, new] = &pair
+        .sides
+        .each_ref()
+        .map(|side| side.values.iter().copied().map(scale).collect::<Vec<_>>());
     if base.len() + new.len() <= 2 {
         return None;
     }
@@ -231,14 +238,15 @@ fn test_of(pair: &Pair) -> Option<Difference> {
 }
 
 /// For each part, whether its noise does not explain its change. One whose noise is not known passes.
-fn beyond_noise(pairs: &[Pair], tests: &[Option<Difference>], least: f64, whole: f64) -> Vec<bool> {
+fn beyond_noise(pairs: &[Pair], least: f64, whole: f64) -> Vec<bool> {
     let mut stands_out = vec![true; pairs.len()];
     let mut tested = Vec::new();
     let mut p_values = Vec::new();
-    for (index, (pair, test)) in pairs.iter().zip(tests).enumerate() {
+    for (index, pair) in pairs.iter().enumerate() {
         // The many parts that are too small to be a cause must not weaken the test of the others.
         let could_matter = pair.sides.iter().any(|side| side.value() >= least);
-        if let Some(test) = test.filter(|_| could_matter) {
+        // Times scatter in proportion to their size. A cube root evens that out, and unlike a logarithm takes 0.
+        if could_matter && let Some(test) = test_of(pair, f64::cbrt) {
             tested.push(index);
             p_values.push(test.p_value(pair.added().signum()));
         }

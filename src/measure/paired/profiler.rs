@@ -11,7 +11,9 @@ const PROFILE: &str = "profile";
 const COMMAND: &str = "{command}";
 /// Stacks from debug information have the inlined frames, and those of the switches show the waits.
 const PERF_RECORD: &str = "perf record --quiet --no-buildid --no-buildid-cache --call-graph dwarf \
-    --switch-events -e cpu-clock/freq=499/ -e context-switches/period=1/ -o";
+    --switch-events";
+const EVENTS_WITH_KERNEL: &str = "-e cpu-clock/freq=499/ -e context-switches/period=1/";
+const EVENTS_OF_USER: &str = "-e cpu-clock:u -F 499";
 const PERF_SCRIPT: &str =
     r#"exec perf script --inline --show-switch-events --show-task-events -i "$1" > "$2""#;
 const PY_SPY: &str = "py-spy record --format raw --idle --subprocesses -o";
@@ -56,6 +58,13 @@ fn without_shell(argv: &[OsString]) -> Vec<OsString> {
     argv.to_vec()
 }
 
+/// perf refuses to start if it is asked for more than the user may have.
+fn may_sample_kernel() -> bool {
+    let paranoia = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid");
+    let paranoia = paranoia.ok().and_then(|text| text.trim().parse::<i32>().ok());
+    rustix::process::geteuid().is_root() || paranoia.is_some_and(|level| level <= 1)
+}
+
 impl Profiler {
     /// Refuses a profiler that is not installed, before anything is measured.
     pub(crate) fn check(&self) -> Result<()> {
@@ -89,6 +98,7 @@ impl Profiler {
         };
         Ok(match self {
             Self::Perf => {
+                let events = if may_sample_kernel() { EVENTS_WITH_KERNEL } else { EVENTS_OF_USER };
                 let data = scratch.join("perf.data");
                 let mut convert = Invocation::shell(PERF_SCRIPT, &side.place);
                 convert.argv.extend([
@@ -96,7 +106,7 @@ impl Profiler {
                     data.clone().into(),
                     folder.join("perf.txt").into(),
                 ]);
-                vec![around_side(PERF_RECORD, &data), convert]
+                vec![around_side(&format!("{PERF_RECORD} {events} -o"), &data), convert]
             }
             Self::PySpy => vec![around_side(PY_SPY, &folder.join(PY_SPY_FILE))],
             Self::Command(line) => {

@@ -3,8 +3,9 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::{cachegrind, folded, nsys, perf};
+use super::{cachegrind, folded, perf};
 use crate::formats::text_input::TextFile;
+use crate::run_dir::SQLITE_MAGIC;
 use crate::support::{Error, Result, quoted};
 
 /// How far into a JSON file its events are looked for.
@@ -33,7 +34,7 @@ impl Format {
             .trim_start()
             .strip_prefix('[')
             .is_some_and(|rest| rest.trim_start().starts_with('{'));
-        Ok(if head.starts_with(nsys::MAGIC) {
+        Ok(if head.starts_with(SQLITE_MAGIC) {
             Some(Self::Nsys)
         } else if head.starts_with(b"PERFILE2") || head.starts_with(b"2ELIFREP") {
             Some(Self::PerfData)

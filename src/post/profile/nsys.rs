@@ -10,7 +10,6 @@ use super::timeline::{Event, NO_ID, Timeline, marked_range};
 use crate::model::{PartKind, Profile};
 use crate::support::{Error, Result};
 
-pub(super) const MAGIC: &[u8] = b"SQLite format 3\0";
 const GRAPHS: &str = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
 /// By CUPTI's number for the kind of copy.
 const COPIES: [&str; 14] = [

@@ -16,7 +16,7 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<Profile> {
 
 /// Each part's kind, name, calls and own time in `unit`s of a second, sorted.
 fn listed(profile: &Profile, unit: f64) -> Vec<String> {
-    let line = |part: &crate::Part| {
+    let line = |part: &crate::model::Part| {
         let calls = part.calls.map_or("-".to_owned(), |calls| calls.to_string());
         format!("{} {} x{calls} {:.0}", part.id.kind.as_str(), part.id, part.seconds / unit)
     };

@@ -10,12 +10,14 @@ const LONGEST_LINE: u64 = 8 << 20;
 
 /// Gives `take` each line without its end. That returns whether it understood the line.
 pub(super) fn each_line(
-    reader: impl Read,
+    mut reader: impl Read,
     path: &Path,
     mut take: impl FnMut(&str) -> bool,
 ) -> Result<Vec<Note>> {
-    let mut reader = BufReader::with_capacity(BUFFER_BYTES, reader);
-    let start = reader.fill_buf().unwrap_or_default();
+    let mut start = Vec::new();
+    // A failure comes again when the rest is read.
+    let _ = (&mut reader).take(BUFFER_BYTES as u64).read_to_end(&mut start);
+    let mut reader = BufReader::with_capacity(BUFFER_BYTES, start.chain(reader));
     let line_end = if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
     let mut line = Vec::new();
     let mut damage = Damage::default();
