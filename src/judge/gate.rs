@@ -42,6 +42,8 @@ pub struct Gate {
     /// A project's run directory and its history, which only the command line uses.
     pub(crate) output: Option<PathBuf>,
     pub(crate) history: Option<PathBuf>,
+    /// The title of its pages.
+    pub title: Option<String>,
     /// More names whose values are secret, which only the command line uses.
     pub(crate) secret_names: Vec<String>,
     /// More software to record, which only the command line reads.
@@ -87,6 +89,7 @@ impl Default for Gate {
             derived: Vec::new(),
             output: None,
             history: None,
+            title: None,
             secret_names: Vec::new(),
             software: de::IgnoredAny,
             new_runs: None,
@@ -131,6 +134,8 @@ pub struct Rule {
     pub min: Option<f64>,
     /// The metric that they are pieces of. They then explain its changes, and are not judged.
     pub part_of: Option<String>,
+    /// Whether the page of trends opens with their charts.
+    pub headline: Option<bool>,
 }
 
 /// `5%` or `0.05`. A bare `5` is more likely a slip than 500%.
@@ -245,19 +250,9 @@ impl Gate {
                 .for_each(|it| it.retain(|_, value| !value.is_null()));
             object
         };
-        let rule = |Rule {
-                        name,
-                        test,
-                        limit,
-                        absolute,
-                        better,
-                        exact,
-                        ignore,
-                        max,
-                        min,
-                        part_of,
-                    }: &Rule| {
-            let (limit, better) = (limit.map(share), better.map(Better::as_str));
+        let rule = |rule: &Rule| {
+            let Rule { name, test, absolute, exact, ignore, max, min, part_of, .. } = rule;
+            let (limit, better) = (rule.limit.map(share), rule.better.map(Better::as_str));
             without_nulls(json!({
                 "name": name, "test": test, "limit": limit,
                 "absolute": absolute, "better": better, "exact": exact, "ignore": ignore,
@@ -361,6 +356,7 @@ impl Gate {
             max: rule.max.or(sum.max),
             min: rule.min.or(sum.min),
             part_of: rule.part_of.clone().or(sum.part_of),
+            headline: rule.headline.or(sum.headline),
             ..sum
         })
     }

@@ -7,7 +7,7 @@ use super::{Processed, name_part, profile, tell_apart};
 use crate::formats::rabbit::spreadsheet;
 use crate::journal::Settings;
 use crate::model::{Metric, PerfResult, Profile};
-use crate::render::report::TABLES_FOLDER;
+use crate::render::report::{TABLES_FOLDER, caption_row};
 use crate::run_dir::copy_without_secrets;
 use crate::sensors::host::default_labels;
 use crate::session::{Recorder, Test};
@@ -131,5 +131,7 @@ fn parts_table(profile: &Profile) -> Vec<u8> {
                 .bytes(),
         );
     }
+    let what = "Times are summed over all ranks and threads, and may exceed the time of the run.";
+    table.extend(caption_row(MOST_PARTS, profile.timeline().count(), what).bytes());
     table
 }

@@ -9,6 +9,7 @@ use super::{CounterProfile, WaitKind, WaitState};
 use crate::formats::rabbit::spreadsheet;
 use crate::model::{Better, Metric, PartKind, Profile};
 use crate::post::profile::Tally;
+use crate::render::report::caption_row;
 
 const MOST_WAITS_SHOWN: usize = 25;
 
@@ -139,6 +140,8 @@ impl Otf2Summary {
                 let _ =
                     writeln!(table, ",{},{waited:?},rank {causing_rank},{caused:?}", kind.as_str());
             }
+            let what = "Times are summed over all ranks.";
+            table.extend(caption_row(MOST_WAITS_SHOWN, waits.len(), what).bytes());
             ("waits", table)
         });
         waits.into_iter().collect()

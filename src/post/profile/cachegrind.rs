@@ -1,15 +1,13 @@
 //! Reads the files of valgrind's cachegrind and callgrind.
 
-use std::io::Read;
-use std::path::Path;
-
 use foldhash::HashMap;
 
 use super::note::Note;
 use super::tally::{Label, Tally};
 use super::text::{each_line, is_blank_or_comment};
+use crate::formats::text_input::TextFile;
 use crate::model::{PartKind, Profile};
-use crate::support::Result;
+use crate::support::{Progress, Result};
 
 const INSTRUCTIONS: &str = "Ir";
 /// Bounds the memory that a file of nothing but definitions takes.
@@ -36,9 +34,9 @@ struct Parser {
     has_ended: bool,
 }
 
-pub(super) fn read(reader: impl Read, path: &Path) -> Result<Profile> {
+pub(super) fn read(file: &TextFile, progress: &Progress) -> Result<Profile> {
     let mut parser = Parser { positions: 1, ..Parser::default() };
-    let notes = each_line(reader, path, |line| parser.take(line).is_some())?;
+    let notes = each_line(file, progress, |line| parser.take(line).is_some())?;
     let Parser { mut tally, event: (event, _), has_ended, .. } = parser;
     tally.notes.extend(notes);
     if !has_ended {

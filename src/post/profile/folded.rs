@@ -1,13 +1,11 @@
 //! Reads folded stacks, as `py-spy record --format raw` and `stackcollapse-perf.pl` write them.
 
-use std::io::Read;
-use std::path::Path;
-
 use super::note::Note;
 use super::tally::{Label, Tally};
 use super::text::{each_line, is_blank_or_comment};
+use crate::formats::text_input::TextFile;
 use crate::model::{PartKind, Profile};
-use crate::support::Result;
+use crate::support::{Progress, Result};
 
 /// That of py-spy, and all but that of `perf record -F 99`.
 const USUAL_RATE: f64 = 100.0;
@@ -54,10 +52,10 @@ fn is_waiting_in_background(stack: &[Label], tally: &Tally) -> bool {
 }
 
 /// `rate` is the samples of a second.
-pub(super) fn read(reader: impl Read, path: &Path, rate: Option<f64>) -> Result<Profile> {
+pub(super) fn read(file: &TextFile, progress: &Progress, rate: Option<f64>) -> Result<Profile> {
     let mut tally = Tally::default();
     let mut labels = Vec::new();
-    let notes = each_line(reader, path, |line| {
+    let notes = each_line(file, progress, |line| {
         let Some((stack, samples)) = parse(line).filter(|_| !line.starts_with("# ")) else {
             return is_blank_or_comment(line);
         };

@@ -1,7 +1,5 @@
 //! What is open on one thread of the host, as time goes by.
 
-use std::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 
 use super::tally::{NONE, Origin};
@@ -32,7 +30,6 @@ impl Keyed for Gap {
 #[derive(Clone, Copy)]
 pub(super) struct Open {
     kind: PartKind,
-    pub(super) name: u32,
     end: i64,
     /// The innermost operator and range, which may be this event.
     pub(super) origin: Origin,
@@ -92,18 +89,18 @@ impl Lane {
     }
 
     /// Gives `spend` the stretches that lie in gaps: the event, whether its activity is new in
-    /// that gap, and the stretch.
+    /// that gap, and the time.
     #[inline]
     pub(super) fn advance_in_gaps(
         &mut self,
         until: i64,
-        spend: &mut impl FnMut(Option<&Open>, bool, Range<i64>),
+        spend: &mut impl FnMut(Option<&Open>, bool, i64),
     ) {
         let mut gaps = std::mem::take(&mut self.gaps);
         self.advance(until, |open, from, to| {
             let activity = Some(open.map_or(NONE, |open| open.activity));
             for (end, last_activity) in gaps.iter_mut().filter(|(end, _)| *end > from) {
-                spend(open, *last_activity != activity, from..to.min(*end));
+                spend(open, *last_activity != activity, to.min(*end).saturating_sub(from));
                 *last_activity = activity;
             }
         });
@@ -130,7 +127,6 @@ impl Lane {
         let outer = parent.filter(|parent| parent.is_within_operator && !is_range);
         Open {
             kind,
-            name,
             end,
             origin,
             activity: outer.map_or(name, |outer| outer.activity),

@@ -106,13 +106,14 @@ impl Profiles {
             return of_vacc(path);
         }
         let file = TextFile::open(path)?;
-        let reader = file.reader_with_progress(|bytes| progress.advance(bytes));
         let profile = match Format::of(&file)? {
-            Some(Format::Trace) => trace::read(reader, path)?,
+            Some(Format::Trace) => {
+                trace::read(file.reader_with_progress(|bytes| progress.advance(bytes)), path)?
+            }
             Some(Format::Nsys) => nsys::read(path)?,
-            Some(Format::Perf) => perf::read(reader, path)?,
-            Some(Format::Folded) => folded::read(reader, path, self.rate)?,
-            Some(Format::Cachegrind) => cachegrind::read(reader, path)?,
+            Some(Format::Perf) => perf::read(&file, progress)?,
+            Some(Format::Folded) => folded::read(&file, progress, self.rate)?,
+            Some(Format::Cachegrind) => cachegrind::read(&file, progress)?,
             Some(Format::Vacc) => of_vacc(path)?,
             Some(Format::Otf2) => profile_of(&Otf2 { find_waits: false, ..Otf2::default() }, path)?,
             other => return Err(refusal(path, other)),

@@ -1,8 +1,5 @@
 //! Reads the text of `perf script`.
 
-use std::io::Read;
-use std::path::Path;
-
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 
@@ -10,8 +7,9 @@ use super::note::Note;
 use super::perf_line::{Frame, Header};
 use super::tally::{Label, NONE, Tally};
 use super::text::{each_line, is_blank_or_comment};
+use crate::formats::text_input::TextFile;
 use crate::model::{PartKind, Profile, is_standard_library};
-use crate::support::{Result, quantile};
+use crate::support::{Progress, Result, quantile};
 
 /// Their periods are nanoseconds.
 const CLOCKS: [&str; 2] = ["cpu-clock", "task-clock"];
@@ -80,9 +78,9 @@ struct Parser {
     has_thread_stopped: bool,
 }
 
-pub(super) fn read(reader: impl Read, path: &Path) -> Result<Profile> {
+pub(super) fn read(file: &TextFile, progress: &Progress) -> Result<Profile> {
     let mut parser = Parser::default();
-    let notes = each_line(reader, path, |line| parser.take(line))?;
+    let notes = each_line(file, progress, |line| parser.take(line))?;
     parser.end_sample();
     let mut samples = parser.samples;
     samples.tally.notes.extend(notes);

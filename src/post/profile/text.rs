@@ -1,24 +1,24 @@
 //! Reads a profile that is text, line by line.
 
 use std::io::{BufRead, BufReader, ErrorKind, Read};
-use std::path::Path;
 
 use super::note::{Damage, Note};
-use crate::support::{BUFFER_BYTES, Error, IoContext, Result};
+use crate::formats::text_input::TextFile;
+use crate::support::{BUFFER_BYTES, Error, IoContext, Progress, Result};
 
 const LONGEST_LINE: u64 = 8 << 20;
 
 /// Gives `take` each line without its end. That returns whether it understood the line.
 pub(super) fn each_line(
-    mut reader: impl Read,
-    path: &Path,
+    file: &TextFile,
+    progress: &Progress,
     mut take: impl FnMut(&str) -> bool,
 ) -> Result<Vec<Note>> {
-    let mut start = Vec::new();
-    // A failure comes again when the rest is read.
-    let _ = (&mut reader).take(BUFFER_BYTES as u64).read_to_end(&mut start);
-    let mut reader = BufReader::with_capacity(BUFFER_BYTES, start.chain(reader));
-    let line_end = if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
+    let head = file.head()?;
+    let line_end = if head.contains(&b'\r') && !head.contains(&b'\n') { b'\r' } else { b'\n' };
+    let path = &file.path;
+    let reader = file.reader_with_progress(|bytes| progress.advance(bytes));
+    let mut reader = BufReader::with_capacity(BUFFER_BYTES, reader);
     let mut line = Vec::new();
     let mut damage = Damage::default();
     let mut is_cut_off = false;

@@ -2,8 +2,6 @@
 //!
 //! The events are sorted through scratch files, so that a trace of any size takes little memory.
 
-use std::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 use foldhash::{HashMap, HashSet};
 
@@ -159,12 +157,10 @@ impl Timeline {
         };
         let (launches, lanes) = summing.sum_up_host()?;
         if let Some(window) = self.window.filter(|_| summing.has_gpu) {
-            let work = self.gpu.finish()?;
-            let first_work = work.read()?.peek().map_or(window.0, |span| span.start);
-            let pieces = summing.divide_gpus(&work, self.gpus.len(), window)?;
+            let pieces = summing.divide_gpus(&self.gpu.finish()?, self.gpus.len(), window)?;
             let busiest = (0..lanes.len()).max_by_key(|thread| lanes[*thread].spans);
             let gaps = summing.sum_up_gpus(&pieces, &launches, busiest.unwrap_or(0) as u64)?;
-            summing.sum_up_idle_time(&gaps, first_work)?;
+            summing.sum_up_idle_time(&gaps)?;
         }
         let steps = lanes.iter().map(Lane::steps).max().filter(|steps| *steps > 0);
         Ok(Profile { steps, follows_gpu: summing.has_gpu, ..summing.tally.finish(NANOSECONDS) })
@@ -294,22 +290,16 @@ impl Summing {
     }
 
     /// Names each gap after what its thread was doing.
-    fn sum_up_idle_time(&mut self, gaps: &Sorted<Gap>, first_work: i64) -> Result<()> {
+    fn sum_up_idle_time(&mut self, gaps: &Sorted<Gap>) -> Result<()> {
         let mut lanes = self.lanes();
         let tally = &mut self.tally;
         let nothing = tally.name_number(PartKind::Idle, NOTHING_ON_HOST);
-        let mut spend = |open: Option<&Open>, is_new: bool, stretch: Range<i64>| {
-            // A host that waits for the GPU before any work is recorded waits for work that is not.
-            let is_wait = |name: &str| name.contains("Synchronize") || name.contains("Memcpy");
-            if stretch.end <= first_work && open.is_some_and(|open| is_wait(tally.name(open.name)))
-            {
-                return;
-            }
+        let mut spend = |open: Option<&Open>, is_new: bool, time: i64| {
             let label = Label { name: open.map_or(nothing, |open| open.activity), full_name: NONE };
             let range = open.map_or(NONE, |open| open.origin.range);
             let range = if range == label.name { NONE } else { range };
             let total = tally.total(PartKind::Idle, label, Origin { operator: NONE, range });
-            tally.add_to(total, is_new.into(), stretch.end.saturating_sub(stretch.start) as f64);
+            tally.add_to(total, is_new.into(), time as f64);
         };
         let mut gaps = gaps.read()?;
         let mut spans = self.host.read()?;

@@ -85,7 +85,8 @@ impl Line {
     /// The verdicts, and then the attempt's metrics that have none.
     fn all(entry: &Entry, attempt: Option<&Attempt>) -> Vec<Self> {
         let metrics = attempt.into_iter().flat_map(|attempt| attempt.test.result.figures());
-        let unjudged = metrics.filter(|metric| entry.verdict(metric).is_none());
+        let unjudged =
+            metrics.filter(|metric| entry.verdict(metric).is_none() && !metric.is_of_profile());
         entry
             .verdicts
             .iter()

@@ -19,8 +19,7 @@ pub(super) fn banner(
         IndexSet::<_>::from_iter(tests.iter().filter(is_wanted).map(|it| &it.job)).len()
     };
     let marked = |word: &str| jobs(&|test| test.has(word));
-    let new = findings.changes.iter().filter(|change| change.new && change.is_open_regression());
-    let new = IndexSet::<_>::from_iter(new.map(|change| &change.name)).len();
+    let new = jobs(&|test| test.has("new"));
     let new = if new > 0 { format!(" ({new} new)") } else { String::new() };
     let all = counted(jobs(&|_| true) as u64, "test");
     let with_gpu = |word| Count::with_gpu(marked(word), word);
@@ -37,8 +36,16 @@ pub(super) fn banner(
         with_gpu("lost"),
         with_gpu("hung"),
     ];
-    let counts = ["flaky", "throttled", "stopped", "quarantined"]
-        .map(|word| Count::plain(marked(word), word));
+    // A test has not stopped because one of its machines or metrics has.
+    let stopped = jobs(&|test| {
+        test.has("stopped") && test.rows.iter().all(|row| row.badges.contains(&"stopped"))
+    });
+    let counts = [
+        Count::plain(marked("flaky"), "flaky"),
+        Count::plain(marked("throttled"), "throttled"),
+        Count::plain(stopped, "stopped"),
+        Count::plain(marked("quarantined"), "quarantined"),
+    ];
     let rows = || tests.iter().flat_map(|test| &test.rows);
     let too_few = match () {
         () if findings.judged == 0 => Some("No series has a value to judge.".to_owned()),
@@ -48,7 +55,8 @@ pub(super) fn banner(
         )),
     };
 
-    let obstacle = findings.obstacles.first().map(|note| note.text.clone());
+    let obstacles: Vec<&str> = findings.obstacles.iter().map(|note| &*note.text).collect();
+    let obstacle = (!obstacles.is_empty()).then(|| obstacles.join(" "));
 
     let (extent, contexts) = (history.extent(), &history.contexts());
     let machines = Vec::from_iter(history.machines().into_iter().flatten());
@@ -70,7 +78,8 @@ pub(super) fn banner(
         problems: problems.into_iter().flatten().collect(),
         all_clear: "No open regression".to_owned(),
         doubt: doubt.or(obstacle).or(too_few),
-        fails: findings.obstacles.iter().any(|note| note.code == "out_of_bounds"),
+        fails: false,
+        is_out_of_bounds: findings.obstacles.iter().any(|note| note.code == "out_of_bounds"),
         counts: counts.into_iter().flatten().collect(),
         facts: [latest].into_iter().chain(facts.map(Fact::from)).collect(),
         notes: history.note_texts(),
