@@ -10,7 +10,7 @@ import pytest
 from logs import event, tagged, write
 from paired import BUILT, METRIC, ab, assert_untouched, in_repository, repository, timed
 from suites import by_function, run_pytest, write_suite
-from support import FIXTURES, METRICS, SHARED, column, metrics_of, needs_shared, perfscribe, results
+from support import BINARY, FIXTURES, METRICS, SHARED, column, metrics_of, needs_shared, perfscribe, results
 
 SECRET = "hf_" + "a1B2c3D4e5" * 3 + "f6G7"
 FAKE_TORCH = """
@@ -162,6 +162,17 @@ def test_ab_profiles_after_its_verdict_and_records_no_profiled_run() -> None:
     failed = ab(timed(10), timed(20), *METRIC, "--profile", "false {profile}", code=1)
     assert "the verdict stands: exited with code 1" in failed.stderr
     assert "{profile}" in ab("true", "true", "--profile", "gprof", code=2).stderr
+
+
+def test_a_suites_parts_may_come_and_go_between_the_sides_of_ab() -> None:
+    def suite(copies: int, name: str) -> str:
+        post = f"--post profile:{trace(f'{name}.json', copies, name)}"
+        latency = f"--metric 'latency:ms=([0-9]+)' -- echo {40 + copies // 5}"
+        return f"{BINARY} run -o {{results}} --name decode --gpus none {post} {latency}"
+
+    done = ab(suite(10, "view"), suite(70, "clone"), "--only=latency,*:*", "--json", code=1)
+    (row,) = json.loads(done.stdout)["rows"]
+    assert [(part["name"], part["reason"]) for part in row["parts"]] == [("clone", "new")]
 
 
 def test_bisect_profiles_the_culprit_and_its_parent() -> None:

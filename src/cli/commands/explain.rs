@@ -11,9 +11,9 @@ use crate::judge::explain::{Explanation, Stacks};
 use crate::measure::paired::profiles_folder;
 use crate::model::{Profile, Side};
 use crate::post::Progress;
-use crate::post::profile::{attached_profiles, holds_profiles, losses, notes_of};
+use crate::post::profile::{ProfileSet, attached_profiles, holds_profiles, losses};
 use crate::render::parts::Listing;
-use crate::render::report::write_explanations;
+use crate::render::report::{MOST_FLAME_GRAPHS, write_explanations};
 use crate::support::{Coded, CodedNote, Error, Result};
 
 /// Say which kernels, operators, functions or waits made it slower
@@ -95,12 +95,9 @@ impl Arguments {
         let [base, new] = with_progress(|progress| {
             paths.map(|paths| self.reading.reader().read_all(paths, progress))
         });
-        let (base_files, base): (Vec<PathBuf>, Vec<Profile>) = base?.into_iter().unzip();
-        let (new_files, new): (Vec<PathBuf>, Vec<Profile>) = new?.into_iter().unzip();
-        let notes = notes_of(base_files.iter().zip(&base).chain(new_files.iter().zip(&new)));
-        console::warn(losses(&notes));
-        let explanation = Explanation::of_profiles([&base, &new], None)?;
-        Ok((vec![Explanation { files: [base_files, new_files], ..explanation }], notes))
+        let explanation = ProfileSet::explain([base?, new?], None)?;
+        console::warn(losses(&explanation.notes));
+        Ok((vec![explanation], Vec::new()))
     }
 
     fn of_results(&self) -> Result<Explained> {
@@ -146,16 +143,12 @@ impl Arguments {
             let test = explanation.test.as_deref().unwrap_or_default();
             explanation.files =
                 [&base, &new].map(|files| files.get(test).cloned().unwrap_or_default());
-            if index >= crate::render::report::MOST_FLAME_GRAPHS
-                || explanation.files.iter().any(Vec::is_empty)
-            {
+            if index >= MOST_FLAME_GRAPHS || explanation.files.iter().any(Vec::is_empty) {
                 continue;
             }
             let read = |files: &Vec<PathBuf>| -> Result<[Profile; 1]> {
                 let read = self.reading.reader().read_all(files, &Progress::default())?;
-                Ok([Profile::sum(
-                    &read.into_iter().map(|(_, profile)| profile).collect::<Vec<_>>(),
-                )])
+                Ok([Profile::sum(&read.profiles)])
             };
             match explanation.files.each_ref().map(read) {
                 [Ok(base), Ok(new)] => explanation.stacks = Stacks::of([&base, &new]),

@@ -11,10 +11,10 @@ use super::suite::Suite;
 use crate::judge::compare::{Row, Verdict};
 use crate::judge::explain::{Explanation, Measured};
 use crate::measure::Warning;
-use crate::measure::command::{Job, JobResult, Placeholders, Signals};
+use crate::measure::command::{JobResult, Placeholders, Signals};
 use crate::measure::temporary::temporary_folder;
-use crate::model::{Better, Outcome, Profile, Side};
-use crate::post::profile::notes_of;
+use crate::model::{Better, Outcome, Side};
+use crate::post::profile::ProfileSet;
 use crate::post::{Profiles, Progress};
 use crate::run_dir::{LogOpener, copy_without_secrets};
 use crate::support::{Error, Result};
@@ -61,15 +61,10 @@ impl Pairing<'_> {
         let Some(profiling) = &self.profiling else { return Ok(None) };
         let explained = self.profile(profiling, contenders, run_id, signals).and_then(|sides| {
             let row = row_to_explain(rows);
-            let [(base_files, base), (new_files, new)] = sides;
-            let mut explanation = Explanation::of_profiles([&base, &new], row.and_then(measured))?;
-            explanation
-                .notes
-                .extend(notes_of(base_files.iter().zip(&base).chain(new_files.iter().zip(&new))));
+            let mut explanation = ProfileSet::explain(sides, row.and_then(measured))?;
             explanation.notes.retain(|note| {
                 profiling.profiler != Profiler::PySpy || note.code != "rate_assumed"
             });
-            explanation.files = [base_files, new_files];
             // The profile of a suite is that of all its tests.
             let only_test = row.filter(|row| rows.iter().all(|other| other.name == row.name));
             Ok(match only_test {
@@ -95,8 +90,8 @@ impl Pairing<'_> {
         contenders: [Contender; 2],
         run_id: &str,
         signals: &mut Signals,
-    ) -> Result<[(Vec<PathBuf>, Vec<Profile>); 2], Stop> {
-        let mut sides: [(Vec<PathBuf>, Vec<Profile>); 2] = Default::default();
+    ) -> Result<[ProfileSet; 2], Stop> {
+        let mut sides: [ProfileSet; 2] = Default::default();
         for round in 1..=profiling.runs {
             (self.report)(Event::Profiling { round, of: profiling.runs });
             let first = round as usize % 2;
@@ -118,11 +113,11 @@ impl Pairing<'_> {
                         error.to_string().replace(&*folder.path().to_string_lossy(), "{profile}");
                     Error::Usage(format!("{cause}. The profiler's output is in {}", log.display()))
                 })?;
-                for (file, profile) in read {
+                sides[index].profiles.extend(read.profiles);
+                for file in read.files {
                     let copy = copy_without_secrets(&file, &kept);
                     let warn = |error: Error| self.warn(Warning::Forwarded(error.to_string()));
-                    sides[index].0.push(copy.map_err(warn).unwrap_or(file));
-                    sides[index].1.push(profile);
+                    sides[index].files.push(copy.map_err(warn).unwrap_or(file));
                 }
             }
         }
@@ -139,7 +134,7 @@ impl Pairing<'_> {
     ) -> Result<(), Stop> {
         let suite = Suite::of(contender.words)?;
         let values = suite.as_ref().map_or_else(Placeholders::default, Suite::placeholders);
-        let job: Job = self.job.with(&contender.invocation(), &values)?;
+        let job = self.job.with(&contender.invocation(), &values)?;
         // perf's own file holds pieces of the program's memory, so it is not kept.
         let scratch = temporary_folder()?;
         let check = |ended: JobResult| match ended.outcome {

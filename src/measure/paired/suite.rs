@@ -92,7 +92,10 @@ impl Expected {
         for result in results.iter().filter(|result| result.is_valid()) {
             let name = &result.perf_case_name;
             let counts = |metric: &Metric| {
-                let is_ignored = gate.rule(name, &metric.name).ignore == Some(true);
+                let rule = gate.rule(name, &metric.name);
+                // Which parts are large enough to keep differs from round to round.
+                let is_part = metric.part_of.is_some() || rule.part_of.is_some();
+                let is_ignored = rule.ignore == Some(true) || is_part;
                 gate.selects(&metric.name) && !is_ignored && !metric.value.as_f64().is_nan()
             };
             let own = result.metrics.iter().filter(|metric| counts(metric)).map(Metric::identity);

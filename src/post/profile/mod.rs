@@ -10,6 +10,7 @@ mod note;
 mod nsys;
 mod perf;
 mod perf_line;
+mod set;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -23,12 +24,13 @@ pub(super) use self::attached::FOLDER;
 pub(crate) use self::attached::attached_profiles;
 use self::format::{Format, refusal};
 use self::note::Note;
+pub(crate) use self::set::{ProfileSet, losses};
 pub(super) use self::tally::Tally;
 use super::{Otf2, PostProcessor, Processed, Progress, Vacc, result};
 use crate::formats::text_input::TextFile;
 use crate::ingest::find;
 use crate::model::Profile;
-use crate::support::{Coded, CodedNote, Error, IoContext, Result, parallel};
+use crate::support::{Coded, Error, IoContext, Result, parallel};
 
 /// Reads profiles. Its inputs are files, or folders of them.
 ///
@@ -49,8 +51,8 @@ pub struct Profiles {
 impl PostProcessor for Profiles {
     /// Sums up all inputs as one result. Recording it keeps the largest parts, and a copy of each file.
     fn process_with(&self, inputs: &[PathBuf], progress: &Progress) -> Result<Processed> {
-        let read = self.read_all(inputs, progress)?;
-        let (files, profiles): (Vec<PathBuf>, Vec<Profile>) = read.into_iter().unzip();
+        let set = self.read_all(inputs, progress)?;
+        let ProfileSet { files, profiles } = &set;
         if let Some(other) = profiles.iter().position(|own| own.counted != profiles[0].counted) {
             let reason = format!(
                 "it measures something else than {}; give one at a time",
@@ -58,8 +60,8 @@ impl PostProcessor for Profiles {
             );
             return Err(Error::unusable(&files[other], reason));
         }
-        let mut sum = Profile::sum(&profiles);
-        sum.notes = notes_of(files.iter().zip(&profiles));
+        let mut sum = Profile::sum(profiles);
+        set.add_notes_to(&mut sum.notes);
         if profiles.len() > 1 {
             sum.notes.push(Note::Summed { count: profiles.len() }.coded());
         }
@@ -67,7 +69,7 @@ impl PostProcessor for Profiles {
             results: vec![result(Profile::WHOLE.to_owned(), Vec::new(), None)],
             warnings: losses(&sum.notes),
             profile: Some(sum),
-            originals: files,
+            originals: set.files,
             ..Processed::default()
         })
     }
@@ -79,12 +81,8 @@ impl Profiles {
         self.read_with(path.as_ref(), &Progress::default())
     }
 
-    /// Each file with its profile. There is at least one.
-    pub(crate) fn read_all(
-        &self,
-        inputs: &[PathBuf],
-        progress: &Progress,
-    ) -> Result<Vec<(PathBuf, Profile)>> {
+    /// Gives at least one profile.
+    pub(crate) fn read_all(&self, inputs: &[PathBuf], progress: &Progress) -> Result<ProfileSet> {
         let mut files = Vec::new();
         for input in inputs {
             let found = if input.is_dir() { profiles_in(input)? } else { vec![input.clone()] };
@@ -97,8 +95,8 @@ impl Profiles {
             return Err(Error::usage("give at least one profile"));
         }
         progress.expect_files(&files);
-        let read = |file: PathBuf| self.read_with(&file, progress).map(|profile| (file, profile));
-        parallel::map(files, read).into_iter().collect()
+        let profiles = parallel::map(&files, |file| self.read_with(file, progress));
+        Ok(ProfileSet { files, profiles: profiles.into_iter().collect::<Result<_>>()? })
     }
 
     fn read_with(&self, path: &Path, progress: &Progress) -> Result<Profile> {
@@ -170,29 +168,4 @@ pub(crate) fn holds_profiles(path: &Path) -> bool {
         // A pipe can be read only once, and results seldom come through one.
         (path.exists() && !path.is_file()) || format_of(path).is_some()
     }
-}
-
-/// Each note once. One that tells of a loss begins with its file.
-pub(crate) fn notes_of<'a>(
-    profiles: impl Iterator<Item = (&'a PathBuf, &'a Profile)>,
-) -> Vec<CodedNote> {
-    let mut notes: Vec<CodedNote> = Vec::new();
-    for (path, profile) in profiles {
-        for note in &profile.notes {
-            if note::is_loss(note.code) {
-                notes.push(CodedNote {
-                    code: note.code,
-                    text: format!("{}: {}", path.display(), note.text),
-                });
-            } else if notes.iter().all(|known| known.code != note.code) {
-                notes.push(note.clone());
-            }
-        }
-    }
-    notes
-}
-
-/// The texts of the notes that tell of a loss.
-pub(crate) fn losses(notes: &[CodedNote]) -> Vec<String> {
-    notes.iter().filter(|note| note::is_loss(note.code)).map(|note| note.text.clone()).collect()
 }
