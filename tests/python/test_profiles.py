@@ -136,7 +136,8 @@ def test_the_fixture_profiles_attaches_and_judges_no_profiled_time(out: Path) ->
             perfscribe.post("profile", "trace.json")
             perfscribe.post("profile", "trace.json")
             perfscribe.attach(__file__)
-            with pytest.raises(Exception, match="holds a secret"): perfscribe.attach("core")
+            if perfscribe.enabled:
+                with pytest.raises(Exception, match="holds a secret"): perfscribe.attach("core")
     """)
     run_pytest()
     run_pytest("--perfscribe", out)

@@ -13,7 +13,7 @@ const COMMAND: &str = "{command}";
 const PERF_RECORD: &str = "perf record --quiet --no-buildid --no-buildid-cache --call-graph dwarf \
     --switch-events";
 const EVENTS_WITH_KERNEL: &str = "-e cpu-clock/freq=499/ -e context-switches/period=1/";
-const EVENTS_OF_USER: &str = "-e cpu-clock:u -F 499";
+const EVENTS_OF_USER: &str = "--user-callchains -e cpu-clock:u -F 499";
 const PERF_SCRIPT: &str =
     r#"exec perf script --inline --show-switch-events --show-task-events -i "$1" > "$2""#;
 const PY_SPY: &str = "py-spy record --format raw --idle --subprocesses -o";
