@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from histories import levels, series, table
 from logs import event, tagged, write
 from paired import BUILT, METRIC, ab, assert_untouched, in_repository, repository, timed
 from suites import by_function, run_pytest, write_suite
 from support import BINARY, FIXTURES, METRICS, SHARED, column, metrics_of, needs_shared, perfscribe, results
+
+from perfscribe.ci._findings import regressions
+from perfscribe.ci._issue_text import body
 
 SECRET = "hf_" + "a1B2c3D4e5" * 3 + "f6G7"
 FAKE_TORCH = """
@@ -228,3 +232,19 @@ def test_otf2_traces_and_vacc_logs_are_profiles_too() -> None:
     write("new/vacc_7.log", [tagged(event(number)) for number in range(4)])
     (part,) = as_json("explain", "--base", "base", "--new", "new")["parts"]
     assert (part["name"], part["reason"]) == ("op0", "more_calls")
+
+
+def test_a_finding_and_its_issue_name_the_nested_timer() -> None:
+    solve = levels((60, 20), (110, 6), (60, 8))
+    timers = {"step.forward.solve": solve, "step.forward": [time + 30 for time in solve]}
+    timers["step"] = [time + 10 for time in timers["step.forward"]]
+    path = table(*(series("walk", values, metric=name) for name, values in timers.items()))
+    Path("rules.toml").write_text('[[metric]]\nname = "step.*"\npart_of = "step"')
+    arguments = ["history", "changes", path, "--config", "rules.toml", "--all"]
+    (finding,) = regressions(perfscribe(*arguments, "--json").stdout)
+    assert [change["metric"] for change in finding.changes] == ["step"]
+    (part,) = finding.facts["parts"]
+    assert (part["name"], part["added"]) == ("step.forward.solve", pytest.approx(50, abs=3))
+    for options in [[], ["--markdown"]]:
+        assert "In walk: step.forward.solve +" in perfscribe(*arguments, *options).stdout
+    assert "| `step.forward.solve` | phase |" in body(finding, "url", "branch", [])

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from ._findings import Change, Finding
 from ._markdown import block, row, span
+from ._parts import describe_parts
 
 # With the longest cells, this stays below the 65,536 characters that GitHub takes.
 MOST_ROWS = 25
@@ -68,6 +69,7 @@ def body(finding: Finding, url: str, history_branch: str, options: Sequence[str]
     parts.append("\n".join([*header, *map(_row, shown)]))
     if more := len(finding.changes) - len(shown):
         parts.append(f"`perfscribe history changes --all` lists {more} more.")
+    parts += describe_parts(finding.facts["parts"])
     if not finding.is_open:
         return "\n\n".join(parts)
     parts += _finding_the_commit(finding, url)

@@ -10,10 +10,12 @@ use super::ranking::Question;
 use super::stacks::Stacks;
 use crate::dataset::{Dataset, Measure, Row, Series, Trend};
 use crate::judge::gate::Gate;
-use crate::model::{PartFigure, PartId, PartKind};
+use crate::model::{Better, PartFigure, PartId, PartKind};
 
 /// Of each side, only so many of the runs nearest to the other side count.
 const MOST_RUNS: usize = 10;
+/// Parts explain another metric than their own only if they slowed by this share of what that did.
+const LEAST_PACE: f64 = 0.25;
 
 /// A test's series on one setup, and the contexts that count, for the base and for the new side.
 pub(crate) struct RowsOfTest<'a> {
@@ -91,7 +93,13 @@ impl<'a> RowsOfTest<'a> {
             is_per_step: false,
             measured: judged.and_then(|name| self.measured(&metrics, name, test, &runs)),
         };
-        Some(question.answer().named(test))
+        let explanation = question.answer().named(test);
+        // The parts of a step say nothing of a build time that doubled while the step hardly moved.
+        let is_of_other_metric = judged != Some(whole) && metrics[NEW].contains_key(whole);
+        let has_kept_pace = explanation.measured.as_ref().is_none_or(|measured| {
+            (explanation.new / explanation.base).ln() >= LEAST_PACE * measured.slowdown().ln()
+        });
+        (!is_of_other_metric || has_kept_pace).then_some(explanation)
     }
 
     fn metrics(&self, side: usize) -> Metrics<'a> {
@@ -187,7 +195,7 @@ impl<'a> RowsOfTest<'a> {
             base: base?,
             new: new?,
             unit: measure.unit.clone(),
-            is_rate: policy.better == crate::model::Better::Higher,
+            is_rate: policy.better == Better::Higher,
         })
     }
 }

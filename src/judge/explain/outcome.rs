@@ -156,6 +156,11 @@ impl PartChange {
         if remarks.is_empty() { text } else { format!("{text} ({})", remarks.join("; ")) }
     }
 
+    /// Such as "In decode: aten::copy_ +10 ms (83% of it; 60 more calls)". They are all of one test.
+    pub(crate) fn sentence(parts: &[Self]) -> Option<String> {
+        Some(format!("In {}: {}", parts.first()?.test.as_ref()?, Self::line(parts, parts.len())?))
+    }
+
     /// The first few on one line, or `None` if there are none.
     pub(crate) fn line(parts: &[Self], most: usize) -> Option<String> {
         let briefs: Vec<String> = parts.iter().take(most).map(Self::brief).collect();
@@ -173,6 +178,13 @@ pub(crate) struct Measured {
     /// Whether more is faster.
     #[serde(skip)]
     pub(crate) is_rate: bool,
+}
+
+impl Measured {
+    /// How many times as long it takes.
+    pub(super) fn slowdown(&self) -> f64 {
+        if self.is_rate { self.base / self.new } else { self.new / self.base }
+    }
 }
 
 /// The parts of one test, or of two sets of profiles.

@@ -212,20 +212,25 @@ fn a_rule_makes_parts_of_nested_timers_which_never_fail_a_gate() {
             Vec::from(values.map(|(name, value)| Metric::new(name, value).unit("ms")));
         metrics.push(Metric::new("steps_per_second", 1e3 / values[0].1).unit("1/s"));
         metrics.push(Metric::new("memory", 100.0 + solve).unit("MB"));
+        metrics.push(Metric::new("build", 1.0 + solve.powi(3)).unit("s"));
         [run(metrics)]
     };
-    let rule = Rule { name: Some("step*".into()), part_of: Some("step".into()), ..Rule::default() };
-    let gate =
-        Gate { rules: vec![Rule { name: Some("step.*".into()), ..rule }], ..Gate::default() };
+    let rule =
+        Rule { name: Some("step.*".into()), part_of: Some("step".into()), ..Rule::default() };
+    let gate = Gate { rules: vec![rule], ..Gate::default() };
     let rows = gate.compare_runs(&timers(0.0, 0.01), &timers(20.0, 0.01)).unwrap().rows;
-    assert_eq!(rows.len(), 3);
+    assert_eq!(rows.len(), 4);
     for row in rows {
         let parts: Vec<_> =
             row.parts.iter().map(|part| (part.id.name.as_str(), part.added.round())).collect();
         assert_eq!(row.verdict, Verdict::Regressed);
         assert_eq!(
             parts,
-            if row.metric == "memory" { vec![] } else { vec![("step.forward.solve", 20.0)] }
+            if !row.metric.starts_with("step") {
+                vec![]
+            } else {
+                vec![("step.forward.solve", 20.0)]
+            }
         );
     }
     assert!(gate.compare_runs(&timers(0.0, 0.01), &timers(0.0, 0.05)).unwrap().passes());

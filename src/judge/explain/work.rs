@@ -28,10 +28,7 @@ fn ratio_of_calls(pair: &Pair) -> Option<f64> {
 
 /// Whether the test itself got slower or faster by about that ratio. More work is then the change.
 fn is_measured(ratio: f64, measured: Option<&Measured>) -> bool {
-    measured.is_some_and(|Measured { base, new, is_rate, .. }| {
-        let slowdown = if *is_rate { base / new } else { new / base };
-        slowdown.ln() / ratio.ln() >= 0.5
-    })
+    measured.is_some_and(|measured| measured.slowdown().ln() / ratio.ln() >= 0.5)
 }
 
 /// Returns the factor by which the base was scaled, with the note that says so.

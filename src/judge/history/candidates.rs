@@ -1,10 +1,14 @@
 //! The changes and suspects of one test on all its setups, before other tests have had their say.
 
+use std::ops::Range;
+
 use super::branch_runs::History;
 use super::change::{Change, Direction, Kind};
 use super::judged::Judged;
 use super::occasions::Occasions;
+use super::parts::levels_around;
 use crate::dataset::Series;
+use crate::judge::gate::Gate;
 use crate::judge::remark::Remark;
 use crate::judge::stats::changes::{Shift, centre, clear_runs, held_until};
 use crate::judge::stats::together::{Gaps, SMALL, Step, runs_by_itself};
@@ -22,6 +26,8 @@ pub(super) struct Candidate {
     /// How many runs it has lasted, if it is a suspect for as long as nothing confirms it.
     pub(super) as_suspect: Option<usize>,
     pub(super) peers: Peers,
+    /// The contexts of its old and its new level. A failure has none.
+    pub(super) levels: Option<[Range<u32>; 2]>,
 }
 
 /// The other setups with the same series, as far as they have run since.
@@ -36,6 +42,7 @@ pub(super) struct Peers {
 /// What every candidate of one history needs.
 pub(super) struct Setting<'a> {
     pub(super) history: &'a History,
+    pub(super) gate: &'a Gate,
     pub(super) occasions: Occasions<'a>,
     pub(super) series_count: usize,
 }
@@ -102,7 +109,8 @@ impl Setting<'_> {
         }
         let runs = trend.values.len() - start;
         let is_recent = runs <= LONGEST_SUSPICION && change.direction == Direction::Worse;
-        Candidate { change, step, as_suspect: is_recent.then_some(runs), peers }
+        let levels = Some(levels_around(judged, shift, level_start));
+        Candidate { change, step, as_suspect: is_recent.then_some(runs), peers, levels }
     }
 
     /// A step that nothing has confirmed. `first_context` is its first at the new level.

@@ -64,6 +64,6 @@ impl Setting<'_> {
             self.occasions.gaps(last_pass.context, first.context),
         );
         step.confirmed = Some(dataset.context(confirming).time);
-        Some(Candidate { change, step, as_suspect: None, peers: Peers::default() })
+        Some(Candidate { levels: None, change, step, as_suspect: None, peers: Peers::default() })
     }
 }

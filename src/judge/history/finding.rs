@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::candidates::{Candidate, Setting};
 use super::change::{Change, Direction, Kind, Status, spelled};
+use crate::judge::explain::PartChange;
 use crate::judge::remark::Remark;
 use crate::judge::stats::together::{Group, Step};
 use crate::model::Timestamp;
@@ -63,6 +64,8 @@ pub struct Finding {
     /// The command that would find its commit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bisect: Option<String>,
+    /// For a regression, the parts that added most to the worst of its changes that has any.
+    pub parts: Vec<PartChange>,
     /// What else changed, and which machines moved.
     pub notes: Vec<String>,
     /// The same with their codes.
@@ -154,12 +157,16 @@ impl Setting<'_> {
             cause: Source::Unknown,
             changes: members,
             bisect: None,
+            parts: Vec::new(),
             notes: Vec::new(),
             coded_notes: Vec::new(),
             confirmed,
             weight: 0.0,
         };
         explain(&mut finding, &current);
+        if finding.direction == Direction::Worse {
+            finding.parts = self.parts_of(&current);
+        }
         finding.weight = weight(&finding, &current, age);
         if finding.is_open_regression() {
             finding.bisect =

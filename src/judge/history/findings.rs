@@ -77,8 +77,12 @@ impl History {
 
     pub(crate) fn changes_with(&self, gate: &Gate, progress: &Progress) -> Findings {
         let extent = self.extent();
-        let setting =
-            Setting { history: self, occasions: Occasions::of(self), series_count: extent.series };
+        let setting = Setting {
+            history: self,
+            gate,
+            occasions: Occasions::of(self),
+            series_count: extent.series,
+        };
         let tests = self.courses();
         let size = |tests: &[Vec<TestSeries>]| {
             let series = tests.iter().flatten().flat_map(|test| &self.dataset.series[test.clone()]);

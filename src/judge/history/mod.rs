@@ -31,6 +31,7 @@ mod judged;
 mod listed;
 mod obstacles;
 mod occasions;
+mod parts;
 mod renamed;
 pub(super) mod scope;
 pub(crate) mod side_by_side;

@@ -47,8 +47,13 @@ fn without_processes(mut stack: &str) -> &str {
 fn is_waiting_in_background(stack: &[Label], tally: &Tally) -> bool {
     const WAITS: [&str; 3] =
         ["wait (threading.py)", "_worker (thread.py)", "select (selectors.py)"];
-    stack.first().is_some_and(|root| tally.name(root.name) == "_bootstrap (threading.py)")
-        && stack.last().is_some_and(|leaf| WAITS.contains(&tally.name(leaf.name)))
+    // From Python 3.11 on, a method's name begins with its class.
+    let is = |label: &Label, function: &str| {
+        let class = tally.name(label.name).strip_suffix(function);
+        class.is_some_and(|class| class.is_empty() || class.ends_with('.'))
+    };
+    stack.first().is_some_and(|root| is(root, "_bootstrap (threading.py)"))
+        && stack.last().is_some_and(|leaf| WAITS.iter().any(|wait| is(leaf, wait)))
 }
 
 /// `rate` is the samples of a second.

@@ -304,6 +304,7 @@ fn folded_stacks_lose_process_ids_lines_and_waiting_threads() {
     let text = "process 5:\"python -c a;b\";main (a.py:3);work (a.py:9) 20\n\
                 main (a.py:4);work (a.py:10) 10\n\
                 _bootstrap (threading.py:1);wait (threading.py:2) 35\n\
+                Thread._bootstrap (threading.py:1);Condition.wait (threading.py:2) 35\n\
                 main (a.py:4) 5\nmain (a.py:4);wo";
     let profile = read(text).unwrap();
     assert_eq!(

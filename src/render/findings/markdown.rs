@@ -1,6 +1,7 @@
 //! The findings as a step summary or a comment.
 
 use super::{Listed, Page, Room, first_of};
+use crate::judge::explain::PartChange;
 use crate::judge::history::{Group, Section};
 use crate::render::markdown::{MOST_BYTES, inert};
 use crate::render::table::Align::{Left, Right};
@@ -61,6 +62,7 @@ impl Page<'_> {
         }
         table.leave_out(more);
         text += &(table.markdown(0) + "\n");
+        text.extend(PartChange::sentence(&group.finding.parts).map(|parts| inert(&parts) + "\n\n"));
 
         // An indented line is code, in which nothing has a meaning.
         let (commits, more) = first_of(self.commits_of(group), room.commits);

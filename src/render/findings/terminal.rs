@@ -3,6 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::{Listed, Page, Room, first_of};
+use crate::judge::explain::PartChange;
 use crate::judge::history::{Group, Section};
 use crate::render::table::Align::{Left, Right};
 use crate::render::table::Table;
@@ -141,6 +142,11 @@ impl Page<'_> {
             screen.say(4, &format!("({note})"));
         }
         self.show_rows(group, &shared, room, screen);
+        if let Some(parts) =
+            PartChange::sentence(&group.finding.parts).filter(|_| room.notes_of_finding > 0)
+        {
+            screen.say(4, &parts);
+        }
         let (commits, more) = first_of(self.commits_of(group), room.commits);
         for commit in commits {
             screen.put(4, &shortened(&printable(commit), screen.width - 4));
