@@ -121,19 +121,19 @@ def trials_of_programs() -> Iterator[Trial]:
 
 
 def trials_of_pytorch() -> Iterator[Trial]:
-    causes = {"copy": "aten::copy_", "loader": "DataLoader", "sort": "aten::sort"}
-    causes["sleep_with_stack"] = "sleep"
+    expected = {"copy": "aten::copy_", "loader": "DataLoader", "sort": "aten::sort"}
+    expected["sleep_with_stack"] = "sleep"
     sides = ["base", "new", "equal"]
     for number in range(PROFILES_A_SIDE):
         # Each side's profiles come from processes of its own.
         for side in sides:
             jobs = []
-            for planted in causes:
+            for planted in expected:
                 Path(planted, side).mkdir(parents=True, exist_ok=True)
                 variant = planted if side == "new" else f"not_{planted}"
                 jobs.append(f"{variant}={planted}/{side}/{number}.json")
             seconds([TORCH_PYTHON, PLANTED / "model.py", *jobs])
-    for planted, cause in causes.items():
+    for planted, cause in expected.items():
         command = [str(BINARY), "explain", "--json", "--base", f"{planted}/base", "--new"]
         found, of_equal = (
             first_cause(json.loads(subprocess.check_output([*command, f"{planted}/{side}"])))
@@ -142,7 +142,7 @@ def trials_of_pytorch() -> Iterator[Trial]:
         yield f"{planted} in PyTorch", cause, found, of_equal
 
 
-def planted() -> Iterator[Figure]:
+def causes() -> Iterator[Figure]:
     missing = [tool for tool in ["perf", "py-spy", "valgrind"] if not shutil.which(tool)]
     assert not missing, f"install {', '.join(missing)}"
     trials = [*trials_of_pytorch(), *trials_of_programs()]
@@ -166,4 +166,4 @@ def planted() -> Iterator[Figure]:
     )
 
 
-BENCHMARKS = [profile, planted]
+BENCHMARKS = [profile, causes]

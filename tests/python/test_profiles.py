@@ -10,11 +10,20 @@ import pytest
 from histories import levels, series, table
 from logs import event, tagged, write
 from paired import BUILT, METRIC, ab, assert_untouched, in_repository, repository, timed
-from suites import by_function, run_pytest, write_suite
-from support import BINARY, FIXTURES, METRICS, SHARED, column, metrics_of, needs_shared, perfscribe, results
-
 from perfscribe.ci._findings import regressions
 from perfscribe.ci._issue_text import body
+from suites import by_function, run_pytest, write_suite
+from support import (
+    BINARY,
+    FIXTURES,
+    METRICS,
+    SHARED,
+    column,
+    metrics_of,
+    needs_shared,
+    perfscribe,
+    results,
+)
 
 SECRET = "hf_" + "a1B2c3D4e5" * 3 + "f6G7"
 FAKE_TORCH = """
