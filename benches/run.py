@@ -12,6 +12,7 @@ import history
 import logs
 import pages
 import pairs
+import profiles
 import reading
 import recording
 import samples
@@ -27,6 +28,7 @@ MODULES = [
     reading,
     logs,
     traces,
+    profiles,
     samples,
     verdicts,
     pairs,

@@ -5,6 +5,8 @@
 //! append begins and which entries it carries, and afterwards how long each view is. Whenever it
 //! disagrees with the files, one repair puts everything right from the journals.
 
+#[cfg(feature = "analysis")]
+mod attached;
 mod copied;
 mod damage;
 mod diff;
@@ -17,6 +19,8 @@ mod load;
 mod log_writer;
 mod logs;
 mod masked_copy;
+#[cfg(feature = "analysis")]
+mod masked_database;
 mod merge;
 mod names;
 mod overlaps;
@@ -39,6 +43,8 @@ pub(crate) use logs::{Stream, TestLog, log_stem};
 pub(crate) use publisher::Publisher;
 pub use repair::RepairReport;
 pub(crate) use session_views::foreign_file;
+#[cfg(feature = "analysis")]
+pub(crate) use {attached::copy_without_secrets, masked_database::SQLITE_MAGIC};
 #[cfg(feature = "read")]
 pub(crate) use {
     diff::Multiset,
