@@ -131,4 +131,37 @@ def busy() -> Iterator[Figure]:
             load.kill()
 
 
-BENCHMARKS = [pairs, busy]
+def backfill() -> Iterator[Figure]:
+    """Of 30 commits, those from one on do 10% more work."""
+    git = ["git", "-c", "user.name=bench", "-c", "user.email=", "-c", "commit.gpgSign=false"]
+    loads = [subprocess.Popen([sys.executable, "-c", LOAD]) for _ in range(3)]
+    tries, found, clean, began = 10, 0, 0, time.perf_counter()
+    try:
+        for number, culprit in enumerate(numpy.random.default_rng(0).integers(8, 22, tries)):
+            folder = Path(f"repository{number}")
+            subprocess.run([*git, "init", "-q", folder], check=True)
+            for commit in range(30):
+                lines = 550_000 if commit >= culprit else 500_000
+                script = f"awk 'BEGIN {{ for (n = 0; n < {lines}; n++) sum += n }}' # {commit}"
+                (folder / "work.sh").write_text(script)
+                subprocess.run([*git, "add", "."], cwd=folder, check=True)
+                subprocess.run([*git, "commit", "-qm", "Change"], cwd=folder, check=True)
+            ids = subprocess.check_output([*git, "rev-list", "--reverse", "HEAD"], cwd=folder)
+            only = ["--only", "wall_time"]
+            command: list[Any] = [BINARY, "history", "backfill", "--last", "30", "--gpus", "none"]
+            command += [*only, "--", "sh", "work.sh"]
+            subprocess.run(command, cwd=folder, check=True, capture_output=True)
+            command = [BINARY, "history", "changes", "perf-history", "--json", *only]
+            changes = json.loads(subprocess.check_output(command, cwd=folder))["changes"]
+            are_right = [one["commits"][1] == ids.decode().split()[culprit] for one in changes]
+            found += any(are_right)
+            clean += all(are_right)
+    finally:
+        for load in loads:
+            load.kill()
+    taken = (time.perf_counter() - began) / tries
+    measured = f"the right commit in {found} of {tries}, no false step in {clean}; {taken:.0f} s"
+    yield Figure("`history backfill` beside a load, a step of 10%", measured, "", "9 of 10")
+
+
+BENCHMARKS = [pairs, busy, backfill]

@@ -19,11 +19,9 @@ for commit in $(seq 24); do
     git add compress.sh
     git -c user.name=tour -c user.email= -c commit.gpgSign=false \
         commit --quiet --allow-empty --no-verify --message "Commit $commit, with gzip -$level"
-    perfscribe run --name compress --gpus none --warmup 1 --repeat 3 -- sh compress.sh 2>> runs.log ||
-        { tail runs.log >&2 && exit 1; }
 done
 
-echo "Measured 24 commits; runs.log has the output of each"
-perfscribe history add perf-results
+perfscribe history backfill --last 24 --max-rounds 4 --name compress --gpus none -- sh compress.sh 2> runs.log ||
+    { tail runs.log >&2 && exit 1; }
 perfscribe history changes perf-history --only cpu_time
 perfscribe report perf-history --only cpu_time -o trends.html

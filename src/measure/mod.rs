@@ -4,6 +4,7 @@
 //! goes to the writers that the caller gives.
 
 pub(crate) mod assignments;
+pub(crate) mod backfill;
 pub(crate) mod bisect;
 pub(crate) mod command;
 pub(crate) mod paired;

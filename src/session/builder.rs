@@ -61,6 +61,11 @@ impl SessionBuilder {
         }
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn in_folder(self, dir: &Path) -> Self {
+        Self { dir: dir.to_owned(), ..self }
+    }
+
     /// Sets the formats, key tables and other settings of the RABBIT files.
     pub fn layout(mut self, layout: Layout) -> Self {
         self.store.layout = layout;

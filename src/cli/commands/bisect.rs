@@ -1,11 +1,13 @@
 //! `perfscribe bisect`.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use crate::cli::paired::{
     PairingFlags, bisection_as_json, bisection_as_text, bisection_event, exit_code,
 };
 use crate::cli::{NEGATIVE_VERDICT, console};
+use crate::judge::history::{Direction, Store};
 use crate::measure::bisect::Bisection;
 use crate::measure::paired::Event;
 use crate::support::Result;
@@ -33,6 +35,15 @@ pub(crate) struct Arguments {
     /// Of a suite's tests, follow only those whose name matches; `*` is any text
     #[arg(long, value_name = "PATTERN")]
     test: Option<String>,
+    /// Measure only the commits that touch this folder or file
+    #[arg(long, value_name = "DIR")]
+    path: Vec<PathBuf>,
+    /// What to look for; for an improvement, --good is the older commit all the same
+    #[arg(long, value_enum, value_name = "WHAT", default_value_t = Find::Regression)]
+    find: Find,
+    /// The history that is asked, if it is there, when the ends do not differ
+    #[arg(long, value_name = "DIR", default_value = "perf-history")]
+    history: PathBuf,
     /// Print the outcome and every step as JSON
     #[arg(long)]
     json: bool,
@@ -41,6 +52,12 @@ pub(crate) struct Arguments {
     command: Vec<OsString>,
     #[command(flatten)]
     pairing: PairingFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Find {
+    Regression,
+    Improvement,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
@@ -55,6 +72,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
         build: arguments.build.as_deref(),
         command: &arguments.command,
         test: arguments.test.as_deref(),
+        paths: &arguments.path,
+        direction: if arguments.find == Find::Regression {
+            Direction::Worse
+        } else {
+            Direction::Better
+        },
+        history: Some(&*arguments.history).filter(|folder| Store::open(folder).is_ok()),
         pairing: &flags.pairing(&arguments.command, &gate, &show)?,
         report: &|event| progress.say(&bisection_event(event)),
     };

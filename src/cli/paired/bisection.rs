@@ -37,13 +37,18 @@ pub(crate) fn bisection_as_text(outcome: &Outcome) -> String {
     }
     lines.extend(outcome.steps.iter().map(|step| format!("  {}", step_line(step))));
     lines.extend(outcome.notes.iter().map(|note| coded(note).text));
+    let first_commit = if outcome.seeks_improvement {
+        "The first improved commit"
+    } else {
+        "The first bad commit"
+    };
     match &outcome.candidates[..] {
         [] => {}
-        [first] => lines.push(format!("The first bad commit is {} ({})", first.id, first.subject)),
+        [first] => lines.push(format!("{first_commit} is {} ({})", first.id, first.subject)),
         range @ [.., last] => {
             let count = range.len();
             lines.push(format!(
-                "The first bad commit is one of these {count}, which could not be told apart:"
+                "{first_commit} is one of these {count}, which could not be told apart:"
             ));
             lines.extend(range.iter().take(MOST_LISTED).map(|commit| format!("  {commit}")));
             if count > MOST_LISTED {
@@ -163,12 +168,27 @@ fn coded(note: &Note) -> CodedNote {
         ),
         Note::EndsAlike(row) => (
             "ends_alike",
-            format!("The bad end is not worse than the good one by the limit: {}.", describe(row)),
+            format!("The ends do not differ that way by the limit: {}.", describe(row)),
+        ),
+        Note::CauseOutside { causes } => (
+            "cause_outside_repository",
+            format!(
+                "The history shows a change between these commits, so its cause lies outside the repository: {}.",
+                if causes.is_empty() {
+                    "but nothing that was recorded changed there".to_owned()
+                } else {
+                    causes.join("; ")
+                }
+            ),
+        ),
+        Note::NotInPaths => (
+            "not_in_paths",
+            "No commit that touches --path has the change; bisect again without it.".to_owned(),
         ),
         Note::OthersRegressed { count } => (
             "others_regressed",
             format!(
-                "{} regressed as well; --only and --test choose which is followed.",
+                "{} changed as well; --only and --test choose which is followed.",
                 counted(*count as u64, "other metric")
             ),
         ),

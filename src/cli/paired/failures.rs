@@ -25,7 +25,7 @@ fn code(failure: &Failure) -> &'static str {
     }
 }
 
-pub(super) fn describe(failure: &Failure) -> String {
+pub(crate) fn describe(failure: &Failure) -> String {
     match failure {
         Failure::NoFolder { commit, folder, .. } => {
             format!("{commit} has no folder {}; run from the top of the checkout", folder.display())

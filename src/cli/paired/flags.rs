@@ -1,6 +1,7 @@
 //! The flags of a paired run, and the options that they stand for.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::progress::Progress;
@@ -37,6 +38,9 @@ pub(crate) struct PairingFlags {
     /// How many profiles each side gets
     #[arg(long, value_name = "N", default_value_t = 5, requires = "profile", value_parser = clap::value_parser!(u32).range(1..=100))]
     profile_runs: u32,
+    /// Keep each commit's worktree and build in this folder, and use those that are there
+    #[arg(long, value_name = "DIR")]
+    keep_builds: Option<PathBuf>,
     /// Show no progress
     #[arg(short, long)]
     quiet: bool,
@@ -85,7 +89,14 @@ impl PairingFlags {
         let _ = assignments::apply(&self.running.set, session.clone(), &mut description)?;
         settings.layout.check_result(&description)?;
         console::warn(self.files.unknown_keys(description.extra.keys()));
+        let metrics = job.extractor.rules().iter().map(|rule| &rule.metric);
+        let metrics = metrics.chain(derived.iter().map(|derived| &derived.metric));
+        let names: Vec<&String> = metrics.map(|metric| &metric.name).collect();
+        let fingerprint =
+            format!("{names:?} {:?} {:?}", self.running.name, settings.labels.environment);
         Ok(Pairing {
+            kept_builds: self.keep_builds.clone(),
+            fingerprint,
             job,
             derived,
             rounds: RoundLimits {

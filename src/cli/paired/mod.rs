@@ -1,4 +1,4 @@
-//! The flags and the texts of paired runs, for `ab` and `bisect`.
+//! The flags and the texts of paired runs, for `ab`, `bisect` and `history backfill`.
 
 mod bisection;
 mod failures;
@@ -6,5 +6,5 @@ mod flags;
 mod progress;
 
 pub(super) use self::bisection::{bisection_as_json, bisection_as_text, bisection_event};
-pub(super) use self::failures::exit_code;
+pub(super) use self::failures::{describe as describe_failure, exit_code};
 pub(super) use self::flags::PairingFlags;

@@ -36,6 +36,12 @@ pub(crate) enum Note {
     EndsNotSettled(Row),
     /// The worst row of the ends is no regression.
     EndsAlike(Row),
+    /// The history has a change between the ends, with these things that changed beside the code.
+    CauseOutside {
+        causes: Vec<String>,
+    },
+    /// No commit that touches the given paths has the change.
+    NotInPaths,
     OthersRegressed {
         count: usize,
     },
@@ -62,6 +68,8 @@ pub(crate) enum Note {
 
 #[derive(Default)]
 pub(crate) struct Outcome {
+    /// Then a commit counts as bad if it has the improvement.
+    pub(crate) seeks_improvement: bool,
     pub(crate) first_bad: Option<Commit>,
     /// The commits that may be the first bad one, oldest first.
     pub(crate) candidates: Vec<Commit>,

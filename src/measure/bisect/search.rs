@@ -1,11 +1,14 @@
 //! Measures commits against the good end until the first bad one is left.
 
 use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 
 use super::outcome::{Finding, Note, Outcome, Skip, Step, share_of};
+use super::outside::recorded_causes;
 use crate::judge;
 use crate::judge::compare::{Gate, Row, Rule, Verdict};
 use crate::judge::explain::Explanation;
+use crate::judge::history::Direction;
 use crate::measure::Warning;
 use crate::measure::command::Signals;
 use crate::measure::paired::{self, Contender, Measured, Pairing, Stop, foremost};
@@ -25,6 +28,12 @@ pub(crate) struct Bisection<'a> {
     pub(crate) command: &'a [OsString],
     /// A pattern for the tests of a suite that may be followed.
     pub(crate) test: Option<&'a str>,
+    /// Only commits that touch one of these are measured, if there are any.
+    pub(crate) paths: &'a [PathBuf],
+    /// Which way the later end differs from the earlier.
+    pub(crate) direction: Direction,
+    /// It may know of a change between the ends that does not show today.
+    pub(crate) history: Option<&'a Path>,
     pub(crate) pairing: &'a Pairing<'a>,
     pub(crate) report: &'a dyn Fn(Event),
 }
@@ -61,8 +70,8 @@ impl Bisection<'_> {
         if let Some(pattern) = self.test {
             keep_only_test(&mut gate, pattern);
         }
-        let good_end = self.pairing.check_out(&repository, &good)?;
-        self.pairing.build(Side::Base, &good_end, self.build, signals)?;
+        let good_end = self.pairing.check_out(&repository, &good, self.build)?;
+        self.pairing.build(Side::Base, &good_end, self.build, None, signals)?;
         Search { options: self, repository: &repository, good_end: &good_end, gate, signals }
             .run(bad)
     }
@@ -74,25 +83,24 @@ fn keep_only_test(gate: &mut Gate, pattern: &str) {
     gate.rules.splice(..0, [ignore_all, keep]);
 }
 
-fn regressions(rows: &[Row]) -> impl Iterator<Item = &Row> {
-    rows.iter().filter(|row| row.verdict == Verdict::Regressed)
+/// The verdict of a commit that has the change which is looked for.
+fn verdict_of(direction: Direction) -> Verdict {
+    if direction == Direction::Worse { Verdict::Regressed } else { Verdict::Improved }
 }
 
-/// The row that would be followed if all that is still open turned out to be a regression.
-fn contending(rows: &[Row]) -> Option<&Row> {
-    foremost(
-        rows.iter().filter(|row| row.verdict == Verdict::Regressed || row.more_rounds.is_some()),
-    )
+/// The row that would be followed if all that is still open turned out to be as `wanted`.
+fn contending(rows: &[Row], wanted: Verdict) -> Option<&Row> {
+    foremost(rows.iter().filter(|row| row.verdict == wanted || row.more_rounds.is_some()))
 }
 
 /// What the followed metric's row says of a commit. `limit` is the change from which it is bad.
-fn finding(row: &Row, limit: Option<f64>) -> Finding {
-    let at_worst =
-        row.interval.map(|(low, high)| if row.better == Better::Lower { high } else { -low });
-    let is_below_limit = at_worst.zip(limit).is_some_and(|(at_worst, limit)| at_worst < limit);
+fn finding(row: &Row, limit: Option<f64>, wanted: Verdict) -> Finding {
+    let is_rise = (row.better == Better::Lower) == (wanted == Verdict::Regressed);
+    let at_most = row.interval.map(|(low, high)| if is_rise { high } else { -low });
+    let is_below_limit = at_most.zip(limit).is_some_and(|(at_most, limit)| at_most < limit);
     match row.verdict {
-        Verdict::Regressed => Finding::Bad,
-        Verdict::Unchanged | Verdict::Improved => Finding::Good,
+        verdict if verdict == wanted => Finding::Bad,
+        Verdict::Unchanged | Verdict::Improved | Verdict::Regressed => Finding::Good,
         _ if is_below_limit => Finding::Good,
         _ => Finding::Skipped(Skip::NotSettled),
     }
@@ -100,19 +108,24 @@ fn finding(row: &Row, limit: Option<f64>) -> Finding {
 
 impl Search<'_> {
     fn run(mut self, bad: Commit) -> Result<Outcome, Stop> {
+        let wanted = verdict_of(self.options.direction);
         let is_clear =
-            |rows: &[Row]| contending(rows).is_none_or(|row| row.verdict == Verdict::Regressed);
+            |rows: &[Row]| contending(rows, wanted).is_none_or(|row| row.verdict == wanted);
         let Measured { rows, notes, run_id, .. } =
             self.measure(&bad, &self.gate.clone(), is_clear)?;
-        let mut outcome = Outcome::default();
-        match foremost(regressions(&rows)) {
+        let mut outcome =
+            Outcome { seeks_improvement: wanted == Verdict::Improved, ..Outcome::default() };
+        let changed = rows.iter().filter(|row| row.verdict == wanted);
+        match foremost(changed.clone()) {
             Some(ends) => {
                 (self.options.report)(Event::EndsDiffer(ends));
-                let others = regressions(&rows).count() - 1;
+                let others = changed.count() - 1;
                 if others > 0 {
                     outcome.notes.push(Note::OthersRegressed { count: others });
                 }
-                if let Some(preferred) = contending(&rows).filter(|row| row.more_rounds.is_some()) {
+                if let Some(preferred) =
+                    contending(&rows, wanted).filter(|row| row.more_rounds.is_some())
+                {
                     let followed = ends.metric.clone();
                     outcome
                         .notes
@@ -130,11 +143,12 @@ impl Search<'_> {
             None => {
                 let worst = rows[0].clone();
                 outcome.ends = Some(worst.clone());
-                outcome.notes.push(if worst.verdict == Verdict::Inconclusive {
-                    Note::EndsNotSettled(worst)
+                if worst.verdict == Verdict::Inconclusive {
+                    outcome.notes.push(Note::EndsNotSettled(worst));
                 } else {
-                    Note::EndsAlike(worst)
-                });
+                    outcome.notes.push(Note::EndsAlike(worst));
+                    outcome.notes.extend(self.cause_outside(&bad, &rows)?);
+                }
             }
         }
         for note in notes {
@@ -146,6 +160,14 @@ impl Search<'_> {
         Ok(outcome)
     }
 
+    fn cause_outside(&self, bad: &Commit, rows: &[Row]) -> Result<Option<Note>> {
+        let Some(history) = self.options.history else { return Ok(None) };
+        let commits =
+            self.repository.suspects(bad, std::slice::from_ref(&self.good_end.commit), &[])?;
+        let causes = recorded_causes(history, &commits, rows, self.options.direction, &self.gate)?;
+        Ok(causes.map(|causes| Note::CauseOutside { causes }))
+    }
+
     /// Builds a commit and measures it against the good end.
     fn measure(
         &mut self,
@@ -154,8 +176,8 @@ impl Search<'_> {
         is_settled: impl Fn(&[Row]) -> bool,
     ) -> Result<Measured, Stop> {
         let Bisection { pairing, build, command, .. } = *self.options;
-        let worktree = pairing.check_out(self.repository, commit)?;
-        pairing.build(Side::New, &worktree, build, self.signals)?;
+        let worktree = pairing.check_out(self.repository, commit, build)?;
+        pairing.build(Side::New, &worktree, build, Some(self.good_end), self.signals)?;
         let contenders = [self.good_end, &worktree]
             .map(|worktree| Contender { words: command, worktree: Some(worktree) });
         pairing.measure(contenders, gate, self.signals, is_settled)
@@ -183,10 +205,11 @@ impl Search<'_> {
     /// Judges one commit by the metric that is followed.
     fn step(&mut self, commit: Commit, ends: &Row) -> Result<Step, Stop> {
         let limit = ends.change.map(|change| share_of(change, SHARE_OF_BAD).abs());
+        let wanted = verdict_of(self.options.direction);
         let is_followed =
             |row: &Row| row.name == ends.name && row.rank == ends.rank && row.metric == ends.metric;
         let is_decided = |row: &Row| {
-            row.more_rounds.is_none() || !matches!(finding(row, limit), Finding::Skipped(_))
+            row.more_rounds.is_none() || !matches!(finding(row, limit, wanted), Finding::Skipped(_))
         };
         let is_settled =
             |rows: &[Row]| rows.iter().find(|row| is_followed(row)).is_none_or(is_decided);
@@ -199,7 +222,7 @@ impl Search<'_> {
         let Some(row) = measured.rows.into_iter().find(is_followed) else {
             return Ok(Step::skipped(commit, Skip::LacksMetric(ends.metric.clone())));
         };
-        let finding = finding(&row, limit);
+        let finding = finding(&row, limit, wanted);
         Ok(Step { commit, finding, row: Some(row), run_id: Some(measured.run_id) })
     }
 
@@ -208,7 +231,7 @@ impl Search<'_> {
         let mut good = vec![self.good_end.commit.clone()];
         let mut skips = 0;
         let suspects = loop {
-            let suspects = self.repository.suspects(&bad, &good)?;
+            let suspects = self.repository.suspects(&bad, &good, self.options.paths)?;
             let is_untried = |id: &&String| outcome.steps.iter().all(|step| step.commit.id != **id);
             let untried: Vec<&String> = suspects.iter().filter(is_untried).collect();
             // Commits that do not build come in stretches, so each skip doubles the step away from them.
@@ -234,7 +257,11 @@ impl Search<'_> {
         if let Some(whole) = ends.change {
             outcome.note_other_causes(&bad, &good[good.len() - 1], whole);
         }
-        if suspects.len() == 1 {
+        if suspects.is_empty() {
+            outcome.notes.push(Note::NotInPaths);
+        }
+        if let [first_bad] = &outcome.candidates[..] {
+            let bad = first_bad.clone();
             if self.options.pairing.profiling.is_some() {
                 match self.explain(outcome, &bad) {
                     Err(Stop::Failed(_)) => {
@@ -268,8 +295,8 @@ impl Search<'_> {
         let mut built = Vec::new();
         for (side, commit) in [(Side::Base, &parent), (Side::New, bad)] {
             if *commit != self.good_end.commit {
-                let worktree = pairing.check_out(self.repository, commit)?;
-                pairing.build(side, &worktree, build, self.signals)?;
+                let worktree = pairing.check_out(self.repository, commit, build)?;
+                pairing.build(side, &worktree, build, Some(self.good_end), self.signals)?;
                 built.push(worktree);
             }
         }

@@ -48,8 +48,8 @@ impl Pairing<'_> {
         let repository = Repository::here()?;
         let [base, new] =
             self.check_out_sides(&repository, revisions, commands[0] == commands[1])?;
-        self.build(Side::Base, &base, revisions.build, signals)?;
-        self.build(Side::New, &new, revisions.build, signals)?;
+        self.build(Side::Base, &base, revisions.build, None, signals)?;
+        self.build(Side::New, &new, revisions.build, Some(&base), signals)?;
         let contenders = [
             Contender { words: commands[0], worktree: Some(&base) },
             Contender { words: commands[1], worktree: Some(&new) },
@@ -90,8 +90,14 @@ impl Pairing<'_> {
         if has_the_same_code && has_one_command {
             return Err(refusal_of_same_code(&base).into());
         }
-        let base = self.check_out(repository, &base)?;
-        let mut new = self.check_out(repository, &new)?;
+        // One kept worktree cannot be both sides.
+        let is_kept = changes.count() == 0 && new != base;
+        let base = self.check_out(repository, &base, revisions.build)?;
+        let mut new = if is_kept {
+            self.check_out(repository, &new, revisions.build)?
+        } else {
+            self.check_out_for_now(repository, &new)?
+        };
         new.apply(&changes)?;
         Ok([base, new])
     }

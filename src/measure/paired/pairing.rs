@@ -37,6 +37,10 @@ pub(crate) struct Pairing<'a> {
     pub(crate) output: PathBuf,
     /// A run's id is this with a random suffix.
     pub(crate) run_id_prefix: String,
+    /// The folder in which worktrees stay with their builds, for later commands.
+    pub(crate) kept_builds: Option<PathBuf>,
+    /// Differs between two pairings that would record different results of one command.
+    pub(crate) fingerprint: String,
     pub(crate) report: &'a dyn Fn(Event),
 }
 

@@ -39,6 +39,8 @@ struct PairedRun<'a> {
     gate: &'a Gate,
     derived: Vec<Derived>,
     expected: Expected,
+    /// Whether there is no other side, so that one test's failure need not stop the others.
+    is_alone: bool,
     session: &'a Session,
     description: PerfResult,
     signals: &'a mut Signals,
@@ -53,23 +55,15 @@ impl Pairing<'_> {
         signals: &mut Signals,
         is_settled: impl Fn(&[Row]) -> bool,
     ) -> Result<Measured, Stop> {
-        for (side, other) in [(contenders[0], contenders[1]), (contenders[1], contenders[0])] {
-            let Some(other) = other.worktree else { continue };
-            for warning in check_own_code(side, other)? {
-                self.warn(warning);
-            }
-        }
-        let [base, new] = contenders.map(Contender::name);
-        let name = if base == new { new } else { format!("{base} vs {new}") };
-        let mut description = PerfResult::new(self.name.clone().unwrap_or(name));
-        let builder = self.session_of(contenders[1], gate);
-        let session = assignments::apply(self.assignments, builder, &mut description)?.open()?;
+        self.check_sides(contenders)?;
+        let (session, description) = self.open_session(contenders, gate)?;
         let mut run = PairedRun {
             options: self,
             contenders,
             gate,
             derived: [&self.derived[..], &gate.derived].concat(),
             expected: Expected::default(),
+            is_alone: false,
             session: &session,
             description,
             signals,
@@ -83,13 +77,65 @@ impl Pairing<'_> {
         Ok(measured)
     }
 
-    /// The session describes the new side, and not the user's checkout.
-    fn session_of(&self, new: Contender, gate: &Gate) -> SessionBuilder {
+    /// It is an error if a side would not run the code of its own worktree.
+    pub(crate) fn check_sides(&self, contenders: [Contender; 2]) -> Result<()> {
+        for (side, other) in [(contenders[0], contenders[1]), (contenders[1], contenders[0])] {
+            let Some(other) = other.worktree else { continue };
+            for warning in check_own_code(side, other)? {
+                self.warn(warning);
+            }
+        }
+        Ok(())
+    }
+
+    /// Also returns what each execution's own result begins as.
+    pub(crate) fn open_session(
+        &self,
+        contenders: [Contender; 2],
+        gate: &Gate,
+    ) -> Result<(Session, PerfResult)> {
+        let [base, new] = contenders.map(Contender::name);
+        let name = if base == new { new } else { format!("{base} vs {new}") };
+        let mut description = PerfResult::new(self.name.clone().unwrap_or(name));
         // No other command may join it, be that a retry or the next step of a bisection.
         let id = format!("{}-{:08x}", self.run_id_prefix, random_number() as u32);
+        let builder = self.session_at(contenders[1]).run_id(id).set("ab_config", gate.to_config());
+        let session = assignments::apply(self.assignments, builder, &mut description)?.open()?;
+        Ok((session, description))
+    }
+
+    /// Runs and records one execution that is paired with no other.
+    pub(crate) fn run_alone(
+        &self,
+        contender: Contender,
+        round: u32,
+        session: &Session,
+        description: &PerfResult,
+        gate: &Gate,
+        signals: &mut Signals,
+    ) -> Result<Vec<PerfResult>, Stop> {
+        let mut run = PairedRun {
+            options: self,
+            contenders: [contender; 2],
+            gate,
+            derived: [&self.derived[..], &gate.derived].concat(),
+            expected: Expected::default(),
+            is_alone: true,
+            session,
+            description: description.clone(),
+            signals,
+        };
+        run.run_side(round, Side::New)
+    }
+
+    pub(crate) fn seed_or_random(&self) -> u64 {
+        self.seed.unwrap_or_else(random_number)
+    }
+
+    /// The session describes the new side, and not the user's checkout.
+    pub(crate) fn session_at(&self, new: Contender) -> SessionBuilder {
         let Invocation { argv, place } = new.invocation();
-        let builder = self.session.clone().run_id(id).set("ab_config", gate.to_config());
-        let builder = builder.workload(|workload| {
+        let builder = self.session.clone().workload(|workload| {
             workload.command = argv;
             workload.directory = place.directory;
         });
@@ -104,18 +150,22 @@ impl Pairing<'_> {
     pub(super) fn clean_up(&self, contenders: [Contender; 2], signals: &mut Signals) {
         let has_worktrees = contenders.iter().any(|contender| contender.worktree.is_some());
         for contender in if has_worktrees { &contenders[..] } else { &contenders[..1] } {
-            let Ok(job) = self.job.with(&contender.invocation(), &Placeholders::default()) else {
-                continue;
-            };
-            let mut ended = JobResult::passed();
-            job.clean_up(&mut ended, signals);
-            for warning in ended.warnings {
-                self.warn(warning);
-            }
+            self.clean_up_one(*contender, signals);
         }
     }
 
-    fn forward(&self, warnings: Vec<String>) {
+    pub(crate) fn clean_up_one(&self, contender: Contender, signals: &mut Signals) {
+        let Ok(job) = self.job.with(&contender.invocation(), &Placeholders::default()) else {
+            return;
+        };
+        let mut ended = JobResult::passed();
+        job.clean_up(&mut ended, signals);
+        for warning in ended.warnings {
+            self.warn(warning);
+        }
+    }
+
+    pub(crate) fn forward(&self, warnings: Vec<String>) {
         for warning in warnings {
             self.warn(Warning::Forwarded(warning));
         }
@@ -130,7 +180,7 @@ impl PairedRun<'_> {
     fn run_rounds(&mut self, is_settled: impl Fn(&[Row]) -> bool) -> Result<Measured, Stop> {
         let limits = self.options.rounds;
         let report = self.options.report;
-        let seed = self.options.seed.unwrap_or_else(random_number);
+        let seed = self.options.seed_or_random();
         let mut measured = Measured {
             rounds: Rounds::new(self.session.run_id()),
             rows: Vec::new(),
@@ -292,7 +342,7 @@ impl PairedRun<'_> {
                 log,
             });
         }
-        let faulty = suite.iter().find(|result| is_faulty(result))?;
+        let faulty = suite.iter().find(|result| is_faulty(result) && !self.is_alone)?;
         let state = faulty.state_word().unwrap_or("failed").to_owned();
         let test = Some((faulty.perf_case_name.clone(), state));
         Some(Failure::Round { side, round, test, reason: faulty.reason.clone(), log })

@@ -21,6 +21,12 @@ pub(crate) struct Commit {
 }
 
 impl Commit {
+    /// Takes a line of `git log --format="%H %s"`.
+    pub(super) fn of_line(line: &str) -> Option<Self> {
+        let (id, subject) = line.split_once(' ')?;
+        Some(Self { id: id.to_owned(), subject: subject.to_owned() })
+    }
+
     pub(crate) fn short(&self) -> &str {
         self.id.get(..10).unwrap_or(&self.id)
     }
@@ -130,11 +136,18 @@ impl Repository {
     }
 
     /// The ids of the commits that may be the first bad one, those that would halve the rest first.
-    pub(crate) fn suspects(&self, bad: &Commit, good: &[Commit]) -> Result<Vec<String>> {
+    /// With `paths`, only those that touch one of them.
+    pub(crate) fn suspects(
+        &self,
+        bad: &Commit,
+        good: &[Commit],
+        paths: &[PathBuf],
+    ) -> Result<Vec<String>> {
         let mut arguments: Vec<&dyn AsRef<OsStr>> =
             vec![&"rev-list", &"--bisect-all", &bad.id, &"--not"];
         arguments.extend(good.iter().map(|commit| &commit.id as &dyn AsRef<OsStr>));
         arguments.push(&"--");
+        arguments.extend(paths.iter().map(|path| path as &dyn AsRef<OsStr>));
         Ok(git(&arguments)?
             .lines()
             .filter_map(|line| line.split(' ').next())
@@ -152,10 +165,10 @@ impl Repository {
         let range = format!("{}..{}", good.id, bad.id);
         let listed =
             git(&[&"log", &"--topo-order", &"--reverse", &"--format=%H %s", &range, &"--"])?;
-        let commit = |line: &str| {
-            line.split_once(' ')
-                .map(|(id, subject)| Commit { id: id.to_owned(), subject: subject.to_owned() })
-        };
-        Ok(listed.lines().filter_map(commit).filter(|commit| ids.contains(&commit.id)).collect())
+        Ok(listed
+            .lines()
+            .filter_map(Commit::of_line)
+            .filter(|commit| ids.contains(&commit.id))
+            .collect())
     }
 }

@@ -1,5 +1,6 @@
 //! `perfscribe history`.
 
+mod backfill;
 mod changes;
 mod decide;
 mod show;
@@ -32,6 +33,7 @@ pub(crate) struct Arguments {
 #[derive(clap::Subcommand)]
 enum Command {
     Add(Add),
+    Backfill(Box<backfill::Arguments>),
     Changes(changes::Arguments),
     Show(show::Arguments),
     Summary(summary::Arguments),
@@ -132,6 +134,7 @@ impl Choice {
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     match &arguments.command {
         Command::Add(arguments) => add(arguments),
+        Command::Backfill(arguments) => backfill::run(arguments),
         Command::Changes(arguments) => changes::run(arguments),
         Command::Accept(arguments) => decide::accept(arguments),
         Command::Rename(arguments) => decide::rename(arguments),
