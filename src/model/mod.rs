@@ -18,6 +18,7 @@ mod metric;
 #[cfg(feature = "read")]
 mod observation;
 pub(crate) mod parameters;
+mod part_kind;
 #[cfg(feature = "compare")]
 mod part_metrics;
 #[cfg(feature = "compare")]
@@ -48,8 +49,9 @@ pub(crate) use labels::RunLabels;
 pub use metric::{Better, Metric};
 #[cfg(feature = "read")]
 pub use observation::Observation;
+pub use part_kind::PartKind;
 #[cfg(feature = "compare")]
-pub use profile::{Part, PartId, PartKind, Profile};
+pub use profile::{Part, PartId, Profile};
 pub use result::{Outcome, PerfResult, Side, State};
 pub use run::{Contents, RecordedTest, Run};
 pub(crate) use run::{Found, Kept, Storage, VisitSample};

@@ -2,13 +2,13 @@
 
 use indexmap::IndexMap;
 
+use super::part_kind::CALLS_PREFIX;
 use super::{Better, Metric, PartId, PartKind, Profile, name_within};
 
 /// What the names and values of a test's parts may take.
 const MOST_BYTES: usize = 1800;
 const BYTES_OF_A_VALUE: usize = 8;
 const LONGEST_NAME: usize = 60;
-const CALLS_PREFIX: &str = "calls:";
 const OPERATOR_MARK: char = '@';
 const OTHER_PARTS: &str = "(other parts)";
 
@@ -46,8 +46,7 @@ impl PartId {
     }
 
     fn of_metric(metric: &str) -> Option<Self> {
-        let (word, name) = metric.split_once(':')?;
-        let kind = PartKind::ALL.into_iter().find(|kind| kind.as_str() == word)?;
+        let (kind, name) = PartKind::split(metric)?;
         let is_launched = matches!(kind, PartKind::Kernel | PartKind::Copy);
         Some(match name.split_once(OPERATOR_MARK).filter(|_| is_launched) {
             Some((name, operator)) => {
@@ -68,12 +67,6 @@ impl Entry {
     fn bytes(&self) -> usize {
         let of_time = self.name.len() + BYTES_OF_A_VALUE;
         if self.calls.is_some() { 2 * of_time + CALLS_PREFIX.len() } else { of_time }
-    }
-}
-
-impl Metric {
-    pub(crate) fn is_of_profile(&self) -> bool {
-        self.part_of.is_some() && PartFigure::of(&self.name).is_some()
     }
 }
 

@@ -5,49 +5,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::PartKind;
 use crate::support::CodedNote;
-
-/// What a part is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum PartKind {
-    /// Code that a GPU ran.
-    Kernel,
-    /// Memory that a GPU copied or set.
-    Copy,
-    /// Time in which a GPU ran nothing. Its name is what the host was doing.
-    Idle,
-    /// An operator of a framework, on the host.
-    Operator,
-    /// A function on the host.
-    Function,
-    /// A range that the program marked.
-    Region,
-    /// A step, or one of a team's own timers.
-    Phase,
-}
-
-impl PartKind {
-    pub(crate) const ALL: [Self; 7] = [
-        Self::Kernel,
-        Self::Copy,
-        Self::Idle,
-        Self::Operator,
-        Self::Function,
-        Self::Region,
-        Self::Phase,
-    ];
-
-    /// Its name in lower case.
-    pub fn as_str(self) -> &'static str {
-        ["kernel", "copy", "idle", "operator", "function", "region", "phase"][self as usize]
-    }
-
-    pub(crate) fn is_on_gpu(self) -> bool {
-        matches!(self, Self::Kernel | Self::Copy | Self::Idle)
-    }
-}
 
 /// What makes two parts the same in two profiles.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

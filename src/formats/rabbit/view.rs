@@ -83,9 +83,9 @@ impl View {
     }
 }
 
-/// A row cannot say that it is a part, so whatever reads these files would judge it.
+/// The parts of a profile come and go, and whatever reads these files would judge each.
 fn shown_metrics(result: &PerfResult) -> impl Iterator<Item = &Metric> {
-    result.metrics.iter().filter(|metric| result.is_valid() && metric.part_of.is_none())
+    result.metrics.iter().filter(|metric| result.is_valid() && !metric.is_of_profile())
 }
 
 /// One of a test's GPUs. Without an index it stands for all of the test's samples.
