@@ -86,6 +86,9 @@ pub(crate) struct ChosenRuns {
     /// The environment of the new side, such as a compiler [default: as recorded]
     #[arg(long, value_name = "NAME")]
     environment: Option<String>,
+    /// The job that the new side is, which answers only for that job's tests [default: as recorded]
+    #[arg(long, value_name = "NAME")]
+    shard: Option<String>,
     /// Take this many of the latest runs of each new path [default: 1]
     #[arg(long, value_name = "all|N", value_parser = run_count)]
     new_runs: Option<usize>,
@@ -127,6 +130,7 @@ impl ChosenRuns {
             branch: self.branch.clone(),
             machine: self.machine.clone(),
             environment: self.environment.clone(),
+            shard: self.shard.clone(),
             ..gate
         }
     }
