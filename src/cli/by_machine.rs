@@ -13,12 +13,17 @@ use crate::render::table::Align::{Left, Right};
 use crate::render::table::Table;
 use crate::support::{Result, figure, quantity, with_rank};
 
-pub(super) fn run(paths: &[PathBuf], gate: &Gate, listing: &Listing) -> Result<u8> {
+pub(super) fn run(
+    paths: &[PathBuf],
+    by_environment: bool,
+    gate: &Gate,
+    listing: &Listing,
+) -> Result<u8> {
     let mut history = with_progress(|progress| {
         History::load_with(paths, gate.branch.as_deref(), &gate.derived, progress)
     })?;
     console::warn(std::mem::take(&mut history.warnings));
-    let found = history.side_by_side(gate)?;
+    let found = history.side_by_side(gate, by_environment)?;
     console::print(&match listing {
         Listing { json: true, .. } => {
             serde_json::to_string(&found).expect("its keys are text") + "\n"

@@ -69,6 +69,8 @@ impl Running {
         Ok(Job {
             prepare: self.prepare.as_ref().map(step),
             cleanup: self.cleanup.as_ref().map(step),
+            server_plan: None,
+            server: None,
             command,
             warmup: self.warmup,
             repeat: 1,

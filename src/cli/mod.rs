@@ -3,6 +3,7 @@
 mod by_machine;
 mod commands;
 mod console;
+mod given;
 mod job_options;
 mod jobs;
 mod noise;
@@ -14,6 +15,7 @@ mod project;
 mod protocol;
 mod ranking;
 mod record_input;
+mod server_options;
 mod summary;
 mod verdicts;
 mod warnings;

@@ -45,6 +45,16 @@ pub(super) fn text(warning: Warning) -> String {
             format!("--post {}: interrupted; the result is recorded without it", input.display())
         }
 
+        Warning::ReadyBeforeServer => {
+            "--ready succeeded before the server was started, so another server may be the one \
+             that is measured; stop that, or make --ready ask the new one"
+                .to_owned()
+        }
+        Warning::GpuMemoryStillUsed { mebibytes } => format!(
+            "the server is stopped, but the GPUs still have {mebibytes} MiB more in use than before it; \
+             a process may have left its group. See nvidia-smi, or raise --stop-timeout"
+        ),
+
         Warning::TooFewRoundsAllowed => format!(
             "it takes {FEWEST_ROUNDS} rounds to settle anything, so with this --max-rounds the run cannot pass"
         ),

@@ -90,7 +90,7 @@ pub(crate) fn harness_sources(path: &Path) -> Result<Vec<Source>> {
         let has = |endings: &[&str]| is_file && has_ending(entry.path(), endings);
         if is_hidden(&entry) || import::is_of_criterion(entry.path()) {
             continue;
-        } else if is_near && has(&["json", "xml", "txt"]) {
+        } else if is_near && has(&["json", "jsonl", "xml", "txt", "log", "out"]) {
             sources.push(Source::Candidate(entry.into_path()));
         } else if has(&["json", "xml", "csv", "tsv", "yml", "yaml"])
             || (is_run && entry.depth() > DEEPEST)
@@ -129,7 +129,7 @@ impl Search {
 
     fn candidate(&mut self, path: &Path) -> Result<Option<Imported>> {
         // Most text files are notes or logs.
-        let should_hold_results = !has_ending(path, &["txt"]);
+        let should_hold_results = !has_ending(path, &["txt", "jsonl", "log", "out"]);
         let is_empty = path.metadata().is_ok_and(|file| file.len() == 0);
         if should_hold_results && is_empty {
             let error = Error::unusable(path, "it is empty; its writer may have failed");
@@ -145,7 +145,8 @@ impl Search {
             self.warnings.push(format!("{} is cut off before any result", path.display()));
             return Ok(Some(Imported::blank(path)));
         }
-        let is_left_out = imported.is_none() && (should_hold_results || is_empty);
+        let is_left_out =
+            imported.is_none() && (should_hold_results || (is_empty && has_ending(path, &["txt"])));
         self.left_out.extend(is_left_out.then(|| path.to_owned()));
         Ok(imported)
     }

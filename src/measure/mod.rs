@@ -6,8 +6,10 @@
 pub(crate) mod assignments;
 pub(crate) mod bisect;
 pub(crate) mod command;
+mod harvest;
 pub(crate) mod paired;
 pub(crate) mod revisions;
+pub(crate) mod suite;
 pub(crate) mod sweep;
 mod temporary;
 mod warning;

@@ -49,6 +49,13 @@ pub(crate) enum Warning {
         input: PathBuf,
     },
 
+    /// `--ready` succeeded before the server was started.
+    ReadyBeforeServer,
+    /// The GPUs have this much more in use than before the server started.
+    GpuMemoryStillUsed {
+        mebibytes: u64,
+    },
+
     /// The rounds must end before anything can be settled.
     TooFewRoundsAllowed,
     /// Both sides search all of one log, so each may find the other's values.

@@ -14,6 +14,8 @@ mod incomplete;
 mod json;
 mod kind;
 mod labels;
+#[cfg(feature = "analysis")]
+pub(crate) mod load;
 mod metric;
 #[cfg(feature = "read")]
 mod observation;

@@ -1,6 +1,7 @@
 //! Tables for the terminal and Markdown, pages from the askama templates in `templates/`, and charts.
 
 pub(crate) mod charts;
+mod curve;
 #[cfg(feature = "cli")]
 pub(crate) mod findings;
 #[cfg(feature = "cli")]

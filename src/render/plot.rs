@@ -1,12 +1,13 @@
-//! The chart that `perfscribe plot` writes: one metric against a parameter or against time.
+//! The chart that `perfscribe plot` writes: one metric against a parameter, time or another metric.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::charts::{Axis, Graph, Plot, PlotOptions, series_chart};
+use super::curve::{Load, curve_chart, load_parameter, workload};
 use super::scaling::{self, Point, Position};
 use crate::judge::gate::{Gate, Rule};
 use crate::judge::history::{Course, Dates, History, Judged};
-use crate::model::parameters;
+use crate::model::{Metric, parameters};
 use crate::support::{Error, Result, counted, is_match, some_of, with_rank};
 
 const MOST_PLOTS: usize = 12;
@@ -31,6 +32,14 @@ struct Chosen<'a> {
     course: Course<'a>,
 }
 
+impl Chosen<'_> {
+    /// Its metric's latest value, with the direction in which that is judged.
+    fn current(&self) -> Option<Metric> {
+        let Judged { trend, policy, .. } = self.course.series.first()?;
+        Some(trend.measure.with_value(self.course.current(trend)?).better(policy.better))
+    }
+}
+
 /// The error for a choice that leaves nothing, with what there is to choose from.
 fn none_such<'a>(what: String, plural: &str, known: impl Iterator<Item = &'a str>) -> Error {
     let known = Vec::from_iter(IndexSet::<&str>::from_iter(known));
@@ -43,6 +52,11 @@ impl Request<'_> {
     pub(crate) fn draw(&self, history: &History) -> Result<(String, Vec<String>)> {
         let mut warnings = Vec::new();
         let (tests, failed) = self.choose(history, &mut warnings)?;
+        let is_parameter = tests.iter().any(|test| test.position.number(self.x).is_some());
+        let is_metric = history.metrics().any(|name| name.eq_ignore_ascii_case(self.x));
+        if self.x != "time" && is_metric && !is_parameter {
+            return Ok((self.against_metric(history, &tests, &mut warnings)?, warnings));
+        }
         let mut plots = match self.x {
             "time" => self.against_time(&tests, &history.dates())?,
             _ => self.against_parameter(&tests, &failed, &mut warnings)?,
@@ -121,6 +135,52 @@ impl Request<'_> {
             }
             None => Ok(()),
         }
+    }
+
+    fn against_metric(
+        &self,
+        history: &History,
+        tests: &[Chosen],
+        warnings: &mut Vec<String>,
+    ) -> Result<String> {
+        if self.series.is_some() || self.is_log {
+            return Err(Error::usage(
+                "against a metric, each setup has a line on linear axes; leave out --series and --log",
+            ));
+        }
+        let of_x = Request { y: self.x, options: self.options.clone(), ..*self };
+        let (with_x, _) = of_x.choose(history, &mut Vec::new())?;
+        let with_x: IndexMap<_, _> =
+            with_x.iter().map(|it| ((&it.name, &it.machine), it)).collect();
+        let mut loads = Vec::new();
+        let mut lacking = Vec::new();
+        for test in tests {
+            let x = with_x.get(&(&test.name, &test.machine)).and_then(|other| other.current());
+            match x.zip(test.current()) {
+                Some((x, y)) => {
+                    loads.push(Load { position: &test.position, setup: test.machine.clone(), x, y })
+                }
+                None => lacking.push(test.name.as_str()),
+            }
+        }
+        if !lacking.is_empty() {
+            warnings.push(format!(
+                "left out, since the latest run did not give both metrics: {}",
+                some_of(&lacking, 3)
+            ));
+        }
+        let positions: Vec<&Position> = loads.iter().map(|load| load.position).collect();
+        let parameter = load_parameter(&positions).unwrap_or("load");
+        let workloads: IndexSet<_> = positions.iter().map(|it| workload(it, parameter)).collect();
+        if workloads.len() > 1 {
+            warnings.push(format!(
+                "the frontier is that of {} different workloads; choose one with --test",
+                workloads.len()
+            ));
+        }
+        curve_chart(&loads, parameter, &self.options).ok_or_else(|| {
+            Error::Usage(format!("no test's latest run has both {} and {}", self.x, self.y))
+        })
     }
 
     fn against_time(&self, tests: &[Chosen], dates: &Dates) -> Result<Vec<Plot>> {

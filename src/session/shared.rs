@@ -45,6 +45,8 @@ pub(super) struct Shared {
     ended: AtomicBool,
     /// Why the session ends before all of its tests have run.
     incomplete: OnceLock<Incomplete>,
+    /// Versions that became known from the results.
+    later_software: Mutex<crate::model::Map>,
     /// The kinds of warning that have been given, of those that every test might repeat.
     warned_of: Mutex<Vec<&'static str>>,
 }
@@ -113,6 +115,7 @@ impl Session {
             records_session,
             ended: AtomicBool::new(false),
             incomplete: OnceLock::new(),
+            later_software: Mutex::default(),
             warned_of: Mutex::default(),
             recorder,
             machine,
@@ -156,6 +159,19 @@ impl Session {
         let recorded = results.map(record).collect();
         recorder.publish();
         recorded
+    }
+
+    /// Adds to the software, except where the session has an entry of that name.
+    #[cfg(feature = "cli")]
+    pub(crate) fn add_software(&self, software: crate::model::Map) {
+        lock(&self.shared.later_software).extend(software);
+    }
+
+    /// Reads the memory of the session's GPUs.
+    #[cfg(feature = "cli")]
+    pub(crate) fn memory_probe(&self) -> crate::sensors::gpu::MemoryProbe {
+        let chosen = &self.shared.machine.chosen;
+        self.shared.sampler_for(chosen).map(|it| it.memory_probe(chosen)).unwrap_or_default()
     }
 
     /// The id of the run that this session belongs to.
@@ -287,6 +303,9 @@ impl Shared {
             return self.recorder.close();
         }
         let mut properties = self.machine.properties.clone();
+        for (name, version) in std::mem::take(&mut *lock(&self.later_software)) {
+            properties.software.entry(name).or_insert(version);
+        }
         properties.end_timestamp.get_or_insert_with(Timestamp::now);
         let by_panic = std::thread::panicking().then_some(Incomplete::Interrupted);
         properties.incomplete = self.incomplete.get().copied().or(by_panic);

@@ -6,6 +6,7 @@ use std::slice;
 use crate::cli::console;
 use crate::cli::paired::{PairingFlags, exit_code};
 use crate::cli::verdicts::Listing;
+use crate::measure::command::{Invocation, Place};
 use crate::measure::paired::{Event, Revisions};
 use crate::support::{Error, Result};
 
@@ -15,6 +16,7 @@ use crate::support::{Error, Result};
 /// {results} in a command is a fresh path, from which a whole suite's results are read. Exits 1 on a
 /// regression or too few rounds, and 2 if a side fails or both would run the same code.
 #[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("sides").args(["base_rev", "base_server"]).multiple(true)))]
 #[command(after_help = "\
 Examples:
   perfscribe ab --base old/gemm --new new/gemm --metric 'latency:ms=took ([0-9.]+)'
@@ -35,8 +37,11 @@ pub(crate) struct Arguments {
     /// A shell command that builds each worktree, once
     #[arg(long, value_name = "COMMAND", requires = "base_rev")]
     build: Option<OsString>,
-    /// With --base-rev, the command for both sides, after --
-    #[arg(last = true, requires = "base_rev")]
+    /// The base's server, where --server is the new side's; they take turns, one at a time
+    #[arg(long, value_name = "COMMAND", requires = "server")]
+    base_server: Option<OsString>,
+    /// With --base-rev or --base-server, the command for both sides, after --
+    #[arg(last = true, requires = "sides")]
     command: Vec<OsString>,
     #[command(flatten)]
     listing: Listing,
@@ -46,11 +51,12 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     fn commands(&self) -> Result<[&[OsString]; 2]> {
-        let commands = match (&self.base, &self.new, self.base_rev.is_some()) {
-            (Some(base), Some(new), _) => [base, new].map(slice::from_ref),
-            (Some(both), None, true) | (None, Some(both), true) => [slice::from_ref(both); 2],
-            _ => [&self.command[..]; 2],
-        };
+        let commands =
+            match (&self.base, &self.new, self.base_rev.is_some() || self.base_server.is_some()) {
+                (Some(base), Some(new), _) => [base, new].map(slice::from_ref),
+                (Some(both), None, true) | (None, Some(both), true) => [slice::from_ref(both); 2],
+                _ => [&self.command[..]; 2],
+            };
         if commands.iter().any(|words| words.first().is_none_or(|word| word.is_empty())) {
             return Err(Error::usage(
                 "give --base and --new a command each, or --base-rev and one command after --",
@@ -66,7 +72,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let gate = flags.limits.gate()?;
     let progress = flags.progress();
     let show = |event: Event| progress.show(event);
-    let pairing = flags.pairing(commands[0], &gate, &show)?;
+    let mut pairing = flags.pairing(commands[0], &gate, &show)?;
+    let base_server = arguments.base_server.as_ref();
+    pairing.base_server = base_server.map(|line| Invocation::shell(line, &Place::default()));
     let mut signals = flags.catch_signals()?;
     let measured = match &arguments.base_rev {
         Some(base) => {

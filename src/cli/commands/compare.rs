@@ -24,8 +24,8 @@ pub(crate) struct Arguments {
     /// A directory of `perfscribe ab`, which holds both sides; or with --by, any paths
     #[arg(value_name = "DIR", conflicts_with_all = ["base", "new", "update_baseline"])]
     paired: Vec<PathBuf>,
-    /// Set the machines side by side as ratios to --machine, with no verdict
-    #[arg(long, value_parser = ["machine"], value_name = "WHAT")]
+    /// Set the machines or the environments side by side as ratios to --machine or --environment, with no verdict
+    #[arg(long, value_parser = ["machine", "environment"], value_name = "WHAT")]
     #[arg(conflicts_with_all = ["update_baseline", "new_run", "base_runs", "fail_on", "limit", "thresholds"])]
     by: Option<String>,
     /// A history, run directories, RABBIT files, baselines, or files that `import` reads; without it, only bounds are checked
@@ -122,9 +122,14 @@ impl Limits {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let Arguments { paired, new_run, update_baseline, .. } = arguments;
-    if arguments.by.is_some() {
+    if let Some(by) = &arguments.by {
         let paths = [&paired[..], &arguments.base, &arguments.new].concat();
-        return by_machine::run(&paths, &arguments.limits.gate()?, &arguments.listing);
+        return by_machine::run(
+            &paths,
+            by == "environment",
+            &arguments.limits.gate()?,
+            &arguments.listing,
+        );
     } else if paired.len() > 1 {
         return Err(Error::usage("only --by takes several paths; give --base and --new"));
     }

@@ -9,7 +9,7 @@ use crate::render::charts;
 use crate::render::plot::Request;
 use crate::support::Result;
 
-/// Draw a metric against a parameter or against time
+/// Draw a metric against a parameter, time or another metric
 ///
 /// Against a parameter it takes each test's latest value. A test without parameters has the numbers
 /// in its name instead, so `gemm[bs:16]` has `bs`.
@@ -22,8 +22,8 @@ pub(crate) struct Arguments {
     /// A history, run directories, or anything else that `history add` takes
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// A numeric parameter, or `time`
-    #[arg(long, value_name = "PARAMETER|time")]
+    /// A numeric parameter, `time`, or a metric, which gives a point for each load
+    #[arg(long, value_name = "PARAMETER|time|METRIC")]
     x: String,
     /// The metric
     #[arg(long, value_name = "METRIC")]

@@ -4,16 +4,19 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::cli::given::given_results;
 use crate::cli::job_options::{Extraction, Running};
 use crate::cli::options::{Files, Sampling, seconds};
 use crate::cli::ranking::ranking;
+use crate::cli::server_options::Serving;
 use crate::cli::{NEGATIVE_VERDICT, UNUSABLE, console, summary, warnings};
 use crate::measure::assignments;
 use crate::measure::command::{
     Invocation, Output, Place, Placeholders, SHELL, Signals, TimingPipe, command_line,
     default_name, mentions,
 };
-use crate::measure::sweep::{self, Axis, Case, Ending, Event, Sweep};
+use crate::measure::suite::Suite;
+use crate::measure::sweep::{self, Axis, Bound, Case, Ending, Event, Sweep};
 use crate::model::{PerfResult, State};
 use crate::post::Request;
 use crate::session::Session;
@@ -41,6 +44,9 @@ pub(crate) struct Arguments {
     /// Run a test for each value, which takes the place of {NAME}; several give every combination
     #[arg(short = 'L', long, num_args = 2, value_names = ["NAME", "A,B,C"], allow_hyphen_values = true, conflicts_with = "report_to")]
     parameter_list: Vec<String>,
+    /// Also record the sweep's best throughput among the loads at which this metric is at most MAX
+    #[arg(long, value_name = "METRIC=MAX", requires = "parameter_list")]
+    within: Vec<Bound>,
     /// Give the command to a shell, whose start is measured too [default: /bin/sh]
     #[arg(long, value_name = "SHELL", num_args = 0..=1, require_equals = true, default_missing_value = SHELL)]
     shell: Option<OsString>,
@@ -64,6 +70,8 @@ pub(crate) struct Arguments {
     command: Vec<OsString>,
     #[command(flatten)]
     extraction: Extraction,
+    #[command(flatten)]
+    serving: Serving,
     #[command(flatten)]
     sampling: Sampling,
     #[command(flatten)]
@@ -99,16 +107,25 @@ impl Arguments {
         sweep::labelled(name, values.0.iter().filter(|(name, _)| !mentions(pattern.as_ref(), name)))
     }
 
-    fn cases(&self) -> Result<Vec<Case>> {
+    /// `None` unless the command has `{results}`, and that is no value of the sweep.
+    fn suite(&self) -> Result<Option<Suite>> {
+        let is_axis = self.parameter_list.iter().step_by(2).any(|name| name == "results");
+        if is_axis || self.report_to.is_some() { Ok(None) } else { Suite::of(&self.command) }
+    }
+
+    fn cases(&self, suite: Option<&Suite>) -> Result<Vec<Case>> {
         let (command, axes) = (self.invocation(), Axis::all(&self.parameter_list)?);
         for Axis { name, .. } in &axes {
-            if !command.argv.iter().chain(self.running.steps()).any(|word| mentions(word, name)) {
+            let steps = self.running.steps().chain(&self.serving.server);
+            if !command.argv.iter().chain(steps).any(|word| mentions(word, name)) {
                 return Err(Error::Usage(format!(
                     "-L {name}: the command has no {{{name}}}, so every value would run the same; put it there, or in --prepare"
                 )));
             }
         }
         let mut template = self.running.job(command.clone(), &self.extraction)?;
+        template.server_plan = self.serving.plan(&self.files.output);
+        template.measures_resources = suite.is_none();
         template.repeat = self.repeat;
         template.min_time = self.min_time.unwrap_or_default();
         if template.output == Output::Saved && !self.quiet {
@@ -116,11 +133,17 @@ impl Arguments {
         }
         let mut cases = Vec::new();
         for values in sweep::combinations(&axes) {
-            let job = template.with(&command, &values)?;
+            let mut with_results = values.clone();
+            with_results.0.extend(suite.into_iter().flat_map(|suite| suite.placeholders().0));
+            let job = template.with(&command, &with_results)?;
             let mut description = PerfResult::new(self.name(&command, &values));
-            description.command_str = Some(command_line(&job.command.argv));
+            description.command_str = Some(command_line(&values.invocation(&command)?.argv));
             description.parameters = sweep::parameters(&values);
-            cases.push(Case { description, job, values });
+            let is_of_server =
+                |name: &str| self.serving.server.iter().any(|line| mentions(line, name));
+            let of_server = values.0.iter().filter(|(name, _)| is_of_server(name));
+            let server_name = sweep::labelled("server".to_owned(), of_server);
+            cases.push(Case { description, job, values, server_name });
         }
         sweep::check_names(cases.iter().map(|case| &case.description))?;
         Ok(cases)
@@ -141,10 +164,17 @@ impl Arguments {
     }
 
     fn exit_code_of(&self, ending: &Ending) -> u8 {
+        let is_faulty = |result: &PerfResult| result.belongs_in_views() && !result.is_valid();
         match &ending.recorded {
             _ if ending.exit_code != 0 => ending.exit_code,
             Err(_) => UNUSABLE,
             Ok(result) if self.fail_on_invalid && result.state != Some(State::Valid) => {
+                NEGATIVE_VERDICT
+            }
+            Ok(_)
+                if self.fail_on_invalid
+                    && ending.given.iter().chain(&ending.best).any(is_faulty) =>
+            {
                 NEGATIVE_VERDICT
             }
             Ok(_) => 0,
@@ -166,9 +196,16 @@ impl Arguments {
 
 pub(crate) fn run(arguments: Arguments) -> Result<u8> {
     let files = &arguments.files;
-    let mut cases = arguments.cases()?;
-    let derived = arguments.extraction.derived(!arguments.post.is_empty())?;
-    let sweep = Sweep { derived, post: &arguments.post, report: &show };
+    let suite = arguments.suite()?;
+    let mut cases = arguments.cases(suite.as_ref())?;
+    let derived = arguments.extraction.derived(!arguments.post.is_empty() || suite.is_some())?;
+    let sweep = Sweep {
+        derived,
+        suite: suite.as_ref(),
+        bounds: &arguments.within,
+        post: &arguments.post,
+        report: &show,
+    };
     // Signals are caught before the clocks are locked, so that none can leave them locked.
     let mut signals = Signals::for_a_child().cannot("catch signals to record in", &files.output)?;
     if let Some(report) = &arguments.report_to {
@@ -180,10 +217,12 @@ pub(crate) fn run(arguments: Arguments) -> Result<u8> {
     let count = cases.len();
     let endings = sweep.run(cases, session, &mut signals)?;
     let exit_code = arguments.exit_code(&endings, count);
+    let given = given_results(endings.iter().flat_map(|ending| &ending.given));
+    let best = given_results(endings.iter().flat_map(|ending| &ending.best));
     let results: Result<Vec<PerfResult>> =
         endings.into_iter().map(|ending| ending.recorded).collect();
     match results {
-        Ok(results) => console::tell(&(ranking(&results) + &closing_line)),
+        Ok(results) => console::tell(&(ranking(&results) + &given + &best + &closing_line)),
         Err(error) => console::error(&error.to_string()),
     }
     Ok(exit_code)

@@ -38,13 +38,15 @@ pub(super) fn describe(failure: &Failure) -> String {
                 Some((name, state)) => format!("{name} is {state}: "),
                 None => String::new(),
             };
-            let reason = reason.as_deref().and_then(|reason| reason.lines().next());
-            let reason = reason.unwrap_or("it gives no reason");
+            let reason = reason.as_deref().unwrap_or("it gives no reason");
+            let (reason, details) = reason.split_at(reason.find('\n').unwrap_or(reason.len()));
+            // A suite's test may have a long traceback, but the end of a server's log is short.
+            let details = if test.is_empty() { details } else { "" };
             let output = match log {
                 Some(log) => format!("its output is in {}", log.display()),
                 None => "it printed nothing that was kept".to_owned(),
             };
-            format!("the {side} side failed in round {round}: {test}{reason}; {output}")
+            format!("the {side} side failed in round {round}: {test}{reason}; {output}{details}")
         }
         Failure::NotComparable(error) => error.to_string(),
     }

@@ -8,9 +8,11 @@ use crate::cli::commands::compare::Metrics;
 use crate::cli::console;
 use crate::cli::job_options::{Extraction, Running};
 use crate::cli::options::{Files, Sampling, seconds};
+use crate::cli::server_options::Serving;
 use crate::judge::compare::{FEWEST_ROUNDS, Gate};
 use crate::measure::command::{Invocation, Job, Place, RESOURCES, Signals};
-use crate::measure::paired::{Event, Pairing, RoundLimits, runs_a_suite};
+use crate::measure::paired::{Event, Pairing, RoundLimits};
+use crate::measure::suite::runs_a_suite;
 use crate::measure::{Warning, assignments};
 use crate::model::{Derived, PerfResult};
 use crate::support::{Error, IoContext, Result, some_of};
@@ -31,6 +33,9 @@ pub(crate) struct PairingFlags {
     /// Draw the order within the pairs from this number [default: a random one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Run each side this many times in a row in each round, and take their median as one value
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    block: u32,
     /// Show no progress
     #[arg(short, long)]
     quiet: bool,
@@ -40,6 +45,8 @@ pub(crate) struct PairingFlags {
     pub(crate) limits: Metrics,
     #[command(flatten)]
     extraction: Extraction,
+    #[command(flatten)]
+    serving: Serving,
     #[command(flatten)]
     sampling: Sampling,
     #[command(flatten)]
@@ -60,7 +67,9 @@ impl PairingFlags {
         report: &'a dyn Fn(Event),
     ) -> Result<Pairing<'a>> {
         let command = Invocation { argv: words.to_vec(), place: Place::default() };
-        let job = self.running.job(command, &self.extraction)?;
+        let mut job = self.running.job(command, &self.extraction)?;
+        job.repeat = self.block;
+        job.server_plan = self.serving.plan(&self.files.output);
         let derived = self.extraction.derived(runs_a_suite(words))?;
         if !runs_a_suite(words) {
             check_that_a_metric_is_judged(&job, &derived, gate)?;
@@ -80,6 +89,7 @@ impl PairingFlags {
         console::warn(self.files.unknown_keys(description.extra.keys()));
         Ok(Pairing {
             job,
+            base_server: None,
             derived,
             rounds: RoundLimits {
                 least: self.min_rounds,
@@ -105,6 +115,7 @@ fn check_that_a_metric_is_judged(job: &Job, derived: &[Derived], gate: &Gate) ->
     let mut metrics: Vec<&str> = Vec::new();
     metrics.extend(job.extractor.rules().iter().map(|rule| rule.metric.name.as_str()));
     metrics.extend(derived.iter().chain(&gate.derived).map(|derived| derived.metric.name.as_str()));
+    metrics.extend(job.server_plan.as_ref().map(|_| "server_startup_time"));
     metrics.extend(RESOURCES.map(|(name, _)| name));
     if metrics.iter().any(|metric| gate.selects(metric)) {
         return Ok(());

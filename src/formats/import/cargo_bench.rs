@@ -28,7 +28,7 @@ static RUNNING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^ +Running .*[/\\]([^/\\\n]+)-[0-9a-f]{16}\b.*"));
 
 /// Without decoration, and with the line ends and spaces that a terminal or a web page changed put back.
-fn plain(text: &str) -> String {
+pub(super) fn plain(text: &str) -> String {
     DECORATION.replace_all(text, "").replace('\r', "\n").replace('\u{a0}', " ")
 }
 

@@ -12,6 +12,7 @@ mod parameters;
 mod pytest;
 mod pytest_benchmark;
 mod pytest_codspeed;
+pub(crate) mod serving;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -28,7 +29,7 @@ use crate::model::{Incomplete, Outcome, PerfResult, SessionProperties};
 use crate::support::{Result, line_at, some_of};
 
 pub(crate) const FORMATS: &str = "pytest-benchmark, pytest-codspeed, JUnit XML, criterion, libtest, \
-    divan, Google Benchmark, hyperfine or NVBench";
+    divan, Google Benchmark, hyperfine, NVBench, or a serving or collective benchmark";
 /// The JSON of each of these harnesses has one of these keys near its start.
 const JSON_KEYS: [&str; 6] =
     ["benchmarks", "results", "context", "devices", "machine_info", "creator"];
@@ -161,7 +162,15 @@ pub(crate) fn file(path: &Path, warnings: &mut Vec<String>) -> Result<Option<Imp
     let json_start = JSON_START.find(&head).map(|found| found.start());
     // The logs in a RABBIT file may hold any harness's output.
     let is_own = || head.contains("perf_case_name") || is_rabbit(path);
-    let imported = if begins_with('<') && head.contains("<testsuite") {
+    let is_junit = begins_with('<') && head.contains("<testsuite");
+    let of_serving = if !is_junit && serving::may_begin(head.as_bytes()) && !is_own() {
+        serving::read(&file, warnings)?
+    } else {
+        None
+    };
+    let imported = if of_serving.is_some() {
+        of_serving
+    } else if is_junit {
         Some(junit::read(&file, warnings)?)
     } else if begins_with('{') && JSON_KEYS.iter().any(|key| head.contains(&format!("\"{key}\""))) {
         json_file(&file, warnings)?

@@ -1,6 +1,9 @@
 //! Reads the JSON of benchmark tools, which may have bare NaN or control characters, or be cut off.
 
 use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::bare_words::{Rewriter, as_string};
 use super::{Json, check_value_count};
@@ -72,6 +75,30 @@ pub(crate) fn parse(text: &str, path: &Path, warnings: &mut Vec<String>) -> Resu
     })
 }
 
+/// The objects that begin a line of a text, alone or in a list, and whether one is cut off or broken.
+pub(crate) fn objects(text: &str) -> Result<(Vec<Json>, bool), String> {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?m)^[ \t]*(\[\s*)?\{\s*("|\z)"#).expect("the pattern is valid")
+    });
+    let mut objects = Vec::new();
+    let mut is_damaged = false;
+    let mut from = 0;
+    while let Some(start) = START.find_at(text, from).map(|found| found.start()) {
+        if from == 0 {
+            check_value_count(text, MOST_MILLIONS_OF_VALUES)?;
+        }
+        let (repaired, length) = repair(&text.as_bytes()[start..]);
+        match serde_json::from_slice(&repaired) {
+            Ok(Json::Array(items)) => objects.extend(items),
+            Ok(object) => objects.push(object),
+            Err(_) => is_damaged = true,
+        }
+        is_damaged |= length.is_none();
+        from = length.map_or(text.len(), |length| start + length);
+    }
+    Ok((objects, is_damaged))
+}
+
 /// Whether text is the rest of a broken document, or a harness's next one, and not a line of a log.
 fn may_hold_results(text: &str) -> bool {
     let has = |key: &&str| text.contains(&format!("\"{key}\""));
@@ -80,7 +107,7 @@ fn may_hold_results(text: &str) -> bool {
 
 /// Returns the first value as strict JSON, and its end unless it is cut off. Lines keep their numbers.
 fn repair(text: &[u8]) -> (Vec<u8>, Option<usize>) {
-    let (mut rewriter, mut out) = (Rewriter::new(as_string), Vec::with_capacity(text.len()));
+    let (mut rewriter, mut out) = (Rewriter::new(as_string), Vec::new());
     // The brackets that are open, and the length at which the output could be closed.
     let (mut open, mut closable) = (Vec::new(), 0);
     for (index, &byte) in text.iter().enumerate() {

@@ -44,8 +44,9 @@ struct Circumstances {
 
 impl History {
     /// Takes the median of each series' latest `gate.new_runs`. The ratios refer to `gate.machine`,
-    /// or else to the machine with the most series.
-    pub(crate) fn side_by_side(&self, gate: &Gate) -> Result<SideBySide> {
+    /// or `by_environment` to `gate.environment`, or else to the machine with the most series.
+    pub(crate) fn side_by_side(&self, gate: &Gate, by_environment: bool) -> Result<SideBySide> {
+        let mut reference = gate.machine.clone();
         let mut groups = IndexMap::<_, IndexMap<String, Trend>>::new();
         let mut counts = IndexMap::<String, usize>::new();
         for series in &self.dataset.series {
@@ -53,6 +54,12 @@ impl History {
             let Some(trend) = trend.filter(|trend| !trend.values.is_empty()) else { continue };
             if gate.exclusion(trend.subject().name, trend.measure, std::iter::empty()).is_none() {
                 let machine = trend.context(0).setup();
+                if by_environment
+                    && gate.environment.is_some()
+                    && trend.context(0).environment == gate.environment
+                {
+                    reference.get_or_insert_with(|| machine.clone());
+                }
                 *counts.entry(machine.clone()).or_default() += 1;
                 groups
                     .entry((series.key.test, series.key.metric))
@@ -61,9 +68,19 @@ impl History {
             }
         }
         counts.sort_by_cached_key(|name, count| {
-            (gate.machine.as_ref() != Some(name), std::cmp::Reverse(*count), name.clone())
+            (reference.as_ref() != Some(name), std::cmp::Reverse(*count), name.clone())
         });
         let machines: Vec<String> = counts.into_keys().collect();
+        if by_environment
+            && (machines.len() < 2 || (gate.environment.is_some() && reference.is_none()))
+        {
+            let message = format!(
+                "--by environment takes values from two environments or more, one of which --environment \
+                 may name, and there is {}; give --environment when you record or add each",
+                if machines.is_empty() { "none".to_owned() } else { some_of(&machines, 8) }
+            );
+            return Err(Error::refusal("too_few_environments", message));
+        }
         self.check_machines(&machines, gate)?;
 
         let mut circumstances = Circumstances::default();

@@ -13,6 +13,7 @@ use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::io::ioctl_fionread;
 
 use super::extract::Scanner;
+use crate::formats::import::serving;
 use crate::run_dir::LogWriter;
 use crate::support::lock;
 
@@ -21,6 +22,9 @@ const PIPE_BYTES: usize = 1 << 20;
 const READ_BYTES: usize = 256 << 10;
 /// How long output may trail the command's end, from processes that it left behind.
 pub(super) const TRAILING_OUTPUT: Duration = Duration::from_millis(250);
+/// Output is kept for a reader of results if this much of it looks like a tool's, up to the most.
+const HEAD_BYTES: usize = 128 << 10;
+const MOST_KEPT_BYTES: usize = 64 << 20;
 const NOTICEABLE_WAIT: Duration = Duration::from_millis(50);
 
 pub(super) struct Capture {
@@ -35,6 +39,8 @@ struct Reader {
     log: Option<LogWriter>,
     log_error: Option<io::Error>,
     scanner: Option<Scanner>,
+    /// `None` once it is known to hold no results.
+    kept: Option<Vec<u8>>,
     /// Output that `finish` read, which is still to be passed on.
     backlog: Vec<u8>,
     /// How many bytes of the run's output are still to be passed on.
@@ -51,8 +57,20 @@ impl Reader {
         if let Some(scanner) = &mut self.scanner {
             scanner.feed(&buffer[..count]);
             self.pending += count;
+            self.keep(&buffer[..count]);
         }
         Ok(count)
+    }
+
+    fn keep(&mut self, bytes: &[u8]) {
+        let Some(kept) = self.kept.as_mut().filter(|kept| kept.len() < MOST_KEPT_BYTES) else {
+            return;
+        };
+        let ends_head = kept.len() < HEAD_BYTES && kept.len() + bytes.len() >= HEAD_BYTES;
+        kept.extend_from_slice(bytes);
+        if ends_head && !serving::may_begin(kept) {
+            self.kept = None;
+        }
     }
 }
 
@@ -71,6 +89,7 @@ impl Capture {
             log,
             log_error: None,
             scanner,
+            kept: Some(Vec::new()),
             backlog: Vec::new(),
             pending: 0,
             blocked_the_child: false,
@@ -88,7 +107,7 @@ impl Capture {
     /// Waits for the stream's end until the deadline, since a daemon may never close it.
     /// Keeps whatever has been written by then, and returns the error that cut the log short.
     pub(super) fn finish(&self, deadline: Instant) -> Option<io::Error> {
-        let _ = self.done.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+        self.wait_for_end(deadline);
         let mut reader = lock(&self.reader);
         let mut rest = vec![0; ioctl_fionread(&*reader.pipe).unwrap_or(0) as usize];
         let count = reader.read(&mut rest).unwrap_or(0);
@@ -98,6 +117,15 @@ impl Capture {
             scanner.finish();
         }
         reader.log_error.take()
+    }
+
+    pub(super) fn wait_for_end(&self, deadline: Instant) {
+        let _ = self.done.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+    }
+
+    /// The output, unless its beginning showed that it holds no results.
+    pub(super) fn take_kept(&self) -> Vec<u8> {
+        lock(&self.reader).kept.take().unwrap_or_default()
     }
 
     pub(super) fn is_passed_on(&self) -> bool {

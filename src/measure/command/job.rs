@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -18,6 +19,7 @@ use super::measurements::{Measurements, Threshold};
 use super::named_log::NamedLog;
 use super::orphan_guard::OrphanGuard;
 use super::placeholders::Placeholders;
+use super::server::{Server, ServerPlan};
 use super::signals::Signals;
 use crate::measure::Warning;
 use crate::model::{Outcome, PerfResult};
@@ -49,6 +51,9 @@ pub(crate) struct Job {
     pub(crate) prepare: Option<Invocation>,
     /// Runs after the last run, unmeasured.
     pub(crate) cleanup: Option<Invocation>,
+    pub(crate) server_plan: Option<ServerPlan>,
+    /// The server of that plan, once a `ServerSlot` has provided it.
+    pub(crate) server: Option<Rc<Server>>,
     pub(crate) warmup: u32,
     pub(crate) repeat: u32,
     /// Repeats go on until their times add up to this.
@@ -75,6 +80,8 @@ impl Job {
         job.command = values.invocation(command)?;
         job.prepare = self.prepare.as_ref().map(fill).transpose()?;
         job.cleanup = self.cleanup.as_ref().map(fill).transpose()?;
+        let plan = self.server_plan.as_ref();
+        job.server_plan = plan.map(|plan| plan.with(&command.place, values)).transpose()?;
         let directory = command.place.directory.clone().unwrap_or_default();
         for log in &mut job.logs {
             log.path = directory.join(values.path(&log.path));
@@ -84,15 +91,17 @@ impl Job {
 
     /// Runs until the first failure, and leaves `test`, if any, for the caller to finish.
     pub(crate) fn run(&self, test: Option<&mut Test>, signals: &mut Signals) -> Result<JobResult> {
-        self.run_announcing(test, signals, || ())
+        self.run_observed(test, signals, || (), |_, _| ())
     }
 
-    /// Also calls `announce` just before the first run that is measured.
-    pub(crate) fn run_announcing(
+    /// Also calls `announce` just before the first run that is measured, and `after_run` after
+    /// each run, with whether it was measured.
+    pub(crate) fn run_observed(
         &self,
         mut test: Option<&mut Test>,
         signals: &mut Signals,
         mut announce: impl FnMut(),
+        mut after_run: impl FnMut(bool, &mut JobResult),
     ) -> Result<JobResult> {
         let mut result = JobResult::passed();
         let mut measured = Measurements::new(
@@ -114,7 +123,7 @@ impl Job {
             if let Some(start) = input_start.ok().filter(|_| run > 0) {
                 let _ = seek(io::stdin(), SeekFrom::Start(start));
             }
-            if result.outcome != Outcome::Passed {
+            if result.outcome != Outcome::Passed || self.has_lost_server(&mut result) {
                 break;
             }
             if let Some(failed) = self.run_step("--prepare", self.prepare.as_ref(), signals) {
@@ -130,6 +139,10 @@ impl Job {
                 let measured = (run >= warmup).then_some(&mut measured);
                 return_code =
                     self.run_once(test.as_deref_mut(), signals, &guard, measured, &mut result);
+                if self.has_lost_server(&mut result) {
+                    break;
+                }
+                after_run(run >= warmup, &mut result);
             }
             if result.outcome != Outcome::Passed && runs.max(run + 1) > 1 {
                 result.reason += &match run.checked_sub(warmup) {
@@ -155,6 +168,11 @@ impl Job {
             result.end(Outcome::Invalid, 0, reason);
         }
         Ok(result)
+    }
+
+    /// If so, that becomes the result's reason.
+    fn has_lost_server(&self, result: &mut JobResult) -> bool {
+        self.server.as_ref().is_some_and(|server| server.has_failed(result))
     }
 
     /// Runs the cleanup, whatever became of the job. Call it once the test's measurement has ended.
@@ -196,6 +214,9 @@ impl Job {
         result: &mut JobResult,
     ) -> Option<i32> {
         let logs_before: Vec<_> = self.logs.iter().map(NamedLog::before).collect();
+        let server_usage = || self.server.as_ref().map(|server| server.usage());
+        let server_before = server_usage();
+        result.printed.clear();
         let child = match self.start(test.as_deref(), result) {
             Ok(child) => child,
             Err(error) => {
@@ -203,11 +224,17 @@ impl Job {
                 return Some(result.exit_code.into());
             }
         };
-        guard.watch(Some(child.group()));
-        let exit = child.wait(signals, self.limit, || {
+        let group = child.group();
+        guard.watch(Some(group));
+        let mut exit = child.wait(signals, self.limit, || {
+            self.server.iter().for_each(|server| server.end_client_if_dead(group));
             measured.iter_mut().for_each(|measured| measured.checkpoint(test.as_deref_mut()))
         });
         guard.watch(None);
+        if let Some((before, after)) = server_before.zip(server_usage()) {
+            exit.cpu = exit.cpu.map(|own| own + after.cpu.saturating_sub(before.cpu));
+            exit.peak_kibibytes = exit.peak_kibibytes.max(after.peak_kibibytes);
+        }
         result.set_from_exit(&exit, self.limit.timeout);
         if result.captures.iter().any(Capture::blocked_the_child) {
             result.warn(Warning::OutputBlocked);
@@ -216,6 +243,7 @@ impl Job {
         let deadline = Instant::now() + TRAILING_OUTPUT;
         let log_errors: Vec<_> =
             result.captures.iter().filter_map(|capture| capture.finish(deadline)).collect();
+        result.printed = result.captures.first().map(Capture::take_kept).unwrap_or_default();
         for error in log_errors {
             result.warn(Warning::LogCutShort { cause: error.to_string() });
         }

@@ -24,20 +24,22 @@ pub(crate) struct JobResult {
     /// The metrics, `perf_time` and `return_code`.
     pub(crate) figures: PerfResult,
     pub(crate) warnings: Vec<Warning>,
+    /// The standard output of the latest run, if that may hold a tool's results.
+    pub(crate) printed: Vec<u8>,
     pub(super) captures: Vec<Capture>,
 }
 
 impl JobResult {
     pub(crate) fn passed() -> Self {
-        let (reason, exit_code, figures, warnings, captures) = Default::default();
-        Self { outcome: Outcome::Passed, reason, exit_code, figures, warnings, captures }
+        let (reason, exit_code, figures, warnings, printed, captures) = Default::default();
+        Self { outcome: Outcome::Passed, reason, exit_code, figures, warnings, printed, captures }
     }
 
     pub(super) fn end(&mut self, outcome: Outcome, exit_code: i32, reason: String) {
         (self.outcome, self.exit_code, self.reason) = (outcome, exit_code as u8, reason);
     }
 
-    pub(super) fn warn(&mut self, warning: Warning) {
+    pub(crate) fn warn(&mut self, warning: Warning) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }

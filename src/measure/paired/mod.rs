@@ -16,4 +16,3 @@ pub(crate) use self::event::Event;
 pub(crate) use self::pairing::{Pairing, RoundLimits, foremost};
 pub(crate) use self::rounds::Measured;
 pub(crate) use self::stop::{Failure, Stop};
-pub(crate) use self::suite::runs_a_suite;

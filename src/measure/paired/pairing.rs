@@ -7,7 +7,7 @@ use super::event::Event;
 use crate::judge::compare::Row;
 use crate::measure::Warning;
 use crate::measure::assignments::Assignment;
-use crate::measure::command::{Job, RESOURCES};
+use crate::measure::command::{Invocation, Job, RESOURCES};
 use crate::model::Derived;
 use crate::session::SessionBuilder;
 
@@ -22,6 +22,8 @@ pub(crate) struct RoundLimits {
 pub(crate) struct Pairing<'a> {
     /// How each side is run. The side's own command takes the place of this one's.
     pub(crate) job: Job,
+    /// The base's server, if it is not the job's.
+    pub(crate) base_server: Option<Invocation>,
     pub(crate) derived: Vec<Derived>,
     pub(crate) rounds: RoundLimits,
     /// Decides the order within the pairs. Without it, each run draws its own.

@@ -10,13 +10,17 @@ use super::event::Event;
 use super::own_code::check_own_code;
 use super::pairing::Pairing;
 use super::stop::{Failure, Stop};
-use super::suite::{Expected, Suite};
+use super::suite::Expected;
 use crate::judge::compare::{FEWEST_ROUNDS, Gate, Rounds, Row};
 use crate::judge::note::Note;
-use crate::measure::command::{Invocation, Job, JobResult, Placeholders, Signals, command_line};
+use crate::measure::command::{
+    Invocation, Job, JobResult, Placeholders, ServerSlot, Signals, command_line,
+};
+use crate::measure::harvest::Harvest;
+use crate::measure::suite::Suite;
 use crate::measure::{Warning, assignments};
 use crate::model::{Derived, Outcome, PerfResult, Side, Value};
-use crate::session::{Session, SessionBuilder, Test};
+use crate::session::{Session, SessionBuilder};
 use crate::support::Result;
 
 const SIDES: [Side; 2] = [Side::Base, Side::New];
@@ -38,6 +42,7 @@ struct PairedRun<'a> {
     derived: Vec<Derived>,
     expected: Expected,
     session: &'a Session,
+    servers: ServerSlot,
     description: PerfResult,
     signals: &'a mut Signals,
 }
@@ -69,11 +74,13 @@ impl Pairing<'_> {
             derived: [&self.derived[..], &gate.derived].concat(),
             expected: Expected::default(),
             session: &session,
+            servers: ServerSlot::new(session.memory_probe()),
             description,
             signals,
         };
         let measured = run.run_rounds(is_settled);
         (self.report)(Event::RoundsEnded);
+        run.stop_server();
         run.clean_up();
         let closed = session.close().map(|warnings| self.forward(warnings));
         let measured = measured?;
@@ -160,34 +167,65 @@ impl PairedRun<'_> {
     }
 
     fn job(&self, side: Side, values: &Placeholders) -> Result<Job> {
-        self.options.job.with(&self.contenders[side as usize].invocation(), values)
+        let mut job = self.options.job.clone();
+        let own_server = self.options.base_server.as_ref().filter(|_| side == Side::Base);
+        if let Some((plan, command)) = job.server_plan.as_mut().zip(own_server) {
+            plan.command = command.clone();
+        }
+        job.with(&self.contenders[side as usize].invocation(), values)
+    }
+
+    /// Whether each side has a server of its own, which then starts anew for each block.
+    fn alternates_servers(&self) -> bool {
+        let has_worktrees = self.contenders.iter().any(|contender| contender.worktree.is_some());
+        self.options.job.server_plan.is_some()
+            && (has_worktrees || self.options.base_server.is_some())
+    }
+
+    fn stop_server(&mut self) {
+        self.servers.stop();
+        for warning in self.servers.take_warnings() {
+            self.options.warn(warning);
+        }
     }
 
     /// Returns the results of the suite, if the command runs one, and then the command's own.
     fn run_side(&mut self, round: u32, side: Side) -> Result<Vec<PerfResult>, Stop> {
         let contender = self.contenders[side as usize];
-        let mut job = self.job(side, &Placeholders::default())?;
-        if round > 1 {
+        let suite = Suite::of(contender.words)?;
+        let values = suite.as_ref().map_or_else(Placeholders::default, Suite::placeholders);
+        let mut job = self.job(side, &values)?;
+        job.measures_resources = suite.is_none();
+        // Two blocks of one server would share its luck, and so not be independent.
+        let alternates = self.alternates_servers();
+        if alternates {
+            self.stop_server();
+        }
+        self.servers.provide(&mut job, self.signals)?;
+        if round > 1 && !alternates {
             job.warmup = 0;
         }
         let mut description = of_round(self.description.clone(), round, side);
         if let Some(worktree) = contender.worktree {
             description.parameters.insert("commit".to_owned(), worktree.commit.id.as_str().into());
         }
-        description.command_str = Some(command_line(&job.command.argv));
-        let suite = Suite::of(contender.words)?;
+        description.command_str = Some(command_line(&contender.invocation().argv));
         let mut test = self.session.start(description)?;
-        let mut ended = match &suite {
-            Some(suite) => self.run_suite(side, suite, job.warmup, &mut test)?,
-            None => job.run(Some(&mut test), self.signals)?,
+        let (harvest, mut ended) = match &suite {
+            Some(suite) => Harvest::of(&job, Some(suite), &mut test, self.signals)?,
+            None => (Harvest::default(), job.run(Some(&mut test), self.signals)?),
         };
+        let started = job.server.as_ref().filter(|_| alternates);
+        if let Some(time) = started.and_then(|server| server.startup_time()) {
+            test.metric(time);
+        }
         ended.flush_output(self.signals);
         test.stop_measuring();
 
         let mut results = Vec::new();
         if ended.outcome == Outcome::Passed {
             match suite {
-                Some(suite) => results = self.record_suite(suite, round, side, &mut ended)?,
+                Some(_) => results = self.record_suite(harvest, round, side, &mut ended)?,
                 None => test.derive(&self.derived),
             }
         }
@@ -208,47 +246,22 @@ impl PairedRun<'_> {
         Ok(results)
     }
 
-    /// Each run needs a fresh path, so the warm-ups are jobs of their own.
-    fn run_suite(
-        &mut self,
-        side: Side,
-        suite: &Suite,
-        warmups: u32,
-        test: &mut Test,
-    ) -> Result<JobResult> {
-        let mut run = |suite: &Suite, test: &mut Test| {
-            let job = self.job(side, &suite.placeholders())?;
-            Job { warmup: 0, measures_resources: false, ..job }.run(Some(test), self.signals)
-        };
-        for _ in 0..warmups {
-            let ended = run(&Suite::new()?, test)?;
-            if ended.outcome != Outcome::Passed {
-                return Ok(ended);
-            }
-            test.restart()?;
-        }
-        run(suite, test)
-    }
-
-    /// If the suite's results cannot be read or lack a metric, its command counts as invalid.
+    /// If the suite's results lack a metric, its command counts as invalid.
     fn record_suite(
         &mut self,
-        suite: Suite,
+        mut harvest: Harvest,
         round: u32,
         side: Side,
         ended: &mut JobResult,
     ) -> Result<Vec<PerfResult>> {
-        let mut results = Vec::new();
-        let checked = match suite.read(&mut ended.warnings) {
-            Ok(mut read) => {
-                read.iter_mut().for_each(|result| result.derive(&self.derived));
-                let marked = read.into_iter().map(|result| of_round(result, round, side));
-                results = self.session.record_all(marked)?;
-                self.expected.check(side, &results, self.gate)
-            }
-            Err(reason) => Err(reason),
-        };
-        if let Err(reason) = checked {
+        if side == Side::New {
+            self.session.add_software(std::mem::take(&mut harvest.software));
+        }
+        let mut read = harvest.results();
+        read.iter_mut().for_each(|result| result.derive(&self.derived));
+        let marked = read.into_iter().map(|result| of_round(result, round, side));
+        let results = self.session.record_all(marked)?;
+        if let Err(reason) = self.expected.check(side, &results, self.gate) {
             ended.outcome = Outcome::Invalid;
             ended.reason = reason;
         }

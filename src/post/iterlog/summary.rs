@@ -185,6 +185,7 @@ fn chart(rows: &[(&Row, [f64; 3])], options: &Iterlog) -> String {
     line_chart(
         ["Generation throughput", "concurrency"],
         ["tokens a second per user", "tokens a second per GPU"],
+        [crate::model::Better::Higher; 2],
         &lines,
         &options.plot_options,
     )

@@ -5,6 +5,7 @@ use super::scale::Scale;
 use super::svg::{Anchor, Svg, polyline};
 use super::text::LINE;
 use super::{GREY, Pen, PlotOptions, text};
+use crate::model::Better;
 use crate::support::figure;
 
 pub(crate) struct Line {
@@ -12,22 +13,25 @@ pub(crate) struct Line {
     pub(crate) points: Vec<((f64, f64), String)>,
 }
 
-/// The points that no other exceeds on both axes, from right to left.
-fn frontier(points: impl Iterator<Item = (f64, f64)>) -> Vec<(f64, f64)> {
-    let (mut points, mut highest) = (Vec::from_iter(points), f64::NEG_INFINITY);
+/// The points that no other is better than on both axes, from the best x to the worst.
+fn frontier(points: impl Iterator<Item = (f64, f64)>, better: [Better; 2]) -> Vec<(f64, f64)> {
+    let [x_sign, y_sign] = better.map(|better| if better == Better::Higher { 1.0 } else { -1.0 });
+    let turned = |(x, y): (f64, f64)| (x * x_sign, y * y_sign);
+    let (mut points, mut highest) = (Vec::from_iter(points.map(turned)), f64::NEG_INFINITY);
     points.sort_by(|left, right| right.0.total_cmp(&left.0).then(right.1.total_cmp(&left.1)));
     points.retain(|&(_, y)| {
         let is_best = y > highest;
         highest = highest.max(y);
         is_best
     });
-    points
+    points.into_iter().map(turned).collect()
 }
 
 /// A point's label, which is its `label_name`, is left out where it would cover another. Its tooltip always has it.
 pub(crate) fn line_chart(
     [heading, label_name]: [&str; 2],
     [x_title, y_title]: [&str; 2],
+    better: [Better; 2],
     lines: &[Line],
     options: &PlotOptions,
 ) -> String {
@@ -38,7 +42,7 @@ pub(crate) fn line_chart(
     svg.heading(heading);
     let frame = Frame::with_y_axis(&mut svg, y_title, 0.0, options.height_or(420.0), x, y);
     frame.x_axis(&mut svg, x_title);
-    let best = frontier(points());
+    let best = frontier(points(), better);
     let style = r#"class="frontier" fill="none" stroke-width="13" stroke-opacity=".3" stroke-linecap="round" stroke-linejoin="round""#;
     let path = polyline(best.iter().map(|point| frame.place(*point))) + "h.01";
     svg.path(&path, format_args!(r#"{style} stroke="{GREY}""#));
@@ -88,4 +92,17 @@ pub(crate) fn line_chart(
         "The grey band is the frontier: no point is better on both axes. {labels}"
     ));
     svg.finish(heading)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_frontier_follows_the_direction_of_each_axis() {
+        let points = [(1.0, 1.0), (2.0, 3.0), (3.0, 2.0)];
+        let best = |x| frontier(points.into_iter(), [x, Better::Higher]);
+        assert_eq!(best(Better::Higher), [(3.0, 2.0), (2.0, 3.0)]);
+        assert_eq!(best(Better::Lower), [(1.0, 1.0), (2.0, 3.0)]);
+    }
 }

@@ -75,7 +75,6 @@ impl Position {
     }
 
     /// The name with `*` for each number.
-    #[cfg(feature = "cli")]
     pub(crate) fn title(&self) -> String {
         woven(&self.stem, std::iter::repeat("*"))
     }

@@ -7,6 +7,8 @@ mod driver;
 mod faults;
 mod lease;
 mod locker;
+#[cfg(feature = "cli")]
+mod memory_probe;
 mod meter;
 mod mig;
 mod properties;
@@ -18,5 +20,7 @@ pub use select::Gpus;
 
 pub(crate) use driver::{Inventory, Sink, Timing};
 pub(crate) use locker::Locker;
+#[cfg(feature = "cli")]
+pub(crate) use memory_probe::MemoryProbe;
 pub(crate) use meter::Measured;
 pub(crate) use sampler::{Choice, GpuSampler, Selection};

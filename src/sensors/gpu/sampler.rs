@@ -72,6 +72,18 @@ impl GpuSampler {
         instance.map(|index| instances[index].uuid.clone()).or(self.uuid(card))
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn memory_probe(&self, selection: &Selection) -> super::MemoryProbe {
+        super::MemoryProbe(Some((self.driver().nvml, selection.cards())))
+    }
+
+    /// For a process without a session: the GPUs that one would choose by default.
+    #[cfg(feature = "cli")]
+    pub(crate) fn default_memory_probe() -> Option<super::MemoryProbe> {
+        let sampler = Self::start(Timing::default(), Box::new(|_, _, _| ())).ok()?;
+        Some(sampler.memory_probe(&sampler.choose(&Gpus::default()).ok()?.selection))
+    }
+
     pub(crate) fn locker(&self) -> Locker {
         Locker::new(self.driver().nvml, &self.properties())
     }

@@ -8,6 +8,7 @@ mod host;
 mod log;
 mod machine;
 mod summary;
+mod sweeps;
 mod values;
 
 use askama::Template;
@@ -36,6 +37,7 @@ pub(super) struct Base<'a> {
 #[template(path = "run/overview.html")]
 struct Overview<'a> {
     banner: Banner,
+    sweeps: Vec<sweeps::Sweep>,
     machine: Facts,
     results: Table,
     galleries: [&'a Gallery; 2],
@@ -76,6 +78,7 @@ pub(super) fn page(
     content.views.extend(galleries.iter().flat_map(|gallery| gallery.views()));
     let overview = Overview {
         banner: summary::banner(&entries, runs, base, doubt),
+        sweeps: sweeps::all(&entries),
         machine: machine::facts(runs, commit_url),
         results: values::of_all(&entries),
         galleries,
