@@ -1,11 +1,13 @@
 """The pytest entry point. With the plugin off, this is all that takes part in a run."""
 
+from collections.abc import Iterator
 from typing import Optional, Union
 
 import pytest
 
 from . import _options
 from ._fixture import Perfscribe
+from ._server import Server, ServerSlot
 
 RECORDING = "perfscribe-recording"
 
@@ -49,3 +51,24 @@ def perfscribe(request: pytest.FixtureRequest) -> Perfscribe:
     """Records this test's metrics and fields; see `perfscribe.Perfscribe`."""
     test = getattr(request.config.pluginmanager.get_plugin(RECORDING), "test", None)
     return test.fixture if test else Perfscribe()
+
+
+@pytest.fixture(scope="session")
+def _perfscribe_server_slot(
+    pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[ServerSlot]:
+    folder = tmp_path_factory.mktemp("perfscribe-server")
+    recording = _options.directory(pytestconfig)
+    slot = ServerSlot(pytestconfig.invocation_params.dir / (recording or folder), folder)
+    yield slot
+    slot.stop()
+
+
+@pytest.fixture
+def perfscribe_server(
+    _perfscribe_server_slot: ServerSlot, perfscribe: Perfscribe
+) -> Iterator[Server]:
+    """Starts a server, or keeps that of the test before; see `perfscribe.Server`."""
+    server = Server(_perfscribe_server_slot, perfscribe)
+    yield server
+    server.check()

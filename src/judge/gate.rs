@@ -63,6 +63,9 @@ pub struct Gate {
     /// The environment of the new side's runs. If unset, the one that they state.
     #[serde(skip)]
     pub environment: Option<String>,
+    /// The job that the new side's runs are of. If unset, the one that they state.
+    #[serde(skip)]
+    pub shard: Option<String>,
     /// The id of the new side's run, in the place of the latest.
     #[serde(skip)]
     pub(crate) new_run: Option<String>,
@@ -97,6 +100,7 @@ impl Default for Gate {
             branch: None,
             machine: None,
             environment: None,
+            shard: None,
             new_run: None,
             ignores_bounds: false,
             has_limit: false,
@@ -132,6 +136,8 @@ pub struct Rule {
     /// The least value that passes, in the metric's unit.
     #[serde(deserialize_with = "some_bound")]
     pub min: Option<f64>,
+    /// The metric that they are pieces of. They then explain its changes, and are not judged.
+    pub part_of: Option<String>,
     /// Whether the page of trends opens with their charts.
     pub headline: Option<bool>,
 }
@@ -248,15 +254,15 @@ impl Gate {
                 .for_each(|it| it.retain(|_, value| !value.is_null()));
             object
         };
-        let rule =
-            |Rule { name, test, limit, absolute, better, exact, ignore, max, min, .. }: &Rule| {
-                let (limit, better) = (limit.map(share), better.map(Better::as_str));
-                without_nulls(json!({
-                    "name": name, "test": test, "limit": limit,
-                    "absolute": absolute, "better": better, "exact": exact, "ignore": ignore,
-                    "max": max, "min": min,
-                }))
-            };
+        let rule = |rule: &Rule| {
+            let Rule { name, test, absolute, exact, ignore, max, min, part_of, .. } = rule;
+            let (limit, better) = (rule.limit.map(share), rule.better.map(Better::as_str));
+            without_nulls(json!({
+                "name": name, "test": test, "limit": limit,
+                "absolute": absolute, "better": better, "exact": exact, "ignore": ignore,
+                "max": max, "min": min, "part_of": part_of,
+            }))
+        };
         let config = without_nulls(json!({
             "limit": self.given_limit().map(share),
             "false_discovery_rate": share(self.false_discovery_rate),
@@ -331,6 +337,14 @@ impl Gate {
         self.add_rules(inherited, test, &measure.name)
     }
 
+    /// The metric that a part is a piece of, by a rule or as it was recorded. None is its own part.
+    pub(crate) fn whole_of(&self, test: &str, measure: &Measure) -> Option<String> {
+        let by_rule = self.rule_for(test, measure).part_of;
+        by_rule
+            .filter(|whole| !whole.eq_ignore_ascii_case(&measure.name))
+            .or_else(|| measure.part_of.clone())
+    }
+
     /// All rules that match, as one.
     pub(crate) fn rule(&self, test: &str, metric: &str) -> Rule {
         self.add_rules(Rule::default(), test, metric)
@@ -345,6 +359,7 @@ impl Gate {
             ignore: rule.ignore.or(sum.ignore),
             max: rule.max.or(sum.max),
             min: rule.min.or(sum.min),
+            part_of: rule.part_of.clone().or(sum.part_of),
             headline: rule.headline.or(sum.headline),
             ..sum
         })

@@ -258,7 +258,7 @@ def test_a_traced_test_shows_its_regions_with_their_times_on_a_phone(out):
     perfscribe("run", "-o", out, "--name", "t", "--post", "otf2:t", "--", "true")
     report(out)
     with opened("report.html", width=PHONE, color_scheme="dark") as page:
-        figure = open_test(page, "t").locator("figure", has_text="functions.csv")
+        figure = open_test(page, "t").locator("figure", has_text="parts.csv")
         cells = figure.locator("tbody tr").first.locator("td")
         assert cells.first.text_content() == solve and cells.count() == 5
         for cell in cells.all():

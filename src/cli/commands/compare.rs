@@ -70,6 +70,13 @@ pub(crate) struct Limits {
     /// Let stored thresholds decide against runs too, by TensorRT-LLM's formula
     #[arg(long)]
     thresholds: bool,
+    #[command(flatten)]
+    runs: ChosenRuns,
+}
+
+/// Which runs are the two sides.
+#[derive(clap::Args)]
+pub(crate) struct ChosenRuns {
     /// The branch of a history [default: its main one]
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
@@ -79,6 +86,9 @@ pub(crate) struct Limits {
     /// The environment of the new side, such as a compiler [default: as recorded]
     #[arg(long, value_name = "NAME")]
     environment: Option<String>,
+    /// The job that the new side is, which answers only for that job's tests [default: as recorded]
+    #[arg(long, value_name = "NAME")]
+    shard: Option<String>,
     /// Take this many of the latest runs of each new path [default: 1]
     #[arg(long, value_name = "all|N", value_parser = run_count)]
     new_runs: Option<usize>,
@@ -108,15 +118,21 @@ impl Metrics {
 impl Limits {
     pub(crate) fn gate(&self) -> Result<Gate> {
         let gate = self.metrics.gate()?;
-        Ok(Gate {
-            thresholds: gate.thresholds || self.thresholds,
+        Ok(self.runs.apply_to(Gate { thresholds: gate.thresholds || self.thresholds, ..gate }))
+    }
+}
+
+impl ChosenRuns {
+    pub(crate) fn apply_to(&self, gate: Gate) -> Gate {
+        Gate {
             new_runs: self.new_runs,
             base_runs: self.base_runs,
             branch: self.branch.clone(),
             machine: self.machine.clone(),
             environment: self.environment.clone(),
+            shard: self.shard.clone(),
             ..gate
-        })
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::cli::options::{Files, Sampling, seconds};
 use crate::cli::server_options::Serving;
 use crate::judge::compare::{FEWEST_ROUNDS, Gate};
 use crate::measure::command::{Invocation, Job, Place, RESOURCES, Signals};
-use crate::measure::paired::{Event, Pairing, RoundLimits};
+use crate::measure::paired::{Event, Pairing, Profiler, Profiling, RoundLimits};
 use crate::measure::suite::runs_a_suite;
 use crate::measure::{Warning, assignments};
 use crate::model::{Derived, PerfResult};
@@ -36,6 +36,12 @@ pub(crate) struct PairingFlags {
     /// Run each side this many times in a row in each round, and take their median as one value
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     block: u32,
+    /// Then profile both sides and say why: with perf, py-spy, or a command that writes to {profile}
+    #[arg(long, value_name = "PROFILER", conflicts_with = "server")]
+    profile: Option<Profiler>,
+    /// How many profiles each side gets
+    #[arg(long, value_name = "N", default_value_t = 5, requires = "profile", value_parser = clap::value_parser!(u32).range(1..=100))]
+    profile_runs: u32,
     /// Show no progress
     #[arg(short, long)]
     quiet: bool,
@@ -81,6 +87,7 @@ impl PairingFlags {
         if self.max_rounds < FEWEST_ROUNDS && !may_be_exact {
             report(Event::Warning(Warning::TooFewRoundsAllowed));
         }
+        self.profile.iter().try_for_each(Profiler::check)?;
         let session = self.sampling.session(&self.files)?;
         let settings = self.files.settings();
         let mut description = PerfResult::new("test");
@@ -97,6 +104,10 @@ impl PairingFlags {
                 budget: self.budget,
             },
             seed: self.seed,
+            profiling: self
+                .profile
+                .clone()
+                .map(|profiler| Profiling { profiler, runs: self.profile_runs }),
             name: self.running.name.clone(),
             assignments: &self.running.set,
             session,

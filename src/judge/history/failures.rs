@@ -95,7 +95,7 @@ impl Setting<'_> {
             let gaps = self.occasions.gaps(last_pass.context, first.context);
             let mut step = self.step(&change, first.context, gaps);
             step.confirmed = Some(dataset.context(rows[confirming]).time);
-            Candidate { change, step, as_suspect: None, peers: Peers::default() }
+            Candidate { change, step, as_suspect: None, peers: Peers::default(), levels: None }
         };
         let mut found: Vec<Candidate> = outages(&passes).into_iter().map(candidate).collect();
         super::ids::number(found.iter_mut().map(|candidate| &mut candidate.change));

@@ -126,7 +126,7 @@ impl Job {
             if result.outcome != Outcome::Passed || self.has_lost_server(&mut result) {
                 break;
             }
-            if let Some(failed) = self.run_step("--prepare", self.prepare.as_ref(), signals) {
+            if let Some(failed) = self.prepare(signals) {
                 result.end(failed.outcome, failed.exit_code.into(), failed.reason);
             } else {
                 let is_first = run == warmup && (warmup > 0 || self.prepare.is_some());
@@ -173,6 +173,11 @@ impl Job {
     /// If so, that becomes the result's reason.
     fn has_lost_server(&self, result: &mut JobResult) -> bool {
         self.server.as_ref().is_some_and(|server| server.has_failed(result))
+    }
+
+    /// Runs the preparation, and returns how it ended unless it passed.
+    pub(crate) fn prepare(&self, signals: &mut Signals) -> Option<JobResult> {
+        self.run_step("--prepare", self.prepare.as_ref(), signals)
     }
 
     /// Runs the cleanup, whatever became of the job. Call it once the test's measurement has ended.

@@ -104,7 +104,7 @@ fn scaling(entries: &[Entry]) -> Gallery {
             points.push(point(None));
             continue;
         }
-        for metric in result.figures() {
+        for metric in result.figures().filter(|metric| !metric.is_of_profile()) {
             let judged = Metric::new(&metric.name, entry.value(&metric));
             points.push(point(Some(Metric { unit: metric.unit.clone(), ..judged })));
         }
