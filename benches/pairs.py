@@ -17,6 +17,7 @@ import numpy
 from measure import BINARY, Figure, seconds
 
 TRIALS, ROUNDS = 500, 40
+SERVER_TRIALS, BLOCK = 100, 3
 REAL_TRIALS, REPEATS = 20, 20
 QUIET = ["-o", "out", "--gpus", "none", "--quiet"]
 # Busy and idle by turns, each for 0.5 to 3 s. Every copy draws the same turns.
@@ -84,6 +85,35 @@ def pairs() -> Iterator[Figure]:
         yield Figure(f"`ab`, seeded, {what}", measured, f"in two blocks {blocks}", target)
 
 
+def seeded_servers(chance: numpy.random.Generator, percent: int, seed: int) -> tuple[Any, Any]:
+    """The rows of `ab` in blocks, and of one start a side with its requests as the samples."""
+    # Each start of a server has a speed of its own, which all of its requests share.
+    starts = chance.lognormal(0, 0.03, (2 * ROUNDS, 1))
+    times = 1e6 * starts * chance.lognormal(0, 0.02, (2 * ROUNDS, ROUNDS))
+    lines = [f"t{start}_{run}={times[start, run]:.0f}\n" for start, run in numpy.ndindex(2 * ROUNDS, BLOCK)]
+    Path("times").write_text("".join(lines))
+    Path("start").write_text("-1\n")
+    server = "read n < start; echo $((n + 1)) > start; echo 0 {} > run; echo $$ > pid; exec sleep 60"
+    client = (
+        ". ./times; read n < start; read r p < run; echo $((r + 1)) $p > run;"
+        " echo took $((t${n}_$r * p / 100))"
+    )
+    servers = ["--base-server", server.format(100), "--server", server.format(percent)]
+    ready = ["--ready", "read p < pid && kill -0 $p", "--block", BLOCK]
+    metric = ["--metric", r"latency:ns=took (\d+)", "--only", "latency", "--seed", seed]
+    in_blocks = judged("ab", *servers, *ready, *metric, *QUIET, "--base", client, "--new", client)
+    return in_blocks, seeded_blocks(times[:2].ravel(), percent)
+
+
+def servers() -> Iterator[Figure]:
+    for percent, what in [(100, "equal sides"), (110, "10% slower")]:
+        chance = numpy.random.default_rng(percent)
+        rows, once = zip(*(seeded_servers(chance, percent, seed) for seed in range(SERVER_TRIALS)))
+        starts = statistics.mean(row["runs"][0] for row in rows)
+        measured = f"{shares(rows)}; {starts:.0f} starts a side"
+        yield Figure(f"`ab`, servers in blocks, {what}", measured, f"one start a side {shares(once)}", "")
+
+
 def by_ab(base: str, new: str) -> Any:
     return judged("ab", "--base", base, "--new", new, "--only", "wall_time", *QUIET)
 
@@ -131,4 +161,4 @@ def busy() -> Iterator[Figure]:
             load.kill()
 
 
-BENCHMARKS = [pairs, busy]
+BENCHMARKS = [pairs, servers, busy]
