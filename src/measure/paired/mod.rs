@@ -20,4 +20,3 @@ pub(crate) use self::profiler::Profiler;
 pub(crate) use self::profiling::{Profiling, profiles_folder};
 pub(crate) use self::rounds::Measured;
 pub(crate) use self::stop::{Failure, Stop};
-pub(crate) use self::suite::runs_a_suite;

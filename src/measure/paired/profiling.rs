@@ -7,7 +7,7 @@ use super::event::Event;
 use super::pairing::{Pairing, foremost};
 use super::profiler::{PY_SPY_FILE, Profiler};
 use super::stop::Stop;
-use super::suite::Suite;
+use crate::measure::suite::Suite;
 use crate::judge::compare::{Row, Verdict};
 use crate::judge::explain::{Explanation, Measured};
 use crate::measure::Warning;
