@@ -90,10 +90,15 @@ def seeded_servers(chance: numpy.random.Generator, percent: int, seed: int) -> t
     # Each start of a server has a speed of its own, which all of its requests share.
     starts = chance.lognormal(0, 0.03, (2 * ROUNDS, 1))
     times = 1e6 * starts * chance.lognormal(0, 0.02, (2 * ROUNDS, ROUNDS))
-    lines = [f"t{start}_{run}={times[start, run]:.0f}\n" for start, run in numpy.ndindex(2 * ROUNDS, BLOCK)]
+    lines = [
+        f"t{start}_{run}={times[start, run]:.0f}\n"
+        for start, run in numpy.ndindex(2 * ROUNDS, BLOCK)
+    ]
     Path("times").write_text("".join(lines))
     Path("start").write_text("-1\n")
-    server = "read n < start; echo $((n + 1)) > start; echo 0 {} > run; echo $$ > pid; exec sleep 60"
+    server = (
+        "read n < start; echo $((n + 1)) > start; echo 0 {} > run; echo $$ > pid; exec sleep 60"
+    )
     client = (
         ". ./times; read n < start; read r p < run; echo $((r + 1)) $p > run;"
         " echo took $((t${n}_$r * p / 100))"
@@ -111,7 +116,9 @@ def servers() -> Iterator[Figure]:
         rows, once = zip(*(seeded_servers(chance, percent, seed) for seed in range(SERVER_TRIALS)))
         starts = statistics.mean(row["runs"][0] for row in rows)
         measured = f"{shares(rows)}; {starts:.0f} starts a side"
-        yield Figure(f"`ab`, servers in blocks, {what}", measured, f"one start a side {shares(once)}", "")
+        yield Figure(
+            f"`ab`, servers in blocks, {what}", measured, f"one start a side {shares(once)}", ""
+        )
 
 
 def by_ab(base: str, new: str) -> Any:

@@ -22,7 +22,9 @@ def backfill(*options, code=0):
 
 
 def measured():
-    (one,) = json.loads(perfscribe("history", "show", HISTORY, "--metric=latency", "--json").stdout)["series"]
+    (one,) = json.loads(
+        perfscribe("history", "show", HISTORY, "--metric=latency", "--json").stdout
+    )["series"]
     return [run["commit"] for run in one["runs"]]
 
 
@@ -33,7 +35,9 @@ def calls():
 def test_a_step_is_found_and_a_commit_that_does_not_build_is_stepped_over():
     ids = repository([100] * 4 + [None] + [100] * 6 + [130] * 5)
     done = backfill("--last", 15, *BUILT)
-    assert "Added 14 of 15 commits" in done.stdout and f"{ids[4][:10]} is stepped over" in done.stderr
+    assert (
+        "Added 14 of 15 commits" in done.stdout and f"{ids[4][:10]} is stepped over" in done.stderr
+    )
     assert measured() == ids[1:4] + ids[5:]
     (finding,) = found(HISTORY, "--only", "latency")["findings"]
     assert finding["commits"] == ids[10:12]
@@ -44,7 +48,11 @@ def test_a_step_is_found_and_a_commit_that_does_not_build_is_stepped_over():
 
 @pytest.mark.parametrize(
     ("options", "wanted"),
-    [(["--revs", "v1..HEAD~1"], [1, 2, 3]), (["--tags", "v*"], [1, 3, 4]), (["--last=9", "--path=build.sh"], [0, 2])],
+    [
+        (["--revs", "v1..HEAD~1"], [1, 2, 3]),
+        (["--tags", "v*"], [1, 3, 4]),
+        (["--last=9", "--path=build.sh"], [0, 2]),
+    ],
 )
 def test_the_commits_are_chosen(options, wanted):
     ids = repository([100, 100, 120, 120, 120])
@@ -58,7 +66,16 @@ def test_it_goes_on_after_an_interrupt():
     ids = repository([100] * 4)
     # The seventh call waits for the interrupt.
     script = 'sh timed.sh 100; [ $(wc -l < "$CALLS") != 7 ] || sleep 20'
-    options = ["--last=4", "--gpus=none", "--warmup=0", "--min-rounds=3", "--max-rounds=3", *METRIC, "--", script]
+    options = [
+        "--last=4",
+        "--gpus=none",
+        "--warmup=0",
+        "--min-rounds=3",
+        "--max-rounds=3",
+        *METRIC,
+        "--",
+        script,
+    ]
     env = os.environ | in_repository()["env"]
     process = subprocess.Popen([BINARY, "history", "backfill", *options], cwd="repository", env=env)
     while calls() < 7 and process.poll() is None:
@@ -76,7 +93,16 @@ def test_a_suites_tests_each_get_a_series_beside_one_that_fails():
         {"perf_case_name": "b", "state": "failed"},
     ]
     Path("input").write_text("".join(json.dumps({"result": one}) + "\n" for one in results))
-    backfill("--last=2", "--gpus=none", "--", BINARY, "record", "-o", "{results}", Path("input").absolute())
+    backfill(
+        "--last=2",
+        "--gpus=none",
+        "--",
+        BINARY,
+        "record",
+        "-o",
+        "{results}",
+        Path("input").absolute(),
+    )
     assert len(measured()) == 2 and "failing" in codes(found(HISTORY))
 
 
@@ -100,7 +126,8 @@ def test_cargo_compiles_the_dependencies_once_and_each_commits_own_code():
     files = {
         "helper/Cargo.toml": manifest.format("helper"),
         "helper/src/lib.rs": "",
-        "repository/Cargo.toml": manifest.format("own") + f'[dependencies]\nhelper.path = "{Path("helper").absolute()}"\n',
+        "repository/Cargo.toml": manifest.format("own")
+        + f'[dependencies]\nhelper.path = "{Path("helper").absolute()}"\n',
     }
     for latency in (100, 150):
         files["repository/src/main.rs"] = f'fn main() {{ println!("took {latency}"); }}'
@@ -108,8 +135,16 @@ def test_cargo_compiles_the_dependencies_once_and_each_commits_own_code():
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_text(text)
         last = commit(100)
-    options = ["--base-rev=HEAD~1", "--build=cargo build --offline --target-dir target", "--gpus=none", *METRIC]
-    assert "+50.0%" in perfscribe("ab", *options, "--", "target/debug/own", code=1, **in_repository()).stdout
+    options = [
+        "--base-rev=HEAD~1",
+        "--build=cargo build --offline --target-dir target",
+        "--gpus=none",
+        *METRIC,
+    ]
+    assert (
+        "+50.0%"
+        in perfscribe("ab", *options, "--", "target/debug/own", code=1, **in_repository()).stdout
+    )
     log = Path(f"repository/perf-results/builds/{last[:10]}.log").read_text()
     assert "Compiling own" in log and "Compiling helper" not in log
 
@@ -118,7 +153,9 @@ def test_bisect_finds_an_improvement_and_skips_other_paths():
     ids = repository([130] * 5 + [100] * 6)
     answer = bisect(ids, "--json", "--find", "improvement", "--path", "build.sh")
     assert answer["first_bad"] == ids[5] and len(answer["steps"]) == 2
-    assert codes(bisect(ids, "--json", "--find=improvement", "--path=timed.sh", code=1)) == ["not_in_paths"]
+    assert codes(bisect(ids, "--json", "--find=improvement", "--path=timed.sh", code=1)) == [
+        "not_in_paths"
+    ]
 
 
 def test_bisect_says_when_the_cause_is_outside_the_repository():

@@ -99,7 +99,12 @@ def test_the_servers_cpu_time_is_the_tests(out):
 
 
 def test_ab_alternates_servers_and_takes_a_block_as_one_value(out):
-    servers = ["--base-server", f"echo 10 > time; {SERVER}", "--server", f"echo 20 > time; {SERVER}"]
+    servers = [
+        "--base-server",
+        f"echo 10 > time; {SERVER}",
+        "--server",
+        f"echo 20 > time; {SERVER}",
+    ]
     Path("table").write_text(OSU.format("%s.00"))
     client = 'echo >> calls; printf "$(cat table)\n" $(cat time) > {results}'
     flags = ["--block", "2", "--only", "latency", "--json"]

@@ -101,8 +101,8 @@ impl PairingFlags {
         let metrics = job.extractor.rules().iter().map(|rule| &rule.metric);
         let metrics = metrics.chain(derived.iter().map(|derived| &derived.metric));
         let names: Vec<&String> = metrics.map(|metric| &metric.name).collect();
-        let fingerprint =
-            format!("{names:?} {:?} {:?}", self.running.name, settings.labels.environment);
+        let setup = (&self.running.name, &self.serving.server, &settings.labels.environment);
+        let fingerprint = format!("{names:?} {setup:?}");
         Ok(Pairing {
             kept_builds: self.keep_builds.clone(),
             fingerprint,

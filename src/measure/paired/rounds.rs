@@ -129,10 +129,13 @@ impl Pairing<'_> {
             expected: Expected::default(),
             is_alone: true,
             session,
+            servers: ServerSlot::new(session.memory_probe()),
             description: description.clone(),
             signals,
         };
-        run.run_side(round, Side::New)
+        let results = run.run_side(round, Side::New);
+        run.stop_server();
+        results
     }
 
     pub(crate) fn seed_or_random(&self) -> u64 {
