@@ -47,11 +47,10 @@ runs:
       shell: bash
       # A tag or a branch can move, so the key is made from the sources and from the C library.
       run: |
-        cd "$GITHUB_ACTION_PATH"
         hash=$({
           uname -m
           getconf GNU_LIBC_VERSION || true
-          find Cargo.* ./*.toml python src -type f ! -name '*.pyc' -exec sha256sum {} + | LC_ALL=C sort
+          "$GITHUB_ACTION_PATH/scripts/fingerprint"
         } | sha256sum)
         echo "key=perfscribe-${hash:0:32}" >> "$GITHUB_OUTPUT"
         echo "folder=$RUNNER_TEMP/perfscribe-${hash:0:32}" >> "$GITHUB_OUTPUT"
@@ -63,24 +62,15 @@ runs:
         key: ${{ steps.build.outputs.key }}
         path: ${{ steps.build.outputs.folder }}
 
-    - name: Build perfscribe
+    - name: Install perfscribe from a released wheel, or build it
       if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
       env:
         PERFSCRIBE_FOLDER: ${{ steps.build.outputs.folder }}
+        PERFSCRIBE_REPOSITORY: ${{ github.action_repository }}
+        GH_TOKEN: ${{ inputs.token }}
       run: |
-        cd "$GITHUB_ACTION_PATH"
-        if ! command -v cc > /dev/null; then
-          echo "::error::Building perfscribe needs a C compiler. Install gcc or clang on the runner."
-          exit 2
-        fi
-        if command -v rustup > /dev/null; then
-          RUSTUP_TOOLCHAIN=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
-          export RUSTUP_TOOLCHAIN
-          rustup toolchain install --no-self-update --profile minimal "$RUSTUP_TOOLCHAIN"
-        fi
-        unset RUSTFLAGS CARGO_BUILD_TARGET
-        CARGO_TARGET_DIR="$PERFSCRIBE_FOLDER-build" python3 -m pip install --no-deps --upgrade --target "$PERFSCRIBE_FOLDER" .
+        "$GITHUB_ACTION_PATH/scripts/install" "$PERFSCRIBE_FOLDER" "$PERFSCRIBE_REPOSITORY"
 
     # Saved here and not at the job's end, where a regression would keep it from being saved.
     - name: Save perfscribe

@@ -30,9 +30,10 @@
 
 /// Compiles the page's Rust as a test.
 #[cfg(doctest)]
-#[doc = include_str!("../docs/getting-started.md")]
-struct GettingStarted;
+#[doc = include_str!("../docs/guide/record-from-rust.md")]
+struct Guide;
 
+pub mod bench;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
@@ -65,7 +66,7 @@ pub use model::{
 };
 pub use run_dir::{LogWriter, RepairReport, RunDirectory};
 pub use sensors::gpu::{Clocks, Gpus};
-pub use session::{Session, SessionBuilder, Test, bench};
+pub use session::{Session, SessionBuilder, Test};
 pub use support::{Error, FieldError, Result};
 
 #[cfg(feature = "analysis")]

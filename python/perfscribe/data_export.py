@@ -1,7 +1,7 @@
 """TensorRT-LLM's `data_export`, written through perfscribe: switch by changing the import.
 
 A record is any object with the keys as attributes, or a mapping. A call that fails raises
-`PerfscribeError` and leaves its file as it was. docs/files.md lists every difference.
+`PerfscribeError` and leaves its file as it was. docs/reference/files.md lists every difference.
 """
 
 import os

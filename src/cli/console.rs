@@ -1,12 +1,13 @@
 //! Printing that tolerates a closed pipe, and escapes control characters in users' text.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::measure::command::Writers;
+use crate::render::colour::Palette;
 pub(super) use crate::render::terminal::printable;
 use crate::secrets;
 pub(super) use crate::support::counted;
@@ -19,6 +20,13 @@ pub(super) fn print(text: &str) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.cannot("write to", Path::new("standard output")),
     }
+}
+
+/// Standard output gets colour if it is a terminal that has it, unless `NO_COLOR` is set.
+pub(super) fn palette() -> Palette {
+    let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    Palette { has_colour: io::stdout().is_terminal() && !is_refused && !is_dumb }
 }
 
 /// Writes a long result to standard output in pieces.

@@ -33,25 +33,25 @@ pub(super) struct Running {
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub(super) name: Option<String>,
     /// Set a field of the result or the session, or a column of your own as extra.NAME
-    #[arg(long, value_name = "FIELD=VALUE")]
+    #[arg(long, value_name = "FIELD=VALUE", help_heading = "Running the command")]
     pub(super) set: Vec<Assignment>,
     /// Run this many times first, unmeasured
-    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Running the command")]
     warmup: u32,
     /// A shell command to run before each run, unmeasured
-    #[arg(long, value_name = "COMMAND")]
+    #[arg(long, value_name = "COMMAND", help_heading = "Running the command")]
     prepare: Option<OsString>,
     /// A shell command to run after the last run, unmeasured
-    #[arg(long, value_name = "COMMAND")]
+    #[arg(long, value_name = "COMMAND", help_heading = "Running the command")]
     cleanup: Option<OsString>,
     /// End a run's whole process group after this long
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Running the command")]
     timeout: Option<Duration>,
     /// After a timeout, the time from SIGTERM to SIGKILL
-    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds, help_heading = "Running the command")]
     kill_after: Duration,
     /// Send the command's output to /dev/null, so that reading it costs nothing
-    #[arg(long)]
+    #[arg(long, help_heading = "Running the command")]
     discard_output: bool,
 }
 
@@ -107,7 +107,7 @@ pub(super) struct Extraction {
     /// The metrics and thresholds of a TensorRT-LLM benchmark
     #[arg(long, value_name = "NAME", value_parser = one_of(PRESETS))]
     preset: Option<Preset>,
-    /// A metric's tolerances, such as latency=0.05,2 [default: 0.1,0]
+    /// A metric's own limit, such as latency=0.05,2 [default: a gate's limit; 0.1,0 in RABBIT rows]
     #[arg(long, value_name = "NAME=RELATIVE[,ABSOLUTE]", value_parser = threshold)]
     threshold: Vec<Threshold>,
     /// The statistics of each metric's repeats to judge too, such as p50,p99,mean, or none [default: p99 of 100 or more]

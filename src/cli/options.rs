@@ -17,31 +17,31 @@ use crate::session::{Session, SessionBuilder};
 use crate::support::Result;
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Files")]
+#[command(next_help_heading = "Run directory")]
 pub(super) struct Files {
     /// The run directory; results are added to what it holds
     #[arg(short, long = "output", value_name = "DIR", default_value = "perf-results")]
     pub(super) output: PathBuf,
     /// The RABBIT formats to write
-    #[arg(long, value_delimiter = ',', default_value = "csv,yaml", value_parser = format_parser())]
+    #[arg(long, value_delimiter = ',', default_value = "csv,yaml", value_parser = format_parser(), help_heading = "RABBIT files")]
     format: Vec<Format>,
     /// Write only these source keys of each test
-    #[arg(long, value_name = "KEYS", value_delimiter = ',')]
+    #[arg(long, value_name = "KEYS", value_delimiter = ',', help_heading = "RABBIT files")]
     include_keys: Option<Vec<String>>,
     /// Put PREFIX/ before the name of each metric's row, as CI stages do
-    #[arg(long, value_name = "PREFIX")]
+    #[arg(long, value_name = "PREFIX", help_heading = "RABBIT files")]
     test_prefix: Option<String>,
     /// Keep the whole log in raw_result, past the 131,072 characters that Python's csv reads
-    #[arg(long)]
+    #[arg(long, help_heading = "RABBIT files")]
     full_raw_result: bool,
     /// Put no apostrophe before text that a spreadsheet would run
-    #[arg(long)]
+    #[arg(long, help_heading = "RABBIT files")]
     no_formula_guard: bool,
     /// Join the run with this id
     #[arg(long, value_name = "ID", env = "PERFSCRIBE_RUN_ID")]
     run_id: Option<String>,
     /// Write only the journal, for `export` to build the RABBIT files from [default: for jobs on several nodes]
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "RABBIT files")]
     journal_only: Option<bool>,
     #[command(flatten)]
     pub(super) labels: Labels,

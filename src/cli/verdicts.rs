@@ -1,11 +1,15 @@
 //! Prints a comparison, and gives its exit code.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::slice::from_ref;
 
 use super::console::{Printer, printable};
 use super::{NEGATIVE_VERDICT, console};
 use crate::judge::compare::{FailsOn, Judgement, Row, Verdict};
 use crate::judge::jobs::{Job, Jobs, Share};
+use crate::judge::mirrors::Mirrors;
+use crate::render::colour::Tone;
 use crate::render::markdown::{inert, quotation};
 use crate::render::parts;
 use crate::render::table::Align::{Left, Right};
@@ -19,19 +23,25 @@ const MOST_MARKDOWN_NOTES: usize = 20;
 #[derive(clap::Args)]
 pub(super) struct Listing {
     /// Exit 1 on these too
-    #[arg(long, value_enum, value_delimiter = ',', value_name = "VERDICT")]
+    #[arg(
+        long,
+        value_enum,
+        value_delimiter = ',',
+        value_name = "VERDICT",
+        help_heading = "What is judged"
+    )]
     fail_on: Vec<FailOn>,
-    /// List the unchanged rows too
-    #[arg(long)]
+    /// List the unchanged rows too, and the rates that only mirror a time
+    #[arg(long, help_heading = "Output")]
     all: bool,
     /// List every rank of a parallel job, and not only the worst
-    #[arg(long)]
+    #[arg(long, help_heading = "Output")]
     ranks: bool,
     /// Print every row as JSON
-    #[arg(long, conflicts_with = "markdown")]
+    #[arg(long, conflicts_with = "markdown", help_heading = "Output")]
     pub(super) json: bool,
     /// Print Markdown that fits a GitHub step summary or comment
-    #[arg(long)]
+    #[arg(long, help_heading = "Output")]
     pub(super) markdown: bool,
 }
 
@@ -59,12 +69,41 @@ impl Listing {
         Ok(if judgement.tally.passes(fails_on) { 0 } else { NEGATIVE_VERDICT })
     }
 
+    /// For a paired run that was not begun, since its sides are the same in these paths.
+    pub(super) fn print_untouched(&self, paths: &[PathBuf]) -> Result<u8> {
+        let names: Vec<String> = paths.iter().map(|path| console::printable_path(path)).collect();
+        let text = format!("Not judged: the sides do not differ in {}", names.join(" or "));
+        let shown = if self.json {
+            let coded = [serde_json::json!({"code": "path_untouched", "text": text})];
+            serde_json::json!({
+                "passed": true, "rows": [], "judged": false, "obstacle": null,
+                "notes": [text], "coded_notes": coded, "runs": {"base": [], "new": []},
+            })
+            .to_string()
+        } else if self.markdown {
+            format!("### {}", inert(&text))
+        } else {
+            text
+        };
+        console::print(&(shown + "\n")).map(|()| 0)
+    }
+
     fn listed<'a>(&self, judgement: &'a Judgement) -> Result<Listed<'a>> {
+        let mut listed = self.with_mirrors(judgement)?;
+        if !self.all && judgement.has_rates() {
+            let mut mirrors = Mirrors::new();
+            listed.each_row(listed.count, |row| row, |row| mirrors.add_row(&row))?;
+            listed.mirrors = mirrors.indices();
+        }
+        Ok(listed)
+    }
+
+    fn with_mirrors<'a>(&self, judgement: &'a Judgement) -> Result<Listed<'a>> {
         let count =
             |all: usize, changed: usize| if self.all || all <= SHORT_TABLE { all } else { changed };
         if self.ranks || !judgement.has_ranks() {
             let count = count(judgement.verdicts.len(), judgement.rows_before(Verdict::Unchanged));
-            return Ok(Listed { judgement, count, jobs: None });
+            return Ok(Listed { judgement, count, jobs: None, mirrors: HashSet::new() });
         }
         let (mut jobs, mut bases) = (Jobs::new(), Jobs::new());
         judgement.each_row(
@@ -100,7 +139,7 @@ impl Listing {
         let mut rows = Vec::from_iter(jobs.0.into_values().zip(bases.0.into_values()).map(noted));
         rows.sort_by_key(|row| row.verdict);
         let count = count(rows.len(), rows.partition_point(|row| row.verdict < Verdict::Unchanged));
-        Ok(Listed { judgement, count, jobs: Some(rows) })
+        Ok(Listed { judgement, count, jobs: Some(rows), mirrors: HashSet::new() })
     }
 }
 
@@ -110,23 +149,42 @@ struct Listed<'a> {
     count: usize,
     /// If tests have ranks, a row for each job and metric.
     jobs: Option<Vec<Row>>,
+    /// The indices of the rows that are left out, since they only mirror another.
+    mirrors: HashSet<usize>,
 }
 
 impl Listed<'_> {
+    /// Gives `take` what `format` makes of each of the first `count` rows.
+    fn each_row<T>(
+        &self,
+        count: usize,
+        format: impl Fn(Row) -> T + Sync,
+        mut take: impl FnMut(T) + Send,
+    ) -> Result<()> {
+        let Some(rows) = &self.jobs else {
+            return self.judgement.each_row(count, format, |made| {
+                take(made);
+                Ok(())
+            });
+        };
+        rows.iter().take(count).cloned().map(format).for_each(take);
+        Ok(())
+    }
+
     /// Holds at most so many of the rows.
     fn table(&self, most: usize) -> Result<Table> {
         let columns: Vec<(&str, Align)> = Row::TITLES.into_iter().zip(ALIGNMENTS).collect();
         let mut table = Table::new(&columns);
         let held = self.count.min(most);
         table.leave_out(self.count - held);
-        let mut add = |cells| {
-            table.add(cells);
-            Ok(())
+        let mut index = 0;
+        let add = |cells| {
+            if !self.mirrors.contains(&index) {
+                table.add(cells);
+            }
+            index += 1;
         };
-        match &self.jobs {
-            Some(rows) => rows.iter().take(held).map(Row::cells).try_for_each(add)?,
-            None => self.judgement.each_row(held, |row| row.cells(), &mut add)?,
-        }
+        self.each_row(held, |row| row.cells(), add)?;
         Ok(table)
     }
 
@@ -166,15 +224,28 @@ fn print_json(judgement: &Judgement, fails_on: FailsOn) -> Result<()> {
 
 fn print_table(listed: Listed, fails_on: FailsOn) -> Result<()> {
     let Listed { judgement, count, .. } = listed;
-    let table = listed.table(usize::MAX)?;
+    let palette = console::palette();
+    let mut table = listed.table(usize::MAX)?;
+    table.colour_first_column(palette, tone_of_verdict);
     let mut out = Printer::default();
     table.lines(0).try_for_each(|line| out.add(&line))?;
     out.add(if count == 0 { "" } else { "\n" })?;
     listed.note().map_or(Ok(()), |note| out.add(&format!("{note}\n")))?;
     if let Some(profiled) = judgement.profiled {
-        out.add(&(parts::Listing::default().as_text(from_ref(profiled), &[]) + "\n"))?;
+        out.add(&(parts::Listing::default().as_text(from_ref(profiled), &[], palette) + "\n"))?;
     }
-    out.end(&(closing_lines(judgement) + &printable(&judgement.tally.conclusion(fails_on)) + "\n"))
+    let tone = if judgement.tally.passes(fails_on) { Tone::Heading } else { Tone::Bad };
+    let conclusion = palette.paint(tone, &printable(&judgement.tally.conclusion(fails_on)));
+    out.end(&(closing_lines(judgement) + &conclusion + "\n"))
+}
+
+fn tone_of_verdict(word: &str) -> Option<Tone> {
+    match Verdict::ALL.into_iter().find(|verdict| verdict.as_str() == word)? {
+        Verdict::OutOfBounds | Verdict::Regressed => Some(Tone::Bad),
+        Verdict::Inconclusive | Verdict::Missing => Some(Tone::Doubtful),
+        Verdict::Improved => Some(Tone::Good),
+        Verdict::New | Verdict::Unchanged => None,
+    }
 }
 
 /// The runs that were used, and the notes.

@@ -61,6 +61,59 @@ pub(crate) fn commits_between(good: &str, bad: &str) -> Option<Vec<String>> {
     Some(lines.lines().map(|line| crate::secrets::known().mask(line).into_owned()).collect())
 }
 
+/// What people know a commit by.
+pub(crate) struct CommitNames {
+    pub(crate) subject: String,
+    pub(crate) tags: Vec<String>,
+}
+
+/// Those that the repository of the working directory has, or else the one that holds `path`.
+pub(crate) fn names_of_commits(
+    commits: &BTreeSet<&str>,
+    path: &Path,
+) -> HashMap<String, CommitNames> {
+    let ids = commits
+        .iter()
+        .filter(|commit| commit.len() >= 7 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    let listed: String = ids.map(|id| format!("{id}\n")).collect();
+    let mut found = HashMap::default();
+    if listed.is_empty() {
+        return found;
+    }
+    let arguments = [
+        "log",
+        "--no-walk",
+        "--ignore-missing",
+        "--stdin",
+        "--no-show-signature",
+        "--decorate=short",
+        "--decorate-refs=refs/tags/",
+        "--format=%H%x00%D%x00%s",
+    ];
+    for repository in repositories(&[path]) {
+        for line in git(&repository, &arguments, &listed).unwrap_or_default().lines() {
+            let line = crate::secrets::known().mask(line);
+            let [id, tags, subject] = line.splitn(3, '\0').collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            let tags: Vec<String> = tags
+                .split(", ")
+                .filter_map(|tag| tag.strip_prefix("tag: "))
+                .map(str::to_owned)
+                .collect();
+            // A history may have any beginning of an id.
+            for short in (7..=id.len())
+                .filter_map(|length| id.get(..length))
+                .filter(|short| commits.contains(short))
+            {
+                let names = CommitNames { subject: subject.to_owned(), tags: tags.clone() };
+                found.entry(short.to_owned()).or_insert(names);
+            }
+        }
+    }
+    found
+}
+
 fn repositories(paths: &[&Path]) -> indexmap::IndexSet<PathBuf> {
     let root_of = |path: &&Path| {
         let path = path.canonicalize().ok()?;

@@ -50,7 +50,7 @@ pub use self::runs::{for_each_observation, for_each_result, load};
 pub(crate) use self::runs::{load_with, sort_by_time};
 #[cfg(feature = "compare")]
 pub(crate) use self::{
-    ancestry::commits_between,
+    ancestry::{CommitNames, commits_between, names_of_commits},
     deriver::Deriver,
     paths::given_paths,
     rows_of_runs::Keep,

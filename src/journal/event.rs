@@ -1,4 +1,4 @@
-//! The lines of a journal. docs/journal.md describes them for other readers.
+//! The lines of a journal. docs/reference/journal.md describes them for other readers.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

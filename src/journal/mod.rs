@@ -1,4 +1,4 @@
-//! The journal: each writer's append-only file of events. docs/journal.md has its format.
+//! The journal: each writer's append-only file of events. docs/reference/journal.md has its format.
 //!
 //! [`JournalWriter`] appends lines, and only [`Reader`] reads them. [`JournalIndex`] follows
 //! the reader's events to tell where the results are, and which tests never ended.

@@ -12,6 +12,7 @@ pub(crate) mod gate;
 pub mod history;
 pub(crate) mod jobs;
 mod level;
+pub(crate) mod mirrors;
 pub(crate) mod note;
 mod policy;
 pub(crate) mod remark;

@@ -44,7 +44,7 @@ record! {
         better: Option<Better> = "better",
         /// The single measurements behind the value.
         samples: Vec<Number> = "samples",
-        /// The relative change that a gate tolerates; 0.1 if unset.
+        /// The relative change that a gate tolerates. If unset, a gate takes its own limit, and RABBIT's rows get 0.1.
         threshold: Option<f64> = "threshold",
         /// The change that a gate tolerates on top of that; 0 if unset.
         absolute_threshold: Option<Number> = "absolute_threshold",

@@ -1,6 +1,7 @@
 //! Tables for the terminal and Markdown, pages from the askama templates in `templates/`, and charts.
 
 pub(crate) mod charts;
+pub(crate) mod colour;
 mod curve;
 #[cfg(feature = "cli")]
 mod explanation;

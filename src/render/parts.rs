@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::colour::{Palette, Tone};
 use super::explanation::{headline, most_changed, notes};
 use super::markdown::{MOST_BYTES, inert, quotation};
 use super::table::Align::{Left, Right};
@@ -23,6 +24,14 @@ fn fitted(id: &PartId) -> String {
 
 fn lines(texts: impl IntoIterator<Item = String>) -> String {
     texts.into_iter().map(|text| printable(&text) + "\n").collect()
+}
+
+fn tone_of_added(time: &str) -> Option<Tone> {
+    match time.chars().next()? {
+        '+' => Some(Tone::Bad),
+        '-' => Some(Tone::Good),
+        _ => None,
+    }
 }
 
 /// The `top` parts of the timeline, and as many of the host where that is apart.
@@ -171,11 +180,18 @@ impl Listing {
         )
     }
 
-    pub(crate) fn as_text(self, explanations: &[Explanation], general: &[CodedNote]) -> String {
+    pub(crate) fn as_text(
+        self,
+        explanations: &[Explanation],
+        general: &[CodedNote],
+        palette: Palette,
+    ) -> String {
         let mut text = String::new();
         for explanation in explanations {
-            let (table, rest) = self.table(explanation);
-            text += &lines(headline(explanation));
+            let (mut table, rest) = self.table(explanation);
+            table.colour_first_column(palette, tone_of_added);
+            let [whole, cause] = headline(explanation).map(|sentence| printable(&sentence));
+            text += &format!("{whole}\n{}\n", palette.paint(Tone::Heading, &cause));
             text += &table.render(2);
             text += &lines(rest);
             text.push('\n');

@@ -2,6 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
+use super::colour::{Palette, Tone};
 use super::markdown::{MOST_BYTES, inert};
 use super::terminal::{printable, shortened};
 use crate::support::counted;
@@ -29,6 +30,9 @@ pub(crate) struct Table {
     rows: String,
     /// How many rows there are, with those that were left out.
     count: usize,
+    palette: Palette,
+    /// The colour of a cell in the first column.
+    tone_of: fn(&str) -> Option<Tone>,
 }
 
 impl Table {
@@ -42,7 +46,13 @@ impl Table {
             align: *align,
             widest: 0,
         };
-        Self { columns: columns.iter().map(column).collect(), rows: String::new(), count: 0 }
+        Self {
+            columns: columns.iter().map(column).collect(),
+            rows: String::new(),
+            count: 0,
+            palette: Palette::default(),
+            tone_of: |_| None,
+        }
     }
 
     pub(crate) fn add(&mut self, cells: impl IntoIterator<Item = String>) {
@@ -53,6 +63,15 @@ impl Table {
         }
         self.rows.push('\n');
         self.count += 1;
+    }
+
+    pub(crate) fn colour_first_column(
+        &mut self,
+        palette: Palette,
+        tone_of: fn(&str) -> Option<Tone>,
+    ) {
+        self.palette = palette;
+        self.tone_of = tone_of;
     }
 
     /// Counts rows that are not added, for the line with which Markdown ends.
@@ -130,6 +149,13 @@ impl Table {
             let width = column.title.width().max(column.widest.min(WIDEST_PADDING));
             let cell = &shortened(cell, column.title.width().max(column.widest));
             let padding = std::iter::repeat_n(' ', width.saturating_sub(cell.width()));
+            let painted;
+            let cell = if self.palette.has_colour && line.len() == indent {
+                painted = self.palette.paint((self.tone_of)(cell), cell);
+                &painted
+            } else {
+                cell
+            };
             if column.align == Align::Left {
                 line += cell;
                 line.extend(padding);

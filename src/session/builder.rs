@@ -19,7 +19,7 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(86_400);
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct SessionBuilder {
-    pub(super) dir: PathBuf,
+    pub(crate) dir: PathBuf,
     pub(super) store: Settings,
     pub(super) gpus: Gpus,
     pub(super) timing: Timing,

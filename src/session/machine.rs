@@ -1,7 +1,9 @@
 //! Collects the properties of the host and its GPUs when a session opens.
 
 use crate::model::{GpuProperties, SessionProperties};
-use crate::sensors::gpu::{Choice, GpuSampler, Gpus, Locker, Selection, Sink, Timing};
+use crate::sensors::gpu::{
+    Choice, GpuSampler, Gpus, Locker, Selection, Sink, StartFailure, Timing, expects_a_gpu,
+};
 use crate::sensors::host::{self, HostSampler, Watch, Workload};
 use crate::support::Result;
 
@@ -27,9 +29,14 @@ impl Machine {
     ) -> Result<Self> {
         let mut warnings = Vec::new();
         let mut no_gpu = |reason: &str| warnings.push(format!("no GPU data: {reason}"));
-        let sampler = match gpus {
-            Gpus::None => None,
-            _ => GpuSampler::start(timing, sink).map_err(|reason| no_gpu(&reason)).ok(),
+        let started = (*gpus != Gpus::None).then(|| GpuSampler::start(timing, sink));
+        let sampler = match started.transpose() {
+            Ok(sampler) => sampler,
+            Err(StartFailure::NoLibrary) if *gpus == Gpus::Visible && !expects_a_gpu() => None,
+            Err(failure) => {
+                no_gpu(&failure.to_string());
+                None
+            }
         };
         let inventory = sampler.as_ref().map(GpuSampler::inventory).unwrap_or_default();
         if sampler.is_some() && inventory.cards.is_empty() {

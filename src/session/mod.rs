@@ -1,6 +1,5 @@
 //! What a harness links: open a session, start a test, add metrics, finish.
 
-pub mod bench;
 mod block;
 mod builder;
 mod claims;
@@ -9,6 +8,7 @@ mod machine;
 mod presence;
 mod recorder;
 mod running_median;
+pub(crate) mod sampling;
 mod shared;
 mod span;
 mod test;

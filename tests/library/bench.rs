@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{env, panic, thread};
 
-use perfscribe::bench::{Harness, Sampling};
+use perfscribe::bench::{Clock, Harness, Sampling};
 use perfscribe::{Better, Gpus, Metric, Outcome, Result, Value};
 
 use crate::support::{results, session, this_test_again};
@@ -84,6 +84,33 @@ fn the_output_option_measures_and_overrides_the_variable() {
     printed(&format!("add --output {}", chosen.path().display()), unused.path());
     assert_eq!(results(chosen.path()).len(), 1);
     assert_eq!(unused.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_second_run_is_held_against_each_cases_previous_result() {
+    let dir = tempfile::tempdir().unwrap();
+    assert!(!printed("--bench", dir.path()).contains("previous run"));
+    printed("--bench add", dir.path());
+    let output = printed("--bench sort", dir.path());
+    let (_, compared) = output.split_once("Against the previous run:\n").unwrap();
+    assert!(compared.contains("within 5%") && !compared.contains("add"), "{compared}");
+}
+
+#[test]
+fn the_thread_clock_leaves_out_waiting_and_a_case_has_metrics_of_its_own() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut harness = harness(["--output", dir.path().to_str().unwrap()]).unwrap();
+    let nap = || thread::sleep(Duration::from_millis(5));
+    let size = Metric::new("size", 12).unit("B");
+    harness.case("nap").clock(Clock::ThreadCpu).items(1).metric(size).run(nap).unwrap();
+    let clash = harness.case("other").metric(Metric::new("Time", 1)).run(nap).unwrap_err();
+    assert_eq!(format!("{clash:?}"), "other has the metric time already; give yours another name");
+    harness.finish().unwrap();
+
+    let metrics = results(dir.path()).remove(0).metrics;
+    let names: Vec<&str> = metrics.iter().map(|metric| &*metric.name).collect();
+    assert_eq!(names, ["cpu_time", "items_per_cpu_second", "size"]);
+    assert!(metrics[0].value.as_f64() < 0.002, "{metrics:?}");
 }
 
 #[test]

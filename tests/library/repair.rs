@@ -1,4 +1,4 @@
-//! What a repair makes of each kind of damage, as docs/durability.md promises it.
+//! What a repair makes of each kind of damage, as docs/reference/durability.md promises it.
 //!
 //! Each case records the tests `alpha`, `beta` and `gamma`, and replaces one file. A file's content
 //! is written as a list of the parts that [`part`] names.

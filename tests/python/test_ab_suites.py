@@ -15,7 +15,7 @@ PATH = {"PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
 
 
 def documented(harness):
-    page = (ROOT / "docs/ab.md").read_text()
+    page = (ROOT / "docs/reference/ab.md").read_text()
     return re.search(rf"^\| {harness} \| `([^`]*)`", page, re.M)[1]
 
 

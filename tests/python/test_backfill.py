@@ -166,3 +166,18 @@ def test_bisect_says_when_the_cause_is_outside_the_repository():
     answer = bisect(ids, "--json", "--history=../history", code=1)
     assert codes(answer) == ["ends_alike", "cause_outside_repository"]
     assert "torch changed from 2.12 to 2.13" in answer["notes"][1]
+
+
+def test_ab_measures_only_if_the_path_differs():
+    repository([100, 200])
+    Path("repository/other").write_text("notes")
+    git("add", "other")
+    git("commit", "-m", "Add notes")
+
+    def ab(base, path, code):
+        options = ["--base-rev", base, "--path", path, "--json", *BUILT]
+        return json.loads(perfscribe("ab", *options, code=code, **in_repository()).stdout)
+
+    assert not ab("main~", "build.sh", 0)["judged"] and calls() == 0
+    assert "neither side has biuld.sh" in ab("main~", "biuld.sh", 2)["error"]["message"]
+    assert ab("main~2", "build.sh", 1)["judged"]

@@ -335,6 +335,7 @@ def test_the_actions_cache_key_follows_the_sources():
     for path in map(Path, sources):
         path.parent.mkdir(exist_ok=True, parents=True)
         path.touch()
+    shutil.copytree(ROOT / "scripts", "scripts")
     env = {**os.environ, "GITHUB_ACTION_PATH": ".", "GITHUB_OUTPUT": "output", "RUNNER_TEMP": "."}
     for changed in ["README.md", "python/a.pyc", *sources]:
         Path(changed).write_text("changed")
@@ -353,8 +354,9 @@ def test_actionlint_finds_nothing():
     # Only of a local action does it check the inputs, and only in a workflow the steps.
     example = (ROOT / "examples/ci/github.yml").read_text()
     (workflows / "example.yml").write_text(example.replace("OWNER/perfscribe@REF", "./"))
-    guide = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.S)[1]
+    guide = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reference/ci.md").read_text(), re.S)[1]
     (workflows / "guide.yml").write_text(guide.replace("OWNER/perfscribe@REF", "./"))
+    shutil.copy(ROOT / ".github/workflows/release.yml", workflows)
     inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
     job = {"runs-on": "ubuntu-latest", "steps": ACTION["runs"]["steps"]}
     steps = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}}

@@ -39,13 +39,16 @@ def test_every_way_of_recording_warns_once_of_a_busy_machine(out, usual_limit):
     write_suite("import time\ndef test_a(): time.sleep(0.5)\ndef test_b(): time.sleep(0.5)")
     pair = ["--base", "sleep 0.05", "--new", "sleep 0.05", "--max-rounds", 8, "--gpus", "none"]
     with other_work():
+        single = run(out, "sleep", 0.6)
+        paired = perfscribe("ab", "-o", "pairs", *pair, "--only", "wall_time", code=None)
         outputs = [
-            run(out, "sleep", 0.6).stderr,
-            perfscribe("ab", "-o", "pairs", *pair, "--only", "wall_time", code=None).stderr,
+            single.stderr,
+            paired.stderr,
             run_pytest("--perfscribe", "plugin"),
         ]
         advice = perfscribe("doctor", "--gpus", "none").stdout.partition("Noise")[2]
     assert [output.count("the machine was busy during") for output in outputs] == [1, 1, 1]
+    assert paired.stderr.count("busy") == 1 and "busy" not in paired.stdout
     assert "Other processes take" in advice
     assert "perfscribe ab" in advice
     (result,) = results(out)

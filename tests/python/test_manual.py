@@ -40,10 +40,10 @@ def test_the_readmes_commands_run():
 
 
 def test_getting_started_runs():
-    page = "docs/getting-started.md"
+    page = "docs/reference/installing.md"
     Path("test_sort.py").write_text(blocks(page, "python")[0])
     (record,) = blocks(page, "sh")
-    keep, gate = blocks("docs/ci.md", "sh")[-2:]
+    keep, gate = blocks("docs/reference/ci.md", "sh")[-2:]
     shell(record + keep + "rm -r perf-results\n" + record)
     # Two timings may differ, and then the gate says so.
     shell(gate.rstrip() + " || test $? = 1")

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from suites import run_pytest, write_suite
 from support import RESULTS, ROOT, agreed_names, column
 
@@ -41,3 +42,21 @@ def test_the_wheel_under_pytest_7(tmp_path, out):
     assert all("said" in raw for raw in column(out / RESULTS, "raw_result"))
     assert agreed_names(out) == ["test_suite.py::test_a"] * 2
     assert next(tmp_path.glob("env/lib/*/site-packages/perfscribe/py.typed"))
+
+
+@pytest.mark.parametrize("has_same_sources", [True, False])
+def test_the_action_takes_a_released_wheel_only_of_the_same_sources(tmp_path, has_same_sources):
+    (wheel,) = ROOT.glob("target/wheels/*.whl")
+    fingerprint = ROOT / "scripts/fingerprint" if has_same_sources else "echo other"
+    stand_ins = {
+        "gh": f'mkdir "$7"; cp {wheel} "$7"; {fingerprint} > "$7/fingerprint.txt"',
+        # The first step of a build.
+        "rustup": "exit 42",
+    }
+    for name, script in stand_ins.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    done = subprocess.run([ROOT / "scripts/install", tmp_path / "tool", "team/perfscribe"], env=env)
+    assert done.returncode == (0 if has_same_sources else 42)
+    assert (tmp_path / "tool/bin/perfscribe").exists() == has_same_sources

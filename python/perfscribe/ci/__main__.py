@@ -35,7 +35,7 @@ def find_service(options: Options) -> Service:
         return GitLab(token)
     raise JobError(
         "this is for a job of GitHub Actions or GitLab CI; "
-        "--dry-run rehearses one here, and docs/ci.md has other services"
+        "--dry-run rehearses one here, and docs/reference/ci.md has other services"
     )
 
 

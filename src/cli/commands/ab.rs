@@ -1,13 +1,16 @@
 //! `perfscribe ab`.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::slice;
 
 use crate::cli::console;
 use crate::cli::paired::{PairingFlags, exit_code};
 use crate::cli::verdicts::Listing;
+use crate::judge::note::Note;
 use crate::measure::command::{Invocation, Place};
 use crate::measure::paired::{Event, Revisions};
+use crate::measure::revisions::Repository;
 use crate::support::{Error, Result};
 
 /// Settle whether one command or commit is slower than another, even on a noisy machine
@@ -37,6 +40,9 @@ pub(crate) struct Arguments {
     /// A shell command that builds each worktree, once
     #[arg(long, value_name = "COMMAND", requires = "base_rev")]
     build: Option<OsString>,
+    /// Measure nothing if the revisions do not differ in this folder or file
+    #[arg(long, value_name = "DIR", requires = "base_rev")]
+    path: Vec<PathBuf>,
     /// The base's server, where --server is the new side's; they take turns, one at a time
     #[arg(long, value_name = "COMMAND", requires = "server")]
     base_server: Option<OsString>,
@@ -70,6 +76,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let flags = &arguments.pairing;
     let commands = arguments.commands()?;
     let gate = flags.limits.gate()?;
+    if let Some(base) = arguments.base_rev.as_deref().filter(|_| !arguments.path.is_empty())
+        && !Repository::here()?.differ_in(base, arguments.new_rev.as_deref(), &arguments.path)?
+    {
+        return arguments.listing.print_untouched(&arguments.path);
+    }
     let progress = flags.progress();
     let show = |event: Event| progress.show(event);
     let mut pairing = flags.pairing(commands[0], &gate, &show)?;
@@ -93,6 +104,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     };
     console::tell(&flags.files.closing_line(measured.is_journal_only));
     let mut judgement = gate.judge(measured.rounds.sides()?)?;
+    if !arguments.listing.json && !arguments.listing.markdown {
+        // A warning has said so while the rounds ran.
+        judgement.notes.retain(|note| !matches!(note, Note::BusyInPairs { .. }));
+    }
     judgement.profiled = measured.explanation.as_ref();
     arguments.listing.print(&judgement, false)
 }

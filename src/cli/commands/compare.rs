@@ -50,16 +50,16 @@ pub(crate) struct Arguments {
 #[derive(clap::Args)]
 pub(crate) struct Metrics {
     /// A TOML file with limits and directions by metric
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "What is judged")]
     config: Option<PathBuf>,
     /// The least change that counts, whatever a metric's own threshold [default: 5%]
-    #[arg(long, value_name = "SHARE", value_parser = parse_share)]
+    #[arg(long, value_name = "SHARE", value_parser = parse_share, help_heading = "What is judged")]
     limit: Option<f64>,
     /// Judge only these metrics; `*` is any text, and case is ignored
-    #[arg(long, value_delimiter = ',', value_name = "PATTERN")]
+    #[arg(long, value_delimiter = ',', value_name = "PATTERN", help_heading = "What is judged")]
     only: Vec<String>,
     /// Leave out these metrics
-    #[arg(long, value_delimiter = ',', value_name = "PATTERN")]
+    #[arg(long, value_delimiter = ',', value_name = "PATTERN", help_heading = "What is judged")]
     ignore: Vec<String>,
 }
 
@@ -68,7 +68,7 @@ pub(crate) struct Limits {
     #[command(flatten)]
     metrics: Metrics,
     /// Let stored thresholds decide against runs too, by TensorRT-LLM's formula
-    #[arg(long)]
+    #[arg(long, help_heading = "What is judged")]
     thresholds: bool,
     #[command(flatten)]
     runs: ChosenRuns,
@@ -78,22 +78,22 @@ pub(crate) struct Limits {
 #[derive(clap::Args)]
 pub(crate) struct ChosenRuns {
     /// The branch of a history [default: its main one]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = "Which runs count")]
     branch: Option<String>,
     /// The name that a history has for this machine [default: its GPU model, or else its CPU model]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = "Which runs count")]
     machine: Option<String>,
     /// The environment of the new side, such as a compiler [default: as recorded]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = "Which runs count")]
     environment: Option<String>,
     /// The job that the new side is, which answers only for that job's tests [default: as recorded]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help_heading = "Which runs count")]
     shard: Option<String>,
     /// Take this many of the latest runs of each new path [default: 1]
-    #[arg(long, value_name = "all|N", value_parser = run_count)]
+    #[arg(long, value_name = "all|N", value_parser = run_count, help_heading = "Which runs count")]
     new_runs: Option<usize>,
     /// Take only this many of the base's latest runs [default: all]
-    #[arg(long, value_name = "all|N", value_parser = run_count)]
+    #[arg(long, value_name = "all|N", value_parser = run_count, help_heading = "Which runs count")]
     base_runs: Option<usize>,
 }
 

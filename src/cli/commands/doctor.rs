@@ -57,6 +57,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     );
     text += "\nHost just now\n";
     text += &fields(&usage, HostUsage::KEYS.iter().copied().filter(is_shown));
+    if machine.gpus.is_empty() && arguments.gpus != Gpus::None {
+        text += "\nGPUs\n  No NVIDIA GPU was found, so a run records no GPU data.\n";
+    }
     for (index, gpu) in machine.gpus.iter().enumerate() {
         let chosen = if sampled.contains(&index) { "sampled" } else { "not sampled" };
         text += &format!("\nGPU {index} ({chosen})\n");

@@ -83,7 +83,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     } else if arguments.markdown {
         listing.as_markdown(&explanations, &notes, 0)
     } else {
-        listing.as_text(&explanations, &notes)
+        listing.as_text(&explanations, &notes, console::palette())
     })?;
     Ok(0)
 }

@@ -50,7 +50,7 @@ pub(crate) struct Arguments {
     /// Give the command to a shell, whose start is measured too [default: /bin/sh]
     #[arg(long, value_name = "SHELL", num_args = 0..=1, require_equals = true, default_missing_value = SHELL)]
     shell: Option<OsString>,
-    /// Afterwards add the findings of iterlog, vacc, otf2 or nvbench on PATH to the result
+    /// Afterwards add the findings of profile, iterlog, vacc, otf2 or nvbench on PATH to the result
     #[arg(long, value_name = "KIND:PATH", conflicts_with = "report_to")]
     post: Vec<Request>,
     /// Exit 1 when the command exits 0 but its result is not valid

@@ -10,7 +10,7 @@ use crate::support::{Error, Result};
 
 /// Record for another program, which sends requests as JSON Lines
 ///
-/// The pytest plugin is such a program. docs/protocol.md lists the requests. When the program
+/// The pytest plugin is such a program. docs/reference/protocol.md lists the requests. When the program
 /// dies, the tests that it had begun are recorded as failed.
 #[derive(clap::Args)]
 #[command(after_help = r#"Example:

@@ -58,7 +58,10 @@ pub(crate) fn bisection_as_text(outcome: &Outcome) -> String {
     }
     let mut text: String = lines.iter().map(|line| printable(line) + "\n").collect();
     if let Some(explanation) = &outcome.explanation {
-        text += &format!("\n{}", Listing::default().as_text(from_ref(explanation), &[]));
+        text += &format!(
+            "\n{}",
+            Listing::default().as_text(from_ref(explanation), &[], crate::cli::console::palette())
+        );
     }
     text
 }

@@ -20,22 +20,30 @@ use crate::support::{Error, IoContext, Result, some_of};
 
 #[derive(clap::Args)]
 // `--threshold` has `run`'s meaning here.
-#[command(mut_arg("name", |name| name.help("The test's name [default: the commands]")))]
+#[command(mut_arg("name", |name| name.help("The test's name [default: the commands, or their programs if that is long]")))]
 pub(crate) struct PairingFlags {
+    #[command(flatten)]
+    pub(crate) limits: Metrics,
     /// Stop after this many rounds, each of which runs both sides once
-    #[arg(long, value_name = "N", default_value_t = 40, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    #[arg(long, value_name = "N", default_value_t = 40, value_parser = clap::value_parser!(u32).range(1..=10_000), help_heading = "Rounds")]
     max_rounds: u32,
     /// Go on for this many rounds even if all is settled, to see what happens only now and then
-    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 0,
+        hide_default_value = true,
+        help_heading = "Rounds"
+    )]
     min_rounds: u32,
     /// Begin no round that would end later than this after the first began
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Rounds")]
     budget: Option<Duration>,
     /// Draw the order within the pairs from this number [default: a random one]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help_heading = "Rounds")]
     seed: Option<u64>,
     /// Run each side this many times in a row in each round, and take their median as one value
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..), help_heading = "Rounds")]
     block: u32,
     /// Then profile both sides and say why: with perf, py-spy, or a command that writes to {profile}
     #[arg(long, value_name = "PROFILER", conflicts_with = "server")]
@@ -47,12 +55,10 @@ pub(crate) struct PairingFlags {
     #[arg(long, value_name = "DIR")]
     keep_builds: Option<PathBuf>,
     /// Show no progress
-    #[arg(short, long)]
+    #[arg(short, long, help_heading = "Output")]
     quiet: bool,
     #[command(flatten)]
     running: Running,
-    #[command(flatten)]
-    pub(crate) limits: Metrics,
     #[command(flatten)]
     extraction: Extraction,
     #[command(flatten)]

@@ -80,7 +80,9 @@ impl Progress {
 
     fn warn(&self, warning: Warning) {
         let text = warnings::text(warning);
-        if self.warnings_given.borrow_mut().insert(text.clone()) {
+        // Only its figures may differ, as those of a busy machine do.
+        let words = text.replace(|letter: char| letter.is_ascii_digit(), "");
+        if self.warnings_given.borrow_mut().insert(words) {
             self.erase_line();
             console::warn([text]);
         }
@@ -103,7 +105,8 @@ impl Progress {
 
 fn terminal_width() -> Option<usize> {
     let size = rustix::termios::tcgetwinsize(stderr()).ok().filter(|_| stderr().is_terminal())?;
-    Some(usize::from(size.ws_col)).filter(|columns| *columns > 0)
+    // The terminal of a container may not know its size.
+    Some(if size.ws_col == 0 { 80 } else { usize::from(size.ws_col) })
 }
 
 /// How many rows are settled, and where the foremost of the others stands.

@@ -1,4 +1,4 @@
-//! Records for another process, over the line protocol of docs/protocol.md.
+//! Records for another process, over the line protocol of docs/reference/protocol.md.
 
 mod client;
 mod follow;

@@ -90,7 +90,7 @@ impl Recording {
             }
             _ => {
                 return Err(Error::Usage(format!(
-                    "there is no request {op:?}; docs/protocol.md lists them"
+                    "there is no request {op:?}; docs/reference/protocol.md lists them"
                 )));
             }
         }

@@ -1,7 +1,7 @@
 //! The history's folder: Parquet files that are written once, and the decisions beside them.
 //!
 //! `values/runs/` has a file for each run that was added, and `values/joined/` the files that
-//! compacting made of those. docs/history-store.md describes the format.
+//! compacting made of those. docs/reference/history-store.md describes the format.
 
 mod add;
 mod compact;

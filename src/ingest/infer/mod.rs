@@ -1,4 +1,4 @@
-//! Every guess about runs whose files lack the facts. docs/runs.md states the rules.
+//! Every guess about runs whose files lack the facts. docs/reference/runs.md states the rules.
 //!
 //! What a file's place says is inferred as it is read, and stored with its rows. What only all runs
 //! together say is inferred from the table, so that it does not depend on how they were added.

@@ -1,4 +1,4 @@
-//! Reads the paths of a comparison, and chooses the runs of each side. docs/runs.md states the rules.
+//! Reads the paths of a comparison, and chooses the runs of each side. docs/reference/runs.md states the rules.
 
 use std::path::PathBuf;
 

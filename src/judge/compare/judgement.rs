@@ -14,6 +14,7 @@ use super::sides::Sides;
 use super::tally::{Obstacle, Tally};
 use crate::judge::explain::Explanation;
 use crate::judge::gate::Gate;
+use crate::judge::mirrors::is_rate;
 use crate::judge::note::Note;
 use crate::judge::remark::Remark;
 use crate::judge::stats::inference::q_values;
@@ -314,6 +315,12 @@ impl Judgement<'_> {
     pub(crate) fn has_ranks(&self) -> bool {
         let subjects = &self.sides.dataset().subjects;
         (0..subjects.len() as u32).any(|number| subjects.parts(number).rank > Some(0))
+    }
+
+    pub(crate) fn has_rates(&self) -> bool {
+        let subjects = &self.sides.dataset().subjects;
+        let mut measures = (0..subjects.len() as u32).filter_map(|number| subjects.measure(number));
+        measures.any(|measure| is_rate(measure.unit.as_deref()))
     }
 
     /// How many rows come before those with this verdict.

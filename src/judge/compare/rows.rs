@@ -131,9 +131,13 @@ impl<'a> Pair<'a> {
             DraftRow::new(if self.base.is_some() { Verdict::Unchanged } else { Verdict::New });
         if let Some(key) = key {
             self.judge_metric(&mut draft, key, keeps_values)?;
-            self.disturbances
-                .iter()
-                .for_each(|(topic, remark)| draft.remark(*topic, remark.clone()));
+            for (topic, remark) in &self.disturbances {
+                draft.topics.push(*topic);
+                // Both sides of a pair bear the same load, so one note for all rows is enough.
+                if !(*topic == Topic::Busy && self.matched.sides.is_paired()) {
+                    draft.remarks.push(remark.clone());
+                }
+            }
         }
         match self.remark {
             Some(remark @ Remark::AmbiguousBase { .. }) => {

@@ -8,6 +8,7 @@ use super::branch_runs::Extent;
 use super::change::{Change, Direction, Kind, Status};
 use super::finding::{Finding, Source};
 use super::findings::Findings;
+use crate::judge::mirrors::Mirrors;
 use crate::model::Timestamp;
 use crate::support::{
     CodedNote, DAY, counted, figure, percent, quantity, quoted, short_commit, some_of,
@@ -22,6 +23,15 @@ pub(crate) struct Section<'a> {
     /// Whether its findings ask nothing more of anybody.
     pub(crate) is_past: bool,
     pub(crate) is_suspect: bool,
+}
+
+fn without_mirrors(changes: Vec<&Change>) -> Vec<&Change> {
+    let mut mirrors = Mirrors::new();
+    for change in &changes {
+        let test = (&change.name, change.rank, &change.machine, &change.environment);
+        mirrors.add(test, change.unit.as_deref(), change.after / change.before);
+    }
+    mirrors.remove_from(changes)
 }
 
 /// A finding with its changes.
@@ -51,9 +61,9 @@ impl Findings {
             let own = findings
                 .iter()
                 .filter(|finding| (finding.direction, finding.status) == (direction, status));
-            let groups = own.map(|finding| Group {
-                finding,
-                changes: finding.changes.iter().map(|index| &changes[*index]).collect(),
+            let groups = own.map(|finding| {
+                let all = finding.changes.iter().map(|index| &changes[*index]).collect();
+                Group { finding, changes: without_mirrors(all) }
             });
             Section {
                 title,

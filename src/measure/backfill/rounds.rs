@@ -151,8 +151,9 @@ impl Backfill<'_> {
             Error::refusal("nothing_measured", "none of the commits could be built and measured")
         };
         let latest = built.iter().flatten().next_back().ok_or_else(none_left)?;
-        let (session, description) =
-            pairing.open_session([self.contender(latest); 2], self.gate)?;
+        let latest = self.contender(latest);
+        // Its name is never shortened, so that later runs continue the series.
+        let (session, description) = pairing.open_session(latest, latest.name(), self.gate)?;
         let seed = pairing.seed_or_random();
         let limits = pairing.rounds;
         let began = Instant::now();

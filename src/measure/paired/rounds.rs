@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::contender::Contender;
+use super::contender::{Contender, name_of_pair};
 use super::event::Event;
 use super::own_code::check_own_code;
 use super::pairing::Pairing;
@@ -61,7 +61,8 @@ impl Pairing<'_> {
         is_settled: impl Fn(&[Row]) -> bool,
     ) -> Result<Measured, Stop> {
         self.check_sides(contenders)?;
-        let (session, description) = self.open_session(contenders, gate)?;
+        let (session, description) =
+            self.open_session(contenders[1], name_of_pair(contenders), gate)?;
         let mut run = PairedRun {
             options: self,
             contenders,
@@ -98,15 +99,14 @@ impl Pairing<'_> {
     /// Also returns what each execution's own result begins as.
     pub(crate) fn open_session(
         &self,
-        contenders: [Contender; 2],
+        new: Contender,
+        default_name: String,
         gate: &Gate,
     ) -> Result<(Session, PerfResult)> {
-        let [base, new] = contenders.map(Contender::name);
-        let name = if base == new { new } else { format!("{base} vs {new}") };
-        let mut description = PerfResult::new(self.name.clone().unwrap_or(name));
+        let mut description = PerfResult::new(self.name.clone().unwrap_or(default_name));
         // No other command may join it, be that a retry or the next step of a bisection.
         let id = format!("{}-{:08x}", self.run_id_prefix, random_number() as u32);
-        let builder = self.session_at(contenders[1]).run_id(id).set("ab_config", gate.to_config());
+        let builder = self.session_at(new).run_id(id).set("ab_config", gate.to_config());
         let session = assignments::apply(self.assignments, builder, &mut description)?.open()?;
         Ok((session, description))
     }

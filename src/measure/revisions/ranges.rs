@@ -1,4 +1,4 @@
-//! Chooses the commits of a backfill.
+//! Chooses the commits that are worth measuring.
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
@@ -74,6 +74,35 @@ impl Repository {
             }
         }
         Ok(commits)
+    }
+
+    /// Whether one of `paths` differs between two revisions. Without `new`, that is the checkout.
+    pub(crate) fn differ_in(
+        &self,
+        base: &str,
+        new: Option<&str>,
+        paths: &[PathBuf],
+    ) -> Result<bool> {
+        let base = self.commit(base)?.id;
+        let new = new.map(|new| self.commit(new)).transpose()?.map(|commit| commit.id);
+        for path in paths {
+            let changed = match &new {
+                Some(new) => git(&[&"diff", &"--name-only", &base, new, &"--", path])?,
+                None => {
+                    git(&[&"--no-optional-locks", &"diff", &"--name-only", &base, &"--", path])?
+                        + &git(&[&"ls-files", &"--others", &"--exclude-standard", &"--", path])?
+                }
+            };
+            if !changed.is_empty() {
+                return Ok(true);
+            }
+            // A slip of the keyboard would otherwise pass every change.
+            if git(&[&"rev-list", &"--max-count=1", &base, &"--", path])?.is_empty() {
+                let message = format!("--path: neither side has {}; check it", path.display());
+                return Err(Error::Usage(message));
+            }
+        }
+        Ok(false)
     }
 
     /// When it was committed, in ISO 8601.

@@ -4,7 +4,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Listed, Page, Room, first_of};
 use crate::judge::explain::PartChange;
-use crate::judge::history::{Group, Section};
+use crate::judge::history::{Direction, Group, Section};
+use crate::render::colour::{Palette, Tone};
 use crate::render::table::Align::{Left, Right};
 use crate::render::table::Table;
 use crate::render::terminal::{printable, shortened, wrapped};
@@ -40,6 +41,7 @@ fn rooms() -> impl Iterator<Item = Room> {
 struct Screen {
     text: String,
     width: usize,
+    palette: Palette,
 }
 
 impl Screen {
@@ -83,13 +85,13 @@ impl Screen {
 }
 
 impl Page<'_> {
-    pub(crate) fn for_terminal(&self) -> String {
+    pub(crate) fn for_terminal(&self, palette: Palette) -> String {
         if self.lists_all {
-            return self.within(&Room::ALL, usize::MAX);
+            return self.within(&Room::ALL, usize::MAX, palette);
         }
         let mut text = String::new();
         for room in rooms() {
-            text = self.within(&room, MOST_COLUMNS);
+            text = self.within(&room, MOST_COLUMNS, palette);
             if text.lines().count() <= MOST_LINES {
                 break;
             }
@@ -97,12 +99,12 @@ impl Page<'_> {
         text
     }
 
-    fn within(&self, room: &Room, width: usize) -> String {
-        let mut screen = Screen { text: String::new(), width };
+    fn within(&self, room: &Room, width: usize, palette: Palette) -> String {
+        let mut screen = Screen { text: String::new(), width, palette };
         let (listed, only_counted): (Vec<_>, Vec<_>) =
             self.sections(room).into_iter().partition(|listed| !listed.section.groups.is_empty());
         for Listed { section, rest } in &listed {
-            screen.put(0, section.title);
+            screen.put(0, &palette.paint(Tone::Heading, section.title));
             for group in &section.groups {
                 self.show(group, section, room, &mut screen);
             }
@@ -135,7 +137,13 @@ impl Page<'_> {
         let id =
             if section.is_suspect { String::new() } else { format!("  [{}]", group.finding.id) };
         let heading = shortened(&printable(&group.heading()), screen.width - 2 - id.len());
-        screen.put(2, &(heading + &id));
+        let tone = match group.finding.direction {
+            Direction::Better => Some(Tone::Good),
+            _ if section.is_suspect => Some(Tone::Doubtful),
+            _ if section.is_past => None,
+            _ => Some(Tone::Bad),
+        };
+        screen.put(2, &(screen.palette.paint(tone, &heading) + &id));
         screen.say(4, &group.circumstances(&self.extent));
         let shared = group.shared_notes();
         for note in shared.iter().take(room.notes_of_finding) {
@@ -202,7 +210,7 @@ mod tests {
     use super::Screen;
 
     fn shown(command: &str) -> String {
-        let mut screen = Screen { text: String::new(), width: 20 };
+        let mut screen = Screen { text: String::new(), width: 20, palette: Default::default() };
         screen.command(0, command);
         screen.text
     }

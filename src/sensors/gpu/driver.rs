@@ -7,7 +7,7 @@ use chrono::{FixedOffset, Local};
 use nvml_wrapper::Nvml;
 
 use super::card::{self, Lost};
-use super::faults::{Fault, explain_start_failure};
+use super::faults::{Fault, StartFailure, explain_start_failure};
 use super::meter::{Meter, Reading};
 use super::mig::{InstanceSet, Occupancies};
 use super::properties::{self, Description};
@@ -102,11 +102,11 @@ pub(super) struct Driver {
 }
 
 impl Driver {
-    /// Loads NVML and describes the cards. The error says why there is nothing to sample.
-    pub(super) fn start(timing: Timing, sink: Sink) -> Result<Self, String> {
+    /// Loads NVML and describes the cards.
+    pub(super) fn start(timing: Timing, sink: Sink) -> Result<Self, StartFailure> {
         let hung = "the NVIDIA driver hung while it started; check nvidia-smi";
         let started = within(START_TIMEOUT, Self::THREAD_NAME, [load]).remove(0);
-        let (nvml, system) = started.ok_or(hung)??;
+        let (nvml, system) = started.ok_or_else(|| StartFailure::Other(hung.to_owned()))??;
         let cards = Vec::from_iter((0..system.device_count.unwrap_or(0)).map(|_| Arc::default()));
         let describe = |(card, index): (Arc<Card>, u32)| {
             move || _ = card.description.set(properties::describe(nvml, index))
@@ -153,7 +153,7 @@ impl Driver {
     }
 }
 
-fn load() -> Result<(&'static Nvml, Inventory), String> {
+fn load() -> Result<(&'static Nvml, Inventory), StartFailure> {
     // Never shut down: that could hang too, or race with the end of the process.
     let nvml = Box::leak(Box::new(Nvml::init().map_err(|error| explain_start_failure(&error))?));
     let cuda = nvml.sys_cuda_driver_version().ok();

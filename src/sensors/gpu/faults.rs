@@ -74,13 +74,22 @@ impl Faults {
     }
 }
 
-/// Why NVML did not start, and what to do about it.
-pub(super) fn explain_start_failure(error: &NvmlError) -> String {
-    match error {
+/// Why there is nothing to sample, and what to do about it.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StartFailure {
+    #[error(
+        "no NVIDIA driver was found (libnvidia-ml.so.1 does not load); \
+         in a container, pass the GPUs in, or give --gpus none to do without"
+    )]
+    NoLibrary,
+    #[error("{0}")]
+    Other(String),
+}
+
+pub(super) fn explain_start_failure(error: &NvmlError) -> StartFailure {
+    StartFailure::Other(match error {
         NvmlError::LibloadingError(_) | NvmlError::LibraryNotFound => {
-            "no NVIDIA driver was found (libnvidia-ml.so.1 does not load); \
-             in a container, pass the GPUs in, or give --gpus none to do without"
-                .to_owned()
+            return StartFailure::NoLibrary;
         }
         NvmlError::DriverNotLoaded => {
             "the NVIDIA driver is not loaded; check nvidia-smi, or give --gpus none to do without"
@@ -91,7 +100,7 @@ pub(super) fn explain_start_failure(error: &NvmlError) -> String {
                 .to_owned()
         }
         other => format!("NVML did not start ({}); check nvidia-smi", in_words(other)),
-    }
+    })
 }
 
 /// An error's text, also for the codes that are newer than nvml-wrapper.

@@ -11,6 +11,7 @@ mod locker;
 mod memory_probe;
 mod meter;
 mod mig;
+mod presence;
 mod properties;
 mod sampler;
 mod select;
@@ -19,8 +20,10 @@ pub use clocks::Clocks;
 pub use select::Gpus;
 
 pub(crate) use driver::{Inventory, Sink, Timing};
+pub(crate) use faults::StartFailure;
 pub(crate) use locker::Locker;
 #[cfg(feature = "cli")]
 pub(crate) use memory_probe::MemoryProbe;
 pub(crate) use meter::Measured;
+pub(crate) use presence::expects_a_gpu;
 pub(crate) use sampler::{Choice, GpuSampler, Selection};

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use super::driver::Driver;
+use super::faults::StartFailure;
 use super::faults::{Fault, Faults};
 use super::meter::{Measured, Meter, Track};
 use super::mig::{self, InstanceSet};
@@ -20,8 +21,9 @@ pub(crate) struct GpuSampler {
 
 impl GpuSampler {
     /// The error says why there is nothing to sample.
-    pub(crate) fn start(timing: Timing, sink: Sink) -> Result<Self, String> {
-        let no_thread = |error| format!("the sampler's thread did not start ({error})");
+    pub(crate) fn start(timing: Timing, sink: Sink) -> Result<Self, StartFailure> {
+        let no_thread =
+            |error| StartFailure::Other(format!("the sampler's thread did not start ({error})"));
         let sampler = Sampler::start(Driver::start(timing, sink)?).map_err(no_thread)?;
         Ok(Self { sampler, faults: Mutex::default() })
     }

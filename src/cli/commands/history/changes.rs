@@ -84,7 +84,11 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
             conclusion,
             commits: commits(&findings),
         };
-        console::print(&if arguments.markdown { page.markdown() } else { page.for_terminal() })?;
+        console::print(&if arguments.markdown {
+            page.markdown()
+        } else {
+            page.for_terminal(console::palette())
+        })?;
     }
     // The rows are left to the system, since freeing millions takes a while.
     std::mem::forget((history, findings));

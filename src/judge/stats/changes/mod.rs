@@ -1,4 +1,4 @@
-//! Finds the lasting changes of one series. docs/history.md describes the method.
+//! Finds the lasting changes of one series. docs/reference/history.md describes the method.
 
 mod clear_runs;
 mod exact;

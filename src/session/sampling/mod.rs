@@ -1,8 +1,12 @@
 //! How long to sample a function, and the metrics that come of it.
 
+mod batches;
+mod clock;
+
 use std::time::{Duration, Instant};
 
-use super::batches::{Batches, timer};
+pub(crate) use self::batches::{Batches, timer};
+pub use self::clock::Clock;
 use crate::model::{Better, Metric};
 use crate::session::Test;
 
@@ -20,8 +24,9 @@ pub struct Sampling {
     warm_up: Duration,
     time: Duration,
     min_samples: usize,
-    pub(super) items: Option<usize>,
-    pub(super) bytes: Option<usize>,
+    pub(crate) clock: Clock,
+    pub(crate) items: Option<usize>,
+    pub(crate) bytes: Option<usize>,
 }
 
 impl Default for Sampling {
@@ -30,6 +35,7 @@ impl Default for Sampling {
             warm_up: Duration::from_millis(50),
             time: Duration::from_millis(250),
             min_samples: 10,
+            clock: Clock::Wall,
             items: None,
             bytes: None,
         }
@@ -52,6 +58,11 @@ impl Sampling {
         Self { min_samples: count.max(1), ..self }
     }
 
+    /// Sets what counts as the time of a call. By default, the time that passes.
+    pub fn clock(self, clock: Clock) -> Self {
+        Self { clock, ..self }
+    }
+
     /// Says how many items one call processes, which adds the metric `items_per_second`.
     pub fn items(self, count: usize) -> Self {
         Self { items: Some(count), ..self }
@@ -62,7 +73,7 @@ impl Sampling {
         Self { bytes: Some(count), ..self }
     }
 
-    pub(super) fn warm(&self, batches: &mut Batches) {
+    pub(crate) fn warm(&self, batches: &mut Batches) {
         let began = Instant::now();
         while began.elapsed() < self.warm_up {
             batches.sample(Duration::ZERO);
@@ -70,15 +81,17 @@ impl Sampling {
     }
 
     /// Takes the samples, and adds their metrics to the test.
-    pub(super) fn collect(&self, batches: &mut Batches, test: &mut Test) {
+    pub(crate) fn collect(&self, batches: &mut Batches, test: &mut Test) {
         let span = self.time.div_f64(USUAL_SAMPLES.max(self.min_samples) as f64);
         let (began, mut seconds) = (Instant::now(), Vec::new());
         while seconds.len() < self.min_samples || began.elapsed() < self.time {
             seconds.extend(batches.sample(span));
         }
-        let time = Metric::from_samples("time", seconds.clone()).unit("s").better(Better::Lower);
+        let time = Metric::from_samples(self.clock.metric(), seconds.clone())
+            .unit("s")
+            .better(Better::Lower);
         let median = time.value.as_f64();
-        let is_empty = median <= EMPTY_CALLS * batches.seconds_of_empty_call();
+        let is_empty = median <= EMPTY_CALLS * batches.seconds_of_empty_call(self.clock);
         test.note_empty_work(is_empty.then_some(median));
         let mut metrics = vec![time];
         // A call that is too quick for the clock has no rate.
@@ -86,7 +99,8 @@ impl Sampling {
         for (count, what) in [(self.items, "items"), (self.bytes, "bytes")] {
             let Some(count) = count.filter(|_| has_rate) else { continue };
             let rates = seconds.iter().map(|seconds| count as f64 / seconds);
-            let rate = Metric::from_samples(format!("{what}_per_second"), rates);
+            let mut rate = Metric::from_samples(self.clock.rate(what), rates);
+            rate.value = (count as f64 / median).into();
             metrics.push(rate.unit(format!("{what}/s")).better(Better::Higher));
         }
         test.replace_sampled(metrics);
@@ -124,8 +138,8 @@ impl Test {
         set_up: impl FnMut() -> I,
         work: impl FnMut(&mut I) -> O,
     ) -> &mut Self {
-        let mut timer = timer(set_up, work);
-        let mut batches = Batches::new(&mut timer);
+        let mut timer = timer(sampling.clock, set_up, work);
+        let mut batches = Batches::new(sampling.clock, &mut timer);
         sampling.warm(&mut batches);
         sampling.collect(&mut batches, self);
         self

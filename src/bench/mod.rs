@@ -18,12 +18,13 @@
 //! ```
 
 mod arguments;
-mod batches;
 mod case;
 mod harness;
-mod sampling;
+#[cfg(feature = "compare")]
+mod previous;
 mod table;
 
 pub use case::Case;
 pub use harness::Harness;
-pub use sampling::Sampling;
+
+pub use crate::session::sampling::{Clock, Sampling};

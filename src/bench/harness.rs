@@ -8,16 +8,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::arguments::{Arguments, Mode, USAGE};
-use super::batches::Batches;
 use super::{Case, Sampling, table};
-use crate::model::{Map, PerfResult};
+use crate::model::{Map, Metric, PerfResult};
+use crate::session::sampling::Batches;
 use crate::session::{Session, SessionBuilder};
 use crate::support::{Error, Result};
 
 /// Runs the cases of a bench with `harness = false`, as cargo's arguments ask.
 ///
 /// Under `cargo bench` it records each case and prints a table. Under `cargo test` it calls each
-/// once and records nothing. It is the only part of the library that prints. See the
+/// once and records nothing. With the feature `compare`, it ends with what has changed since the
+/// previous run in the same directory. It is the only part of the library that prints. See the
 /// [module's example](crate::bench).
 #[derive(Debug)]
 #[non_exhaustive]
@@ -30,6 +31,7 @@ pub struct Harness {
     /// It is opened for the first case that is measured.
     session: Option<Session>,
     names: HashSet<String>,
+    results: Vec<PerfResult>,
 }
 
 impl Harness {
@@ -57,6 +59,7 @@ impl Harness {
             builder: Session::builder(dir.unwrap_or_else(|| "perf-results".into())),
             session: None,
             names: HashSet::new(),
+            results: Vec::new(),
         })
     }
 
@@ -75,15 +78,21 @@ impl Harness {
     /// Begins a case. Its name and its parameters together must differ from every other case's.
     pub fn case(&mut self, name: impl Into<String>) -> Case<'_> {
         let sampling = self.sampling.clone();
-        Case { harness: self, function: name.into(), parameters: Map::new(), sampling }
+        Case {
+            harness: self,
+            function: name.into(),
+            parameters: Map::new(),
+            sampling,
+            metrics: Vec::new(),
+        }
     }
 
     /// Closes the session, and prints its warnings and where the results are.
     pub fn finish(self) -> Result<()> {
         if let Some(session) = self.session {
-            for warning in session.close()? {
-                let _ = writeln!(stderr(), "perfscribe: warning: {warning}");
-            }
+            let run_id = session.run_id().to_owned();
+            session.close()?.iter().for_each(|warning| warn(warning));
+            compare_with_previous(&self.builder.dir, &run_id, self.results);
             print(&format!("Recorded in {}", self.builder.dir.display()));
         } else if self.arguments.mode == Mode::Unstated {
             print("Nothing was measured. That takes `cargo bench`, or the option --bench.");
@@ -97,6 +106,7 @@ impl Harness {
         &mut self,
         name: &str,
         parameters: Map,
+        metrics: Vec<Metric>,
         sampling: &Sampling,
         timer: &mut dyn FnMut(usize) -> Duration,
     ) -> Result<()> {
@@ -105,6 +115,11 @@ impl Harness {
         } else if !self.names.insert(name.to_owned()) {
             let advice = "give each a name or a parameter of its own";
             return Err(Error::Usage(format!("two cases are named {name}; {advice}")));
+        }
+        let time = sampling.clock.metric();
+        if metrics.iter().any(|metric| metric.name.eq_ignore_ascii_case(time)) {
+            let message = format!("{name} has the metric {time} already; give yours another name");
+            return Err(Error::Usage(message));
         }
         match self.arguments.mode {
             _ if !self.arguments.selects(name) => {}
@@ -117,11 +132,17 @@ impl Harness {
             Mode::Bench => {
                 let result = PerfResult::new(format!("{}::{name}", self.file));
                 let mut test = self.opened()?.start(PerfResult { parameters, ..result })?;
-                let mut batches = Batches::new(timer);
+                let mut batches = Batches::new(sampling.clock, timer);
                 sampling.warm(&mut batches);
                 test.restart()?;
                 sampling.collect(&mut batches, &mut test);
-                table::row(name, &test.finish()?).inspect(|row| print(row));
+                let sampled = test.result().metrics.len();
+                for metric in metrics {
+                    test.metric(metric);
+                }
+                let result = test.finish()?;
+                table::row(name, &result, sampled).inspect(|row| print(row));
+                self.results.push(result);
             }
         }
         Ok(())
@@ -134,6 +155,22 @@ impl Harness {
         };
         Ok(self.session.insert(session))
     }
+}
+
+/// The results are safe by now, so a failure to compare them is only a warning.
+#[cfg(feature = "compare")]
+fn compare_with_previous(dir: &Path, run_id: &str, results: Vec<PerfResult>) {
+    match super::previous::compared(dir, run_id, results) {
+        Ok(lines) => lines.iter().for_each(|line| print(line)),
+        Err(error) => warn(&format!("this run is not compared with the previous one: {error}")),
+    }
+}
+
+#[cfg(not(feature = "compare"))]
+fn compare_with_previous(_: &Path, _: &str, _: Vec<PerfResult>) {}
+
+fn warn(warning: &str) {
+    let _ = writeln!(stderr(), "perfscribe: warning: {warning}");
 }
 
 /// The file's name, with its folder if it is `main.rs`. The rest differs between checkouts.

@@ -2,8 +2,10 @@
 
 use std::hint::black_box;
 use std::mem::needs_drop;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
+
+use super::clock::Clock;
 
 /// Longer batches would push their inputs out of the cache, and be interrupted more often.
 const SHORTEST_BATCH: Duration = Duration::from_micros(4);
@@ -16,7 +18,8 @@ const MOST_BATCHES: u128 = 1 << 20;
 
 /// Makes a function that times a given number of calls. It makes and drops their inputs, and drops
 /// their outputs, while the clock is stopped.
-pub(super) fn timer<I, O>(
+pub(crate) fn timer<I, O>(
+    clock: Clock,
     mut set_up: impl FnMut() -> I,
     mut work: impl FnMut(&mut I) -> O,
 ) -> impl FnMut(usize) -> Duration {
@@ -26,32 +29,22 @@ pub(super) fn timer<I, O>(
         outputs.reserve(if needs_drop::<O>() { calls } else { 0 });
         // The compiler must assume that anything may change these, so it cannot reuse a result.
         black_box((&mut work, &mut inputs, &mut outputs));
-        let began = Instant::now();
+        let began = clock.now();
         for input in &mut inputs {
             let output = black_box(work(input));
             if needs_drop::<O>() {
                 outputs.push(output);
             }
         }
-        let elapsed = began.elapsed();
+        let elapsed = clock.now().saturating_sub(began);
         outputs.clear();
         inputs.clear();
         elapsed
     }
 }
 
-/// The least time between two readings of the clock that differ.
-fn clock_step() -> Duration {
-    let mut last = Instant::now();
-    let steps = (0..1_000_000).map(|_| {
-        let now = Instant::now();
-        now - std::mem::replace(&mut last, now)
-    });
-    steps.filter(|step| !step.is_zero()).take(100).min().unwrap_or_default()
-}
-
 /// Batches of one function, which double in size until they are long enough.
-pub(super) struct Batches<'a> {
+pub(crate) struct Batches<'a> {
     timer: &'a mut dyn FnMut(usize) -> Duration,
     target: Duration,
     calls: usize,
@@ -61,10 +54,16 @@ pub(super) struct Batches<'a> {
 }
 
 impl<'a> Batches<'a> {
-    pub(super) fn new(timer: &'a mut dyn FnMut(usize) -> Duration) -> Self {
-        static TARGET: LazyLock<Duration> =
-            LazyLock::new(|| SHORTEST_BATCH.max(clock_step() * CLOCK_STEPS));
-        Self { timer, target: *TARGET, calls: 1, pace: None, times: Vec::new() }
+    pub(crate) fn new(clock: Clock, timer: &'a mut dyn FnMut(usize) -> Duration) -> Self {
+        static STEPS: [OnceLock<Duration>; 2] = [const { OnceLock::new() }; 2];
+        let step = *STEPS[clock as usize].get_or_init(|| clock.step());
+        Self {
+            timer,
+            target: SHORTEST_BATCH.max(step * CLOCK_STEPS),
+            calls: 1,
+            pace: None,
+            times: Vec::new(),
+        }
     }
 
     /// Runs batches for about `span`, and at least one. Returns the seconds of a call in their median.
@@ -91,8 +90,8 @@ impl<'a> Batches<'a> {
 
     /// What is left of a call in such a batch if its work is optimised away: the clock, the loop,
     /// and a value that is returned.
-    pub(super) fn seconds_of_empty_call(&self) -> f64 {
-        let mut timer = timer(|| (), |()| 0_u64);
+    pub(super) fn seconds_of_empty_call(&self, clock: Clock) -> f64 {
+        let mut timer = timer(clock, || (), |()| 0_u64);
         let mut times: [Duration; 21] = std::array::from_fn(|_| timer(self.calls));
         times.sort_unstable();
         times[times.len() / 2].as_secs_f64() / self.calls as f64

@@ -1,8 +1,8 @@
 //! One function with one set of parameters.
 
-use super::batches::timer;
-use super::{Harness, Sampling};
-use crate::model::{Map, Value, parameters};
+use super::{Clock, Harness, Sampling};
+use crate::model::{Map, Metric, Value, parameters};
+use crate::session::sampling::timer;
 use crate::support::Result;
 
 /// One function with one set of parameters; made by [`Harness::case`].
@@ -14,6 +14,7 @@ pub struct Case<'a> {
     pub(super) function: String,
     pub(super) parameters: Map,
     pub(super) sampling: Sampling,
+    pub(super) metrics: Vec<Metric>,
 }
 
 impl Case<'_> {
@@ -35,6 +36,18 @@ impl Case<'_> {
         self
     }
 
+    /// Sets what counts as the time of a call, for this case alone.
+    pub fn clock(mut self, clock: Clock) -> Self {
+        self.sampling.clock = clock;
+        self
+    }
+
+    /// Adds a metric of your own to the result, such as the size of the output.
+    pub fn metric(mut self, metric: Metric) -> Self {
+        self.metrics.push(metric);
+        self
+    }
+
     /// Samples `work` as [`Test::sample`](crate::Test::sample) does, if the arguments select it.
     pub fn run<O>(self, mut work: impl FnMut() -> O) -> Result<()> {
         self.run_with(|| (), move |()| work())
@@ -48,6 +61,7 @@ impl Case<'_> {
     ) -> Result<()> {
         let label = parameters::label(&self.parameters).map(|label| format!("[{label}]"));
         let name = self.function + &label.unwrap_or_default();
-        self.harness.run(&name, self.parameters, &self.sampling, &mut timer(set_up, work))
+        let mut timer = timer(self.sampling.clock, set_up, work);
+        self.harness.run(&name, self.parameters, self.metrics, &self.sampling, &mut timer)
     }
 }
