@@ -9,11 +9,11 @@ use crate::support::quantity;
 /// A line for each result with its main figures, or nothing without a result.
 pub(super) fn given_results<'a>(results: impl Iterator<Item = &'a PerfResult>) -> String {
     let mut results = results.peekable();
-    if results.peek().is_none() {
-        return String::new();
-    }
+    let Some(first) = results.peek() else { return String::new() };
+    let throughput = throughput_of(&first.metrics).map_or("throughput", |metric| &metric.name);
+    let time = latency_of(&first.metrics).map_or("time", |metric| &metric.name);
     let mut table =
-        Table::new(&[("test", Left), ("throughput", Right), ("time", Right), ("notes", Left)]);
+        Table::new(&[("test", Left), (throughput, Right), (time, Right), ("notes", Left)]);
     for result in results {
         let shown = |metric: Option<&Metric>| {
             let metric = metric.filter(|_| result.is_valid())?;

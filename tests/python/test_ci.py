@@ -354,7 +354,9 @@ def test_actionlint_finds_nothing():
     # Only of a local action does it check the inputs, and only in a workflow the steps.
     example = (ROOT / "examples/ci/github.yml").read_text()
     (workflows / "example.yml").write_text(example.replace("OWNER/perfscribe@REF", "./"))
-    guide = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reference/ci.md").read_text(), re.S)[1]
+    guide = re.search(
+        r"```yaml\n(.*?)```", (ROOT / "docs/guide/keep-a-history-in-ci.md").read_text(), re.S
+    )[1]
     (workflows / "guide.yml").write_text(guide.replace("OWNER/perfscribe@REF", "./"))
     shutil.copy(ROOT / ".github/workflows/release.yml", workflows)
     inputs = {name: {"type": "string"} for name in ACTION["inputs"]}

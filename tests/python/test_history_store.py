@@ -415,7 +415,12 @@ def test_a_cut_file_of_asv_adds_no_row():
 
 def test_the_documented_python_runs():
     stored(series("t", STEP), folder="perf-history")
-    example = (ROOT / "docs/reference/history-store.md").read_text().split("```python\n")[1].split("```")[0]
+    example = (
+        (ROOT / "docs/reference/history-store.md")
+        .read_text()
+        .split("```python\n")[1]
+        .split("```")[0]
+    )
     assert "median" in subprocess.check_output([sys.executable, "-c", example], text=True)
 
 

@@ -1,55 +1,64 @@
-"""The README's commands, the links of the docs, and the help."""
+"""The commands of the README and the guides, the links of the docs, and the help."""
 
-import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
-from support import BINARY, ROOT, perfscribe
+from guides import blocks, shell, steps
+from support import ROOT, perfscribe
+
+# What each guide must come to, whatever the times are.
+GUIDES = {
+    "record-a-suite": ["2 valid", "compress: valid", r"failed .*\n.*\n +load_time +12.5"],
+    "gate-a-pull-request": [r"regressed +python3\[words.py", "regressed +test_words.py"],
+    "keep-a-history-in-ci": [r"\n +\w+ Change 12\n", "Accepted compress cpu_time", "Not judged"],
+    "find-the-commit-and-the-cause": [
+        r"first bad commit is \w+ \(Change 8\)",
+        r"Wrote why.html\n.*\ncount_blocked \(words.py\) accounts for",
+    ],
+    "benchmark-a-server": [r"best\[model=toy", "Wrote curve.svg", r"regressed +serve\["],
+}
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
-
-
-def shell(script, **variables):
-    env = {**os.environ, "PATH": f"{BINARY.parent}:{os.environ['PATH']}", **variables}
-    done = subprocess.run(
-        ["sh", "-ec", f"exec 2>&1\n{script}"], env=env, stdout=subprocess.PIPE, text=True
-    )
-    assert done.returncode == 0, done.stdout
-    return done.stdout
-
-
-def test_the_readmes_commands_run():
+def test_the_readmes_tour_finds_the_commit_and_the_cause():
     shutil.copytree(ROOT / "examples", "examples")
-    # test_package.py installs, and this very suite is scripts/test.
-    script = "".join(block for block in blocks("README.md", "sh") if "pip install" not in block)
-    output = shell(script)
+    output = shell(blocks("README.md", "sh")[0])
     log = subprocess.check_output(["git", "log", "--format=%h %s"], cwd="tour", text=True)
     (slow,) = re.findall(r"(\w{7})\w* Commit 16,", log)
-    assert f"..{slow}" in output
-    assert f"The first bad commit is {slow}" in output
-    assert re.search(r"improved +compress", output)
-    # The other tests make the times vary, and it is right to say so.
-    warnings = re.findall(r"warning: .*", output + Path("tour/runs.log").read_text())
-    assert [text for text in warnings if "outlier" not in text] == []
+    assert f"..{slow}" in output and "In compress: wall_time.gzip +" in output
+    assert "warning" not in output + Path("tour/runs.log").read_text()
     assert "1 test with an open regression" in Path("tour/trends.html").read_text()
 
 
-def test_getting_started_runs():
-    page = "docs/reference/installing.md"
-    Path("test_sort.py").write_text(blocks(page, "python")[0])
-    (record,) = blocks(page, "sh")
+@pytest.mark.parametrize("name", GUIDES)
+def test_a_guides_commands_run(name):
+    output = ""
+    for script, shown in steps(ROOT / f"docs/guide/{name}.md"):
+        output += shell(script, code=1 if "Does not pass" in shown else 0)
+    for pattern in GUIDES[name]:
+        assert re.search(pattern, output), output
+
+
+def test_every_guide_is_short_and_tested():
+    pages = list(ROOT.glob("docs/guide/*.md"))
+    # cargo compiles the blocks of that one.
+    assert {page.stem for page in pages} == {*GUIDES, "record-from-rust"}
+    assert all(page.stat().st_size < 9000 for page in pages)
+
+
+def test_the_commands_for_other_services_run():
+    record = "perfscribe run --name t --metric 'count=(\\d+)' -- echo 100\n"
     keep, gate = blocks("docs/reference/ci.md", "sh")[-2:]
     shell(record + keep + "rm -r perf-results\n" + record)
     # Two timings may differ, and then the gate says so.
     shell(gate.rstrip() + " || test $? = 1")
-    assert "| count | 100000 | 100000 |" in Path("summary.md").read_text()
+    assert "| count | 100 | 100 |" in Path("summary.md").read_text()
     shutil.copy("perf-results/perf_script_test_results.csv", "base_perf.csv")
-    (hook,) = yaml.safe_load(blocks(page, "yaml")[0])["repos"][0]["hooks"]
+    config = yaml.safe_load(blocks("docs/reference/installing.md", "yaml")[0])
+    (hook,) = config["repos"][0]["hooks"]
     assert re.search(hook["files"], "base_perf.csv")
     shell(f"{hook['entry']} base_perf.csv")
 
@@ -67,7 +76,7 @@ def test_modules_use_only_those_below_them():
 
 
 def test_every_link_leads_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for target, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), (page, target)

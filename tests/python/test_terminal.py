@@ -66,7 +66,9 @@ def test_a_rate_that_mirrors_a_time_is_judged_but_not_listed():
     assert " time " in listed and "items_per_second" not in listed
 
     rows = [series("t", [40], first=30, metric="time", unit="ms")]
-    rows.append(series("t", [25], first=30, metric="items_per_second", unit="items/s", better="higher"))
+    rows.append(
+        series("t", [25], first=30, metric="items_per_second", unit="items/s", better="higher")
+    )
     compare = ["compare", "--base", history, "--new", table(*rows, path="new.csv")]
     assert "items_per_second" not in perfscribe(*compare, code=1).stdout
     assert "items_per_second" in perfscribe(*compare, "--all", code=1).stdout

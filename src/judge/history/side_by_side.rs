@@ -10,7 +10,9 @@ use crate::dataset::Trend;
 use crate::judge::gate::Gate;
 use crate::judge::note::{Names, Note};
 use crate::judge::policy::Certainty;
-use crate::support::{CodedNote, Error, Result, quantile, short_commit, some_of, texts_and_codes};
+use crate::support::{
+    CodedNote, Error, Result, natural, quantile, short_commit, some_of, texts_and_codes,
+};
 
 #[derive(Serialize)]
 pub(crate) struct SideBySide {
@@ -88,7 +90,7 @@ impl History {
             .values()
             .map(|trends| row(trends, &machines, gate, &mut circumstances))
             .collect();
-        rows.sort_by(|left, right| (&left.name, left.rank).cmp(&(&right.name, right.rank)));
+        rows.sort_by_cached_key(|row| (natural(&row.name), row.rank));
 
         let Circumstances { commits, busy_machines, metrics_in_other_units } = circumstances;
         let mut notes =
