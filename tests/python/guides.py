@@ -28,7 +28,7 @@ def shell(script, code=0):
 
 
 def steps(page):
-    """Each block of `sh`, with the output that the page shows for it. Those of `bash` cannot run here."""
+    """Each block of `sh`, with the output that the page shows for it."""
     if "examples/serving" in page.read_text():
         shutil.copytree(ROOT / "examples/serving", ".", dirs_exist_ok=True)
     return re.findall(r"```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?", page.read_text(), re.S)
