@@ -1,6 +1,7 @@
 //! One result, as `run`, `monitor` and `show` print it.
 
 use super::console::printable;
+use crate::measure::command::SERVER_LOG_HEADING;
 use crate::model::{ClockLock, GpuUsage, Metric, PerfResult, RecordedTest};
 use crate::render::table::Align::{Left, Right};
 use crate::render::table::Table;
@@ -36,14 +37,26 @@ pub(super) fn gpu_notes(gpu: &GpuUsage) -> impl Iterator<Item = String> {
 }
 
 pub(super) fn of_result(result: &PerfResult, notes: &[String]) -> String {
-    let notes: Vec<&str> = result.reason.iter().chain(notes).map(String::as_str).collect();
+    let reason = result.reason.as_deref().unwrap_or_default();
+    let (reason, server_log) = reason.split_once(SERVER_LOG_HEADING).unwrap_or((reason, ""));
+    let mut notes: Vec<&str> = notes.iter().map(String::as_str).collect();
+    if !reason.is_empty() {
+        notes.insert(0, reason);
+    }
     let mut heading = result.perf_case_name.clone();
     heading.extend(result.state_word().map(|state| format!(": {state}")));
     if !notes.is_empty() {
         heading += &format!(" ({})", notes.join("; "));
     }
     let doubts = String::from_iter(doubts(result).map(|note| format!("  {}\n", printable(&note))));
-    format!("{}\n{}{}{doubts}", printable(&heading), metrics(result), gpus(&result.gpu_usage))
+    let server_log: String =
+        server_log.lines().map(|line| format!("  | {}\n", printable(line))).collect();
+    format!(
+        "{}\n{server_log}{}{}{doubts}",
+        printable(&heading),
+        metrics(result),
+        gpus(&result.gpu_usage)
+    )
 }
 
 fn metrics(result: &PerfResult) -> String {

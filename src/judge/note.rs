@@ -153,7 +153,7 @@ coded_enum! {
         ),
         Flaky { tests: Names } = "flaky" => format!("Flaky, since they fail now and then: {tests}."),
         Noisy { series: Names } = "noisy" =>
-            format!("Noisy, so that a change of the limit takes many runs to show: {series}."),
+            format!("Noisy, so a change as small as the limit takes many runs to show: {series}."),
         Quarantined { tests: Names } = "quarantined" => format!("Quarantined, and not judged: {tests}."),
         Short { series: Names } = "too_few_values" =>
             format!("Not judged, since it takes {FEWEST_VALUES} values to confirm a change: {series}."),

@@ -96,9 +96,10 @@ impl Profile {
             entry.calls = entry.calls.zip(calls).map(|(sum, own)| sum + own);
         };
         for part in self.timeline() {
-            let calls = part.calls.filter(|_| part.id.kind != PartKind::Idle);
+            let (seconds, calls) = part.within_steps();
+            let calls = calls.filter(|_| part.id.kind != PartKind::Idle);
             let calls = calls.map(|calls| calls as f64 / steps);
-            add(part.id.metric_name(), part.seconds * factor / steps, calls);
+            add(part.id.metric_name(), seconds * factor / steps, calls);
         }
         for metric in earlier {
             if metric.is_of_profile() && metric.unit.as_deref() == Some(unit) {

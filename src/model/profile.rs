@@ -53,12 +53,21 @@ pub struct Part {
     /// The longer names that its name stands for, those with the most time first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub full_names: Vec<String>,
+    /// Those of its seconds and calls that lie before the first marked step, or after the last.
+    #[serde(skip)]
+    pub(crate) outside_steps: (f64, u64),
 }
 
 impl Part {
     #[cfg(test)]
     pub(crate) fn new(id: PartId, calls: Option<u64>, seconds: f64) -> Self {
-        Self { id, calls, seconds, range: None, full_names: Vec::new() }
+        Self { id, calls, seconds, range: None, full_names: Vec::new(), outside_steps: (0.0, 0) }
+    }
+
+    /// Its seconds and calls without those of the setup, which do not grow with the steps.
+    pub(crate) fn within_steps(&self) -> (f64, Option<u64>) {
+        let (seconds, calls) = self.outside_steps;
+        ((self.seconds - seconds).max(0.0), self.calls.map(|all| all.saturating_sub(calls)))
     }
 
     /// Whether it exchanges data with other ranks, so that its time includes waiting for them.
@@ -94,6 +103,8 @@ pub struct Profile {
     /// The time that one sample stands for, or 0 if every call was timed.
     pub(crate) sample_seconds: f64,
     pub(crate) stacks: Vec<StackFrame>,
+    /// The time between the events of a trace's busiest thread, within its steps if it has any.
+    pub(crate) unrecorded_seconds: f64,
     /// Whether all of a GPU's time is known, be it busy or idle.
     pub(crate) follows_gpu: bool,
 }
@@ -124,6 +135,8 @@ impl Profile {
             for part in &profile.parts {
                 let add = |sum: &mut Part| {
                     sum.seconds += part.seconds;
+                    sum.outside_steps.0 += part.outside_steps.0;
+                    sum.outside_steps.1 += part.outside_steps.1;
                     sum.calls = sum.calls.zip(part.calls).map(|(sum, own)| sum.saturating_add(own));
                 };
                 parts.entry(&part.id).and_modify(add).or_insert_with(|| part.clone());
@@ -143,6 +156,7 @@ impl Profile {
             counted: first.and_then(|first| first.counted.clone()),
             sample_seconds: profiles.iter().map(|own| own.sample_seconds).fold(0.0, f64::max),
             stacks,
+            unrecorded_seconds: profiles.iter().map(|own| own.unrecorded_seconds).sum(),
             follows_gpu: profiles.iter().any(|own| own.follows_gpu),
             ..Self::of_parts(parts.into_values().collect())
         }

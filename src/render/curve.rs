@@ -7,6 +7,9 @@ use super::scaling::Position;
 use crate::model::load::LOAD_PARAMETERS;
 use crate::model::{Better, Metric};
 
+/// A load, and the point that it gives.
+type AtLoad = (f64, (f64, f64));
+
 /// One test in one setup.
 pub(crate) struct Load<'a> {
     pub(crate) position: &'a Position,
@@ -58,7 +61,7 @@ pub(crate) fn curve_chart(
         let amount = load.position.number(parameter).unwrap_or(f64::INFINITY);
         lines.entry(name.join(", ")).or_default().push((amount, point));
     }
-    let line = |(name, mut points): (String, Vec<(f64, (f64, f64))>)| {
+    let line = |(name, mut points): (String, Vec<AtLoad>)| {
         points.sort_by(|left, right| left.0.total_cmp(&right.0));
         Line {
             name,

@@ -19,7 +19,8 @@ use crate::support::{Error, IoContext, Result, some_of};
 /// Record the results of other harnesses, such as pytest-benchmark, criterion or Google Benchmark
 ///
 /// Reads pytest-benchmark, pytest-codspeed, JUnit XML, criterion, libtest, divan, Google Benchmark,
-/// hyperfine, NVBench, asv, and github-action-benchmark's data.js. A file is recognised by its content.
+/// hyperfine, NVBench, asv, github-action-benchmark's data.js, and the benchmarks of vLLM, SGLang,
+/// TensorRT-LLM, genai-perf, aiperf, llama.cpp, nccl-tests and OSU. A file is recognised by its content.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -79,7 +80,10 @@ fn find(path: &Path, search: &mut Search) -> Result<Vec<Imported>> {
 
 fn with_results(mut found: Vec<Imported>, path: &Path) -> Result<Vec<Imported>> {
     let reason = match found.first() {
-        Some(imported) => format!("it is of {}, but holds no whole result", imported.format),
+        Some(imported) => format!(
+            "it is a file of {}, but holds no whole result; it may be cut off",
+            imported.format
+        ),
         None => format!("it holds no results of {FORMATS}; `perfscribe export` takes RABBIT files"),
     };
     found.retain(|imported| !imported.results.is_empty());

@@ -176,17 +176,24 @@ fn coded(note: &Note) -> CodedNote {
         Note::CauseOutside { causes } => (
             "cause_outside_repository",
             format!(
-                "The history shows a change between these commits, so its cause lies outside the repository: {}.",
+                "The history shows a change between these commits, so its cause lies outside the repository{}.",
                 if causes.is_empty() {
-                    "but nothing that was recorded changed there".to_owned()
+                    ". No recorded software changed there".to_owned()
                 } else {
-                    causes.join("; ")
+                    format!(": {}", causes.join("; "))
                 }
             ),
         ),
         Note::NotInPaths => (
             "not_in_paths",
             "No commit that touches --path has the change; bisect again without it.".to_owned(),
+        ),
+        Note::UnmeasuredBefore { count } => (
+            "unmeasured_before",
+            format!(
+                "--path left out {} just before it. If the cause may lie elsewhere, bisect again without --path.",
+                counted(*count as u64, "commit")
+            ),
         ),
         Note::OthersRegressed { count } => (
             "others_regressed",

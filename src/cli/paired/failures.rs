@@ -26,6 +26,15 @@ fn code(failure: &Failure) -> &'static str {
 }
 
 pub(crate) fn describe(failure: &Failure) -> String {
+    describe_of(&format!("the {} side", failure.side()), failure)
+}
+
+/// For a commit that has no other side.
+pub(crate) fn describe_alone(failure: &Failure) -> String {
+    describe_of("it", failure)
+}
+
+fn describe_of(subject: &str, failure: &Failure) -> String {
     match failure {
         Failure::NoFolder { commit, folder, .. } => {
             format!("{commit} has no folder {}; run from the top of the checkout", folder.display())
@@ -33,7 +42,7 @@ pub(crate) fn describe(failure: &Failure) -> String {
         Failure::Build { commit, reason, log, .. } => {
             format!("the build of {commit} failed: {reason}; its output is in {}", log.display())
         }
-        Failure::Round { side, round, test, reason, log } => {
+        Failure::Round { round, test, reason, log, .. } => {
             let test = match test {
                 Some((name, state)) => format!("{name} is {state}: "),
                 None => String::new(),
@@ -43,10 +52,10 @@ pub(crate) fn describe(failure: &Failure) -> String {
             // A suite's test may have a long traceback, but the end of a server's log is short.
             let details = if test.is_empty() { details } else { "" };
             let output = match log {
-                Some(log) => format!("its output is in {}", log.display()),
-                None => "it printed nothing that was kept".to_owned(),
+                Some(log) => format!("; its output is in {}", log.display()),
+                None => String::new(),
             };
-            format!("the {side} side failed in round {round}: {test}{reason}; {output}{details}")
+            format!("{subject} failed in round {round}: {test}{reason}{output}{details}")
         }
         Failure::NotComparable(error) => error.to_string(),
     }

@@ -6,5 +6,5 @@ mod flags;
 mod progress;
 
 pub(super) use self::bisection::{bisection_as_json, bisection_as_text, bisection_event};
-pub(super) use self::failures::{describe as describe_failure, exit_code};
+pub(super) use self::failures::{describe_alone, exit_code};
 pub(super) use self::flags::PairingFlags;

@@ -2,7 +2,10 @@
 
 use foldhash::HashMap;
 
-use crate::model::{PartId, PartKind, Profile};
+use super::note::Note;
+use crate::model::{Part, PartId, PartKind, Profile};
+
+const UNRECORDED: &str = "(time outside any recorded event)";
 
 #[derive(Clone)]
 pub(super) struct Entry {
@@ -27,27 +30,61 @@ impl Capture {
     pub(super) fn of_profile(profile: &Profile, is_per_step: bool) -> Self {
         let steps = f64::from(profile.steps.filter(|_| is_per_step).unwrap_or(1));
         let factor = profile.unit().1 / steps;
-        let entries = profile.timeline().map(|part| Entry {
-            id: part.id.clone(),
-            value: part.seconds * factor,
-            // Whether a gap opens depends on timing, so the number of gaps says nothing of the code.
-            calls: part
-                .calls
-                .filter(|_| part.id.kind != PartKind::Idle)
-                .map(|calls| calls as f64 / steps),
-            range: part.range.clone(),
-            full_names: part.full_names.clone(),
-        });
-        Self {
-            entries: entries.collect(),
-            most_unlisted: 0.0,
-            sample: profile.sample_seconds * factor,
+        let entry = |part: &Part| {
+            let (seconds, calls) =
+                if is_per_step { part.within_steps() } else { (part.seconds, part.calls) };
+            Entry {
+                id: part.id.clone(),
+                value: seconds * factor,
+                // Whether a gap opens depends on timing, so the number of gaps says nothing of the code.
+                calls: calls
+                    .filter(|_| part.id.kind != PartKind::Idle)
+                    .map(|calls| calls as f64 / steps),
+                range: part.range.clone(),
+                full_names: part.full_names.clone(),
+            }
+        };
+        let mut entries: Vec<Entry> = profile.timeline().map(entry).collect();
+        // A sleep between two operators is in no event. With a GPU, its idle time has that.
+        if !profile.follows_gpu && profile.unrecorded_seconds > 0.0 {
+            entries.push(Entry {
+                id: PartId::new(PartKind::Region, UNRECORDED),
+                value: profile.unrecorded_seconds * factor,
+                calls: None,
+                range: None,
+                full_names: Vec::new(),
+            });
         }
+        Self { entries, most_unlisted: 0.0, sample: profile.sample_seconds * factor }
     }
 
     pub(super) fn total(&self) -> f64 {
         self.entries.iter().map(|entry| entry.value).sum()
     }
+}
+
+/// Leaves out what only one side has recorded, which would pass for a change.
+pub(super) fn comparable(sides: [&[Profile]; 2]) -> ([Vec<Profile>; 2], Vec<Note>) {
+    let mut kept = sides.map(<[Profile]>::to_vec);
+    let mut notes = Vec::new();
+    let all = || sides.into_iter().flatten();
+    let is_common = |profile: &Profile| {
+        sides
+            .iter()
+            .all(|side| side.iter().any(|own| own.rank.unwrap_or(0) == profile.rank.unwrap_or(0)))
+    };
+    if all().any(is_common) && !all().all(is_common) {
+        kept.iter_mut().for_each(|side| side.retain(is_common));
+        notes.push(Note::CommonRanks);
+    }
+    if all().any(|profile| profile.follows_gpu) && !all().all(|profile| profile.follows_gpu) {
+        for profile in kept.iter_mut().flatten() {
+            profile.follows_gpu = false;
+            profile.parts.retain(|part| !part.id.kind.is_on_gpu());
+        }
+        notes.push(Note::GpuOnOneSide);
+    }
+    (kept, notes)
 }
 
 /// Joins the first profile of each rank into one job, then the second of each, and so on.

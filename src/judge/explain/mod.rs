@@ -22,6 +22,9 @@ use self::note::Note;
 use crate::model::Profile;
 use crate::support::{Coded, Error, Result};
 
+/// Among fewer, sampling alone moves a part by several percent of the whole.
+const FEW_SAMPLES: f64 = 100.0;
+
 impl Explanation {
     /// Each side has at least one profile. Those of different ranks are one job, and all others are repeats.
     pub(crate) fn of_profiles(sides: [&[Profile]; 2], measured: Option<Measured>) -> Result<Self> {
@@ -33,7 +36,8 @@ impl Explanation {
                 format!("some profiles measure {one} and others {other}; make all with one tool");
             return Err(Error::refusal("unlike_profiles", message));
         }
-        let jobs = sides.map(capture::jobs);
+        let (comparable, mut notes) = capture::comparable(sides);
+        let jobs = comparable.each_ref().map(|profiles| capture::jobs(profiles));
         let is_per_step = jobs.iter().flatten().all(|job| job.steps.is_some());
         let captures = jobs
             .each_ref()
@@ -46,12 +50,17 @@ impl Explanation {
             measured,
         };
         let mut explanation = question.answer();
-        if jobs.iter().map(Vec::len).sum::<usize>() < all().count() {
-            explanation.notes.push(Note::RanksSummed.coded());
+        if jobs.iter().flatten().count() < comparable.iter().flatten().count() {
+            notes.push(Note::RanksSummed);
         }
         if !is_per_step && all().any(|profile| profile.steps.is_some()) {
-            explanation.notes.push(Note::StepsOnOneSide.coded());
+            notes.push(Note::StepsOnOneSide);
         }
+        let samples = explanation.new / first.sample_seconds;
+        if first.counted.is_none() && samples < FEW_SAMPLES && explanation.top_causes().is_empty() {
+            notes.push(Note::FewSamples { count: samples.round() as u64 });
+        }
+        explanation.notes.extend(notes.iter().map(Coded::coded));
         Ok(explanation)
     }
 }

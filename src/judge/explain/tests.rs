@@ -133,6 +133,31 @@ fn more_work_is_the_cause_if_the_test_itself_got_that_much_slower() {
 }
 
 #[test]
+fn many_small_parts_that_grew_do_not_outvote_a_large_one() {
+    let side = |times: u64| {
+        let small = |name| (name, times, 10.0 * times as f64);
+        [profile(&[("solve", 1, 70.0), small("a"), small("b"), small("c")])]
+    };
+    assert_eq!(
+        changes(&explain(&side(1), &side(2))),
+        ["a", "b", "c"].map(|name| format!("{name} +10 MoreCalls"))
+    );
+    assert!(explain(&side(2), &side(1)).top_causes().is_empty());
+}
+
+#[test]
+fn what_only_one_side_has_recorded_is_no_change() {
+    let rank = |rank: u32| Profile { rank: Some(rank), ..profile(&[("gemm", 1, 20.0)]) };
+    let explanation = explain(&[rank(0)], &[rank(0), rank(1)]);
+    assert!(changes(&explanation).is_empty() && has_note(&explanation, "ranks_differ"));
+
+    let host =
+        Profile::of_parts(vec![Part::new(PartId::new(PartKind::Operator, "mm"), Some(1), 0.01)]);
+    let with_gpu = Profile { follows_gpu: true, ..Profile::sum(&[host.clone(), rank(0)]) };
+    assert!(changes(&explain(&[host], &[with_gpu])).is_empty());
+}
+
+#[test]
 fn marked_steps_are_divided_by() {
     let base = Profile { steps: Some(2), ..profile(&[("gemm", 4, 20.0), ("add", 2, 4.0)]) };
     let new = Profile { steps: Some(5), ..profile(&[("gemm", 10, 50.0), ("add", 5, 25.0)]) };

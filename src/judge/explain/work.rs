@@ -14,12 +14,22 @@ const LEAST_SHARE: f64 = 0.01;
 /// Captures begin and end anywhere, so a part's calls may differ from the others' by this factor.
 const RAGGED_ENDS: f64 = 1.25;
 
-/// The median of the ratios, if most of them lie beyond `factor` on one side of 1.
-fn common_ratio(ratios: &[f64], fewest: usize, factor: f64) -> Option<f64> {
-    let above = ratios.iter().filter(|ratio| **ratio > factor).count();
-    let below = ratios.iter().filter(|ratio| **ratio < 1.0 / factor).count();
-    let is_common = ratios.len() >= fewest && above.max(below) as f64 >= MOST * ratios.len() as f64;
-    is_common.then(|| median(ratios))
+/// The median of the parts' ratios, if most of them lie beyond `factor` on one side of 1, and those
+/// hold over half of the time. Many small parts that grew beside a large one that did not are a regression.
+fn common_ratio(parts: &[(f64, &Pair)], fewest: usize, factor: f64) -> Option<f64> {
+    if parts.len() < fewest {
+        return None;
+    }
+    let ratio = median(&parts.iter().map(|(ratio, _)| *ratio).collect::<Vec<_>>());
+    let has_moved = |own: f64| if ratio > 1.0 { own > factor } else { own < 1.0 / factor };
+    // The side with less work, so that a part's weight does not come from its growth.
+    let time = |pair: &Pair| pair.sides[if ratio > 1.0 { BASE } else { NEW }].value();
+    let moved: Vec<f64> =
+        parts.iter().filter(|(own, _)| has_moved(*own)).map(|(_, pair)| time(pair)).collect();
+    let whole: f64 = parts.iter().map(|(_, pair)| time(pair)).sum();
+    let is_common =
+        moved.len() as f64 >= MOST * parts.len() as f64 && moved.iter().sum::<f64>() > whole / 2.0;
+    is_common.then_some(ratio)
 }
 
 fn ratio_of_calls(pair: &Pair) -> Option<f64> {
@@ -37,14 +47,16 @@ pub(super) fn equalise(
     totals: [f64; 2],
     measured: Option<&Measured>,
 ) -> Option<(f64, Note)> {
-    let of_calls: Vec<f64> = pairs.iter().filter_map(ratio_of_calls).collect();
+    let of_calls: Vec<(f64, &Pair)> =
+        pairs.iter().filter_map(|pair| Some((ratio_of_calls(pair)?, pair))).collect();
     let (ratio, note) = if of_calls.is_empty() {
         let ratio_of_time = |pair: &Pair| {
             let [base, new] = pair.sides.each_ref().map(|side| side.value());
             let is_large = base > LEAST_SHARE * totals[BASE] && new > LEAST_SHARE * totals[NEW];
             is_large.then_some(new / base)
         };
-        let of_time: Vec<f64> = pairs.iter().filter_map(ratio_of_time).collect();
+        let of_time: Vec<(f64, &Pair)> =
+            pairs.iter().filter_map(|pair| Some((ratio_of_time(pair)?, pair))).collect();
         let ratio = common_ratio(&of_time, 3, FACTOR_OF_TIME)?;
         (ratio, Note::AllChangedAlike { ratio })
     } else {

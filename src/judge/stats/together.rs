@@ -275,7 +275,8 @@ impl Group {
             2 * common.clone().count() >= wide.gaps.clone().count()
                 || wide.magnitude <= MOST_UNLIKE * narrow.magnitude
         };
-        if !is_related && !(is_explained(self, other) && is_explained(other, self)) {
+        let explain_each_other = || is_explained(self, other) && is_explained(other, self);
+        if !is_related && !explain_each_other() {
             return None;
         }
         let is_likely = intersection(&self.gaps, &other.gaps).is_some();

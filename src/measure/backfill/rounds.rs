@@ -35,7 +35,11 @@ pub(crate) enum Event<'a> {
     Resumed {
         measurements: u32,
     },
+    /// An earlier command with the same commits has left all its measurements in this folder.
+    Reused(&'a Path),
     SteppedOver(&'a Commit, &'a Failure),
+    /// The commit has passed in an earlier round, and keeps what that gave.
+    FailedOnce(&'a Commit, &'a Failure),
     RoundEnded {
         round: u32,
         commits: usize,
@@ -53,6 +57,7 @@ impl Backfill<'_> {
         pairing.session = pairing.session.journal_only(true).in_folder(&pairing.output);
         let finished = pairing.output.join("commits");
         if finished.exists() {
+            (self.report)(Event::Reused(&pairing.output));
             return Ok(finished);
         }
         let mut measurements = self.measured_before(&pairing.output)?;
@@ -170,10 +175,15 @@ impl Backfill<'_> {
                 let contender = self.contender(worktree);
                 let ran =
                     pairing.run_alone(contender, round, &session, &description, self.gate, signals);
+                if let Err(Stop::Failed(failure)) = &ran
+                    && measurements.counts[commit] > 0
+                {
+                    (self.report)(Event::FailedOnce(&self.commits[commit], failure));
+                    measurements.counts[commit] += 1;
+                    continue;
+                }
                 match self.unless_failed(&self.commits[commit], ran)? {
                     Some(results) => measurements.add(commit, results),
-                    // A commit that has run before keeps what it gave.
-                    None if measurements.counts[commit] > 0 => measurements.counts[commit] += 1,
                     None => built[commit] = None,
                 }
             }

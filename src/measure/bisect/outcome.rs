@@ -40,6 +40,10 @@ pub(crate) enum Note {
     CauseOutside {
         causes: Vec<String>,
     },
+    /// So many commits between the last good one and the first bad one do not touch the given paths.
+    UnmeasuredBefore {
+        count: usize,
+    },
     /// No commit that touches the given paths has the change.
     NotInPaths,
     OthersRegressed {

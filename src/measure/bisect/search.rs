@@ -262,6 +262,10 @@ impl Search<'_> {
         }
         if let [first_bad] = &outcome.candidates[..] {
             let bad = first_bad.clone();
+            let count = self.repository.suspects(&bad, &good, &[])?.len().saturating_sub(1);
+            if count > 0 {
+                outcome.notes.push(Note::UnmeasuredBefore { count });
+            }
             if self.options.pairing.profiling.is_some() {
                 match self.explain(outcome, &bad) {
                     Err(Stop::Failed(_)) => {

@@ -21,6 +21,7 @@ use super::invocation::{Invocation, Place};
 use super::job_result::JobResult;
 use super::orphan_guard::OrphanGuard;
 use super::placeholders::Placeholders;
+use super::ports;
 use super::signals::{self, ENDING, Signals};
 use crate::measure::Warning;
 use crate::model::{Better, Metric, Outcome, Timestamp};
@@ -38,6 +39,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const TIME_TO_DIE: Duration = Duration::from_millis(200);
 /// The memory that the driver may keep for itself, in MiB.
 const MEMORY_SLACK: u64 = 128;
+/// What a shell exits with.
+const NOT_FOUND: i32 = 127;
+/// In a reason, what comes before the last lines that the server printed.
+pub(crate) const SERVER_LOG_HEADING: &str = "\nThe end of its log:\n";
 const LOG_END_BYTES: u64 = 2000;
 const LOG_END_LINES: usize = 15;
 
@@ -131,6 +136,13 @@ impl Server {
             self.interrupt(signal);
             return Ok(());
         } else if has_succeeded(&before) {
+            if let Some(port) = ports::taken(&self.plan.ready.argv) {
+                let reason = format!(
+                    "another server answers --ready on port {port}, and would be measured; stop it, or choose another port"
+                );
+                self.failure.get_or_init(|| (Outcome::NotStarted, 1, reason));
+                return Ok(());
+            }
             self.warnings.push(Warning::ReadyBeforeServer);
         }
         // Workers that lose their parent stay below this process, and so count as the test's.
@@ -160,6 +172,10 @@ impl Server {
             if has_succeeded(&exit) && signal.is_none() {
                 self.startup_time = Some(began.elapsed());
                 break;
+            }
+            if exit.status.and_then(|status| status.code()) == Some(NOT_FOUND) {
+                let reason = "the program of --ready was not found; check that line".to_owned();
+                self.failure.get_or_init(|| (Outcome::NotStarted, NOT_FOUND, reason));
             }
             let pause = (began.elapsed() / PAUSE_SHARE).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
             let next_look = Instant::now() + pause;
@@ -218,9 +234,9 @@ impl Server {
         let end = lines[lines.len().saturating_sub(LOG_END_LINES)..].join("\n");
         let path = self.log_path.display();
         if end.is_empty() {
-            return format!("the server {what}; it printed nothing");
+            return format!("the server {what}; the server printed nothing");
         }
-        format!("the server {what}; see {path}\nThe end of its log:\n{end}")
+        format!("the server {what}; see {path}{SERVER_LOG_HEADING}{end}")
     }
 
     /// Ends `result` with the reason if the server cannot be used. An interrupt stays one.

@@ -17,6 +17,11 @@ pub(crate) struct Axis {
 }
 
 impl Axis {
+    /// With one value it only states a parameter, such as one that a benchmark's file lacks.
+    pub(crate) fn varies(&self) -> bool {
+        self.values.len() > 1
+    }
+
     /// Takes names and lists in turn. In a list, `\,` is a comma within a value.
     pub(crate) fn all(words: &[String]) -> Result<Vec<Self>> {
         let (mut axes, mut count) = (Vec::<Self>::new(), 1_usize);

@@ -37,29 +37,38 @@ impl Bound {
     }
 }
 
-/// One result for each workload. Where a test has no usual parameter of load, `last_axis` is its load.
+/// One result for each workload. Where no axis is a usual parameter of load, `load_axis` is the load.
 pub(super) fn within(
     bounds: &[Bound],
     results: &[PerfResult],
-    last_axis: Option<&str>,
+    load_axis: Option<&str>,
 ) -> Vec<PerfResult> {
     let mut workloads = IndexMap::<_, (Map, Vec<PerfResult>)>::new();
     for result in results.iter().filter(|result| !result.metrics.is_empty()) {
         let mut workload = result.parameters.clone();
-        workload.retain(|name, _| !LOAD_PARAMETERS.contains(&name.as_str()));
-        if workload.len() == result.parameters.len() {
-            workload.retain(|name, _| Some(name.as_str()) != last_axis);
-        }
+        workload.retain(|name, _| {
+            !LOAD_PARAMETERS.contains(&name.as_str()) && Some(name.as_str()) != load_axis
+        });
         let mut result = result.clone();
         result.add_stats();
         workloads.entry(label(&workload)).or_insert((workload, Vec::new())).1.push(result);
     }
     // A workload whose tests all failed is reported by those.
     workloads.retain(|_, (_, loads)| loads.iter().any(PerfResult::is_valid));
-    workloads.into_values().map(|(workload, loads)| best(bounds, workload, &loads)).collect()
+    // A load that drops requests is too heavy. One without any figure might have been the best.
+    let unmeasured = results.iter().find(|result| result.metrics.is_empty() && !result.is_valid());
+    workloads
+        .into_values()
+        .map(|(workload, loads)| best(bounds, workload, &loads, unmeasured))
+        .collect()
 }
 
-fn best(bounds: &[Bound], workload: Map, loads: &[PerfResult]) -> PerfResult {
+fn best(
+    bounds: &[Bound],
+    workload: Map,
+    loads: &[PerfResult],
+    unmeasured: Option<&PerfResult>,
+) -> PerfResult {
     // Other bounds make another test, so they are part of its name.
     let mut parameters = workload;
     for bound in bounds {
@@ -68,6 +77,11 @@ fn best(bounds: &[Bound], workload: Map, loads: &[PerfResult]) -> PerfResult {
     }
     let mut result = PerfResult::new(format!("best[{}]", label(&parameters).unwrap_or_default()));
     result.parameters = parameters;
+    if let Some(load) = unmeasured {
+        let reason = format!("{} was not measured", load.perf_case_name);
+        result.conclude(Outcome::Invalid, Some(reason));
+        return result;
+    }
     match best_load(bounds, loads) {
         Ok((load, throughput)) => {
             let metric = Metric::new(METRIC, throughput.value).better(Better::Higher);
@@ -138,5 +152,10 @@ mod tests {
         assert_eq!((long.outcome, long.metrics.len()), (Some(Outcome::Failed), 0));
         let unknown = within(&["tim=5".parse().unwrap()], &loads, None);
         assert_eq!(unknown[0].outcome, Some(Outcome::Invalid));
+
+        let mut died = PerfResult::new("load");
+        died.conclude(Outcome::Failed, None);
+        let cut_short = within(&["time=5".parse().unwrap()], &[load(1, 1, 10.0, 1.0), died], None);
+        assert_eq!(cut_short[0].outcome, Some(Outcome::Invalid));
     }
 }

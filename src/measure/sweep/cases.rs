@@ -8,6 +8,7 @@ use crate::measure::command::{
 };
 use crate::measure::harvest::Harvest;
 use crate::measure::suite::Suite;
+use crate::model::load::LOAD_PARAMETERS;
 use crate::model::{Derived, Incomplete, Outcome, PerfResult};
 use crate::post::Request;
 use crate::sensors::gpu::GpuSampler;
@@ -124,7 +125,12 @@ impl Sweep<'_> {
         }
         let all: Vec<PerfResult> =
             earlier.iter().flat_map(Ending::tests).chain(latest).cloned().collect();
-        best::within(self.bounds, &all, values.0.last().map(|(name, _)| name.as_str()))
+        let mut axes = values.0.iter().map(|(name, _)| name.as_str());
+        let names_load = axes.clone().any(|name| LOAD_PARAMETERS.contains(&name));
+        let varies = |name: &&str| {
+            all.iter().any(|result| result.parameters.get(*name) != all[0].parameters.get(*name))
+        };
+        best::within(self.bounds, &all, axes.rfind(varies).filter(|_| !names_load))
     }
 
     /// Measures a case for a test that another process records, as the pytest fixture's `run` is.

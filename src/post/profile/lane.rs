@@ -51,6 +51,8 @@ pub(super) struct Lane {
     /// The end of each gap that has begun, and the activity that was last met in it.
     gaps: Vec<(i64, Option<u32>)>,
     pub(super) spans: u64,
+    /// The time between its events.
+    pub(super) unrecorded: i64,
     steps: u32,
     steps_with_operators: u32,
     /// The end of the latest step, until an operator is met in it.
@@ -64,6 +66,7 @@ impl Default for Lane {
             now: i64::MIN,
             gaps: Vec::new(),
             spans: 0,
+            unrecorded: 0,
             steps: 0,
             steps_with_operators: 0,
             empty_step_end: None,
@@ -89,18 +92,18 @@ impl Lane {
     }
 
     /// Gives `spend` the stretches that lie in gaps: the event, whether its activity is new in
-    /// that gap, and the time.
+    /// that gap, and the stretch.
     #[inline]
     pub(super) fn advance_in_gaps(
         &mut self,
         until: i64,
-        spend: &mut impl FnMut(Option<&Open>, bool, i64),
+        spend: &mut impl FnMut(Option<&Open>, bool, (i64, i64)),
     ) {
         let mut gaps = std::mem::take(&mut self.gaps);
         self.advance(until, |open, from, to| {
             let activity = Some(open.map_or(NONE, |open| open.activity));
             for (end, last_activity) in gaps.iter_mut().filter(|(end, _)| *end > from) {
-                spend(open, *last_activity != activity, to.min(*end).saturating_sub(from));
+                spend(open, *last_activity != activity, (from, to.min(*end)));
                 *last_activity = activity;
             }
         });

@@ -143,9 +143,11 @@ fn format_of(path: &Path) -> Option<Format> {
     Format::of(&TextFile::found(path).ok()?).ok()?
 }
 
-/// The vacc logs of a folder are one job, so the folder stands for them.
+/// The vacc logs of a folder are one job, so the folder stands for them. Folded stacks have no sure
+/// sign, so they count only where there is no other profile.
 fn profiles_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
+    let mut folded = Vec::new();
     let mut unconverted = Vec::new();
     for file in find::entries(folder)? {
         match format_of(&file) {
@@ -153,11 +155,12 @@ fn profiles_in(folder: &Path) -> Result<Vec<PathBuf>> {
             Some(Format::NsysReport | Format::PerfData) => unconverted.push(file),
             // A log's lines may end in numbers too.
             Some(Format::Folded) if file.extension().is_some_and(|own| own == "log") => {}
+            Some(Format::Folded) => folded.push(file),
             Some(_) => found.push(file),
             None => {}
         }
     }
-    Ok(if found.is_empty() { unconverted } else { found })
+    Ok([found, folded, unconverted].into_iter().find(|files| !files.is_empty()).unwrap_or_default())
 }
 
 /// Whether a path is a profile or a folder of profiles, and not results.

@@ -1,6 +1,6 @@
 //! What a reader of profiles assumed or worked around.
 
-use crate::support::{coded_enum, counted, figure, in_time, some_of};
+use crate::support::{coded_enum, counted, figure, some_of};
 
 coded_enum! {
     /// What a reader of profiles assumed or worked around.
@@ -25,9 +25,10 @@ coded_enum! {
             "The samples of {used} count, and those of {} do not.",
             some_of(others, 3)
         ),
-        Overlap { seconds: f64 } = "streams_overlap" => format!(
-            "Work on several streams overlaps, so the parts add up to {} more than the time that passed.",
-            in_time(*seconds)
+        Overlap { share: f64 } = "streams_overlap" => format!(
+            "Work on several streams overlaps, so the parts add up to {:.0}% more than the time that passed. \
+             A part that runs beside another may grow at no cost.",
+            100.0 * share
         ),
         BackgroundThreads = "background_threads" =>
             "Background threads that only wait, or that run no operator and mark no range, are left out.",

@@ -54,7 +54,12 @@ const TABLES: [(&str, PartKind, Name); 7] = [
 
 pub(super) fn read(path: &Path) -> Result<Profile> {
     let unreadable = |error: rusqlite::Error| {
-        Error::unusable(path, format!("SQLite cannot read it ({error}); run `nsys export` again"))
+        Error::unusable(
+            path,
+            format!(
+                "SQLite cannot read it ({error}); unzip it if it is gzipped, or run `nsys export` again"
+            ),
+        )
     };
     // A relative path that begins with `file:` would be taken for a URI.
     let database =

@@ -50,6 +50,9 @@ impl Origin {
 struct Total {
     calls: u64,
     amount: f64,
+    /// How much of both lies outside the marked steps.
+    outside_calls: u64,
+    outside_amount: f64,
 }
 
 /// Amounts are in any one unit, until [`finish`](Self::finish) is told which.
@@ -151,6 +154,14 @@ impl Tally {
         total.amount += amount;
     }
 
+    /// Says that so much of what was added lies outside the marked steps.
+    #[inline]
+    pub(super) fn set_outside_steps(&mut self, total: u32, calls: u64, amount: f64) {
+        let total = &mut self.totals[total as usize];
+        total.outside_calls += calls;
+        total.outside_amount += amount;
+    }
+
     pub(in crate::post) fn add_named(
         &mut self,
         kind: PartKind,
@@ -236,6 +247,7 @@ impl Tally {
                 id: PartId { kind, name: self.name(name).to_owned(), operator: text(operator) },
                 calls: has_calls.then_some(sum.total.calls),
                 seconds: sum.total.amount / per_second,
+                outside_steps: (sum.total.outside_amount / per_second, sum.total.outside_calls),
                 range: largest_first(sum.by_range).first().and_then(|range| text(*range)),
                 full_names: full_names.take(MOST_FULL_NAMES_OF_A_PART).cloned().collect(),
             }
@@ -265,6 +277,8 @@ impl Sum {
     fn add(&mut self, label: Label, origin: Origin, total: Total) {
         self.total.calls = self.total.calls.saturating_add(total.calls);
         self.total.amount += total.amount;
+        self.total.outside_calls += total.outside_calls;
+        self.total.outside_amount += total.outside_amount;
         *self.by_full_name.entry(label.full_name).or_default() += total.amount;
         *self.by_range.entry(origin.range).or_default() += total.amount;
     }

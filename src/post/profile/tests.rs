@@ -367,3 +367,31 @@ proptest! {
         }
     }
 }
+
+/// Operators of 8 ms in marked steps of 10 ms, after a setup. `pause` lies between two steps.
+fn stepped(steps: u32, pause: u32) -> Profile {
+    let event = |category: &str, name: &str, start: u32, length: u32| {
+        format!(
+            r#"{{"ph":"X","cat":"{category}","name":"{name}","pid":1,"tid":1,"ts":{start},"dur":{length}}}"#
+        )
+    };
+    let mut events = vec![event("cpu_op", "aten::normal_", 0, 50_000)];
+    for step in 0..steps {
+        let start = 60_000 + step * (10_000 + pause);
+        events.push(event("user_annotation", &format!("step {step}"), start, 10_000));
+        events.push(event("cpu_op", "aten::mm", start + 1, 8_000));
+    }
+    read(format!(r#"{{"traceEvents":[{}]}}"#, events.join(","))).unwrap()
+}
+
+#[test]
+fn the_setup_is_no_part_of_a_step_and_a_pause_between_steps_is() {
+    let causes = |new: Profile| {
+        let explanation =
+            crate::judge::explain::Explanation::of_profiles([&[stepped(10, 0)], &[new]], None);
+        let causes = explanation.unwrap().top_causes();
+        causes.iter().map(|part| format!("{} {:.1}", part.id, part.added * 1e3)).collect::<Vec<_>>()
+    };
+    assert_eq!(causes(stepped(5, 0)), [""; 0]);
+    assert_eq!(causes(stepped(10, 3000)), ["(time outside any recorded event) 2.7"]);
+}

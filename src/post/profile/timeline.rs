@@ -115,6 +115,37 @@ pub(super) struct Timeline {
     working_threads: HashSet<u32>,
     /// From the first to the last of the GPUs' work and of what the program marked.
     window: Option<(i64, i64)>,
+    /// From the first to the last of the marked steps.
+    steps: Option<(i64, i64)>,
+}
+
+/// The stretch of time in which the marked steps lie. Without any, it is all time.
+#[derive(Clone, Copy)]
+struct Steps {
+    first: i64,
+    last: i64,
+}
+
+impl Steps {
+    /// A GPU may go on with the last step's work after the host has ended it.
+    fn on_gpu(self) -> Self {
+        Self { last: i64::MAX, ..self }
+    }
+
+    fn time_within(self, (from, to): (i64, i64)) -> i64 {
+        to.min(self.last).saturating_sub(from.max(self.first)).max(0)
+    }
+
+    /// Adds a stretch to a total, with the calls that begin at its start.
+    #[inline]
+    fn add(self, tally: &mut Tally, total: u32, calls: u64, (from, to): (i64, i64)) {
+        let time = to.saturating_sub(from);
+        tally.add_to(total, calls, time as f64);
+        if from < self.first || to > self.last {
+            let calls = if (self.first..=self.last).contains(&from) { 0 } else { calls };
+            tally.set_outside_steps(total, calls, (time - self.time_within((from, to))) as f64);
+        }
+    }
 }
 
 impl Timeline {
@@ -142,12 +173,18 @@ impl Timeline {
             let (first, last) = self.window.unwrap_or((start, end));
             self.window = Some((first.min(start), last.max(end)));
         }
+        if kind == PartKind::Phase {
+            let (first, last) = self.steps.unwrap_or((start, end));
+            self.steps = Some((first.min(start), last.max(end)));
+        }
         let Label { name, full_name } = label;
         queue.push(Span { start, end, launch, operator, name, full_name, lane, kind: kind as u32 })
     }
 
     pub(super) fn finish(self) -> Result<Profile> {
+        let (first, last) = self.steps.unwrap_or((i64::MIN, i64::MAX));
         let mut summing = Summing {
+            steps: Steps { first, last },
             tally: self.tally,
             host: self.host.finish()?,
             threads: self.threads.len(),
@@ -156,18 +193,24 @@ impl Timeline {
             has_launches: self.has_launches,
         };
         let (launches, lanes) = summing.sum_up_host()?;
+        let busiest = (0..lanes.len()).max_by_key(|thread| lanes[*thread].spans).unwrap_or(0);
         if let Some(window) = self.window.filter(|_| summing.has_gpu) {
             let pieces = summing.divide_gpus(&self.gpu.finish()?, self.gpus.len(), window)?;
-            let busiest = (0..lanes.len()).max_by_key(|thread| lanes[*thread].spans);
-            let gaps = summing.sum_up_gpus(&pieces, &launches, busiest.unwrap_or(0) as u64)?;
+            let gaps = summing.sum_up_gpus(&pieces, &launches, busiest as u64)?;
             summing.sum_up_idle_time(&gaps)?;
         }
         let steps = lanes.iter().map(Lane::steps).max().filter(|steps| *steps > 0);
-        Ok(Profile { steps, follows_gpu: summing.has_gpu, ..summing.tally.finish(NANOSECONDS) })
+        Ok(Profile {
+            steps,
+            unrecorded_seconds: lanes[busiest].unrecorded as f64 / NANOSECONDS,
+            follows_gpu: summing.has_gpu,
+            ..summing.tally.finish(NANOSECONDS)
+        })
     }
 }
 
 struct Summing {
+    steps: Steps,
     tally: Tally,
     host: Sorted<Span>,
     threads: usize,
@@ -189,11 +232,11 @@ impl Summing {
     fn sum_up_host(&mut self) -> Result<(Sorted<Launch>, Vec<Lane>)> {
         let mut lanes = self.lanes();
         let mut launches = Queue::default();
+        let steps = self.steps;
         let spend = |tally: &mut Tally, open: Option<&Open>, from: i64, to: i64| {
             if let Some(open) = open {
-                let time = to.saturating_sub(from) as f64;
-                tally.add_to(open.total, 0, time);
-                tally.add_to_frame(open.frame, time);
+                steps.add(tally, open.total, 0, (from, to));
+                tally.add_to_frame(open.frame, to.saturating_sub(from) as f64);
             }
         };
         let mut spans = self.host.read()?;
@@ -206,11 +249,20 @@ impl Summing {
             let id = self.id_of(&span);
             let tally = &mut self.tally;
             let lane = &mut lanes[span.lane as usize];
-            lane.advance(span.start, |open, from, to| spend(tally, open, from, to));
+            let mut unrecorded = 0;
+            lane.advance(span.start, |open, from, to| {
+                spend(tally, open, from, to);
+                if open.is_none() {
+                    unrecorded = steps.time_within((from, to));
+                }
+            });
+            if lane.spans > 0 {
+                lane.unrecorded = lane.unrecorded.saturating_add(unrecorded);
+            }
             let mut open = lane.child(span.kind(), span.name, span.end);
             open.total = tally.total(span.kind(), span.label(), Origin::UNKNOWN);
             open.frame = tally.frame(open.frame, span.name);
-            tally.add_to(open.total, 1, 0.0);
+            steps.add(tally, open.total, 1, (span.start, span.start));
             lane.enter(open);
             if self.has_gpu && id != NO_ID {
                 let Origin { operator, range } = open.origin;
@@ -255,8 +307,9 @@ impl Summing {
                 pieces.push(gap(id, busy_until, window.1))?;
             }
         }
-        if overlap > NOTABLE_OVERLAP * window.1.saturating_sub(window.0) as f64 {
-            self.tally.note(Note::Overlap { seconds: overlap / NANOSECONDS });
+        let share = overlap / (gpus as f64 * window.1.saturating_sub(window.0) as f64);
+        if share > NOTABLE_OVERLAP {
+            self.tally.note(Note::Overlap { share });
         }
         pieces.finish()
     }
@@ -283,7 +336,7 @@ impl Summing {
                     range: launch.range,
                 });
                 let total = self.tally.total(span.kind(), span.label(), origin);
-                self.tally.add_to(total, 1, span.end.saturating_sub(span.start) as f64);
+                self.steps.on_gpu().add(&mut self.tally, total, 1, (span.start, span.end));
             }
         }
         gaps.finish()
@@ -294,12 +347,13 @@ impl Summing {
         let mut lanes = self.lanes();
         let tally = &mut self.tally;
         let nothing = tally.name_number(PartKind::Idle, NOTHING_ON_HOST);
-        let mut spend = |open: Option<&Open>, is_new: bool, time: i64| {
+        let steps = self.steps.on_gpu();
+        let mut spend = |open: Option<&Open>, is_new: bool, stretch: (i64, i64)| {
             let label = Label { name: open.map_or(nothing, |open| open.activity), full_name: NONE };
             let range = open.map_or(NONE, |open| open.origin.range);
             let range = if range == label.name { NONE } else { range };
             let total = tally.total(PartKind::Idle, label, Origin { operator: NONE, range });
-            tally.add_to(total, is_new.into(), time as f64);
+            steps.add(tally, total, is_new.into(), stretch);
         };
         let mut gaps = gaps.read()?;
         let mut spans = self.host.read()?;

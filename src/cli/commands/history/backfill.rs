@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::DEFAULT_FOLDER;
 use crate::cli::console::{self, counted, printable_path};
-use crate::cli::paired::{PairingFlags, describe_failure, exit_code};
+use crate::cli::paired::{PairingFlags, describe_alone, exit_code};
 use crate::judge::history::{Labels, Store};
 use crate::measure::Warning;
 use crate::measure::backfill::{Backfill, Event};
@@ -89,13 +89,22 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
             progress
                 .say(&format!("Going on after {}", counted(measurements.into(), "measurement")));
         }
+        Event::Reused(folder) => console::tell(&format!(
+            "These commits were measured before. To measure them again, remove {}\n",
+            printable_path(folder)
+        )),
         Event::SteppedOver(commit, failure) => {
             console::warn([format!(
                 "{} is stepped over: {}",
                 commit.short(),
-                describe_failure(failure)
+                describe_alone(failure)
             )]);
         }
+        Event::FailedOnce(commit, failure) => console::warn([format!(
+            "{} counts with its other rounds only: {}",
+            commit.short(),
+            describe_alone(failure)
+        )]),
         Event::RoundEnded { round, commits } => {
             progress.say(&format!(
                 "Round {round} of at most {most_rounds}: {}",

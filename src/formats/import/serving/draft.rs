@@ -1,5 +1,6 @@
 //! A test while it is read, with the rules that hold for every tool.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::note::Note;
@@ -33,13 +34,24 @@ impl Found {
         }
     }
 
-    pub(super) fn into_imported(self, path: &Path, warnings: &mut Vec<String>) -> Imported {
+    pub(super) fn into_imported(mut self, path: &Path, warnings: &mut Vec<String>) -> Imported {
+        let mut results: Vec<PerfResult> = self.drafts.drain(..).map(Draft::finish).collect();
+        // These tools append to their files, so the last run of a workload is the one to judge.
+        let mut later_runs = HashMap::<String, usize>::new();
+        for result in results.iter_mut().rev() {
+            let later = later_runs.entry(result.perf_case_name.clone()).or_default();
+            if *later > 0 {
+                result.perf_case_name += &format!(" (earlier run {later})");
+                self.note(Note::SeveralRuns);
+            }
+            *later += 1;
+        }
         warnings.extend(about(path, self.notes.iter().map(|note| note.coded().text).collect()));
         if self.is_cut_off {
             warnings.push(lenient::cut_off_warning(path));
         }
         let session = SessionProperties { software: self.software, ..SessionProperties::default() };
-        Imported::of(self.format, session, self.drafts.into_iter().map(Draft::finish))
+        Imported::of(self.format, session, results)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use indexmap::IndexSet;
 use regex::Regex;
 
 use super::Layout;
@@ -59,15 +60,20 @@ fn read(row: &Json, found: &mut Found) -> Draft {
 /// Adds the settings in which the rows of one file differ, such as the number of threads.
 pub(super) fn told_apart(rows: Vec<(&Json, Draft)>) -> Vec<Draft> {
     let Some((first, _)) = rows.first() else { return Vec::new() };
-    let mut varied = Vec::new();
-    for (key, value) in first.as_object().unwrap_or_default() {
-        let is_setting = !NO_SETTINGS.contains(&key.as_str()) && value.as_array().is_none();
-        if is_setting && rows.iter().any(|(row, _)| row[key.as_str()] != *value) {
-            varied.push(key.as_str());
+    let mut varied = IndexSet::new();
+    // A table has a column only for a setting that is not the usual one, so rows may lack keys.
+    for (row, _) in &rows {
+        let members = [first, row].into_iter().flat_map(|row| row.as_object().unwrap_or_default());
+        for (key, value) in members {
+            let key = key.as_str();
+            let is_setting = !NO_SETTINGS.contains(&key) && value.as_array().is_none();
+            if is_setting && row[key] != first[key] {
+                varied.insert(key);
+            }
         }
     }
     let with_settings = |(row, mut draft): (&Json, Draft)| {
-        for key in &varied {
+        for key in varied.iter().filter(|key| row.get(key).is_some()) {
             let text = row[*key].text().unwrap_or_else(|| row[*key].to_string());
             draft.text_parameter(key, Some(&text));
         }

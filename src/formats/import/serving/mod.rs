@@ -13,13 +13,14 @@ mod tests;
 mod trtllm;
 mod vllm;
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
 use self::draft::{Draft, Found};
 use super::Imported;
-use super::cargo_bench::plain;
+use super::cargo_bench::{pattern, plain};
 use crate::formats::json::{Json, lenient};
 use crate::formats::text_input::TextFile;
 use crate::support::{Error, Result};
@@ -112,9 +113,17 @@ fn search(text: &str, origin: &str) -> Result<Found, String> {
         }
     }
     found.drafts.extend(llama_bench::told_apart(of_llama_bench));
+    let text = without_ranks(&text);
     nccl::read(&text, origin, &mut found);
     osu::read(&text, &mut found);
     Ok(found)
+}
+
+/// `srun --label` and `mpirun --tag-output` begin each line with its rank.
+fn without_ranks(text: &str) -> Cow<'_, str> {
+    static RANK: LazyLock<regex::Regex> =
+        LazyLock::new(|| pattern(r"(?m)^(?: *[0-9]+: |\[[0-9]+,[0-9]+\]<std(?:out|err)>: ?)"));
+    RANK.replace_all(text, "")
 }
 
 fn layout_of(object: &Json) -> Option<&'static Layout> {

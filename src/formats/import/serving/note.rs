@@ -10,6 +10,8 @@ coded_enum! {
             "it does not state its {what}, so tests that differ only in that share a name; \
              tell them apart with `run -L` or --environment"
         ),
+        SeveralRuns = "several_runs" => "it has several runs of one workload. The last has the \
+            workload's name, and the others are named as earlier runs",
         CollectiveFromName { collective: String } = "collective_from_name" => format!(
             "it does not state its collective, which is taken for {collective} from the name of \
              the file or the command"

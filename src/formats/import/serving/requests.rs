@@ -89,8 +89,13 @@ impl Draft {
             (WHOLE_REQUEST, whole_request),
         ];
         for (name, word) in words {
-            let figure = |statistic| root[format!("{statistic}_{word}_ms").as_str()].number();
-            self.latency(name, ["mean", "median", "p99"].map(figure));
+            let keys = ["mean", "median", "p99"].map(|statistic| format!("{statistic}_{word}_ms"));
+            // Options choose which times are written, but one that is there must be a number.
+            let figures = keys.map(|key| root.get(&key).and_then(|_| self.required(root, &[&key])));
+            self.latency(name, figures);
+        }
+        if self.metrics.iter().all(|metric| metric.unit.as_deref() != Some("ms")) {
+            self.lacks("mean_ttft_ms");
         }
         let first_tokens: Vec<f64> =
             numbers(&root["ttfts"]).iter().map(|time| time * 1e3).collect();

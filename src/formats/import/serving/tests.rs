@@ -90,6 +90,30 @@ fn a_missing_key_is_named_and_a_zero_is_not_valid() {
 }
 
 #[test]
+fn a_time_that_is_no_number_is_named() {
+    let (outcome, reason) = ending(&VLLM.replace("199.0", "null"));
+    assert!(outcome == Some(Outcome::Invalid) && reason.contains("p99_ttft_ms"), "{reason}");
+}
+
+#[test]
+fn of_appended_runs_the_last_has_the_workloads_name() {
+    let [earlier, last] = &results(&format!("{SGLANG}\n{}", SGLANG.replace("15.0", "1.0")))[..]
+    else {
+        panic!()
+    };
+    assert_eq!(earlier.perf_case_name, format!("{} (earlier run 1)", last.perf_case_name));
+    assert_eq!(value(last, "TOTAL_OUTPUT_THROUGHPUT"), Some(1.0));
+}
+
+#[test]
+fn a_launchers_ranks_before_each_line_change_nothing() {
+    for rank in [" 0: ", "[1,0]<stdout>:"] {
+        let tagged: String = NCCL.lines().map(|line| format!("{rank}{line}\n")).collect();
+        assert_eq!(results(&tagged), results(NCCL));
+    }
+}
+
+#[test]
 fn failed_requests_fail_the_test() {
     for text in [
         VLLM.replace(r#""num_prompts": 2"#, r#""num_prompts": 3"#),
