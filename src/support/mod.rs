@@ -2,7 +2,7 @@
 
 #[cfg(feature = "read")]
 mod allowance;
-#[cfg(feature = "compare")]
+#[cfg(feature = "read")]
 mod coded;
 mod display;
 mod error;
@@ -21,9 +21,9 @@ mod sync;
 
 #[cfg(feature = "read")]
 pub(crate) use allowance::{Allowance, ResultLimit};
-#[cfg(feature = "compare")]
+#[cfg(feature = "read")]
 pub use coded::CodedNote;
-#[cfg(feature = "compare")]
+#[cfg(feature = "read")]
 pub(crate) use coded::{Coded, coded_enum, texts_and_codes};
 pub(crate) use display::*;
 pub use error::*;

@@ -69,8 +69,8 @@ pub(super) struct Draft {
 /// The value at a path such as `performance.total_latency_ms`.
 pub(super) fn at<'a>(root: &'a Json, path: &str) -> &'a Json {
     path.split('.').fold(root, |json, key| match key.parse::<usize>() {
-        Ok(index) => &json[index],
-        Err(_) => &json[key],
+        Ok(index) if json.as_array().is_some() => &json[index],
+        _ => &json[key],
     })
 }
 
