@@ -107,7 +107,7 @@ pub(super) struct Extraction {
     /// The metrics and thresholds of a TensorRT-LLM benchmark
     #[arg(long, value_name = "NAME", value_parser = one_of(PRESETS))]
     preset: Option<Preset>,
-    /// A metric's own limit, such as latency=0.05,2 [default: a gate's limit; 0.1,0 in RABBIT rows]
+    /// A metric's tolerances in RABBIT's rows, such as latency=0.05,2; if given, they are also its limit in a gate [default: 0.1,0]
     #[arg(long, value_name = "NAME=RELATIVE[,ABSOLUTE]", value_parser = threshold)]
     threshold: Vec<Threshold>,
     /// The statistics of each metric's repeats to judge too, such as p50,p99,mean, or none [default: p99 of 100 or more]

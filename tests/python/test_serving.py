@@ -161,3 +161,17 @@ def test_real_files_are_read(file, test, metric, value):
     assert {one["state"] for one in found} == {"valid"}
     first = next(one for one in found if test in one["perf_case_name"])
     assert metrics_of(first)[metric]["value"] == pytest.approx(value, rel=1e-5)
+
+
+def test_a_server_that_was_left_on_the_port_is_not_measured(out):
+    with socket.create_server(("127.0.0.1", 0)) as leftover:
+        ready = ["--ready", f": localhost:{leftover.getsockname()[1]}"]
+        done = perfscribe("run", "-o", out, "--server", SERVER, *ready, "--", "touch", "a", code=1)
+    assert "another server answers" in done.stderr
+    assert not Path("a").exists() and results(out)[0]["state"] == "failed"
+
+
+def test_one_value_states_what_a_file_lacks(out):
+    Path("table").write_text(OSU.format(1))
+    perfscribe("run", "-o", out, "-L", "nodes", "2", "--", "cp", "table", "{results}")
+    assert "osu/latency[size=8,nodes=2]" in [one["perf_case_name"] for one in results(out)]

@@ -178,7 +178,7 @@ def test_a_slow_repeat_is_pointed_out(warmup, slow, warning):
 def test_hints_name_the_option_that_helps():
     assert "--shell" in run("--", "seq 3 | wc -l", code=127).stderr
     assert "--shell" not in run("--", "no-such-program", code=127).stderr
-    assert "--gpus none" in perfscribe("run", "--", "true").stderr
+    assert "--gpus none" in perfscribe("run", "--gpus", "all", "--", "true").stderr
 
 
 @pytest.mark.parametrize(

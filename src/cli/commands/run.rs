@@ -115,7 +115,8 @@ impl Arguments {
 
     fn cases(&self, suite: Option<&Suite>) -> Result<Vec<Case>> {
         let (command, axes) = (self.invocation(), Axis::all(&self.parameter_list)?);
-        for Axis { name, .. } in axes.iter().filter(|axis| axis.varies()) {
+        // One value may state a parameter that the file at {results} lacks.
+        for Axis { name, .. } in axes.iter().filter(|axis| axis.varies() || suite.is_none()) {
             let steps = self.running.steps().chain(&self.serving.server);
             if !command.argv.iter().chain(steps).any(|word| mentions(word, name)) {
                 return Err(Error::Usage(format!(

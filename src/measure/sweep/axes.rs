@@ -17,7 +17,6 @@ pub(crate) struct Axis {
 }
 
 impl Axis {
-    /// With one value it only states a parameter, such as one that a benchmark's file lacks.
     pub(crate) fn varies(&self) -> bool {
         self.values.len() > 1
     }
