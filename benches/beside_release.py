@@ -17,6 +17,11 @@ from typing import Optional
 import measure
 
 
+def is_scratch(word: str) -> bool:
+    """Whether it names a folder that differs from call to call, or from side to side."""
+    return "/" in word or word.startswith("tmp")
+
+
 def take_turns(name: str, own_turn: int, other_turn: int, report: str) -> None:
     """Runs one benchmark. Only one of the two processes works at a time, be that on its inputs."""
     timed = measure.seconds
@@ -26,7 +31,7 @@ def take_turns(name: str, own_turn: int, other_turn: int, report: str) -> None:
         taken = timed(command, env)
         if measure.BINARY in command:
             words = [str(word) for word in command[list(command).index(measure.BINARY) + 1 :]]
-            times[" ".join(word for word in words if "/" not in word)[:60]].append(taken)
+            times[" ".join(word for word in words if not is_scratch(word))[:60]].append(taken)
             os.write(other_turn, b".")
             # This returns at once when the other has ended.
             os.read(own_turn, 1)
@@ -52,7 +57,10 @@ def compare(name: str, other: str, folder: Path) -> None:
         ends = [pipes[side][0], pipes[1 - side][1], pipes[1 - side][0]]
         arguments = ["--side", name, str(ends[0]), str(ends[1]), str(folder / str(side))]
         command = [sys.executable, __file__, *arguments]
-        children.append(subprocess.Popen(command, env={**os.environ, **variables}, pass_fds=ends))
+        env = {**os.environ, **variables}
+        # Standard output has only this build's rows.
+        output = sys.stderr if variables else None
+        children.append(subprocess.Popen(command, env=env, pass_fds=ends, stdout=output))
     os.write(pipes[0][1], b".")
     for pipe in pipes:
         for end in pipe:

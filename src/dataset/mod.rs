@@ -4,6 +4,7 @@ mod context;
 pub(crate) mod decisions;
 #[cfg(feature = "analysis")]
 pub(crate) mod files;
+mod groups;
 mod labels;
 mod measure;
 pub(crate) mod repeats;

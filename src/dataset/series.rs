@@ -10,6 +10,8 @@ use crate::support::parallel;
 
 /// How many series one thread sorts at a time.
 const BLOCK: usize = 256;
+/// More rows are grouped in place, which is slower, since a second copy could take gigabytes.
+const MOST_COPIED_ROWS: usize = if cfg!(test) { 100 } else { 1 << 21 };
 
 #[derive(Debug, Default)]
 pub(crate) struct Dataset {
@@ -150,7 +152,7 @@ impl Dataset {
     }
 }
 
-/// Moves the rows of each series together, in place, since a second copy could take gigabytes.
+/// Moves the rows of each series together.
 fn group(rows: &mut [Row], numbering: &mut Numbering) -> Vec<Series> {
     let mut counts: Vec<u32> = Vec::new();
     for row in rows.iter() {
@@ -171,6 +173,14 @@ fn group(rows: &mut [Row], numbering: &mut Numbering) -> Vec<Series> {
         let start = end;
         end += std::mem::replace(&mut next[number], start);
         all.push(Series { key: numbering.keys[number], rows: start..end });
+    }
+    if rows.len() <= MOST_COPIED_ROWS {
+        for row in rows.to_vec() {
+            let target = &mut next[numbering.series_of(&row)];
+            rows[*target as usize] = row;
+            *target += 1;
+        }
+        return all;
     }
     // Each swap puts one row where it belongs. Whole sweeps let the memory fetch many at once.
     let mut unfinished: Vec<u32> = (0..all.len() as u32).collect();

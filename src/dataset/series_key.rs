@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 use string_interner::Symbol;
 
+use super::groups::Groups;
 use super::subjects::{Subjects, Text};
 use super::table::{Row, Table, ranks};
 
@@ -73,9 +74,7 @@ impl Numbering {
         let mut tests = Tests::new(subjects);
         let mut metrics = IndexSet::<&str, RandomState>::default();
         let mut metric_of_measure = vec![NONE; metric_names.len()];
-        // Most tests have one pair, and need no hashing.
-        let mut first_pairs: Vec<u32> = Vec::new();
-        let mut other_pairs = HashMap::default();
+        let mut by_test = Groups::default();
         for row in &table.rows {
             if self.pair_of_subject[row.subject as usize] != NONE {
                 continue;
@@ -91,13 +90,9 @@ impl Numbering {
                 }
                 metric_of_measure[measure]
             });
-            let unused = self.pairs.len() as u32;
-            first_pairs.resize(tests.all.len(), unused);
-            let first = first_pairs[test as usize];
-            let is_first = self.pairs.get(first as usize).is_none_or(|(_, own, ..)| *own == metric);
-            let pair =
-                if is_first { first } else { *other_pairs.entry((test, metric)).or_insert(unused) };
-            if pair == unused {
+            let key_of = |pair: usize| (self.pairs[pair].0, self.pairs[pair].1);
+            let pair = by_test.number(test as usize, (test, metric), key_of);
+            if pair as usize == self.pairs.len() {
                 self.pairs.push((test, metric, NONE, NONE));
             }
             self.pair_of_subject[row.subject as usize] = pair;

@@ -1,16 +1,17 @@
 //! What each value is of. A million of these must fit in little memory, so each text is stored once.
 
+use std::hash::Hash;
+
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use string_interner::{DefaultStringInterner, DefaultSymbol, Symbol};
 
+use super::groups::Groups;
 use super::measure::Measure;
 
 pub(crate) const VALID: &str = "valid";
 /// The states of a test that neither passed nor failed.
 const DID_NOT_RUN: [&str; 3] = ["skipped", "expected_failure", "running"];
-
-const NONE: u32 = u32::MAX;
 
 /// The number of a text in [`Subjects`].
 pub(crate) type Text = DefaultSymbol;
@@ -121,26 +122,32 @@ pub(crate) struct Subjects {
     endings: IndexSet<Ending, RandomState>,
     measures: IndexSet<Measure, RandomState>,
     all: Vec<SubjectParts>,
-    /// For each text, the number of the first subject with that name. Most names have no other,
-    /// and need no hashing.
-    first_of_name: Vec<u32>,
-    others: foldhash::HashMap<SubjectParts, u32>,
+    by_name: Groups<SubjectParts>,
     /// The number that was given last. Tests come in the same order run after run.
     last: u32,
 }
 
-fn number_of<T: Clone + Eq + std::hash::Hash>(set: &mut IndexSet<T, RandomState>, item: &T) -> u32 {
-    // Most tables have one ending, and many one measure.
-    if set.len() == 1 && set[0] == *item {
-        return 0;
-    }
+fn number_of<T: Clone + Eq + Hash>(set: &mut IndexSet<T, RandomState>, item: &T) -> u32 {
     set.get_index_of(item).unwrap_or_else(|| set.insert_full(item.clone()).0) as u32
+}
+
+/// The same without hashing, if the item has the number that is `expected`.
+fn likely_number_of<T: Clone + Eq + Hash>(
+    set: &mut IndexSet<T, RandomState>,
+    item: &T,
+    expected: u32,
+) -> u32 {
+    if set.get_index(expected as usize) == Some(item) { expected } else { number_of(set, item) }
 }
 
 impl Subjects {
     pub(crate) fn add(&mut self, subject: &Subject) -> u32 {
         let next = self.all.get(self.last as usize + 1).copied();
-        let expected = next.map(|parts| parts.name).filter(|name| self.text(*name) == subject.name);
+        let last = self.all.get(self.last as usize).copied();
+        let mut names = [next, last].into_iter().flatten().map(|parts| parts.name);
+        let expected = names.find(|name| self.text(*name) == subject.name);
+        // Tests mostly end alike, and have the same metrics in the same order.
+        let next_measure = last.map_or(0, |last| last.measure % self.measures.len().max(1) as u32);
         let parts = SubjectParts {
             name: expected.unwrap_or_else(|| self.texts.get_or_intern(subject.name)),
             listed_as: subject.listed_as.map(|text| self.texts.get_or_intern(text)),
@@ -148,10 +155,10 @@ impl Subjects {
             variant: subject.variant.map(|text| self.texts.get_or_intern(text)),
             command: subject.command.map(|text| self.texts.get_or_intern(text)),
             rank: subject.rank,
-            ending: number_of(&mut self.endings, subject.ending),
-            measure: subject
-                .measure
-                .map_or(0, |measure| 1 + number_of(&mut self.measures, measure)),
+            ending: likely_number_of(&mut self.endings, subject.ending, 0),
+            measure: subject.measure.map_or(0, |measure| {
+                1 + likely_number_of(&mut self.measures, measure, next_measure)
+            }),
         };
         self.last = if next == Some(parts) { self.last + 1 } else { self.add_parts(parts) };
         self.last
@@ -163,7 +170,38 @@ impl Subjects {
             *self = other;
             return (0..self.len() as u32).collect();
         }
-        other.iter().map(|subject| self.add(&subject)).collect()
+        // Two runs of one suite have met their texts in the same order.
+        let own_text = |(number, text): (Text, &str)| {
+            if self.texts.resolve(number) == Some(text) {
+                number
+            } else {
+                self.texts.get_or_intern(text)
+            }
+        };
+        let texts: Vec<Text> = other.texts.iter().map(own_text).collect();
+        let endings: Vec<u32> =
+            other.endings().map(|own| number_of(&mut self.endings, own)).collect();
+        let measures: Vec<u32> =
+            other.measures().map(|own| number_of(&mut self.measures, own)).collect();
+        let text = |number: Text| texts[number.to_usize()];
+        let add = |(number, parts): (u32, &SubjectParts)| {
+            let parts = SubjectParts {
+                name: text(parts.name),
+                listed_as: parts.listed_as.map(text),
+                parameters: parts.parameters.map(text),
+                variant: parts.variant.map(text),
+                command: parts.command.map(text),
+                rank: parts.rank,
+                ending: endings[parts.ending as usize],
+                measure: parts.measure().map_or(0, |index| 1 + measures[index]),
+            };
+            if self.all.get(number as usize) == Some(&parts) {
+                number
+            } else {
+                self.add_parts(parts)
+            }
+        };
+        (0..).zip(&other.all).map(add).collect()
     }
 
     /// Adds one from a file that may hold secrets, as those of earlier releases and other programs do.
@@ -182,18 +220,8 @@ impl Subjects {
     }
 
     fn add_parts(&mut self, parts: SubjectParts) -> u32 {
-        let unused = self.all.len() as u32;
-        self.first_of_name.resize(self.texts.len(), NONE);
-        let first = &mut self.first_of_name[parts.name.to_usize()];
-        let number = match self.all.get(*first as usize) {
-            Some(known) if *known == parts => *first,
-            Some(_) => *self.others.entry(parts).or_insert(unused),
-            None => {
-                *first = unused;
-                unused
-            }
-        };
-        if number == unused {
+        let number = self.by_name.number(parts.name.to_usize(), parts, |number| self.all[number]);
+        if number as usize == self.all.len() {
             self.all.push(parts);
         }
         number

@@ -67,21 +67,19 @@ impl<'a> Trend<'a> {
         };
         // Most rows have the subject of the row before.
         let mut known_factor = (u32::MAX, None);
-        let mut of_run = Vec::new();
         for rows in rows.chunk_by(|left, right| dataset.run(left) == dataset.run(right)) {
-            of_run.clear();
             for row in rows {
                 if known_factor.0 != row.subject {
                     known_factor =
                         (row.subject, measure_of(row).and_then(|own| trend.factor_of(own, latest)));
                 }
                 match known_factor.1.map(|factor| value_of(row) * factor) {
-                    Some(value) if value.is_finite() => of_run.push(value),
+                    Some(value) if value.is_finite() => trend.values.push(value),
                     Some(value) => trend.not_finite.push(value),
                     None => {}
                 }
             }
-            trend.add_run(rows[0].context, &mut of_run);
+            trend.end_run(rows[0].context);
         }
         Some(trend)
     }
@@ -103,17 +101,17 @@ impl<'a> Trend<'a> {
     }
 
     /// A test that a run has several times counts once, by its median.
-    fn add_run(&mut self, context: u32, values: &mut [f64]) {
-        let value = match values {
-            [] => return,
-            [only] => *only,
-            _ => {
-                let (least, most) = range(values.iter().map(|value| value.abs()));
-                self.repeats.push((self.values.len(), most / least));
-                quantile(values, 0.5)
-            }
-        };
-        self.values.push(value);
+    fn end_run(&mut self, context: u32) {
+        let index = self.contexts.len();
+        let values = &mut self.values[index..];
+        if values.is_empty() {
+            return;
+        } else if values.len() > 1 {
+            let (least, most) = range(values.iter().map(|value| value.abs()));
+            self.repeats.push((index, most / least));
+            values[0] = quantile(values, 0.5);
+            self.values.truncate(index + 1);
+        }
         self.contexts.push(context);
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, Input, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 
 use super::looks::{TOKEN_PREFIXES, is_figure, is_plain, is_token, looks_generated, token_length};
 use super::names::{JUDGED_BYTES, Names, Secrecy, WORD_ENDINGS, takes_several};
@@ -71,7 +71,9 @@ impl Scanner {
         let marks = marks.into_iter().map(|(mark, kind)| (mark.as_bytes().to_vec(), kind));
         let endings = endings.into_iter().map(|ending| (ending, Mark::EndOfName));
         let (patterns, kinds): (Vec<_>, Vec<_>) = marks.chain(endings).unzip();
+        // The prefilter does the searching, and a DFA would add to the start of every command.
         let marks = AhoCorasick::builder()
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
             .match_kind(MatchKind::LeftmostLongest)
             .build(patterns)
             .expect("these few patterns are within every limit");

@@ -1,5 +1,7 @@
 //! The verdict on a metric by the base's current level and its spread from run to run.
 
+use std::borrow::Cow;
+
 use super::draft::{DraftRow, Test, Topic};
 use super::row::{Evidence, Verdict};
 use crate::judge::history::Judged;
@@ -27,7 +29,10 @@ impl DraftRow<'_> {
         samples: impl FnOnce() -> Result<[Vec<f64>; 2], E>,
     ) -> Result<(), E> {
         let level = base.current_level();
-        let all: Vec<f64> = base.trend.values.iter().map(|value| value * factor).collect();
+        let mut all = Cow::from(&base.trend.values);
+        if factor != 1.0 {
+            all = all.iter().map(|value| value * factor).collect();
+        }
         if base.detection.is_exact
             && (self.policy.is_declared_exact || new.iter().all(|value| *value == new[0]))
         {

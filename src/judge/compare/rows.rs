@@ -189,12 +189,13 @@ impl<'a> Pair<'a> {
             latest.any(|measure| measure.statistic == Some(statistic))
         };
         let is_unlike = has(Statistic::Mean) && has(Statistic::Median);
-        let means = both
-            .map(|rows| rows.filter(|_| is_unlike).and_then(|rows| Trend::of_means(dataset, rows)));
-        let uses_means =
-            is_unlike && means.iter().flatten().all(|trend| trend.not_finite.is_empty());
-        let [base, new] =
-            if uses_means { means } else { both.map(|rows| Trend::new(dataset, rows?)) };
+        let has_mean = |rows: &&[dataset::Row]| {
+            Trend::of_means(dataset, rows).is_none_or(|trend| trend.not_finite.is_empty())
+        };
+        let uses_means = is_unlike && both.iter().flatten().all(has_mean);
+        let trend_of = if uses_means { Trend::of_means } else { Trend::new };
+        let base = both[0].and_then(|rows| trend_of(dataset, rows));
+        let new = both[1].and_then(|rows| trend_of(dataset, rows));
 
         let Some(shown) = new.as_ref().or(base.as_ref()) else { return Ok(()) };
         let measures = [&new, &base].into_iter().flatten().flat_map(Trend::measures);
@@ -333,10 +334,11 @@ impl<'a> Pair<'a> {
     fn samples(&self, trend: &Trend, factor: f64) -> Result<Vec<f64>> {
         let dataset = trend.dataset;
         let latest_run = trend.run(trend.values.len() - 1);
-        let rows: Vec<&dataset::Row> =
-            trend.rows.iter().filter(|row| dataset.run(row) == latest_run).collect();
+        let first = trend.rows.partition_point(|row| dataset.run(row) < latest_run);
+        let end = trend.rows.partition_point(|row| dataset.run(row) <= latest_run);
+        let rows = &trend.rows[first..end];
         let list = |detail| if let DetailKind::Samples(list) = detail { Some(list) } else { None };
-        let samples = match rows[..] {
+        let samples = match rows {
             [only] => self.matched.sides.samples.get(dataset.details_of(only).find_map(list))?,
             _ => rows.iter().map(|row| row.value).collect(),
         };
