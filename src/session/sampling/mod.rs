@@ -101,7 +101,8 @@ impl Sampling {
             let rates = seconds.iter().map(|seconds| count as f64 / seconds);
             let mut rate = Metric::from_samples(self.clock.rate(what), rates);
             rate.value = (count as f64 / median).into();
-            metrics.push(rate.unit(format!("{what}/s")).better(Better::Higher));
+            // The time has the tail already.
+            metrics.push(rate.unit(format!("{what}/s")).better(Better::Higher).stats([]));
         }
         test.replace_sampled(metrics);
     }
