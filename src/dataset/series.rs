@@ -175,7 +175,8 @@ fn group(rows: &mut [Row], numbering: &mut Numbering) -> Vec<Series> {
         all.push(Series { key: numbering.keys[number], rows: start..end });
     }
     if rows.len() <= MOST_COPIED_ROWS {
-        for row in rows.to_vec() {
+        let ungrouped = rows.to_vec();
+        for row in ungrouped {
             let target = &mut next[numbering.series_of(&row)];
             rows[*target as usize] = row;
             *target += 1;
