@@ -89,7 +89,7 @@ impl Listing {
     }
 
     fn listed<'a>(&self, judgement: &'a Judgement) -> Result<Listed<'a>> {
-        let mut listed = self.with_mirrors(judgement)?;
+        let mut listed = self.chosen_rows(judgement)?;
         if !self.all && judgement.has_rates() {
             let mut mirrors = Mirrors::new();
             listed.each_row(listed.count, |row| row, |row| mirrors.add_row(&row))?;
@@ -98,7 +98,7 @@ impl Listing {
         Ok(listed)
     }
 
-    fn with_mirrors<'a>(&self, judgement: &'a Judgement) -> Result<Listed<'a>> {
+    fn chosen_rows<'a>(&self, judgement: &'a Judgement) -> Result<Listed<'a>> {
         let count =
             |all: usize, changed: usize| if self.all || all <= SHORT_TABLE { all } else { changed };
         if self.ranks || !judgement.has_ranks() {

@@ -12,14 +12,20 @@ use crate::dataset::{Context, Table};
 /// A commit's depth by first parents, and when it was made.
 type Found = (u32, i64);
 
+const SHORTEST_ID: usize = 7;
+
+fn is_commit_id(text: &str) -> bool {
+    text.len() >= SHORTEST_ID && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Fills in what the repository of the working directory knows, or else one that holds a given path.
 pub(super) fn complete(tables: &mut [Table], paths: &[&Path]) {
     let lacks_depth = |context: &&Context| context.commit_depth.is_none();
     let contexts = tables.iter().flat_map(|table| &table.contexts).filter(lacks_depth);
-    let is_id =
-        |commit: &String| commit.len() >= 7 && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let mut wanted: BTreeSet<String> =
-        contexts.filter_map(|context| context.commit.clone()).filter(is_id).collect();
+    let mut wanted: BTreeSet<String> = contexts
+        .filter_map(|context| context.commit.clone())
+        .filter(|commit| is_commit_id(commit))
+        .collect();
     let mut found = HashMap::default();
     for repository in repositories(paths) {
         if wanted.is_empty() {
@@ -72,9 +78,7 @@ pub(crate) fn names_of_commits(
     commits: &BTreeSet<&str>,
     path: &Path,
 ) -> HashMap<String, CommitNames> {
-    let ids = commits
-        .iter()
-        .filter(|commit| commit.len() >= 7 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    let ids = commits.iter().filter(|commit| is_commit_id(commit));
     let listed: String = ids.map(|id| format!("{id}\n")).collect();
     let mut found = HashMap::default();
     if listed.is_empty() {
@@ -102,7 +106,7 @@ pub(crate) fn names_of_commits(
                 .map(str::to_owned)
                 .collect();
             // A history may have any beginning of an id.
-            for short in (7..=id.len())
+            for short in (SHORTEST_ID..=id.len())
                 .filter_map(|length| id.get(..length))
                 .filter(|short| commits.contains(short))
             {

@@ -256,7 +256,8 @@ impl Gate {
         };
         let rule = |rule: &Rule| {
             let Rule { name, test, absolute, exact, ignore, max, min, part_of, .. } = rule;
-            let (limit, better) = (rule.limit.map(share), rule.better.map(Better::as_str));
+            let limit = rule.limit.map(share);
+            let better = rule.better.map(Better::as_str);
             without_nulls(json!({
                 "name": name, "test": test, "limit": limit,
                 "absolute": absolute, "better": better, "exact": exact, "ignore": ignore,

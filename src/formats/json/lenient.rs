@@ -107,7 +107,8 @@ fn may_hold_results(text: &str) -> bool {
 
 /// Returns the first value as strict JSON, and its end unless it is cut off. Lines keep their numbers.
 fn repair(text: &[u8]) -> (Vec<u8>, Option<usize>) {
-    let (mut rewriter, mut out) = (Rewriter::new(as_string), Vec::new());
+    let mut rewriter = Rewriter::new(as_string);
+    let mut out = Vec::new();
     // The brackets that are open, and the length at which the output could be closed.
     let (mut open, mut closable) = (Vec::new(), 0);
     for (index, &byte) in text.iter().enumerate() {

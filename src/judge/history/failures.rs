@@ -90,7 +90,8 @@ impl Setting<'_> {
         }
         let (rows, passes): (Vec<&Row>, Vec<bool>) = by_run.into_values().unzip();
         let candidate = |(failed, confirming): (Range<usize>, usize)| {
-            let (last_pass, first) = (rows[failed.start - 1], rows[failed.start]);
+            let last_pass = rows[failed.start - 1];
+            let first = rows[failed.start];
             let change = self.failure(series, metric, &rows, failed);
             let gaps = self.occasions.gaps(last_pass.context, first.context);
             let mut step = self.step(&change, first.context, gaps);
@@ -106,7 +107,8 @@ impl Setting<'_> {
     fn failure(&self, series: usize, metric: &str, rows: &[&Row], failed: Range<usize>) -> Change {
         let history = self.history;
         let dataset = &history.dataset;
-        let (last_pass, first) = (rows[failed.start - 1], rows[failed.start]);
+        let last_pass = rows[failed.start - 1];
+        let first = rows[failed.start];
         let subject = dataset.subject(last_pass);
         let after = dataset.context(first);
         let mut change = Change {

@@ -22,7 +22,8 @@ impl Spikes {
         self.values += values.len();
         self.pairs += peers as f64 / 2.0;
         for [before, value, after] in values.array_windows() {
-            let (least, most) = (before.min(*after), before.max(*after));
+            let least = before.min(*after);
+            let most = before.max(*after);
             if least > 0.0 && *value > SMALLEST * most {
                 self.sizes.push((value / most).ln());
             } else if *value > 0.0 && SMALLEST * value < least {

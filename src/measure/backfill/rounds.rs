@@ -192,10 +192,7 @@ impl Backfill<'_> {
             }
             own_rounds += 1;
             (self.report)(Event::RoundEnded { round, commits: built.iter().flatten().count() });
-            let next_end =
-                began.elapsed().mul_f64(f64::from(own_rounds + 1) / f64::from(own_rounds));
-            let is_spent = limits.budget.is_some_and(|budget| next_end > budget);
-            if is_spent
+            if limits.is_spent(own_rounds, began.elapsed())
                 || (round >= limits.least.max(FEWEST_ROUNDS) && measurements.are_settled(self.gate))
             {
                 break;

@@ -32,7 +32,8 @@ impl GroupUsage {
             if fields.len() < 18 || fields[2] != group {
                 continue;
             }
-            let (state, threads) = (fields[0], fields[17]);
+            let state = fields[0];
+            let threads = fields[17];
             usage.is_alive |= state != "Z" || !["0", "1"].contains(&threads);
             usage.cpu += TICK * fields[11..15].iter().flat_map(|it| it.parse::<u32>()).sum::<u32>();
             let peak = read("status").lines().find_map(|line| {

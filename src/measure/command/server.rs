@@ -194,7 +194,8 @@ impl Server {
 
     /// Whether it is what this plan would start.
     pub(crate) fn follows(&self, plan: &ServerPlan) -> bool {
-        let (own, other) = (&self.plan.command, &plan.command);
+        let own = &self.plan.command;
+        let other = &plan.command;
         own.argv == other.argv && own.place.directory == other.place.directory
     }
 

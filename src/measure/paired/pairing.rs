@@ -20,6 +20,14 @@ pub(crate) struct RoundLimits {
     pub(crate) budget: Option<Duration>,
 }
 
+impl RoundLimits {
+    /// Whether one more round would end after the budget, if so many have taken this long.
+    pub(crate) fn is_spent(&self, rounds: u32, taken: Duration) -> bool {
+        let next_end = taken.mul_f64(f64::from(rounds + 1) / f64::from(rounds));
+        self.budget.is_some_and(|budget| next_end > budget)
+    }
+}
+
 pub(crate) struct Pairing<'a> {
     /// How each side is run. The side's own command takes the place of this one's.
     pub(crate) job: Job,

@@ -208,8 +208,7 @@ impl PairedRun<'_> {
                 report(Event::SideBegins { round, side });
                 measured.rounds.add(self.run_side(round, side)?)?;
             }
-            let next_end = began.elapsed().mul_f64(f64::from(round + 1) / f64::from(round));
-            let is_spent = limits.budget.is_some_and(|budget| next_end > budget);
+            let is_spent = limits.is_spent(round, began.elapsed());
             // Judging takes ever longer, so it becomes rarer.
             if round.is_multiple_of(round / 100 + 1) || round == limits.most || is_spent {
                 self.judge(&mut measured)?;

@@ -17,7 +17,8 @@ pub(crate) struct Line {
 fn frontier(points: impl Iterator<Item = (f64, f64)>, better: [Better; 2]) -> Vec<(f64, f64)> {
     let [x_sign, y_sign] = better.map(|better| if better == Better::Higher { 1.0 } else { -1.0 });
     let turned = |(x, y): (f64, f64)| (x * x_sign, y * y_sign);
-    let (mut points, mut highest) = (Vec::from_iter(points.map(turned)), f64::NEG_INFINITY);
+    let mut points: Vec<(f64, f64)> = points.map(turned).collect();
+    let mut highest = f64::NEG_INFINITY;
     points.sort_by(|left, right| right.0.total_cmp(&left.0).then(right.1.total_cmp(&left.1)));
     points.retain(|&(_, y)| {
         let is_best = y > highest;
