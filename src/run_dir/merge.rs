@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::directory::file_names;
 use super::masked_copy::{JournalMasker, Renames};
+use super::recovery::is_recovery;
 use super::{RepairReport, RunDirectory};
 use crate::journal::{JournalFile, is_locked, written_length};
 use crate::secrets;
@@ -38,6 +39,9 @@ enum Content {
 }
 
 /// Names are unique to a writer and journals only grow, so the longer copy is the later one.
+///
+/// A recovery is the exception, since the target may have made its own, from the logs that it had
+/// then. Its rows are those of that one, so it stays.
 fn copy_journals(source: &RunDirectory, target: &RunDirectory) -> Result<Renames> {
     let mut renames = Renames::default();
     for name in source.journal_names()? {
@@ -52,7 +56,7 @@ fn copy_journals(source: &RunDirectory, target: &RunDirectory) -> Result<Renames
         let length = || end.map_or_else(|| written_length(&path), |end| Ok(end.written));
         let lines = (&*journal).take(end.map_or(u64::MAX, |end| end.offset));
         let masker = JournalMasker::new(&mut renames);
-        if old.exists() && written_length(&old)? >= length()? {
+        if old.exists() && (is_recovery(&name) || written_length(&old)? >= length()?) {
             // Only its lines tell the names that its logs have in the copy.
             copy_lines(lines, masker, io::sink()).cannot("read", &path)?;
             continue;

@@ -15,8 +15,14 @@ use crate::journal::{
 use crate::model::{Outcome, UsageMeter};
 use crate::support::{IoContext, Result, Span, files};
 
+const RECOVERY_ENDING: &str = ".recovered";
+
 pub(super) fn recovery_name(journal: &str) -> String {
-    format!("{journal}.recovered")
+    format!("{journal}{RECOVERY_ENDING}")
+}
+
+pub(super) fn is_recovery(journal: &str) -> bool {
+    journal.ends_with(RECOVERY_ENDING)
 }
 
 /// Builds a result from what the journal has of an open test. It gets no end time.

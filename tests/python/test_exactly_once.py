@@ -346,6 +346,23 @@ def test_merging_leaves_a_running_test_for_later(out):
     assert snapshot(Path("all")) == snapshot(out)
 
 
+def test_merging_again_after_both_directories_have_recovered_a_test(out):
+    killer = "echo first; kill -KILL $PPID"
+    perfscribe("run", "--name=t", "-o", out, "--shell", "--", killer, code=None)
+    perfscribe("export", out, "-o", "all")
+    # The command may outlive its recorder, so the source has more to recover.
+    (out / "logs").mkdir(exist_ok=True)
+    (journal,) = out.glob("journal/*")
+    events = map(json.loads, journal.read_text().splitlines())
+    (stem,) = {event["start"]["log"] for event in events if "start" in event}
+    with open(out / f"logs/{stem}.log", "a") as log:
+        log.write("later\n" * 50)
+    perfscribe("export", out)
+    perfscribe("export", out, "-o", "all")
+    perfscribe("validate", "--strict", "all")
+    assert column(Path("all", RESULTS), "state") == ["failed"]
+
+
 def as_excel_saves(cell):
     with suppress(ValueError):
         return f"{float(cell):.6G}"
