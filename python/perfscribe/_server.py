@@ -1,6 +1,7 @@
 """Keeps a server running for the tests that need it, through `perfscribe run --server`."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 from typing import Optional
@@ -22,11 +23,15 @@ class ServerSlot:
         self._report = scratch / "server.json"
         self._holder: Optional[subprocess.Popen[str]] = None
         self._command: Optional[str] = None
+        self._variables: dict[str, str] = {}
         self.pid: Optional[int] = None
 
     def provide(self, command: str, options: list[str]) -> Optional[float]:
         """Returns the start-up time, or None if that server was running already."""
-        if command == self._command and self.is_alive():
+        # A variable may choose the server's backend or GPUs, as its command does.
+        variables = dict(os.environ)
+        variables.pop("PYTEST_CURRENT_TEST", None)
+        if command == self._command and variables == self._variables and self.is_alive():
             return None
         self.stop()
         self._report.unlink(missing_ok=True)
@@ -39,6 +44,7 @@ class ServerSlot:
         if not words:
             pytest.fail(self.stop(), pytrace=False)
         self._command = command
+        self._variables = variables
         self.pid = int(words[0])
         return float(words[1])
 
@@ -77,7 +83,7 @@ class Server:
     ) -> None:
         """Runs a shell command as the server, and waits until the shell command `ready` exits 0.
 
-        The server stays for later tests with the same command, until another or the session's end.
+        The server stays for later tests with the same command and environment variables.
         """
         if not isinstance(command, str) or not isinstance(ready, str):
             raise TypeError("command and ready are lines for a shell; see shlex.join")

@@ -143,6 +143,19 @@ def test_load(perfscribe_server, kills):
     assert Path("starts").read_text() == "start\n" and has_stopped()
 
 
+def test_the_fixture_starts_a_server_anew_for_other_variables():
+    Path("test_it.py").write_text(f"""
+import pytest
+
+@pytest.mark.parametrize("backend", ["a", "a", "b"])
+def test_load(perfscribe_server, monkeypatch, backend):
+    monkeypatch.setenv("BACKEND", backend)
+    perfscribe_server.start("echo $BACKEND >> backends; " + {SERVER!r}, ready={READY[1]!r})
+""")
+    subprocess.run([sys.executable, "-m", "pytest"], check=True)
+    assert Path("backends").read_text() == "a\nb\n"
+
+
 @needs_shared
 @pytest.mark.parametrize(
     ("file", "test", "metric", "value"),
