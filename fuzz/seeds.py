@@ -99,6 +99,14 @@ PROFILES = [
     b"main (a.py:1);void ns::f<int>(int) 3\n",
     b"events: Ir\nfn=(1) main\n1 10\ncfn=(2) work\ncalls=3 5\n+2 90\ntotals: 10\n",
 ]
+SERVING = [
+    b'{"model_id": "m", "num_prompts": 2, "completed": 2, "total_output_tokens": 8,'
+    b' "request_throughput": 1.5, "output_throughput": 6, "mean_ttft_ms": 2, "ttfts": [0.1, 0.2]}',
+    b'{"input_config": {"model": ["m"], "concurrency": 2}, "request_throughput": {"avg": 1},'
+    b' "request_latency": {"unit": "ms", "avg": 2, "p50": 2, "p99": 3}}',
+    b"| model | test | t/s |\n| -- | -- | -- |\n| llama | pp8+tg4 @ d2 | 12.5 0.1 |\n",
+    b"# OSU MPI Latency Test v7.4\n# Datatype: MPI_CHAR.\n# Size Avg Latency(us)\n1 0.25\n",
+]
 # Each target's inputs, and the source that it runs.
 TARGETS = {
     "otf2": (
@@ -111,12 +119,12 @@ TARGETS = {
     "profile": (PROFILES, ["post/profile/**/*.rs"]),
     "turtle": (files("exporter/*.log", "journal-v1/logs/*"), ["formats/rabbit/turtle.rs"]),
     "literals": ([text.encode() for text in LITERALS], ["formats/rabbit/read/literal.rs"]),
-    "importers": (IMPORTS, ["formats/import/**/*.rs", "formats/json/lenient.rs"]),
+    "importers": (IMPORTS + SERVING, ["formats/import/**/*.rs", "formats/json/lenient.rs"]),
     "rabbit": (RABBIT, ["formats/rabbit/read/*", "formats/rabbit/keys.rs", "formats/text_input/*"]),
     "yaml": (ENTRIES, ["formats/rabbit/read/yaml*", "formats/rabbit/keys.rs"]),
     "journal": (JOURNALS, ["model/*", "journal/event.rs"]),
     "repair": (DIRECTORIES, ["model/*.rs"]),
-    "history": (HISTORIES, ["formats/table/mod.rs", "history_store/decisions.rs"]),
+    "history": (HISTORIES, ["dataset/files/columns.rs", "dataset/decisions.rs"]),
     "record": (RECORDS.splitlines(), ["model/*", "formats/json/record_line.rs"]),
     "outputs": (RABBIT + IMPORTS, ["formats/rabbit/keys.rs", "formats/rabbit/metric_rows.rs"]),
 }
