@@ -81,6 +81,7 @@ def test_explain_names_the_operator_and_its_calls() -> None:
     assert as_json("explain", "--base", "base.json", "--new", "base.json")["parts"] == []
     refused = as_json("explain", "--base", "base.json", "--new", "absent.json", code=2)
     assert "absent.json" in refused["error"]["message"]
+    assert "--test" in perfscribe("explain", *sides, "--test", "decode", code=2).stderr
 
 
 def test_a_name_stays_text_on_the_page_and_in_markdown() -> None:

@@ -71,6 +71,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
             profiles[0].display()
         );
         return Err(Error::unusable(other, reason));
+    } else if arguments.test.is_some() {
+        return Err(Error::usage(
+            "--test chooses among the tests of runs, and a profile's file has none; leave it out",
+        ));
     } else {
         arguments.of_profiles([&arguments.base, &arguments.new])?
     };
