@@ -47,7 +47,9 @@ struct Arguments {
     command: Command,
 }
 
+// Building the options of all would add a millisecond to each.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     Run(Box<run::Arguments>),
     Record(record::Arguments),
@@ -83,10 +85,15 @@ pub fn main() -> ExitCode {
 
 /// As [`main`], with these arguments after a first one that names the program.
 pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let (command, fault) = match project::apply(Arguments::command()) {
+    let arguments: Vec<OsString> = arguments.into_iter().collect();
+    let (mut command, fault) = match project::apply(Arguments::command()) {
         Ok(command) => (command, None),
         Err(error) => (Arguments::command(), Some(error)),
     };
+    if arguments.get(1).is_none_or(|name| command.find_subcommand(name).is_none()) {
+        // The help lists what each command says of itself.
+        command.build();
+    }
     let matches = command.get_matches_from(arguments);
     let parsed = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // A command that needs the other settings reads them itself.
