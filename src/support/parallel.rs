@@ -4,11 +4,11 @@
 //! on any thread stops the job, and continues on the thread that started the job.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-#[cfg(feature = "compare")]
-use std::sync::Condvar;
 use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{LazyLock, Mutex, PoisonError};
+#[cfg(feature = "compare")]
+use std::sync::{Condvar, PoisonError};
+use std::sync::{LazyLock, Mutex};
 use std::thread;
 
 #[cfg(feature = "compare")]
@@ -24,22 +24,21 @@ fn cores() -> isize {
     thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS)) as isize
 }
 
-/// Repeats `step` until it returns false, on this thread and on up to `extra_threads` others.
+/// One thread's loop. Before each step, it asks its argument whether to go on.
+type Worker<'a> = &'a (dyn Fn(&mut dyn FnMut() -> bool) + Sync);
+
+/// Runs `worker` on this thread and on up to `extra_threads` others. It is not generic, since a
+/// copy for each job would lengthen the build.
 ///
 /// After a panic, `wake` must release the steps that wait for the one that panicked.
-fn repeat<S: Default>(
-    mut extra_threads: usize,
-    step: impl Fn(&mut S) -> bool + Sync,
-    wake: impl Fn() + Sync,
-) {
+fn spread(mut extra_threads: usize, worker: Worker, wake: &(dyn Fn() + Sync)) {
     let first_panic = Mutex::new(None);
     let run = |before_step: &mut dyn FnMut()| {
         let steps = || {
-            let mut scratch = S::default();
-            before_step();
-            while lock(&first_panic).is_none() && step(&mut scratch) {
+            worker(&mut || {
                 before_step();
-            }
+                lock(&first_panic).is_none()
+            })
         };
         if let Err(panic) = catch_unwind(AssertUnwindSafe(steps)) {
             lock(&first_panic).get_or_insert(panic);
@@ -72,17 +71,18 @@ pub(crate) fn map<T: Send, R: Send>(
 ) -> Vec<R> {
     let items = items.into_iter();
     let count = items.len();
-    let (queue, results) = (Mutex::new(items.enumerate()), Mutex::new(Vec::with_capacity(count)));
-    let step = |(): &mut ()| {
-        let Some((index, item)) = lock(&queue).next() else { return false };
-        let result = work(item);
-        lock(&results).push((index, result));
-        true
+    let mut results: Vec<Option<R>> = Vec::new();
+    results.resize_with(count, || None);
+    let queue = Mutex::new(items.zip(&mut results));
+    let worker = |goes_on: &mut dyn FnMut() -> bool| {
+        while goes_on() {
+            let Some((item, result)) = lock(&queue).next() else { break };
+            *result = Some(work(item));
+        }
     };
-    repeat(count.saturating_sub(1), step, || ());
-    let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
-    results.sort_unstable_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
+    spread(count.saturating_sub(1), &worker, &|| ());
+    drop(queue);
+    results.into_iter().map(|result| result.expect("every item was worked on")).collect()
 }
 
 /// Processes a stream of pieces. `fill` and `take` see them in order, and `work` many at once.
@@ -117,7 +117,11 @@ pub(crate) fn in_order<P: Default>(
         turns.notify_all();
         outcome.is_ok()
     };
-    repeat(MOST_THREADS, step, || {
+    let worker = |goes_on: &mut dyn FnMut() -> bool| {
+        let mut piece = P::default();
+        while goes_on() && step(&mut piece) {}
+    };
+    spread(MOST_THREADS, &worker, &|| {
         lock(&sink).1 = None;
         turns.notify_all();
     });

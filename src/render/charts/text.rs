@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
+use skrifa::charmap::Charmap;
 use skrifa::instance::{LocationRef, Size};
+use skrifa::metrics::GlyphMetrics;
 use skrifa::{FontRef, MetadataProvider};
 
 pub(super) const SIZE: f64 = 12.0;
@@ -17,9 +19,12 @@ pub(super) fn font() -> &'static [u8] {
 
 /// `None` if the font lacks the letter.
 pub(super) fn advance(letter: char) -> Option<f64> {
-    let font = FontRef::new(font()).ok()?;
-    let metrics = font.glyph_metrics(Size::new(SIZE as f32), LocationRef::default());
-    metrics.advance_width(font.charmap().map(letter)?).map(f64::from)
+    static TABLES: LazyLock<Option<(Charmap, GlyphMetrics)>> = LazyLock::new(|| {
+        let font = FontRef::new(font()).ok()?;
+        Some((font.charmap(), font.glyph_metrics(Size::new(SIZE as f32), LocationRef::default())))
+    });
+    let (glyphs, metrics) = TABLES.as_ref()?;
+    metrics.advance_width(glyphs.map(letter)?).map(f64::from)
 }
 
 fn letter_width(letter: char) -> f64 {
