@@ -33,6 +33,7 @@ pub(crate) struct Measure {
     /// Whether it was worked out from other metrics as it was read. No table has a column for that.
     pub(crate) is_derived: bool,
     pub(crate) suggestion: Remembered<Option<Better>>,
+    pub(crate) is_like_time: Remembered<bool>,
 }
 
 /// What follows from a measure's other fields, and is worked out once. It is no part of its identity.
@@ -170,15 +171,15 @@ impl Measure {
 
     /// Whether it is a time, or has no unit and is called one.
     pub(crate) fn may_be_time(&self, test: &str) -> bool {
-        let name = self.name_for_people(test).as_bytes();
-        let is_called = |word: &&str| {
-            name.windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
+        let name = self.name_for_people(test);
+        let decide = || {
+            if self.unit.is_some() {
+                return self.is_time();
+            }
+            let name = name.to_ascii_lowercase();
+            ["time", "latency", "duration"].iter().any(|word| name.contains(word))
         };
-        if self.unit.is_some() {
-            self.is_time()
-        } else {
-            ["time", "latency", "duration"].iter().any(is_called)
-        }
+        if name == self.name { *self.is_like_time.0.get_or_init(decide) } else { decide() }
     }
 
     /// Whether it is a time or a rate, so that worse is slower.

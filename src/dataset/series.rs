@@ -44,10 +44,9 @@ fn row_key(row: &Row) -> (u32, u32, u64) {
 impl Dataset {
     /// Takes the rows of the contexts that `order` lists, in that order.
     pub(crate) fn new(table: Table, purpose: Purpose, order: &[u32]) -> Self {
-        let mut numbering = Numbering::of(&table, purpose);
+        let numbering = Numbering::of(&table, purpose);
         let Table { contexts, subjects, mut rows, details } = table;
-        let series = group(&mut rows, &mut numbering);
-        drop(numbering);
+        let series = group(&mut rows, numbering);
         let contexts = contexts.into_iter().collect();
         let mut dataset = Self { contexts, runs: Vec::new(), subjects, series, rows, details };
         dataset.arrange(order);
@@ -153,7 +152,7 @@ impl Dataset {
 }
 
 /// Moves the rows of each series together.
-fn group(rows: &mut [Row], numbering: &mut Numbering) -> Vec<Series> {
+fn group(rows: &mut Vec<Row>, mut numbering: Numbering) -> Vec<Series> {
     let mut counts: Vec<u32> = Vec::new();
     for row in rows.iter() {
         let series = numbering.series_of(row);
@@ -174,13 +173,18 @@ fn group(rows: &mut [Row], numbering: &mut Numbering) -> Vec<Series> {
         end += std::mem::replace(&mut next[number], start);
         all.push(Series { key: numbering.keys[number], rows: start..end });
     }
+    // Every series has its number by now.
+    numbering.keys = Vec::new();
     if rows.len() <= MOST_COPIED_ROWS {
-        let ungrouped = rows.to_vec();
-        for row in ungrouped {
-            let target = &mut next[numbering.series_of(&row)];
-            rows[*target as usize] = row;
+        let mut sources = vec![0; rows.len()];
+        for (source, row) in (0_u32..).zip(rows.iter()) {
+            let target = &mut next[numbering.series_of(row)];
+            sources[*target as usize] = source;
             *target += 1;
         }
+        // These make room for the copy.
+        drop((numbering, next, order));
+        *rows = sources.iter().map(|source| rows[*source as usize]).collect();
         return all;
     }
     // Each swap puts one row where it belongs. Whole sweeps let the memory fetch many at once.

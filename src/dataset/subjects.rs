@@ -115,14 +115,34 @@ impl SubjectParts {
     }
 }
 
+/// A subject as it is kept. The metrics of a test, and most tests, have the same traits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+struct Packed {
+    name: Text,
+    traits: u32,
+    measure: u32,
+}
+
+/// The parts of a subject other than its name and its measure.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+struct Traits {
+    listed_as: Option<Text>,
+    parameters: Option<Text>,
+    variant: Option<Text>,
+    command: Option<Text>,
+    rank: Option<u32>,
+    ending: u32,
+}
+
 /// Every subject of a table, by number.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Subjects {
     texts: DefaultStringInterner,
     endings: IndexSet<Ending, RandomState>,
     measures: IndexSet<Measure, RandomState>,
-    all: Vec<SubjectParts>,
-    by_name: Groups<SubjectParts>,
+    traits: IndexSet<Traits, RandomState>,
+    all: Vec<Packed>,
+    by_name: Groups<Packed>,
     /// The number that was given last. Tests come in the same order run after run.
     last: u32,
 }
@@ -160,7 +180,7 @@ impl Subjects {
                 1 + likely_number_of(&mut self.measures, measure, next_measure)
             }),
         };
-        self.last = if next == Some(parts) { self.last + 1 } else { self.add_parts(parts) };
+        self.last = self.add_expecting(parts, self.last + 1);
         self.last
     }
 
@@ -184,7 +204,8 @@ impl Subjects {
         let measures: Vec<u32> =
             other.measures().map(|own| number_of(&mut self.measures, own)).collect();
         let text = |number: Text| texts[number.to_usize()];
-        let add = |(number, parts): (u32, &SubjectParts)| {
+        let add = |number: u32| {
+            let parts = other.parts(number);
             let parts = SubjectParts {
                 name: text(parts.name),
                 listed_as: parts.listed_as.map(text),
@@ -195,13 +216,9 @@ impl Subjects {
                 ending: endings[parts.ending as usize],
                 measure: parts.measure().map_or(0, |index| 1 + measures[index]),
             };
-            if self.all.get(number as usize) == Some(&parts) {
-                number
-            } else {
-                self.add_parts(parts)
-            }
+            self.add_expecting(parts, number)
         };
-        (0..).zip(&other.all).map(add).collect()
+        (0..other.len() as u32).map(add).collect()
     }
 
     /// Adds one from a file that may hold secrets, as those of earlier releases and other programs do.
@@ -219,10 +236,23 @@ impl Subjects {
         })
     }
 
+    /// Needs no search if the subject has the number that is `expected`.
+    #[inline]
+    fn add_expecting(&mut self, parts: SubjectParts, expected: u32) -> u32 {
+        let is_expected = (expected as usize) < self.len() && self.parts(expected) == parts;
+        if is_expected { expected } else { self.add_parts(parts) }
+    }
+
     fn add_parts(&mut self, parts: SubjectParts) -> u32 {
-        let number = self.by_name.number(parts.name.to_usize(), parts, |number| self.all[number]);
+        let SubjectParts { name, listed_as, parameters, variant, command, rank, ending, measure } =
+            parts;
+        let traits = Traits { listed_as, parameters, variant, command, rank, ending };
+        let latest_traits = self.all.last().map_or(0, |latest| latest.traits);
+        let traits = likely_number_of(&mut self.traits, &traits, latest_traits);
+        let packed = Packed { name, traits, measure };
+        let number = self.by_name.number(name.to_usize(), packed, |number| self.all[number]);
         if number as usize == self.all.len() {
-            self.all.push(parts);
+            self.all.push(packed);
         }
         number
     }
@@ -249,8 +279,12 @@ impl Subjects {
         (0..self.len() as u32).map(|number| self.get(number))
     }
 
-    pub(crate) fn parts(&self, number: u32) -> &SubjectParts {
-        &self.all[number as usize]
+    #[inline]
+    pub(crate) fn parts(&self, number: u32) -> SubjectParts {
+        let Packed { name, traits, measure } = self.all[number as usize];
+        let Traits { listed_as, parameters, variant, command, rank, ending } =
+            self.traits[traits as usize];
+        SubjectParts { name, listed_as, parameters, variant, command, rank, ending, measure }
     }
 
     pub(crate) fn ending(&self, number: u32) -> &Ending {
@@ -258,7 +292,8 @@ impl Subjects {
     }
 
     pub(crate) fn measure(&self, number: u32) -> Option<&Measure> {
-        Some(&self.measures[self.parts(number).measure()?])
+        let index = (self.all[number as usize].measure as usize).checked_sub(1)?;
+        Some(&self.measures[index])
     }
 
     pub(crate) fn measures(&self) -> impl Iterator<Item = &Measure> {
@@ -283,7 +318,7 @@ impl Subjects {
 
     /// The number of the same subject under another name.
     pub(crate) fn renamed(&mut self, number: u32, rename: impl Fn(&str) -> String) -> u32 {
-        let mut parts = *self.parts(number);
+        let mut parts = self.parts(number);
         for text in std::iter::once(&mut parts.name).chain(&mut parts.listed_as) {
             let renamed = rename(self.text(*text));
             *text = self.texts.get_or_intern(renamed);
@@ -301,19 +336,19 @@ impl Subjects {
         let Some(variant) = self.parts(number).variant else { return number };
         let label = self.text(variant).to_owned();
         let labelled = self.labelled(number, &label);
-        self.add_parts(SubjectParts { variant: None, ..*self.parts(labelled) })
+        self.add_parts(SubjectParts { variant: None, ..self.parts(labelled) })
     }
 
     /// The number of the same subject with another ending.
     pub(crate) fn with_ending(&mut self, number: u32, ending: &Ending) -> u32 {
         let ending = number_of(&mut self.endings, ending);
-        self.add_parts(SubjectParts { ending, ..*self.parts(number) })
+        self.add_parts(SubjectParts { ending, ..self.parts(number) })
     }
 
     /// The number of the same subject with another measure.
     pub(crate) fn with_measure(&mut self, number: u32, measure: &Measure) -> u32 {
         let measure = 1 + number_of(&mut self.measures, measure);
-        self.add_parts(SubjectParts { measure, ..*self.parts(number) })
+        self.add_parts(SubjectParts { measure, ..self.parts(number) })
     }
 }
 

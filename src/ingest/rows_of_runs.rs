@@ -65,7 +65,9 @@ impl DraftRows {
 
 /// A test, with all that its rows say.
 pub(super) struct DescribedTest<'a> {
-    observations: Vec<(Observation<'a>, Option<Measure>)>,
+    observations: Vec<Observation<'a>>,
+    /// The indices of the metrics that were added as it was read.
+    derived: Range<usize>,
     parameters: Option<String>,
     variant: Option<String>,
     command: Option<&'a str>,
@@ -76,16 +78,9 @@ pub(super) struct DescribedTest<'a> {
 impl<'a> DescribedTest<'a> {
     /// The test's metrics from the index `first_derived` on were added as it was read.
     pub(super) fn of(run: &'a Run, test: &'a RecordedTest, first_derived: usize) -> Self {
-        let with_measure = |(index, observation): (usize, Observation<'a>)| {
-            let is_derived = (first_derived..test.result.metrics.len()).contains(&index);
-            let measure = observation
-                .measurement()
-                .map(|metric| Measure { is_derived, ..measure_of(metric, &observation) });
-            (observation, measure)
-        };
-        let observations: Vec<_> =
-            Observation::of(run, test).enumerate().map(with_measure).collect();
-        let (first, result) = (&observations[0].0, &test.result);
+        let observations: Vec<_> = Observation::of(run, test).collect();
+        let first = &observations[0];
+        let result = &test.result;
         let state = first.state().map(|state| state.as_str()).or(result.state_word());
         let ending = Ending {
             reason: result
@@ -109,6 +104,7 @@ impl<'a> DescribedTest<'a> {
             ending,
             context: context_of_test(result, run),
             observations,
+            derived: first_derived..result.metrics.len(),
         }
     }
 
@@ -119,11 +115,19 @@ impl<'a> DescribedTest<'a> {
         catalog: &Mutex<Catalog>,
         keep: Keep,
     ) -> Result<Range<u32>> {
-        let known = draft.contexts.get_index_of(&self.context);
+        // Most tests have the context of the one before.
+        let known = if draft.contexts.last() == Some(&self.context) {
+            Some(draft.contexts.len() - 1)
+        } else {
+            draft.contexts.get_index_of(&self.context)
+        };
         let context =
             known.unwrap_or_else(|| draft.contexts.insert_full(self.context.clone()).0) as u32;
         let first = draft.rows.len() as u32;
-        for (observation, measure) in &self.observations {
+        for (number, observation) in self.observations.iter().enumerate() {
+            let is_derived = self.derived.contains(&number);
+            let measure =
+                observation.measurement().map(|metric| measure_of(metric, observation, is_derived));
             let subject = draft.subjects.add(&Subject {
                 name: observation.name(),
                 listed_as: observation.listed_as(),
@@ -166,7 +170,7 @@ impl<'a> DescribedTest<'a> {
     }
 }
 
-fn measure_of(metric: &Metric, observation: &Observation) -> Measure {
+fn measure_of(metric: &Metric, observation: &Observation, is_derived: bool) -> Measure {
     let threshold = |size: Option<f64>, of_user: Option<f64>| {
         let set_by = if observation.listed_as().is_some() {
             SetBy::Baseline
@@ -195,6 +199,7 @@ fn measure_of(metric: &Metric, observation: &Observation) -> Measure {
         min: metric.min.filter(|bound| !bound.is_nan()).map(Exact),
         is_default_tail: origin.as_ref().is_some_and(|origin| origin.is_default),
         of_samples: origin.map(|origin| origin.stat.into()),
+        is_derived,
         ..Measure::default()
     }
 }

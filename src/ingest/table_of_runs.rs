@@ -300,8 +300,8 @@ impl Assembly {
         is_named: &dyn Fn(&str) -> bool,
     ) -> Range<usize> {
         let first = self.table.rows.len();
-        let rows = rows_of(tests, draft)
-            .map(|row| (row, draft.contexts[row.context as usize].unstored.round));
+        let first_rows = tests.iter().map(|test| &draft.rows[test.test.start as usize]);
+        let rows = first_rows.map(|row| (row, draft.contexts[row.context as usize].unstored.round));
         let with_variants = namesakes::with_several_variants(rows, &self.table.subjects);
         let passing_later = passing_later(tests, draft, &self.table.subjects);
         let mut contexts = HashMap::default();
@@ -311,16 +311,18 @@ impl Assembly {
         for test in tests {
             let first_detail = draft.details.partition_point(|(index, _)| *index < test.test.start);
             let mut details = draft.details[first_detail..].iter().peekable();
+            // The rows of a test have one context and one name.
+            let first_row = draft.rows[test.test.start as usize];
+            let context =
+                *contexts.entry((first_row.context, test.shared_gpu)).or_insert_with(|| {
+                    let mut own = draft.contexts[first_row.context as usize].clone();
+                    own.unstored.shared_gpu = test.shared_gpu;
+                    self.table.add_context(whole_context(own, source, number))
+                });
+            let name = self.table.subjects.parts(first_row.subject).name;
             for index in test.test.clone() {
-                let mut row = draft.rows[index as usize];
-                row.context =
-                    *contexts.entry((row.context, test.shared_gpu)).or_insert_with(|| {
-                        let mut own = draft.contexts[row.context as usize].clone();
-                        own.unstored.shared_gpu = test.shared_gpu;
-                        self.table.add_context(whole_context(own, source, number))
-                    });
+                let mut row = Row { context, ..draft.rows[index as usize] };
                 let subjects = &mut self.table.subjects;
-                let name = subjects.parts(row.subject).name;
                 if passing_later.contains(&test.test.start) {
                     let ending =
                         Ending { passed_later: true, ..subjects.ending(row.subject).clone() };

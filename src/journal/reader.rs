@@ -153,7 +153,12 @@ pub(super) fn read_event(text: &[u8], file: &JournalFile) -> Result<Content<'sta
 }
 
 fn parse_event(text: &[u8]) -> Result<Content<'static>, String> {
-    let error = match serde_json::from_slice(text) {
+    // One check of the whole line is quicker than one of each string.
+    let parsed = match str::from_utf8(text) {
+        Ok(text) => serde_json::from_str(text),
+        Err(error) => return Err(format!("invalid UTF-8 at column {}", error.valid_up_to() + 1)),
+    };
+    let error = match parsed {
         Ok(event) => return Ok(Content::Event(event)),
         Err(error) => cause_of(&error),
     };

@@ -215,6 +215,13 @@ impl Rule {
             .into_iter()
             .all(|(pattern, text)| pattern.as_ref().is_none_or(|pattern| is_match(pattern, text)))
     }
+
+    /// The metric that a part is a piece of, by this rule or as it was recorded. None is its own part.
+    pub(crate) fn whole_of<'a>(&'a self, measure: &'a Measure) -> Option<&'a str> {
+        let own =
+            self.part_of.as_deref().filter(|whole| !whole.eq_ignore_ascii_case(&measure.name));
+        own.or(measure.part_of.as_deref())
+    }
 }
 
 impl Gate {
@@ -338,12 +345,8 @@ impl Gate {
         self.add_rules(inherited, test, &measure.name)
     }
 
-    /// The metric that a part is a piece of, by a rule or as it was recorded. None is its own part.
     pub(crate) fn whole_of(&self, test: &str, measure: &Measure) -> Option<String> {
-        let by_rule = self.rule_for(test, measure).part_of;
-        by_rule
-            .filter(|whole| !whole.eq_ignore_ascii_case(&measure.name))
-            .or_else(|| measure.part_of.clone())
+        self.rule_for(test, measure).whole_of(measure).map(str::to_owned)
     }
 
     /// All rules that match, as one.

@@ -53,8 +53,9 @@ impl Gate {
         measure: &Measure,
         siblings: impl Iterator<Item = &'a str>,
     ) -> Option<Exclusion> {
-        let is_ignored = self.rule_for(test, measure).ignore;
-        if self.whole_of(test, measure).is_some()
+        let rule = self.rule_for(test, measure);
+        let is_ignored = rule.ignore;
+        if rule.whole_of(measure).is_some()
             || (is_ignored.is_none() && self.is_redundant(&measure.name, siblings))
         {
             Some(Exclusion::Redundant)

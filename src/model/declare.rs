@@ -156,7 +156,16 @@ macro_rules! record {
             }
 
             fn read<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                deserializer.deserialize_map($crate::model::RecordVisitor(std::marker::PhantomData))
+                let mut record = Self::default();
+                deserializer.deserialize_map($crate::model::RecordVisitor(&mut record))?;
+                Ok(record)
+            }
+
+            fn read_onto<'de, D: serde::Deserializer<'de>>(
+                list: &mut Vec<Self>,
+                deserializer: D,
+            ) -> Result<(), D::Error> {
+                deserializer.deserialize_map($crate::model::RecordVisitor(list.push_mut(Self::default())))
             }
         }
 

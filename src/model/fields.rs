@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::tolerant::ListVisitor;
 use super::{Kind, Map, Number, Timestamp, Tolerant, Value};
 use crate::support::FieldError;
 
@@ -130,6 +131,16 @@ pub(crate) trait FieldType: Sized {
     #[inline]
     fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::from_value(Value::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+
+    /// The same for the next item of a list.
+    #[inline]
+    fn read_onto<'de, D: Deserializer<'de>>(
+        list: &mut Vec<Self>,
+        deserializer: D,
+    ) -> Result<(), D::Error> {
+        list.push(Self::read(deserializer)?);
+        Ok(())
     }
 }
 
@@ -373,8 +384,8 @@ impl<T: FieldType> FieldType for Vec<T> {
     }
 
     fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let items = Option::<Vec<Tolerant<T>>>::deserialize(deserializer)?.unwrap_or_default();
-        let mut list = Vec::from_iter(items.into_iter().map(|Tolerant(item)| item));
+        let mut list = Vec::new();
+        deserializer.deserialize_any(ListVisitor(&mut list))?;
         list.shrink_to_fit();
         Ok(list)
     }

@@ -1,6 +1,7 @@
 //! One value of one test, with all that comparisons need, whichever kind of file it came from.
 
 use std::borrow::Cow;
+use std::ops::Deref;
 
 use super::{Better, Metric, PerfResult, RecordedTest, Run, SessionProperties, State, Timestamp};
 
@@ -11,13 +12,35 @@ use super::{Better, Metric, PerfResult, RecordedTest, Run, SessionProperties, St
 pub struct Observation<'a> {
     run: &'a Run,
     test: &'a RecordedTest,
-    metric: Option<Cow<'a, Metric>>,
+    metric: Option<Figure<'a>>,
+}
+
+/// Unlike a `Cow`, it does not take the room of a whole metric.
+#[derive(Debug, Clone)]
+enum Figure<'a> {
+    Recorded(&'a Metric),
+    /// It is made from a field of the result.
+    Implied(Box<Metric>),
+}
+
+impl Deref for Figure<'_> {
+    type Target = Metric;
+
+    fn deref(&self) -> &Metric {
+        match self {
+            Self::Recorded(metric) => metric,
+            Self::Implied(metric) => metric,
+        }
+    }
 }
 
 impl<'a> Observation<'a> {
     /// The observations of one test of a run.
     pub fn of(run: &'a Run, test: &'a RecordedTest) -> impl Iterator<Item = Self> {
-        let mut metrics = test.result.figures();
+        let mut metrics = test.result.figures().map(|metric| match metric {
+            Cow::Borrowed(metric) => Figure::Recorded(metric),
+            Cow::Owned(metric) => Figure::Implied(Box::new(metric)),
+        });
         let first = metrics.next();
         [first].into_iter().chain(metrics.map(Some)).map(move |metric| Self { run, test, metric })
     }

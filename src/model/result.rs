@@ -276,10 +276,11 @@ impl PerfResult {
     pub(crate) fn figures(&self) -> impl Iterator<Item = Cow<'_, Metric>> {
         use super::Better::{Higher, Lower};
         let time = self.perf_time.filter(|_| self.metrics.is_empty());
-        let time = time.map(|time| Metric::new("perf_time", time).unit("ms").better(Lower));
+        let time = time.into_iter().map(|ms| Metric::new("perf_time", ms).unit("ms").better(Lower));
         let is_rate = |metric: &Metric| metric.identity() == "throughput";
         let rate = self.throughput.filter(|_| !self.metrics.iter().any(is_rate));
-        let rate = rate.map(|qps| Metric::new("throughput", qps).unit("qps").better(Higher));
-        self.metrics.iter().map(Cow::Borrowed).chain(time.into_iter().chain(rate).map(Cow::Owned))
+        let rate =
+            rate.into_iter().map(|qps| Metric::new("throughput", qps).unit("qps").better(Higher));
+        self.metrics.iter().map(Cow::Borrowed).chain(time.chain(rate).map(Cow::Owned))
     }
 }

@@ -5,9 +5,8 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::marker::PhantomData;
 
-use serde::de::{Error, MapAccess, Visitor};
+use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::{FieldType, Value};
@@ -42,17 +41,19 @@ pub(crate) trait Record: Default {
 #[serde(transparent)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-pub(crate) struct RecordVisitor<R>(pub(crate) PhantomData<R>);
+/// Fills a record where it lies, since records are too large to be handed back cheaply.
+pub(crate) struct RecordVisitor<'a, R>(pub(crate) &'a mut R);
 
-impl<'de, R: Record> Visitor<'de> for RecordVisitor<R> {
-    type Value = R;
+impl<'de, R: Record> Visitor<'de> for RecordVisitor<'_, R> {
+    type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<R, A::Error> {
-        let (mut record, mut seen) = (R::default(), 0_u32);
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        let record = self.0;
+        let mut seen = 0_u32;
         while let Some(Key(key)) = map.next_key()? {
             seen |= R::REQUIRED_KEYS.iter().position(|name| *name == key).map_or(0, |at| 1 << at);
             if OPEN_ENUMS.contains(&&*key) {
@@ -62,6 +63,36 @@ impl<'de, R: Record> Visitor<'de> for RecordVisitor<R> {
             }
         }
         let absent = R::REQUIRED_KEYS.get(seen.trailing_ones() as usize);
-        absent.map_or(Ok(record), |key| Err(A::Error::missing_field(key)))
+        absent.map_or(Ok(()), |key| Err(A::Error::missing_field(key)))
+    }
+}
+
+/// Adds the items of a list. Null has none.
+pub(super) struct ListVisitor<'a, T>(pub(super) &'a mut Vec<T>);
+
+impl<'de, T: FieldType> Visitor<'de> for ListVisitor<'_, T> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a sequence")
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        while items.next_element_seed(NextItem(self.0))?.is_some() {}
+        Ok(())
+    }
+}
+
+struct NextItem<'a, T>(&'a mut Vec<T>);
+
+impl<'de, T: FieldType> DeserializeSeed<'de> for NextItem<'_, T> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        T::read_onto(self.0, deserializer)
     }
 }

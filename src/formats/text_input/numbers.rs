@@ -21,8 +21,11 @@ pub(crate) fn plain_number(bytes: &[u8]) -> Option<Value> {
     if let Some(small) = small_integer(bytes) {
         return Some(small.into());
     }
-    let text = str::from_utf8(bytes).ok()?;
-    text.parse().map(Value::Int).or_else(|_| text.parse().map(Value::Float)).ok()
+    let float = fast_float2::parse(bytes).ok()?;
+    if bytes.contains(&b'.') {
+        return Some(Value::Float(float));
+    }
+    Some(str::from_utf8(bytes).ok()?.parse().map_or(Value::Float(float), Value::Int))
 }
 
 /// What a text means with a decimal point, and with a decimal comma.

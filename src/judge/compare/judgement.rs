@@ -44,8 +44,6 @@ pub(crate) struct HeldRow {
     pair: u32,
     /// The key of its metric, or `None` for the state of its test.
     key: Option<u32>,
-    /// Its index before sorting.
-    order: u32,
     worsening: f64,
     q_value: f64,
     is_significant: bool,
@@ -82,7 +80,8 @@ impl Gate {
         verdicts.sort_unstable_by(|left, right| {
             let sign = if left.verdict == Verdict::Improved { -1.0 } else { 1.0 };
             let urgency = (sign * right.worsening).total_cmp(&(sign * left.worsening));
-            left.verdict.cmp(&right.verdict).then(urgency).then(left.order.cmp(&right.order))
+            let order_of_tests = || (left.pair, left.key).cmp(&(right.pair, right.key));
+            left.verdict.cmp(&right.verdict).then(urgency).then_with(order_of_tests)
         });
 
         let rows = verdicts.iter().map(|row| (row.pair as usize, row.verdict, row.evidence));
@@ -139,11 +138,9 @@ fn preliminary_verdicts<'a>(matched: &'a Matched, rate: f64) -> Result<Prelimina
             gathered.by_thresholds += usize::from(evidence == Some(Evidence::Thresholds));
             gathered.failed_new_tests += usize::from(verdict == Verdict::New && key.is_none());
             tested.extend(test.map(|test| (verdicts.len(), test)));
-            let order = verdicts.len() as u32;
             verdicts.push(HeldRow {
                 pair,
                 key,
-                order,
                 worsening,
                 q_value: 1.0,
                 is_significant: false,

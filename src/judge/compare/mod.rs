@@ -20,6 +20,7 @@ mod comparison;
 mod disturbances;
 mod draft;
 mod judgement;
+mod metric;
 mod obstacles;
 mod overall;
 mod paired_test;

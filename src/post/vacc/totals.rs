@@ -98,11 +98,11 @@ impl Slices {
         for mark in &events.marks {
             let has_room =
                 self.states.len() < MOST_THREADS || self.states.contains_key(&mark.thread.hash);
-            let mut spare = Thread::default();
+            let mut spare = None;
             let thread = if has_room {
                 self.states.entry(mark.thread.hash).or_default()
             } else {
-                &mut spare
+                spare.insert(Thread::default())
             };
             let (begun, name, start, time) = match mark.phase {
                 Phase::Complete(time) => (None, mark.name.hash, mark.time, time),

@@ -82,7 +82,7 @@ impl<'a> Scan<'a> {
         };
         for end in 1..=values.len() {
             let step = scan
-                .is_stirring(end)
+                .may_have_left_level(end)
                 .then(|| scan.clear_step(end).or_else(|| scan.ranked_step(end)));
             if let Some(change) = step.flatten().or_else(|| scan.drift(end)) {
                 scan.confirm(change, end);
@@ -101,7 +101,7 @@ impl<'a> Scan<'a> {
     }
 
     /// Whether the latest runs may have left the level. It takes a few steps, where a look takes hundreds.
-    fn is_stirring(&mut self, end: usize) -> bool {
+    fn may_have_left_level(&mut self, end: usize) -> bool {
         let (count, first) = (end - self.start, self.start.max(end.saturating_sub(LEVEL_RUNS + 8)));
         if count < 16 {
             return count >= 2 * SHORTEST_LEVEL;
