@@ -37,6 +37,14 @@ const OUTPUT_LENGTH: [&str; 5] = [
     "datasets.0.prompts.osl.mean",
     "datasets.0.prompts.osl.value",
 ];
+/// How many texts each request has, as for embeddings.
+const BATCH_SIZE: [&str; 5] = [
+    "batch_size",
+    "batch_size_text",
+    "input.batch_size",
+    "input.prompt.batch_size",
+    "datasets.0.prompts.batch_size",
+];
 
 fn workload(root: &Json) -> Workload<'_> {
     let config = &root["input_config"];
@@ -64,6 +72,8 @@ fn read(root: &Json, found: &mut Found) -> Draft {
     let mean = |key: &str| root[key]["avg"].number();
     found.version("aiperf", root["aiperf_version"].text());
     let mut draft = workload(root).draft(found);
+    let batch_size = first(&root["input_config"], &BATCH_SIZE).number();
+    draft.parameter("batch_size", batch_size.filter(|size| *size > 1.0));
     let errors = root["error_summary"].items().iter().filter_map(|error| error["count"].number());
     let failed = mean("error_request_count").unwrap_or(0.0).max(errors.sum());
     if failed > 0.0 || mean("request_count").is_some() {

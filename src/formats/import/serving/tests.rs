@@ -64,6 +64,17 @@ fn one_workload_has_one_name_and_the_same_metrics_from_every_tool() {
 }
 
 #[test]
+fn requests_of_several_texts_are_another_workload() {
+    let name = |size: u32| {
+        let text =
+            GENAI_PERF.replace(r#""input": {"#, &format!(r#""input": {{"batch_size": {size},"#));
+        results(&text).remove(0).perf_case_name
+    };
+    assert_eq!(name(1), "serve[model=m,input_len=100,output_len=3,concurrency=4]");
+    assert_eq!(name(8), "serve[model=m,input_len=100,output_len=3,concurrency=4,batch_size=8]");
+}
+
+#[test]
 fn the_times_of_requests_become_samples() {
     let result = results(VLLM).remove(0);
     let samples = |name: &str| {
