@@ -27,6 +27,7 @@ impl Machine {
         watch: Watch,
         workload: &Workload,
     ) -> Result<Self> {
+        let checkout = workload.ask_about_checkout();
         let mut warnings = Vec::new();
         let mut no_gpu = |reason: &str| warnings.push(format!("no GPU data: {reason}"));
         let started = (*gpus != Gpus::None).then(|| GpuSampler::start(timing, sink));
@@ -52,7 +53,7 @@ impl Machine {
             nvidia_device_count: inventory.device_count,
             cuda_version: inventory.cuda_version.into(),
             gpu_properties: first.as_ref().map(GpuProperties::to_map),
-            ..host::properties(workload)
+            ..host::properties(workload, checkout)
         };
         let no_thread =
             |error| warnings.push(format!("no host usage: no thread started ({error})"));

@@ -125,7 +125,8 @@ fn preliminary_verdicts<'a>(matched: &'a Matched, rate: f64) -> Result<Prelimina
         Ok((index as u32, rows, topics, removed))
     };
     let (mut verdicts, mut tested, mut gathered) = (Vec::new(), Vec::new(), Gathered::default());
-    verdicts.reserve_exact(matched.pairs.tests.len());
+    // Nearly every series gets a row, and growing would copy them all.
+    verdicts.reserve_exact(matched.sides.dataset().series.len());
     in_blocks(matched.pairs.tests.len(), judge_pair, |(pair, rows, topics, removed)| {
         gathered.removed.by_patterns += removed.by_patterns;
         gathered.removed.by_rules += removed.by_rules;

@@ -26,7 +26,7 @@ pub(super) struct Commit {
 }
 
 /// The git processes that describe a checkout. They run while the caller does something else.
-pub(super) struct Questions {
+pub(crate) struct Questions {
     commit: Option<Query>,
     changes: Option<Query>,
     depth: Option<Query>,

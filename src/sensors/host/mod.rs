@@ -33,6 +33,7 @@ use std::path::{Path, PathBuf};
 
 use sysinfo::{System, Uid, Users};
 
+use self::git::Questions;
 use crate::model::{HostProperties, Map, SessionProperties, Timestamp};
 
 /// What a session measures, as far as that decides its commit and its software.
@@ -47,9 +48,15 @@ pub(crate) struct Workload {
     pub(crate) more_software: MoreSoftware,
 }
 
+impl Workload {
+    /// Starts git, which answers while the caller does something else.
+    pub(crate) fn ask_about_checkout(&self) -> Questions {
+        Questions::ask(self.directory.as_deref())
+    }
+}
+
 /// Everything about a session that needs no GPU. What cannot be found stays unset.
-pub(crate) fn properties(workload: &Workload) -> SessionProperties {
-    let checkout = git::Questions::ask(workload.directory.as_deref());
+pub(crate) fn properties(workload: &Workload, checkout: Questions) -> SessionProperties {
     let (cpu_properties, cpu_model) = cpu::properties();
     let mut host = HostProperties {
         cpu_model,
