@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
+use aho_corasick::{AhoCorasick, Input, Match, MatchKind, packed};
 
 use super::looks::{TOKEN_PREFIXES, is_figure, is_plain, is_token, looks_generated, token_length};
 use super::names::{JUDGED_BYTES, Names, Secrecy, WORD_ENDINGS, takes_several};
@@ -17,9 +17,38 @@ const LONGEST_TOKEN: usize = 512;
 #[derive(Debug)]
 pub(super) struct Scanner {
     pub(super) names: Names,
-    marks: AhoCorasick,
+    marks: Marks,
     /// What each pattern of `marks` is.
     kinds: Vec<Mark>,
+}
+
+/// Finds the leftmost and then the longest of some patterns.
+#[derive(Debug)]
+enum Marks {
+    /// Where every line has a `token`, it takes two thirds of the time of the other.
+    Simd(packed::Searcher),
+    /// For more patterns than that takes, and for other processors.
+    Automaton(AhoCorasick),
+}
+
+impl Marks {
+    fn new(patterns: &[Vec<u8>]) -> Self {
+        let mut simd =
+            packed::Config::new().match_kind(packed::MatchKind::LeftmostLongest).builder();
+        simd.extend(patterns).build().map(Self::Simd).unwrap_or_else(|| {
+            let automaton =
+                AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(patterns);
+            Self::Automaton(automaton.expect("these few patterns are within every limit"))
+        })
+    }
+
+    #[inline]
+    fn find(&self, text: &[u8], from: usize) -> Option<Match> {
+        match self {
+            Self::Simd(searcher) => searcher.find_in(text, (from..text.len()).into()),
+            Self::Automaton(automaton) => automaton.find(Input::new(text).range(from..)),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -71,13 +100,7 @@ impl Scanner {
         let marks = marks.into_iter().map(|(mark, kind)| (mark.as_bytes().to_vec(), kind));
         let endings = endings.into_iter().map(|ending| (ending, Mark::EndOfName));
         let (patterns, kinds): (Vec<_>, Vec<_>) = marks.chain(endings).unzip();
-        // The prefilter does the searching, and a DFA would add to the start of every command.
-        let marks = AhoCorasick::builder()
-            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-            .match_kind(MatchKind::LeftmostLongest)
-            .build(patterns)
-            .expect("these few patterns are within every limit");
-        Self { names, marks, kinds }
+        Self { names, marks: Marks::new(&patterns), kinds }
     }
 
     pub(super) fn scan<'a>(&self, text: &'a [u8]) -> Scan<'a> {
@@ -85,7 +108,7 @@ impl Scanner {
         let open_from = last_line.max(text.len().saturating_sub(LONGEST_VALUE));
         let mut scan = Scan { text, open_from, secrets: Vec::new(), unfinished: None };
         let mut at = 0;
-        while let Some(found) = self.marks.find(Input::new(text).range(at..)) {
+        while let Some(found) = self.marks.find(text, at) {
             let mark = found.range();
             at = match self.kinds[found.pattern().as_usize()] {
                 // `password` has another mark in it.

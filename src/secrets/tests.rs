@@ -370,3 +370,14 @@ proptest! {
         prop_assert_eq!(stored, masked(&text));
     }
 }
+
+#[test]
+fn more_names_than_the_quick_search_takes_are_all_found() {
+    let names: Vec<String> = ('A'..='Z').map(|letter| format!("SITE_{letter}CODE")).collect();
+    let secrets = Secrets::default();
+    secrets.add_names(names.iter().map(String::as_str));
+    assert_eq!(
+        secrets.mask("SITE_ZCODE=first-1 --api-key second-22 MAX_TOKENS=8"),
+        "SITE_ZCODE=REDACTED --api-key REDACTED MAX_TOKENS=8"
+    );
+}
