@@ -47,7 +47,7 @@ struct Arguments {
     command: Command,
 }
 
-// Building the options of all would add a millisecond to each.
+// A command's options are built only when it is chosen, since building all of them slows every start.
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
@@ -91,7 +91,7 @@ pub fn run_with(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Err(error) => (Arguments::command(), Some(error)),
     };
     if arguments.get(1).is_none_or(|name| command.find_subcommand(name).is_none()) {
-        // The help lists what each command says of itself.
+        // The list of commands in the help needs their descriptions, which are deferred too.
         command.build();
     }
     let matches = command.get_matches_from(arguments);

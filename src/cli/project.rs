@@ -81,7 +81,7 @@ pub(super) fn apply(command: Command) -> Result<Command> {
     let folders = USUAL_FOLDERS.into_iter().zip([output, history]);
     let folders = folders.filter_map(|(usual, own)| Some((usual, file.parent()?.join(own?))));
     Ok(folders.fold(command, |mut command, (usual, own)| {
-        // The options are made only when they are needed.
+        // Deferred options must be built before their defaults can be replaced.
         command.build();
         replace_default(command, usual, Box::leak(own.into_boxed_path()))
     }))

@@ -22,6 +22,8 @@ pub use self::labels::Labels;
 pub(crate) use self::measure::{Exact, Measure, OfSamples, SetBy, Threshold};
 pub(crate) use self::series::{Dataset, Series, TestSeries};
 pub(crate) use self::series_key::Purpose;
-pub(crate) use self::subjects::{Ending, Subject, Subjects, Text, VALID, labelled};
+pub(crate) use self::subjects::{
+    Ending, Subject, Subjects, Text, VALID, labelled, likely_number_of,
+};
 pub(crate) use self::table::{Detail, DetailKind, ENTRY_BYTES, ROW_BYTES, Row, Table, ranks};
 pub(crate) use self::trend::Trend;

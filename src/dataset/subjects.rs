@@ -151,8 +151,9 @@ fn number_of<T: Clone + Eq + Hash>(set: &mut IndexSet<T, RandomState>, item: &T)
     set.get_index_of(item).unwrap_or_else(|| set.insert_full(item.clone()).0) as u32
 }
 
-/// The same without hashing, if the item has the number that is `expected`.
-fn likely_number_of<T: Clone + Eq + Hash>(
+/// An item's number in a set, to which it is added if it is new. That takes no hashing if the item
+/// has the number that is `expected`.
+pub(crate) fn likely_number_of<T: Clone + Eq + Hash>(
     set: &mut IndexSet<T, RandomState>,
     item: &T,
     expected: u32,

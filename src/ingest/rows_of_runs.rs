@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use super::sample_lists::SampleLists;
 use crate::dataset::{
     Context, DetailKind, Ending, Exact, Measure, Round, Row, SetBy, Subject, Subjects, Threshold,
-    Unstored,
+    Unstored, likely_number_of,
 };
 use crate::model::{
     ClockLock, Deferred, GpuUsage, Map, Metric, Number, Observation, Outcome, PerfResult,
@@ -116,13 +116,8 @@ impl<'a> DescribedTest<'a> {
         keep: Keep,
     ) -> Result<Range<u32>> {
         // Most tests have the context of the one before.
-        let known = if draft.contexts.last() == Some(&self.context) {
-            Some(draft.contexts.len() - 1)
-        } else {
-            draft.contexts.get_index_of(&self.context)
-        };
-        let context =
-            known.unwrap_or_else(|| draft.contexts.insert_full(self.context.clone()).0) as u32;
+        let previous = draft.rows.last().map_or(0, |row| row.context);
+        let context = likely_number_of(&mut draft.contexts, &self.context, previous);
         let first = draft.rows.len() as u32;
         for (number, observation) in self.observations.iter().enumerate() {
             let is_derived = self.derived.contains(&number);

@@ -40,8 +40,8 @@ enum Content {
 
 /// Names are unique to a writer and journals only grow, so the longer copy is the later one.
 ///
-/// A recovery is the exception, since the target may have made its own, from the logs that it had
-/// then. Its rows are those of that one, so it stays.
+/// A recovery journal is never replaced. The target may have written its own, from the logs that it
+/// had then, and its RABBIT files agree with that one.
 fn copy_journals(source: &RunDirectory, target: &RunDirectory) -> Result<Renames> {
     let mut renames = Renames::default();
     for name in source.journal_names()? {

@@ -25,9 +25,9 @@ pub(super) struct Scanner {
 /// Finds the leftmost and then the longest of some patterns.
 #[derive(Debug)]
 enum Marks {
-    /// Where every line has a `token`, it takes two thirds of the time of the other.
+    /// It spends less on each match, which counts where every line of a log says `tokens`.
     Simd(packed::Searcher),
-    /// For more patterns than that takes, and for other processors.
+    /// For more than 64 patterns, and for processors without SIMD.
     Automaton(AhoCorasick),
 }
 
